@@ -1,0 +1,26 @@
+"""Recognise people in video with Projection Metric Learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pml_face.errors import PmlFaceError
+    from pml_face.media import Clip
+    from pml_face.recognizer import Recognizer
+    from pml_face.settings import Settings
+
+__all__ = ["Clip", "PmlFaceError", "Recognizer", "Settings"]
+
+# Imported on first use, so that `pml-face --help` does not wait for NumPy.
+_HOMES = {
+    "Clip": "media",
+    "PmlFaceError": "errors",
+    "Recognizer": "recognizer",
+    "Settings": "settings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

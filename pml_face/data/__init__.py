@@ -1,0 +1,16 @@
+"""Data set listings, the feature cache and parallel extraction."""
+
+from pml_face.data.dataset import DataSetLike, Entry, find_videos, load_dataset
+from pml_face.data.examples import Example, read_examples
+from pml_face.data.extractor import ClipFeatures, Extractor
+
+__all__ = [
+    "ClipFeatures",
+    "DataSetLike",
+    "Entry",
+    "Example",
+    "Extractor",
+    "find_videos",
+    "load_dataset",
+    "read_examples",
+]

@@ -1,0 +1,90 @@
+"""Listing a data set: who is in which clip."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from pml_face.data.table import Row, read_table
+from pml_face.errors import DataError
+from pml_face.media import Clip, ClipLike, files
+from pml_face.names import person_name
+
+log = logging.getLogger(__name__)
+
+_OPTIONAL_COLUMNS = ("session", "start", "end", "x", "y")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A labelled clip. Clips of one person and `session` were recorded on the same occasion."""
+
+    clip: Clip
+    person: str
+    session: str | None = None
+
+
+DataSetLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Iterable[ClipLike]] | Iterable[Entry]
+
+
+def load_dataset(source: DataSetLike) -> list[Entry]:
+    """List a folder `PERSON/CLIP`, a CSV file, or a mapping from people to their clips."""
+    if isinstance(source, Mapping):
+        return [
+            Entry(Clip.of(clip), person_name(person))
+            for person, clips in source.items()
+            for clip in ([clips] if isinstance(clips, str | os.PathLike) else clips)
+        ]
+    if not isinstance(source, str | os.PathLike):
+        return list(source)
+    path = Path(source)
+    if path.is_dir():
+        if entries := list(_from_folder(path)):
+            return entries
+        raise DataError(f"{path}: no clips found; a data set holds one folder for each person")
+    if not path.exists():
+        raise DataError(f"{path}: no such folder or CSV file")
+    if files.is_video(path) or files.is_picture(path) or files.is_features(path):
+        raise DataError(f"{path}: this is one clip; a data set is a folder or a CSV file")
+    return [_from_row(row) for row in read_table(path, ("path", "person"), _OPTIONAL_COLUMNS)]
+
+
+def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The given files, and every video in or below the given folders, each once."""
+    found: dict[Path, Path] = {}
+    for source in map(Path, sources):
+        videos = files.videos_under(source) if source.is_dir() else [source]
+        # A folder with no video is taken for a clip of frames, and fails as one if it is not.
+        for video in videos or [source]:
+            found.setdefault(video.resolve(), video)
+    return list(found.values())
+
+
+def _from_folder(root: Path) -> Iterator[Entry]:
+    for item in files.visible(root):
+        if files.is_video(item):
+            log.warning("Passed over %s: it is in no person's folder", item)
+        elif item.is_dir():
+            clips = [clip for folder in files.folders_under(item) for clip in _clips_in(folder)]
+            if not clips:
+                log.warning("Passed over %s: it holds no clips", item)
+            yield from (Entry(Clip(clip), person_name(item.name)) for clip in clips)
+
+
+def _clips_in(folder: Path) -> list[Path]:
+    items = files.visible(folder)
+    clips = [item for item in items if files.is_video(item) or files.is_features(item)]
+    return [*clips, folder] if any(map(files.is_picture, items)) else clips
+
+
+def _from_row(row: Row) -> Entry:
+    start, end = (row.seconds(column) if row.has(column) else None for column in ("start", "end"))
+    if end is not None and end <= (start or 0):
+        raise row.error(f"end ({end:g} s) is not after start ({start or 0:g} s)")
+    at = (row.number("x"), row.number("y")) if row.has("x") or row.has("y") else None
+    if at and max(at) > 1:
+        raise row.error("x and y are fractions of the frame, from 0 to 1")
+    session = row.name("session") if row.has("session") else None
+    return Entry(Clip(row.path("path"), start, end, at), row.name("person"), session)

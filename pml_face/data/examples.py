@@ -1,0 +1,55 @@
+"""A data set with its features: what training and evaluation start from."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pml_face.data.dataset import Entry
+from pml_face.data.extractor import ClipFeatures, Extractor
+from pml_face.errors import ClipError, UnreadableClipError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A data set's entry and what reading it gave."""
+
+    entry: Entry
+    outcome: ClipFeatures | ClipError
+
+    @property
+    def clip(self) -> ClipFeatures:
+        """The features of an example that has them."""
+        if isinstance(self.outcome, ClipError):
+            raise self.outcome
+        return self.outcome
+
+    @property
+    def is_usable(self) -> bool:
+        return isinstance(self.outcome, ClipFeatures)
+
+
+def read_examples(
+    entries: Sequence[Entry], extractor: Extractor, dim: int | None = None
+) -> list[Example]:
+    """Read every clip, and name each that cannot be used.
+
+    All must have `dim` features a frame, or by default as many as most of them have.
+    """
+    outcomes = extractor.features([entry.clip for entry in entries])
+    dims = Counter(each.features.shape[1] for each in outcomes if isinstance(each, ClipFeatures))
+    if dims:
+        outcomes = [of_dimension(each, dim or dims.most_common(1)[0][0]) for each in outcomes]
+    for outcome in outcomes:
+        if isinstance(outcome, ClipError):
+            log.warning("Skipped %s", outcome)
+    return [Example(*pair) for pair in zip(entries, outcomes, strict=True)]
+
+
+def of_dimension(outcome: ClipFeatures | ClipError, dim: int) -> ClipFeatures | ClipError:
+    """Turn features of another length into an error."""
+    if isinstance(outcome, ClipFeatures) and (found := outcome.features.shape[1]) != dim:
+        return UnreadableClipError(outcome.name, f"it has {found} features a frame, not {dim}")
+    return outcome

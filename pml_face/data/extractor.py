@@ -1,0 +1,202 @@
+"""Clips to tracks and features, from the cache where possible and in parallel where it pays."""
+
+import logging
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from pml_face import progress
+from pml_face.arrays import Features, spread
+from pml_face.data import workers
+from pml_face.data.cache import CacheEntry
+from pml_face.data.ready_features import read_features
+from pml_face.errors import ClipError, NoFaceError, UnreadableClipError, WeightsError
+from pml_face.faces import Encoder, TrackBatch, main_face
+from pml_face.faces.device import usable_cores
+from pml_face.faces.encoder import locate_weights
+from pml_face.media import Clip
+from pml_face.names import counted
+from pml_face.settings import Extraction, Reading
+
+log = logging.getLogger(__name__)
+
+_MOST_FRAMES = 256  # of one clip's main face
+_CLIPS_WORTH_A_PROCESS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class ClipFeatures:
+    """A clip's main face. `digest` is of the whole file; `part` says which stretch and face."""
+
+    name: str
+    features: Features
+    digest: str
+    part: str = ""
+    thumbnail: bytes = b""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Equal for two copies of one clip, whatever they are called."""
+        return self.digest, self.part
+
+
+class Extractor:
+    """Reads clips in one way.
+
+    Parameters
+    ----------
+    weights : mapping, optional
+        Where each embedder's weights were last, in case `reading` does not say.
+    fingerprints : mapping, optional
+        The hashes that the weights must have.
+    """
+
+    def __init__(
+        self,
+        settings: Extraction,
+        reading: Reading,
+        weights: Mapping[str, str] | None = None,
+        fingerprints: Mapping[str, str] | None = None,
+    ) -> None:
+        self.settings, self._reading, self._required = settings, reading, fingerprints or {}
+        self.weights = locate_weights(settings, reading.weights, weights or {})
+        self._recipe = workers.Recipe(
+            settings, tuple(self.weights.items()), reading.cropped, reading.device
+        )
+        self._finder = self._recipe.finder()
+        #: How many clips had to be decoded, and how many came from the cache.
+        self.extracted = self.cached = 0
+
+    @property
+    def encoder(self) -> Encoder:
+        return self._finder.encoder
+
+    @property
+    def device(self) -> str:
+        return self._finder.device.name
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        found = self.encoder.fingerprints()
+        for name, required in self._required.items():
+            if found.get(name) != required:
+                raise WeightsError(
+                    f"the model was trained with other {name} weights (fingerprint {required[:12]}) "
+                    f"than {self.weights.get(name, 'the default ones')} "
+                    f"({found.get(name, '')[:12]}), so their features cannot be compared; "
+                    "pass the same ones with --weights, or train again"
+                )
+        return found
+
+    def features(self, clips: Sequence[Clip]) -> list[ClipFeatures | ClipError]:
+        """Each clip's main face, or why there is none."""
+        streams = self.tracks([clip for clip in clips if not clip.is_features])
+        results: list[ClipFeatures | ClipError] = []
+        try:
+            for clip in progress.steps(clips, "Reading clips"):
+                try:
+                    if clip.is_features:
+                        digest = clip.digest()
+                        results.append(ClipFeatures(clip.name, read_features(clip), digest))
+                    else:
+                        results.append(self._main_face(*next(streams)))
+                except ClipError as error:
+                    results.append(error)
+        finally:
+            streams.close()
+        return results
+
+    def tracks(
+        self, clips: Sequence[Clip]
+    ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
+        """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
+        entries = [self._look_up(clip) for clip in clips]
+        missing = [i for i, entry in enumerate(entries) if self._must_extract(entry)]
+        with ExitStack() as stack:
+            futures = self._delegate({index: clips[index] for index in missing}, stack)
+            for index, (clip, entry) in enumerate(zip(clips, entries, strict=True)):
+                yield clip, self._stream(clip, entry, futures.pop(index, None))
+
+    def _look_up(self, clip: Clip) -> CacheEntry | ClipError:
+        try:
+            digest = clip.digest()
+        except ClipError as error:
+            return error
+        if clip.is_features:
+            return UnreadableClipError(clip.name, "ready features hold no faces to track")
+        how = [self.settings.model_dump(), self.fingerprints, self._reading.cropped]
+        return CacheEntry.of(digest, [*how, clip.is_stills, float(clip.start or 0), clip.end])
+
+    def _must_extract(self, entry: CacheEntry | ClipError) -> bool:
+        return isinstance(entry, CacheEntry) and not (self._reading.cache and entry.is_sound())
+
+    def _delegate(
+        self, clips: dict[int, Clip], stack: ExitStack
+    ) -> dict[int, Future[list[TrackBatch]]]:
+        """Start the clips on workers, unless this process is better off doing them itself."""
+        if not clips:
+            return {}
+        announcement = f"Extracting {self.settings.embedder} from {counted(len(clips), 'clip')}"
+        if address := self._reading.scheduler:
+            log.info("%s on the cluster at %s", announcement, address)
+            pool, threads = stack.enter_context(workers.dask_cluster(address)), 1
+        else:
+            jobs, threads = self._share_cores(len(clips))
+            log.info("%s on %s (%s)", announcement, self.device, counted(jobs, "job"))
+            if jobs == 1:
+                return {}
+            pool = stack.enter_context(workers.local_processes(jobs, threads))
+        task = partial(workers.find_tracks, self._recipe, self.fingerprints, threads)
+        return {index: pool.submit(task, clip.absolute()) for index, clip in clips.items()}
+
+    def _share_cores(self, clips: int) -> tuple[int, int]:
+        """How many processes to run, and how many threads each may use."""
+        worthwhile = 1 if self._finder.device.is_gpu else clips // _CLIPS_WORTH_A_PROCESS
+        cores = usable_cores()
+        jobs = max(1, min(clips, self._reading.jobs or min(cores, worthwhile)))
+        return jobs, max(1, cores // jobs)
+
+    def _stream(
+        self, clip: Clip, entry: CacheEntry | ClipError, future: Future[list[TrackBatch]] | None
+    ) -> Iterator[TrackBatch]:
+        if isinstance(entry, ClipError):
+            raise entry
+        try:
+            if future is None and not self._must_extract(entry):
+                self.cached += 1
+                batches = entry.read()
+            else:
+                self.extracted += 1
+                batches = self._finder.tracks(clip) if future is None else iter(future.result())
+                if self._reading.cache:
+                    batches = entry.record(batches)
+            for batch in batches:
+                for warning in batch.warnings:
+                    log.warning("%s: %s", clip.name, warning)
+                yield batch
+        except ClipError as error:  # under the name that the user gave, not a worker's
+            raise type(error)(clip.name, error.reason) from error
+
+    def _main_face(self, clip: Clip, stream: Iterable[TrackBatch]) -> ClipFeatures:
+        tracks = []
+        for batch in stream:
+            tracks += batch.tracks
+        chosen = main_face(clip, tracks, self.encoder)
+        if not chosen:
+            reason = "no face was found" + (" at that place" if tracks else "")
+            raise NoFaceError(clip.name, "; ".join([reason, *batch.warnings]))
+        features = np.vstack([track.features for track in chosen])
+        is_whole = not clip.start and clip.end is None and clip.at is None
+        return ClipFeatures(
+            clip.name,
+            features[spread(len(features), _MOST_FRAMES)],
+            clip.digest(),
+            part="" if is_whole else f"{clip.start or 0} {clip.end} {clip.at}",
+            thumbnail=max(chosen, key=lambda track: len(track.times)).thumbnail,
+            warnings=batch.warnings,
+        )

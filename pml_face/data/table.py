@@ -1,0 +1,170 @@
+"""CSV files, as spreadsheets save and open them."""
+
+import csv
+import io
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from pml_face.errors import DataError
+from pml_face.names import person_name
+from pml_face.settings import not_one_of
+from pml_face.storage import replacing
+
+_DELIMITERS = ",;\t|"
+_LINES_BEFORE_HEADER = 20
+_FORMULA = re.compile(r"'*\s*[=+\-@]|[\t\r]")
+_DECIMAL = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a table. Its readers raise errors that name the file and the line."""
+
+    file: Path
+    line: int
+    cells: dict[str, str]
+    delimiter: str
+
+    def error(self, problem: str) -> DataError:
+        return DataError(f"{self.file}, line {self.line}: {problem}")
+
+    def has(self, column: str) -> bool:
+        return bool(self.cells.get(column))
+
+    def text(self, column: str) -> str:
+        if not self.has(column):
+            raise self.error(f"{column} is empty")
+        return self.cells[column]
+
+    def name(self, column: str) -> str:
+        return person_name(self.text(column))
+
+    def path(self, column: str) -> Path:
+        """Relative to the table, with either kind of slash and either form of accents."""
+        text = self.text(column)
+        spellings = [text, text.replace("\\", "/")]
+        spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
+        paths = [self.file.parent / spelling for spelling in spellings]
+        return next((path for path in paths if os.path.lexists(path)), paths[1])
+
+    def number(self, column: str) -> float:
+        """Not negative, with a decimal point or a decimal comma."""
+        text = self.text(column)
+        if not _DECIMAL.fullmatch(text):
+            raise self.error(f"{column} is {text!r}, which is not a number such as 12 or 0.5")
+        # Semicolons go with decimal commas. There, and only there, a point may group thousands.
+        grouping = r"\." if self.delimiter == ";" else ","
+        if re.fullmatch(rf"[1-9]\d{{0,2}}{grouping}\d{{3}}", text):
+            whole = re.sub(grouping, "", text)
+            raise self.error(f"{column} is {text!r}, which is ambiguous; write {whole} or {text}0")
+        return float(text.replace(",", "."))
+
+    def seconds(self, column: str) -> float:
+        """A number of seconds, m:ss or h:mm:ss."""
+        text = self.text(column)
+        if clock := _CLOCK.fullmatch(text):
+            hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+            return 3600 * hours + 60 * minutes + seconds
+        if not _DECIMAL.fullmatch(text):
+            raise self.error(f"{column} is {text!r}, which is neither seconds nor h:mm:ss")
+        return self.number(column)
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """The rows under the first line that names all the required columns, less empty ones."""
+    text = _read_text(path)
+    delimiter, header_line, header = _find_header(path, text, required)
+    _check_header(f"{path}, line {header_line}", header, [*required, *optional])
+    lines = io.StringIO(text, newline="").readlines()[header_line:]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], header_line + 1
+    try:
+        for record in reader:
+            cells = [_unguarded(cell.strip()) for cell in record]
+            row = Row(path, line, dict(zip(header, cells, strict=False)), delimiter)
+            if any(cells[len(header) :]):
+                raise row.error(f"more cells than columns; quote any that holds {delimiter!r}")
+            if any("\n" in row.cells.get(column, "") for column in [*required, *optional]):
+                raise row.error("a cell runs over several lines; is a closing quote missing?")
+            if any(cells) and [cell.lower() for cell in cells] != header:
+                rows.append(row)
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(f"{path}, line {line}: {error}") from error
+    if not rows:
+        raise DataError(f"{path}: there are no rows under the header")
+    return rows
+
+
+def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write UTF-8 that spreadsheets recognise, in which no text can run as a formula."""
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows([_guarded(cell) for cell in row] for row in rows)
+
+
+def relative_to_table(path: Path, table: str | Path) -> str:
+    """How a table should spell a path."""
+    target = path.absolute().parent.resolve() / path.name
+    try:
+        return Path(os.path.relpath(target, Path(table).absolute().parent.resolve())).as_posix()
+    except ValueError:  # another drive
+        return target.as_posix()
+
+
+def _guarded(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def _read_text(path: Path) -> str:
+    advice = "not UTF-8 text; save it as 'CSV UTF-8'"
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DataError(f"{path}, line {line}: {advice}") from error
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from error
+    if "\0" in text:
+        raise DataError(f"{path}: {advice}")
+    return text
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    for number, line in enumerate(text.split("\n")[:_LINES_BEFORE_HEADER], start=1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+            header = [cell.strip().lower() for cell in cells]
+            if set(required) <= set(header):
+                return delimiter, number, header
+    first = text.partition("\n")[0][:60]
+    raise DataError(f"{path}: no header names the columns {', '.join(required)}; line 1 is {first!r}")
+
+
+def _check_header(where: str, header: list[str], known: list[str]) -> None:
+    """Other columns are the user's own notes, unless they look like a misspelling of ours."""
+    for column in known:
+        if header.count(column) > 1:
+            raise DataError(f"{where}: there are two columns called {column}")
+    missing = [column for column in known if column not in header]
+    for column in header:
+        if column not in known and any(_resembles(column, ours) for ours in missing):
+            raise DataError(f"{where}: {not_one_of('column', column, missing)}")
+
+
+def _resembles(typed: str, ours: str) -> bool:
+    return re.split(r"[\W_]", typed)[0] == ours or SequenceMatcher(None, typed, ours).ratio() >= 0.8

@@ -1,0 +1,44 @@
+"""The errors that users can act on. Each message is one line that names its cause."""
+
+
+class PmlFaceError(Exception):
+    """Base of every error that pml-face raises on purpose."""
+
+
+class UsageError(PmlFaceError, ValueError):
+    """A setting or an argument is wrong."""
+
+
+class ClipError(PmlFaceError):
+    """One clip cannot be used. Work on other clips can go on."""
+
+    def __init__(self, clip: str, reason: str) -> None:
+        super().__init__(clip, reason)
+        self.clip, self.reason = clip, reason
+
+    def __str__(self) -> str:
+        return f"{self.clip}: {self.reason}"
+
+
+class UnreadableClipError(ClipError):
+    """The clip is missing, damaged, of an unknown kind or beyond the limits."""
+
+
+class NoFaceError(ClipError):
+    """The clip was read, and shows no face."""
+
+
+class DataError(PmlFaceError, ValueError):
+    """A data set, table or array does not hold what the job needs."""
+
+
+class ModelFileError(PmlFaceError):
+    """A model file cannot be opened."""
+
+
+class WeightsError(PmlFaceError):
+    """A network's weights are missing, broken or not the ones that a model was trained with."""
+
+
+class ResourceError(PmlFaceError):
+    """A device, cluster or optional package that was asked for is not there."""

@@ -1,0 +1,48 @@
+"""Arithmetic on boxes, each a row (left, top, right, bottom)."""
+
+import numpy as np
+
+from pml_face.arrays import Floats, Integers
+
+
+def sizes(boxes: Floats) -> Floats:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def centres(boxes: Floats) -> Floats:
+    return (boxes[..., 2:] + boxes[..., :2]) / 2
+
+
+def squared(boxes: Floats, scale: float = 1.0) -> Floats:
+    """Squares on the boxes' longer sides, about the same centres."""
+    half = sizes(boxes).max(axis=-1, keepdims=True) * scale / 2
+    return np.concatenate([centres(boxes) - half, centres(boxes) + half], axis=-1)
+
+
+def shifted(boxes: Floats, offsets: Floats) -> Floats:
+    """Move each edge by a fraction of the box's size."""
+    return boxes + offsets * np.tile(sizes(boxes), 2)
+
+
+def separation(a: Floats, b: Floats) -> Floats:
+    """Distance between centres, in units of the larger box's longer side."""
+    side = np.maximum(sizes(a).max(axis=-1), sizes(b).max(axis=-1))
+    return np.linalg.norm(centres(a) - centres(b), axis=-1) / side
+
+
+def suppress(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = False) -> Integers:
+    """Indices of the boxes that no better box overlaps by more than `limit`, best first.
+
+    Overlap is measured against the union of two boxes, or against the smaller one.
+    """
+    areas = sizes(boxes).prod(axis=1)
+    waiting, kept = np.argsort(-scores, kind="stable"), []
+    while len(waiting):
+        best, rest = waiting[0], waiting[1:]
+        kept.append(best)
+        low = np.maximum(boxes[best, :2], boxes[rest, :2])
+        high = np.minimum(boxes[best, 2:], boxes[rest, 2:])
+        shared = np.maximum(high - low, 0).prod(axis=1)
+        smaller, union = np.minimum(areas[best], areas[rest]), areas[best] + areas[rest] - shared
+        waiting = rest[shared <= limit * (smaller if of_smaller else union)]
+    return np.array(kept, dtype=int)

@@ -1,0 +1,90 @@
+"""Cutting faces out of frames."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pml_face.arrays import Floats, Image, unit_rows
+from pml_face.faces import boxes
+from pml_face.media.pictures import encode_jpeg, resize
+
+#: Eyes, nose and mouth corners in a unit square, where ArcFace-style networks expect them.
+ARCFACE_LAYOUT = (
+    np.array(
+        [
+            [38.2946, 51.6963],
+            [73.5318, 51.5014],
+            [56.0252, 71.7366],
+            [41.5493, 92.3655],
+            [70.7299, 92.2041],
+        ]
+    )
+    / 112
+)
+#: The same, zoomed in from brow to chin, so that simple features see little background.
+TIGHT_LAYOUT = (ARCFACE_LAYOUT - [0.5, 0.6]) * 1.25 + 0.5
+_THUMBNAIL_SIDE = 80
+_LOOK_SIDE = 24
+
+
+@dataclass(frozen=True)
+class Face:
+    """A box and five landmarks in pixels, with the detector's confidence."""
+
+    box: Floats
+    landmarks: Floats
+    confidence: float
+
+
+def cut_box(image: Image, box: Floats, side: int) -> Image:
+    """A box stretched to a square. Beyond the frame, the edge is repeated."""
+    height, width = image.shape[:2]
+    left, top, right, bottom = (round(edge) for edge in box.tolist())
+    left, top = min(left, width - 1), min(top, height - 1)
+    right, bottom = max(right, left + 1, 1), max(bottom, top + 1, 1)
+    patch = image[max(top, 0) : bottom, max(left, 0) : right]
+    beyond = [max(0, gap) for gap in (-top, bottom - height, -left, right - width)]
+    if any(beyond):
+        patch = cv2.copyMakeBorder(patch, *beyond, cv2.BORDER_REPLICATE)
+    return resize(patch, side, side)
+
+
+def box_crop(image: Image, face: Face | None, side: int) -> Image:
+    """The detector's box, unaligned. With no face, the image is taken to be a crop already."""
+    if face is None:
+        return resize(image, side, side)
+    return cut_box(image, face.box.clip(0, np.tile(image.shape[1::-1], 2)), side)
+
+
+def aligned_crop(image: Image, face: Face | None, side: int, layout: Floats) -> Image:
+    """The face turned, scaled and moved so that its landmarks best fit `layout`."""
+    if face is None:
+        return resize(image, side, side)
+    # As complex numbers, the least-squares similarity is one division.
+    found, wanted = face.landmarks @ [1, 1j], layout @ [1, 1j]
+    spread = wanted - wanted.mean()
+    turn = np.vdot(spread, found - found.mean()) / np.vdot(spread, spread)
+    shift = found.mean() - turn * wanted.mean()
+    # Warp at about the face's own size and then average, or large faces would alias.
+    large = side * int(np.clip(round(abs(turn) / side), 1, 8))
+    step = turn / large
+    to_frame = np.array([[step.real, -step.imag, shift.real], [step.imag, step.real, shift.imag]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    crop = cv2.warpAffine(
+        image, to_frame, (large, large), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+    return resize(crop, side, side)
+
+
+def look(image: Image, face: Face | None) -> Floats:
+    """A cheap unit vector whose dot products tell how much a face has changed."""
+    tiny = aligned_crop(image, face, _LOOK_SIDE, TIGHT_LAYOUT).astype(np.float32)
+    return unit_rows((tiny - tiny.mean(axis=(0, 1))).ravel())
+
+
+def thumbnail(image: Image, face: Face | None) -> bytes:
+    """A small JPEG of the head, for reports."""
+    if face is None:
+        return encode_jpeg(resize(image, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    return encode_jpeg(cut_box(image, boxes.squared(face.box, 1.3), _THUMBNAIL_SIDE))

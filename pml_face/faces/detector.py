@@ -1,0 +1,95 @@
+"""MTCNN's three networks, arranged so that a known face needs only the last."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pml_face.arrays import Floats, Image
+from pml_face.faces import boxes
+from pml_face.faces.crops import Face, cut_box
+from pml_face.faces.device import Device
+from pml_face.faces.runtime import Blueprint, as_batch, load_network
+from pml_face.media.pictures import resize
+
+_WINDOW, _STRIDE = 12, 2  # of the first network, in pixels
+_PYRAMID_STEP = 0.709
+_PROPOSE_ABOVE, _SCREEN_ABOVE, _ACCEPT_ABOVE = 0.6, 0.7, 0.8
+_MOST_PROPOSALS = 4000  # per scale and in all: bounds the cost of a frame full of texture
+_SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
+
+
+def _stage(name: str) -> Any:
+    import facenet_pytorch
+
+    return getattr(facenet_pytorch, name)()
+
+
+STAGES = (
+    Blueprint("pnet-1", partial(_stage, "PNet"), 48, any_size=True),
+    Blueprint("rnet-1", partial(_stage, "RNet"), 24),
+    Blueprint("onet-1", partial(_stage, "ONet"), 48),
+)
+
+
+class Detector:
+    """Finds faces of `min_face` pixels and up: by default 1/32 of the frame, but at least 20."""
+
+    def __init__(self, device: Device, min_face: int | None = None) -> None:
+        self._min_face = min_face
+        self._pnet, self._rnet, self._onet = (load_network(stage, device) for stage in STAGES)
+
+    def search(self, image: Image) -> Floats:
+        """Boxes that may hold a face, from the whole frame. This is the costly step."""
+        candidates = self._propose(image)
+        if not len(candidates):
+            return candidates
+        offsets, chances = self._rnet(as_batch([cut_box(image, box, 24) for box in candidates]))
+        likely = np.flatnonzero(chances[:, 1] > _SCREEN_ABOVE)
+        kept = likely[boxes.suppress(candidates[likely], chances[likely, 1], 0.7)]
+        return boxes.shifted(candidates[kept], offsets[kept])
+
+    def confirm(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
+        """The faces at or near the given boxes."""
+        # The second pass starts centred, so a face's box barely depends on how it was found.
+        roughly = self._refine(image, candidates)
+        return self._refine(image, [face.box for face in roughly])
+
+    def _propose(self, image: Image) -> Floats:
+        height, width = image.shape[:2]
+        shorter = min(height, width)
+        scale = _WINDOW / (self._min_face or max(_SMALLEST_FACE, shorter * _SMALLEST_SHARE))
+        found, scores = [np.empty((0, 4))], [np.empty(0)]
+        level = image
+        while shorter * scale >= _WINDOW:
+            level = resize(level, math.ceil(width * scale), math.ceil(height * scale))
+            offsets, chances = self._pnet(as_batch([level]))
+            rows, columns = np.nonzero(chances[0, 1] > _PROPOSE_ABOVE)
+            best = np.argsort(-chances[0, 1, rows, columns], kind="stable")[:_MOST_PROPOSALS]
+            rows, columns = rows[best], columns[best]
+            corners = np.column_stack([columns, rows]) * _STRIDE
+            windows = np.hstack([corners, corners + _WINDOW]) / scale
+            kept = boxes.suppress(windows, chances[0, 1, rows, columns], 0.5)
+            found.append(boxes.shifted(windows, offsets[0][:, rows, columns].T)[kept])
+            scores.append(chances[0, 1, rows, columns][kept])
+            scale *= _PYRAMID_STEP
+        proposals = np.concatenate(found)
+        kept = boxes.suppress(proposals, np.concatenate(scores), 0.7)
+        return boxes.squared(proposals[kept[:_MOST_PROPOSALS]])
+
+    def _refine(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
+        if not len(candidates):
+            return []
+        squares = boxes.squared(np.asarray(candidates)).round()
+        offsets, marks, chances = self._onet(as_batch([cut_box(image, box, 48) for box in squares]))
+        marks = marks.reshape(-1, 2, 5).transpose(0, 2, 1)
+        landmarks = squares[:, None, :2] + marks * boxes.sizes(squares)[:, None] - 0.5
+        found = boxes.shifted(squares, offsets)
+        centres = boxes.centres(found)
+        in_frame = ((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)
+        has_size = boxes.sizes(found).min(axis=1) > _WINDOW / 2
+        likely = np.flatnonzero((chances[:, 1] > _ACCEPT_ABOVE) & in_frame & has_size)
+        kept = likely[boxes.suppress(found[likely], chances[likely, 1], 0.7, of_smaller=True)]
+        return [Face(found[i], landmarks[i], float(chances[i, 1])) for i in kept]

@@ -1,0 +1,58 @@
+"""A user's own ArcFace-style ONNX network: 112×112 input, aligned on five landmarks."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pml_face.arrays import Features, Image
+from pml_face.errors import UsageError, WeightsError
+from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
+from pml_face.faces.embedders.base import Embedder, weights_file
+from pml_face.faces.runtime import Network, as_batch, onnx_network, onnx_session
+from pml_face.limits import MAX_FEATURE_DIMENSION
+from pml_face.storage import file_digest
+
+_SIDE = 112
+
+
+class UserOnnx(Embedder):
+    same_person = 0.4
+    knows_faces = True
+    mirror_below = 48
+    has_weights = True
+
+    def crop(self, image: Image, face: Face | None) -> Image:
+        return aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT)
+
+    def embed(self, crops: list[Image]) -> Features:
+        if self.settings.onnx_bgr:
+            crops = [crop[..., ::-1] for crop in crops]
+        batch = as_batch(crops, self.settings.onnx_mean, self.settings.onnx_std)
+        # One face a call, as many published networks fix their batch size at 1.
+        features = np.array([self._network(face[None])[0].ravel() for face in batch])
+        if not np.isfinite(features).all():
+            raise WeightsError(f"{self._file}: the network gives NaN or infinity")
+        return features
+
+    def fingerprint(self) -> str:
+        return file_digest(self._file)
+
+    @cached_property
+    def _file(self) -> Path:
+        if not self.weights:
+            raise UsageError("the onnx embedder needs --weights FILE")
+        return weights_file(self.weights)
+
+    @cached_property
+    def _network(self) -> Network:
+        try:
+            network = onnx_network(onnx_session(self._file, self.device))
+            size = network(np.zeros((1, 3, _SIDE, _SIDE), np.float32))[0].size
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            wanted = f"an ONNX network with one float32 input of shape (n, 3, {_SIDE}, {_SIDE})"
+            raise WeightsError(f"{self._file}: not {wanted}") from error
+        if size > MAX_FEATURE_DIMENSION:
+            limit = f"the limit of {MAX_FEATURE_DIMENSION}"
+            raise WeightsError(f"{self._file}: {size} features a face is beyond {limit}")
+        return network

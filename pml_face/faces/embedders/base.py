@@ -1,0 +1,51 @@
+"""What every embedder provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from pml_face.arrays import Features, Image
+from pml_face.errors import WeightsError
+from pml_face.faces.crops import Face
+from pml_face.faces.device import Device
+from pml_face.settings import Extraction
+
+
+@dataclass
+class Embedder(ABC):
+    """Turns faces into features. Making one is cheap: weights load at the first `embed`."""
+
+    settings: Extraction
+    device: Device
+    #: Where the user says the weights are.
+    weights: str | None = None
+
+    #: Two faces in video whose features have at least this cosine are taken for one person.
+    same_person: ClassVar[float]
+    #: Whether that cosine also holds between photos taken on different occasions.
+    knows_faces: ClassVar[bool] = False
+    #: Faces narrower than this many pixels are averaged with their mirror image.
+    mirror_below: ClassVar[float] = 0
+    has_weights: ClassVar[bool] = False
+    #: The environment variable that names the weights when the user does not.
+    weights_variable: ClassVar[str | None] = None
+
+    @abstractmethod
+    def crop(self, image: Image, face: Face | None) -> Image:
+        """What `embed` needs of a frame. With no face, the image is a crop already."""
+
+    @abstractmethod
+    def embed(self, crops: list[Image]) -> Features:
+        """One row for each crop, of any length."""
+
+    def fingerprint(self) -> str | None:
+        """A hash of the weights, for embedders that have any."""
+        return None
+
+
+def weights_file(name: str) -> Path:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise WeightsError(f"{name}: no such weights file")
+    return path

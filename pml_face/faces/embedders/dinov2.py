@@ -1,0 +1,7 @@
+"""DINOv2's class token."""
+
+from pml_face.faces.embedders.base import Embedder
+
+
+class Dinov2(Embedder):
+    pass

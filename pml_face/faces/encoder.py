@@ -1,0 +1,96 @@
+"""One embedder or several joined, behind one interface."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from pml_face.arrays import Features, Image, unit_rows
+from pml_face.errors import UsageError
+from pml_face.faces import boxes
+from pml_face.faces.crops import Face
+from pml_face.faces.device import Device
+from pml_face.faces.embedders import EMBEDDERS, Embedder
+from pml_face.settings import Extraction, not_one_of
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One face, cropped once for each embedder, and its width in the frame."""
+
+    crops: tuple[Image, ...]
+    width: float
+
+
+class Encoder:
+    """Gives unit-length features in which each embedder has an equal share."""
+
+    def __init__(self, embedders: Mapping[str, Embedder]) -> None:
+        self.embedders = dict(embedders)
+        self.same_person = fmean(embedder.same_person for embedder in embedders.values())
+        self.knows_faces = any(embedder.knows_faces for embedder in embedders.values())
+
+    @classmethod
+    def named(cls, settings: Extraction, device: Device, weights: Mapping[str, str]) -> "Encoder":
+        kinds = _kinds(settings)
+        return cls({name: kinds[name](settings, device, weights.get(name)) for name in kinds})
+
+    def fingerprints(self) -> dict[str, str]:
+        """A hash of each embedder's weights."""
+        hashes = {name: embedder.fingerprint() for name, embedder in self.embedders.items()}
+        return {name: digest for name, digest in hashes.items() if digest}
+
+    def sample(self, image: Image, face: Face | None) -> Sample:
+        width = image.shape[1] if face is None else float(boxes.sizes(face.box)[0])
+        return Sample(tuple(each.crop(image, face) for each in self.embedders.values()), width)
+
+    def encode(self, samples: Sequence[Sample]) -> Features:
+        parts = []
+        for index, embedder in enumerate(self.embedders.values()):
+            crops = [sample.crops[index] for sample in samples]
+            small = [i for i, sample in enumerate(samples) if sample.width < embedder.mirror_below]
+            mirrored = [np.ascontiguousarray(crops[i][:, ::-1]) for i in small]
+            features = unit_rows(embedder.embed(crops + mirrored))
+            features[small] += features[len(crops) :]
+            parts.append(unit_rows(features[: len(crops)]))
+        return unit_rows(np.hstack(parts)).astype(np.float32)
+
+
+def locate_weights(
+    settings: Extraction, given: Sequence[str], remembered: Mapping[str, str]
+) -> dict[str, str]:
+    """Where each embedder's weights are: as given, in the environment, or where they last were.
+
+    Each of `given` is `FILE` or `EMBEDDER=FILE`.
+    """
+    kinds = {name: kind for name, kind in _kinds(settings).items() if kind.has_weights}
+    found = {name: path for name, path in remembered.items() if Path(path).exists()}
+    for name, kind in kinds.items():
+        if path := os.environ.get(kind.weights_variable or ""):
+            found[name] = path
+    for entry in given:
+        name, equals, path = entry.partition("=")
+        if not (equals and name in EMBEDDERS):
+            if len(kinds) > 1:
+                raise UsageError(f"say whose weights {entry} are: --weights EMBEDDER=FILE")
+            name, path = next(iter(kinds), ""), entry
+        if name not in kinds:
+            raise UsageError(f"embedder {settings.embedder} has no use for --weights {entry}")
+        found[name] = path
+    return {name: _absolute(path) for name, path in found.items()}
+
+
+def _absolute(weights: str) -> str:
+    path = Path(weights).expanduser()
+    return str(path.absolute()) if path.exists() else weights  # it may be a name on a model hub
+
+
+def _kinds(settings: Extraction) -> dict[str, type[Embedder]]:
+    names = settings.embedder.split("+")
+    for name in names:
+        if name not in EMBEDDERS:
+            raise UsageError(not_one_of("embedder", name, list(EMBEDDERS)))
+    return {name: EMBEDDERS[name] for name in names}

@@ -1,0 +1,109 @@
+"""Running a torch module: through ONNX Runtime on CPUs, and through torch on GPUs."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import onnxruntime
+from filelock import FileLock
+
+from pml_face.arrays import Floats, Image
+from pml_face.faces.device import Device, usable_cores
+from pml_face.storage import cache_folder, replacing
+
+if TYPE_CHECKING:
+    import torch
+
+log = logging.getLogger(__name__)
+
+_MOST_THREADS = 16  # networks this small gain nothing from more
+
+#: From a float32 batch of shape (n, 3, height, width) to the network's outputs.
+Network: TypeAlias = Callable[[Floats], list[Floats]]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """How to build a module. `name` must change whenever its weights do."""
+
+    name: str
+    build: Callable[[], "torch.nn.Module"]
+    side: int
+    any_size: bool = False
+
+
+def networks_folder() -> Path:
+    return cache_folder() / "pml-networks"
+
+
+def as_batch(images: list[Image], mean: float = 127.5, std: float = 128.0) -> Floats:
+    """Pictures of one size as a network's input."""
+    batch = np.stack(images).transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    batch -= mean
+    batch /= std
+    return batch
+
+
+def load_network(blueprint: Blueprint, device: Device) -> Network:
+    """On a CPU, torch is imported only the first time, to export the module into the cache."""
+    if device.is_gpu:
+        return torch_network(blueprint.build(), device.name)
+    path = networks_folder() / f"{blueprint.name}.onnx"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        try:
+            return onnx_network(onnx_session(path, device))
+        except Exception:  # missing or damaged; ONNX Runtime's errors share no narrower base
+            log.info("Preparing %s for this machine (once)", blueprint.name.split("-")[0])
+            _export(blueprint, path)
+    return onnx_network(onnx_session(path, device))
+
+
+def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = device.threads or min(usable_cores(), _MOST_THREADS)
+    options.log_severity_level = 4
+    # Idle threads that spin would take the cores from the decoder and from the next network.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_network(session: onnxruntime.InferenceSession) -> Network:
+    name = session.get_inputs()[0].name
+    return lambda batch: list(session.run(None, {name: batch}))
+
+
+def torch_network(module: "torch.nn.Module", device: str) -> Network:
+    import torch
+
+    module = module.eval().to(device)
+
+    def run(batch: Floats) -> list[Floats]:
+        # TF32 would move features away from the CPU's by more than rounding.
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            outputs = module(torch.from_numpy(batch).to(device))
+        return [out.cpu().numpy() for out in (outputs if isinstance(outputs, tuple) else [outputs])]
+
+    return run
+
+
+def _export(blueprint: Blueprint, path: Path) -> None:
+    import torch
+
+    module = blueprint.build().eval()
+    example = torch.zeros(2, 3, blueprint.side, blueprint.side)
+    free_axes = {0: "n", 2: "height", 3: "width"} if blueprint.any_size else {0: "n"}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                module,
+                (example,),
+                file,  # type: ignore[arg-type]
+                input_names=["images"],
+                dynamic_axes={"images": free_axes},
+                dynamo=False,
+            )

@@ -1,0 +1,56 @@
+"""Which files in a folder are media."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+PICTURE_SUFFIXES = frozenset(
+    ".avif .bmp .jfif .jp2 .jpe .jpeg .jpg .pgm .png .pnm .ppm .tif .tiff .webp"
+    " .heic .heif".split()  # listed so that they are refused by name, not passed over
+)
+VIDEO_SUFFIXES = frozenset(
+    ".264 .3g2 .3gp .asf .avi .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts .m2v .m4v"
+    " .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogv .qt .rm .rmvb .ts .vob .webm .wmv"
+    " .wtv .y4m".split()
+)
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir()
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+
+
+def is_features(path: Path) -> bool:
+    return path.suffix.lower() == ".npy" and not path.is_dir()
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in natural order (2 before 10), without what systems leave there."""
+    entries = [
+        entry
+        for entry in sorted(folder.iterdir())
+        if not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS
+    ]
+    return natsorted(entries, key=lambda entry: entry.name, alg=ns.IGNORECASE)
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return [entry for entry in visible(folder) if is_picture(entry)]
+
+
+def folders_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The folder and all below it. Links are followed, but never in a circle."""
+    if folder.resolve() not in above:
+        yield folder
+        for entry in visible(folder):
+            if entry.is_dir():
+                yield from folders_under(entry, above | {folder.resolve()})
+
+
+def videos_under(folder: Path) -> list[Path]:
+    return [entry for below in folders_under(folder) for entry in visible(below) if is_video(entry)]

@@ -1,0 +1,29 @@
+"""One sampled picture of a clip."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from pml_face.arrays import Image
+from pml_face.errors import UnreadableClipError
+from pml_face.limits import MAX_PIXELS
+
+#: Told of damage that did not stop a clip from being read.
+Warn: TypeAlias = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An upright RGB picture that stands for the clip from `time` to `until`, in seconds."""
+
+    image: Image
+    time: float
+    until: float
+    is_last: bool = False
+
+
+def check_size(clip: str, width: int, height: int) -> None:
+    """Refuse a picture beyond the limit, going by its header."""
+    if width * height > MAX_PIXELS:
+        limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
+        raise UnreadableClipError(clip, f"{width}×{height} pixels is beyond {limit}")

@@ -1,0 +1,48 @@
+"""Reading and encoding single pictures."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from pml_face.arrays import Image
+from pml_face.errors import UnreadableClipError
+from pml_face.limits import MAX_PIXELS
+from pml_face.media.frame import check_size
+
+# Damage is reported by our own errors, once and with the file's name.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def read_picture(path: Path) -> Image:
+    """An upright 8-bit RGB picture, whatever its depth, channels and EXIF orientation."""
+    if path.suffix.lower() in (".heic", ".heif"):
+        raise UnreadableClipError(str(path), "HEIC is not supported; export it as JPEG")
+    try:
+        # Pillow reads only the header, so that a huge picture is refused before it is decoded.
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as header:
+            check_size(str(path), *header.size)
+        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
+    except PIL.Image.DecompressionBombError as error:
+        reason = f"beyond the limit of {MAX_PIXELS // 10**6} megapixels"
+        raise UnreadableClipError(str(path), reason) from error
+    except (OSError, ValueError, cv2.error) as error:
+        reason = getattr(error, "strerror", None) or "not a picture"
+        raise UnreadableClipError(str(path), reason) from error
+    if image is None:
+        raise UnreadableClipError(str(path), "the picture is damaged")
+    return image
+
+
+def encode_jpeg(image: Image) -> bytes:
+    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+
+
+def resize(image: Image, width: int, height: int) -> Image:
+    """Average when shrinking, and interpolate when enlarging."""
+    shrinking = width * height < image.shape[0] * image.shape[1]
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
+    return cv2.resize(image, (width, height), interpolation=method)

@@ -1,0 +1,191 @@
+"""Decoding video files: real timestamps, upright pictures, and notice of damage."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self, cast
+
+import av
+import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
+
+from pml_face.arrays import Image
+from pml_face.errors import UnreadableClipError
+from pml_face.limits import MAX_PIXELS
+from pml_face.media.frame import Frame, Warn, check_size
+from pml_face.media.pictures import resize
+
+# Only containers that hold their own data. A playlist would make FFmpeg open other files or URLs.
+_CONTAINERS = (
+    "apng,asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,nut,ogg,rm,"
+    "wtv,yuv4mpegpipe"
+)
+_HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+_WORTH_SEEKING = 10.0  # seconds
+_LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
+_SHORTFALL_ALLOWED = 0.5
+
+
+def open_container(path: Path) -> av.container.InputContainer:
+    """Open a local file, and nothing that the file refers to."""
+    try:
+        if path.stat().st_size == 0:
+            raise UnreadableClipError(str(path), "the file is empty")
+        return av.open(
+            str(path.absolute()),  # a relative name such as 12:30.mp4 would be read as a protocol
+            metadata_errors="replace",
+            container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
+            options={"max_pixels": str(MAX_PIXELS)},
+        )
+    except OSError as error:
+        raise UnreadableClipError(str(path), error.strerror or str(error)) from error
+    except av.FFmpegError as error:
+        reason = "not a video file, or cut off before its index"
+        raise UnreadableClipError(str(path), reason) from error
+
+
+class Video:
+    """An open video file."""
+
+    def __init__(self, path: Path, warn: Warn = lambda message: None) -> None:
+        self._name, self._warn = str(path), warn
+        self._container = open_container(path)
+        self._reformatter = VideoReformatter()  # shared, as its HDR table takes a second to build
+        #: The first frame's own timestamp, once it has been decoded.
+        self.origin = 0.0
+        try:
+            self.stream = self._choose_stream()
+        except UnreadableClipError:
+            self._container.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._container.close()
+
+    @property
+    def duration(self) -> float | None:
+        """Seconds, if the container says."""
+        return self._container.duration / av.time_base if self._container.duration else None
+
+    def sample(self, fps: float, start: float = 0, end: float = math.inf) -> Iterator[Frame]:
+        """The first frame of every 1/fps seconds. Only those frames are converted."""
+        held: tuple[Image, float] | None = None
+        taken, finish = -1, start
+        for frame, time, until in self.timed_frames(start):
+            if time >= end - 1e-6:
+                break
+            finish = min(until, end)
+            tick = math.floor((time - start) * fps + 1e-3)
+            if tick > taken:
+                if held:
+                    yield Frame(*held, until=time)
+                held, taken = (self.upright(frame), time), tick
+        if held is None:
+            reason = f"there is no frame after {start:g} s" if start else "no frame can be decoded"
+            raise UnreadableClipError(self._name, reason)
+        yield Frame(*held, until=finish, is_last=True)
+
+    def timed_frames(self, start: float = 0) -> Iterator[tuple[av.VideoFrame, float, float]]:
+        """Each frame, with the seconds from the first frame at which it appears and gives way."""
+        may_restart = self._container.format.name in ("mpegts", "mpeg")
+        seek = start > _WORTH_SEEKING and not may_restart
+        usual_length = 1 / float(self.stream.guessed_rate or 25)
+        offset, time, until = None, -math.inf, 0.0
+        for frame in self._decode():
+            stamp = frame.time
+            if offset is None:
+                self.origin = stamp or 0.0
+                offset = -self.origin
+                if seek and stamp is not None:
+                    self._seek(self.origin + start)
+            previous, time = time, until if stamp is None else stamp + offset
+            if time <= previous or (may_restart and time > until + _LONGEST_BROADCAST_GAP):
+                if may_restart or time < previous - 1:  # else frames are merely out of order
+                    offset += until - time
+                time = until
+            has_length = frame.duration and frame.time_base
+            until = time + (float(frame.duration * frame.time_base) if has_length else usual_length)
+            yield frame, time, until
+
+    def upright(self, frame: av.VideoFrame) -> Image:
+        """The frame as a player shows it: RGB, standard range, square pixels, turned."""
+        if frame.color_trc in _HDR_TRANSFERS:
+            rgb = self._reformatter.reformat(
+                frame,
+                format="rgb24",
+                dst_color_trc=ColorTrc.BT709,
+                dst_color_primaries=ColorPrimaries.BT709,
+            )
+        else:
+            rgb = self._reformatter.reformat(frame, format="rgb24", threads=1)
+        image: Image = rgb.to_ndarray()
+        aspect = self.stream.sample_aspect_ratio
+        if aspect and aspect != 1:
+            width = max(1, round(frame.width * aspect))
+            check_size(self._name, width, frame.height)
+            image = resize(image, width, frame.height)
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+            image = _displayed(image, bytes(matrix))
+        return np.ascontiguousarray(image)
+
+    def _choose_stream(self) -> av.VideoStream:
+        moving = [
+            stream
+            for stream in self._container.streams.video
+            if not stream.disposition & av.stream.Disposition.attached_pic
+        ]
+        if not moving:
+            raise UnreadableClipError(self._name, "there is no video stream")
+        best = self._container.streams.best("video")
+        stream = cast(av.VideoStream, best) if best in moving else moving[0]
+        if stream.codec_context is None:
+            raise UnreadableClipError(self._name, "its video codec is not supported")
+        check_size(self._name, stream.codec_context.width, stream.codec_context.height)
+        stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
+        return stream
+
+    def _seek(self, stamp: float) -> None:
+        try:
+            self._container.seek(int(stamp / (self.stream.time_base or 1)), stream=self.stream)
+        except av.FFmpegError:
+            return  # a file with no index is decoded from where it stands
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        damaged, reached, packets = False, -math.inf, 0
+        try:
+            for packet in self._container.demux():
+                if packet.pts is not None and packet.time_base:
+                    stamp = (packet.pts + (packet.duration or 0)) * packet.time_base
+                    reached = max(reached, float(stamp))
+                if packet.stream.index != self.stream.index:
+                    continue
+                packets += 1
+                damaged |= packet.is_corrupt
+                try:
+                    for frame in self.stream.decode(packet):
+                        damaged |= frame.is_corrupt
+                        yield frame
+                except av.FFmpegError:
+                    damaged = True
+        except (av.FFmpegError, IndexError):  # IndexError: damage that reads as a new stream
+            damaged = True
+        if damaged or self._falls_short(reached, packets):
+            self._warn("the file is cut off or damaged; only the readable frames were used")
+
+    def _falls_short(self, reached: float, packets: int) -> bool:
+        """Whether the data ended well before the header said it would."""
+        promised = self.duration or 0.0
+        if packets < self.stream.frames and self.stream.average_rate:
+            promised = max(promised, float(self.stream.frames / self.stream.average_rate))
+        return math.isfinite(reached) and reached < promised - _SHORTFALL_ALLOWED
+
+
+def _displayed(image: Image, display_matrix: bytes) -> Image:
+    """Apply the quarter turns and mirroring of (x, y) → (ax + cy, bx + dy)."""
+    (a, b), (c, d) = np.frombuffer(display_matrix, np.int32).reshape(3, 3)[:2, :2].tolist()
+    if abs(b) > abs(a):
+        image, a, d = image.swapaxes(0, 1), c, b
+    return image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]

@@ -1,0 +1,23 @@
+"""People's names."""
+
+import unicodedata
+
+from pml_face.errors import UsageError
+
+
+def person_name(text: str) -> str:
+    """The one spelling of a name, however a keyboard or a file system composed and spaced it."""
+    name = " ".join(unicodedata.normalize("NFC", printable(text)).split())
+    if not name:
+        raise UsageError("a person's name cannot be empty")
+    return name
+
+
+def printable(text: str) -> str:
+    """Spell out the bytes of a file name that are not Unicode, so that it can be written."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 clip`, `2 clips`."""
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"

@@ -1,0 +1,146 @@
+"""Every setting, validated. Arguments override a TOML file, which overrides the defaults."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
+
+from pml_face.errors import UsageError
+
+Part = TypeVar("Part", bound=BaseModel)
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_not_a_flag)]
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Extraction(_Frozen):
+    """What decides a clip's features. A model records these."""
+
+    embedder: str = "facenet"
+    fps: Number = Field(5.0, gt=0, le=1000)
+    min_face: Count | None = Field(None, ge=12)
+    onnx_mean: Number = 127.5
+    onnx_std: Number = Field(127.5, gt=0)
+    onnx_bgr: bool = False
+
+    @field_validator("embedder")
+    @classmethod
+    def _tidy_embedder(cls, names: str) -> str:
+        return "+".join(dict.fromkeys(name.strip().lower() for name in names.split("+")))
+
+
+class Reading(_Frozen):
+    """How one run reads its clips."""
+
+    cropped: bool = False
+    weights: tuple[str, ...] = ()
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    jobs: Count | None = Field(None, ge=1)
+    scheduler: str | None = None
+    cache: bool = True
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _list_weights(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return [f"{embedder}={path}" for embedder, path in given.items()]
+        entries = given if isinstance(given, list | tuple) else [given]
+        return [str(entry) if isinstance(entry, Path) else entry for entry in entries]
+
+
+class Training(_Frozen):
+    """How a model is fitted. None leaves a value to the method."""
+
+    method: str = "auto"
+    rank: Count | None = Field(None, ge=1, le=256)
+    dim: Count | None = Field(None, ge=2)
+    alpha: Number | None = Field(None, ge=0)
+    false_alarm: Number = Field(0.01, gt=0, lt=1)
+    seed: Count = Field(0, ge=0, lt=2**32)
+
+
+class Protocol(_Frozen):
+    """How a data set is split for evaluation."""
+
+    methods: tuple[str, ...] = Field(("auto", "pml", "pm", "mean"), min_length=1)
+    gallery_clips: Count = Field(3, ge=1)
+    probe_clips: Count | None = Field(None, ge=1)
+    splits: Count = Field(10, ge=1)
+    strangers: Number = Field(0.0, ge=0, lt=1)
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _list_methods(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return list(dict.fromkeys(given.replace(",", " ").split()))
+        return given
+
+
+class Settings(Extraction, Reading, Training, Protocol):
+    """All settings, under the names of their flags."""
+
+    @classmethod
+    def resolve(cls, config: str | Path | None = None, **given: Any) -> Self:
+        """Combine a TOML file with keyword arguments, of which None means "not given"."""
+        from_file = {} if config is None else _read_toml(Path(config))
+        if from_file:
+            cls._checked(from_file, f"{config}: ")
+        overrides = {key: value for key, value in given.items() if value is not None}
+        return cls._checked(from_file | overrides, "")
+
+    def part(self, kind: type[Part]) -> Part:
+        """The settings of one kind, such as `Extraction`."""
+        return kind(**{name: getattr(self, name) for name in kind.model_fields})
+
+    @classmethod
+    def _checked(cls, values: dict[str, Any], source: str) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = str(fault["loc"][0])
+            if fault["type"] == "extra_forbidden":
+                message = not_one_of("setting", key, list(cls.model_fields))
+            else:
+                reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                message = f"bad value {fault['input']!r} for {key}: {reason}"
+            raise UsageError(source + message) from error
+
+
+def not_one_of(kind: str, name: str, known: list[str]) -> str:
+    """Say that a name is unknown, with the likeliest meaning or else the choices."""
+    close = difflib.get_close_matches(name.lower(), known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known[:30])}"
+    return f"unknown {kind} {name!r}; {hint}"
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from error
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    return {key.replace("-", "_"): value for key, value in table.items()}
