@@ -1,6 +1,7 @@
 """Every setting, validated. Arguments override a TOML file, which overrides the defaults."""
 
 import difflib
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -96,11 +97,25 @@ class Protocol(_Frozen):
         return given
 
 
-class Settings(Extraction, Reading, Training, Protocol):
+class Adaptation(_Frozen):
+    """How DINOv2 is trained further. The defaults suit two CPU cores."""
+
+    steps: Count = Field(400, ge=1)
+    batch_size: Count = Field(16, ge=2)
+    head_share: Number = Field(0.1, ge=0, le=1)
+    blocks: Count = Field(4, ge=1)
+    local_crops: Count = Field(2, ge=0)
+    prototypes: Count = Field(1024, ge=2)
+    learning_rate: Number = Field(2e-4, gt=0)
+    patch_weight: Number = Field(1.0, ge=0)
+    centring: bool = True
+
+
+class Settings(Extraction, Reading, Training, Protocol, Adaptation):
     """All settings, under the names of their flags."""
 
     @classmethod
-    def resolve(cls, config: str | Path | None = None, **given: Any) -> Self:
+    def resolve(cls, config: str | os.PathLike[str] | None = None, **given: Any) -> Self:
         """Combine a TOML file with keyword arguments, of which None means "not given"."""
         from_file = {} if config is None else _read_toml(Path(config))
         if from_file:

@@ -62,21 +62,26 @@ def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(found.values())
 
 
+def clips_under(root: Path) -> list[Path]:
+    """Every video and `.npy` file in or below a folder, and every folder that holds pictures."""
+    clips = []
+    for folder in files.folders_under(root):
+        items = files.visible(folder)
+        clips += [item for item in items if files.is_video(item) or files.is_features(item)]
+        if any(map(files.is_picture, items)):
+            clips.append(folder)
+    return clips
+
+
 def _from_folder(root: Path) -> Iterator[Entry]:
     for item in files.visible(root):
         if files.is_video(item):
             log.warning("Passed over %s: it is in no person's folder", item)
         elif item.is_dir():
-            clips = [clip for folder in files.folders_under(item) for clip in _clips_in(folder)]
+            clips = clips_under(item)
             if not clips:
                 log.warning("Passed over %s: it holds no clips", item)
             yield from (Entry(Clip(clip), person_name(item.name)) for clip in clips)
-
-
-def _clips_in(folder: Path) -> list[Path]:
-    items = files.visible(folder)
-    clips = [item for item in items if files.is_video(item) or files.is_features(item)]
-    return [*clips, folder] if any(map(files.is_picture, items)) else clips
 
 
 def _from_row(row: Row) -> Entry:

@@ -68,17 +68,17 @@ class Extractor:
         self._recipe = workers.Recipe(
             settings, tuple(self.weights.items()), reading.cropped, reading.device
         )
-        self._finder = self._recipe.finder()
+        self.finder = self._recipe.finder()
         #: How many clips had to be decoded, and how many came from the cache.
         self.extracted = self.cached = 0
 
     @property
     def encoder(self) -> Encoder:
-        return self._finder.encoder
+        return self.finder.encoder
 
     @property
     def device(self) -> str:
-        return self._finder.device.name
+        return self.finder.device.name
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -156,7 +156,7 @@ class Extractor:
 
     def _share_cores(self, clips: int) -> tuple[int, int]:
         """How many processes to run, and how many threads each may use."""
-        worthwhile = 1 if self._finder.device.is_gpu else clips // _CLIPS_WORTH_A_PROCESS
+        worthwhile = 1 if self.finder.device.is_gpu else clips // _CLIPS_WORTH_A_PROCESS
         cores = usable_cores()
         jobs = max(1, min(clips, self._reading.jobs or min(cores, worthwhile)))
         return jobs, max(1, cores // jobs)
@@ -172,7 +172,7 @@ class Extractor:
                 batches = entry.read()
             else:
                 self.extracted += 1
-                batches = self._finder.tracks(clip) if future is None else iter(future.result())
+                batches = self.finder.tracks(clip) if future is None else iter(future.result())
                 if self._reading.cache:
                     batches = entry.record(batches)
             for batch in batches:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import onnxruntime
 from filelock import FileLock
+from numpy.typing import ArrayLike
 
 from pml_face.arrays import Floats, Image
 from pml_face.faces.device import Device, usable_cores
@@ -40,11 +41,11 @@ def networks_folder() -> Path:
     return cache_folder() / "pml-networks"
 
 
-def as_batch(images: list[Image], mean: float = 127.5, std: float = 128.0) -> Floats:
+def as_batch(images: list[Image], mean: ArrayLike = 127.5, std: ArrayLike = 128.0) -> Floats:
     """Pictures of one size as a network's input."""
     batch = np.stack(images).transpose(0, 3, 1, 2).astype(np.float32, order="C")
-    batch -= mean
-    batch /= std
+    batch -= np.asarray(mean, np.float32)
+    batch /= np.asarray(std, np.float32)
     return batch
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pml_face.arrays import Features, Floats, unit_rows
 
 _FEWEST_SIGHTINGS, _LONG_ENOUGH = 3, 1.0
-_CONVINCING = 0.95
+_CONVINCING = 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Track:
     features : array of shape (n_samples, dim)
         Of its good and different frames.
     confidence : float
-        The detector's, in the median frame.
+        The detector's, at its highest.
     thumbnail : bytes
         A JPEG.
     """
@@ -47,11 +47,6 @@ class Track:
         """The mean direction of its features."""
         return unit_rows(self.features.mean(axis=0))
 
-    def is_stray(self, clip_length: float) -> bool:
-        """Whether it is too brief or too doubtful to count as somebody."""
-        lasted = self.end - self.start >= min(_LONG_ENOUGH, clip_length / 2) - 1e-6
-        return self.confidence < _CONVINCING or not (lasted or len(self.times) >= _FEWEST_SIGHTINGS)
-
     def meets(self, other: "Track") -> bool:
         """Whether both faces are in one frame, which makes them two people."""
         overlap = self.start < other.end and other.start < self.end
@@ -69,3 +64,13 @@ class TrackBatch:
     settled: float
     reached: float
     warnings: tuple[str, ...] = ()
+
+    def convincing(self, is_stills: bool) -> list[Track]:
+        """The tracks that are neither too doubtful nor too brief to count as somebody."""
+
+        def lasts(track: Track) -> bool:
+            fills_clip = track.start == 0 and track.end >= self.reached
+            is_long = track.end - track.start >= _LONG_ENOUGH - 1e-6
+            return is_stills or fills_clip or is_long or len(track.times) >= _FEWEST_SIGHTINGS
+
+        return [track for track in self.tracks if track.confidence >= _CONVINCING and lasts(track)]

@@ -99,7 +99,7 @@ class Trail:
             boxes=rows[:, 2:].astype(np.float32),
             end=self.end,
             features=np.array(self.features),
-            confidence=float(np.median(rows[:, 1])),
+            confidence=float(rows[:, 1].max()),
             thumbnail=self._best[1],
         )
 

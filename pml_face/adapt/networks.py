@@ -1,0 +1,58 @@
+"""The backbone with its two heads. Student and teacher are each one of these."""
+
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_BOTTLENECK = 128
+
+
+class Head(nn.Module):
+    """A three-layer MLP, L2 normalisation, then cosines with weight-normalised prototypes."""
+
+    def __init__(self, width: int, prototypes: int) -> None:
+        super().__init__()
+        hidden = 2 * width
+        layers = [nn.Linear(*sizes) for sizes in pairwise([width, hidden, hidden, _BOTTLENECK])]
+        for layer in layers:
+            nn.init.orthogonal_(layer.weight)  # so the new head starts by keeping distances
+            nn.init.zeros_(layer.bias)
+        self.output = layers[2]
+        self.hidden = nn.Sequential(layers[0], nn.GELU(), layers[1], nn.GELU())
+        self.prototypes = nn.Parameter(functional.normalize(torch.randn(prototypes, _BOTTLENECK)))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        points = functional.normalize(self.output(self.hidden(tokens)), dim=-1)
+        return points @ functional.normalize(self.prototypes, dim=-1).T
+
+    @torch.no_grad()
+    def centre_on(self, tokens: Tensor) -> None:
+        """Cancel what all faces share, which would otherwise give them all the same prototype."""
+        self.output.bias -= self.output(self.hidden(tokens)).mean(dim=0)
+
+
+class Network(nn.Module):
+    """Only the heads, the last `blocks` blocks and the final norm can learn."""
+
+    def __init__(self, backbone: Any, blocks: int, prototypes: int) -> None:
+        super().__init__()
+        self.backbone = backbone.requires_grad_(False)
+        self.top = nn.ModuleList([*backbone.encoder.layer[-blocks:], backbone.layernorm])
+        self.top.requires_grad_(True)
+        self.image_head = Head(backbone.config.hidden_size, prototypes)
+        self.patch_head = Head(backbone.config.hidden_size, prototypes)
+
+    def forward(self, images: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Class tokens of shape (n, width), and patch tokens of shape (n, patches, width)."""
+        tokens = self.backbone(images, bool_masked_pos=masks).last_hidden_state
+        registers = getattr(self.backbone.config, "num_register_tokens", 0)
+        return tokens[:, 0], tokens[:, 1 + registers :]
+
+    def head_parameters(self) -> list[nn.Parameter]:
+        return [*self.image_head.parameters(), *self.patch_head.parameters()]
+
+    def learning_parameters(self) -> list[nn.Parameter]:
+        return [*self.head_parameters(), *self.top.parameters()]

@@ -1,0 +1,79 @@
+"""Unnamed face tracks, as stacks of aligned crops."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from pml_face import progress
+from pml_face.arrays import Image, spread
+from pml_face.data import Extractor, load_dataset
+from pml_face.data.dataset import clips_under
+from pml_face.errors import ClipError
+from pml_face.faces import Track, TrackBatch, main_face
+from pml_face.faces.crops import ARCFACE_LAYOUT, aligned_crop
+from pml_face.faces.embedders.dinov2 import SIDE
+from pml_face.media import Clip, read_frames
+
+log = logging.getLogger(__name__)
+
+_CROPS_PER_TRACK = 8
+MOST_TRACKS = 10_000  # 3 GB of crops
+
+
+def find_clips(sources: Iterable[str | os.PathLike[str]]) -> list[Clip]:
+    """The clips in files, folders and data set CSV files. Any names are ignored."""
+    clips = []
+    for source in map(Path, sources):
+        if source.is_dir():
+            clips += map(Clip, clips_under(source))
+        elif source.suffix.lower() in (".csv", ".tsv"):
+            clips += [entry.clip for entry in load_dataset(source)]
+        else:
+            clips.append(Clip(source))
+    return clips
+
+
+def crop_tracks(clips: Sequence[Clip], extractor: Extractor) -> list[Image]:
+    """An array of shape (n_crops, SIDE, SIDE, 3) for each track with two crops or more.
+
+    A set of photos, or a stretch that points at a face, is one track: that of its main face.
+    """
+    stacks: list[Image] = []
+    with closing(extractor.tracks(clips)) as streams:
+        for clip, stream in progress.steps(streams, "Collecting faces", len(clips)):
+            try:
+                stacks += _cropped(clip, _faces(clip, stream, extractor), extractor)
+            except ClipError as error:
+                log.warning("Skipped %s", error)
+            if len(stacks) > MOST_TRACKS:
+                log.warning("Only the first %d tracks are used", MOST_TRACKS)
+                break
+    return stacks[:MOST_TRACKS]
+
+
+def _faces(clip: Clip, stream: Iterable[TrackBatch], extractor: Extractor) -> list[list[Track]]:
+    if clip.is_stills or clip.at:
+        tracks = [track for batch in stream for track in batch.tracks]
+        return [main_face(clip, tracks, extractor.encoder)]
+    return [[track] for batch in stream for track in batch.convincing(is_stills=False)]
+
+
+def _cropped(clip: Clip, faces: list[list[Track]], extractor: Extractor) -> list[Image]:
+    """Tracks keep no pixels, so the clip is read once more."""
+    wanted = defaultdict(list)
+    for number, tracks in enumerate(faces):
+        seen = [pair for t in tracks for pair in zip(t.times.tolist(), t.boxes, strict=True)]
+        for index in spread(len(seen), _CROPS_PER_TRACK):
+            wanted[seen[index][0]].append((number, seen[index][1]))
+    detector, crops = extractor.finder.detector, defaultdict(list)
+    for frame in read_frames(clip, extractor.settings.fps) if wanted else ():
+        for number, box in wanted.get(frame.time, ()):
+            in_pixels = box * np.tile(frame.image.shape[1::-1], 2)
+            for face in detector.confirm(frame.image, [in_pixels]) if detector else [None]:
+                crops[number].append(aligned_crop(frame.image, face, SIDE, ARCFACE_LAYOUT))
+    return [np.stack(stack) for stack in crops.values() if len(stack) > 1]

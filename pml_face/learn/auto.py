@@ -1,0 +1,112 @@
+"""The default method: PML from a whitening start, with settings chosen on the training clips."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from pml_face.arrays import Clips, Floats
+from pml_face.learn.base import ClipClassifier, Labelled, Lesson
+from pml_face.learn.descent import learn_projection, training_subspaces
+from pml_face.learn.selection import choose
+from pml_face.learn.statistics import PRINCIPAL_AXES, Variation, principal_space, usable_rank
+from pml_face.matching import SubspaceMatcher
+
+# The first of each is the default, which stands unless the training clips clearly prefer another.
+_SHRINKAGES = (0.7, 0.3, 0.1)
+_MEAN_WEIGHTS = (0.8, 0.5, 0.25, 0.0)
+_POOLED_CLIPS = 3  # a person's subspace has room for this many clips' directions
+_FULL_STRIDE_PEOPLE = 60
+
+
+class AutoPML(ClipClassifier):
+    """PML that keeps every direction, pools each person's clips and weighs in the mean.
+
+    Parameters
+    ----------
+    rank : int
+        The most directions kept of a probe. It is held to what the median training clip has.
+    dim : int
+        How many principal axes W acts on. It is the identity on all other directions.
+    alpha : float
+        The weight of different-person scatter against same-person scatter.
+    shrinkage : float, optional
+        How near the identity W starts: 1 is the identity, and 0 whitens each person's variation.
+    mean_weight : float, optional
+        The share of the distance that the signed cosine between mean directions has.
+    random_state : int
+        Seeds the cross-validation that chooses `shrinkage` and `mean_weight` where they are None.
+
+    Attributes
+    ----------
+    components_ : array of shape (D, D)
+        W, which applies to centred unit-length frames.
+    """
+
+    def __init__(
+        self,
+        rank: int = 10,
+        dim: int = PRINCIPAL_AXES,
+        alpha: float = 0.2,
+        shrinkage: float | None = None,
+        mean_weight: float | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.rank = rank
+        self.dim = dim
+        self.alpha = alpha
+        self.shrinkage = shrinkage
+        self.mean_weight = mean_weight
+        self.random_state = random_state
+
+    @property
+    def components_(self) -> Floats:
+        check_is_fitted(self, "matcher_")
+        assert isinstance(self.matcher_, SubspaceMatcher)
+        return self.matcher_.space.matrix()
+
+    def learn(self, data: Labelled) -> Lesson:
+        dim = data.clips[0].shape[1]
+        rank = usable_rank(data.clips, self.rank, min(self.dim, dim), quantile=0.5)
+        pooled_rank = max(rank, min(_POOLED_CLIPS * rank, dim // 2))
+        shrinkage, mean_weight = self._choose(data, rank, pooled_rank)
+
+        space = principal_space(data, self.dim)
+        mapped = space.apply(data.clips)
+        start = Variation.within_people(mapped, data).whitening(shrinkage).astype(np.float32)
+        descent = learn_projection(
+            *training_subspaces([frames @ start for frames in mapped], data.people, rank),
+            start=np.eye(len(start)),
+            alpha=self.alpha,
+            rounds=1,
+            steps=3,
+            # What tells a few people apart says little about the people enrolled later.
+            stride=min(1.0, data.n_people / _FULL_STRIDE_PEOPLE, len(start) / PRINCIPAL_AXES),
+        )
+        learned = replace(space, core=start @ descent.w)
+        chosen = {"rank": rank, "shrinkage": shrinkage, "mean_weight": mean_weight}
+        return Lesson(SubspaceMatcher(learned, rank, mean_weight, pooled_rank), chosen, descent.costs)
+
+    def _choose(self, data: Labelled, rank: int, pooled_rank: int) -> tuple[float, float]:
+        """Candidates are tried at their starting W, which the descent moves only a little."""
+        shrinkages = _SHRINKAGES if self.shrinkage is None else (self.shrinkage,)
+        weights = _MEAN_WEIGHTS if self.mean_weight is None else (self.mean_weight,)
+
+        def trial(training: Labelled, probes: Clips) -> Iterator[tuple[tuple[float, float], Floats]]:
+            space = principal_space(training, self.dim)
+            variation = Variation.within_people(space.apply(training.clips), training)
+            for shrinkage in shrinkages:
+                whitened = replace(space, core=variation.whitening(shrinkage))
+                by_subspace, by_mean = (
+                    SubspaceMatcher(whitened, rank, mean_weight, pooled_rank)
+                    .index(training.clips, training.people)
+                    .distances(probes)
+                    for mean_weight in (0.0, 1.0)
+                )
+                for weight in weights:
+                    yield (shrinkage, weight), (1 - weight) * by_subspace + weight * by_mean
+
+        default = (shrinkages[0], weights[0])
+        is_fixed = len(shrinkages) == len(weights) == 1
+        return default if is_fixed else choose(data, trial, default, self.random_state)

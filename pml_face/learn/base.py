@@ -1,0 +1,168 @@
+"""What all the estimators share: input checks, and classifying by the nearest person."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pml_face.arrays import Clips, Features, Floats, Integers
+from pml_face.errors import DataError, UsageError
+from pml_face.matching import Matcher
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Training clips.
+
+    `people` are numbered from 0 with none missing. Clips of one person with the same `groups`
+    value are too alike to validate each other.
+    """
+
+    clips: Clips
+    people: Integers
+    groups: Integers
+
+    @classmethod
+    def of(cls, clips: Clips, people: ArrayLike, groups: ArrayLike | None = None) -> "Labelled":
+        """Number any labels in sorted order. By default each clip is a group."""
+        groups = np.arange(len(clips)) if groups is None else groups
+        return cls(clips, *(np.unique(each, return_inverse=True)[1] for each in (people, groups)))
+
+    @property
+    def n_people(self) -> int:
+        return int(self.people.max()) + 1
+
+    def clips_at(self, indices: Integers) -> list[Features]:
+        return [self.clips[i] for i in indices]
+
+    def subset(self, indices: Integers) -> "Labelled":
+        return Labelled.of(self.clips_at(indices), self.people[indices], self.groups[indices])
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What learning gave.
+
+    `chosen` holds the parameters that the data decided, and `costs` PML's cost at each step of
+    each round.
+    """
+
+    matcher: Matcher
+    chosen: dict[str, Any] = field(default_factory=dict)
+    costs: tuple[tuple[float, ...], ...] = ()
+
+
+class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
+    """Names a clip after the nearest person among the training clips.
+
+    `X` is a sequence of arrays of shape (n_frames, dim), which may differ in length. A 2-D array
+    is taken as clips of one frame each.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_people,)
+    matcher_ : Matcher
+    chosen_ : dict
+        The parameters that the training clips decided.
+    costs_ : tuple of tuples
+        PML's cost at each step of each round, for methods that run it.
+    """
+
+    #: The closed range of each numeric parameter. Integer bounds ask for an integer.
+    _ranges: ClassVar[dict[str, tuple[float, float]]] = {
+        "rank": (1, 10**6),
+        "dim": (1, 10**6),
+        "rounds": (0, 10**6),
+        "steps": (1, 10**6),
+        "centres": (1, 10**6),
+        "entry_centres": (1, 10**6),
+        "shortlist": (1, 10**9),
+        "alpha": (0.0, np.finfo(float).max),
+        "shrinkage": (1e-6, 1.0),
+        "mean_weight": (0.0, 1.0),
+        "matched": (1e-6, 1.0),
+    }
+
+    @abstractmethod
+    def learn(self, data: Labelled) -> Lesson:
+        """Learn a matcher from checked input, leaving the estimator as it is."""
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from clips `X` of people `y`. `groups` may give each clip's session."""
+        self._check_parameters()
+        if y is None:
+            raise DataError("fit requires y to be passed, but the target y is None")
+        clips, labels = self._checked(X, reset=True), column_or_1d(y, warn=True)
+        check_classification_targets(labels)
+        if len(labels) != len(clips):
+            raise DataError(f"there are {len(clips)} clips but {len(labels)} labels")
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise DataError("training needs at least two people, and got only one class")
+        data = Labelled.of(clips, labels, groups)
+        lesson = self.learn(data)
+        self.matcher_, self.chosen_, self.costs_ = lesson.matcher, lesson.chosen, lesson.costs
+        self._index = self.matcher_.index(clips, data.people)
+        return self
+
+    def distances(self, X: Any) -> Floats:
+        """From each clip to each of `classes_`, of shape (n_clips, n_people)."""
+        check_is_fitted(self)
+        return self._index.distances(self._checked(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """Negated distances; for two people, by how much the second is nearer."""
+        scores = -self.distances(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        nearest = self.distances(X).argmin(axis=1)
+        return self.classes_[nearest]
+
+    def transform(self, X: Any) -> list[Features] | Floats:
+        """Each clip's frames in the learned space."""
+        check_is_fitted(self)
+        mapped = self.matcher_.transform(self._checked(X))
+        return mapped if _holds_clips(X) else np.vstack(mapped)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.classifier_tags.poor_score = True  # on points in a plane, which have no subspaces
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def _checked(self, X: Any, reset: bool = False) -> list[Features]:
+        if not _holds_clips(X):
+            return list(validate_data(self, X, reset=reset, dtype=[np.float32, float])[:, None])
+        clips = [np.asarray(clip) for clip in X]
+        if reset:
+            self.n_features_in_ = clips[0].shape[1]
+        for number, clip in enumerate(clips):
+            if clip.ndim != 2 or not clip.size or clip.shape[1] != self.n_features_in_:
+                wanted = f"(n_frames, {self.n_features_in_})"
+                raise DataError(f"clip {number} has shape {clip.shape}, not {wanted}")
+            if clip.dtype.kind not in "fiub" or not np.isfinite(clip).all():
+                raise DataError(f"clip {number} holds NaN, infinity or other than real numbers")
+        return clips
+
+    def _check_parameters(self) -> None:
+        for name, value in self.get_params().items():
+            if name in self._ranges and value is not None:
+                low, high = self._ranges[name]
+                kind = Integral if isinstance(low, int) else Real
+                if not (isinstance(value, kind) and low <= float(value) <= high):
+                    wanted = "an integer" if kind is Integral else "a number"
+                    raise UsageError(f"{name} must be {wanted} from {low:g} to {high:g}: {value!r}")
+
+
+def _holds_clips(X: Any) -> bool:
+    is_sequence = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim > 0)
+    return is_sequence and len(X) > 0 and np.ndim(X[0]) == 2

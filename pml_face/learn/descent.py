@@ -1,0 +1,97 @@
+"""Projection Metric Learning's optimisation (Huang, Wang, Shan and Chen, 2015)."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pml_face.arrays import Bases, Clips, Floats, Integers
+from pml_face.geometry import qr_normalise, scatter_matrices, subspaces
+
+log = logging.getLogger(__name__)
+
+_WORST_CONDITION = 1e4
+_SETTLED = 1e-6
+
+
+@dataclass(frozen=True)
+class Descent:
+    """The map W, the cost at each step of each round, and why the rounds ended."""
+
+    w: Floats
+    costs: tuple[tuple[float, ...], ...]
+    stopped: str
+
+
+def cost(w: Floats, scatter: Floats) -> float:
+    """J = tr(PSP) with P = WWᵀ."""
+    return float(np.sum((w.T @ scatter @ w) * (w.T @ w)))
+
+
+def gradient(w: Floats, scatter: Floats) -> Floats:
+    """∂J/∂W = 2(SP + PS)W."""
+    pulled = scatter @ w
+    return 2 * (pulled @ (w.T @ w) + w @ (w.T @ pulled))
+
+
+def training_subspaces(clips: Clips, people: Integers, rank: int) -> tuple[Bases, Integers]:
+    """One subspace a clip. A person's only clip is halved, to give a same-person pair."""
+    is_alone = np.bincount(people)[people] == 1
+    runs = [
+        np.array_split(clip, 2 if alone and len(clip) > 1 else 1)
+        for clip, alone in zip(clips, is_alone, strict=True)
+    ]
+    bases = subspaces([run for clip in runs for run in clip], rank)
+    return bases, np.repeat(people, [len(clip) for clip in runs])
+
+
+def learn_projection(
+    bases: Bases,
+    people: Integers,
+    start: Floats,
+    *,
+    alpha: float,
+    rounds: int,
+    steps: int,
+    stride: float = 1.0,
+) -> Descent:
+    """Alternate QR normalisation, the scatter matrices, and a few conjugate gradient steps.
+
+    Parameters
+    ----------
+    bases : array of shape (n, dim, rank)
+    start : array of shape (dim, mapped_dim)
+    stride : float
+        The length of each round's first step, when ‖W‖²_F = mapped_dim.
+    """
+    w, costs = _rescaled(start), list[tuple[float, ...]]()
+    for _ in range(rounds):
+        within, between = scatter_matrices(qr_normalise(bases, w), people)
+        scatter = within / (1 + alpha) - alpha / (1 + alpha) * between  # finite for any α
+        if np.linalg.norm(gradient(w, scatter)) < 1e-12:
+            return Descent(w, tuple(costs), "the gradient vanished")
+        moved, path = _descend(w, scatter, steps, stride)
+        if not np.isfinite(moved).all() or np.linalg.cond(moved) > _WORST_CONDITION:
+            log.warning("PML stopped after %d rounds: W was about to lose rank", len(costs))
+            return Descent(w, tuple(costs), "W was about to lose rank")
+        # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.
+        previous, w = w, _rescaled(moved)
+        costs.append(path)
+        if np.linalg.norm(w - previous) < _SETTLED:
+            return Descent(w, tuple(costs), "W settled")
+    return Descent(w, tuple(costs), "all rounds were run")
+
+
+def _descend(
+    w: Floats, scatter: Floats, steps: int, stride: float
+) -> tuple[Floats, tuple[float, ...]]:
+    from pml_face.learn.manifold import conjugate_gradient  # here, as it is slow to import
+
+    return conjugate_gradient(
+        lambda point: cost(point, scatter), lambda point: gradient(point, scatter), w, steps, stride
+    )
+
+
+def _rescaled(w: Floats) -> Floats:
+    return w * math.sqrt(w.shape[1]) / np.linalg.norm(w)

@@ -1,0 +1,47 @@
+"""Riemannian conjugate gradient on fixed-rank PSD matrices. Importing pymanopt imports torch."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pymanopt
+from pymanopt.optimizers.line_search import AdaptiveLineSearcher
+
+from pml_face.arrays import Floats
+
+
+class PSDFixedRank(pymanopt.manifolds.PSDFixedRank):
+    """pymanopt's manifold of P = WWᵀ, whose points are the factors W."""
+
+    def projection(self, point: Floats, vector: Floats) -> Floats:
+        # WᵀW is symmetric, so its eigenvectors solve the Lyapunov equation. The general solver
+        # that pymanopt calls took most of a fit's time.
+        values, vectors = np.linalg.eigh(point.T @ point)
+        skew = vectors.T @ (point.T @ vector - vector.T @ point) @ vectors
+        return vector - point @ (vectors @ (skew / (values[:, None] + values)) @ vectors.T)
+
+
+def conjugate_gradient(
+    cost: Callable[[Floats], float],
+    gradient: Callable[[Floats], Floats],
+    start: Floats,
+    steps: int,
+    stride: float,
+) -> tuple[Floats, tuple[float, ...]]:
+    """The factor after at most `steps` steps, and the cost before and after each."""
+    manifold = PSDFixedRank(*start.shape)
+    on_manifold = pymanopt.function.numpy(manifold)
+    problem = pymanopt.Problem(
+        manifold, on_manifold(cost), euclidean_gradient=on_manifold(gradient)
+    )
+    optimiser = pymanopt.optimizers.ConjugateGradient(
+        line_searcher=AdaptiveLineSearcher(initial_step_size=stride),
+        max_iterations=steps + 1,  # pymanopt counts the starting point
+        max_time=math.inf,  # a time limit would make the result depend on the machine's load
+        min_gradient_norm=1e-14,
+        verbosity=0,
+        log_verbosity=1,
+    )
+    with np.errstate(all="ignore"):  # callers check the result
+        result = optimiser.run(problem, initial_point=start)
+    return result.point, tuple(map(float, result.log["iterations"]["cost"]))

@@ -1,0 +1,32 @@
+"""The methods, by name. A new one takes a file here and a line in `METHODS`."""
+
+from pml_face.errors import UsageError
+from pml_face.learn.auto import AutoPML
+from pml_face.learn.averaging import LDAMean, NearestMean
+from pml_face.learn.base import ClipClassifier
+from pml_face.learn.gda import GDA, PMLGDA
+from pml_face.learn.pml import PML, NearestSubspace
+from pml_face.learn.transport import NearestEMD, NearestSinkhorn
+from pml_face.settings import Training, not_one_of
+
+METHODS: dict[str, type[ClipClassifier]] = {
+    "auto": AutoPML,
+    "pml": PML,
+    "pm": NearestSubspace,
+    "gda": GDA,
+    "pml-gda": PMLGDA,
+    "mean": NearestMean,
+    "lda-mean": LDAMean,
+    "emd": NearestEMD,
+    "sinkhorn": NearestSinkhorn,
+}
+
+
+def make_estimator(settings: Training) -> ClipClassifier:
+    """The method's estimator, with those of the settings that it has a use for."""
+    if settings.method not in METHODS:
+        raise UsageError(not_one_of("method", settings.method, list(METHODS)))
+    estimator = METHODS[settings.method]()
+    given = settings.model_dump(exclude_none=True) | {"random_state": settings.seed}
+    estimator.set_params(**{key: given[key] for key in estimator.get_params() if key in given})
+    return estimator

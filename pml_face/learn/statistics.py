@@ -1,0 +1,82 @@
+"""Where the training frames lie, and how they vary."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pml_face.arrays import Clips, Floats, spread, unit_rows
+from pml_face.geometry import ranks, subspaces
+from pml_face.learn.base import Labelled
+from pml_face.matching import Space, frames_by_person
+
+PRINCIPAL_AXES = 300
+_FRAMES_FOR_AXES = 6000
+
+
+def shrunken_centre(data: Labelled) -> Floats:
+    """The mean person, drawn toward zero when there are few people.
+
+    The mean of a few people is mostly those people: subtracting it would make two of them
+    opposite vectors, which span one line, and would bend every stranger the same way.
+    """
+    means = np.zeros((data.n_people, data.clips[0].shape[1]))
+    for clip, person in zip(data.clips, data.people, strict=True):
+        means[person] += unit_rows(clip.astype(np.float64)).mean(axis=0)
+    means /= np.bincount(data.people)[:, None]
+    centre = means.mean(axis=0)
+    uncertainty = means.var(axis=0, ddof=1).sum() / len(means)
+    trust = max(0.0, 1 - uncertainty / max(centre @ centre, 1e-12))
+    return centre * trust * (1 - 1 / len(means))
+
+
+def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
+    """Centre, then project on the leading principal axes."""
+    centred = Space(shrunken_centre(data))
+    clips = data.clips_at(spread(len(data.clips), _FRAMES_FOR_AXES))
+    per_clip = max(1, _FRAMES_FOR_AXES // len(clips))
+    frames = np.vstack(centred.apply([clip[spread(len(clip), per_clip)] for clip in clips]))
+    count = min(count, frames.shape[1])
+    is_tall = len(frames) >= frames.shape[1]
+    gram = frames.T @ frames if is_tall else frames @ frames.T
+    variances, vectors = np.linalg.eigh(gram)
+    vectors = vectors[:, variances > 1e-5 * variances[-1]][:, ::-1][:, :count]
+    axes = vectors if is_tall else frames.T @ vectors
+    # Few frames span few axes. The map must stay wide, or all subspaces would coincide in it.
+    filling = np.random.default_rng(0).normal(size=(len(axes), count - axes.shape[1]))
+    return Space(centred.centre, np.linalg.qr(np.hstack([axes, filling]))[0])
+
+
+def usable_rank(clips: Clips, rank: int, dim: int, quantile: float = 1.0) -> int:
+    """`rank`, but no more than the clips have, and at most half of `dim`."""
+    sample = [clips[i] for i in spread(len(clips), 200)]
+    own = np.quantile(ranks(subspaces(sample, rank)), quantile, method="higher")
+    return max(1, min(int(own), dim // 2))
+
+
+@dataclass(frozen=True)
+class Variation:
+    """People's mean frames, and the eigenpairs of the covariance of frames about them."""
+
+    means: Floats
+    variances: Floats
+    directions: Floats
+    typical_variance: float
+
+    @classmethod
+    def within_people(cls, mapped: Clips, data: Labelled) -> "Variation":
+        people = frames_by_person(mapped, data.people)
+        means = np.array([frames.mean(axis=0, dtype=np.float64) for frames in people])
+        residuals = np.vstack([frames - mean for frames, mean in zip(people, means, strict=True)])
+        variances, directions = np.linalg.eigh(residuals.T @ residuals / len(residuals))
+        observable = np.clip(len(residuals) - len(people), 1, len(variances))
+        # The floor keeps rounding noise from being taken for variation.
+        return cls(means, variances.clip(0), directions, max(variances.sum(), 1e-6) / observable)
+
+    def whitening(self, shrinkage: float) -> Floats:
+        """Damp the directions in which people vary, and leave the others at gain 1.
+
+        This is ((1 − s)·S_w + s·σ²·I)^(−1/2) up to scale, and the identity at s = 1.
+        """
+        ratios = self.variances / self.typical_variance
+        gains = (1 + ratios * (1 - shrinkage) / shrinkage) ** -0.5
+        return self.directions * gains @ self.directions.T

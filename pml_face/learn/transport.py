@@ -1,0 +1,70 @@
+"""Optimal transport between signatures, in the space that `AutoPML` learns."""
+
+from dataclasses import replace
+
+from pml_face.learn.auto import AutoPML
+from pml_face.learn.base import ClipClassifier, Labelled, Lesson
+from pml_face.matching import SubspaceMatcher, TransportMatcher
+
+
+class NearestEMD(ClipClassifier):
+    """Nearest person by the Earth Mover's Distance (method `emd`).
+
+    Parameters
+    ----------
+    centres, entry_centres : int
+        The most cluster centres in a probe's signature, and in a person's.
+    matched : float
+        The share of a probe that must be matched. The rest may be somebody else.
+    shortlist : int
+        How many of the projection metric's nearest people are compared by transport.
+    rank, dim, alpha, shrinkage, mean_weight, random_state
+        As for `AutoPML`.
+    """
+
+    def __init__(
+        self,
+        centres: int = 3,
+        entry_centres: int = 2,
+        matched: float = 0.7,
+        shortlist: int = 20,
+        rank: int = 10,
+        dim: int = 300,
+        alpha: float = 0.2,
+        shrinkage: float | None = None,
+        mean_weight: float | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.centres = centres
+        self.entry_centres = entry_centres
+        self.matched = matched
+        self.shortlist = shortlist
+        self.rank = rank
+        self.dim = dim
+        self.alpha = alpha
+        self.shrinkage = shrinkage
+        self.mean_weight = mean_weight
+        self.random_state = random_state
+
+    #: λ of the Sinkhorn distance, for costs between 0 and 2. None is the exact solver.
+    _sharpness: float | None = None
+
+    def learn(self, data: Labelled) -> Lesson:
+        shared = {name: getattr(self, name) for name in AutoPML().get_params()}
+        lesson = AutoPML(**shared).learn(data)
+        assert isinstance(lesson.matcher, SubspaceMatcher)
+        matcher = TransportMatcher(
+            lesson.matcher,
+            self.centres,
+            self.entry_centres,
+            self.matched,
+            self._sharpness,
+            self.shortlist,
+        )
+        return replace(lesson, matcher=matcher)
+
+
+class NearestSinkhorn(NearestEMD):
+    """Nearest person by the Sinkhorn distance at λ = 20 (method `sinkhorn`)."""
+
+    _sharpness = 20.0

@@ -1,0 +1,54 @@
+"""Finding training clips that are probably filed under the wrong name."""
+
+from collections import defaultdict
+from collections.abc import Container
+
+import numpy as np
+
+from pml_face.arrays import Floats, Integers
+from pml_face.recognizer.answers import Suspect
+from pml_face.recognizer.model import Gallery
+
+# Positions on the way from the usual distance to one's own person (0) to that to others (1).
+_LIKE_A_MATCH, _LIKE_A_STRANGER = 0.3, 0.85
+_CLEAR_LEAD = 0.35
+
+
+def duplicates(gallery: Gallery) -> dict[int, Suspect]:
+    """Clips whose content is also filed under someone else, by position in the gallery."""
+    copies = defaultdict(list)
+    for member in gallery.members:
+        copies[member.clip.identity].append(member)
+    suspects = {}
+    for position, member in enumerate(gallery.members):
+        others = (copy for copy in copies[member.clip.identity] if copy.person != member.person)
+        if other := next(others, None):
+            message = f"is filed under {member.person}, and as {other.clip.name} under {other.person}"
+            suspects[position] = Suspect(
+                member.clip.name, member.person, "duplicate", other.person, message
+            )
+    return suspects
+
+
+def mislabelled(
+    gallery: Gallery, positions: Integers, distances: Floats, besides: Container[int]
+) -> dict[int, Suspect]:
+    """Held-out clips that clearly match someone else, or are as far from their own as strangers."""
+    is_own = gallery.people[positions, None] == np.arange(distances.shape[1])
+    right, wrong = np.median(distances[is_own]), np.median(distances[~is_own])
+    if wrong <= right:
+        return {}
+    scaled = (distances - right) / (wrong - right)
+    suspects = {}
+    for position, row, own in zip(positions.tolist(), scaled, scaled[is_own], strict=True):
+        member, nearest = gallery.members[position], gallery.names[row.argmin()]
+        if position in besides:
+            continue
+        if row.min() < _LIKE_A_MATCH and own - row.min() > _CLEAR_LEAD:
+            other, message = nearest, f"is filed under {member.person} but looks like {nearest}"
+        elif own > _LIKE_A_STRANGER:
+            other, message = None, f"does not look like the other clips of {member.person}"
+        else:
+            continue
+        suspects[position] = Suspect(member.clip.name, member.person, "mislabelled", other, message)
+    return suspects

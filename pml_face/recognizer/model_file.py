@@ -1,0 +1,169 @@
+"""The model file: an uncompressed zip of JSON and safetensors. Opening it runs no code."""
+
+import json
+import zipfile
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from pml_face.data import ClipFeatures
+from pml_face.errors import ModelFileError
+from pml_face.matching import PARTS
+from pml_face.recognizer.model import Fit, Gallery, Member, Model, Source
+from pml_face.recognizer.threshold import Level, Thresholds
+from pml_face.settings import Extraction, Training
+from pml_face.storage import remove_leftovers, replacing
+
+FORMAT, FORMAT_VERSION = "pml-face model", 1
+_MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
+
+
+def lock(path: Path) -> FileLock:
+    """Held while a model is read, changed and written back, so that no change is lost."""
+    target = path.resolve()
+    return FileLock(target.with_name(f".{target.name[:200]}.lock"), is_singleton=True)
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise ModelFileError(f"{path}: this is a folder; name a file, such as people.pml")
+
+
+def check_exists(path: Path) -> None:
+    if not path.is_file():
+        raise ModelFileError(f"{path}: no such model file")
+
+
+def save_model(model: Model, path: Path) -> None:
+    check_writable(path)
+    arrays = {"features": np.vstack(model.gallery.clips, dtype=np.float32)}
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "source": model.source
+        and {**vars(model.source), "settings": model.source.settings.model_dump()},
+        "training": model.training.model_dump(),
+        "matcher": _pack(model.fit.matcher, "matcher", arrays),
+        "chosen": model.fit.chosen,
+        "costs": model.fit.costs,
+        "thresholds": asdict(model.fit.thresholds),
+        "gallery": [_describe(member) for member in model.gallery.members],
+    }
+    with lock(path):
+        remove_leftovers(path)
+        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            # ZipInfo's fixed date makes equal models equal files.
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+            archive.writestr(zipfile.ZipInfo(_ARRAYS), safetensors.numpy.save(arrays))
+
+
+def load_model(path: Path) -> Model:
+    check_exists(path)
+    try:
+        with path.open("rb") as file:
+            if _MANIFEST.encode() not in file.read(64) and not _lists_manifest(path):
+                raise ModelFileError(f"{path}: not a pml-face model")
+            with zipfile.ZipFile(file) as archive:
+                manifest = json.loads(_member(archive, _MANIFEST))
+                _check_format(path, manifest)
+                return _assemble(manifest, safetensors.numpy.load(_member(archive, _ARRAYS)))
+    except ModelFileError:
+        raise
+    except PermissionError as error:
+        raise ModelFileError(f"{path}: {error.strerror}") from error
+    except Exception as error:  # damage can surface in any of three parsers, or in any field
+        raise ModelFileError(f"{path}: the model file is cut off or damaged") from error
+
+
+def _lists_manifest(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return _MANIFEST in archive.namelist()
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    info = archive.getinfo(name)
+    if info.file_size > 100 * info.compress_size:
+        raise ValueError("a member unpacks to far more than a model would")
+    return archive.read(info)
+
+
+def _check_format(path: Path, manifest: dict[str, Any]) -> None:
+    if manifest.get("format") != FORMAT:
+        raise ModelFileError(f"{path}: not a pml-face model")
+    if (version := manifest["format_version"]) > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path}: saved by a newer pml-face (format {version}; this one reads up to "
+            f"{FORMAT_VERSION}); upgrade pml-face"
+        )
+
+
+def _describe(member: Member) -> dict[str, Any]:
+    clip = member.clip
+    return {
+        "person": member.person,
+        "session": member.session,
+        "is_fitted": member.is_fitted,
+        "name": clip.name,
+        "digest": clip.digest,
+        "part": clip.part,
+        "frames": len(clip.features),
+    }
+
+
+def _assemble(manifest: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
+    listed = manifest["gallery"]
+    *features, spare = np.split(arrays["features"], np.cumsum([each["frames"] for each in listed]))
+    if len(spare) or not all(map(len, features)):
+        raise ValueError("the gallery's listing and features disagree")
+    members = [
+        Member(
+            each["person"],
+            ClipFeatures(each["name"], frames, each["digest"], each["part"]),
+            each["session"],
+            each["is_fitted"],
+        )
+        for each, frames in zip(listed, features, strict=True)
+    ]
+    thresholds = manifest["thresholds"]
+    for use in ("naming", "pairing"):
+        thresholds[use] = tuple(Level(**level) for level in thresholds[use])
+    fit = Fit(
+        _unpack(manifest["matcher"], arrays),
+        manifest["chosen"],
+        tuple(map(tuple, manifest["costs"])),
+        Thresholds(**thresholds),
+    )
+    fit.matcher.transform(features[:1])  # arrays that do not fit together fail here, and not later
+    if source := manifest["source"]:
+        source = Source(**source | {"settings": Extraction(**source["settings"])})
+    return Model(source, Training(**manifest["training"]), Gallery(members), fit)
+
+
+def _pack(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
+    """A matcher as JSON, with its arrays moved into `arrays`."""
+    if isinstance(value, np.ndarray):
+        arrays[name] = np.ascontiguousarray(value)
+        return {"array": name}
+    for kind, part in PARTS.items():
+        if type(value) is part:
+            names = [field.name for field in fields(value)]
+            return {"kind": kind} | {
+                field: _pack(getattr(value, field), f"{name}.{field}", arrays) for field in names
+            }
+    return value
+
+
+def _unpack(record: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    if not isinstance(record, dict):
+        return record
+    if "array" in record:
+        return arrays[record["array"]]
+    part = PARTS[record.pop("kind")]
+    return part(**{name: _unpack(value, arrays) for name, value in record.items()})

@@ -1,0 +1,100 @@
+"""The distance beyond which a clip is called unknown."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pml_face.arrays import Clips, Features, Floats, Integers
+from pml_face.geometry import ranks, subspaces
+from pml_face.matching import Matcher
+
+LONG_PROBE = 10
+_TAIL_SHARE, _SMALLEST_TAIL = 0.01, 40
+_USUAL_RATE = 0.01
+_TOWARD_IMPOSTORS = 0.5
+
+
+@dataclass(frozen=True)
+class Level:
+    """The threshold for probes of `length` different frames against `entries` people.
+
+    Strangers' distances thin out exponentially below it, by a factor of e over each `slope`.
+    """
+
+    length: int
+    entries: int
+    threshold: float
+    slope: float
+
+    @classmethod
+    def from_strangers(cls, length: int, impostors: Floats, entries: int, rate: float) -> "Level":
+        """From the distances between strangers and people, for a false-alarm rate for each probe.
+
+        The rate for each comparison is often finer than the data, so the tail is extrapolated.
+        """
+        impostors = np.sort(impostors)
+        size = min(len(impostors) // 4, max(_SMALLEST_TAIL, round(_TAIL_SHARE * len(impostors))))
+        edge, share = impostors[size], (size + 1) / len(impostors)
+        # By the median, so that a few mislabelled clips do not bend it.
+        slope = float(np.median(edge - impostors[: size + 1])) / math.log(2)
+        each = 1 - (1 - rate) ** (1 / entries)
+        if each >= share:
+            return cls(length, entries, float(np.quantile(impostors, each)), slope)
+        return cls(length, entries, float(edge) - slope * math.log(share / each), slope)
+
+    @classmethod
+    def between(
+        cls, length: int, genuine: Floats, nearest_others: Floats, entries: int, rate: float
+    ) -> "Level":
+        """Halfway from right answers to wrong ones, for too few people to measure a rate on.
+
+        With no genuine distances, which need a second clip of somebody, they are taken as zero.
+        """
+        wrong = float(np.median(nearest_others))
+        right = min(float(np.median(genuine)), wrong) if len(genuine) else 0.0
+        slope = (wrong - right) / 25
+        middle = right + _TOWARD_IMPOSTORS * (wrong - right)
+        return cls(length, entries, middle + slope * math.log(rate / _USUAL_RATE), slope)
+
+    def at(self, entries: int) -> float:
+        """More people give a stranger more chances, so the threshold tightens."""
+        return max(0.0, self.threshold - self.slope * math.log(entries / self.entries))
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Levels by probe length, for naming a clip and for comparing two, and what they rest on."""
+
+    naming: tuple[Level, ...]
+    pairing: tuple[Level, ...]
+    is_measured: bool
+    basis: str
+
+    def to_name(self, lengths: Integers, people: int) -> Floats:
+        return _interpolated(self.naming, lengths, people)
+
+    def to_pair(self, lengths: Integers) -> Floats:
+        return _interpolated(self.pairing, lengths, 1)
+
+
+def probe_lengths(clips: Clips) -> Integers:
+    """How many different frames each clip has, up to `LONG_PROBE`."""
+    return ranks(subspaces(clips, LONG_PROBE))
+
+
+def pair_distance(matcher: Matcher, first: Features, second: Features) -> tuple[float, int]:
+    """The distance between two clips in either order, and the length that sets its threshold.
+
+    The shorter clip is the probe. Of two equally long, each takes its turn.
+    """
+    pair = [first, second]
+    lengths = probe_lengths(pair)
+    turns = np.flatnonzero(lengths == lengths.min())
+    distances = [matcher.against([pair[1 - probe]])([pair[probe]]).item() for probe in turns]
+    return float(np.mean(distances)), int(lengths.min())
+
+
+def _interpolated(levels: tuple[Level, ...], lengths: Integers, entries: int) -> Floats:
+    known = np.log([level.length for level in levels])
+    return np.interp(np.log(np.maximum(lengths, 1)), known, [level.at(entries) for level in levels])

@@ -1,0 +1,7 @@
+"""Tracks to named intervals, and to clusters."""
+
+from pml_face.timeline.clusters import Appearance, Clustering, cluster
+from pml_face.timeline.intervals import Interval
+from pml_face.timeline.scan import Timeline, scan, scan_videos
+
+__all__ = ["Appearance", "Clustering", "Interval", "Timeline", "cluster", "scan", "scan_videos"]

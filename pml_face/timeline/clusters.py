@@ -1,0 +1,112 @@
+"""Grouping the faces in unlabelled videos by person."""
+
+import logging
+import math
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pml_face import progress
+from pml_face.data import Extractor, find_videos
+from pml_face.data.table import relative_to_table, write_table
+from pml_face.errors import ClipError, UsageError
+from pml_face.faces import Track, boxes
+from pml_face.faces.grouping import group_tracks
+from pml_face.media import Clip
+from pml_face.settings import Extraction, Reading, Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """One track and its cluster. (x, y) is the face at `start`, as fractions of the frame."""
+
+    video: str
+    cluster: str
+    start: float
+    end: float
+    x: float
+    y: float
+    thumbnail: bytes = field(default=b"", repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """Appearances by cluster, the longest-seen cluster first, and the videos that failed."""
+
+    appearances: tuple[Appearance, ...]
+    failures: tuple[ClipError, ...]
+
+    def by_cluster(self) -> dict[str, list[Appearance]]:
+        groups: dict[str, list[Appearance]] = {}
+        for appearance in self.appearances:
+            groups.setdefault(appearance.cluster, []).append(appearance)
+        return groups
+
+    def write_dataset(self, path: str | Path) -> None:
+        """A CSV file for `train`, in which each person is called by their cluster's label."""
+        rows = (
+            [relative_to_table(Path(a.video), path), a.cluster, a.start, a.end, a.x, a.y]
+            for a in self.appearances
+        )
+        write_table(path, ["path", "person", "start", "end", "x", "y"], rows)
+
+
+def cluster(
+    sources: Iterable[str | os.PathLike[str]],
+    likeness: float | None = None,
+    config: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Clustering:
+    """Group the tracks of videos and folders by person. Faces that share a frame stay apart.
+
+    Parameters
+    ----------
+    likeness : float, optional
+        The mean cosine at which groups merge. Higher gives more and purer groups. The default
+        suits the embedder.
+    options
+        The fields of `Settings`, which override the TOML file `config`.
+    """
+    if likeness is not None and not -1 <= likeness <= 1:
+        raise UsageError(f"likeness is a cosine, from -1 to 1, not {likeness}")
+    settings = Settings.resolve(config, **options)
+    extractor = Extractor(settings.part(Extraction), settings.part(Reading))
+    if not extractor.encoder.knows_faces:
+        log.warning("%s groups by look, and may split a person seen in other light", settings.embedder)
+    clips = [Clip(video) for video in find_videos(sources)]
+    recordings: dict[str, list[Track]] = {}
+    failures = []
+    with closing(extractor.tracks(clips)) as streams:
+        for clip, stream in progress.steps(streams, "Videos", len(clips)):
+            try:
+                recordings[clip.name] = [t for b in stream for t in b.convincing(clip.is_stills)]
+            except ClipError as error:
+                failures.append(error)
+
+    same_person = extractor.encoder.same_person if likeness is None else likeness
+    groups = group_tracks(list(recordings.values()), same_person)
+    groups.sort(key=lambda group: -sum(track.end - track.start for track in group))
+    digits = max(2, len(str(len(groups))))
+    labels = {
+        track: f"cluster-{number:0{digits}}"
+        for number, group in enumerate(groups, start=1)
+        for track in group
+    }
+    appearances = [
+        _appearance(video, labels[track], track)
+        for video, tracks in recordings.items()
+        for track in sorted(tracks, key=lambda track: track.start)
+    ]
+    return Clustering(tuple(sorted(appearances, key=lambda a: a.cluster)), tuple(failures))
+
+
+def _appearance(video: str, label: str, track: Track) -> Appearance:
+    # Rounded down, so that the stretch keeps its first frame and takes none of the next shot.
+    start, end = (math.floor(time * 100 + 1e-6) / 100 for time in (track.start, track.end))
+    x, y = (round(value, 3) for value in boxes.centres(track.boxes[0]).tolist())
+    return Appearance(video, label, start, max(end, start + 0.01), x, y, track.thumbnail)

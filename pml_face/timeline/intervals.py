@@ -1,0 +1,88 @@
+"""Joining named tracks into intervals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pml_face.arrays import Floats, unit_rows
+from pml_face.timeline.naming import NamedTrack
+
+
+@dataclass(frozen=True)
+class Interval:
+    """One person on screen, in seconds from the first frame. `person` is None for a stranger.
+
+    `distance` is to the nearest enrolled person, in the interval's best track. `sightings` is
+    filled on request, with one row (time, until, left, top, right, bottom) for each sampled frame.
+    """
+
+    video: str
+    person: str | None
+    start: float
+    end: float
+    distance: float
+    thumbnail: bytes = field(default=b"", repr=False, compare=False)
+    sightings: Floats | None = field(default=None, repr=False, compare=False)
+
+
+class _Presence:
+    """An interval that may still grow."""
+
+    def __init__(self, named: NamedTrack, keep_boxes: bool) -> None:
+        self.person, self.start, self.end = named.person, named.track.start, named.track.end
+        self.distance, self.thumbnail = named.distance, named.track.thumbnail
+        self.appearance = named.track.appearance * len(named.track.times)
+        self.sightings = [_sightings(named)] if keep_boxes else []
+
+    def absorb(self, other: "_Presence") -> None:
+        self.start, self.end = min(self.start, other.start), max(self.end, other.end)
+        if other.distance < self.distance:
+            self.distance, self.thumbnail = other.distance, other.thumbnail
+        self.appearance = self.appearance + other.appearance
+        self.sightings += other.sightings
+
+
+class IntervalBuilder:
+    """Bridges a person's gaps up to `max_gap`. Strangers are told apart by their appearance."""
+
+    def __init__(self, video: str, max_gap: float, same_person: float, keep_boxes: bool) -> None:
+        self._video, self._same_person, self._keep_boxes = video, same_person, keep_boxes
+        self._max_gap = max_gap + 1e-6
+        self._open: list[_Presence] = []
+
+    def add(self, named: NamedTrack) -> None:
+        grown = _Presence(named, self._keep_boxes)
+        for other in [other for other in self._open if self._belong_together(grown, other)]:
+            if self._belong_together(grown, other):  # two strangers at once may both have fitted
+                self._open.remove(other)
+                grown.absorb(other)
+        self._open.append(grown)
+
+    def close(self, horizon: float) -> Iterator[Interval]:
+        """The intervals that no track starting from `horizon` on could extend."""
+        for each in [each for each in self._open if each.end + self._max_gap < horizon]:
+            self._open.remove(each)
+            yield Interval(
+                self._video,
+                each.person,
+                round(each.start, 3),
+                round(each.end, 3),
+                each.distance,
+                each.thumbnail,
+                np.vstack(each.sightings) if each.sightings else None,
+            )
+
+    def _belong_together(self, a: _Presence, b: _Presence) -> bool:
+        gap = max(a.start, b.start) - min(a.end, b.end)
+        if a.person != b.person or gap > self._max_gap:
+            return False
+        likeness = unit_rows(a.appearance) @ unit_rows(b.appearance)
+        return a.person is not None or (gap > -1e-6 and likeness >= self._same_person)
+
+
+def _sightings(named: NamedTrack) -> Floats:
+    track = named.track
+    steps = np.diff(track.times, append=track.end)
+    shown_for = np.minimum(steps, 3 * np.median(steps))  # not through an occlusion
+    return np.column_stack([track.times, track.times + shown_for, track.boxes])

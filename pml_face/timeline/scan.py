@@ -1,0 +1,105 @@
+"""Who appears when."""
+
+import math
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from pml_face import progress
+from pml_face.data import find_videos
+from pml_face.errors import ClipError, UsageError
+from pml_face.faces import TrackBatch
+from pml_face.media import Clip, ClipLike
+from pml_face.recognizer import Recognizer
+from pml_face.timeline.intervals import Interval, IntervalBuilder
+from pml_face.timeline.naming import Namer
+
+MAX_GAP = 3.0
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One video's intervals in order of their start, or why it has none."""
+
+    video: str
+    duration: float = 0.0
+    intervals: tuple[Interval, ...] = ()
+    error: str | None = None
+
+
+def scan(recognizer: Recognizer, video: ClipLike, max_gap: float = MAX_GAP) -> Iterator[Interval]:
+    """Yield each interval as soon as it is certain, in memory that the video's length leaves flat.
+
+    A person's gaps of up to `max_gap` seconds are bridged.
+    """
+    with closing(_streams(recognizer, [Clip.of(video)], max_gap)) as streams:
+        for clip, stream in streams:
+            for _, closed in _intervals(recognizer, clip, stream, max_gap, keep_boxes=False):
+                yield from closed
+
+
+def scan_videos(
+    recognizer: Recognizer,
+    sources: Iterable[str | os.PathLike[str]],
+    max_gap: float = MAX_GAP,
+    *,
+    person: str | None = None,
+    keep_boxes: bool = False,
+) -> Iterator[Timeline]:
+    """Scan files and whole folders. A video that cannot be read stops no other.
+
+    Parameters
+    ----------
+    person : str, optional
+        Keep only this person's intervals.
+    keep_boxes : bool
+        Fill each interval's `sightings`, which an annotated copy needs.
+    """
+    wanted = None if person is None else recognizer.known(person)
+    clips = [Clip(video) for video in find_videos(sources)]
+    with closing(_streams(recognizer, clips, max_gap)) as streams:
+        for clip, stream in progress.steps(streams, "Videos", len(clips)):
+            found: list[Interval] = []
+            try:
+                with progress.task(clip.name, clip.duration()) as update:
+                    for reached, closed in _intervals(recognizer, clip, stream, max_gap, keep_boxes):
+                        found += [each for each in closed if wanted in (None, each.person)]
+                        update(reached)
+            except ClipError as error:
+                yield Timeline(clip.name, error=error.reason)
+            else:
+                found.sort(key=lambda interval: (interval.start, interval.end))
+                yield Timeline(clip.name, reached, tuple(found))
+
+
+def _streams(
+    recognizer: Recognizer, clips: list[Clip], max_gap: float
+) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
+    if not 0 <= max_gap < math.inf:
+        raise UsageError(f"max_gap must be a number of seconds from 0 up, not {max_gap}")
+    recognizer.check_reads(clips)
+    return recognizer.extractor.tracks(clips)
+
+
+def _intervals(
+    recognizer: Recognizer,
+    clip: Clip,
+    stream: Iterator[TrackBatch],
+    max_gap: float,
+    keep_boxes: bool,
+) -> Iterator[tuple[float, list[Interval]]]:
+    """How far the clip has been read, and the intervals that this has closed."""
+    namer, is_stills = Namer(recognizer.model), clip.is_stills
+    same_person = recognizer.extractor.encoder.same_person
+    builder = IntervalBuilder(clip.name, max_gap, same_person, keep_boxes)
+
+    def advance(settled: float) -> list[Interval]:
+        for named in namer.release(settled):
+            builder.add(named)
+        return list(builder.close(namer.horizon(settled)))
+
+    for batch in stream:
+        namer.add(batch.convincing(is_stills))
+        yield batch.reached, advance(batch.settled)
+    yield batch.reached, advance(math.inf)
