@@ -105,7 +105,7 @@ class Adaptation(_Frozen):
     head_share: Number = Field(0.1, ge=0, le=1)
     blocks: Count = Field(4, ge=1)
     local_crops: Count = Field(2, ge=0)
-    prototypes: Count = Field(1024, ge=2)
+    prototypes: Count = Field(256, ge=2)
     learning_rate: Number = Field(2e-4, gt=0)
     patch_weight: Number = Field(1.0, ge=0)
     centring: bool = True

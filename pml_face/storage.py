@@ -1,10 +1,12 @@
 """Writing files so that a crash loses nothing, and knowing files by their content."""
 
 import hashlib
+import itertools
 import os
+import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -62,3 +64,20 @@ def file_digest(path: Path) -> str:
 def _digest(path: Path, *_signs_of_change: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def safe_name(text: str) -> str:
+    """One file name, whatever the text: it cannot climb, hide or be too long for a disk."""
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", text) or "_"
+    return name.encode(errors="replace")[:180].decode(errors="ignore")
+
+
+def distinct_names(wanted: Iterable[str]) -> list[str]:
+    """A safe file name for each text, numbered where any file system would see a clash."""
+    names, taken = [], set[str]()
+    for base in map(safe_name, wanted):
+        numbered = (f"{base}-{number}" for number in itertools.count(2))
+        name = next(n for n in itertools.chain([base], numbered) if n.casefold() not in taken)
+        taken.add(name.casefold())
+        names.append(name)
+    return names

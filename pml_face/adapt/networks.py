@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_BOTTLENECK = 128
+_BOTTLENECK = 64
 
 
 class Head(nn.Module):
@@ -20,18 +20,20 @@ class Head(nn.Module):
         for layer in layers:
             nn.init.orthogonal_(layer.weight)  # so the new head starts by keeping distances
             nn.init.zeros_(layer.bias)
-        self.output = layers[2]
-        self.hidden = nn.Sequential(layers[0], nn.GELU(), layers[1], nn.GELU())
+        self.mlp = nn.Sequential(layers[0], nn.GELU(), layers[1], nn.GELU(), layers[2])
         self.prototypes = nn.Parameter(functional.normalize(torch.randn(prototypes, _BOTTLENECK)))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        points = functional.normalize(self.output(self.hidden(tokens)), dim=-1)
+        """Logits of shape (n, prototypes) for a batch of tokens of shape (n, width)."""
+        # Faces' tokens are nearly parallel. Unless what the batch shares is taken out on both sides
+        # of the MLP, it swamps their differences and every face gets the same logits.
+        points = self.mlp(_standardised(tokens))
+        points = functional.normalize(_standardised(points), dim=-1)
         return points @ functional.normalize(self.prototypes, dim=-1).T
 
-    @torch.no_grad()
-    def centre_on(self, tokens: Tensor) -> None:
-        """Cancel what all faces share, which would otherwise give them all the same prototype."""
-        self.output.bias -= self.output(self.hidden(tokens)).mean(dim=0)
+
+def _standardised(rows: Tensor) -> Tensor:
+    return (rows - rows.mean(dim=0)) / (rows.var(dim=0, correction=0).mean() + 1e-6).sqrt()
 
 
 class Network(nn.Module):

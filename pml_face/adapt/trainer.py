@@ -50,12 +50,9 @@ class Trainer:
         self._tracks, self._settings, self._seed, self._device = tracks, settings, seed, device
         self._patch = backbone.config.patch_size
         self.history: list[Step] = []
-        with self._seeded(0), torch.no_grad():
+        with self._seeded(0):
             # In eval mode, as dropout would draw on a GPU's generator, which is not seeded.
             self.student = Network(backbone, settings.blocks, settings.prototypes).to(device).eval()
-            classes, patches = self.student(self._draw().wide)
-            self.student.image_head.centre_on(classes)
-            self.student.patch_head.centre_on(patches.flatten(0, 1))
         self.teacher = copy.deepcopy(self.student).requires_grad_(False)
         groups = [self.student.head_parameters(), list(self.student.top.parameters())]
         self.optimiser = torch.optim.AdamW([{"params": g} for g in groups], weight_decay=0.04)
@@ -88,7 +85,7 @@ class Trainer:
 
         taught = self.teacher.image_head(taught_classes)
         image = losses.image_loss(
-            self.student.image_head(torch.cat(every_view)).unflatten(0, (-1, tracks)),
+            torch.cat([self.student.image_head(v) for v in every_view]).unflatten(0, (-1, tracks)),
             losses.teacher_targets(taught, temperature, centring).unflatten(0, (2, tracks)),
         )
         patch = torch.zeros_like(image)

@@ -53,7 +53,9 @@ def draw_views(tracks: Sequence[Image], batch_size: int, local_crops: int, patch
     shuffled = [torch.from_numpy(t)[torch.randperm(len(t))].permute(0, 3, 1, 2) for t in chosen]
     wide = [_WIDE(frames[view]) for view in range(2) for frames in shuffled]
     local = [
-        _LOCAL(frames[(2 + view) % len(frames)]) for view in range(local_crops) for frames in shuffled
+        _LOCAL(frames[(2 + view) % len(frames)])
+        for view in range(local_crops)
+        for frames in shuffled
     ]
     return Views(
         torch.stack(wide),

@@ -51,6 +51,12 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
     return [_from_row(row) for row in read_table(path, ("path", "person"), _OPTIONAL_COLUMNS)]
 
 
+def dataset_folder(source: DataSetLike) -> Path:
+    """The folder that a data set's paths start from."""
+    path = Path(source) if isinstance(source, str | os.PathLike) else Path()
+    return path if path.is_dir() else path.parent
+
+
 def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """The given files, and every video in or below the given folders, each once."""
     found: dict[Path, Path] = {}

@@ -86,7 +86,7 @@ class Extractor:
         for name, required in self._required.items():
             if found.get(name) != required:
                 raise WeightsError(
-                    f"the model was trained with other {name} weights (fingerprint {required[:12]}) "
+                    f"the model was trained with other {name} weights (hash {required[:12]}) "
                     f"than {self.weights.get(name, 'the default ones')} "
                     f"({found.get(name, '')[:12]}), so their features cannot be compared; "
                     "pass the same ones with --weights, or train again"

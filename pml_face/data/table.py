@@ -45,12 +45,12 @@ class Row:
     def name(self, column: str) -> str:
         return person_name(self.text(column))
 
-    def path(self, column: str) -> Path:
-        """Relative to the table, with either kind of slash and either form of accents."""
+    def path(self, column: str, folder: Path | None = None) -> Path:
+        """Relative to `folder` or the table, with either slash and either form of accents."""
         text = self.text(column)
         spellings = [text, text.replace("\\", "/")]
         spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
-        paths = [self.file.parent / spelling for spelling in spellings]
+        paths = [(folder or self.file.parent) / spelling for spelling in spellings]
         return next((path for path in paths if os.path.lexists(path)), paths[1])
 
     def number(self, column: str) -> float:
@@ -152,7 +152,9 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
             if set(required) <= set(header):
                 return delimiter, number, header
     first = text.partition("\n")[0][:60]
-    raise DataError(f"{path}: no header names the columns {', '.join(required)}; line 1 is {first!r}")
+    raise DataError(
+        f"{path}: no header names the columns {', '.join(required)}; line 1 is {first!r}"
+    )
 
 
 def _check_header(where: str, header: list[str], known: list[str]) -> None:

@@ -98,13 +98,12 @@ def _export(blueprint: Blueprint, path: Path) -> None:
     module = blueprint.build().eval()
     example = torch.zeros(2, 3, blueprint.side, blueprint.side)
     free_axes = {0: "n", 2: "height", 3: "width"} if blueprint.any_size else {0: "n"}
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
-                module,
-                (example,),
-                file,  # type: ignore[arg-type]
-                input_names=["images"],
-                dynamic_axes={"images": free_axes},
-                dynamo=False,
-            )
+    with replacing(path) as scratch, warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            module,
+            (example,),
+            scratch,
+            input_names=["images"],
+            dynamic_axes={"images": free_axes},
+            dynamo=False,
+        )

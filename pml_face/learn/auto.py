@@ -86,14 +86,18 @@ class AutoPML(ClipClassifier):
         )
         learned = replace(space, core=start @ descent.w)
         chosen = {"rank": rank, "shrinkage": shrinkage, "mean_weight": mean_weight}
-        return Lesson(SubspaceMatcher(learned, rank, mean_weight, pooled_rank), chosen, descent.costs)
+        return Lesson(
+            SubspaceMatcher(learned, rank, mean_weight, pooled_rank), chosen, descent.costs
+        )
 
     def _choose(self, data: Labelled, rank: int, pooled_rank: int) -> tuple[float, float]:
         """Candidates are tried at their starting W, which the descent moves only a little."""
         shrinkages = _SHRINKAGES if self.shrinkage is None else (self.shrinkage,)
         weights = _MEAN_WEIGHTS if self.mean_weight is None else (self.mean_weight,)
 
-        def trial(training: Labelled, probes: Clips) -> Iterator[tuple[tuple[float, float], Floats]]:
+        def trial(
+            training: Labelled, probes: Clips
+        ) -> Iterator[tuple[tuple[float, float], Floats]]:
             space = principal_space(training, self.dim)
             variation = Variation.within_people(space.apply(training.clips), training)
             for shrinkage in shrinkages:

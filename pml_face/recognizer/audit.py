@@ -23,7 +23,9 @@ def duplicates(gallery: Gallery) -> dict[int, Suspect]:
     for position, member in enumerate(gallery.members):
         others = (copy for copy in copies[member.clip.identity] if copy.person != member.person)
         if other := next(others, None):
-            message = f"is filed under {member.person}, and as {other.clip.name} under {other.person}"
+            message = (
+                f"is filed under {member.person}, and as {other.clip.name} under {other.person}"
+            )
             suspects[position] = Suspect(
                 member.clip.name, member.person, "duplicate", other.person, message
             )

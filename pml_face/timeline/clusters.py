@@ -3,16 +3,17 @@
 import logging
 import math
 import os
+import re
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pml_face import progress
 from pml_face.data import Extractor, find_videos
-from pml_face.data.table import relative_to_table, write_table
-from pml_face.errors import ClipError, UsageError
+from pml_face.data.table import read_table, relative_to_table, write_table
+from pml_face.errors import ClipError, DataError, UsageError
 from pml_face.faces import Track, boxes
 from pml_face.faces.grouping import group_tracks
 from pml_face.media import Clip
@@ -49,6 +50,7 @@ class Clustering:
 
     def write_dataset(self, path: str | Path) -> None:
         """A CSV file for `train`, in which each person is called by their cluster's label."""
+        check_replaceable(path)
         rows = (
             [relative_to_table(Path(a.video), path), a.cluster, a.start, a.end, a.x, a.y]
             for a in self.appearances
@@ -77,7 +79,9 @@ def cluster(
     settings = Settings.resolve(config, **options)
     extractor = Extractor(settings.part(Extraction), settings.part(Reading))
     if not extractor.encoder.knows_faces:
-        log.warning("%s groups by look, and may split a person seen in other light", settings.embedder)
+        log.warning(
+            "%s groups by look, and may split a person seen in other light", settings.embedder
+        )
     clips = [Clip(video) for video in find_videos(sources)]
     recordings: dict[str, list[Track]] = {}
     failures = []
@@ -103,6 +107,16 @@ def cluster(
         for track in sorted(tracks, key=lambda track: track.start)
     ]
     return Clustering(tuple(sorted(appearances, key=lambda a: a.cluster)), tuple(failures))
+
+
+def check_replaceable(path: str | Path) -> None:
+    """Refuse to write over a file unless it is a clustering that nobody has typed names into."""
+    if Path(path).exists() and Path(path).stat().st_size:
+        with suppress(DataError):
+            rows = read_table(Path(path), ["person"])
+            if all(re.fullmatch(r"cluster-\d+", row.text("person")) for row in rows):
+                return
+        raise DataError(f"{path} exists and may hold names that you typed; name another file")
 
 
 def _appearance(video: str, label: str, track: Track) -> Appearance:

@@ -63,7 +63,9 @@ def scan_videos(
             found: list[Interval] = []
             try:
                 with progress.task(clip.name, clip.duration()) as update:
-                    for reached, closed in _intervals(recognizer, clip, stream, max_gap, keep_boxes):
+                    for reached, closed in _intervals(
+                        recognizer, clip, stream, max_gap, keep_boxes
+                    ):
                         found += [each for each in closed if wanted in (None, each.person)]
                         update(reached)
             except ClipError as error:

@@ -75,7 +75,9 @@ class Dinov2(Embedder):
     @cached_property
     def _network(self) -> Network:
         name = f"dinov2-{self.fingerprint()[:24]}"
-        return load_network(Blueprint(name, lambda: _class_token(self.backbone()), SIDE), self.device)
+        return load_network(
+            Blueprint(name, lambda: _class_token(self.backbone()), SIDE), self.device
+        )
 
 
 def _is_checkpoint(folder: Path) -> bool:

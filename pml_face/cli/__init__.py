@@ -1,0 +1,8 @@
+"""The command line: parse, call the library, print.
+
+Commands import the library when they run, so that `--help` and quick commands start at once.
+"""
+
+from pml_face.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,70 @@
+"""The commands, and how errors become messages and exit statuses."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from pml_face.cli import console, demo, gallery, studies, timeline, upkeep
+from pml_face.errors import PmlFaceError, UsageError
+
+app = App(
+    name="pml-face",
+    help="Recognise people in video. Start with `pml-face demo`. Add `--debug` for tracebacks.",
+    version=lambda: metadata.version("pml-face"),
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+for _title, _commands in {
+    "Recognise": [demo.demo, gallery.train, gallery.classify, gallery.verify, timeline.scan],
+    "Keep a model": [gallery.info, gallery.enroll, gallery.rename, gallery.forget, gallery.refit],
+    "Study and prepare": [studies.evaluate, timeline.cluster, studies.extract, studies.adapt],
+}.items():
+    _group = Group.create_ordered(_title)
+    for _command in _commands:
+        app.command(_command, group=_group)
+upkeep.cache.group = (_group,)
+app.command(upkeep.cache)
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 1 some input or the job failed, 2 wrong usage."""
+    tokens = list(sys.argv[1:] if arguments is None else arguments)
+    debug = "--debug" in tokens
+    try:
+        with console.reporting(debug):
+            return run([token for token in tokens if token != "--debug"])
+    except CycloptsError as error:
+        console.error(f"{error} See --help.")
+        return 2
+    except KeyboardInterrupt:
+        console.error("interrupted; run the command again to go on from the cache")
+        return _INTERRUPTED
+    except BrokenPipeError:  # as in `pml-face ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if debug:
+            raise
+        console.error(_explain(error))
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command, and let its errors through."""
+    command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    return command(*bound.args, **bound.kwargs) or 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, PmlFaceError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"unexpected {type(error).__name__}: {error} (--debug shows the traceback)"

@@ -1,0 +1,115 @@
+"""Printing. Results go to standard output, and all else to standard error.
+
+Text from users is never parsed as markup, and cannot send control codes to the terminal.
+"""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from pml_face import progress
+from pml_face.names import printable
+
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PIPE_WIDTH = 10_000
+
+_errors = Console(stderr=True, soft_wrap=True)
+
+
+def say(message: str = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(_text(message, style))
+
+
+def remark(message: str, label: str = "", style: str = "") -> None:
+    _errors.print(Text.assemble((label, style), _text(message)))
+
+
+def error(message: str) -> None:
+    remark(message, "Error: ", "bold red")
+
+
+def show_json(value: Any) -> None:
+    """Dataclasses are written as objects."""
+    sys.stdout.write(json.dumps(value, indent=2, default=asdict, allow_nan=False) + "\n")
+
+
+def show_table(rows: Iterable[Mapping[str, object]], numeric: Iterable[str] = ()) -> None:
+    """One row for each mapping from headings to cells. Nothing is ever cut short."""
+    if not (rows := list(rows)):
+        return
+    right = set(numeric)
+    columns = [
+        Column(heading, justify="right" if heading in right else "left", overflow="fold")
+        for heading in rows[0]
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    for row in rows:
+        table.add_row(*(_text(str(cell)) for cell in row.values()))
+    Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
+
+
+@contextmanager
+def reporting(debug: bool) -> Iterator[None]:
+    """Show the library's log and progress while a command runs."""
+    logger, handler, bars = logging.getLogger("pml_face"), _Handler(), _Bars()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG if debug else logging.INFO)
+    try:
+        with ExitStack() as stack:
+            if _errors.is_terminal:
+                stack.enter_context(progress.shown_by(bars.task))
+                stack.callback(bars.stop)
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "Warning: " if record.levelno >= logging.WARNING else ""
+        remark(record.getMessage(), label, "yellow")
+
+
+class _Bars:
+    """Progress bars, on screen only while a task is open, so that results print undisturbed."""
+
+    def __init__(self) -> None:
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            console=_errors,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self.stop = self._bars.stop
+
+    @contextmanager
+    def task(self, title: str, total: float | None) -> Iterator[progress.Update]:
+        task = self._bars.add_task(_text(title).plain[-50:], total=total)
+        self._bars.start()
+        try:
+            yield lambda done: self._bars.update(task, completed=done)
+        finally:
+            self._bars.remove_task(task)
+            if not self._bars.tasks:
+                self.stop()
+
+
+def _text(message: str, style: str = "") -> Text:
+    spelled_out = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], printable(message))
+    return Text(spelled_out, style)

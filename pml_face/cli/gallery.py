@@ -1,0 +1,222 @@
+"""Commands that make a model, ask it, and keep its gallery."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pml_face
+from pml_face.cli import console
+from pml_face.cli.options import (
+    FeatureFlags,
+    Json,
+    LearningFlags,
+    ReadingFlags,
+    check_outputs,
+    given,
+)
+from pml_face.errors import UsageError
+from pml_face.names import counted
+
+if TYPE_CHECKING:
+    from pml_face.recognizer import Identification, Recognizer
+
+
+def train(
+    dataset: str,
+    /,
+    *,
+    out: Path,
+    features: FeatureFlags | None = None,
+    learning: LearningFlags | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> None:
+    """Learn a model from labelled clips.
+
+    Parameters
+    ----------
+    dataset
+        A folder PERSON/CLIP, or a CSV file with the columns path and person.
+    out
+        The model file to write.
+    """
+    check_outputs([out], [dataset, features.config if features else None])
+    recognizer = pml_face.Recognizer.train(dataset, **given(features, learning, reading))
+    recognizer.save(out)
+    extractor = recognizer.extractor
+    skipped = [{"clip": error.clip, "message": error.reason} for error in recognizer.skipped]
+    work = {
+        "extracted": extractor.extracted,
+        "cached": extractor.cached,
+        "device": extractor.device,
+    }
+    _show_change(recognizer, out, "Trained", json, skipped=skipped, **work)
+
+
+def classify(
+    model: Path,
+    /,
+    *clips: str,
+    top: int = 5,
+    closed_set: bool = False,
+    balanced: bool = False,
+    counts: Path | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> int:
+    """Name the main face of each clip.
+
+    Parameters
+    ----------
+    model
+        A file that train wrote.
+    clips
+        Videos, folders of frames, photos or .npy features.
+    top
+        How many candidates to list (default 5).
+    closed_set
+        Always name the nearest person, and never say unknown.
+    balanced
+        Label the clips jointly, giving everyone an equal share.
+    counts
+        The same, with shares from a CSV file with the columns person and count.
+    """
+    from pml_face.recognizer.balanced import read_counts
+
+    _require(clips)
+    answers = pml_face.Recognizer.load(model, **given(reading)).classify_many(
+        clips,
+        top=top,
+        closed_set=closed_set,
+        balanced=balanced,
+        counts=read_counts(counts) if counts else None,
+    )
+    failed = [answer for answer in answers if answer.status == "unreadable"]
+    for answer in failed:
+        console.error(f"{answer.clip}: {answer.message}")
+    if json:
+        console.show_json(answers)
+    else:
+        console.show_table(map(_answer_row, answers), numeric=["Frames"])
+    return 1 if failed else 0
+
+
+def verify(
+    model: Path,
+    first: str,
+    second: str,
+    /,
+    *,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> None:
+    """Say whether two clips show the same person, who need not be enrolled."""
+    verdict = pml_face.Recognizer.load(model, **given(reading)).verify(first, second)
+    if json:
+        console.show_json(verdict)
+    else:
+        answer = "Same person" if verdict.same else "Different people"
+        console.say(f"{answer}: distance {verdict.distance:.3f}, threshold {verdict.threshold:.3f}")
+
+
+def info(model: Path, /, *, json: Json = False) -> None:
+    """Show what a model holds, and which settings were chosen."""
+    recognizer = pml_face.Recognizer.load(model)
+    summary = recognizer.info()
+    if json:
+        console.show_json(summary)
+        return
+    weights = [f"{name} weights {digest[:12]}" for name, digest in summary.weights.items()]
+    console.say(f"{model}: format {summary.format_version}, {_contents(recognizer)}")
+    console.say(f"Features: {', '.join([f'{summary.feature_dim} a frame', *weights])}")
+    _show_fit(recognizer)
+    console.say()
+    rows = ({"Person": person, "Clips": clips} for person, clips in summary.people.items())
+    console.show_table(rows, numeric=["Clips"])
+
+
+def enroll(
+    model: Path,
+    person: str,
+    /,
+    *clips: str,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> None:
+    """Add a person, or more clips of one, without refitting."""
+    _require(clips)
+    with pml_face.Recognizer.editing(model, **given(reading)) as recognizer:
+        added = recognizer.enroll(person, clips)
+    action = f"Enrolled {counted(added, 'clip')} of {person} in"
+    _show_change(recognizer, model, action, json, enrolled=added)
+
+
+def rename(model: Path, old: str, new: str, /, *, json: Json = False) -> None:
+    """Change a person's name. Onto a name that exists, the two merge."""
+    with pml_face.Recognizer.editing(model) as recognizer:
+        before = len(recognizer.people)
+        recognizer.rename(old, new)
+    is_merge = len(recognizer.people) < before
+    action = f"Merged {old} into {new} in" if is_merge else f"Renamed {old} to {new} in"
+    _show_change(recognizer, model, action, json)
+
+
+def forget(model: Path, person: str, /, *, json: Json = False) -> None:
+    """Remove a person: refit without them, and delete their clips' cached features."""
+    with pml_face.Recognizer.editing(model) as recognizer:
+        recognizer.forget(person)
+    _show_change(recognizer, model, f"Forgot {person} and refitted", json)
+
+
+def refit(model: Path, /, *, learning: LearningFlags | None = None, json: Json = False) -> None:
+    """Learn again from a model's own gallery. Settings not given stay as they were."""
+    with pml_face.Recognizer.editing(model) as recognizer:
+        recognizer.refit(**given(learning))
+    _show_change(recognizer, model, "Refitted", json)
+
+
+def _require(clips: tuple[str, ...]) -> None:
+    if not clips:
+        raise UsageError("give at least one clip")
+
+
+def _answer_row(answer: "Identification") -> dict[str, object]:
+    nearest = ", ".join(f"{each.person} {each.distance:.2f}" for each in answer.candidates)
+    return {
+        "Clip": answer.clip,
+        "Person": answer.person or f"({answer.status})",
+        "Frames": answer.frames,
+        "Nearest": nearest or answer.message,
+    }
+
+
+def _show_change(
+    recognizer: "Recognizer", path: Path, action: str, json: bool, **details: Any
+) -> None:
+    if json:
+        summary = asdict(recognizer.info())
+        console.show_json(
+            {"model": str(path), **summary, "suspects": recognizer.suspects, **details}
+        )
+    else:
+        console.say(f"{action} {path}: {_contents(recognizer)}")
+        _show_fit(recognizer)
+
+
+def _contents(recognizer: "Recognizer") -> str:
+    summary = recognizer.info()
+    features = summary.embedder or "ready"
+    return f"{len(summary.people)} people, {summary.clips} clips, {features} features"
+
+
+def _show_fit(recognizer: "Recognizer") -> None:
+    summary = recognizer.info()
+    chosen = ", ".join(
+        f"{name.replace('_', ' ')} {value}" for name, value in summary.chosen.items()
+    )
+    console.say(f"Method: {summary.method}" + (f" ({chosen})" if chosen else ""))
+    rate = f"{100 * summary.false_alarm:g}% false-alarm rate"
+    console.say(f"Threshold: {summary.threshold:.3f}; its {rate} is {summary.threshold_basis}")
+    if summary.enrolled_since_fit:
+        amount = counted(summary.enrolled_since_fit, "clip")
+        console.say(f"Enrolled since the fit: {amount}; `pml-face refit` would learn from them")

@@ -1,0 +1,93 @@
+"""The flags that several commands share. One that is not given is left to the config file."""
+
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from pml_face.errors import UsageError
+
+Json = Annotated[bool, Parameter(name="--json", help="Print JSON, for programs.")]
+
+_FEATURES, _LEARNING, _READING = map(
+    Group.create_ordered, ["Features", "Learning", "Reading clips"]
+)
+
+
+@Parameter(name="*", group=_FEATURES)
+@dataclass(frozen=True, kw_only=True)
+class FeatureFlags:
+    embedder: str | None = None
+    """facenet (default), hog, pixels, dinov2 or onnx. Join them with +."""
+    fps: float | None = None
+    """Frames sampled each second (default 5)."""
+    min_face: int | None = None
+    """Smallest face to look for, in pixels (default 1/32 of the frame, at least 20)."""
+    onnx_mean: float | None = None
+    """Subtracted from an onnx network's input (default 127.5)."""
+    onnx_std: float | None = None
+    """Divides an onnx network's input (default 127.5)."""
+    onnx_bgr: bool | None = None
+    """The onnx network takes BGR."""
+    config: Path | None = None
+    """A TOML file of settings, which flags override."""
+
+
+@Parameter(name="*", group=_LEARNING)
+@dataclass(frozen=True, kw_only=True)
+class LearningFlags:
+    method: str | None = None
+    """auto (default), pml, pm, gda, pml-gda, mean, lda-mean, emd or sinkhorn."""
+    rank: int | None = None
+    """Directions kept of each clip (default 10)."""
+    dim: int | None = None
+    """Dimension that W maps to (default 200), or for auto acts on (default 300)."""
+    alpha: float | None = None
+    """Weight of different-person scatter (default 0.2)."""
+    false_alarm: float | None = None
+    """Share of strangers that may be given a name (default 0.01)."""
+    seed: int | None = None
+    """Seeds all random choices (default 0)."""
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(frozen=True, kw_only=True)
+class ReadingFlags:
+    cropped: bool | None = None
+    """The input is face crops already: resize, with no detection or alignment."""
+    weights: list[str] | None = None
+    """FILE, or EMBEDDER=FILE once for each joined embedder."""
+    device: str | None = None
+    """auto (default), cpu, cuda or cuda:N."""
+    jobs: int | None = None
+    """Clips read in parallel (default: up to one for each core)."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler to spread the clips over."""
+    no_cache: bool | None = None
+    """Neither read nor write cached features."""
+
+
+def given(*groups: Any) -> dict[str, Any]:
+    """The flags that were typed, as the library's keyword arguments."""
+    flags = {key: value for group in groups if group for key, value in asdict(group).items()}
+    if flags.pop("no_cache", None):
+        flags["cache"] = False
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
+    """Refuse, before any long work, a file that cannot be written or would replace an input."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder; name a file to write")
+        if path.resolve() in taken:
+            raise UsageError(
+                f"{path} is already in use by this command; name another file to write"
+            )
+        taken.add(path.resolve())
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise UsageError(f"{path} cannot be written: {folder} is not a folder open to writing")

@@ -1,0 +1,194 @@
+"""Commands that measure, export and adapt."""
+
+import shlex
+from pathlib import Path
+
+import pml_face
+from pml_face.cli import console
+from pml_face.cli.options import (
+    FeatureFlags,
+    Json,
+    LearningFlags,
+    ReadingFlags,
+    check_outputs,
+    given,
+)
+from pml_face.errors import UsageError
+from pml_face.names import counted
+from pml_face.report import formats
+
+
+def evaluate(
+    dataset: str,
+    /,
+    *,
+    methods: str | None = None,
+    gallery_clips: int | None = None,
+    probe_clips: int | None = None,
+    splits: int | None = None,
+    strangers: float | None = None,
+    model: Path | None = None,
+    pairs: Path | None = None,
+    save_splits: Path | None = None,
+    load_splits: Path | None = None,
+    scores: Path | None = None,
+    report: Path | None = None,
+    features: FeatureFlags | None = None,
+    learning: LearningFlags | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> None:
+    """Measure accuracy on random splits, of a model, or on a pair list.
+
+    Parameters
+    ----------
+    dataset
+        A folder PERSON/CLIP, or a CSV file with the columns path and person.
+    methods
+        Comma-separated (default auto,pml,pm,mean).
+    gallery_clips
+        Each person's clips in the gallery (default 3).
+    probe_clips
+        Each person's most probes (default: all the other clips).
+    splits
+        How many random splits (default 10).
+    strangers
+        The share of people to leave out of each gallery, to test the threshold.
+    model
+        Test this model, with every clip as a probe.
+    pairs
+        Measure verification on this CSV file with the columns first, second, same and fold.
+    save_splits
+        Write the splits to this CSV file.
+    load_splits
+        Use the splits in this CSV file.
+    scores
+        Write every distance to this CSV file.
+    report
+        Write an HTML report to this file.
+    """
+    from pml_face import evaluation
+
+    drawing = dict(
+        gallery_clips=gallery_clips, probe_clips=probe_clips, splits=splits, strangers=strangers
+    )
+    files = dict(save_splits=save_splits, load_splits=load_splits)
+    fitting = given(features, learning) | {"methods": methods, "seed": None, "config": None}
+    _refuse("--model", model, drawing | files | fitting)
+    _refuse("--pairs", pairs, drawing | files)
+    _refuse("--load-splits", load_splits, drawing)
+    check_outputs([save_splits, scores, report], [dataset, model, pairs, load_splits])
+
+    options = given(features, learning, reading) | drawing | {"methods": methods}
+    recognizer = pml_face.Recognizer.load(model, **given(reading)) if model else None
+    result = (
+        evaluation.evaluate_pairs(dataset, pairs, model=recognizer, **options)
+        if pairs
+        else evaluation.evaluate(
+            dataset, model=recognizer, save_splits=save_splits, load_splits=load_splits, **options
+        )
+    )
+    if json:
+        console.show_json(result.to_json())
+    else:
+        rows = formats.summary_rows(result)
+        console.say(formats.protocol_sentence(result.protocol))
+        console.show_table(rows, numeric=list(rows[0])[1:])
+        console.say(formats.legend(result), "dim")
+    if scores:
+        result.write_scores(scores)
+    if report:
+        from pml_face.report.evaluation import write_evaluation_report
+
+        write_evaluation_report(result, report)
+
+
+def extract(
+    dataset: str,
+    /,
+    *,
+    out: Path | None = None,
+    features: FeatureFlags | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> int:
+    """Fill the feature cache, and optionally export the features.
+
+    Parameters
+    ----------
+    dataset
+        A folder PERSON/CLIP, or a CSV file with the columns path and person.
+    out
+        Write PERSON/CLIP.npy into this folder, which is then a data set itself.
+    """
+    from pml_face.data import export
+
+    check_outputs([out and out / "dataset.csv"], [dataset])
+    done = export.extract(dataset, out, **given(features, reading))
+    counts = {"clips": len(done.examples), "extracted": done.extracted, "cached": done.cached}
+    if json:
+        skipped = [{"clip": error.clip, "message": error.reason} for error in done.skipped]
+        console.show_json(
+            counts | {"device": done.device, "skipped": skipped, "out": out and str(out)}
+        )
+    else:
+        sources = f"{done.extracted} extracted, {done.cached} cached, {len(done.skipped)} skipped"
+        place = f", written to {out}" if out else ""
+        console.say(f"Features of {counted(len(done.examples), 'clip')}{place} ({sources})")
+    return 1 if done.skipped else 0
+
+
+def adapt(
+    *videos: str,
+    out: Path,
+    steps: int | None = None,
+    batch_size: int | None = None,
+    blocks: int | None = None,
+    learning_rate: float | None = None,
+    seed: int | None = None,
+    config: Path | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> None:
+    """Train DINOv2 further on your own unlabelled footage. Run it again to resume.
+
+    Parameters
+    ----------
+    videos
+        Videos, folders or a data set. No names are used.
+    out
+        The folder to write, for --embedder dinov2 --weights DIR.
+    steps
+        How many steps to train (default 600).
+    batch_size
+        Tracks in each step (default 16).
+    blocks
+        How many of the last transformer blocks learn (default 4).
+    learning_rate
+        Of those blocks (default 0.0002).
+    seed
+        Seeds all random choices (default 0).
+    config
+        A TOML file of settings, which flags override.
+    """
+    if not videos:
+        raise UsageError("give at least one video, folder or data set")
+    check_outputs([out / "config.json"], [])
+    from pml_face import adapt
+
+    plan = dict(steps=steps, batch_size=batch_size, blocks=blocks, learning_rate=learning_rate)
+    done = adapt.adapt(videos, out, config, seed=seed, **plan, **given(reading))
+    if json:
+        console.show_json(done)
+    else:
+        console.say(
+            f"Adapted on {counted(done.tracks, 'track')} in {counted(len(done.history), 'step')}"
+        )
+        console.say(f"Use it with: --embedder dinov2 --weights {shlex.quote(done.folder)}")
+
+
+def _refuse(flag: str, value: object, others: dict[str, object]) -> None:
+    """A flag that would be ignored is a mistake worth hearing of."""
+    for name, other in others.items():
+        if value is not None and other is not None:
+            raise UsageError(f"--{name.replace('_', '-')} has no meaning with {flag}")

@@ -1,0 +1,181 @@
+"""Commands for footage with several people."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pml_face
+from pml_face.cli import console
+from pml_face.cli.options import FeatureFlags, Json, ReadingFlags, check_outputs, given
+from pml_face.errors import ClipError, UsageError
+from pml_face.names import counted
+from pml_face.report.formats import UNKNOWN, clock
+
+if TYPE_CHECKING:
+    from pml_face.timeline import Appearance, Interval, Timeline
+
+_INTERVAL_FIELDS = ("video", "person", "start", "end", "distance")
+
+
+def scan(
+    model: Path,
+    /,
+    *videos: str,
+    person: str | None = None,
+    max_gap: float = 3.0,
+    csv: Path | None = None,
+    subtitles: Path | None = None,
+    annotate: Path | None = None,
+    report: Path | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> int:
+    """Find who appears when.
+
+    Parameters
+    ----------
+    model
+        A file that train wrote.
+    videos
+        Videos, or folders to search for them.
+    person
+        List only this person.
+    max_gap
+        Bridge a person's gaps of up to this many seconds (default 3).
+    csv
+        Write the intervals to this CSV file.
+    subtitles
+        Write WebVTT subtitles into this folder.
+    annotate
+        Write copies with names on the faces into this folder.
+    report
+        Write an HTML report to this file.
+    """
+    from pml_face.timeline import scan_videos
+
+    _require(videos)
+    check_outputs([csv, report], [model, *videos])
+    check_outputs([folder / "any" for folder in {subtitles, annotate} if folder], [])
+    recognizer = pml_face.Recognizer.load(model, **given(reading))
+    timelines = list(
+        scan_videos(recognizer, videos, max_gap, person=person, keep_boxes=annotate is not None)
+    )
+    failures = [f"{each.video}: {each.error}" for each in timelines if each.error]
+    intervals = [interval for timeline in timelines for interval in timeline.intervals]
+    if json:
+        console.show_json([{key: getattr(i, key) for key in _INTERVAL_FIELDS} for i in intervals])
+    elif intervals:
+        console.show_table(map(_interval_row, intervals), numeric=["Start", "End", "Distance"])
+    elif len(failures) < len(timelines):
+        console.say(f"{person} was not found" if person else "Nobody was found")
+
+    if csv:
+        from pml_face.report.exports import write_intervals
+
+        write_intervals(timelines, csv)
+    if report:
+        from pml_face.report.timeline import write_scan_report
+
+        write_scan_report(timelines, report)
+    if subtitles or annotate:
+        failures += _write_for_each(timelines, subtitles, annotate)
+    for failure in failures:
+        console.error(failure)
+    return 1 if failures else 0
+
+
+def cluster(
+    *videos: str,
+    out: Path | None = None,
+    report: Path | None = None,
+    likeness: float | None = None,
+    features: FeatureFlags | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> int:
+    """Group the faces in unlabelled videos by person.
+
+    Parameters
+    ----------
+    videos
+        Videos, or folders to search for them.
+    out
+        Write a new data set CSV file. Type names over its labels, and pass it to train.
+    report
+        Write a contact sheet to this HTML file.
+    likeness
+        The cosine at which groups merge. Higher gives more and purer groups.
+    """
+    from pml_face import timeline
+    from pml_face.report.timeline import write_contact_sheet
+
+    _require(videos)
+    check_outputs([out, report], list(videos))
+    if out:
+        timeline.clusters.check_replaceable(out)
+    clustering = timeline.cluster(videos, likeness, **given(features, reading))
+    if out and clustering.appearances:
+        clustering.write_dataset(out)
+    if report:
+        write_contact_sheet(clustering, report)
+    if json:
+        rows = map(asdict, clustering.appearances)
+        console.show_json([{k: v for k, v in row.items() if k != "thumbnail"} for row in rows])
+    else:
+        groups = clustering.by_cluster()
+        console.say(
+            f"{counted(len(clustering.appearances), 'track')} in {counted(len(groups), 'cluster')}"
+        )
+        console.show_table(
+            (_cluster_row(label, own) for label, own in groups.items()),
+            numeric=["Tracks", "Videos", "On screen"],
+        )
+    for failure in clustering.failures:
+        console.error(str(failure))
+    return 1 if clustering.failures else 0
+
+
+def _require(videos: tuple[str, ...]) -> None:
+    if not videos:
+        raise UsageError("give at least one video or folder")
+
+
+def _interval_row(interval: "Interval") -> dict[str, str]:
+    return {
+        "Video": interval.video,
+        "Person": interval.person or f"({UNKNOWN})",
+        "Start": clock(interval.start),
+        "End": clock(interval.end),
+        "Distance": f"{interval.distance:.2f}",
+    }
+
+
+def _cluster_row(label: str, appearances: list["Appearance"]) -> dict[str, object]:
+    return {
+        "Cluster": label,
+        "Tracks": len(appearances),
+        "Videos": len({each.video for each in appearances}),
+        "On screen": clock(sum(each.end - each.start for each in appearances)),
+        "First in": appearances[0].video,
+    }
+
+
+def _write_for_each(
+    timelines: list["Timeline"], subtitles: Path | None, annotate: Path | None
+) -> list[str]:
+    """Write each video's own files, and return what went wrong."""
+    from pml_face.report.exports import write_annotated_video, write_subtitles
+    from pml_face.storage import distinct_names
+
+    scanned, failures = [timeline for timeline in timelines if not timeline.error], []
+    for stem, timeline in zip(
+        distinct_names(Path(t.video).stem for t in scanned), scanned, strict=True
+    ):
+        if subtitles:
+            write_subtitles(timeline, subtitles / f"{stem}.vtt")
+        if annotate:
+            try:
+                write_annotated_video(timeline, annotate / f"{stem}.annotated.mp4")
+            except ClipError as error:
+                failures.append(f"{timeline.video}: not annotated: {error.reason}")
+    return failures

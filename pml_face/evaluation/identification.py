@@ -1,0 +1,140 @@
+"""Identification: on repeated gallery and probe splits, or of a trained model on a test set."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pml_face import progress
+from pml_face.data import DataSetLike, Example, load_dataset
+from pml_face.data.dataset import dataset_folder
+from pml_face.errors import DataError, UsageError
+from pml_face.evaluation import splits as splitting
+from pml_face.evaluation.results import Evaluation, summarise
+from pml_face.evaluation.study import Study, listing
+from pml_face.evaluation.trial import Trial
+from pml_face.learn import make_estimator
+from pml_face.names import counted
+from pml_face.recognizer import Recognizer
+from pml_face.recognizer.fitting import fit_gallery, labelled
+from pml_face.recognizer.model import Gallery, Member
+from pml_face.settings import Protocol, Training
+
+Costs = tuple[tuple[float, ...], ...]
+
+
+def evaluate(
+    dataset: DataSetLike,
+    *,
+    model: Recognizer | None = None,
+    load_splits: str | Path | None = None,
+    save_splits: str | Path | None = None,
+    config: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Measure identification. Every fit, centring and threshold sees its gallery alone.
+
+    Parameters
+    ----------
+    model : Recognizer, optional
+        Test this model, with every clip as a probe, instead of fitting on splits.
+    load_splits, save_splits : path, optional
+        CSV files with the columns `split`, `role`, `person` and `clip`.
+    options
+        The fields of `Settings`, which override the TOML file `config`.
+    """
+    if model and (load_splits or save_splits):
+        raise UsageError("a model is tested on the whole data set, so there are no splits")
+    study = Study.plan(model, config, options)
+    examples = study.read(load_dataset(dataset))
+    if model:
+        return _test_model(study, model, examples)
+
+    root = dataset_folder(dataset)
+    if load_splits:
+        splits = splitting.load_splits(load_splits, examples, root)
+        study.protocol |= {"kind": "loaded splits", "splits": len(splits)}
+    else:
+        protocol = study.settings.part(Protocol)
+        splits = splitting.random_splits(examples, protocol, study.settings.seed)
+        study.protocol |= {"kind": "random splits"} | protocol.model_dump(exclude={"methods"})
+    rounds = [
+        (Gallery([Member.of(examples[i]) for i in s.gallery]), [examples[i] for i in s.probes])
+        for s in splits
+    ]
+    _describe(study, rounds)
+    if save_splits:
+        splitting.save_splits(save_splits, splits, examples, root)
+
+    trials, costs = defaultdict(list), dict[str, Costs]()
+    work = [(name, *each) for each in rounds for name in study.methods]
+    for name, gallery, probes in progress.steps(work, "Evaluating"):
+        trial, path = _fit_and_test(study.methods[name], gallery, probes)
+        trials[name].append(trial)
+        costs.setdefault(name, path)
+    results = {name: summarise(trials[name], study.settings.seed) for name in trials}
+    return Evaluation(study.protocol, results, dict(trials), costs, rounds[0][0])
+
+
+def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -> Evaluation:
+    model, probes = recognizer.model, list(filter(splitting.is_probe, examples))
+    study.protocol |= {"kind": "model", "splits": 1}
+    _describe(study, [(model.gallery, probes)])
+    trials = [Trial.run(probes, model.gallery.names, model.index, model.fit.thresholds)]
+    results = {"model": summarise(trials, study.settings.seed)}
+    return Evaluation(
+        study.protocol, results, {"model": trials}, {"model": model.fit.costs}, model.gallery
+    )
+
+
+def _fit_and_test(
+    training: Training, gallery: Gallery, probes: list[Example]
+) -> tuple[Trial, Costs]:
+    """A threshold costs several more fits, so it is set only if there are strangers to try it."""
+    if {probe.entry.person for probe in probes if probe.is_usable} <= set(gallery.names):
+        lesson = make_estimator(training).learn(labelled(gallery))
+        matcher, costs, thresholds = lesson.matcher, lesson.costs, None
+    else:
+        fit, _ = fit_gallery(training, gallery)
+        matcher, costs, thresholds = fit.matcher, fit.costs, fit.thresholds
+    index = matcher.index(gallery.clips, gallery.people)
+    return Trial.run(probes, gallery.names, index, thresholds), costs
+
+
+def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:
+    """Record what the splits came to, and warn of what would flatter the figures."""
+    copies, shared_sessions, probed = set(), set(), set()
+    for gallery, probes in rounds:
+        if not {probe.entry.person for probe in probes} & set(gallery.names):
+            advice = (
+                "no one in the data set is in the model" if study.model else "lower --gallery-clips"
+            )
+            raise DataError(f"no enrolled person has a clip left to test with; {advice}")
+        identities = {member.clip.identity for member in gallery.members}
+        sessions = {(member.person, member.session) for member in gallery.members if member.session}
+        for probe in probes:
+            probed.add(probe.entry.person)
+            if probe.is_usable and probe.clip.identity in identities:
+                copies.add(probe.clip.name)
+            if (probe.entry.person, probe.entry.session) in sessions:
+                shared_sessions.add(probe.entry.clip.name)
+
+    gallery, probes = rounds[0]
+    enrolled = set(gallery.names)
+    unprobed = sorted({name for gallery, _ in rounds for name in gallery.names} - probed)
+    strangers = sum(probe.entry.person not in enrolled for probe in probes)
+    study.protocol |= {
+        "gallery_size": len(gallery.members),
+        "probes": len(probes) - strangers,
+        "stranger_probes": strangers,
+        "no_face_probes": sum(not probe.is_usable for probe in probes),
+        "gallery_only": unprobed,
+        "duplicate_probes": sorted(copies),
+    }
+    if unprobed and not study.model:
+        study.note(f"In the gallery only, having no clips to spare: {listing(unprobed)}")
+    for names, fault in ((copies, "duplicate"), (shared_sessions, "share a session with")):
+        if names:
+            which = f"({len(names)}): {listing(sorted(names))}"
+            study.note(f"Probes that {fault} a gallery clip flatter the figures {which}")

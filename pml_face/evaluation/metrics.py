@@ -1,0 +1,106 @@
+"""Biometric error rates, from distances. An infinite distance is a failure to acquire."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pml_face.arrays import Floats, Integers
+
+_FEWEST_ERRORS = 3
+_RESAMPLES = 1000
+_CURVE_POINTS = 60
+
+
+def is_measurable(rate: float, trials: int) -> bool:
+    """The rule of three: even with no error in n trials, the rate may be as high as 3/n."""
+    return rate * trials >= _FEWEST_ERRORS
+
+
+def accepted_at(genuine: Floats, impostor: Floats, rate: float) -> float:
+    """The share of genuine distances accepted while at most `rate` of impostors' are."""
+    allowed = min(int(rate * len(impostor) + 1e-9), len(impostor) - 1)
+    return float(np.mean(genuine < np.partition(impostor, allowed)[allowed]))
+
+
+def trade_off(genuine: Floats, impostor: Floats, trials: int) -> tuple[tuple[float, float], ...]:
+    """(False accept rate, true accept rate), from the lowest rate that `trials` can show to 1."""
+    if not is_measurable(1, trials):
+        return ()
+    rates = np.geomspace(_FEWEST_ERRORS / trials, 1, _CURVE_POINTS).tolist()
+    return tuple((rate, accepted_at(genuine, impostor, rate)) for rate in rates)
+
+
+def rates_at(
+    genuine: Floats, impostor: Floats, rates: tuple[float, ...], trials: int
+) -> dict[str, float | None]:
+    """`accepted_at` for each rate, or None where `trials` distinct impostor trials are too few."""
+    return {
+        f"{rate:g}": accepted_at(genuine, impostor, rate) if is_measurable(rate, trials) else None
+        for rate in rates
+    }
+
+
+def equal_error_rate(genuine: Floats, impostor: Floats) -> float:
+    """The rate at which false accepts and false rejects are equal."""
+    thresholds = np.unique(np.concatenate([genuine, impostor, [-1.0]]))
+    thresholds = thresholds[np.isfinite(thresholds)]
+    accepts = _count_within(impostor, thresholds) / len(impostor)
+    return _crossing(accepts, 1 - _count_within(genuine, thresholds) / len(genuine))
+
+
+def equal_error_interval(
+    genuine: list[Floats], impostor: list[Floats], seed: int
+) -> tuple[float, float] | None:
+    """A 95% interval, from the distances of each person's probes."""
+    pooled = np.concatenate(genuine)
+    if not (finite := pooled[np.isfinite(pooled)]).size:
+        return None
+    steps = np.quantile(finite, np.linspace(0, 1, 400), method="nearest")
+    thresholds = np.concatenate([[-1.0], np.nextafter(steps, -1), steps, [np.inf]])
+    thresholds.sort()
+    counts = np.array(
+        [
+            [_count_within(own, thresholds), _count_within(others, thresholds)]
+            for own, others in zip(genuine, impostor, strict=True)
+        ]
+    )
+
+    def rate(sums: Floats) -> float:
+        accepted = sums / np.maximum(sums[:, -1:], 1)
+        return _crossing(accepted[1], 1 - accepted[0]) if sums[:, -1].all() else np.nan
+
+    return bootstrap(counts, rate, seed)
+
+
+def bootstrap(
+    counts: Integers, statistic: Callable[[Floats], float], seed: int
+) -> tuple[float, float] | None:
+    """A 95% interval for a statistic of summed counts, resampling people and not their clips.
+
+    `counts` has one row for each person. One person gives no interval.
+    """
+    if (people := len(counts)) < 2:
+        return None
+    draws = np.random.default_rng(seed).multinomial(people, [1 / people] * people, _RESAMPLES)
+    sums = np.tensordot(draws.astype(float), counts, 1)
+    low, high = np.nanpercentile([statistic(each) for each in sums], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def best_threshold(genuine: Floats, impostor: Floats) -> float:
+    """The threshold with the fewest errors, midway between the distances on either side of it."""
+    distances = np.unique(np.concatenate([genuine, impostor, [0.0]]))
+    distances = distances[np.isfinite(distances)]
+    thresholds = np.append((distances[:-1] + distances[1:]) / 2, distances[-1])
+    gains = _count_within(genuine, thresholds) - _count_within(impostor, thresholds)
+    return float(thresholds[gains.argmax()])
+
+
+def _count_within(distances: Floats, thresholds: Floats) -> Integers:
+    return np.searchsorted(np.sort(distances), thresholds, side="right")
+
+
+def _crossing(accepts: Floats, rejects: Floats) -> float:
+    """Where a rising and a falling curve meet, by linear interpolation."""
+    lead = np.append(accepts - rejects, 1 - rejects[-1])
+    return float(np.interp(0, lead, np.append(rejects, rejects[-1])))

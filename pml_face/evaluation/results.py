@@ -1,0 +1,209 @@
+"""Summing trials up. All rates are fractions, and None is a rate that the data cannot show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pml_face.arrays import Floats
+from pml_face.data.table import write_table
+from pml_face.evaluation import metrics
+from pml_face.evaluation.trial import Trial
+from pml_face.learn import NearestSubspace
+from pml_face.recognizer.fitting import labelled
+from pml_face.recognizer.model import Gallery
+
+FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001, 0.0001)
+_LAST_RANK = 20
+
+Curve = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class PersonResult:
+    probes: int
+    rank1: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """`named` is None where no face was found."""
+
+    person: str
+    named: str | None
+    count: int
+
+
+@dataclass(frozen=True)
+class AtThreshold:
+    """What the threshold set in training did to known probes and to strangers."""
+
+    known_named: float
+    known_misnamed: float
+    strangers_named: float | None
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """One method's figures.
+
+    `rank1` is the mean over splits. The other rates pool the splits' distances. `cmc` has the
+    accuracy at ranks 1, 2 and so on. `roc` and `dir_curve` are (false rate, true rate) points.
+    The intervals are at 95%, bootstrapped over people.
+    """
+
+    rank1: float
+    rank1_std: float
+    rank1_interval: tuple[float, float] | None
+    rank1_by_split: tuple[float, ...]
+    rank5: float
+    cmc: tuple[float, ...]
+    eer: float | None
+    eer_interval: tuple[float, float] | None
+    tar_at_far: dict[str, float | None]
+    roc: Curve
+    dir_at_far: dict[str, float | None]
+    dir_curve: Curve
+    at_threshold: AtThreshold | None
+    per_person: dict[str, PersonResult]
+    confusions: tuple[Confusion, ...]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The protocol, each method's figures, and the raw trials behind them.
+
+    `costs` holds PML's convergence on the first split, and `gallery` that split's gallery.
+    """
+
+    protocol: dict[str, Any]
+    methods: dict[str, MethodResult]
+    trials: dict[str, list[Trial]] = field(repr=False)
+    costs: dict[str, tuple[tuple[float, ...], ...]] = field(repr=False)
+    gallery: Gallery = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        methods = {name: asdict(result) for name, result in self.methods.items()}
+        return {"protocol": self.protocol, "methods": methods}
+
+    def unlearned(self) -> Trial:
+        """The first split under the projection metric with no learning."""
+        first, data = next(iter(self.trials.values()))[0], labelled(self.gallery)
+        index = NearestSubspace().learn(data).matcher.index(data.clips, data.people)
+        return Trial.run(first.probes, first.people, index)
+
+    def write_scores(self, path: str | Path) -> None:
+        """Every distance from a probe to a person. It is empty where no face was found."""
+        rows = (
+            [method, split, probe.entry.clip.name, probe.entry.person, person, int(own), score(d)]
+            for method, trials in self.trials.items()
+            for split, trial in enumerate(trials, start=1)
+            for probe, distances, owns in zip(
+                trial.probes, trial.distances, trial.is_own, strict=True
+            )
+            for person, d, own in zip(trial.people, distances, owns, strict=True)
+        )
+        header = ["method", "split", "probe", "person", "candidate", "genuine", "distance"]
+        write_table(path, header, rows)
+
+
+def score(distance: float) -> float | None:
+    return float(distance) if np.isfinite(distance) else None
+
+
+def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
+    by_split = [float(np.mean(trial.ranks[trial.is_scored] == 1)) for trial in trials]
+    ranks = np.concatenate([trial.ranks[trial.is_scored] for trial in trials])
+    last_rank = min(_LAST_RANK, max(len(trial.people) for trial in trials))
+    tallies, confusions = _tally(trials)
+    genuine, impostor = _scores_by_person(trials)
+    all_genuine, all_impostor = np.concatenate(genuine), np.concatenate(impostor)
+    comparisons = _distinct_impostor_comparisons(trials)
+    detected, alarms, alarm_probes = _open_set_scores(trials)
+    return MethodResult(
+        rank1=float(np.mean(by_split)),
+        rank1_std=float(np.std(by_split, ddof=1)) if len(trials) > 1 else 0.0,
+        rank1_interval=metrics.bootstrap(
+            np.array(list(tallies.values())), lambda sums: sums[0] / sums[1], seed
+        ),
+        rank1_by_split=tuple(by_split),
+        rank5=float(np.mean(ranks <= 5)),
+        cmc=tuple(float(np.mean(ranks <= rank)) for rank in range(1, last_rank + 1)),
+        eer=metrics.equal_error_rate(all_genuine, all_impostor) if comparisons else None,
+        eer_interval=metrics.equal_error_interval(genuine, impostor, seed) if comparisons else None,
+        tar_at_far=metrics.rates_at(all_genuine, all_impostor, FALSE_ACCEPT_RATES, comparisons),
+        roc=metrics.trade_off(all_genuine, all_impostor, comparisons),
+        dir_at_far=metrics.rates_at(detected, alarms, FALSE_ACCEPT_RATES[:3], alarm_probes),
+        dir_curve=metrics.trade_off(detected, alarms, alarm_probes),
+        at_threshold=_at_threshold(trials),
+        per_person={
+            name: PersonResult(n, right / n) for name, (right, n) in sorted(tallies.items())
+        },
+        confusions=tuple(Confusion(*pair, count) for pair, count in confusions.most_common()),
+    )
+
+
+def _tally(trials: Sequence[Trial]) -> tuple[dict[str, list[int]], Counter[tuple[str, str | None]]]:
+    """Each person's right answers and probes, and who was taken for whom."""
+    tallies: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    confusions: Counter[tuple[str, str | None]] = Counter()
+    for trial in trials:
+        for row in np.flatnonzero(trial.is_scored).tolist():
+            person, is_right = trial.probes[row].entry.person, bool(trial.ranks[row] == 1)
+            tallies[person][0] += is_right
+            tallies[person][1] += 1
+            if not is_right:
+                confusions[person, trial.wrongly_named(row)] += 1
+    return tallies, confusions
+
+
+def _scores_by_person(trials: Sequence[Trial]) -> tuple[list[Floats], list[Floats]]:
+    """A probe with no face is a false reject, and makes no impostor comparison."""
+    genuine, impostor = defaultdict(list), defaultdict(list)
+    for trial in trials:
+        for row, probe in enumerate(trial.probes):
+            genuine[probe.entry.person].append(trial.distances[row, trial.is_own[row]])
+            others = ~trial.is_own[row] & trial.has_face[row]
+            impostor[probe.entry.person].append(trial.distances[row, others])
+    return [np.hstack(own) for own in genuine.values()], [np.hstack(o) for o in impostor.values()]
+
+
+def _distinct_impostor_comparisons(trials: Sequence[Trial]) -> int:
+    """Splits reuse clips, and repeating a comparison measures nothing new."""
+    others: dict[int, int] = {}
+    for trial in trials:
+        for row in np.flatnonzero(trial.has_face).tolist():
+            others[id(trial.probes[row])] = int((~trial.is_own[row]).sum())
+    return sum(others.values())
+
+
+def _open_set_scores(trials: Sequence[Trial]) -> tuple[Floats, Floats, int]:
+    """Known probes' distances if named rightly, strangers' nearest, and how many strangers.
+
+    With no strangers, each probe stands in as one, with its own person taken out of the gallery.
+    """
+    has_strangers = any((~trial.is_scored & trial.has_face).any() for trial in trials)
+    detected, alarms, distinct = [], [], set[int]()
+    for trial in trials:
+        detected.append(np.where(trial.ranks == 1, trial.own, np.inf)[trial.is_scored])
+        strangers = np.flatnonzero(trial.has_face & ~(trial.is_scored & has_strangers))
+        alarms.append(trial.nearest_other[strangers])
+        distinct.update(id(trial.probes[row]) for row in strangers)
+    return np.concatenate(detected), np.concatenate(alarms), len(distinct)
+
+
+def _at_threshold(trials: Sequence[Trial]) -> AtThreshold | None:
+    if trials[0].limits is None:
+        return None
+    named = np.concatenate([trial.distances.min(axis=1) <= trial.limits for trial in trials])
+    right = np.concatenate([trial.ranks == 1 for trial in trials])
+    known = np.concatenate([trial.is_scored for trial in trials])
+    strangers = ~known & np.concatenate([trial.has_face for trial in trials])
+    return AtThreshold(
+        known_named=float((named & right)[known].mean()),
+        known_misnamed=float((named & ~right)[known].mean()),
+        strangers_named=float(named[strangers].mean()) if strangers.any() else None,
+    )

@@ -1,0 +1,80 @@
+"""The raw outcome of one split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pml_face.arrays import Floats, Integers, Mask
+from pml_face.data import Example
+from pml_face.matching import Index
+from pml_face.recognizer.threshold import Thresholds, probe_lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Distances of shape (n_probes, n_people), infinite for a probe with no face.
+
+    `limits` has each probe's threshold, where one was set.
+    """
+
+    probes: Sequence[Example]
+    people: Sequence[str]
+    distances: Floats
+    limits: Floats | None = None
+
+    @classmethod
+    def run(
+        cls,
+        probes: Sequence[Example],
+        people: Sequence[str],
+        index: Index,
+        thresholds: Thresholds | None = None,
+    ) -> "Trial":
+        has_face = np.array([probe.is_usable for probe in probes])
+        clips = [probe.clip.features for probe in probes if probe.is_usable]
+        distances, limits = np.full((len(probes), len(people)), np.inf), np.zeros(len(probes))
+        distances[has_face] = index.distances(clips)
+        if thresholds and clips:
+            limits[has_face] = thresholds.to_name(probe_lengths(clips), len(people))
+        return cls(probes, people, distances, limits if thresholds else None)
+
+    @cached_property
+    def truth(self) -> Integers:
+        """Each probe's own column, or −1 for a stranger."""
+        columns = {person: column for column, person in enumerate(self.people)}
+        return np.array([columns.get(probe.entry.person, -1) for probe in self.probes])
+
+    @cached_property
+    def is_own(self) -> Mask:
+        return self.truth[:, None] == np.arange(len(self.people))
+
+    @cached_property
+    def has_face(self) -> Mask:
+        return np.isfinite(self.distances[:, 0])
+
+    @cached_property
+    def own(self) -> Floats:
+        """Each probe's distance to its own person. Infinite for a stranger."""
+        return self.distances.min(axis=1, where=self.is_own, initial=np.inf)
+
+    @cached_property
+    def nearest_other(self) -> Floats:
+        return self.distances.min(axis=1, where=~self.is_own, initial=np.inf)
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Where each probe's own person comes, from 1. A tie counts against it."""
+        ahead = (self.distances <= self.own[:, None]).sum(axis=1)
+        return np.where(np.isfinite(self.own), ahead, np.inf)
+
+    @cached_property
+    def is_scored(self) -> Mask:
+        """The probes that should be named. One with no face fails, unless a stranger's."""
+        return self.truth >= 0
+
+    def wrongly_named(self, row: int) -> str | None:
+        """The nearest person other than the probe's own, or None if it has no face."""
+        others = np.where(self.is_own[row], np.inf, self.distances[row])
+        return self.people[others.argmin()] if self.has_face[row] else None

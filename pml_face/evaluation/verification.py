@@ -1,0 +1,203 @@
+"""Verification from a list of pairs, in folds."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pml_face import progress
+from pml_face.arrays import Floats, Integers, Mask
+from pml_face.data import DataSetLike, Entry, Example, load_dataset
+from pml_face.data.dataset import dataset_folder
+from pml_face.data.table import Row, read_table, write_table
+from pml_face.errors import DataError
+from pml_face.evaluation import metrics
+from pml_face.evaluation.results import FALSE_ACCEPT_RATES, Curve, score
+from pml_face.evaluation.study import Study
+from pml_face.learn import make_estimator
+from pml_face.matching import Matcher
+from pml_face.recognizer import Recognizer
+from pml_face.recognizer.fitting import labelled
+from pml_face.recognizer.model import Gallery, Member
+from pml_face.recognizer.threshold import pair_distance
+from pml_face.settings import Training
+
+_TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two positions in the data set."""
+
+    first: int
+    second: int
+    same: bool
+    fold: str
+
+
+@dataclass(frozen=True)
+class PairResult:
+    """`accuracy` is the mean over folds, each at a threshold that other pairs set."""
+
+    accuracy: float | None
+    accuracy_std: float | None
+    accuracy_by_fold: tuple[float, ...]
+    eer: float
+    tar_at_far: dict[str, float | None]
+    roc: Curve
+
+
+@dataclass(frozen=True)
+class PairEvaluation:
+    """The protocol, each method's figures, and each pair's distance."""
+
+    protocol: dict[str, Any]
+    methods: dict[str, PairResult]
+    pairs: Sequence[Pair] = field(repr=False)
+    entries: Sequence[Entry] = field(repr=False)
+    distances: dict[str, Floats] = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        methods = {name: asdict(result) for name, result in self.methods.items()}
+        return {"protocol": self.protocol, "methods": methods}
+
+    def write_scores(self, path: str | Path) -> None:
+        names = [entry.clip.name for entry in self.entries]
+        rows = (
+            [method, pair.fold, names[pair.first], names[pair.second], int(pair.same), score(found)]
+            for method, distances in self.distances.items()
+            for pair, found in zip(self.pairs, distances, strict=True)
+        )
+        write_table(path, ["method", "fold", "first", "second", "same", "distance"], rows)
+
+
+def evaluate_pairs(
+    dataset: DataSetLike,
+    pairs: str | Path,
+    *,
+    model: Recognizer | None = None,
+    config: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> PairEvaluation:
+    """Measure verification on a CSV file with the columns `first`, `second`, `same` and `fold`.
+
+    Each fold is tested by a fit that saw none of its clips, and if possible none of its people, at
+    the best threshold for the next fold. A `model` is tested as it is, at its own threshold.
+    """
+    study, entries = Study.plan(model, config, options), load_dataset(dataset)
+    listed = read_pairs(Path(pairs), entries, dataset_folder(dataset))
+    examples = study.read(entries)
+    folds = list(dict.fromkeys(pair.fold for pair in listed))
+    study.protocol |= {"kind": "pairs", "pairs": len(listed), "folds": len(folds)}
+    is_same = np.array([pair.same for pair in listed])
+    in_fold = [np.array([pair.fold == fold for pair in listed]) for fold in folds]
+
+    judge = _Judge(study, examples, listed)
+    outcomes = {name: judge.by_folds(method, in_fold) for name, method in study.methods.items()}
+    if model:
+        distances, lengths = judge.distances(model.model.fit.matcher, np.ones(len(listed), bool))
+        outcomes["model"] = distances, model.model.fit.thresholds.to_pair(lengths)
+
+    results = {}
+    for name, (distances, limits) in outcomes.items():
+        is_right = ((distances <= limits) == is_same) & np.isfinite(distances)
+        by_fold = (
+            () if np.isnan(limits).any() else tuple(float(is_right[f].mean()) for f in in_fold)
+        )
+        genuine, impostor = distances[is_same], distances[~is_same]
+        results[name] = PairResult(
+            accuracy=float(np.mean(by_fold)) if by_fold else None,
+            accuracy_std=float(np.std(by_fold, ddof=1)) if by_fold[1:] else None,
+            accuracy_by_fold=by_fold,
+            eer=metrics.equal_error_rate(genuine, impostor),
+            tar_at_far=metrics.rates_at(genuine, impostor, FALSE_ACCEPT_RATES, len(impostor)),
+            roc=metrics.trade_off(genuine, impostor, len(impostor)),
+        )
+    found = {name: distances for name, (distances, _) in outcomes.items()}
+    return PairEvaluation(study.protocol, results, listed, entries, found)
+
+
+def read_pairs(path: Path, entries: Sequence[Entry], root: Path) -> list[Pair]:
+    """Paths are relative to the pair list or to the data set. Without `same`, the labels say."""
+    positions = {e.clip.path.resolve(): i for i, e in enumerate(entries) if e.clip.path}
+
+    def position(row: Row, column: str) -> int:
+        for folder in (path.parent, root):
+            if (clip := row.path(column, folder).resolve()) in positions:
+                return positions[clip]
+        raise row.error(f"{row.text(column)} is not a clip of the data set")
+
+    pairs = []
+    for row in read_table(path, ("first", "second"), ("same", "fold")):
+        first, second = position(row, "first"), position(row, "second")
+        same = entries[first].person == entries[second].person
+        if row.has("same"):
+            if (word := row.text("same").lower()) not in _TRUTHS:
+                raise row.error(f"same is {word!r}, not 1 or 0")
+            same = _TRUTHS[word]
+        pairs.append(Pair(first, second, same, row.text("fold") if "fold" in row.cells else "1"))
+    if len({pair.same for pair in pairs}) < 2:
+        raise DataError(f"{path}: it needs pairs of one person and pairs of two")
+    return pairs
+
+
+@dataclass(frozen=True)
+class _Judge:
+    study: Study
+    examples: Sequence[Example]
+    pairs: Sequence[Pair]
+
+    def by_folds(self, method: Training, folds: list[Mask]) -> tuple[Floats, Floats]:
+        """Each pair's distance and threshold. One fold alone leaves the threshold NaN."""
+        distances, limits = np.full((2, len(self.pairs)), np.nan)
+        is_same = np.array([pair.same for pair in self.pairs])
+        for number, tested in enumerate(progress.steps(folds, f"Verifying with {method.method}")):
+            tuning = folds[(number + 1) % len(folds)]
+            matcher = make_estimator(method).learn(labelled(self._training(tested, tuning))).matcher
+            distances[tested] = self.distances(matcher, tested)[0]
+            if tuning is not tested:
+                found, same = self.distances(matcher, tuning)[0], is_same[tuning]
+                limits[tested] = metrics.best_threshold(found[same], found[~same])
+        return distances, limits
+
+    def distances(self, matcher: Matcher, chosen: Mask) -> tuple[Floats, Integers]:
+        """The chosen pairs' distances, infinite if a clip has no face, and their lengths."""
+        found = []
+        for pair in compress(self.pairs, chosen):
+            a, b = self.examples[pair.first], self.examples[pair.second]
+            is_usable = a.is_usable and b.is_usable
+            found.append(
+                pair_distance(matcher, a.clip.features, b.clip.features)
+                if is_usable
+                else (np.inf, 1)
+            )
+        distances, lengths = np.array(found).T
+        return distances, lengths.astype(int)
+
+    def _training(self, tested: Mask, tuning: Mask) -> Gallery:
+        """The strictest training set that still has two people."""
+        usable = [example for example in self.examples if example.is_usable]
+        for key in (_person, _content):
+            for barred_pairs in (tested | tuning, tested):
+                sides = [i for p in compress(self.pairs, barred_pairs) for i in (p.first, p.second)]
+                barred = {key(self.examples[i]) for i in sides if self.examples[i].is_usable}
+                gallery = Gallery([Member.of(each) for each in usable if key(each) not in barred])
+                if len(gallery.names) >= 2:
+                    if key is _content:
+                        self.study.note("Folds share people, so fits saw other clips of them")
+                    return gallery
+        raise DataError(
+            "one fold's pairs leave no two people to train on; add folds, or use --model"
+        )
+
+
+def _person(example: Example) -> object:
+    return example.entry.person
+
+
+def _content(example: Example) -> object:
+    return example.clip.identity

@@ -1,0 +1,1 @@
+"""HTML reports, CSV files, subtitles and annotated video. Each module loads its own libraries."""

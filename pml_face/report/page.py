@@ -1,0 +1,32 @@
+"""Rendering a template to one self-contained HTML file."""
+
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pml_face.names import counted
+from pml_face.report import formats
+from pml_face.storage import write_text
+
+
+def write_page(template: str, path: str | Path, **values: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("pml_face.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "clock": formats.clock,
+        "percent": formats.percent,
+        "counted": counted,
+        "embedded": _data_url,
+    }
+    write_text(path, environment.get_template(template).render(values))
+
+
+def _data_url(content: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"

@@ -1,0 +1,67 @@
+"""A scan as an HTML report, and clusters as a contact sheet."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from pml_face.data.table import relative_to_table
+from pml_face.report.page import write_page
+from pml_face.timeline import Clustering, Interval, Timeline
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One person's intervals. The strangers share a lane, whose `person` is None."""
+
+    person: str | None
+    intervals: list[Interval]
+
+    @property
+    def thumbnail(self) -> bytes:
+        return min(self.intervals, key=lambda interval: interval.distance).thumbnail
+
+    @property
+    def screen_time(self) -> float:
+        """Seconds, counting once the moments when several strangers are on screen."""
+        total, covered = 0.0, dict[str, float]()
+        for each in sorted(self.intervals, key=lambda interval: interval.start):
+            reached = covered.get(each.video, 0.0)
+            total += max(0.0, each.end - max(each.start, reached))
+            covered[each.video] = max(reached, each.end)
+        return total
+
+
+def lanes(intervals: Sequence[Interval]) -> list[Lane]:
+    """The longest seen first, and strangers last."""
+    by_person = defaultdict(list)
+    for interval in intervals:
+        by_person[interval.person].append(interval)
+    found = [Lane(person, own) for person, own in by_person.items()]
+    return sorted(found, key=lambda lane: (lane.person is None, -lane.screen_time))
+
+
+def write_scan_report(timelines: Sequence[Timeline], path: str | Path) -> None:
+    """Everything is inside the file but the videos, which it finds by relative links."""
+    everyone = lanes([interval for timeline in timelines for interval in timeline.intervals])
+    hues = {lane.person: round(210 + 137.5 * number) % 360 for number, lane in enumerate(everyone)}
+    videos = [(t, _link(t.video, path), lanes(t.intervals)) for t in timelines]
+    write_page("scan.html", path, everyone=everyone, hues=hues, videos=videos)
+
+
+def write_contact_sheet(clustering: Clustering, path: str | Path) -> None:
+    write_page(
+        "clusters.html", path, clusters=clustering.by_cluster(), failures=clustering.failures
+    )
+
+
+def _link(video: str, report: str | Path) -> str:
+    """Quoted and anchored, so that no file name can read as a URL of another kind."""
+    relative = relative_to_table(Path(video), report)
+    return (
+        Path(relative).as_uri()
+        if Path(relative).is_absolute()
+        else "./" + quote(os.fsencode(relative))
+    )
