@@ -100,13 +100,13 @@ class Protocol(_Frozen):
 class Adaptation(_Frozen):
     """How DINOv2 is trained further. The defaults suit two CPU cores."""
 
-    steps: Count = Field(400, ge=1)
+    steps: Count = Field(300, ge=1)
     batch_size: Count = Field(16, ge=2)
     head_share: Number = Field(0.1, ge=0, le=1)
     blocks: Count = Field(4, ge=1)
     local_crops: Count = Field(2, ge=0)
     prototypes: Count = Field(256, ge=2)
-    learning_rate: Number = Field(2e-4, gt=0)
+    learning_rate: Number = Field(1e-4, gt=0)
     patch_weight: Number = Field(1.0, ge=0)
     centring: bool = True
 

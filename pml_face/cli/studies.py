@@ -159,13 +159,13 @@ def adapt(
     out
         The folder to write, for --embedder dinov2 --weights DIR.
     steps
-        How many steps to train (default 600).
+        How many steps to train (default 300).
     batch_size
         Tracks in each step (default 16).
     blocks
         How many of the last transformer blocks learn (default 4).
     learning_rate
-        Of those blocks (default 0.0002).
+        Of those blocks (default 0.0001).
     seed
         Seeds all random choices (default 0).
     config

@@ -12,8 +12,8 @@ NOTICE = (
     "The demo's clips are made from stills, so its figures say nothing about real video. "
     "The photos are from the ORL Database of Faces, by AT&T Laboratories Cambridge."
 )
-_PEOPLE = ("s05", "s06", "s10", "s11", "s12", "s16")
-_STRANGER = "s34"
+_PEOPLE = ("s06", "s11", "s18", "s22", "s27", "s34")
+_STRANGER = "s35"
 _CLIPS = ((0, 4, 7), (1, 3), (2, 5, 6))
 _UNSEEN = (8, 9)
 _MARKER = "ABOUT-THIS-DEMO.txt"

@@ -15,7 +15,6 @@ from pml_face.evaluation.results import Evaluation, summarise
 from pml_face.evaluation.study import Study, listing
 from pml_face.evaluation.trial import Trial
 from pml_face.learn import make_estimator
-from pml_face.names import counted
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import fit_gallery, labelled
 from pml_face.recognizer.model import Gallery, Member

@@ -15,7 +15,7 @@ _CELLS = _SIDE // _CELL
 
 
 class Hog(Embedder):
-    same_person = 0.935
+    same_person = 0.925
     mirror_below = math.inf
 
     def crop(self, image: Image, face: Face | None) -> Image:

@@ -1,0 +1,33 @@
+"""The yardstick: OpenCV, then facenet-pytorch's MTCNN and FaceNet at their defaults, at 5 fps.
+
+Usage: usual_recipe.py VIDEO WEIGHTS. Prints the seconds spent in each stage, as JSON.
+"""
+
+import json
+import sys
+from itertools import takewhile
+
+import cv2
+import torch
+from facenet_pytorch import MTCNN, InceptionResnetV1
+from stopwatch import Stopwatch
+
+
+def main(video: str, weights: str) -> None:
+    detector, network = MTCNN(keep_all=True), InceptionResnetV1().eval()
+    network.load_state_dict(torch.load(weights, weights_only=True), strict=False)
+    capture, watch = cv2.VideoCapture(video), Stopwatch()
+    read, detect = watch.timed("Decode", capture.read), watch.timed("Search", detector)
+    embed = watch.timed("Embed", network)
+    stride = round(capture.get(cv2.CAP_PROP_FPS) / 5)
+    with torch.no_grad():
+        for number, (_, frame) in enumerate(takewhile(lambda got: got[0], iter(read, None))):
+            if number % stride == 0:
+                faces = detect(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
+                if faces is not None:
+                    embed(faces)
+    print(json.dumps(watch.seconds))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,72 @@
+"""Real processes, killed, interrupted, starved of disk and run at once."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from pml_face import Recognizer
+from tests.support.commands import PML_FACE, wait_until
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
+
+
+def start(*arguments, command=PML_FACE):
+    arguments = [*command, *map(str, arguments)]
+    return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+def after(prelude):
+    """The command line, run after some Python."""
+    return [
+        sys.executable,
+        "-c",
+        f"{prelude}\nimport runpy; runpy.run_module('pml_face', None, '__main__')",
+    ]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_training_keeps_the_old_model_and_its_progress(
+    cli, demo, model_file, empty_cache, how, jobs
+):
+    old, arguments = model_file.read_bytes(), ["train", demo.people, "--embedder", "pixels"]
+    process = start(*arguments, "--out", model_file, "--jobs", jobs)
+    wait_until(lambda: len(list(empty_cache.glob("*/*.zip"))) >= 3)
+    (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)  # Ctrl-C reaches workers too
+    errors = process.communicate(timeout=120)[1]  # returns only once no worker holds the pipe
+    if how == signal.SIGINT:
+        assert (process.returncode, "Traceback" in errors) == (130, False)
+    assert model_file.read_bytes() == old
+    assert cli(*arguments, "--out", model_file, "--json").json["cached"] >= 3
+
+
+def test_a_kill_while_saving_leaves_the_old_model_and_the_next_save_tidies_up(
+    cli, model_file, demo
+):
+    old = model_file.read_bytes()
+    die = after("import os; os.fsync = lambda _: os.kill(os.getpid(), 9)")
+    assert start("enroll", model_file, "New", demo.probe, "--no-cache", command=die).wait() == -9
+    assert model_file.read_bytes() == old
+    assert list(model_file.parent.glob(".*.part"))
+    assert cli("enroll", model_file, "New", demo.probe).status == 0
+    assert not list(model_file.parent.glob(".*.part"))
+
+
+@pytest.mark.parametrize("room", [1000, 500_000], ids=["for the cache", "for the model"])
+def test_a_full_disk_gets_one_line_and_loses_nothing(model_file, demo, empty_cache, room):
+    old = model_file.read_bytes()
+    full = after(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")
+    process = start("enroll", model_file, "New", demo.probe, command=full)
+    assert process.communicate()[1].splitlines()[-1].endswith("File too large")
+    assert process.returncode == 1
+    assert model_file.read_bytes() == old
+    assert not list(model_file.parent.rglob(".*.part"))
+
+
+def test_enrolments_at_once_all_take_effect(model_file, demo):
+    processes = [start("enroll", model_file, name, demo.probe, "--no-cache") for name in "ABC"]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    assert {"A", "B", "C"} <= set(Recognizer.load(model_file).people)

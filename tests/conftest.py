@@ -1,0 +1,109 @@
+"""Shared fixtures. No test reaches the network or the user's own cache."""
+
+import os
+import shutil
+from pathlib import Path
+from urllib.error import URLError
+
+import pytest
+
+from pml_face import Recognizer
+from pml_face.cli import main
+from pml_face.demo import make_demo
+from pml_face.faces.embedders import facenet
+from tests.support.commands import Outcome
+
+FACENET_WEIGHTS = os.environ.pop("PML_FACE_WEIGHTS", None)
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+def need(available, what):
+    """Skip for want of something optional, unless the run was promised to have it all."""
+    if not available:
+        (pytest.fail if os.environ.get("PML_FACE_REQUIRE_ALL") else pytest.skip)(f"needs {what}")
+    return available
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    def refuse(url, path):
+        raise URLError("tests download nothing")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PML_FACE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
+        patch.setattr(facenet, "download", refuse)
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch, demo_model):
+    """A cache with the detector's networks and no features."""
+    folder = tmp_path / "cache"
+    networks = Path(os.environ["PML_FACE_CACHE"], "pml-networks")
+    shutil.copytree(networks, folder / networks.name, ignore=shutil.ignore_patterns("facenet*"))
+    monkeypatch.setenv("PML_FACE_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, isolated):
+    return make_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="session")
+def demo_model(demo):
+    path = demo.people.parent / "people.pml"
+    Recognizer.train(demo.people, embedder="hog", jobs=1).save(path)
+    return path
+
+
+@pytest.fixture
+def model_file(demo_model, tmp_path):
+    """A copy of the demo's model that a test may change."""
+    return Path(shutil.copy(demo_model, tmp_path / "people.pml"))
+
+
+@pytest.fixture
+def recognizer(demo_model):
+    return Recognizer.load(demo_model)
+
+
+@pytest.fixture(scope="session")
+def data():
+    return Path(need(os.environ.get("PML_FACE_TEST_DATA"), "PML_FACE_TEST_DATA")).absolute()
+
+
+@pytest.fixture(scope="session")
+def facenet_weights():
+    return need(FACENET_WEIGHTS, "PML_FACE_WEIGHTS")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a report, and fails the test if it raises an error or asks the network for anything."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
+    yield lambda path: page.goto(path.as_uri()) and page
+    page.close()
+    assert not faults

@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from distributed import Client
+
+from pml_face.data import load_dataset
+from pml_face.data.export import extract
+from tests.support.commands import wait_until
+
+
+def assert_same(found, wanted):
+    assert [each.clip.name for each in found.examples] == [e.clip.name for e in wanted.examples]
+    for a, b in zip(found.examples, wanted.examples, strict=True):
+        np.testing.assert_allclose(a.clip.features, b.clip.features, atol=1e-5)
+
+
+def test_jobs_give_the_same_features_and_name_a_bad_clip(demo, demo_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bad.mp4").write_text("not a video")
+    entries = load_dataset({"bad": ["bad.mp4"]}) + load_dataset(demo.people)
+    parallel = extract(entries, embedder="hog", jobs=2, cache=False)
+    assert_same(parallel, extract(entries, embedder="hog", jobs=1))
+    assert [error.clip for error in parallel.skipped] == ["bad.mp4"]
+
+
+@pytest.fixture
+def cluster(tmp_path, demo_model):
+    """A real scheduler and two worker processes, on loopback."""
+    contact = tmp_path / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--port", "0"]]
+    commands += [["worker", "--nthreads", "1", "--no-nanny", "--name", name] for name in "ab"]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *command, *common, "--scheduler-file", contact]
+        )
+        for command in commands
+    ]
+    try:
+        address = json.loads(wait_until(lambda: contact.exists() and contact.read_text()))[
+            "address"
+        ]
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, processes[1]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_loses_nothing_when_a_worker_is_killed(cluster, demo, cli, demo_model):
+    client, doomed = cluster
+    address, entries = client.scheduler.address, load_dataset(demo.people) * 3
+    with ThreadPoolExecutor(1) as background:
+        run = background.submit(extract, entries, embedder="hog", scheduler=address, cache=False)
+        wait_until(lambda: all(client.processing().values()))
+        doomed.kill()
+        assert not run.done()
+        assert_same(run.result(120), extract(entries, embedder="hog"))
+    assert len(client.nthreads()) == 1
+
+    spread = cli(
+        "scan", demo_model, demo.scene, "--json", "--scheduler", address, "--no-cache"
+    ).json
+    local = cli("scan", demo_model, demo.scene, "--json").json
+    assert [(i["person"], i["start"]) for i in spread] == [(i["person"], i["start"]) for i in local]

@@ -1,0 +1,123 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pml_face import Recognizer
+from pml_face.data import load_dataset
+from pml_face.data.export import extract
+from pml_face.data.table import write_table
+from pml_face.errors import DataError
+from pml_face.evaluation import evaluate, evaluate_pairs
+from pml_face.evaluation.splits import random_splits
+from pml_face.learn import NearestMean
+from pml_face.settings import Protocol
+from tests.support.features import first, synthetic, write_npy
+from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of
+
+
+def test_figures_follow_from_the_exported_scores(tmp_path):
+    evaluation = evaluate(
+        write_npy(synthetic(clips=6, nuisance=2), tmp_path / "set"), methods="mean", splits=3
+    )
+    evaluation.write_scores(tmp_path / "scores.csv")
+    probes = {}
+    for row in csv.DictReader((tmp_path / "scores.csv").read_text("utf-8-sig").splitlines()):
+        probes.setdefault((row["split"], row["probe"]), []).append(
+            (float(row["distance"]), row["genuine"])
+        )
+    ranks = np.array([[own for _, own in sorted(row)].index("1") + 1 for row in probes.values()])
+    result = evaluation.methods["mean"]
+    assert 0.2 < result.rank1 < 0.9
+    assert result.rank1 == pytest.approx(np.mean(ranks == 1))
+    assert result.cmc == pytest.approx([np.mean(ranks <= k) for k in range(1, 7)])
+    assert sum(each.count for each in result.confusions) == (ranks > 1).sum()
+    assert result.rank1_interval[0] < result.rank1 < result.rank1_interval[1]
+
+
+def test_no_probe_influences_a_fit_or_a_threshold(tmp_path):
+    people = write_npy(synthetic(people=8), tmp_path / "set")
+    before = evaluate(
+        people, methods="auto", splits=1, strangers=0.25, save_splits=tmp_path / "s.csv"
+    )
+    kept, *changed = before.trials["auto"][0].probes
+    for probe in changed:
+        np.save(probe.entry.clip.path, probe.clip.features[::2] + 5)
+    after = evaluate(people, methods="auto", load_splits=tmp_path / "s.csv")
+    old, new = before.trials["auto"][0], after.trials["auto"][0]
+    assert new.probes[0].clip.name == kept.clip.name
+    np.testing.assert_allclose(new.distances[0], old.distances[0], atol=1e-5)
+    assert new.limits[0] == old.limits[0]
+    assert not np.allclose(new.distances[1], old.distances[1])
+
+
+def test_saved_splits_travel_with_the_data_set(tmp_path):
+    people = write_npy(synthetic(nuisance=2), tmp_path / "set")
+    drawn = evaluate(people, methods="mean", save_splits=tmp_path / "s.csv", seed=4)
+    loaded = evaluate(
+        people.rename(tmp_path / "moved"), methods="mean", load_splits=tmp_path / "s.csv"
+    )
+    assert loaded.methods["mean"].rank1_by_split == drawn.methods["mean"].rank1_by_split
+
+
+def test_a_session_is_never_on_both_sides():
+    entries = load_dataset(synthetic(clips=6))
+    entries = [replace(entry, session=f"day {i % 3}") for i, entry in enumerate(entries)]
+    examples = extract(entries).examples
+    for split in random_splits(examples, Protocol(gallery_clips=5), seed=0):
+        gallery, probes = (
+            {(entries[i].person, entries[i].session) for i in side}
+            for side in (split.gallery, split.probes)
+        )
+        assert not gallery & probes
+        assert len(probes) == 6
+
+
+def test_the_output_says_who_had_no_spare_clips_and_which_probes_are_copies():
+    people = synthetic()
+    people["p00"], people["p01"] = people["p00"][:2], people["p01"][:1] * 4
+    protocol = evaluate(people, methods="mean", splits=1).protocol
+    assert protocol["gallery_only"] == ["p00"]
+    assert ["gallery only" in protocol["notes"][0], "duplicate" in protocol["notes"][1]] == [
+        True
+    ] * 2
+    with pytest.raises(DataError, match="lower --gallery-clips"):
+        evaluate(first(people, 3), methods="mean")
+
+
+def test_a_model_is_tested_with_no_face_as_wrong_and_strangers_apart(recognizer):
+    probes = {
+        ANN: [frames_of(ANN), blank(1)],
+        BOB: ["missing.mp4"],
+        STRANGER: [frames_of(STRANGER)],
+    }
+    result = evaluate(probes, model=recognizer).methods["model"]
+    assert result.rank1 == 0.5
+    assert (result.at_threshold.known_named, result.at_threshold.strangers_named) == (0.5, 0)
+
+
+@pytest.fixture
+def pair_list(tmp_path):
+    write_npy(synthetic(people=12, nuisance=0.2), tmp_path / "set")
+    rows = [
+        (f"p{a:02}/0.npy", f"p{b:02}/1.npy", int(a == b), a // 3)
+        for a in range(12)
+        for b in (a, a // 3 * 3 + (a + 1) % 3)
+    ]
+    write_table(tmp_path / "pairs.csv", ["first", "second", "same", "fold"], rows)
+    return tmp_path / "set", tmp_path / "pairs.csv"
+
+
+def test_pairs_are_judged_by_fits_that_never_saw_their_people(pair_list, monkeypatch):
+    fitted, learn = [], NearestMean.learn
+    monkeypatch.setattr(NearestMean, "learn", lambda *a: fitted.append(a[1].n_people) or learn(*a))
+    result = evaluate_pairs(*pair_list, methods="mean").methods["mean"]
+    assert result.accuracy_by_fold == (1, 1, 1, 1)
+    assert fitted == [6] * 4
+    assert result.tar_at_far["0.01"] is None
+
+
+def test_pairs_can_test_a_model(pair_list):
+    model = Recognizer.train(synthetic(seed=1, nuisance=0.2), method="mean")
+    assert evaluate_pairs(*pair_list, model=model).methods["model"].accuracy == 1

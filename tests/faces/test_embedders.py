@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+import skimage.feature
+import torch
+from facenet_pytorch import MTCNN
+from numpy.testing import assert_allclose
+
+from pml_face import Clip, Recognizer
+from pml_face.arrays import unit_rows
+from pml_face.data import Extractor
+from pml_face.errors import WeightsError
+from pml_face.faces import crops, device
+from pml_face.faces.detector import STAGES, Detector
+from pml_face.faces.embedders import EMBEDDERS
+from pml_face.faces.runtime import as_batch, load_network, networks_folder, torch_network
+from pml_face.settings import Extraction, Reading
+from tests.support.videos import ANN, frames_of
+
+CPU = device.Device()
+
+
+def export_network(path, seed):
+    torch.manual_seed(seed)
+    network = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 8, 8), torch.nn.Flatten())
+    torch.onnx.export(network, (torch.zeros(1, 3, 112, 112),), path, dynamo=False)
+    return network
+
+
+def test_hog_agrees_with_scikit_image():
+    crop = np.random.default_rng(0).integers(0, 256, (64, 64), np.uint8)
+    ours = EMBEDDERS["hog"](Extraction(), CPU).embed([crop])[0]
+    assert (
+        ours @ unit_rows(skimage.feature.hog(crop, cells_per_block=(2, 2))) / np.linalg.norm(ours)
+        > 0.999
+    )
+
+
+def test_detector_agrees_with_facenet_pytorch():
+    image, detector = frames_of()[0], Detector(CPU)
+    (face,) = detector.confirm(image, detector.search(image))
+    boxes, _, landmarks = MTCNN().detect(image, landmarks=True)
+    assert_allclose(face.box, boxes[0].astype(float), atol=6)
+    assert_allclose(face.landmarks, landmarks[0].astype(float), atol=3)
+
+
+def test_alignment_puts_landmarks_on_the_layout():
+    turn = 1.5 * np.array([[0.8, 0.6], [-0.6, 0.8]])
+    landmarks, image = crops.ARCFACE_LAYOUT * 112 @ turn + [120, 10], np.zeros((300, 300, 3), "u1")
+    for x, y in landmarks.round().astype(int):
+        image[y - 3 : y + 4, x - 3 : x + 4] = 255
+    crop = crops.aligned_crop(
+        image, crops.Face(np.zeros(4), landmarks, 1), 112, crops.ARCFACE_LAYOUT
+    )
+    x, y = (crops.ARCFACE_LAYOUT * 112).round().astype(int).T
+    assert crop[y, x].min() > 200
+
+
+@pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
+def test_runtimes_agree_on_the_detector(stage):
+    batch = np.random.default_rng(0).uniform(-1, 1, (3, 3, stage.side, stage.side)).astype("f4")
+    outputs = load_network(stage, CPU)(batch), torch_network(stage.build(), "cpu")(batch)
+    for ours, theirs in zip(*outputs, strict=True):
+        assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_runtimes_agree_on_facenet_and_the_classifier_is_ignored(facenet_weights, tmp_path):
+    torch.save(torch.load(facenet_weights) | {"logits.bias": torch.zeros(9)}, tmp_path / "w.pt")
+    plain, official = (
+        EMBEDDERS["facenet"](Extraction(), CPU, str(w))
+        for w in (facenet_weights, tmp_path / "w.pt")
+    )
+    faces = frames_of()[::10]
+    assert_allclose(
+        plain.embed(faces), torch_network(official.module(), "cpu")(as_batch(faces))[0], atol=1e-4
+    )
+
+
+def test_a_damaged_export_is_made_again(empty_cache):
+    (networks_folder() / "onet-1.onnx").write_bytes(b"damaged")
+    assert len(load_network(STAGES[2], CPU)(np.zeros((1, 3, 48, 48), "f4"))) == 3
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_users_onnx_network_gets_the_scaling_asked_for(tmp_path):
+    network, crop = (
+        export_network(tmp_path / "n.onnx", 0),
+        np.full((112, 112, 3), [10, 20, 30], "u1"),
+    )
+    settings = Extraction(onnx_mean=10, onnx_std=5, onnx_bgr=True)
+    wanted = network(torch.tensor([4.0, 2, 0])[None, :, None, None].expand(1, 3, 112, 112))
+    found = EMBEDDERS["onnx"](settings, CPU, str(tmp_path / "n.onnx")).embed([crop])
+    assert_allclose(found, wanted.detach(), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_model_finds_its_weights_again_and_refuses_others(tmp_path, demo):
+    ours, others = tmp_path / "ours.onnx", tmp_path / "others.onnx"
+    export_network(ours, 0), export_network(others, 1)
+    Recognizer.train(demo.people, embedder="onnx+hog", weights=f"onnx={ours}").save(tmp_path / "m")
+    assert Recognizer.load(tmp_path / "m").classify(demo.probe).person == ANN
+    with pytest.raises(WeightsError, match="trained with other onnx weights"):
+        Recognizer.load(tmp_path / "m", weights=others).classify(demo.probe)
+
+
+def test_joined_embedders_have_equal_shares():
+    joined, pixels = (
+        Extractor(Extraction(embedder=name), Reading()).features([Clip(frames_of()[0])])[0].features
+        for name in ("hog+pixels", "pixels")
+    )
+    assert joined.shape == (1, 1764 + 400)
+    assert_allclose(joined[:, 1764:] * np.sqrt(2), pixels, atol=1e-6)
+
+
+def test_missing_weights_name_both_ways_on(cli, demo, tmp_path):
+    assert cli("train", demo.people, "--out", tmp_path / "m").fails(
+        1, "--weights FILE", "--embedder hog"
+    )
+
+
+class Payload:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (self.path, "w")
+
+
+@pytest.mark.parametrize("embedder", ["facenet", "onnx"])
+@pytest.mark.parametrize("kind", ["text", "partial", "code"])
+def test_broken_weights_get_one_line_and_run_no_code(cli, demo, tmp_path, embedder, kind):
+    weights, proof = tmp_path / "w.pt", tmp_path / "ran"
+    torch.save(
+        {"last_bn.bias": Payload(str(proof)) if kind == "code" else torch.zeros(512)}, weights
+    )
+    if kind == "text":
+        weights.write_text("not weights")
+    outcome = cli(
+        "train", demo.people, "--out", tmp_path / "m", "--embedder", embedder, "--weights", weights
+    )
+    assert outcome.fails(1, "w.pt: not a")
+    assert not proof.exists()
+
+
+def test_a_gpu_is_chosen_if_there_is_one_and_never_pretended(cli, demo, demo_model, monkeypatch):
+    monkeypatch.setattr(device, "_count_gpus", lambda: 1)
+    assert device.choose_device("auto").name == "cuda"
+    assert cli("classify", demo_model, demo.probe, "--device", "cuda:1").fails(
+        1, "cuda:1 is not there"
+    )

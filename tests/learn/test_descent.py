@@ -1,0 +1,40 @@
+import numpy as np
+import pymanopt
+import pytest
+from numpy.testing import assert_allclose
+
+from pml_face.learn import PML
+from pml_face.learn.descent import cost, gradient
+from pml_face.learn.manifold import PSDFixedRank
+from tests.support.features import flat, synthetic
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gradient_matches_finite_differences(seed):
+    random = np.random.default_rng(seed)
+    (w, direction), half = random.normal(size=(2, 8, 3)), random.normal(size=(8, 8))
+    scatter = half + half.T
+    slope = (cost(w + 1e-6 * direction, scatter) - cost(w - 1e-6 * direction, scatter)) / 2e-6
+    assert np.sum(gradient(w, scatter) * direction) == pytest.approx(slope, rel=1e-6)
+    assert cost(w, scatter) == pytest.approx(np.trace(w @ w.T @ scatter @ w @ w.T))
+
+
+def test_fast_projection_equals_pymanopts():
+    point, vector = np.random.default_rng(0).normal(size=(2, 9, 4))
+    theirs = pymanopt.manifolds.PSDFixedRank(9, 4).projection(point, vector)
+    assert_allclose(PSDFixedRank(9, 4).projection(point, vector), theirs, atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_conjugate_gradient_step_lowers_the_cost(seed):
+    costs = PML(rank=3, dim=20).fit(*flat(synthetic(seed=seed))).costs_
+    assert [len(path) for path in costs] == [4, 4, 4]
+    assert (np.diff(costs) < 0).all()
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-9, 0.2, 1, 50, 1e12, 1e300])
+def test_no_alpha_gives_nan(alpha):
+    clips, people = flat(synthetic())
+    model = PML(rank=3, dim=20, alpha=alpha, rounds=5, steps=10).fit(clips, people)
+    assert np.isfinite(model.distances(clips)).all()
+    assert np.linalg.matrix_rank(model.components_) == 20

@@ -1,0 +1,168 @@
+import shutil
+import struct
+import zlib
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+
+from pml_face.errors import UnreadableClipError
+from pml_face.media import Clip, read_frames
+from tests.support.videos import ANN, blank, encode, frames_of, write_pictures
+
+
+def read(source, fps=5, **part):
+    warnings = []
+    return list(read_frames(Clip(source, **part), fps, warnings.append)), warnings
+
+
+def is_close(image, wanted):
+    return image.shape == wanted.shape and np.abs(image.astype(int) - wanted).mean() < 4
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("UPPER.MP4", "libx264", "yuv420p"),
+        ("grey.mp4", "libx264", "gray"),
+        ("ten_bit.mkv", "ffv1", "yuv420p10le"),
+        ("transport.ts", "libx264", "yuv420p"),
+        ("old.mpg", "mpeg2video", "yuv420p"),
+        ("camera.avi", "mjpeg", "yuvj420p"),
+        ("web.webm", "libvpx", "yuv420p"),
+        ("flash.flv", "flv", "yuv420p"),
+        ("animated.gif", "gif", "gray"),
+    ],
+)
+def test_every_container_gives_the_person_and_no_warning(tmp_path, recognizer, name, codec, pixels):
+    answer = recognizer.classify(encode(tmp_path / name, frames_of(), codec, pixels))
+    assert (answer.person, answer.message) == (ANN, None)
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_phone_video_comes_out_as_players_show_it(tmp_path, turns, mirror):
+    shown = frames_of()[0][:, :140]
+    stored = np.rot90(shown[:, ::-1] if mirror else shown, -turns)
+    path = encode(
+        tmp_path / "phone.mp4",
+        [stored] * 3,
+        tweak=lambda stream: stream.set_display_rotation(90 * turns, hflip=mirror),
+    )
+    assert is_close(read(path)[0][0].image, shown)
+
+
+def test_pixels_are_made_square(tmp_path):
+    def stretch(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+    squeezed = [cv2.resize(frame, (80, 160), interpolation=cv2.INTER_AREA) for frame in frames_of()]
+    frames, _ = read(encode(tmp_path / "wide.mp4", squeezed, tweak=stretch))
+    assert is_close(frames[0].image, frames_of()[0])
+
+
+def test_times_are_real_and_start_at_zero(tmp_path):
+    times = [5, 5.05, 5.1, 5.25, 6, 6.04, 7.5]
+    frames, _ = read(encode(tmp_path / "uneven.mp4", frames_of()[:7], times=times))
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.25, 1, 2.5])
+    assert [frame.until for frame in frames[:-1]] == [frame.time for frame in frames[1:]]
+
+
+def test_joined_streams_go_on_in_time_and_change_size(tmp_path):
+    parts = [frames_of(), [frame[:120] for frame in frames_of()]]
+    joined = b"".join(encode(tmp_path / "part.ts", part).read_bytes() for part in parts)
+    (tmp_path / "joined.ts").write_bytes(joined)
+    frames, _ = read(tmp_path / "joined.ts")
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(20) / 5, abs=0.11)
+    assert [frames[0].image.shape[0], frames[-1].image.shape[0]] == [160, 120]
+
+
+def test_a_late_part_is_the_same_by_seeking(tmp_path):
+    path = encode(
+        tmp_path / "long.mp4", frames_of(seconds=16), tweak=lambda s: setattr(s, "gop_size", 12)
+    )
+    part, whole = read(path, start=13, end=14)[0], read(path)[0][65:70]
+    assert [frame.time for frame in part] == [frame.time for frame in whole]
+    assert all((a.image == b.image).all() for a, b in zip(part, whole, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "opening"),
+    [
+        ("cut.mp4", "libx264", {"options": {"movflags": "faststart"}}),
+        ("cut.mkv", "ffv1", {}),
+        ("cut.avi", "mpeg4", {}),
+    ],
+)
+def test_a_cut_off_file_gives_its_answer_and_a_warning(tmp_path, recognizer, name, codec, opening):
+    whole = encode(tmp_path / name, frames_of(seconds=4), codec, **opening).read_bytes()
+    (tmp_path / name).write_bytes(whole[: len(whole) * 7 // 10])
+    for _ in ("extracted", "cached"):
+        answer = recognizer.classify(tmp_path / name)
+        assert answer.person == ANN
+        assert "cut off" in answer.message
+
+
+def test_sound_is_passed_over_and_is_no_video(tmp_path, recognizer):
+    assert recognizer.classify(encode(tmp_path / "a.mp4", frames_of(), sound="aac")).person == ANN
+    with av.open(str(tmp_path / "a.mp4")) as both, av.open(str(tmp_path / "b.mp4"), "w") as alone:
+        stream = alone.add_stream_from_template(both.streams.audio[0])
+        for packet in filter(lambda packet: packet.size, both.demux(audio=0)):
+            packet.stream = stream
+            alone.mux(packet)
+    with pytest.raises(UnreadableClipError, match="no video stream"):
+        read(tmp_path / "b.mp4")
+
+
+@pytest.mark.parametrize("name", ["12:30.mp4", "concat:x.mp4", "100%d 名前 [a].mp4", "-.mp4"])
+def test_any_name_is_just_a_name(tmp_path, monkeypatch, demo, name):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(demo.probe, name)
+    assert len(read(name)[0]) == 10
+
+
+@pytest.mark.parametrize(
+    "playlist",
+    [
+        "ffconcat version 1.0\nfile other.ts\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\nother.ts\n#EXT-X-ENDLIST\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["list.mp4", "list.m3u8"])
+def test_a_playlist_cannot_open_another_file(tmp_path, playlist, name):
+    encode(tmp_path / "other.ts", frames_of())
+    (tmp_path / name).write_text(playlist)
+    with pytest.raises(UnreadableClipError, match="not a video"):
+        read(tmp_path / name)
+
+
+def test_frames_sort_naturally_and_clutter_is_passed_over(tmp_path):
+    write_pictures(tmp_path, [np.full((8, 8, 3), shade, np.uint8) for shade in range(12)])
+    for clutter in (".DS_Store", "._1.png", "Thumbs.db", "notes.txt", "5b.png"):
+        (tmp_path / clutter).write_text("not a picture")
+    frames, warnings = read(tmp_path)
+    assert [frame.image.max() for frame in frames] == list(range(12))
+    assert warnings == ["picture 6 of 13 was left out: not a picture"]
+
+
+def test_pictures_come_out_upright_in_eight_bit_rgb(tmp_path):
+    shown, exif = frames_of()[0][:, :140], PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.fromarray(np.rot90(shown)).save(tmp_path / "1.JPG", exif=exif, quality=95)
+    PIL.Image.fromarray(shown).convert("RGBA").save(tmp_path / "2.png")
+    PIL.Image.fromarray(shown[..., 0].astype(np.uint16) * 257).save(tmp_path / "3.png")
+    assert [is_close(frame.image, shown) for frame in read(tmp_path)[0]] == [True] * 3
+
+
+def test_huge_frames_are_refused_by_their_header(tmp_path):
+    png = bytearray(write_pictures(tmp_path, blank(0.1)).joinpath("1.png").read_bytes())
+    png[16:24] = struct.pack(">II", 12_000, 12_000)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    (tmp_path / "1.png").write_bytes(png)
+    (tmp_path / "huge.y4m").write_bytes(b"YUV4MPEG2 W16000 H16000 F25:1 C420\nFRAME\n" + bytes(99))
+    for name in ("1.png", "huge.y4m"):
+        with pytest.raises(UnreadableClipError, match="beyond the limit"):
+            read(tmp_path / name)

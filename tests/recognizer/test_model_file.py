@@ -1,0 +1,71 @@
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pml_face import Recognizer
+from pml_face.learn import METHODS
+from tests.support.features import flat, synthetic
+from tests.support.videos import frames_of
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_is_the_same_each_time_and_after_loading(tmp_path, method):
+    people = synthetic(clips=6)
+    for name in "ab":
+        (trained := Recognizer.train(people, method=method, seed=3)).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    loaded, probes = Recognizer.load(tmp_path / "a"), flat(synthetic(seed=1))[0]
+    assert loaded.info() == trained.info()
+    np.testing.assert_allclose(
+        *(r.model.index.distances(probes) for r in (loaded, trained)), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("method", ["auto", "pml-gda", "sinkhorn"])
+def test_a_format_1_file_keeps_giving_the_same_answers(method):
+    recognizer = Recognizer.load(FIXTURES / f"format-1-{method}.pml")
+    assert recognizer.info().people == {"s06": 2, "s11": 2, "s18": 2}
+    for person, wanted in json.loads((FIXTURES / "format-1.json").read_text())[method].items():
+        answer = recognizer.classify(frames_of(person, 0.2))
+        assert answer.person == wanted["person"]
+        assert answer.candidates[0].distance == pytest.approx(wanted["distance"], abs=0.02)
+        assert answer.threshold == pytest.approx(wanted["threshold"])
+    recognizer.refit()
+    assert recognizer.classify(frames_of("s06", 0.2), closed_set=True).person == "s06"
+
+
+def rewritten(path, **changes):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | changes)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda p: p.write_bytes(p.read_bytes()[:-100]), "cut off or damaged"),
+        (
+            lambda p: p.write_bytes(p.read_bytes()[:99_000] + b"flip" + p.read_bytes()[99_004:]),
+            "damaged",
+        ),
+        (lambda p: rewritten(p, gallery=[]), "damaged"),
+        (lambda p: rewritten(p, matcher={"kind": "os.system"}), "damaged"),
+        (lambda p: rewritten(p, format_version=2), "newer pml-face"),
+        (lambda p: rewritten(p, format="other"), "not a pml-face model"),
+        (lambda p: p.write_bytes(pickle.dumps(print)), "not a pml-face model"),
+        (lambda p: p.write_bytes(b""), "not a pml-face model"),
+        (lambda p: p.unlink(), "no such model file"),
+    ],
+)
+def test_a_bad_model_file_gets_one_clear_line(cli, model_file, spoil, message):
+    spoil(model_file)
+    assert cli("info", model_file).fails(1, message)

@@ -1,0 +1,54 @@
+"""Awkward videos, made from the shipped photos."""
+
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from pml_face.demo.footage import FPS, Role, film
+
+ANN, BOB, CAT, STRANGER = "s06", "s11", "s18", "s35"
+UNSEEN = (8, 9)
+
+
+def frames_of(person=ANN, seconds=2.0, photos=UNSEEN):
+    return list(film([Role(person, photos, 0, seconds)]))
+
+
+def blank(seconds):
+    return [np.full((160, 160, 3), 48, np.uint8)] * round(seconds * FPS)
+
+
+def encode(
+    path, frames, codec="libx264", pixels="yuv420p", times=None, sound=None, tweak=None, **opening
+):
+    """`times` are in seconds, `sound` names an audio codec, and `tweak` adjusts the stream."""
+    times = times or [number / FPS for number in range(len(frames))]
+    with av.open(str(path), "w", **opening) as container:
+        audio = sound and container.add_stream(sound, 48_000, layout="mono")
+        stream = container.add_stream(codec, 25 if codec == "mpeg2video" else FPS)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt, stream.bit_rate = pixels, 600_000
+        if codec == "libx264":
+            stream.codec_context.time_base = Fraction(1, 1000)
+        if tweak:
+            tweak(stream)
+        for image, time in zip(frames, times, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+            frame.pts, frame.time_base = round(time * 1000), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+        if audio:
+            tone = np.sin(np.arange(round(times[-1] * 48_000), dtype="f4") / 9)[None] / 4
+            frame = av.AudioFrame.from_ndarray(tone, format="fltp", layout="mono")
+            frame.sample_rate, frame.pts = 48_000, round(times[0] * 48_000)
+            container.mux([*audio.encode(frame), *audio.encode(None)])
+    return path
+
+
+def write_pictures(folder, frames, suffix=".png"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, image in enumerate(frames, start=1):
+        (folder / f"{number}{suffix}").write_bytes(cv2.imencode(suffix, image[..., ::-1].copy())[1])
+    return folder

@@ -1,0 +1,97 @@
+"""The product on real footage. These need the data that docs/datasets.md describes."""
+
+import json
+
+import av
+import pytest
+
+from pml_face import Recognizer
+from pml_face.data import find_videos
+from pml_face.data.export import extract
+from pml_face.evaluation import evaluate
+from pml_face.timeline import cluster, scan
+from tests.support.videos import encode
+
+
+@pytest.fixture(scope="module")
+def talkers(data):
+    return {person.name: sorted(person.iterdir()) for person in (data / "grid/people").iterdir()}
+
+
+@pytest.fixture(scope="module")
+def grid(talkers, facenet_weights):
+    return Recognizer.train({n: clips[:7] for n, clips in talkers.items()}, weights=facenet_weights)
+
+
+@pytest.mark.parametrize("method", ["auto", "pml"])
+@pytest.mark.parametrize("embedder", ["facenet", "hog"])
+def test_every_unseen_clip_is_named(talkers, facenet_weights, embedder, method):
+    weights = facenet_weights if embedder == "facenet" else None
+    gallery = {name: clips[:7] for name, clips in talkers.items()}
+    recognizer = Recognizer.train(gallery, embedder=embedder, weights=weights, method=method)
+    probes = [clip for clips in talkers.values() for clip in clips[7:]]
+    assert [a.person for a in recognizer.classify_many(probes)] == [p.parent.name for p in probes]
+    assert recognizer.suspects == []
+
+
+@pytest.mark.parametrize("frames", [None, 1])
+def test_strangers_are_unknown(grid, data, facenet_weights, frames):
+    strangers = extract({"x": find_videos([data / "grid/strangers"])}, weights=facenet_weights)
+    answers = grid.classify_many(each.clip.features[:frames] for each in strangers.examples)
+    assert sum(answer.status == "unknown" for answer in answers) >= 14
+
+
+def test_awkward_files(grid, data):
+    expected = json.loads((data / "awkward/expected.json").read_text())
+    answers = grid.classify_many(data / "awkward" / each["file"] for each in expected)
+    assert [a.person or a.status for a in answers] == [each["expect"] for each in expected]
+    warned = [e["file"] for e, a in zip(expected, answers, strict=True) if a.person and a.message]
+    assert warned == ["truncated_faststart.mp4"]
+
+
+@pytest.mark.parametrize("is_uneven", [False, True])
+@pytest.mark.parametrize("name", ["cuts.mp4", "panel.mp4", "cross.mp4"])
+def test_who_appears_when(grid, data, tmp_path, name, is_uneven):
+    video = data / "scenes" / name
+    if is_uneven:  # 25 frames a second, and 3 in every other second
+        with av.open(str(video)) as container:
+            kept = [
+                (frame.to_ndarray(format="rgb24"), frame.time + 2)
+                for number, frame in enumerate(container.decode(video=0))
+                if number // 25 % 2 or number % 8 == 0
+            ]
+        images, times = zip(*kept, strict=True)
+        video = encode(tmp_path / name, images, times=times)
+    truth = json.loads((data / "scenes/truth.json").read_text())[name]
+    wanted = sorted((each["person"] or "", each["start"], each["end"]) for each in truth)
+    found = sorted((each.person or "", each.start, each.end) for each in scan(grid, video))
+    assert found == [pytest.approx(each, abs=0.6) for each in wanted]
+
+
+def test_nobody_in_other_footage_gets_a_name(grid, data):
+    found = {video.name: list(scan(grid, video)) for video in find_videos([data / "intel"])}
+    assert {each.person for intervals in found.values() for each in intervals} == {None}
+    assert len(found["two_heads.gif"]) == 2
+
+
+@pytest.mark.parametrize("folder", ["grid/people", "grid"])
+def test_clusters_are_the_people_and_no_stranger_joins(data, talkers, facenet_weights, folder):
+    groups = cluster([data / folder], weights=facenet_weights).by_cluster().values()
+    videos = [sorted(each.video for each in group) for group in groups]
+    assert sorted(videos[:4]) == sorted(sorted(map(str, clips)) for clips in talkers.values())
+    assert folder == "grid" or len(videos) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "gallery_clips", "least"), [("yaleb", 3, 0.99), ("eth80", 5, 0.89)]
+)
+def test_accuracy_on_ready_features(data, name, gallery_clips, least):
+    results = evaluate(data / name, methods="pml,auto", gallery_clips=gallery_clips).methods
+    assert min(result.rank1 for result in results.values()) >= least
+
+
+def test_learning_lifts_raw_pixels(data):
+    results = evaluate(
+        data / "lfw_sets", embedder="pixels", methods="pm,pml,auto", splits=3
+    ).methods
+    assert results["auto"].rank1 >= results["pml"].rank1 >= max(0.87, results["pm"].rank1 + 0.3)
