@@ -12,7 +12,7 @@ from pml_face.adapt import adapt
 from pml_face.data import Entry, load_dataset
 from pml_face.evaluation import evaluate
 
-SHORT_RUN = 100
+SHORT_RUN = 80
 RUNS: dict[str, dict[str, Any]] = {
     "Adapted": {},
     "Short run": {"steps": SHORT_RUN},

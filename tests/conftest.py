@@ -13,7 +13,7 @@ from pml_face.demo import make_demo
 from pml_face.faces.embedders import facenet
 from tests.support.commands import Outcome
 
-FACENET_WEIGHTS = os.environ.pop("PML_FACE_WEIGHTS", None)
+FACENET_WEIGHTS = os.environ.get("PML_FACE_WEIGHTS")
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 
@@ -32,6 +32,7 @@ def isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PML_FACE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
+        patch.delenv("PML_FACE_WEIGHTS", raising=False)
         patch.setattr(facenet, "download", refuse)
         yield
 

@@ -12,12 +12,13 @@ from pml_face.faces import boxes
 from pml_face.faces.crops import Face, cut_box
 from pml_face.faces.device import Device
 from pml_face.faces.runtime import Blueprint, as_batch, load_network
-from pml_face.media.pictures import resize
+from pml_face.media.pictures import resize_quickly
 
 _WINDOW, _STRIDE = 12, 2  # of the first network, in pixels
 _PYRAMID_STEP = 0.709
 _PROPOSE_ABOVE, _SCREEN_ABOVE, _ACCEPT_ABOVE = 0.6, 0.7, 0.8
 _MOST_PROPOSALS = 4000  # per scale and in all: bounds the cost of a frame full of texture
+_CENTRED = 0.06  # of a face's size
 _SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
 
 
@@ -41,9 +42,12 @@ class Detector:
         self._min_face = min_face
         self._pnet, self._rnet, self._onet = (load_network(stage, device) for stage in STAGES)
 
-    def search(self, image: Image) -> Floats:
-        """Boxes that may hold a face, from the whole frame. This is the costly step."""
-        candidates = self._propose(image)
+    def search(self, image: Image, region: Floats | None = None) -> Floats:
+        """Boxes that may hold a face, in a region or the whole frame. This is the costly step."""
+        height, width = image.shape[:2]
+        smallest = self._min_face or max(_SMALLEST_FACE, min(height, width) * _SMALLEST_SHARE)
+        left, top, right, bottom = (0, 0, width, height) if region is None else region.astype(int)
+        candidates = self._propose(image[top:bottom, left:right], smallest) + [left, top] * 2
         if not len(candidates):
             return candidates
         offsets, chances = self._rnet(as_batch([cut_box(image, box, 24) for box in candidates]))
@@ -53,18 +57,23 @@ class Detector:
 
     def confirm(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
         """The faces at or near the given boxes."""
-        # The second pass starts centred, so a face's box barely depends on how it was found.
-        roughly = self._refine(image, candidates)
-        return self._refine(image, [face.box for face in roughly])
+        faces = self._refine(image, candidates)
+        if not faces:
+            return faces
+        # A face that was off centre is looked at again, so its box barely depends on the guess.
+        found, guessed = (boxes.squared(np.array(b)) for b in ([f.box for f in faces], candidates))
+        moved = np.abs(found[:, None] - guessed).max(axis=2).min(axis=1) / boxes.sizes(found)[:, 0]
+        if len(faces) == len(candidates) and moved.max() < _CENTRED:
+            return faces
+        return self._refine(image, [face.box for face in faces])
 
-    def _propose(self, image: Image) -> Floats:
+    def _propose(self, image: Image, smallest: float) -> Floats:
         height, width = image.shape[:2]
-        shorter = min(height, width)
-        scale = _WINDOW / (self._min_face or max(_SMALLEST_FACE, shorter * _SMALLEST_SHARE))
+        shorter, scale = min(height, width), _WINDOW / smallest
         found, scores = [np.empty((0, 4))], [np.empty(0)]
         level = image
         while shorter * scale >= _WINDOW:
-            level = resize(level, math.ceil(width * scale), math.ceil(height * scale))
+            level = resize_quickly(level, math.ceil(width * scale), math.ceil(height * scale))
             offsets, chances = self._pnet(as_batch([level]))
             rows, columns = np.nonzero(chances[0, 1] > _PROPOSE_ABOVE)
             best = np.argsort(-chances[0, 1, rows, columns], kind="stable")[:_MOST_PROPOSALS]

@@ -69,7 +69,7 @@ def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSe
     options.intra_op_num_threads = device.threads or min(usable_cores(), _MOST_THREADS)
     options.log_severity_level = 4
     # Idle threads that spin would take the cores from the decoder and from the next network.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes
 
-_GRID = 64
+_GRID, _MARGIN = 64, 3
 _CHANGED_BY = 14  # grey levels
 _UPHEAVAL_SHARE = 0.35
 _CUT_BELOW = 0.55  # overlap of colour histograms
@@ -32,14 +32,18 @@ class Scene:
         is_recoloured = shared_colours < _CUT_BELOW and self.is_upheaval_from(earlier)
         return self._size != earlier._size or is_recoloured
 
-    def differs_from(self, earlier: "Scene", known_faces: list[Floats]) -> bool:
-        """Whether anything changed, the known faces aside."""
+    def changed_region(self, earlier: "Scene", known_faces: list[Floats]) -> Floats | None:
+        """A box around all that changed, the known faces aside, or None if nothing did."""
         changed = self._changed(earlier)
         for box in known_faces:
             edges = boxes.squared(box, 1.5) / np.tile(self._size, 2) * _GRID
             left, top, right, bottom = edges.round().clip(0, _GRID).astype(int)
             changed[top:bottom, left:right] = False
-        return bool(changed.any())
+        if not changed.any():
+            return None
+        cells = np.argwhere(changed)[:, ::-1]
+        edges = np.concatenate([cells.min(axis=0) - _MARGIN, cells.max(axis=0) + 1 + _MARGIN])
+        return edges.clip(0, _GRID) / _GRID * np.tile(self._size, 2)
 
     def _changed(self, earlier: "Scene") -> Image:
         return cv2.absdiff(self._cells, earlier._cells).max(axis=2) > _CHANGED_BY

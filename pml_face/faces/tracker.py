@@ -17,7 +17,7 @@ from pml_face.faces.trail import Sighting, Trail
 from pml_face.limits import MAX_FACES_PER_FRAME
 from pml_face.media import Frame
 
-# Seconds between searches of the whole frame.
+# Seconds between searches.
 _SEARCH_WHEN_EMPTY, _SEARCH_WHEN_CHANGED, _SEARCH_ANYWAY = 0.4, 1.0, 5.0
 # Seconds that a track outlives its face: in the open, and behind another face.
 _LONGEST_MISS, _LONGEST_OCCLUSION = 1.0, 5.0
@@ -44,7 +44,7 @@ class Tracker:
         self._unsearched: deque[tuple[Frame, list[Floats]]] = deque(maxlen=_FRAMES_KEPT)
         self._scene: Scene | None = None
         self._searched: tuple[Scene, float] | None = None
-        self._previous_time = -math.inf
+        self._previous_time = self._searched_whole_at = -math.inf
 
     def follow(self, frames: Iterable[Frame]) -> Iterator[TrackBatch]:
         """Yield a batch, often empty, for every frame."""
@@ -77,9 +77,9 @@ class Tracker:
         in_view = sum(trail.last_seen == self._previous_time for trail in self._open)
         faces = detector.confirm(frame.image, [t.expected_box(frame.time) for t in self._open])
         known = [face.box for face in faces]
-        search = is_upheaval or len(faces) < in_view or self._is_search_due(frame, scene, known)
-        if search:
-            faces = detector.confirm(frame.image, [*known, *detector.search(frame.image)])
+        region = self._region_to_search(frame, scene, known, is_upheaval, len(faces) < in_view)
+        if region is not None:
+            faces = detector.confirm(frame.image, [*known, *detector.search(frame.image, region)])
             self._searched = (scene, frame.time)
         if len(faces) > MAX_FACES_PER_FRAME:
             limit = f"the limit of {MAX_FACES_PER_FRAME}"
@@ -89,19 +89,23 @@ class Tracker:
         for sighting in self._extend_trails(sightings, frame.time, is_upheaval):
             self._open.append(trail := Trail(sighting, self._encoder))
             self._trace_back(detector, trail, sighting)
-        if search:
+        if region is not None:
             self._unsearched.clear()
         else:
             self._unsearched.append((frame, known))
 
-    def _is_search_due(self, frame: Frame, scene: Scene, known: list[Floats]) -> bool:
-        assert self._searched is not None  # the first frame is always searched
+    def _region_to_search(
+        self, frame: Frame, scene: Scene, known: list[Floats], is_upheaval: bool, is_lost: bool
+    ) -> Floats | None:
+        """The whole frame, the part that changed since the last search, or for now nothing."""
+        is_overdue = frame.time - self._searched_whole_at >= _SEARCH_ANYWAY
+        if self._searched is None or is_upheaval or is_lost or is_overdue:
+            self._searched_whole_at = frame.time
+            return np.array([0.0, 0, *frame.image.shape[1::-1]])
         searched_scene, searched_at = self._searched
-        waited = frame.time - searched_at + 1e-3
         pause = _SEARCH_WHEN_CHANGED if known else _SEARCH_WHEN_EMPTY
-        if waited >= pause or frame.is_last:
-            return waited >= _SEARCH_ANYWAY or scene.differs_from(searched_scene, known)
-        return False
+        is_due = frame.time - searched_at + 1e-3 >= pause or frame.is_last
+        return scene.changed_region(searched_scene, known) if is_due else None
 
     def _extend_trails(self, sightings: list[Sighting], now: float, doubt: bool) -> list[Sighting]:
         """Give each sighting to its trail, and return those of new faces."""

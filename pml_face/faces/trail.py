@@ -11,8 +11,8 @@ from pml_face.faces.encoder import Encoder, Sample
 from pml_face.faces.track import Track
 from pml_face.media import Frame
 
-_EAGER_SAMPLES = 6  # taken from consecutive frames; after them, the pause between samples grows
-_PAUSE_GROWTH = 0.25
+_EAGER_SAMPLES = 5  # taken from consecutive frames; after them, the pause between samples grows
+_PAUSE_GROWTH = 0.4
 _MOST_SAMPLES = 40
 _REPEAT_ABOVE = 0.998  # a look this close to a sampled one adds nothing
 _CLEAR_FACE = 0.9

@@ -2,7 +2,9 @@
 
 import logging
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -71,13 +73,12 @@ def learn_projection(
         scatter = within / (1 + alpha) - alpha / (1 + alpha) * between  # finite for any α
         if np.linalg.norm(gradient(w, scatter)) < 1e-12:
             return Descent(w, tuple(costs), "the gradient vanished")
-        moved, path = _descend(w, scatter, steps, stride)
-        if not np.isfinite(moved).all() or np.linalg.cond(moved) > _WORST_CONDITION:
+        if (descended := _descend(w, scatter, steps, stride)) is None:
             log.warning("PML stopped after %d rounds: W was about to lose rank", len(costs))
             return Descent(w, tuple(costs), "W was about to lose rank")
         # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.
-        previous, w = w, _rescaled(moved)
-        costs.append(path)
+        previous, w = w, _rescaled(descended[0])
+        costs.append(descended[1])
         if np.linalg.norm(w - previous) < _SETTLED:
             return Descent(w, tuple(costs), "W settled")
     return Descent(w, tuple(costs), "all rounds were run")
@@ -85,12 +86,18 @@ def learn_projection(
 
 def _descend(
     w: Floats, scatter: Floats, steps: int, stride: float
-) -> tuple[Floats, tuple[float, ...]]:
+) -> tuple[Floats, tuple[float, ...]] | None:
+    """The new W and the costs on the way. If W overflows or nears lower rank, take fewer steps."""
     from pml_face.learn.manifold import conjugate_gradient  # here, as it is slow to import
 
-    return conjugate_gradient(
-        lambda point: cost(point, scatter), lambda point: gradient(point, scatter), w, steps, stride
-    )
+    objective = partial(cost, scatter=scatter), partial(gradient, scatter=scatter)
+    while steps:
+        with suppress(np.linalg.LinAlgError):
+            moved, path = conjugate_gradient(*objective, w, steps, stride)
+            if np.isfinite(path).all() and np.linalg.cond(moved) < _WORST_CONDITION:
+                return moved, path
+        steps //= 2
+    return None
 
 
 def _rescaled(w: Floats) -> Floats:

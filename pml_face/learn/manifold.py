@@ -32,7 +32,9 @@ def conjugate_gradient(
     manifold = PSDFixedRank(*start.shape)
     on_manifold = pymanopt.function.numpy(manifold)
     problem = pymanopt.Problem(
-        manifold, on_manifold(cost), euclidean_gradient=on_manifold(gradient)
+        manifold,
+        on_manifold(lambda point: cost(point)),
+        euclidean_gradient=on_manifold(lambda point: gradient(point)),
     )
     optimiser = pymanopt.optimizers.ConjugateGradient(
         line_searcher=AdaptiveLineSearcher(initial_step_size=stride),

@@ -11,7 +11,7 @@ from pml_face.arrays import Clips, Features, Floats, Integers, spread
 
 _PROBES_AT_ONCE = 128
 
-#: From probes to their distances to a fixed list of gallery entries.
+#: From probes to their distances to a fixed list of gallery entries. It must pickle.
 Comparison: TypeAlias = Callable[[Clips], Floats]
 
 

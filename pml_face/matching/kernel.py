@@ -1,6 +1,7 @@
 """Nearest neighbour among discriminant coordinates of the projection kernel."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,8 +29,10 @@ class KernelMatcher(Matcher):
         return list(self._coordinates(clips)[:, None])
 
     def against(self, clips: Clips) -> Comparison:
-        entries = self._coordinates(clips)
-        return lambda probes: ground_distances(self._coordinates(probes), entries)
+        return partial(self._compare, self._coordinates(clips))
+
+    def _compare(self, entries: Floats, probes: Clips) -> Floats:
+        return ground_distances(self._coordinates(probes), entries)
 
     def _coordinates(self, clips: Clips) -> Floats:
         return unit_kernel(self.subspace.bases(clips), self.anchors) @ self.coefficients

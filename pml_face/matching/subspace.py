@@ -1,6 +1,7 @@
 """Nearest neighbour under the projection metric, with the mean direction weighed in."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -60,17 +61,16 @@ class SubspaceMatcher(Matcher):
         ]
         means = np.vstack([means for means, _ in parts])
         gallery = SubspaceGallery([bases for _, bases in parts]) if self.mean_weight < 1 else None
+        return partial(self._compare, means, gallery)
 
-        def compare(probes: Clips) -> Floats:
-            probe_means, probe_bases = self._describe(probes, self.rank)
-            distances = np.zeros((len(probes), len(means)), np.float32)
-            if gallery is not None:
-                distances += (1 - self.mean_weight) * gallery.distances(probe_bases)
-            if self.mean_weight > 0:
-                distances += self.mean_weight * (1 - probe_means @ means.T)
-            return np.maximum(distances, 0)
-
-        return compare
+    def _compare(self, means: Floats, gallery: "SubspaceGallery | None", probes: Clips) -> Floats:
+        probe_means, probe_bases = self._describe(probes, self.rank)
+        distances = np.zeros((len(probes), len(means)), np.float32)
+        if gallery is not None:
+            distances += (1 - self.mean_weight) * gallery.distances(probe_bases)
+        if self.mean_weight > 0:
+            distances += self.mean_weight * (1 - probe_means @ means.T)
+        return np.maximum(distances, 0)
 
     def _describe(self, clips: Clips, rank: int) -> tuple[Floats, Bases]:
         mapped = self.space.apply(clips)

@@ -1,6 +1,7 @@
 """Nearest neighbour under optimal transport between signatures."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -41,29 +42,28 @@ class TransportMatcher(Matcher):
         return self.subspace.transform(clips)
 
     def against(self, clips: Clips) -> Comparison:
-        return self._reranked(self.subspace.against(clips), self._signatures(clips, self.centres))
+        return partial(
+            self._rerank, self.subspace.against(clips), self._signatures(clips, self.centres)
+        )
 
     def index(self, clips: Clips, people: Integers) -> Index:
         rough = self.subspace.index(clips, people).distances
         entries = self._signatures(frames_by_person(clips, people), self.entry_centres)
-        return Index(self._reranked(rough, entries), np.arange(len(entries)))
+        return Index(partial(self._rerank, rough, entries), np.arange(len(entries)))
 
-    def _reranked(self, rough: Comparison, entries: list[Signature]) -> Comparison:
-        def compare(probes: Clips) -> Floats:
-            distances = rough(probes).astype(np.float64)
-            nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.shortlist]
-            pairs = [
-                (probe, entries[entry])
-                for probe, row in zip(self._signatures(probes, self.centres), nearest, strict=True)
-                for entry in row
-            ]
-            exact = self._transport(pairs).reshape(nearest.shape)
-            last = np.take_along_axis(distances, nearest[:, -1:], axis=1)
-            distances += exact.max(axis=1, keepdims=True) - last
-            np.put_along_axis(distances, nearest, exact, axis=1)
-            return distances
-
-        return compare
+    def _rerank(self, rough: Comparison, entries: list[Signature], probes: Clips) -> Floats:
+        distances = rough(probes).astype(np.float64)
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.shortlist]
+        pairs = [
+            (probe, entries[entry])
+            for probe, row in zip(self._signatures(probes, self.centres), nearest, strict=True)
+            for entry in row
+        ]
+        exact = self._transport(pairs).reshape(nearest.shape)
+        last = np.take_along_axis(distances, nearest[:, -1:], axis=1)
+        distances += exact.max(axis=1, keepdims=True) - last
+        np.put_along_axis(distances, nearest, exact, axis=1)
+        return distances
 
     def _signatures(self, clips: Clips, size: int) -> list[Signature]:
         found = (signature(unit_rows(frames), size) for frames in self.transform(clips))

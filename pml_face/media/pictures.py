@@ -41,6 +41,13 @@ def encode_jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
 
 
+def resize_quickly(image: Image, width: int, height: int) -> Image:
+    """Halve while that fits, then interpolate: several times faster, with a little aliasing."""
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, (width, height))
+
+
 def resize(image: Image, width: int, height: int) -> Image:
     """Average when shrinking, and interpolate when enlarging."""
     shrinking = width * height < image.shape[0] * image.shape[1]

@@ -89,7 +89,7 @@ def test_counts_come_from_a_file(cli, demo_model, demo, tmp_path):
         ("train empty --out m", 1, "no clips found"),
         ("train one --out m", 1, "at least two people"),
         ("train set --out set", 2, "is a folder"),
-        ("train set --out m --method plm", 2, "did you mean 'pml'"),
+        ("train set --out m --method pmll", 2, "did you mean 'pml'"),
         ("train set --out m --embedder hogg", 2, "did you mean 'hog'"),
         ("train set --out m --rank 0", 2, "rank"),
         ("train set --out m --embedder hog --weights w", 2, "no use for --weights"),

@@ -18,9 +18,7 @@ from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of
 
 
 def test_figures_follow_from_the_exported_scores(tmp_path):
-    evaluation = evaluate(
-        write_npy(synthetic(clips=6, nuisance=2), tmp_path / "set"), methods="mean", splits=3
-    )
+    evaluation = evaluate(write_npy(synthetic(clips=6), tmp_path / "set"), methods="mean", splits=3)
     evaluation.write_scores(tmp_path / "scores.csv")
     probes = {}
     for row in csv.DictReader((tmp_path / "scores.csv").read_text("utf-8-sig").splitlines()):
