@@ -111,7 +111,9 @@ def balanced(root: Path) -> Table:
     alone = jointly = total = 0
     for gallery, (probes, people) in TINY.splits(root):
         model = METHODS["auto"]().fit(*gallery)
-        distances = model.distances([probes[people.index(name)] for name in model.classes_])
+        present = np.isin(model.classes_, people)  # some people have no clip to spare
+        batch = [probes[people.index(name)] for name in model.classes_[present]]
+        distances = model.distances(batch)[:, present]
         truth = np.arange(len(distances))
         alone += int((distances.argmin(axis=1) != truth).sum())
         jointly += int((balanced_labels(distances, np.ones_like(truth)) != truth).sum())

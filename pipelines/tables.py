@@ -9,7 +9,11 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 def publish(name: str, rows: Sequence[Mapping[str, object]], write: bool) -> None:
     """Print a table. With `write`, it also replaces the one marked `<!-- name -->` in the docs."""
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    lines: list[list[object]] = [
+        list(rows[0]),
+        ["---" for _ in rows[0]],
+        *(list(row.values()) for row in rows),
+    ]
     table = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
     print(f"\n{name}\n{table}", flush=True)
     if write:

@@ -38,10 +38,10 @@ class Extraction(_Frozen):
     """What decides a clip's features. A model records these."""
 
     embedder: str = "facenet"
-    fps: Number = Field(5.0, gt=0, le=1000)
-    min_face: Count | None = Field(None, ge=12)
+    fps: Number = Field(default=5.0, gt=0, le=1000)
+    min_face: Count | None = Field(default=None, ge=12)
     onnx_mean: Number = 127.5
-    onnx_std: Number = Field(127.5, gt=0)
+    onnx_std: Number = Field(default=127.5, gt=0)
     onnx_bgr: bool = False
 
     @field_validator("embedder")
@@ -55,8 +55,8 @@ class Reading(_Frozen):
 
     cropped: bool = False
     weights: tuple[str, ...] = ()
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    jobs: Count | None = Field(None, ge=1)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    jobs: Count | None = Field(default=None, ge=1)
     scheduler: str | None = None
     cache: bool = True
 
@@ -73,21 +73,21 @@ class Training(_Frozen):
     """How a model is fitted. None leaves a value to the method."""
 
     method: str = "auto"
-    rank: Count | None = Field(None, ge=1, le=256)
-    dim: Count | None = Field(None, ge=2)
-    alpha: Number | None = Field(None, ge=0)
-    false_alarm: Number = Field(0.01, gt=0, lt=1)
-    seed: Count = Field(0, ge=0, lt=2**32)
+    rank: Count | None = Field(default=None, ge=1, le=256)
+    dim: Count | None = Field(default=None, ge=2)
+    alpha: Number | None = Field(default=None, ge=0)
+    false_alarm: Number = Field(default=0.01, gt=0, lt=1)
+    seed: Count = Field(default=0, ge=0, lt=2**32)
 
 
 class Protocol(_Frozen):
     """How a data set is split for evaluation."""
 
-    methods: tuple[str, ...] = Field(("auto", "pml", "pm", "mean"), min_length=1)
-    gallery_clips: Count = Field(3, ge=1)
-    probe_clips: Count | None = Field(None, ge=1)
-    splits: Count = Field(10, ge=1)
-    strangers: Number = Field(0.0, ge=0, lt=1)
+    methods: tuple[str, ...] = Field(default=("auto", "pml", "pm", "mean"), min_length=1)
+    gallery_clips: Count = Field(default=3, ge=1)
+    probe_clips: Count | None = Field(default=None, ge=1)
+    splits: Count = Field(default=10, ge=1)
+    strangers: Number = Field(default=0.0, ge=0, lt=1)
 
     @field_validator("methods", mode="before")
     @classmethod
@@ -100,14 +100,14 @@ class Protocol(_Frozen):
 class Adaptation(_Frozen):
     """How DINOv2 is trained further. The defaults suit two CPU cores."""
 
-    steps: Count = Field(300, ge=1)
-    batch_size: Count = Field(16, ge=2)
-    head_share: Number = Field(0.1, ge=0, le=1)
-    blocks: Count = Field(4, ge=1)
-    local_crops: Count = Field(2, ge=0)
-    prototypes: Count = Field(256, ge=2)
-    learning_rate: Number = Field(1e-4, gt=0)
-    patch_weight: Number = Field(1.0, ge=0)
+    steps: Count = Field(default=300, ge=1)
+    batch_size: Count = Field(default=16, ge=2)
+    head_share: Number = Field(default=0.1, ge=0, le=1)
+    blocks: Count = Field(default=4, ge=1)
+    local_crops: Count = Field(default=2, ge=0)
+    prototypes: Count = Field(default=256, ge=2)
+    learning_rate: Number = Field(default=1e-4, gt=0)
+    patch_weight: Number = Field(default=1.0, ge=0)
     centring: bool = True
 
 

@@ -27,7 +27,7 @@ MOST_TRACKS = 10_000  # 3 GB of crops
 
 def find_clips(sources: Iterable[str | os.PathLike[str]]) -> list[Clip]:
     """The clips in files, folders and data set CSV files. Any names are ignored."""
-    clips = []
+    clips: list[Clip] = []
     for source in map(Path, sources):
         if source.is_dir():
             clips += map(Clip, clips_under(source))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import metadata
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -17,15 +17,20 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
-for _title, _commands in {
-    "Recognise": [demo.demo, gallery.train, gallery.classify, gallery.verify, timeline.scan],
-    "Keep a model": [gallery.info, gallery.enroll, gallery.rename, gallery.forget, gallery.refit],
-    "Study and prepare": [studies.evaluate, timeline.cluster, studies.extract, studies.adapt],
-}.items():
-    _group = Group.create_ordered(_title)
-    for _command in _commands:
-        app.command(_command, group=_group)
-upkeep.cache.group = (_group,)
+
+
+def _add_group(title: str, *commands: Callable[..., int | None]) -> Group:
+    group = Group.create_ordered(title)
+    for command in commands:
+        app.command(command, group=group)
+    return group
+
+
+_add_group("Recognise", demo.demo, gallery.train, gallery.classify, gallery.verify, timeline.scan)
+_add_group("Study and prepare", studies.evaluate, timeline.cluster, studies.extract, studies.adapt)
+upkeep.cache.group = _add_group(
+    "Look after", gallery.info, gallery.enroll, gallery.rename, gallery.forget, gallery.refit
+)
 app.command(upkeep.cache)
 
 _INTERRUPTED = 130

@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import pml_face
 from pml_face.cli import console
@@ -69,17 +70,17 @@ def evaluate(
     """
     from pml_face import evaluation
 
-    drawing = dict(
+    drawing: dict[str, Any] = dict(
         gallery_clips=gallery_clips, probe_clips=probe_clips, splits=splits, strangers=strangers
     )
-    files = dict(save_splits=save_splits, load_splits=load_splits)
+    files: dict[str, Any] = dict(save_splits=save_splits, load_splits=load_splits)
     fitting = given(features, learning) | {"methods": methods, "seed": None, "config": None}
     _refuse("--model", model, drawing | files | fitting)
     _refuse("--pairs", pairs, drawing | files)
     _refuse("--load-splits", load_splits, drawing)
     check_outputs([save_splits, scores, report], [dataset, model, pairs, load_splits])
 
-    options = given(features, learning, reading) | drawing | {"methods": methods}
+    options: dict[str, Any] = given(features, learning, reading) | drawing | {"methods": methods}
     recognizer = pml_face.Recognizer.load(model, **given(reading)) if model else None
     result = (
         evaluation.evaluate_pairs(dataset, pairs, model=recognizer, **options)

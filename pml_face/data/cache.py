@@ -119,7 +119,7 @@ def _files_in(folder: Path) -> list[Path]:
 def _pack(batch: TrackBatch) -> bytes:
     scalars = [(track.end, track.confidence) for track in batch.tracks]
     header = json.dumps([batch.settled, batch.reached, batch.warnings, scalars])
-    arrays = {"header": np.frombuffer(header.encode(), np.uint8)}
+    arrays: dict[str, np.ndarray] = {"header": np.frombuffer(header.encode(), np.uint8)}
     for index, track in enumerate(batch.tracks):
         arrays[f"{index}.times"] = track.times
         arrays[f"{index}.boxes"] = track.boxes

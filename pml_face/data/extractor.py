@@ -15,7 +15,7 @@ from pml_face.data import workers
 from pml_face.data.cache import CacheEntry
 from pml_face.data.ready_features import read_features
 from pml_face.errors import ClipError, NoFaceError, UnreadableClipError, WeightsError
-from pml_face.faces import Encoder, TrackBatch, main_face
+from pml_face.faces import Encoder, Track, TrackBatch, main_face
 from pml_face.faces.device import usable_cores
 from pml_face.faces.encoder import locate_weights
 from pml_face.media import Clip
@@ -183,7 +183,7 @@ class Extractor:
             raise type(error)(clip.name, error.reason) from error
 
     def _main_face(self, clip: Clip, stream: Iterable[TrackBatch]) -> ClipFeatures:
-        tracks = []
+        tracks: list[Track] = []
         for batch in stream:
             tracks += batch.tracks
         chosen = main_face(clip, tracks, self.encoder)

@@ -191,7 +191,7 @@ def _open_set_scores(trials: Sequence[Trial]) -> tuple[Floats, Floats, int]:
         detected.append(np.where(trial.ranks == 1, trial.own, np.inf)[trial.is_scored])
         strangers = np.flatnonzero(trial.has_face & ~(trial.is_scored & has_strangers))
         alarms.append(trial.nearest_other[strangers])
-        distinct.update(id(trial.probes[row]) for row in strangers)
+        distinct.update(id(trial.probes[row]) for row in strangers.tolist())
     return np.concatenate(detected), np.concatenate(alarms), len(distinct)
 
 

@@ -77,4 +77,4 @@ class Trial:
     def wrongly_named(self, row: int) -> str | None:
         """The nearest person other than the probe's own, or None if it has no face."""
         others = np.where(self.is_own[row], np.inf, self.distances[row])
-        return self.people[others.argmin()] if self.has_face[row] else None
+        return self.people[int(others.argmin())] if self.has_face[row] else None

@@ -44,9 +44,9 @@ def cut_box(image: Image, box: Floats, side: int) -> Image:
     left, top = min(left, width - 1), min(top, height - 1)
     right, bottom = max(right, left + 1, 1), max(bottom, top + 1, 1)
     patch = image[max(top, 0) : bottom, max(left, 0) : right]
-    beyond = [max(0, gap) for gap in (-top, bottom - height, -left, right - width)]
-    if any(beyond):
-        patch = cv2.copyMakeBorder(patch, *beyond, cv2.BORDER_REPLICATE)
+    above, below, before, after = (max(0, n) for n in (-top, bottom - height, -left, right - width))
+    if above or below or before or after:
+        patch = cv2.copyMakeBorder(patch, above, below, before, after, cv2.BORDER_REPLICATE)
     return resize(patch, side, side)
 
 

@@ -70,7 +70,8 @@ class Detector:
     def _propose(self, image: Image, smallest: float) -> Floats:
         height, width = image.shape[:2]
         shorter, scale = min(height, width), _WINDOW / smallest
-        found, scores = [np.empty((0, 4))], [np.empty(0)]
+        found: list[Floats] = [np.empty((0, 4))]
+        scores: list[Floats] = [np.empty(0)]
         level = image
         while shorter * scale >= _WINDOW:
             level = resize_quickly(level, math.ceil(width * scale), math.ceil(height * scale))

@@ -45,7 +45,7 @@ def _pointed_at(clip: Clip, people: list[list[Track]]) -> list[Track]:
     for person in people:
         for track in person:
             box = track.boxes[0]
-            off = np.abs((boxes.centres(box) - clip.at) / boxes.sizes(box)).max()
+            off = np.abs((boxes.centres(box) - np.array(clip.at)) / boxes.sizes(box)).max()
             late = (track.start - (clip.start or 0)) / _POINTING_WINDOW
             if max(off, late) < 1 and (off + late) / 2 < reach:
                 reach, chosen = (off + late) / 2, person

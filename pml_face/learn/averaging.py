@@ -64,5 +64,5 @@ def _matchers(data: Labelled, choices: Sequence[tuple[float, bool]]) -> Iterator
         discriminants = np.linalg.svd(means, full_matrices=False)[2][: data.n_people - 1].T
         filling = np.eye(len(whitening))[:, : max(0, _FEWEST_DIRECTIONS - discriminants.shape[1])]
         directions = np.linalg.qr(np.hstack([discriminants, filling]))[0]
-        learned = Space(space.centre, space.axes @ whitening @ directions)
+        learned = Space(space.centre, space.matrix() @ whitening @ directions)
         yield SubspaceMatcher(learned, 1, mean_weight=1.0, pooled_rank=1 if pooled else None)

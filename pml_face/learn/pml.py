@@ -1,6 +1,7 @@
 """The paper's method, and the same metric without learning."""
 
 import math
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -63,7 +64,7 @@ class PML(ClipClassifier):
     @property
     def components_(self) -> Floats:
         check_is_fitted(self, "matcher_")
-        matcher = getattr(self.matcher_, "subspace", self.matcher_)
+        matcher: Any = getattr(self.matcher_, "subspace", self.matcher_)
         return matcher.space.axes @ matcher.w
 
     def learn(self, data: Labelled) -> Lesson:

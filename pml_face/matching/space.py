@@ -29,6 +29,8 @@ class Space:
 
     def matrix(self) -> Floats:
         """The map, of shape (dim, mapped_dim)."""
+        if self.axes is not None and self.core is None:
+            return self.axes
         return self._multiply(np.eye(len(self.centre), dtype=np.float32))
 
     def apply(self, clips: Clips) -> list[Features]:

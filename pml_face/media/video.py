@@ -106,8 +106,7 @@ class Video:
                 if may_restart or time < previous - 1:  # else frames are merely out of order
                     offset += until - time
                 time = until
-            has_length = frame.duration and frame.time_base
-            until = time + (float(frame.duration * frame.time_base) if has_length else usual_length)
+            until = time + (float((frame.duration or 0) * (frame.time_base or 0)) or usual_length)
             yield frame, time, until
 
     def upright(self, frame: av.VideoFrame) -> Image:

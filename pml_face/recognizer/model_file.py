@@ -153,7 +153,7 @@ def _pack(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
         return {"array": name}
     for kind, part in PARTS.items():
         if type(value) is part:
-            names = [field.name for field in fields(value)]
+            names = [field.name for field in fields(part)]
             return {"kind": kind} | {
                 field: _pack(getattr(value, field), f"{name}.{field}", arrays) for field in names
             }

@@ -29,7 +29,8 @@ def protocol_sentence(protocol: Mapping[str, Any]) -> str:
     people = counted(protocol["people"], "person", "people")
     data = f"{counted(protocol['clips'], 'clip')} of {people}"
     if protocol["kind"] == "pairs":
-        return f"{data}, {features}; {protocol['pairs']} pairs in {counted(protocol['folds'], 'fold')}."
+        folds = counted(protocol["folds"], "fold")
+        return f"{data}, {features}; {protocol['pairs']} pairs in {folds}."
     splits = counted(protocol["splits"], protocol["kind"].removesuffix("s"))
     probes = counted(protocol["probes"], "probe")
     if protocol["stranger_probes"]:

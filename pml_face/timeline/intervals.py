@@ -77,7 +77,7 @@ class IntervalBuilder:
         gap = max(a.start, b.start) - min(a.end, b.end)
         if a.person != b.person or gap > self._max_gap:
             return False
-        likeness = unit_rows(a.appearance) @ unit_rows(b.appearance)
+        likeness = float(unit_rows(a.appearance) @ unit_rows(b.appearance))
         return a.person is not None or (gap > -1e-6 and likeness >= self._same_person)
 
 

@@ -42,13 +42,12 @@ def test_a_click_on_the_scan_report_seeks_the_video(cli, hostile_model, demo, tm
     cli("scan", hostile_model, video, "--report", tmp_path / "out/scan.html")
     page = open_page(tmp_path / "out/scan.html")
     assert page.locator(".strip").count() == 4
-    assert "<img src=x onerror=alert(1)>" in page.locator(
-        ".lane"
-    ).first.inner_text() + page.inner_text("body")
+    assert "<img src=x onerror=alert(1)>" in page.inner_text("body")
     assert page.locator("img[src=x]").count() == 0
     page.click('.interval[data-start="10.0"]')
     page.wait_for_function(
-        "(v => v.readyState > 1 && Math.abs(v.currentTime - 10) < 0.1)(document.querySelector('video'))"
+        "video => video.readyState > 1 && Math.abs(video.currentTime - 10) < 0.1",
+        arg=page.query_selector("video"),
     )
 
 

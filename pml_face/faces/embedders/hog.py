@@ -28,7 +28,7 @@ class Hog(Embedder):
         across[:, :, 1:-1] = grey[:, :, 2:] - grey[:, :, :-2]
         orientation = (np.arctan2(down, across) / np.pi % 1 * _BINS).astype(int) % _BINS
 
-        face, row, column = np.indices(grey.shape, sparse=True)
+        face, row, column = np.ogrid[: len(grey), :_SIDE, :_SIDE]
         cell = (face * _CELLS + row // _CELL) * _CELLS + column // _CELL
         histograms = np.bincount(
             (cell * _BINS + orientation).ravel(),
@@ -37,6 +37,6 @@ class Hog(Embedder):
         ).reshape(-1, _CELLS, _CELLS, _BINS)
 
         windows = sliding_window_view(histograms, (2, 2), axis=(1, 2))
-        blocks = np.moveaxis(windows, 3, -1).reshape(len(grey), -1, 4 * _BINS)
+        blocks = np.moveaxis(windows, 3, -1).reshape(len(grey), -1, 4 * _BINS).astype(float)
         clipped = unit_rows(np.minimum(unit_rows(blocks), 0.2))  # L2-Hys
         return clipped.reshape(len(grey), -1).astype(np.float32)
