@@ -22,7 +22,7 @@ from pml_face.settings import Training
 
 #: With fewer people, their distances to each other say too little about strangers.
 PEOPLE_TO_MEASURE = 20
-_PERSON_FOLDS = 3
+_PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
 _MOST_PROBES = 400  # in each fold
 
 
