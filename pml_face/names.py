@@ -1,6 +1,7 @@
 """People's names."""
 
 import unicodedata
+from collections.abc import Sequence
 
 from pml_face.errors import UsageError
 
@@ -21,3 +22,8 @@ def printable(text: str) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 clip`, `2 clips`."""
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and 3 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
@@ -143,6 +144,7 @@ def _export(trainer: Trainer, folder: Path) -> None:
     with TemporaryDirectory(prefix=".", dir=folder) as scratch:
         trainer.teacher.backbone.save_pretrained(scratch)
         for file in Path(scratch).iterdir():
+            shutil.copymode(folder / _CHECKPOINT, file)  # safetensors writes for its owner alone
             file.replace(folder / file.name)
     _write_log(trainer, folder)
     remove_leftovers(folder / _CHECKPOINT)

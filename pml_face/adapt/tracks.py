@@ -13,7 +13,7 @@ from pml_face import progress
 from pml_face.arrays import Image, spread
 from pml_face.data import Extractor, load_dataset
 from pml_face.data.dataset import clips_under
-from pml_face.errors import ClipError
+from pml_face.errors import ClipError, DataError
 from pml_face.faces import Track, TrackBatch, main_face
 from pml_face.faces.crops import ARCFACE_LAYOUT, aligned_crop
 from pml_face.faces.embedders.dinov2 import SIDE
@@ -29,6 +29,8 @@ def find_clips(sources: Iterable[str | os.PathLike[str]]) -> list[Clip]:
     """The clips in files, folders and data set CSV files. Any names are ignored."""
     clips: list[Clip] = []
     for source in map(Path, sources):
+        if not source.exists():
+            raise DataError(f"{source}: no such file or folder")
         if source.is_dir():
             clips += map(Clip, clips_under(source))
         elif source.suffix.lower() in (".csv", ".tsv"):

@@ -64,8 +64,6 @@ class Trainer:
         self._set_rates(done)
         image, patch, koleo, use = self.losses(views, _teacher_temperature(done))
         total = image + self._settings.patch_weight * patch + _KOLEO_WEIGHT * koleo
-        if not total.isfinite():
-            raise DataError("training diverged; start again with a lower --learning-rate")
         self.optimiser.zero_grad()
         total.backward()
         torch.nn.utils.clip_grad_norm_(self.student.learning_parameters(), _LARGEST_GRADIENT)
@@ -81,6 +79,10 @@ class Trainer:
         masks = views.masks if self._settings.patch_weight else None
         taught_classes, taught_patches = self.teacher(views.wide)
         classes, patches = self.student(views.wide, masks)
+        if not (classes.isfinite().all() and taught_classes.isfinite().all()):
+            raise DataError(
+                "training diverged; start again with a lower --learning-rate and a new --out"
+            )
         every_view = [classes, self.student(views.local)[0]] if len(views.local) else [classes]
 
         taught = self.teacher.image_head(taught_classes)

@@ -78,7 +78,9 @@ def given(*groups: Any) -> dict[str, Any]:
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
-    """Refuse, before any long work, a file that cannot be written or would replace an input."""
+    """Refuse, before any long work, a file that cannot be written or would replace the user's."""
+    from pml_face.data.dataset import is_users_data
+
     taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if path.is_dir():
@@ -87,7 +89,15 @@ def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -
             raise UsageError(
                 f"{path} is already in use by this command; name another file to write"
             )
+        if is_users_data(path):
+            raise UsageError(f"{path} is a clip or a data set; name another file to write")
         taken.add(path.resolve())
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise UsageError(f"{path} cannot be written: {folder} is not a folder open to writing")
+        check_folders(path.parent)
+
+
+def check_folders(*folders: Path | None) -> None:
+    """Refuse a folder that can be neither written nor made."""
+    for folder in filter(None, folders):
+        nearest = next(each for each in [folder, *folder.absolute().parents] if each.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise UsageError(f"{nearest} is not a folder open to writing")

@@ -11,6 +11,7 @@ from pml_face.cli.options import (
     Json,
     LearningFlags,
     ReadingFlags,
+    check_folders,
     check_outputs,
     given,
 )
@@ -124,7 +125,7 @@ def extract(
     """
     from pml_face.data import export
 
-    check_outputs([out and out / "dataset.csv"], [dataset])
+    check_folders(out)
     done = export.extract(dataset, out, **given(features, reading))
     counts = {"clips": len(done.examples), "extracted": done.extracted, "cached": done.cached}
     if json:
@@ -174,7 +175,7 @@ def adapt(
     """
     if not videos:
         raise UsageError("give at least one video, folder or data set")
-    check_outputs([out / "config.json"], [])
+    check_folders(out)
     from pml_face import adapt
 
     plan = dict(steps=steps, batch_size=batch_size, blocks=blocks, learning_rate=learning_rate)

@@ -1,13 +1,22 @@
 """Commands for footage with several people."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pml_face
 from pml_face.cli import console
-from pml_face.cli.options import FeatureFlags, Json, ReadingFlags, check_outputs, given
-from pml_face.errors import ClipError, UsageError
+from pml_face.cli.options import (
+    FeatureFlags,
+    Json,
+    ReadingFlags,
+    check_folders,
+    check_outputs,
+    given,
+)
+from pml_face.errors import ClipError, DataError, UsageError
 from pml_face.names import counted
 from pml_face.report.formats import UNKNOWN, clock
 
@@ -26,6 +35,7 @@ def scan(
     csv: Path | None = None,
     subtitles: Path | None = None,
     annotate: Path | None = None,
+    font: Path | None = None,
     report: Path | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
@@ -48,14 +58,22 @@ def scan(
         Write WebVTT subtitles into this folder.
     annotate
         Write copies with names on the faces into this folder.
+    font
+        A font file for those names, if they are in a script such as Chinese.
     report
         Write an HTML report to this file.
     """
+    from pml_face.media.files import ANNOTATED
+    from pml_face.report import exports
     from pml_face.timeline import scan_videos
 
     _require(videos)
     check_outputs([csv, report], [model, *videos])
-    check_outputs([folder / "any" for folder in {subtitles, annotate} if folder], [])
+    check_folders(subtitles, annotate)
+    if annotate:
+        from pml_face.report.labels import Labeller
+
+        write_copy = partial(exports.write_annotated_video, labeller=Labeller(font))
     recognizer = pml_face.Recognizer.load(model, **given(reading))
     timelines = list(
         scan_videos(recognizer, videos, max_gap, person=person, keep_boxes=annotate is not None)
@@ -70,15 +88,15 @@ def scan(
         console.say(f"{person} was not found" if person else "Nobody was found")
 
     if csv:
-        from pml_face.report.exports import write_intervals
-
-        write_intervals(timelines, csv)
+        exports.write_intervals(timelines, csv)
     if report:
         from pml_face.report.timeline import write_scan_report
 
         write_scan_report(timelines, report)
-    if subtitles or annotate:
-        failures += _write_for_each(timelines, subtitles, annotate)
+    if subtitles:
+        failures += _write_for_each(timelines, subtitles, ".vtt", exports.write_subtitles)
+    if annotate:
+        failures += _write_for_each(timelines, annotate, ANNOTATED, write_copy)
     for failure in failures:
         console.error(failure)
     return 1 if failures else 0
@@ -110,8 +128,9 @@ def cluster(
     from pml_face.report.timeline import write_contact_sheet
 
     _require(videos)
-    check_outputs([out, report], list(videos))
+    check_outputs([report], [*videos, out])
     if out:
+        check_folders(out.parent)
         timeline.clusters.check_replaceable(out)
     clustering = timeline.cluster(videos, likeness, **given(features, reading))
     if out and clustering.appearances:
@@ -161,21 +180,19 @@ def _cluster_row(label: str, appearances: list["Appearance"]) -> dict[str, objec
 
 
 def _write_for_each(
-    timelines: list["Timeline"], subtitles: Path | None, annotate: Path | None
+    timelines: list["Timeline"],
+    folder: Path,
+    suffix: str,
+    write: Callable[["Timeline", Path], None],
 ) -> list[str]:
-    """Write each video's own files, and return what went wrong."""
-    from pml_face.report.exports import write_annotated_video, write_subtitles
-    from pml_face.storage import distinct_names
+    """Write a file for each scanned video, and return what went wrong."""
+    from pml_face.report.exports import output_stems
 
-    scanned, failures = [timeline for timeline in timelines if not timeline.error], []
-    for stem, timeline in zip(
-        distinct_names(Path(t.video).stem for t in scanned), scanned, strict=True
-    ):
-        if subtitles:
-            write_subtitles(timeline, subtitles / f"{stem}.vtt")
-        if annotate:
-            try:
-                write_annotated_video(timeline, annotate / f"{stem}.annotated.mp4")
-            except ClipError as error:
-                failures.append(f"{timeline.video}: not annotated: {error.reason}")
+    failures = []
+    for stem, timeline in zip(output_stems([t.video for t in timelines]), timelines, strict=True):
+        try:
+            if not timeline.error:
+                write(timeline, folder / (stem + suffix))
+        except (ClipError, DataError) as error:
+            failures.append(str(error))
     return failures

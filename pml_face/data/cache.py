@@ -4,8 +4,10 @@ import hashlib
 import json
 import logging
 import shutil
+import time
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,6 +108,14 @@ def drop(digests: Iterable[str]) -> int:
     for file in doomed:
         file.unlink(missing_ok=True)
     return len(doomed)
+
+
+def sweep() -> None:
+    """Delete the half-written entries of runs that were killed over a day ago."""
+    for scratch in _features_folder().glob(".*.part"):
+        with suppress(FileNotFoundError):
+            if scratch.stat().st_mtime < time.time() - 24 * 3600:
+                scratch.unlink()
 
 
 def _features_folder() -> Path:

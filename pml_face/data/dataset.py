@@ -14,6 +14,7 @@ from pml_face.names import person_name
 
 log = logging.getLogger(__name__)
 
+_LARGEST_LISTING = 10**8  # bytes
 _OPTIONAL_COLUMNS = ("session", "start", "end", "x", "y")
 
 
@@ -46,9 +47,19 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
         raise DataError(f"{path}: no clips found; a data set holds one folder for each person")
     if not path.exists():
         raise DataError(f"{path}: no such folder or CSV file")
-    if files.is_video(path) or files.is_picture(path) or files.is_features(path):
+    if _is_clip(path):
         raise DataError(f"{path}: this is one clip; a data set is a folder or a CSV file")
     return [_from_row(row) for row in read_table(path, ("path", "person"), _OPTIONAL_COLUMNS)]
+
+
+def is_users_data(path: Path) -> bool:
+    """Whether a file is a clip or a data set's listing, which no output should replace."""
+    if not path.is_file() or _is_clip(path):
+        return path.is_file()
+    try:
+        return path.stat().st_size < _LARGEST_LISTING and bool(read_table(path, ("path", "person")))
+    except DataError:
+        return False
 
 
 def dataset_folder(source: DataSetLike) -> Path:
@@ -77,6 +88,10 @@ def clips_under(root: Path) -> list[Path]:
         if any(map(files.is_picture, items)):
             clips.append(folder)
     return clips
+
+
+def _is_clip(path: Path) -> bool:
+    return files.is_video(path) or files.is_picture(path) or files.is_features(path)
 
 
 def _from_folder(root: Path) -> Iterator[Entry]:

@@ -1,18 +1,20 @@
 """Clips to tracks and features, from the cache where possible and in parallel where it pays."""
 
 import logging
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
+from queue import SimpleQueue
 
 import numpy as np
 
 from pml_face import progress
 from pml_face.arrays import Features, spread
 from pml_face.data import workers
-from pml_face.data.cache import CacheEntry
+from pml_face.data.cache import CacheEntry, sweep
 from pml_face.data.ready_features import read_features
 from pml_face.errors import ClipError, NoFaceError, UnreadableClipError, WeightsError
 from pml_face.faces import Encoder, Track, TrackBatch, main_face
@@ -115,12 +117,19 @@ class Extractor:
         self, clips: Sequence[Clip]
     ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
         """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
-        entries = [self._look_up(clip) for clip in clips]
-        missing = [i for i, entry in enumerate(entries) if self._must_extract(entry)]
+        entries = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
+        missing = {i: clips[i] for i, entry in enumerate(entries) if self._must_extract(entry)}
         with ExitStack() as stack:
-            futures = self._delegate({index: clips[index] for index in missing}, stack)
+            pending = self._delegate(missing, stack)
+            finished: SimpleQueue[int] = SimpleQueue()
+            for index, future in pending.items():
+                future.add_done_callback(partial(_announce, finished, index))
+            ready: dict[int, Iterable[TrackBatch] | ClipError] = {}
             for index, (clip, entry) in enumerate(zip(clips, entries, strict=True)):
-                yield clip, self._stream(clip, entry, futures.pop(index, None))
+                while index in pending:  # each is cached as it arrives, and not in its turn
+                    arrived = finished.get()
+                    ready[arrived] = self._collect(pending.pop(arrived), entries[arrived])
+                yield clip, _stream(clip, ready.pop(index, None) or self._obtain(clip, entry))
 
     def _look_up(self, clip: Clip) -> CacheEntry | ClipError:
         try:
@@ -141,6 +150,7 @@ class Extractor:
         """Start the clips on workers, unless this process is better off doing them itself."""
         if not clips:
             return {}
+        sweep()
         announcement = f"Extracting {self.settings.embedder} from {counted(len(clips), 'clip')}"
         if address := self._reading.scheduler:
             log.info("%s on the cluster at %s", announcement, address)
@@ -161,26 +171,31 @@ class Extractor:
         jobs = max(1, min(clips, self._reading.jobs or min(cores, worthwhile)))
         return jobs, max(1, cores // jobs)
 
-    def _stream(
-        self, clip: Clip, entry: CacheEntry | ClipError, future: Future[list[TrackBatch]] | None
-    ) -> Iterator[TrackBatch]:
-        if isinstance(entry, ClipError):
-            raise entry
+    def _collect(
+        self, future: Future[list[TrackBatch]], entry: CacheEntry | ClipError
+    ) -> Iterable[TrackBatch] | ClipError:
+        assert isinstance(entry, CacheEntry)
+        self.extracted += 1
         try:
-            if future is None and not self._must_extract(entry):
-                self.cached += 1
-                batches = entry.read()
-            else:
-                self.extracted += 1
-                batches = self.finder.tracks(clip) if future is None else iter(future.result())
-                if self._reading.cache:
-                    batches = entry.record(batches)
-            for batch in batches:
-                for warning in batch.warnings:
-                    log.warning("%s: %s", clip.name, warning)
-                yield batch
-        except ClipError as error:  # under the name that the user gave, not a worker's
-            raise type(error)(clip.name, error.reason) from error
+            batches = future.result()
+        except ClipError as error:
+            return error
+        if not self._reading.cache:
+            return batches
+        deque(entry.record(batches), maxlen=0)
+        return entry.read()
+
+    def _obtain(
+        self, clip: Clip, entry: CacheEntry | ClipError
+    ) -> Iterable[TrackBatch] | ClipError:
+        if isinstance(entry, ClipError):
+            return entry
+        if not self._must_extract(entry):
+            self.cached += 1
+            return entry.read()
+        self.extracted += 1
+        batches = self.finder.tracks(clip)
+        return entry.record(batches) if self._reading.cache else batches
 
     def _main_face(self, clip: Clip, stream: Iterable[TrackBatch]) -> ClipFeatures:
         tracks: list[Track] = []
@@ -200,3 +215,16 @@ class Extractor:
             thumbnail=max(chosen, key=lambda track: len(track.times)).thumbnail,
             warnings=batch.warnings,
         )
+
+
+def _announce(finished: SimpleQueue[int], index: int, _: object) -> None:
+    finished.put(index)
+
+
+def _stream(clip: Clip, source: Iterable[TrackBatch] | ClipError) -> Iterator[TrackBatch]:
+    if isinstance(source, ClipError):  # under the name that the user gave, and not a worker's
+        raise type(source)(clip.name, source.reason) from source
+    for batch in source:
+        for warning in batch.warnings:
+            log.warning("%s: %s", clip.name, warning)
+        yield batch

@@ -19,7 +19,7 @@ _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
 _FORMULA = re.compile(r"'*\s*[=+\-@]|[\t\r]")
 _DECIMAL = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Row:
 
     def text(self, column: str) -> str:
         if not self.has(column):
-            raise self.error(f"{column} is empty")
+            raise self.error(f"{column} is empty; fill it in, or delete the row")
         return self.cells[column]
 
     def name(self, column: str) -> str:
@@ -165,7 +165,8 @@ def _check_header(where: str, header: list[str], known: list[str]) -> None:
     missing = [column for column in known if column not in header]
     for column in header:
         if column not in known and any(_resembles(column, ours) for ours in missing):
-            raise DataError(f"{where}: {not_one_of('column', column, missing)}")
+            unknown = not_one_of("column", column, missing)
+            raise DataError(f"{where}: {unknown} (give a column of your own a less similar name)")
 
 
 def _resembles(typed: str, ours: str) -> bool:

@@ -12,9 +12,10 @@ from pml_face.data.dataset import dataset_folder
 from pml_face.errors import DataError, UsageError
 from pml_face.evaluation import splits as splitting
 from pml_face.evaluation.results import Evaluation, summarise
-from pml_face.evaluation.study import Study, listing
+from pml_face.evaluation.study import Study
 from pml_face.evaluation.trial import Trial
 from pml_face.learn import make_estimator
+from pml_face.names import listing
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import fit_gallery, labelled
 from pml_face.recognizer.model import Gallery, Member

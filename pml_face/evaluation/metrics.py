@@ -16,6 +16,15 @@ def is_measurable(rate: float, trials: int) -> bool:
     return rate * trials >= _FEWEST_ERRORS
 
 
+def false_rates(distances: Floats, impostor: Floats) -> Floats:
+    """For each distance, the share of impostors that accepting it would accept too.
+
+    Each fit has a scale of its own. On this one, the distances of several fits can be pooled.
+    """
+    shares = _count_within(impostor, distances) / max(len(impostor), 1)
+    return np.where(np.isfinite(distances), shares, np.inf)
+
+
 def accepted_at(genuine: Floats, impostor: Floats, rate: float) -> float:
     """The share of genuine distances accepted while at most `rate` of impostors' are."""
     allowed = min(int(rate * len(impostor) + 1e-9), len(impostor) - 1)

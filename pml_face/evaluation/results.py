@@ -50,7 +50,7 @@ class AtThreshold:
 class MethodResult:
     """One method's figures.
 
-    `rank1` is the mean over splits. The other rates pool the splits' distances. `cmc` has the
+    `rank1` is the mean over splits. The other rates pool the splits at equal false rates. `cmc` has the
     accuracy at ranks 1, 2 and so on. `roc` and `dir_curve` are (false rate, true rate) points.
     The intervals are at 95%, bootstrapped over people.
     """
@@ -164,10 +164,11 @@ def _scores_by_person(trials: Sequence[Trial]) -> tuple[list[Floats], list[Float
     """A probe with no face is a false reject, and makes no impostor comparison."""
     genuine, impostor = defaultdict(list), defaultdict(list)
     for trial in trials:
+        is_impostor = ~trial.is_own & trial.has_face[:, None]
+        scores = metrics.false_rates(trial.distances, trial.distances[is_impostor])
         for row, probe in enumerate(trial.probes):
-            genuine[probe.entry.person].append(trial.distances[row, trial.is_own[row]])
-            others = ~trial.is_own[row] & trial.has_face[row]
-            impostor[probe.entry.person].append(trial.distances[row, others])
+            genuine[probe.entry.person].append(scores[row, trial.is_own[row]])
+            impostor[probe.entry.person].append(scores[row, is_impostor[row]])
     return [np.hstack(own) for own in genuine.values()], [np.hstack(o) for o in impostor.values()]
 
 
@@ -188,9 +189,13 @@ def _open_set_scores(trials: Sequence[Trial]) -> tuple[Floats, Floats, int]:
     has_strangers = any((~trial.is_scored & trial.has_face).any() for trial in trials)
     detected, alarms, distinct = [], [], set[int]()
     for trial in trials:
-        detected.append(np.where(trial.ranks == 1, trial.own, np.inf)[trial.is_scored])
         strangers = np.flatnonzero(trial.has_face & ~(trial.is_scored & has_strangers))
-        alarms.append(trial.nearest_other[strangers])
+        nearest, named = (
+            trial.nearest_other[strangers],
+            np.where(trial.ranks == 1, trial.own, np.inf),
+        )
+        detected.append(metrics.false_rates(named[trial.is_scored], nearest))
+        alarms.append(metrics.false_rates(nearest, nearest))
         distinct.update(id(trial.probes[row]) for row in strangers.tolist())
     return np.concatenate(detected), np.concatenate(alarms), len(distinct)
 

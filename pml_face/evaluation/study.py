@@ -70,7 +70,3 @@ class Study:
         if message not in self.protocol["notes"]:
             log.warning("%s", message)
             self.protocol["notes"].append(message)
-
-
-def listing(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -108,7 +108,10 @@ def evaluate_pairs(
         by_fold = (
             () if np.isnan(limits).any() else tuple(float(is_right[f].mean()) for f in in_fold)
         )
-        genuine, impostor = distances[is_same], distances[~is_same]
+        scores = distances.copy()
+        for fold in in_fold if not model else ():
+            scores[fold] = metrics.false_rates(distances[fold], distances[fold & ~is_same])
+        genuine, impostor = scores[is_same], scores[~is_same]
         results[name] = PairResult(
             accuracy=float(np.mean(by_fold)) if by_fold else None,
             accuracy_std=float(np.std(by_fold, ddof=1)) if by_fold[1:] else None,

@@ -4,27 +4,37 @@ import itertools
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import av
-import cv2
 import numpy as np
 
 from pml_face import progress
-from pml_face.arrays import Floats, Image
+from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
+from pml_face.media.files import is_picture
 from pml_face.media.pictures import resize
 from pml_face.media.video import Video, open_container
 from pml_face.storage import replacing
 
 _TICK = Fraction(1, 90_000)
-_PLAYABLE_IN_MP4 = ("aac", "mp3", "opus", "flac", "alac", "ac3", "eac3")
+_PLAYABLE_IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
 
 
 def write_annotated(source: Path, target: Path, draw: Callable[[Image, float], None]) -> None:
     """H.264 in MP4, with the source's timing and sound. `draw(image, time)` marks each frame."""
+    if source.is_dir() or is_picture(source):
+        raise UnreadableClipError(str(source), "only videos can be annotated")
+    try:
+        _copy(source, target, draw)
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):  # such as a full disk, which is no fault of this video
+            raise
+        raise UnreadableClipError(str(source), f"MP4 cannot hold it ({error.strerror})") from error
+
+
+def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> None:
     with (
         Video(source) as video,
         closing(open_container(source)) as original,
@@ -51,23 +61,6 @@ def write_annotated(source: Path, target: Path, draw: Callable[[Image, float], N
             update(time)
         output.mux(stream.encode(None))
         sounds.write_until(float("inf"))
-
-
-def draw_label(image: Image, box: Floats, text: str, colour: tuple[int, int, int]) -> None:
-    """A box, given as fractions of the frame, with its caption."""
-    height, width = image.shape[:2]
-    left, top, right, bottom = (box * [width, height, width, height]).round().astype(int).tolist()
-    size = max(13, height // 30)
-    cv2.rectangle(image, (left, top), (right, bottom), colour, max(2, size // 8))
-    text_width = cv2.getTextSize((0, 0), text, (0, 0), _font(), size)[2]
-    left, top = max(0, min(left, width - text_width - 8)), max(0, top - size - 8)
-    cv2.rectangle(image, (left, top), (left + text_width + 8, top + size + 8), colour, cv2.FILLED)
-    cv2.putText(image, text, (left + 4, top + size + 1), (255, 255, 255), _font(), size)
-
-
-@cache
-def _font() -> Any:
-    return cv2.FontFace("sans")
 
 
 def _fitted(image: Image, width: int, height: int) -> Image:

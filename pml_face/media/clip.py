@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
-from pml_face.media.files import is_features, is_picture, pictures_in
+from pml_face.media.files import is_features, is_picture, is_video, pictures_in, visible
 from pml_face.media.frame import Frame, Warn, check_size
 from pml_face.media.pictures import read_picture
 from pml_face.media.video import Video
@@ -146,7 +146,10 @@ def _stills(clip: Clip, warn: Warn) -> Iterator[Image]:
         check_size(clip.name, frames.shape[2], frames.shape[1])
         yield from map(np.ascontiguousarray, frames)
     elif (path := Path(clip.source)).is_dir():
-        pictures = pictures_in(path)
+        if not (pictures := pictures_in(path)):
+            has_videos = any(map(is_video, visible(path)))
+            reason = "name the videos in it" if has_videos else "it holds no videos or pictures"
+            raise UnreadableClipError(clip.name, f"not a folder of frames; {reason}")
         for number, picture in enumerate(pictures, start=1):
             try:
                 yield read_picture(picture)

@@ -1,10 +1,17 @@
 """Which files in a folder are media."""
 
+import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from natsort import natsorted, ns
 
+from pml_face.names import counted
+
+log = logging.getLogger(__name__)
+
+ANNOTATED = ".annotated.mp4"
 PICTURE_SUFFIXES = frozenset(
     [
         ".avif",
@@ -65,9 +72,16 @@ VIDEO_SUFFIXES = frozenset(
         ".wmv",
         ".wtv",
         ".y4m",
+        ".dif",
+        ".m1v",
+        ".ogm",
+        ".tod",
+        ".vro",
     ]
 )
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_SYSTEM_FOLDERS = frozenset(
+    {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
+)
 
 
 def is_picture(path: Path) -> bool:
@@ -98,7 +112,9 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def folders_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """The folder and all below it. Links are followed, but never in a circle."""
-    if folder.resolve() not in above:
+    if not os.access(folder, os.R_OK | os.X_OK):
+        log.warning("Passed over %s: permission denied", folder)
+    elif folder.resolve() not in above:
         yield folder
         for entry in visible(folder):
             if entry.is_dir():
@@ -106,4 +122,10 @@ def folders_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterato
 
 
 def videos_under(folder: Path) -> list[Path]:
-    return [entry for below in folders_under(folder) for entry in visible(below) if is_video(entry)]
+    """Every video but our own annotated copies. Says what else was there, in case it is video."""
+    files = [e for below in folders_under(folder) for e in visible(below) if not e.is_dir()]
+    others = [file for file in files if not is_video(file)]
+    if others and len(others) < len(files):
+        kinds = ", ".join(sorted({file.suffix.lower() or "no suffix" for file in others})[:10])
+        log.info("Passed over %s in %s (%s)", counted(len(others), "other file"), folder, kinds)
+    return [file for file in files if is_video(file) and not file.name.endswith(ANNOTATED)]

@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import lru_cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Self, cast
 
@@ -23,6 +26,7 @@ _CONTAINERS = (
 _HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _WORTH_SEEKING = 10.0  # seconds
 _LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
+_LONGEST_STEP_BACK = 1.0
 _SHORTFALL_ALLOWED = 0.5
 
 
@@ -48,7 +52,7 @@ class Video:
     """An open video file."""
 
     def __init__(self, path: Path, warn: Warn = lambda message: None) -> None:
-        self._name, self._warn = str(path), warn
+        self._path, self._name, self._warn = path, str(path), warn
         self._container = open_container(path)
         self._reformatter = VideoReformatter()  # shared, as its HDR table takes a second to build
         #: The first frame's own timestamp, once it has been decoded.
@@ -90,21 +94,20 @@ class Video:
 
     def timed_frames(self, start: float = 0) -> Iterator[tuple[av.VideoFrame, float, float]]:
         """Each frame, with the seconds from the first frame at which it appears and gives way."""
-        may_restart = self._container.format.name in ("mpegts", "mpeg")
-        seek = start > _WORTH_SEEKING and not may_restart
         usual_length = 1 / float(self.stream.guessed_rate or 25)
-        offset, time, until = None, -math.inf, 0.0
-        for frame in self._decode():
-            stamp = frame.time
-            if offset is None:
-                self.origin = stamp or 0.0
-                offset = -self.origin
-                if seek and stamp is not None:
-                    self._seek(self.origin + start)
-            previous, time = time, until if stamp is None else stamp + offset
-            if time <= previous or (may_restart and time > until + _LONGEST_BROADCAST_GAP):
-                if may_restart or time < previous - 1:  # else frames are merely out of order
-                    offset += until - time
+        frames = self._decode()
+        if (first := next(frames, None)) is None:
+            return
+        self.origin, frames = first.time or 0.0, chain([first], frames)
+        if start > _WORTH_SEEKING and first.time is not None and self._has_one_clock():
+            frames = self._decode_from(self.origin + start)
+        offset, time, until = -self.origin, -math.inf, 0.0
+        for frame in frames:
+            previous, time = time, until if frame.time is None else frame.time + offset
+            is_leap = self._is_broadcast and 0 < until < time - _LONGEST_BROADCAST_GAP
+            if is_leap or time < previous - _LONGEST_STEP_BACK:  # two recordings were joined
+                offset, time = offset + until - time, until
+            elif time <= previous:
                 time = until
             until = time + (float((frame.duration or 0) * (frame.time_base or 0)) or usual_length)
             yield frame, time, until
@@ -146,13 +149,32 @@ class Video:
         stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
         return stream
 
-    def _seek(self, stamp: float) -> None:
-        try:
-            self._container.seek(int(stamp / (self.stream.time_base or 1)), stream=self.stream)
-        except av.FFmpegError:
-            return  # a file with no index is decoded from where it stands
+    @property
+    def _is_broadcast(self) -> bool:
+        return self._container.format.name in ("mpegts", "mpeg")
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
+    def _has_one_clock(self) -> bool:
+        """Whether a timestamp names one moment. Broadcast streams can be joined end to end."""
+        version = self._path.stat().st_mtime_ns
+        return not self._is_broadcast or _is_unbroken(
+            self._path.absolute(), self.stream.index, version
+        )
+
+    def _decode_from(self, stamp: float) -> Iterator[av.VideoFrame]:
+        """Frames from `stamp` or earlier. Without an index, a seek may fail or land too late."""
+        for lead in (0, _WORTH_SEEKING):
+            with suppress(av.FFmpegError):
+                target = int((stamp - lead) / (self.stream.time_base or 1))
+                self._container.seek(target, stream=self.stream)
+                frames = self._decode(after_seek=True)
+                if (first := next(frames, None)) and first.time and first.time <= stamp:
+                    return chain([first], frames)
+        self._container.close()
+        self._container = open_container(self._path)
+        self.stream = self._choose_stream()
+        return self._decode()
+
+    def _decode(self, after_seek: bool = False) -> Iterator[av.VideoFrame]:
         damaged, reached, packets = False, -math.inf, 0
         try:
             for packet in self._container.demux():
@@ -165,13 +187,17 @@ class Video:
                 damaged |= packet.is_corrupt
                 try:
                     for frame in self.stream.decode(packet):
-                        damaged |= frame.is_corrupt
+                        # Up to its first frame, what follows a seek may look like damage.
+                        damaged, after_seek = (
+                            (damaged or frame.is_corrupt) and not after_seek,
+                            False,
+                        )
                         yield frame
                 except av.FFmpegError:
                     damaged = True
         except (av.FFmpegError, IndexError):  # IndexError: damage that reads as a new stream
             damaged = True
-        if damaged or self._falls_short(reached, packets):
+        if not after_seek and (damaged or self._falls_short(reached, packets)):
             self._warn("the file is cut off or damaged; only the readable frames were used")
 
     def _falls_short(self, reached: float, packets: int) -> bool:
@@ -180,6 +206,18 @@ class Video:
         if packets < self.stream.frames and self.stream.average_rate:
             promised = max(promised, float(self.stream.frames / self.stream.average_rate))
         return math.isfinite(reached) and reached < promised - _SHORTFALL_ALLOWED
+
+
+@lru_cache(maxsize=16)
+def _is_unbroken(path: Path, stream: int, _version: int) -> bool:
+    """Reads the timestamps without decoding, once for all the stretches cut from a file."""
+    with closing(open_container(path)) as container, suppress(av.FFmpegError, IndexError):
+        packets = container.demux(container.streams[stream])
+        stamps = (float(p.dts * p.time_base) for p in packets if p.dts is not None and p.time_base)
+        return all(
+            -_LONGEST_STEP_BACK < b - a < _LONGEST_BROADCAST_GAP for a, b in pairwise(stamps)
+        )
+    return False
 
 
 def _displayed(image: Image, display_matrix: bytes) -> Image:

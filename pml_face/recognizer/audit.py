@@ -1,11 +1,13 @@
 """Finding training clips that are probably filed under the wrong name."""
 
+import re
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
 from pml_face.arrays import Floats, Integers
+from pml_face.names import listing
 from pml_face.recognizer.answers import Suspect
 from pml_face.recognizer.model import Gallery
 
@@ -54,3 +56,17 @@ def mislabelled(
             continue
         suspects[position] = Suspect(member.clip.name, member.person, "mislabelled", other, message)
     return suspects
+
+
+def doubtful_names(names: Sequence[str]) -> Iterator[str]:
+    """Warnings about names that look like slips in a half-edited sheet."""
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[name.casefold()].append(name)
+    for alike in spellings.values():
+        if alike[1:]:
+            yield f"{' and '.join(alike)} differ only in case, and count as different people"
+    if "unknown" in spellings:
+        yield f"{spellings['unknown'][0]} counts as one person; leave strangers' clips out instead"
+    if labels := [name for name in names if re.fullmatch(r"cluster-\d+", name)]:
+        yield f"Cluster labels are still in use as names: {listing(labels)}"

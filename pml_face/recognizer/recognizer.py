@@ -20,6 +20,7 @@ from pml_face.media import Clip, ClipLike
 from pml_face.names import person_name
 from pml_face.recognizer import model_file
 from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
+from pml_face.recognizer.audit import doubtful_names
 from pml_face.recognizer.balanced import balanced_labels, quotas
 from pml_face.recognizer.model import Gallery, Member, Model, Source
 from pml_face.recognizer.threshold import LONG_PROBE, pair_distance
@@ -235,6 +236,8 @@ class Recognizer:
         self.suspects = suspects
         for suspect in suspects:
             log.warning("%s %s", suspect.clip, suspect.message)
+        for warning in doubtful_names(self.people):
+            log.warning("%s", warning)
 
     def _read(self, clips: list[Clip]) -> list[ClipFeatures | ClipError]:
         self.check_reads(clips)

@@ -21,6 +21,8 @@ from pml_face.settings import Extraction, Reading, Settings
 
 log = logging.getLogger(__name__)
 
+_COLUMNS = ["path", "person", "start", "end", "x", "y"]
+
 
 @dataclass(frozen=True)
 class Appearance:
@@ -55,7 +57,7 @@ class Clustering:
             [relative_to_table(Path(a.video), path), a.cluster, a.start, a.end, a.x, a.y]
             for a in self.appearances
         )
-        write_table(path, ["path", "person", "start", "end", "x", "y"], rows)
+        write_table(path, _COLUMNS, rows)
 
 
 def cluster(
@@ -111,10 +113,11 @@ def cluster(
 
 def check_replaceable(path: str | Path) -> None:
     """Refuse to write over a file unless it is a clustering that nobody has typed names into."""
-    if Path(path).exists() and Path(path).stat().st_size:
+    if Path(path).exists() and (Path(path).is_dir() or Path(path).stat().st_size):
         with suppress(DataError):
             rows = read_table(Path(path), ["person"])
-            if all(re.fullmatch(r"cluster-\d+", row.text("person")) for row in rows):
+            is_as_written = list(rows[0].cells) == _COLUMNS
+            if is_as_written and all(re.fullmatch(r"cluster-\d+", r.text("person")) for r in rows):
                 return
         raise DataError(f"{path} exists and may hold names that you typed; name another file")
 

@@ -49,6 +49,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, saved):
     ("saved", "message"),
     [
         (CLEAN.replace("NA", ""), "line 3: person is empty"),
+        (CLEAN.replace("3723", "1:75:00"), "line 2: end is '1:75:00'"),
         (CLEAN.replace("1.5", "soon"), "line 2: start is 'soon'"),
         (CLEAN.replace("1.5", "1,5"), "line 2: more cells"),
         (CLEAN.replace("3723", '"3,723"'), "line 2: .* ambiguous"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from pml_face.data import load_dataset
+from pml_face.data import load_dataset, workers
 from pml_face.data.export import extract
 from tests.support.commands import wait_until
 
@@ -69,3 +69,15 @@ def test_a_cluster_loses_nothing_when_a_worker_is_killed(cluster, demo, cli, dem
     ).json
     local = cli("scan", demo_model, demo.scene, "--json").json
     assert [(i["person"], i["start"]) for i in spread] == [(i["person"], i["start"]) for i in local]
+
+
+def test_a_finished_clip_is_cached_without_waiting_its_turn(demo, empty_cache, monkeypatch):
+    def slow_first(recipe, fingerprints, threads, clip):
+        if clip.path == demo.scene:
+            wait_until(lambda: list(empty_cache.glob("*/*.zip")))
+        return list(recipe.finder().tracks(clip))
+
+    monkeypatch.setattr(workers, "find_tracks", slow_first)
+    monkeypatch.setattr(workers, "local_processes", lambda jobs, _: ThreadPoolExecutor(jobs))
+    assert extract({"a": [demo.scene, demo.probe]}, embedder="hog", jobs=2).extracted == 2
+    assert len(list(empty_cache.glob("*/*.zip"))) == 2

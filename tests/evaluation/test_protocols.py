@@ -10,6 +10,7 @@ from pml_face.data.export import extract
 from pml_face.data.table import write_table
 from pml_face.errors import DataError
 from pml_face.evaluation import evaluate, evaluate_pairs
+from pml_face.evaluation.results import summarise
 from pml_face.evaluation.splits import random_splits
 from pml_face.learn import NearestMean
 from pml_face.settings import Protocol
@@ -119,3 +120,9 @@ def test_pairs_are_judged_by_fits_that_never_saw_their_people(pair_list, monkeyp
 def test_pairs_can_test_a_model(pair_list):
     model = Recognizer.train(synthetic(seed=1, nuisance=0.2), method="mean")
     assert evaluate_pairs(*pair_list, model=model).methods["model"].accuracy == 1
+
+
+def test_curves_do_not_depend_on_each_splits_scale():
+    first_split, second = evaluate(synthetic(people=12), methods="mean", splits=2).trials["mean"]
+    stretched = replace(second, distances=3 * second.distances + 1)
+    assert summarise([first_split, stretched], 0) == summarise([first_split, second], 0)

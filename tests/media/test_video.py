@@ -80,12 +80,17 @@ def test_joined_streams_go_on_in_time_and_change_size(tmp_path):
     assert [frames[0].image.shape[0], frames[-1].image.shape[0]] == [160, 120]
 
 
-def test_a_late_part_is_the_same_by_seeking(tmp_path):
-    path = encode(
-        tmp_path / "long.mp4", frames_of(seconds=16), tweak=lambda s: setattr(s, "gop_size", 12)
-    )
-    part, whole = read(path, start=13, end=14)[0], read(path)[0][65:70]
-    assert [frame.time for frame in part] == [frame.time for frame in whole]
+@pytest.mark.parametrize("key_frames", [12, 300])
+@pytest.mark.parametrize(("name", "copies"), [("long.mp4", 1), ("long.ts", 1), ("joined.ts", 2)])
+def test_a_late_part_is_the_same_by_seeking(tmp_path, name, copies, key_frames):
+    def space_key_frames(stream):
+        stream.gop_size = key_frames
+
+    path = encode(tmp_path / name, frames_of(seconds=16 / copies), tweak=space_key_frames)
+    path.write_bytes(path.read_bytes() * copies)
+    (part, warnings), whole = read(path, start=13, end=14), read(path)[0][65:70]
+    assert copies > 1 or not warnings
+    assert [frame.time for frame in part] == pytest.approx([frame.time for frame in whole])
     assert all((a.image == b.image).all() for a, b in zip(part, whole, strict=True))
 
 

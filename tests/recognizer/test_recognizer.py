@@ -152,3 +152,9 @@ def test_counts_that_cannot_be_met_are_refused(counts, cause):
     people = synthetic()
     with pytest.raises(DataError, match=cause):
         Recognizer.train(people).classify_many(people["p00"], balanced=True, counts=counts)
+
+
+def test_slips_in_a_half_renamed_sheet_are_pointed_out(caplog):
+    slips = ["Ada", "ada", "Unknown", "cluster-03"]
+    Recognizer.train(dict(zip(slips, synthetic(people=4).values(), strict=True)), method="mean")
+    assert all(name in caplog.text for name in slips)

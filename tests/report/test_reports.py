@@ -24,7 +24,7 @@ def test_names_stay_text_in_the_terminal_csv_and_subtitles(cli, hostile_model, d
     assert "[red]x[/] --> \\x1b[2J" in outcome.out
     assert f",'{HOSTILE},0.0,2.0," in (tmp_path / "s.csv").read_text("utf-8")
     assert (tmp_path / "new.vtt").read_text("utf-8") == (
-        "WEBVTT\n\n00:00:00.000 --> 00:00:02.000\n"
+        "WEBVTT - Who appears when, by pml-face\n\n00:00:00.000 --> 00:00:02.000\n"
         "=&lt;img src=x onerror=alert(1)&gt; &amp; [red]x[/] --&gt; \x1b[2J\n"
     )
 
@@ -34,7 +34,7 @@ def test_videos_of_one_name_do_not_overwrite_each_others_files(cli, demo_model, 
         (tmp_path / name).parent.mkdir()
         shutil.copy(demo.probe, tmp_path / name)
     cli("scan", demo_model, tmp_path, "--subtitles", tmp_path / "out")
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"v.vtt", "V-2.vtt"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"a-v.mp4.vtt", "b-V.mov.vtt"}
 
 
 def test_a_click_on_the_scan_report_seeks_the_video(cli, hostile_model, demo, tmp_path, open_page):
@@ -89,7 +89,7 @@ def decoded(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "sound"), [("v.mp4", "aac"), ("v.mkv", "pcm_s16le"), ("v.ts", "mp2")]
+    ("name", "sound"), [("v.mp4", "aac"), ("v.mkv", "pcm_s16le"), ("v.ts", "mp2"), ("v.flv", "mp3")]
 )
 def test_an_annotated_copy_keeps_timing_and_sound(cli, hostile_model, tmp_path, name, sound):
     times = [n / 20 for n in range(20)] + [1 + n / 5 for n in range(10)]
@@ -101,3 +101,25 @@ def test_an_annotated_copy_keeps_timing_and_sound(cli, hostile_model, tmp_path, 
     assert seconds == pytest.approx(decoded(source)[3], abs=0.1)
     is_marked = [np.ptp(image, axis=2).max() > 50 for image in images]  # the footage is grey
     assert is_marked == [True] * 20 + [False] * 10
+
+
+def test_outputs_never_replace_the_users_own_files(cli, demo_model, demo, tmp_path):
+    video, listing, transcript = (tmp_path / name for name in ("a.mp4", "faces.csv", "new.vtt"))
+    shutil.copy(demo.probe, video)
+    listing.write_text("path,person\na.mp4,Ada\n")
+    transcript.write_text("WEBVTT\n\nmine")
+    before = [path.read_bytes() for path in (video, listing, transcript)]
+    assert cli("scan", demo_model, "--report", video, demo.probe).fails(2, "is a clip")
+    assert cli("scan", demo_model, demo.probe, "--csv", listing).fails(2, "a data set")
+    assert cli("scan", demo_model, demo.probe, "--subtitles", tmp_path).fails(1, "other subtitles")
+    assert [path.read_bytes() for path in (video, listing, transcript)] == before
+
+
+def test_annotated_copies_are_not_scanned_again_and_missing_letters_are_named(
+    cli, model_file, demo, tmp_path
+):
+    shutil.copy(demo.probe, tmp_path)
+    cli("rename", model_file, ANN, "李")
+    assert "--font" in cli("scan", model_file, tmp_path, "--annotate", tmp_path).err
+    assert (tmp_path / "new.annotated.mp4").exists()
+    assert len(cli("scan", model_file, tmp_path, "--json").json) == 1
