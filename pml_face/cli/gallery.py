@@ -219,4 +219,7 @@ def _show_fit(recognizer: "Recognizer") -> None:
     console.say(f"Threshold: {summary.threshold:.3f}; its {rate} is {summary.threshold_basis}")
     if summary.enrolled_since_fit:
         amount = counted(summary.enrolled_since_fit, "clip")
-        console.say(f"Enrolled since the fit: {amount}; `pml-face refit` would learn from them")
+        gain = "learn from them"
+        if recognizer.model.gallery.can_measure_false_alarms and not summary.false_alarm_measured:
+            gain += ", and can now measure the false-alarm rate"
+        console.say(f"Enrolled since the fit: {amount}; `pml-face refit` would {gain}")

@@ -4,7 +4,6 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-import pml_face
 from pml_face.cli import console
 from pml_face.cli.options import (
     FeatureFlags,
@@ -82,12 +81,11 @@ def evaluate(
     check_outputs([save_splits, scores, report], [dataset, model, pairs, load_splits])
 
     options: dict[str, Any] = given(features, learning, reading) | drawing | {"methods": methods}
-    recognizer = pml_face.Recognizer.load(model, **given(reading)) if model else None
     result = (
-        evaluation.evaluate_pairs(dataset, pairs, model=recognizer, **options)
+        evaluation.evaluate_pairs(dataset, pairs, model=model, **options)
         if pairs
         else evaluation.evaluate(
-            dataset, model=recognizer, save_splits=save_splits, load_splits=load_splits, **options
+            dataset, model=model, save_splits=save_splits, load_splits=load_splits, **options
         )
     )
     if json:

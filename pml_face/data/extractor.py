@@ -129,7 +129,8 @@ class Extractor:
                 while index in pending:  # each is cached as it arrives, and not in its turn
                     arrived = finished.get()
                     ready[arrived] = self._collect(pending.pop(arrived), entries[arrived])
-                yield clip, _stream(clip, ready.pop(index, None) or self._obtain(clip, entry))
+                source = ready.pop(index) if index in ready else self._obtain(clip, entry)
+                yield clip, _stream(clip, source)
 
     def _look_up(self, clip: Clip) -> CacheEntry | ClipError:
         try:

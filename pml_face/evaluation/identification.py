@@ -12,7 +12,7 @@ from pml_face.data.dataset import dataset_folder
 from pml_face.errors import DataError, UsageError
 from pml_face.evaluation import splits as splitting
 from pml_face.evaluation.results import Evaluation, summarise
-from pml_face.evaluation.study import Study
+from pml_face.evaluation.study import ModelLike, Study
 from pml_face.evaluation.trial import Trial
 from pml_face.learn import make_estimator
 from pml_face.names import listing
@@ -27,7 +27,7 @@ Costs = tuple[tuple[float, ...], ...]
 def evaluate(
     dataset: DataSetLike,
     *,
-    model: Recognizer | None = None,
+    model: ModelLike | None = None,
     load_splits: str | Path | None = None,
     save_splits: str | Path | None = None,
     config: str | os.PathLike[str] | None = None,
@@ -37,7 +37,7 @@ def evaluate(
 
     Parameters
     ----------
-    model : Recognizer, optional
+    model : Recognizer or path, optional
         Test this model, with every clip as a probe, instead of fitting on splits.
     load_splits, save_splits : path, optional
         CSV files with the columns `split`, `role`, `person` and `clip`.
@@ -48,8 +48,8 @@ def evaluate(
         raise UsageError("a model is tested on the whole data set, so there are no splits")
     study = Study.plan(model, config, options)
     examples = study.read(load_dataset(dataset))
-    if model:
-        return _test_model(study, model, examples)
+    if study.model:
+        return _test_model(study, study.model, examples)
 
     root = dataset_folder(dataset)
     if load_splits:
@@ -64,13 +64,21 @@ def evaluate(
         for s in splits
     ]
     _describe(study, rounds)
+    with_face = {example.entry.person for example in examples if example.is_usable}
+    if failed := sorted({example.entry.person for example in examples} - with_face):
+        study.note(
+            f"Failed to enrol, having no usable clip, and so in no figure: {listing(failed)}"
+        )
+    study.protocol["failed_to_enrol"] = failed
     if save_splits:
         splitting.save_splits(save_splits, splits, examples, root)
 
     trials, costs = defaultdict(list), dict[str, Costs]()
+    # A threshold costs several more fits, so it is set only if there are strangers to try it on.
+    has_strangers = study.protocol["stranger_probes"] > 0
     work = [(name, *each) for each in rounds for name in study.methods]
     for name, gallery, probes in progress.steps(work, "Evaluating"):
-        trial, path = _fit_and_test(study.methods[name], gallery, probes)
+        trial, path = _fit_and_test(study.methods[name], gallery, probes, has_strangers)
         trials[name].append(trial)
         costs.setdefault(name, path)
     results = {name: summarise(trials[name], study.settings.seed) for name in trials}
@@ -89,10 +97,9 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
 
 
 def _fit_and_test(
-    training: Training, gallery: Gallery, probes: list[Example]
+    training: Training, gallery: Gallery, probes: list[Example], with_threshold: bool
 ) -> tuple[Trial, Costs]:
-    """A threshold costs several more fits, so it is set only if there are strangers to try it."""
-    if {probe.entry.person for probe in probes if probe.is_usable} <= set(gallery.names):
+    if not with_threshold:
         lesson = make_estimator(training).learn(labelled(gallery))
         matcher, costs, thresholds = lesson.matcher, lesson.costs, None
     else:
@@ -107,10 +114,9 @@ def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> 
     copies, shared_sessions, probed = set(), set(), set()
     for gallery, probes in rounds:
         if not {probe.entry.person for probe in probes} & set(gallery.names):
-            advice = (
-                "no one in the data set is in the model" if study.model else "lower --gallery-clips"
+            raise DataError(
+                f"no enrolled person has a clip to test with; {_advice(study, gallery)}"
             )
-            raise DataError(f"no enrolled person has a clip left to test with; {advice}")
         identities = {member.clip.identity for member in gallery.members}
         sessions = {(member.person, member.session) for member in gallery.members if member.session}
         for probe in probes:
@@ -121,20 +127,29 @@ def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> 
                 shared_sessions.add(probe.entry.clip.name)
 
     gallery, probes = rounds[0]
-    enrolled = set(gallery.names)
     unprobed = sorted({name for gallery, _ in rounds for name in gallery.names} - probed)
-    strangers = sum(probe.entry.person not in enrolled for probe in probes)
+    strangers = [sum(p.entry.person not in g.names for p in tested) for g, tested in rounds]
     study.protocol |= {
         "gallery_size": len(gallery.members),
-        "probes": len(probes) - strangers,
-        "stranger_probes": strangers,
+        "probes": len(probes) - strangers[0],
+        "stranger_probes": strangers[0] or max(strangers),
         "no_face_probes": sum(not probe.is_usable for probe in probes),
         "gallery_only": unprobed,
         "duplicate_probes": sorted(copies),
     }
     if unprobed and not study.model:
         study.note(f"In the gallery only, having no clips to spare: {listing(unprobed)}")
+    if faceless := study.protocol["no_face_probes"]:
+        study.note(f"Probes with no face count as wrong ({faceless})")
     for names, fault in ((copies, "duplicate"), (shared_sessions, "share a session with")):
         if names:
             which = f"({len(names)}): {listing(sorted(names))}"
             study.note(f"Probes that {fault} a gallery clip flatter the figures {which}")
+
+
+def _advice(study: Study, gallery: Gallery) -> str:
+    if study.protocol["kind"] != "random splits":
+        return "no probe is of a person in the gallery"
+    if any(member.session for member in gallery.members):
+        return "that takes a second session, or else leave out the session column"
+    return "lower --gallery-clips, or add clips"

@@ -50,7 +50,7 @@ class AtThreshold:
 class MethodResult:
     """One method's figures.
 
-    `rank1` is the mean over splits. The other rates pool the splits at equal false rates. `cmc` has the
+    `rank1` is the mean over splits. The other rates pool the splits. `cmc` has the
     accuracy at ranks 1, 2 and so on. `roc` and `dir_curve` are (false rate, true rate) points.
     The intervals are at 95%, bootstrapped over people.
     """
@@ -201,7 +201,7 @@ def _open_set_scores(trials: Sequence[Trial]) -> tuple[Floats, Floats, int]:
 
 
 def _at_threshold(trials: Sequence[Trial]) -> AtThreshold | None:
-    if trials[0].limits is None:
+    if trials[0].limits is None:  # then it is None in all
         return None
     named = np.concatenate([trial.distances.min(axis=1) <= trial.limits for trial in trials])
     right = np.concatenate([trial.ranks == 1 for trial in trials])

@@ -4,15 +4,17 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from pml_face.data import Entry, Example, Extractor, read_examples
-from pml_face.errors import ClipError
+from pml_face.errors import ClipError, UsageError
 from pml_face.learn import make_estimator
 from pml_face.recognizer import Recognizer
 from pml_face.settings import Extraction, Reading, Settings, Training
 
 log = logging.getLogger(__name__)
+
+ModelLike: TypeAlias = Recognizer | str | os.PathLike[str]
 
 
 @dataclass
@@ -26,16 +28,16 @@ class Study:
 
     @classmethod
     def plan(
-        cls,
-        model: Recognizer | None,
-        config: str | os.PathLike[str] | None,
-        options: dict[str, Any],
+        cls, model: ModelLike | None, config: str | os.PathLike[str] | None, options: dict[str, Any]
     ) -> "Study":
+        if options.get("method") and options.get("methods"):
+            raise UsageError("give --method or --methods, not both")
         settings = Settings.resolve(config, **options)
-        given = settings.model_fields_set
-        names = (
-            [settings.method] if "method" in given and "methods" not in given else settings.methods
-        )
+        if model is not None and not isinstance(model, Recognizer):
+            model = Recognizer.load(model, **settings.part(Reading).model_dump())
+        typed = {key for key in ("method", "methods") if options.get(key)}
+        is_single = (typed or settings.model_fields_set & {"method", "methods"}) == {"method"}
+        names = [settings.method] if is_single else settings.methods
         base = settings.part(Training)
         methods = {name: base.model_copy(update={"method": name}) for name in names}
         for training in methods.values():

@@ -1,7 +1,8 @@
 """Verification from a list of pairs, in folds."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import compress
 from pathlib import Path
@@ -17,10 +18,9 @@ from pml_face.data.table import Row, read_table, write_table
 from pml_face.errors import DataError
 from pml_face.evaluation import metrics
 from pml_face.evaluation.results import FALSE_ACCEPT_RATES, Curve, score
-from pml_face.evaluation.study import Study
+from pml_face.evaluation.study import ModelLike, Study
 from pml_face.learn import make_estimator
 from pml_face.matching import Matcher
-from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import labelled
 from pml_face.recognizer.model import Gallery, Member
 from pml_face.recognizer.threshold import pair_distance
@@ -79,7 +79,7 @@ def evaluate_pairs(
     dataset: DataSetLike,
     pairs: str | Path,
     *,
-    model: Recognizer | None = None,
+    model: ModelLike | None = None,
     config: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> PairEvaluation:
@@ -98,9 +98,15 @@ def evaluate_pairs(
 
     judge = _Judge(study, examples, listed)
     outcomes = {name: judge.by_folds(method, in_fold) for name, method in study.methods.items()}
-    if model:
-        distances, lengths = judge.distances(model.model.fit.matcher, np.ones(len(listed), bool))
-        outcomes["model"] = distances, model.model.fit.thresholds.to_pair(lengths)
+    if study.model:
+        trained = study.model.model
+        distances, lengths = judge.distances(trained.fit.matcher, np.ones(len(listed), bool))
+        outcomes["model"] = distances, trained.fit.thresholds.to_pair(lengths)
+        tested = judge.keys(_content, np.ones(len(listed), bool))
+        if seen := tested & {member.clip.identity for member in trained.gallery.members}:
+            study.note(f"Clips that are in the model's gallery flatter the figures ({len(seen)})")
+    elif len(folds) == 1:
+        study.note("Accuracy needs a fold column, so that other pairs can set the threshold")
 
     results = {}
     for name, (distances, limits) in outcomes.items():
@@ -126,12 +132,19 @@ def evaluate_pairs(
 
 def read_pairs(path: Path, entries: Sequence[Entry], root: Path) -> list[Pair]:
     """Paths are relative to the pair list or to the data set. Without `same`, the labels say."""
-    positions = {e.clip.path.resolve(): i for i, e in enumerate(entries) if e.clip.path}
+    positions = defaultdict(list)
+    for index, entry in enumerate(entries):
+        positions[entry.clip.path and entry.clip.path.resolve()].append(index)
 
     def position(row: Row, column: str) -> int:
         for folder in (path.parent, root):
-            if (clip := row.path(column, folder).resolve()) in positions:
-                return positions[clip]
+            if (found := positions[row.path(column, folder).resolve()])[1:]:
+                advice = "export them as files of their own with `extract --out`"
+                raise row.error(
+                    f"{row.text(column)} is {len(found)} clips of the data set; {advice}"
+                )
+            if found:
+                return found[0]
         raise row.error(f"{row.text(column)} is not a clip of the data set")
 
     pairs = []
@@ -160,7 +173,11 @@ class _Judge:
         is_same = np.array([pair.same for pair in self.pairs])
         for number, tested in enumerate(progress.steps(folds, f"Verifying with {method.method}")):
             tuning = folds[(number + 1) % len(folds)]
-            matcher = make_estimator(method).learn(labelled(self._training(tested, tuning))).matcher
+            matcher = (
+                make_estimator(method)
+                .learn(labelled(self._training(method.method, tested, tuning)))
+                .matcher
+            )
             distances[tested] = self.distances(matcher, tested)[0]
             if tuning is not tested:
                 found, same = self.distances(matcher, tuning)[0], is_same[tuning]
@@ -181,18 +198,29 @@ class _Judge:
         distances, lengths = np.array(found).T
         return distances, lengths.astype(int)
 
-    def _training(self, tested: Mask, tuning: Mask) -> Gallery:
+    def keys(self, key: Callable[[Example], object], chosen: Mask) -> set[object]:
+        """The people, or the contents, of the chosen pairs' clips."""
+        sides = [
+            self.examples[i] for p in compress(self.pairs, chosen) for i in (p.first, p.second)
+        ]
+        return {key(example) for example in sides if example.is_usable}
+
+    def _training(self, method: str, tested: Mask, tuning: Mask) -> Gallery:
         """The strictest training set that still has two people."""
         usable = [example for example in self.examples if example.is_usable]
+        if method == "mean":  # it learns nothing
+            return Gallery([Member.of(example) for example in usable])
         for key in (_person, _content):
             for barred_pairs in (tested | tuning, tested):
-                sides = [i for p in compress(self.pairs, barred_pairs) for i in (p.first, p.second)]
-                barred = {key(self.examples[i]) for i in sides if self.examples[i].is_usable}
+                barred = self.keys(key, barred_pairs)
                 gallery = Gallery([Member.of(each) for each in usable if key(each) not in barred])
-                if len(gallery.names) >= 2:
-                    if key is _content:
-                        self.study.note("Folds share people, so fits saw other clips of them")
-                    return gallery
+                if len(gallery.names) < 2:
+                    continue
+                if key is _content:
+                    self.study.note("Folds share people, so fits saw other clips of them")
+                if barred_pairs is tested:
+                    self.study.note("With so few folds, thresholds come from pairs that fits saw")
+                return gallery
         raise DataError(
             "one fold's pairs leave no two people to train on; add folds, or use --model"
         )

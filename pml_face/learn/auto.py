@@ -17,7 +17,7 @@ from pml_face.matching import SubspaceMatcher
 _SHRINKAGES = (0.7, 0.3, 0.1)
 _MEAN_WEIGHTS = (0.8, 0.5, 0.25, 0.0)
 _POOLED_CLIPS = 3  # a person's subspace has room for this many clips' directions
-_FULL_STRIDE_PEOPLE = 60
+_FULL_STRIDE_PEOPLE, _FULL_STRIDE_RANK = 60, 4
 
 
 class AutoPML(ClipClassifier):
@@ -75,14 +75,17 @@ class AutoPML(ClipClassifier):
         space = principal_space(data, self.dim)
         mapped = space.apply(data.clips)
         start = Variation.within_people(mapped, data).whitening(shrinkage).astype(np.float32)
+        # What tells a few people apart says little about those enrolled later, and on subspaces
+        # of one or two directions a full step ruins good features.
+        few = min(data.n_people / _FULL_STRIDE_PEOPLE, len(start) / PRINCIPAL_AXES, 1.0)
+        stride = few * min(rank / _FULL_STRIDE_RANK, 1.0)
         descent = learn_projection(
             *training_subspaces([frames @ start for frames in mapped], data.people, rank),
             start=np.eye(len(start)),
             alpha=self.alpha,
             rounds=1,
             steps=3,
-            # What tells a few people apart says little about the people enrolled later.
-            stride=min(1.0, data.n_people / _FULL_STRIDE_PEOPLE, len(start) / PRINCIPAL_AXES),
+            stride=stride,
         )
         learned = replace(space, core=start @ descent.w)
         chosen = {"rank": rank, "shrinkage": shrinkage, "mean_weight": mean_weight}

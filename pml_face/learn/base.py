@@ -50,8 +50,8 @@ class Labelled:
 class Lesson:
     """What learning gave.
 
-    `chosen` holds the parameters that the data decided, and `costs` PML's cost at each step of
-    each round.
+    `chosen` holds the parameters that the data decided, as `set_params` takes them, and `costs`
+    PML's cost at each step of each round.
     """
 
     matcher: Matcher
@@ -101,8 +101,9 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
             raise DataError("fit requires y to be passed, but the target y is None")
         clips, labels = self._checked(X, reset=True), column_or_1d(y, warn=True)
         check_classification_targets(labels)
-        if len(labels) != len(clips):
-            raise DataError(f"there are {len(clips)} clips but {len(labels)} labels")
+        for name, values in (("labels", labels), ("groups", labels if groups is None else groups)):
+            if np.size(values) != len(clips):
+                raise DataError(f"there are {len(clips)} clips but {np.size(values)} {name}")
         self.classes_ = np.unique(labels)
         if len(self.classes_) < 2:
             raise DataError("training needs at least two people, and got only one class")
@@ -154,8 +155,9 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         return clips
 
     def _check_parameters(self) -> None:
+        defaults = type(self)().get_params()
         for name, value in self.get_params().items():
-            if name in self._ranges and value is not None:
+            if name in self._ranges and value is not defaults[name]:
                 low, high = self._ranges[name]
                 kind = Integral if isinstance(low, int) else Real
                 if not (isinstance(value, kind) and low <= float(value) <= high):

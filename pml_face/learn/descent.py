@@ -19,11 +19,10 @@ _SETTLED = 1e-6
 
 @dataclass(frozen=True)
 class Descent:
-    """The map W, the cost at each step of each round, and why the rounds ended."""
+    """The map W, and the cost at each step of each round."""
 
     w: Floats
     costs: tuple[tuple[float, ...], ...]
-    stopped: str
 
 
 def cost(w: Floats, scatter: Floats) -> float:
@@ -71,17 +70,29 @@ def learn_projection(
     for _ in range(rounds):
         within, between = scatter_matrices(qr_normalise(bases, w), people)
         scatter = within / (1 + alpha) - alpha / (1 + alpha) * between  # finite for any α
-        if np.linalg.norm(gradient(w, scatter)) < 1e-12:
-            return Descent(w, tuple(costs), "the gradient vanished")
+        if not costs:
+            stride *= _restraint(within, between, people)
+        if stride < _SETTLED or np.linalg.norm(gradient(w, scatter)) < 1e-12:
+            break
         if (descended := _descend(w, scatter, steps, stride)) is None:
             log.warning("PML stopped after %d rounds: W was about to lose rank", len(costs))
-            return Descent(w, tuple(costs), "W was about to lose rank")
+            break
         # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.
         previous, w = w, _rescaled(descended[0])
         costs.append(descended[1])
         if np.linalg.norm(w - previous) < _SETTLED:
-            return Descent(w, tuple(costs), "W settled")
-    return Descent(w, tuple(costs), "all rounds were run")
+            break
+    return Descent(w, tuple(costs))
+
+
+def _restraint(within: Floats, between: Floats, people: Integers) -> float:
+    """1 for most data, and down to 0 where little is known of how a person varies.
+
+    With nothing to hold it back, the descent would blow up the few widest directions.
+    """
+    paired = np.mean(np.bincount(people) > 1)
+    varied = np.trace(within) / max(np.trace(between), 1e-12)
+    return float(np.clip(2 * paired, 0, 1) * np.clip(2 * varied, 0, 1))
 
 
 def _descend(

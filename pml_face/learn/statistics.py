@@ -24,9 +24,11 @@ def shrunken_centre(data: Labelled) -> Floats:
         means[person] += unit_rows(clip.astype(np.float64)).mean(axis=0)
     means /= np.bincount(data.people)[:, None]
     centre = means.mean(axis=0)
-    uncertainty = means.var(axis=0, ddof=1).sum() / len(means)
-    trust = max(0.0, 1 - uncertainty / max(centre @ centre, 1e-12))
-    return centre * trust * (1 - 1 / len(means))
+    variance, size = means.var(axis=0, ddof=1).sum(), max(centre @ centre, 1e-12)
+    trust = max(0.0, 1 - variance / len(means) / size)
+    # What is left in must not dwarf the differences between people.
+    left_in = min(1 / len(means), 2 * np.sqrt(variance / size))
+    return centre * trust * (1 - left_in)
 
 
 def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pml_face.learn.auto import AutoPML
 from pml_face.learn.base import ClipClassifier, Labelled, Lesson
+from pml_face.learn.statistics import PRINCIPAL_AXES
 from pml_face.matching import SubspaceMatcher, TransportMatcher
 
 
@@ -29,7 +30,7 @@ class NearestEMD(ClipClassifier):
         matched: float = 0.7,
         shortlist: int = 20,
         rank: int = 10,
-        dim: int = 300,
+        dim: int = PRINCIPAL_AXES,
         alpha: float = 0.2,
         shrinkage: float | None = None,
         mean_weight: float | None = None,

@@ -48,6 +48,11 @@ class Gallery:
         return [member.clip.features for member in self.members]
 
     @property
+    def can_measure_false_alarms(self) -> bool:
+        """With less, people's distances to each other say too little about strangers."""
+        return len(self.names) >= 20 and len(self.members) >= 50
+
+    @property
     def dim(self) -> int:
         return self.members[0].clip.features.shape[1]
 

@@ -12,7 +12,7 @@ from pml_face.matching import Matcher
 LONG_PROBE = 10
 _TAIL_SHARE, _SMALLEST_TAIL = 0.01, 40
 _USUAL_RATE = 0.01
-_TOWARD_IMPOSTORS = 0.5
+_TOWARD_IMPOSTORS, _ASSUMED_SLOPE = 1 / 2, 1 / 15  # of the way from right answers to wrong ones
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Level:
         edge, share = impostors[size], (size + 1) / len(impostors)
         # By the median, so that a few mislabelled clips do not bend it.
         slope = float(np.median(edge - impostors[: size + 1])) / math.log(2)
+        # Few scores put the edge near the bulk, where a bell-shaped curve falls off more slowly.
+        slope *= math.sqrt(math.log(share / 2) / math.log(_TAIL_SHARE / 2))
         each = 1 - (1 - rate) ** (1 / entries)
         if each >= share:
             return cls(length, entries, float(np.quantile(impostors, each)), slope)
@@ -47,13 +49,10 @@ class Level:
     def between(
         cls, length: int, genuine: Floats, nearest_others: Floats, entries: int, rate: float
     ) -> "Level":
-        """Halfway from right answers to wrong ones, for too few people to measure a rate on.
-
-        With no genuine distances, which need a second clip of somebody, they are taken as zero.
-        """
+        """Halfway from right answers to wrong ones, for too few people to measure a rate on."""
         wrong = float(np.median(nearest_others))
-        right = min(float(np.median(genuine)), wrong) if len(genuine) else 0.0
-        slope = (wrong - right) / 25
+        right = min(float(np.median(genuine)), wrong)
+        slope = (wrong - right) * _ASSUMED_SLOPE
         middle = right + _TOWARD_IMPOSTORS * (wrong - right)
         return cls(length, entries, middle + slope * math.log(rate / _USUAL_RATE), slope)
 

@@ -12,7 +12,7 @@ from pml_face.errors import DataError
 from pml_face.evaluation import evaluate, evaluate_pairs
 from pml_face.evaluation.results import summarise
 from pml_face.evaluation.splits import random_splits
-from pml_face.learn import NearestMean
+from pml_face.learn import AutoPML
 from pml_face.settings import Protocol
 from tests.support.features import first, synthetic, write_npy
 from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of
@@ -109,9 +109,9 @@ def pair_list(tmp_path):
 
 
 def test_pairs_are_judged_by_fits_that_never_saw_their_people(pair_list, monkeypatch):
-    fitted, learn = [], NearestMean.learn
-    monkeypatch.setattr(NearestMean, "learn", lambda *a: fitted.append(a[1].n_people) or learn(*a))
-    result = evaluate_pairs(*pair_list, methods="mean").methods["mean"]
+    fitted, learn = [], AutoPML.learn
+    monkeypatch.setattr(AutoPML, "learn", lambda *a: fitted.append(a[1].n_people) or learn(*a))
+    result = evaluate_pairs(*pair_list, methods="auto").methods["auto"]
     assert result.accuracy_by_fold == (1, 1, 1, 1)
     assert fitted == [6] * 4
     assert result.tar_at_far["0.01"] is None
@@ -126,3 +126,24 @@ def test_curves_do_not_depend_on_each_splits_scale():
     first_split, second = evaluate(synthetic(people=12), methods="mean", splits=2).trials["mean"]
     stretched = replace(second, distances=3 * second.distances + 1)
     assert summarise([first_split, stretched], 0) == summarise([first_split, second], 0)
+
+
+def test_pairs_of_a_models_own_clips_draw_a_warning(pair_list):
+    model = Recognizer.train(pair_list[0], method="mean")
+    assert "flatter" in evaluate_pairs(*pair_list, model=model).protocol["notes"][0]
+
+
+def test_loaded_splits_may_differ_in_having_strangers(tmp_path):
+    people = write_npy(synthetic(people=3), tmp_path / "set")
+    rows = [(split, "probe", f"p0{n}", f"p0{n}/1.npy") for split in (1, 2) for n in range(3)]
+    rows += [(s, "gallery", f"p0{n}", f"p0{n}/0.npy") for s in (1, 2) for n in range(4 - s)]
+    write_table(tmp_path / "s.csv", ["split", "role", "person", "clip"], rows)
+    result = evaluate(people, methods="mean", load_splits=tmp_path / "s.csv").methods["mean"]
+    assert result.at_threshold.strangers_named is not None
+
+
+def test_a_typed_method_overrides_the_files_methods(tmp_path):
+    (tmp_path / "c.toml").write_text("methods = ['pm']")
+    assert list(evaluate(synthetic(), config=tmp_path / "c.toml", method="mean").methods) == [
+        "mean"
+    ]

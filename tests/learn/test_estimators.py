@@ -102,3 +102,14 @@ def test_bad_input_is_named():
         PML().fit(clips[:2], people[:2])
     with pytest.raises(UsageError, match="rank"):
         PML(rank=0).fit(clips, people)
+
+
+@pytest.mark.parametrize("method", ["auto", "pml"])
+def test_one_photo_each_leaves_nothing_to_descend_on(method):
+    clips, names = flat(synthetic(people=30, frames=1), slice(1))
+    assert METHODS[method]().fit(clips, names).costs_ == ()
+
+
+def test_a_large_common_offset_does_not_hide_a_few_people():
+    people = {n: [c + 50 for c in clips] for n, clips in synthetic(4, 8, nuisance=0.3).items()}
+    assert AutoPML().fit(*flat(people, slice(3))).score(*flat(people, slice(3, 8))) == 1
