@@ -108,26 +108,30 @@ def evaluate_pairs(
     elif len(folds) == 1:
         study.note("Accuracy needs a fold column, so that other pairs can set the threshold")
 
-    results = {}
-    for name, (distances, limits) in outcomes.items():
-        is_right = ((distances <= limits) == is_same) & np.isfinite(distances)
-        by_fold = (
-            () if np.isnan(limits).any() else tuple(float(is_right[f].mean()) for f in in_fold)
-        )
-        scores = distances.copy()
-        for fold in in_fold if not model else ():
-            scores[fold] = metrics.false_rates(distances[fold], distances[fold & ~is_same])
-        genuine, impostor = scores[is_same], scores[~is_same]
-        results[name] = PairResult(
-            accuracy=float(np.mean(by_fold)) if by_fold else None,
-            accuracy_std=float(np.std(by_fold, ddof=1)) if by_fold[1:] else None,
-            accuracy_by_fold=by_fold,
-            eer=metrics.equal_error_rate(genuine, impostor),
-            tar_at_far=metrics.rates_at(genuine, impostor, FALSE_ACCEPT_RATES, len(impostor)),
-            roc=metrics.trade_off(genuine, impostor, len(impostor)),
-        )
+    fits = [np.ones_like(is_same)] if study.model else in_fold
+    results = {name: _summarise(*each, is_same, in_fold, fits) for name, each in outcomes.items()}
     found = {name: distances for name, (distances, _) in outcomes.items()}
     return PairEvaluation(study.protocol, results, listed, entries, found)
+
+
+def _summarise(
+    distances: Floats, limits: Floats, is_same: Mask, folds: list[Mask], fits: list[Mask]
+) -> PairResult:
+    """`fits` marks the pairs that each fit measured."""
+    is_right = ((distances <= limits) == is_same) & np.isfinite(distances)
+    by_fold = [] if np.isnan(limits).any() else [float(is_right[fold].mean()) for fold in folds]
+    scores = distances.copy()
+    for pairs in fits:
+        scores[pairs] = metrics.false_rates(distances[pairs], distances[pairs & ~is_same])
+    genuine, impostor = scores[is_same], scores[~is_same]
+    return PairResult(
+        accuracy=float(np.mean(by_fold)) if by_fold else None,
+        accuracy_std=float(np.std(by_fold, ddof=1)) if by_fold[1:] else None,
+        accuracy_by_fold=tuple(by_fold),
+        eer=metrics.equal_error_rate(genuine, impostor),
+        tar_at_far=metrics.rates_at(genuine, impostor, FALSE_ACCEPT_RATES, len(impostor)),
+        roc=metrics.trade_off(genuine, impostor, len(impostor)),
+    )
 
 
 def read_pairs(path: Path, entries: Sequence[Entry], root: Path) -> list[Pair]:
@@ -156,8 +160,9 @@ def read_pairs(path: Path, entries: Sequence[Entry], root: Path) -> list[Pair]:
                 raise row.error(f"same is {word!r}, not 1 or 0")
             same = _TRUTHS[word]
         pairs.append(Pair(first, second, same, row.text("fold") if "fold" in row.cells else "1"))
-    if len({pair.same for pair in pairs}) < 2:
-        raise DataError(f"{path}: it needs pairs of one person and pairs of two")
+    for fold in dict.fromkeys(pair.fold for pair in pairs):
+        if len({pair.same for pair in pairs if pair.fold == fold}) < 2:
+            raise DataError(f"{path}: fold {fold} needs pairs of one person and pairs of two")
     return pairs
 
 

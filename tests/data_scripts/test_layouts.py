@@ -46,12 +46,12 @@ def test_youtube_faces(script, tmp_path):
     for video in ("A_a/1", "A_a/5", "B_b/0"):
         write_pictures(tmp_path / "db" / video, blank(0.1), ".jpg")
     lines = ["split number, pair number in split, first name, second name, is same:"]
-    lines += ["1, 1, A_a/1, A_a/5, 1", "2, 1, A_a/1, B_b/0, 0", ""]
+    lines += ["3, 1, A_a/1, A_a/5, 1", "3, 2, A_a/1, B_b/0, 0", ""]
     (tmp_path / "splits.txt").write_text("\r\n".join(lines))
     script("youtube_faces.py", tmp_path / "db", tmp_path / "splits.txt", tmp_path / "out")
     assert pairs_in(tmp_path / "out") == [
-        ("A_a/1", "A_a/5", True, "1"),
-        ("A_a/1", "B_b/0", False, "2"),
+        ("A_a/1", "A_a/5", True, "3"),
+        ("A_a/1", "B_b/0", False, "3"),
     ]
 
 
