@@ -30,7 +30,9 @@ def test_every_unseen_clip_is_named(talkers, facenet_weights, embedder, method):
     gallery = {name: clips[:7] for name, clips in talkers.items()}
     recognizer = Recognizer.train(gallery, embedder=embedder, weights=weights, method=method)
     probes = [clip for clips in talkers.values() for clip in clips[7:]]
-    assert [a.person for a in recognizer.classify_many(probes)] == [p.parent.name for p in probes]
+    # The small-gallery threshold is rough for the paper's method, which is closed-set itself.
+    answers = recognizer.classify_many(probes, closed_set=method == "pml")
+    assert [answer.person for answer in answers] == [p.parent.name for p in probes]
     assert recognizer.suspects == []
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from pml_face.arrays import Floats
+from pml_face.arrays import Floats, Image
 from pml_face.errors import UnreadableClipError
 from pml_face.faces import boxes
+from pml_face.faces.crops import Face
 from pml_face.faces.detector import Detector
 from pml_face.faces.encoder import Encoder
 from pml_face.faces.scene import Scene
@@ -43,6 +44,7 @@ class Tracker:
         self._closed: list[Track] = []
         self._unsearched: deque[tuple[Frame, list[Floats]]] = deque(maxlen=_FRAMES_KEPT)
         self._scene: Scene | None = None
+        self._latest: tuple[Image, list[Face]] = np.empty(0), []
         self._searched: tuple[Scene, float] | None = None
         self._previous_time = self._searched_whole_at = -math.inf
 
@@ -75,7 +77,9 @@ class Tracker:
             self._unsearched.clear()
 
         in_view = sum(trail.last_seen == self._previous_time for trail in self._open)
-        faces = detector.confirm(frame.image, [t.expected_box(frame.time) for t in self._open])
+        image, faces = self._latest
+        if not np.array_equal(image, frame.image):  # else boxes would jitter, and seem new looks
+            faces = detector.confirm(frame.image, [t.expected_box(frame.time) for t in self._open])
         known = [face.box for face in faces]
         region = self._region_to_search(frame, scene, known, is_upheaval, len(faces) < in_view)
         if region is not None:
@@ -85,6 +89,7 @@ class Tracker:
             limit = f"the limit of {MAX_FACES_PER_FRAME}"
             raise UnreadableClipError("", f"{len(faces)} faces in one frame is beyond {limit}")
 
+        self._latest = frame.image, faces
         sightings = [Sighting(frame, face) for face in faces]
         for sighting in self._extend_trails(sightings, frame.time, is_upheaval):
             self._open.append(trail := Trail(sighting, self._encoder))

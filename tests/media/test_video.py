@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+from av.video.reformatter import ColorPrimaries, ColorTrc
 
 from pml_face.errors import UnreadableClipError
 from pml_face.media import Clip, read_frames
-from tests.support.videos import ANN, blank, encode, frames_of, write_pictures
+from tests.support.videos import ANN, BOB, blank, encode, frames_of, write_pictures
 
 
 def read(source, fps=5, **part):
@@ -171,3 +172,38 @@ def test_huge_frames_are_refused_by_their_header(tmp_path):
     for name in ("1.png", "huge.y4m"):
         with pytest.raises(UnreadableClipError, match="beyond the limit"):
             read(tmp_path / name)
+
+
+def test_a_cover_picture_is_not_the_video(tmp_path, recognizer):
+    with av.open(str(tmp_path / "cover.mp4"), "w") as container:
+        cover = container.add_stream("mjpeg", 10, width=160, height=160, pix_fmt="yuvj420p")
+        cover.disposition = av.stream.Disposition.attached_pic
+        video = container.add_stream("libx264", 10, width=160, height=160)
+        for target, images in ((cover, frames_of(BOB, 0.1)), (video, frames_of(ANN))):
+            for image in images:
+                container.mux(target.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+            container.mux(target.encode(None))
+    assert recognizer.classify(tmp_path / "cover.mp4").person == ANN
+
+
+def test_hdr_is_brought_to_standard_range(tmp_path, recognizer):
+    def tag_as_hlg(stream):
+        context = stream.codec_context
+        context.color_trc, context.color_primaries = ColorTrc.ARIB_STD_B67, ColorPrimaries.BT2020
+
+    plain = encode(tmp_path / "plain.mkv", frames_of(), "ffv1", "yuv420p10le")
+    hdr = encode(tmp_path / "hdr.mkv", frames_of(), "ffv1", "yuv420p10le", tweak=tag_as_hlg)
+    assert not is_close(read(hdr)[0][0].image, read(plain)[0][0].image)
+    assert recognizer.classify(hdr).person == ANN
+
+
+def test_a_live_recording_needs_no_length(tmp_path, recognizer):
+    path = encode(tmp_path / "live.webm", frames_of(), "libvpx", options={"live": "1"})
+    answer = recognizer.classify(path)
+    assert (Clip(path).duration(), answer.person, answer.message) == (None, ANN, None)
+
+
+@pytest.mark.parametrize("frames", [1, 30])
+def test_a_still_video_counts_as_one_frame(tmp_path, recognizer, frames):
+    answer = recognizer.classify(encode(tmp_path / "still.mkv", frames_of()[:1] * frames, "ffv1"))
+    assert (answer.person, answer.frames) == (ANN, 1)
