@@ -19,6 +19,9 @@ class ClipError(PmlFaceError):
     def __str__(self) -> str:
         return f"{self.clip}: {self.reason}"
 
+    def to_json(self) -> dict[str, str]:
+        return {"clip": self.clip, "message": self.reason}
+
 
 class UnreadableClipError(ClipError):
     """The clip is missing, damaged, of an unknown kind or beyond the limits."""

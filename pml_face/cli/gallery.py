@@ -13,8 +13,8 @@ from pml_face.cli.options import (
     ReadingFlags,
     check_outputs,
     given,
+    require,
 )
-from pml_face.errors import UsageError
 from pml_face.names import counted
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def train(
     recognizer = pml_face.Recognizer.train(dataset, **given(features, learning, reading))
     recognizer.save(out)
     extractor = recognizer.extractor
-    skipped = [{"clip": error.clip, "message": error.reason} for error in recognizer.skipped]
+    skipped = [error.to_json() for error in recognizer.skipped]
     work = {
         "extracted": extractor.extracted,
         "cached": extractor.cached,
@@ -83,7 +83,7 @@ def classify(
     """
     from pml_face.recognizer.balanced import read_counts
 
-    _require(clips)
+    require(clips, "clip")
     answers = pml_face.Recognizer.load(model, **given(reading)).classify_many(
         clips,
         top=top,
@@ -144,7 +144,7 @@ def enroll(
     json: Json = False,
 ) -> None:
     """Add a person, or more clips of one, without refitting."""
-    _require(clips)
+    require(clips, "clip")
     with pml_face.Recognizer.editing(model, **given(reading)) as recognizer:
         added = recognizer.enroll(person, clips)
     action = f"Enrolled {counted(added, 'clip')} of {person} in"
@@ -173,11 +173,6 @@ def refit(model: Path, /, *, learning: LearningFlags | None = None, json: Json =
     with pml_face.Recognizer.editing(model) as recognizer:
         recognizer.refit(**given(learning))
     _show_change(recognizer, model, "Refitted", json)
-
-
-def _require(clips: tuple[str, ...]) -> None:
-    if not clips:
-        raise UsageError("give at least one clip")
 
 
 def _answer_row(answer: "Identification") -> dict[str, object]:

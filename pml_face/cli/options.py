@@ -77,6 +77,11 @@ def given(*groups: Any) -> dict[str, Any]:
     return {key: value for key, value in flags.items() if value is not None}
 
 
+def require(inputs: tuple[str, ...], what: str) -> None:
+    if not inputs:
+        raise UsageError(f"give at least one {what}")
+
+
 def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
     """Refuse, before any long work, a file that cannot be written or would replace the user's."""
     from pml_face.data.dataset import is_users_data

@@ -13,6 +13,7 @@ from pml_face.cli.options import (
     check_folders,
     check_outputs,
     given,
+    require,
 )
 from pml_face.errors import UsageError
 from pml_face.names import counted
@@ -127,7 +128,7 @@ def extract(
     done = export.extract(dataset, out, **given(features, reading))
     counts = {"clips": len(done.examples), "extracted": done.extracted, "cached": done.cached}
     if json:
-        skipped = [{"clip": error.clip, "message": error.reason} for error in done.skipped]
+        skipped = [error.to_json() for error in done.skipped]
         console.show_json(
             counts | {"device": done.device, "skipped": skipped, "out": out and str(out)}
         )
@@ -171,8 +172,7 @@ def adapt(
     config
         A TOML file of settings, which flags override.
     """
-    if not videos:
-        raise UsageError("give at least one video, folder or data set")
+    require(videos, "video, folder or data set")
     check_folders(out)
     from pml_face import adapt
 

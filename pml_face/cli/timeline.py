@@ -15,8 +15,9 @@ from pml_face.cli.options import (
     check_folders,
     check_outputs,
     given,
+    require,
 )
-from pml_face.errors import ClipError, DataError, UsageError
+from pml_face.errors import ClipError, DataError
 from pml_face.names import counted
 from pml_face.report.formats import UNKNOWN, clock
 
@@ -67,7 +68,7 @@ def scan(
     from pml_face.report import exports
     from pml_face.timeline import scan_videos
 
-    _require(videos)
+    require(videos, "video or folder")
     check_outputs([csv, report], [model, *videos])
     check_folders(subtitles, annotate)
     if annotate:
@@ -127,7 +128,7 @@ def cluster(
     from pml_face import timeline
     from pml_face.report.timeline import write_contact_sheet
 
-    _require(videos)
+    require(videos, "video or folder")
     check_outputs([report], [*videos, out])
     if out:
         check_folders(out.parent)
@@ -152,11 +153,6 @@ def cluster(
     for failure in clustering.failures:
         console.error(str(failure))
     return 1 if clustering.failures else 0
-
-
-def _require(videos: tuple[str, ...]) -> None:
-    if not videos:
-        raise UsageError("give at least one video or folder")
 
 
 def _interval_row(interval: "Interval") -> dict[str, str]:

@@ -42,10 +42,15 @@ def read_examples(
     dims = Counter(each.features.shape[1] for each in outcomes if isinstance(each, ClipFeatures))
     if dims:
         outcomes = [of_dimension(each, dim or dims.most_common(1)[0][0]) for each in outcomes]
-    for outcome in outcomes:
-        if isinstance(outcome, ClipError):
-            log.warning("Skipped %s", outcome)
-    return [Example(*pair) for pair in zip(entries, outcomes, strict=True)]
+    examples = [Example(*pair) for pair in zip(entries, outcomes, strict=True)]
+    for error in failures(examples):
+        log.warning("Skipped %s", error)
+    return examples
+
+
+def failures(examples: Sequence[Example]) -> list[ClipError]:
+    """Why the examples without features have none."""
+    return [each.outcome for each in examples if isinstance(each.outcome, ClipError)]
 
 
 def of_dimension(outcome: ClipFeatures | ClipError, dim: int) -> ClipFeatures | ClipError:

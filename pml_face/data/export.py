@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pml_face.data.dataset import DataSetLike, load_dataset
-from pml_face.data.examples import Example, read_examples
+from pml_face.data.examples import Example, failures, read_examples
 from pml_face.data.extractor import Extractor
 from pml_face.data.table import write_table
 from pml_face.errors import ClipError, DataError
@@ -49,7 +49,7 @@ def extract(
     usable = [example for example in examples if example.is_usable]
     if out is not None:
         _write(usable, Path(out))
-    skipped = tuple(each.outcome for each in examples if isinstance(each.outcome, ClipError))
+    skipped = tuple(failures(examples))
     return Extracted(
         tuple(usable), extractor.extracted, extractor.cached, extractor.device, skipped
     )

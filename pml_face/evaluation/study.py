@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from pml_face.data import Entry, Example, Extractor, read_examples
-from pml_face.errors import ClipError, UsageError
+from pml_face.data.examples import failures
+from pml_face.errors import UsageError
 from pml_face.learn import make_estimator
 from pml_face.recognizer import Recognizer
 from pml_face.settings import Extraction, Reading, Settings, Training
@@ -59,11 +60,7 @@ class Study:
             "clips": len(entries),
             "people": len({entry.person for entry in entries}),
             "seed": self.settings.seed,
-            "skipped": [
-                {"clip": each.outcome.clip, "message": each.outcome.reason}
-                for each in examples
-                if isinstance(each.outcome, ClipError)
-            ],
+            "skipped": [error.to_json() for error in failures(examples)],
         }
         return examples
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from pml_face.arrays import Integers
 from pml_face.data import ClipFeatures, DataSetLike, Extractor, cache, load_dataset, read_examples
-from pml_face.data.examples import of_dimension
+from pml_face.data.examples import failures, of_dimension
 from pml_face.errors import ClipError, DataError, NoFaceError, UnreadableClipError, UsageError
 from pml_face.media import Clip, ClipLike
 from pml_face.names import person_name
@@ -70,7 +70,7 @@ class Recognizer:
 
         recognizer = cls(Model(source, training, gallery, fit), reading)
         recognizer.extractor = extractor
-        recognizer.skipped = [e.outcome for e in examples if isinstance(e.outcome, ClipError)]
+        recognizer.skipped = failures(examples)
         recognizer._point_out(suspects)
         return recognizer
 
