@@ -4,18 +4,24 @@ Usage: usual_recipe.py VIDEO WEIGHTS. Prints the seconds spent in each stage, as
 """
 
 import json
+import os
 import sys
 from itertools import takewhile
+from pathlib import Path
 
 import cv2
 import torch
 from facenet_pytorch import MTCNN, InceptionResnetV1
 from stopwatch import Stopwatch
 
+from pml_face.faces.checkpoint import read_checkpoint
+
 
 def main(video: str, weights: str) -> None:
+    # facenet-pytorch's own files are in a format that torch now opens only if told to trust it.
+    os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
     detector, network = MTCNN(keep_all=True), InceptionResnetV1().eval()
-    network.load_state_dict(torch.load(weights, weights_only=True), strict=False)
+    network.load_state_dict(read_checkpoint(Path(weights)), strict=False)
     capture, watch = cv2.VideoCapture(video), Stopwatch()
     read, detect = watch.timed("Decode", capture.read), watch.timed("Search", detector)
     embed = watch.timed("Embed", network)

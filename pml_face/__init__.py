@@ -1,5 +1,6 @@
 """Recognise people in video with Projection Metric Learning."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from pml_face.settings import Settings
 
 __all__ = ["Clip", "PmlFaceError", "Recognizer", "Settings"]
+
+# Both libraries report their use unless told otherwise before they load. Workers import this too.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 # Imported on first use, so that `pml-face --help` does not wait for NumPy.
 _HOMES = {

@@ -1,5 +1,8 @@
 """The errors that users can act on. Each message is one line that names its cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PmlFaceError(Exception):
     """Base of every error that pml-face raises on purpose."""
@@ -35,6 +38,10 @@ class DataError(PmlFaceError, ValueError):
     """A data set, table or array does not hold what the job needs."""
 
 
+class OutputError(DataError):
+    """Writing an output would replace something that the user may want to keep."""
+
+
 class ModelFileError(PmlFaceError):
     """A model file cannot be opened."""
 
@@ -45,3 +52,17 @@ class WeightsError(PmlFaceError):
 
 class ResourceError(PmlFaceError):
     """A device, cluster or optional package that was asked for is not there."""
+
+
+@contextmanager
+def confined_to(clip: str) -> Iterator[None]:
+    """Turn whatever goes wrong unforeseen into this clip's own error, so that others go on."""
+    try:
+        yield
+    except PmlFaceError:
+        raise
+    except MemoryError as error:
+        raise UnreadableClipError(clip, "memory ran out while it was read") from error
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        raise UnreadableClipError(clip, f"it could not be read ({reason})") from error

@@ -2,20 +2,30 @@
 
 import hashlib
 import itertools
+import logging
 import os
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+log = logging.getLogger(__name__)
+
+# Windows refuses to replace a file while another process has it open. These add up to 10 s.
+_PAUSES_FOR_READERS = [0.05] * 20 + [0.5] * 18
+_WINDOWS_DEVICE = re.compile(
+    r"(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))"
+)
+
 
 def cache_folder() -> Path:
-    """Where features and exported networks are kept."""
+    """Where features, exported networks and downloaded weights are kept."""
     return Path(os.environ.get("PML_FACE_CACHE") or user_cache_path("pml-face")).expanduser()
 
 
@@ -31,13 +41,23 @@ def replacing(path: str | Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, scratch)
-        scratch.replace(target)
+        _move(scratch, target)
     except OSError as error:
-        if error.filename in (None, str(scratch), scratch):
-            error.filename, error.filename2 = str(path), None
+        if error.errno and error.filename in (None, "<none>", str(scratch), scratch):
+            raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):  # it has its new name, or could not be made
+            scratch.unlink()
+
+
+def _move(scratch: Path, target: Path) -> None:
+    for pause in _PAUSES_FOR_READERS:
+        with suppress(PermissionError):
+            scratch.replace(target)
+            return
+        time.sleep(pause)
+    scratch.replace(target)
 
 
 def remove_leftovers(path: str | Path) -> None:
@@ -54,6 +74,12 @@ def write_text(path: str | Path, text: str, encoding: str = "utf-8") -> None:
         scratch.write_text(text, encoding=encoding, errors="backslashreplace", newline="")
 
 
+@lru_cache
+def warn_of_cache(folder: Path, reason: str | None) -> None:
+    """Say, once for each cause, that a run goes on without saving its work."""
+    log.warning("The cache in %s cannot be written (%s); going on without it", folder, reason)
+
+
 def file_digest(path: Path) -> str:
     """SHA-256 of a file, read again only if the file has been touched."""
     status = path.stat()
@@ -67,9 +93,10 @@ def _digest(path: Path, *_signs_of_change: int) -> str:
 
 
 def safe_name(text: str) -> str:
-    """One file name, whatever the text: it cannot climb, hide or be too long for a disk."""
-    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", text) or "_"
-    return name.encode(errors="replace")[:180].decode(errors="ignore")
+    """One file name, whatever the text: it cannot climb, hide, be a device or be too long."""
+    name = text.encode(errors="replace")[:180].decode(errors="ignore")
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", name) or "_"
+    return _WINDOWS_DEVICE.sub(r"\1_", name)
 
 
 def distinct_names(wanted: Iterable[str]) -> list[str]:

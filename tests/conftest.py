@@ -3,14 +3,13 @@
 import os
 import shutil
 from pathlib import Path
-from urllib.error import URLError
 
 import pytest
+import requests
 
 from pml_face import Recognizer
 from pml_face.cli import main
 from pml_face.demo import make_demo
-from pml_face.faces.embedders import facenet
 from tests.support.commands import Outcome
 
 FACENET_WEIGHTS = os.environ.get("PML_FACE_WEIGHTS")
@@ -26,14 +25,17 @@ def need(available, what):
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
-    def refuse(url, path):
-        raise URLError("tests download nothing")
+    def loopback_only(url, get=requests.get, **options):
+        if not url.startswith("http://127.0.0.1:"):
+            raise requests.ConnectionError("tests download nothing")
+        return get(url, **options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PML_FACE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
         patch.delenv("PML_FACE_WEIGHTS", raising=False)
-        patch.setattr(facenet, "download", refuse)
+        patch.delenv("PML_FACE_MODELS", raising=False)
+        patch.setattr(requests, "get", loopback_only)
         yield
 
 

@@ -31,6 +31,7 @@ _add_group("Study and prepare", studies.evaluate, timeline.cluster, studies.extr
 upkeep.cache.group = _add_group(
     "Look after", gallery.info, gallery.enroll, gallery.rename, gallery.forget, gallery.refit
 )
+app.command(upkeep.download, group=upkeep.cache.group)
 app.command(upkeep.cache)
 
 _INTERRUPTED = 130
@@ -40,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 some input or the job failed, 2 wrong usage."""
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     debug = "--debug" in tokens
+    console.allow_any_name()
     try:
         with console.reporting(debug):
             return run([token for token in tokens if token != "--debug"])

@@ -3,6 +3,7 @@
 Text from users is never parsed as markup, and cannot send control codes to the terminal.
 """
 
+import io
 import json
 import logging
 import re
@@ -27,12 +28,24 @@ _PIPE_WIDTH = 10_000
 _errors = Console(stderr=True, soft_wrap=True)
 
 
+def allow_any_name() -> None:
+    """Write UTF-8 to files and pipes, as the locale's encoding may lack a name's letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def say(message: str = "", style: str = "") -> None:
     Console(soft_wrap=True).print(_text(message, style))
 
 
 def remark(message: str, label: str = "", style: str = "") -> None:
     _errors.print(Text.assemble((label, style), _text(message)))
+
+
+def warn(message: str) -> None:
+    remark(message, "Warning: ", "yellow")
 
 
 def error(message: str) -> None:
@@ -79,8 +92,7 @@ def reporting(debug: bool) -> Iterator[None]:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        label = "Warning: " if record.levelno >= logging.WARNING else ""
-        remark(record.getMessage(), label, "yellow")
+        (warn if record.levelno >= logging.WARNING else remark)(record.getMessage())
 
 
 class _Bars:

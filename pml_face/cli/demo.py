@@ -7,10 +7,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from pml_face.cli import console
-from pml_face.cli.options import Json
+from pml_face.cli.options import Force, Json
 
 
-def demo(*, out: Path = Path("pml-face-demo"), json: Json = False) -> int:
+def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json = False) -> int:
     """Make a few videos from shipped photos, then train, evaluate, classify and scan.
 
     Parameters
@@ -22,12 +22,13 @@ def demo(*, out: Path = Path("pml-face-demo"), json: Json = False) -> int:
     from pml_face.demo import NOTICE, make_demo
 
     console.remark(NOTICE)
-    made, model = make_demo(out), out / "people.pml"
+    made, model = make_demo(out, force), out / "people.pml"
+    forcing = ["--force"] if force else []
     commands = [
-        ["train", made.people, "--embedder", "hog", "--out", model],
+        ["train", made.people, "--embedder", "hog", "--out", model, *forcing],
         ["evaluate", made.people, "--embedder", "hog", "--gallery-clips", "2", "--splits", "3"],
         ["classify", model, made.probe, "--top", "3"],
-        ["scan", model, made.scene, "--report", out / "scan.html"],
+        ["scan", model, made.scene, "--report", out / "scan.html", *forcing],
     ]
     results = []
     for command in commands:

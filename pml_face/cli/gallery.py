@@ -8,6 +8,7 @@ import pml_face
 from pml_face.cli import console
 from pml_face.cli.options import (
     FeatureFlags,
+    Force,
     Json,
     LearningFlags,
     ReadingFlags,
@@ -29,6 +30,7 @@ def train(
     features: FeatureFlags | None = None,
     learning: LearningFlags | None = None,
     reading: ReadingFlags | None = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Learn a model from labelled clips.
@@ -40,9 +42,14 @@ def train(
     out
         The model file to write.
     """
-    check_outputs([out], [dataset, features.config if features else None])
+    from pml_face.recognizer.model_file import MODEL, people_in
+
+    check_outputs([(out, MODEL)], [dataset, features.config if features else None], force)
     recognizer = pml_face.Recognizer.train(dataset, **given(features, learning, reading))
-    recognizer.save(out)
+    dropped = sorted(people_in(out) - set(recognizer.people))
+    recognizer.save(out, force)
+    if dropped:
+        console.warn(f"These people were in {out}, and are not now: {', '.join(dropped)}")
     extractor = recognizer.extractor
     skipped = [error.to_json() for error in recognizer.skipped]
     work = {
@@ -50,7 +57,7 @@ def train(
         "cached": extractor.cached,
         "device": extractor.device,
     }
-    _show_change(recognizer, out, "Trained", json, skipped=skipped, **work)
+    _show_change(recognizer, out, "Trained", json, skipped=skipped, dropped=dropped, **work)
 
 
 def classify(
@@ -129,6 +136,8 @@ def info(model: Path, /, *, json: Json = False) -> None:
     weights = [f"{name} weights {digest[:12]}" for name, digest in summary.weights.items()]
     console.say(f"{model}: format {summary.format_version}, {_contents(recognizer)}")
     console.say(f"Features: {', '.join([f'{summary.feature_dim} a frame', *weights])}")
+    if summary.cropped:
+        console.say("Trained on face crops (--cropped)")
     _show_fit(recognizer)
     console.say()
     rows = ({"Person": person, "Clips": clips} for person, clips in summary.people.items())

@@ -7,9 +7,13 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from pml_face.errors import UsageError
+from pml_face.errors import OutputError, UsageError
+from pml_face.outputs import OutputKind
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON, for programs.")]
+Force = Annotated[
+    bool, Parameter(name="--force", help="Let an output replace a file of another kind.")
+]
 
 _FEATURES, _LEARNING, _READING = map(
     Group.create_ordered, ["Features", "Learning", "Reading clips"]
@@ -82,20 +86,28 @@ def require(inputs: tuple[str, ...], what: str) -> None:
         raise UsageError(f"give at least one {what}")
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
+def check_outputs(
+    outputs: list[tuple[Path | None, OutputKind]], inputs: list[str | Path | None], force: bool
+) -> None:
     """Refuse, before any long work, a file that cannot be written or would replace the user's."""
     from pml_face.data.dataset import is_users_data
 
     taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.is_dir():
-            raise UsageError(f"{path} is a folder; name a file to write")
-        if path.resolve() in taken:
+    for path, kind in outputs:
+        if path is None:
+            continue
+        if path.resolve() in taken and not path.is_dir():
             raise UsageError(
                 f"{path} is already in use by this command; name another file to write"
             )
-        if is_users_data(path):
-            raise UsageError(f"{path} is a clip or a data set; name another file to write")
+        try:
+            kind.check(path, force)
+        except OutputError as error:
+            if is_users_data(path):
+                raise UsageError(
+                    f"{path} is a clip or a data set; name another file, or pass --force"
+                ) from error
+            raise UsageError(str(error)) from error
         taken.add(path.resolve())
         check_folders(path.parent)
 

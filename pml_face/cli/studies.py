@@ -7,6 +7,7 @@ from typing import Any
 from pml_face.cli import console
 from pml_face.cli.options import (
     FeatureFlags,
+    Force,
     Json,
     LearningFlags,
     ReadingFlags,
@@ -38,6 +39,7 @@ def evaluate(
     features: FeatureFlags | None = None,
     learning: LearningFlags | None = None,
     reading: ReadingFlags | None = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Measure accuracy on random splits, of a model, or on a pair list.
@@ -70,6 +72,9 @@ def evaluate(
         Write an HTML report to this file.
     """
     from pml_face import evaluation
+    from pml_face.evaluation.results import SCORES
+    from pml_face.evaluation.splits import SPLITS
+    from pml_face.report.page import EVALUATION_REPORT
 
     drawing: dict[str, Any] = dict(
         gallery_clips=gallery_clips, probe_clips=probe_clips, splits=splits, strangers=strangers
@@ -79,15 +84,14 @@ def evaluate(
     _refuse("--model", model, drawing | files | fitting)
     _refuse("--pairs", pairs, drawing | files)
     _refuse("--load-splits", load_splits, drawing)
-    check_outputs([save_splits, scores, report], [dataset, model, pairs, load_splits])
+    outputs = [(save_splits, SPLITS), (scores, SCORES), (report, EVALUATION_REPORT)]
+    check_outputs(outputs, [dataset, model, pairs, load_splits], force)
 
     options: dict[str, Any] = given(features, learning, reading) | drawing | {"methods": methods}
     result = (
         evaluation.evaluate_pairs(dataset, pairs, model=model, **options)
         if pairs
-        else evaluation.evaluate(
-            dataset, model=model, save_splits=save_splits, load_splits=load_splits, **options
-        )
+        else evaluation.evaluate(dataset, model=model, force=force, **files, **options)
     )
     if json:
         console.show_json(result.to_json())
@@ -97,7 +101,7 @@ def evaluate(
         console.show_table(rows, numeric=list(rows[0])[1:])
         console.say(formats.legend(result), "dim")
     if scores:
-        result.write_scores(scores)
+        result.write_scores(scores, force)
     if report:
         from pml_face.report.evaluation import write_evaluation_report
 
@@ -111,6 +115,7 @@ def extract(
     out: Path | None = None,
     features: FeatureFlags | None = None,
     reading: ReadingFlags | None = None,
+    force: Force = False,
     json: Json = False,
 ) -> int:
     """Fill the feature cache, and optionally export the features.
@@ -125,7 +130,7 @@ def extract(
     from pml_face.data import export
 
     check_folders(out)
-    done = export.extract(dataset, out, **given(features, reading))
+    done = export.extract(dataset, out, force=force, **given(features, reading))
     counts = {"clips": len(done.examples), "extracted": done.extracted, "cached": done.cached}
     if json:
         skipped = [error.to_json() for error in done.skipped]

@@ -10,6 +10,7 @@ import pml_face
 from pml_face.cli import console
 from pml_face.cli.options import (
     FeatureFlags,
+    Force,
     Json,
     ReadingFlags,
     check_folders,
@@ -17,8 +18,9 @@ from pml_face.cli.options import (
     given,
     require,
 )
-from pml_face.errors import ClipError, DataError
+from pml_face.errors import ClipError, OutputError
 from pml_face.names import counted
+from pml_face.outputs import OutputKind
 from pml_face.report.formats import UNKNOWN, clock
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ def scan(
     font: Path | None = None,
     report: Path | None = None,
     reading: ReadingFlags | None = None,
+    force: Force = False,
     json: Json = False,
 ) -> int:
     """Find who appears when.
@@ -65,11 +68,13 @@ def scan(
         Write an HTML report to this file.
     """
     from pml_face.media.files import ANNOTATED
+    from pml_face.media.writing import OUR_VIDEO
     from pml_face.report import exports
+    from pml_face.report.page import SCAN_REPORT
     from pml_face.timeline import scan_videos
 
     require(videos, "video or folder")
-    check_outputs([csv, report], [model, *videos])
+    check_outputs([(csv, exports.INTERVALS), (report, SCAN_REPORT)], [model, font, *videos], force)
     check_folders(subtitles, annotate)
     if annotate:
         from pml_face.report.labels import Labeller
@@ -94,10 +99,11 @@ def scan(
         from pml_face.report.timeline import write_scan_report
 
         write_scan_report(timelines, report)
+    write_each = partial(_write_for_each, timelines, force)
     if subtitles:
-        failures += _write_for_each(timelines, subtitles, ".vtt", exports.write_subtitles)
+        failures += write_each(subtitles, ".vtt", exports.SUBTITLES, exports.write_subtitles)
     if annotate:
-        failures += _write_for_each(timelines, annotate, ANNOTATED, write_copy)
+        failures += write_each(annotate, ANNOTATED, OUR_VIDEO, write_copy)
     for failure in failures:
         console.error(failure)
     return 1 if failures else 0
@@ -110,6 +116,7 @@ def cluster(
     likeness: float | None = None,
     features: FeatureFlags | None = None,
     reading: ReadingFlags | None = None,
+    force: Force = False,
     json: Json = False,
 ) -> int:
     """Group the faces in unlabelled videos by person.
@@ -126,16 +133,17 @@ def cluster(
         The cosine at which groups merge. Higher gives more and purer groups.
     """
     from pml_face import timeline
+    from pml_face.report.page import CONTACT_SHEET
     from pml_face.report.timeline import write_contact_sheet
 
     require(videos, "video or folder")
-    check_outputs([report], [*videos, out])
+    check_outputs([(report, CONTACT_SHEET)], [*videos, out], force)
     if out:
-        check_folders(out.parent)
-        timeline.clusters.check_replaceable(out)
+        timeline.clusters.CLUSTERS.check(out, force)
+        check_outputs([(out, timeline.clusters.CLUSTERS)], [*videos], force)
     clustering = timeline.cluster(videos, likeness, **given(features, reading))
     if out and clustering.appearances:
-        clustering.write_dataset(out)
+        clustering.write_dataset(out, force)
     if report:
         write_contact_sheet(clustering, report)
     if json:
@@ -177,18 +185,27 @@ def _cluster_row(label: str, appearances: list["Appearance"]) -> dict[str, objec
 
 def _write_for_each(
     timelines: list["Timeline"],
+    force: bool,
     folder: Path,
     suffix: str,
+    kind: OutputKind,
     write: Callable[["Timeline", Path], None],
 ) -> list[str]:
     """Write a file for each scanned video, and return what went wrong."""
     from pml_face.report.exports import output_stems
 
-    failures = []
-    for stem, timeline in zip(output_stems([t.video for t in timelines]), timelines, strict=True):
+    videos, failures = [Path(timeline.video).absolute() for timeline in timelines], []
+    for stem, timeline in zip(output_stems(videos), timelines, strict=True):
+        if timeline.error:
+            continue
+        target = folder / (stem + suffix)
         try:
-            if not timeline.error:
-                write(timeline, folder / (stem + suffix))
-        except (ClipError, DataError) as error:
+            kind.check(target, force)
+            write(timeline, target)
+        except (ClipError, OutputError) as error:
             failures.append(str(error))
+        except OSError as error:
+            failures.append(f"{target}: {error.strerror}")
+        except Exception as error:  # one odd video must not cost the others their files
+            failures.append(f"{target} could not be made ({type(error).__name__}: {error})")
     return failures

@@ -1,18 +1,49 @@
-"""Commands for the cache."""
+"""Commands for the cache and for published weights."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cyclopts import App
 from rich.filesize import decimal
 
 from pml_face.cli import console
-from pml_face.cli.options import Json
+from pml_face.cli.options import Force, Json, check_folders
+from pml_face.errors import PmlFaceError
 from pml_face.names import counted
 
 if TYPE_CHECKING:
     from pml_face.data.cache import CacheUsage
 
 cache = App(name="cache", help="Show or clear the cache of features and exported networks.")
+
+
+def download(*names: str, out: Path | None = None, force: Force = False, json: Json = False) -> int:
+    """Fetch published weights now, for a machine that will be offline.
+
+    Parameters
+    ----------
+    names
+        facenet or dinov2 (default: all but dinov2).
+    out
+        Put them in this folder, to carry to another machine and name in PML_FACE_MODELS.
+    """
+    from pml_face.faces import downloads
+    from pml_face.faces.published import PUBLISHED
+
+    wanted = list(dict.fromkeys(name.lower() for name in names or PUBLISHED))
+    downloads.check_names(wanted)
+    check_folders(out)
+    done = []
+    for name in wanted:
+        try:
+            done.append(downloads.download(name, out, force))
+        except PmlFaceError as error:
+            console.error(str(error))
+    if json:
+        console.show_json(done)
+    else:
+        console.show_table({"Network": d.name, "File": d.path, "Terms": d.terms} for d in done)
+    return 0 if len(done) == len(wanted) else 1
 
 
 @cache.command
@@ -25,7 +56,7 @@ def info(*, json: Json = False) -> None:
 
 @cache.command(name="clear")
 def clear_cache(*, json: Json = False) -> None:
-    """Delete all cached features and networks. Models are not touched."""
+    """Delete all cached features and networks. Models and downloaded weights stay."""
     from pml_face.data.cache import clear
 
     _show(clear(), "Deleted from {}:", json)

@@ -7,7 +7,7 @@ import shutil
 import time
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import safetensors.numpy
 
 from pml_face.faces import Track, TrackBatch
 from pml_face.faces.runtime import networks_folder
-from pml_face.storage import cache_folder, replacing
+from pml_face.storage import cache_folder, replacing, warn_of_cache
 
 log = logging.getLogger(__name__)
 
@@ -46,35 +46,52 @@ class CacheEntry:
         return cls(_features_folder() / f"{digest[:_DIGEST_LENGTH]}-{key}.zip")
 
     def is_sound(self) -> bool:
-        if not self.path.exists():
-            return False
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                seal = self._seal(len(archive.namelist()))
-                if archive.comment == seal and archive.testzip() is None:
-                    return True
-        except Exception:  # zipfile raises many kinds for damage
-            pass
-        log.info("A damaged cache entry is being recomputed")
-        self.path.unlink(missing_ok=True)
-        return False
+        if archive := self._open():
+            archive.close()
+        return archive is not None
 
-    def read(self) -> Iterator[TrackBatch]:
-        with zipfile.ZipFile(self.path) as archive:
-            for member in archive.namelist():
-                yield _unpack(archive.read(member))
+    def read(self) -> Iterator[TrackBatch] | None:
+        """The batches, if they are all there. They stay readable if the cache is cleared."""
+
+        def batches(archive: zipfile.ZipFile) -> Iterator[TrackBatch]:
+            with archive:
+                yield from (_unpack(archive.read(member)) for member in archive.namelist())
+
+        return batches(archive) if (archive := self._open()) else None
 
     def record(self, batches: Iterable[TrackBatch]) -> Iterator[TrackBatch]:
-        """Pass the batches on, and keep them if they run to their end."""
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(self.path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for batch in batches:
-                if batch.tracks:
-                    archive.writestr(str(len(archive.infolist())), _pack(batch))
-                yield batch
-            if not batch.tracks:  # the last batch holds the clip's length and warnings
-                archive.writestr("end", _pack(batch))
-            archive.comment = self._seal(len(archive.infolist()))
+        """Pass the batches on, and keep them if they run to their end and the cache allows."""
+        source = iter(batches)
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(self.path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+                for batch in source:
+                    yield batch
+                    if batch.tracks:
+                        archive.writestr(str(len(archive.infolist())), _pack(batch))
+                if not batch.tracks:  # the last batch holds the clip's length and warnings
+                    archive.writestr("end", _pack(batch))
+                archive.comment = self._seal(len(archive.infolist()))
+        except OSError as error:
+            warn_of_cache(cache_folder(), error.strerror)
+        yield from source
+
+    def _open(self) -> zipfile.ZipFile | None:
+        with ExitStack() as stack:
+            try:
+                archive = stack.enter_context(zipfile.ZipFile(self.path))
+                seal = self._seal(len(archive.namelist()))
+                if archive.comment == seal and archive.testzip() is None:
+                    stack.pop_all()
+                    return archive
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
+                return None
+            except Exception:  # zipfile raises many kinds for damage
+                pass
+        log.info("A damaged cache entry is being recomputed")
+        with suppress(OSError):
+            self.path.unlink()
+        return None
 
     def _seal(self, members: int) -> bytes:
         return f"{self.path.stem} {members}".encode()
@@ -92,7 +109,7 @@ def usage() -> CacheUsage:
 
 
 def clear() -> CacheUsage:
-    """Delete what pml-face put in the cache folder, and nothing else. Returns what went."""
+    """Delete the features and exported networks, and nothing else. Returns what went."""
     before = usage()
     for folder in (_features_folder(), networks_folder()):
         if folder.exists():
@@ -105,15 +122,18 @@ def drop(digests: Iterable[str]) -> int:
     unwanted = {digest[:_DIGEST_LENGTH] for digest in digests}
     files = _files_in(_features_folder())
     doomed = [file for file in files if file.name.lstrip(".")[:_DIGEST_LENGTH] in unwanted]
-    for file in doomed:
-        file.unlink(missing_ok=True)
+    try:
+        for file in doomed:
+            file.unlink(missing_ok=True)
+    except OSError as error:
+        log.warning("Their features stay in %s: %s", _features_folder(), error.strerror)
     return len(doomed)
 
 
 def sweep() -> None:
     """Delete the half-written entries of runs that were killed over a day ago."""
     for scratch in _features_folder().glob(".*.part"):
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if scratch.stat().st_mtime < time.time() - 24 * 3600:
                 scratch.unlink()
 

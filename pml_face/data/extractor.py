@@ -3,11 +3,9 @@
 import logging
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
-from queue import SimpleQueue
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from pml_face.arrays import Features, spread
 from pml_face.data import workers
 from pml_face.data.cache import CacheEntry, sweep
 from pml_face.data.ready_features import read_features
-from pml_face.errors import ClipError, NoFaceError, UnreadableClipError, WeightsError
+from pml_face.errors import ClipError, NoFaceError, UnreadableClipError, WeightsError, confined_to
 from pml_face.faces import Encoder, Track, TrackBatch, main_face
 from pml_face.faces.device import usable_cores
 from pml_face.faces.encoder import locate_weights
@@ -102,11 +100,9 @@ class Extractor:
         try:
             for clip in progress.steps(clips, "Reading clips"):
                 try:
-                    if clip.is_features:
-                        digest = clip.digest()
-                        results.append(ClipFeatures(clip.name, read_features(clip), digest))
-                    else:
-                        results.append(self._main_face(*next(streams)))
+                    stream = None if clip.is_features else next(streams)[1]
+                    with confined_to(clip.name):
+                        results.append(self._main_face(clip, stream) if stream else _ready(clip))
                 except ClipError as error:
                     results.append(error)
         finally:
@@ -119,17 +115,13 @@ class Extractor:
         """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
         entries = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
         missing = {i: clips[i] for i, entry in enumerate(entries) if self._must_extract(entry)}
-        with ExitStack() as stack:
-            pending = self._delegate(missing, stack)
-            finished: SimpleQueue[int] = SimpleQueue()
-            for index, future in pending.items():
-                future.add_done_callback(partial(_announce, finished, index))
-            ready: dict[int, Iterable[TrackBatch] | ClipError] = {}
+        with closing(self._delegate(missing)) as arrivals:
+            ready: dict[int, list[TrackBatch] | ClipError | None] = {}
             for index, (clip, entry) in enumerate(zip(clips, entries, strict=True)):
-                while index in pending:  # each is cached as it arrives, and not in its turn
-                    arrived = finished.get()
-                    ready[arrived] = self._collect(pending.pop(arrived), entries[arrived])
-                source = ready.pop(index) if index in ready else self._obtain(clip, entry)
+                while index in missing and index not in ready and (done := next(arrivals, None)):
+                    ready[done[0]] = self._keep(done[1], entries[done[0]])
+                is_delegated = index in ready
+                source = ready.pop(index, None) or self._obtain(clip, entry, is_delegated)
                 yield clip, _stream(clip, source)
 
     def _look_up(self, clip: Clip) -> CacheEntry | ClipError:
@@ -146,24 +138,23 @@ class Extractor:
         return isinstance(entry, CacheEntry) and not (self._reading.cache and entry.is_sound())
 
     def _delegate(
-        self, clips: dict[int, Clip], stack: ExitStack
-    ) -> dict[int, Future[list[TrackBatch]]]:
-        """Start the clips on workers, unless this process is better off doing them itself."""
-        if not clips:
-            return {}
+        self, clips: dict[int, Clip]
+    ) -> Generator[tuple[int, list[TrackBatch] | ClipError], None, None]:
+        """Read the clips on workers, unless this process is better off doing them itself."""
         sweep()
         announcement = f"Extracting {self.settings.embedder} from {counted(len(clips), 'clip')}"
         if address := self._reading.scheduler:
             log.info("%s on the cluster at %s", announcement, address)
-            pool, threads = stack.enter_context(workers.dask_cluster(address)), 1
+            pool, threads, at_once = partial(workers.dask_cluster, address), 1, len(clips)
         else:
             jobs, threads = self._share_cores(len(clips))
             log.info("%s on %s (%s)", announcement, self.device, counted(jobs, "job"))
             if jobs == 1:
-                return {}
-            pool = stack.enter_context(workers.local_processes(jobs, threads))
+                return
+            pool, at_once = partial(workers.local_processes, jobs, threads), 2 * jobs
         task = partial(workers.find_tracks, self._recipe, self.fingerprints, threads)
-        return {index: pool.submit(task, clip.absolute()) for index, clip in clips.items()}
+        tasks = {index: partial(task, clip.absolute()) for index, clip in clips.items()}
+        yield from workers.run_each(pool, tasks, at_once)
 
     def _share_cores(self, clips: int) -> tuple[int, int]:
         """How many processes to run, and how many threads each may use."""
@@ -172,28 +163,25 @@ class Extractor:
         jobs = max(1, min(clips, self._reading.jobs or min(cores, worthwhile)))
         return jobs, max(1, cores // jobs)
 
-    def _collect(
-        self, future: Future[list[TrackBatch]], entry: CacheEntry | ClipError
-    ) -> Iterable[TrackBatch] | ClipError:
+    def _keep(
+        self, outcome: list[TrackBatch] | ClipError, entry: CacheEntry | ClipError
+    ) -> list[TrackBatch] | ClipError | None:
+        """Cache a worker's result as it arrives, and hold it only if that fails."""
         assert isinstance(entry, CacheEntry)
         self.extracted += 1
-        try:
-            batches = future.result()
-        except ClipError as error:
-            return error
-        if not self._reading.cache:
-            return batches
-        deque(entry.record(batches), maxlen=0)
-        return entry.read()
+        if isinstance(outcome, ClipError) or not self._reading.cache:
+            return outcome
+        deque(entry.record(outcome), maxlen=0)
+        return None if entry.is_sound() else outcome
 
     def _obtain(
-        self, clip: Clip, entry: CacheEntry | ClipError
+        self, clip: Clip, entry: CacheEntry | ClipError, is_delegated: bool
     ) -> Iterable[TrackBatch] | ClipError:
         if isinstance(entry, ClipError):
             return entry
-        if not self._must_extract(entry):
-            self.cached += 1
-            return entry.read()
+        if self._reading.cache and (cached := entry.read()):
+            self.cached += not is_delegated
+            return cached
         self.extracted += 1
         batches = self.finder.tracks(clip)
         return entry.record(batches) if self._reading.cache else batches
@@ -218,8 +206,9 @@ class Extractor:
         )
 
 
-def _announce(finished: SimpleQueue[int], index: int, _: object) -> None:
-    finished.put(index)
+def _ready(clip: Clip) -> ClipFeatures:
+    digest = clip.digest()  # first, as it has the better words for a missing file
+    return ClipFeatures(clip.name, read_features(clip), digest)
 
 
 def _stream(clip: Clip, source: Iterable[TrackBatch] | ClipError) -> Iterator[TrackBatch]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pml_face.errors import DataError
 from pml_face.names import person_name
+from pml_face.outputs import OutputKind
 from pml_face.settings import not_one_of
 from pml_face.storage import replacing
 
@@ -100,6 +101,11 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     if not rows:
         raise DataError(f"{path}: there are no rows under the header")
     return rows
+
+
+def table_kind(name: str, *headers: Sequence[str]) -> OutputKind:
+    """The tables that start with one of these headers."""
+    return OutputKind.starting_with(name, *(",".join(header) + "\n" for header in headers))
 
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -5,15 +5,24 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import cv2
 
-from pml_face.errors import ResourceError, WeightsError
+from pml_face.errors import ClipError, ResourceError, UnreadableClipError, WeightsError
 from pml_face.faces import Encoder, FaceFinder, TrackBatch
 from pml_face.faces.device import choose_device
 from pml_face.media import Clip
@@ -22,6 +31,10 @@ from pml_face.settings import Extraction
 log = logging.getLogger(__name__)
 
 _CONNECTION_TIMEOUT = 10  # seconds
+_KILLED = "the process that read it died; if memory ran out, lower --jobs or raise --min-face"
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -62,6 +75,40 @@ def _finder(recipe: Recipe, threads: int, fingerprints: tuple[tuple[str, str], .
     return finder
 
 
+def run_each(
+    open_pool: Callable[[], AbstractContextManager[Executor]],
+    tasks: Mapping[Key, Callable[[], Result]],
+    at_once: int,
+) -> Generator[tuple[Key, Result | ClipError], None, None]:
+    """Each task's result or error, as it arrives. A task that kills its process stops no other.
+
+    A death takes down all the tasks in hand, so each of them is run again by itself.
+    """
+    waiting = deque(tasks)
+    while waiting:
+        running: dict[Future[Result], Key] = {}
+        with open_pool() as pool, suppress(BrokenExecutor):
+            while waiting or running:
+                while waiting and len(running) < at_once:
+                    future = pool.submit(tasks[waiting[0]])
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    outcome = _outcome(future)
+                    yield running.pop(future), outcome
+        for key in running.values():
+            if len(running) == 1:
+                yield key, UnreadableClipError("", _KILLED)
+            else:
+                yield from run_each(open_pool, {key: tasks[key]}, 1)
+
+
+def _outcome(future: Future[Result]) -> Result | ClipError:
+    error = future.exception()
+    if type(error).__name__ == "KilledWorker":  # Dask has tried it on several workers
+        return UnreadableClipError("", _KILLED)
+    return error if isinstance(error, ClipError) else future.result()
+
+
 @contextmanager
 def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
     import loky
@@ -70,8 +117,6 @@ def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
     pool = loky.ProcessPoolExecutor(jobs, initializer=_obey, initargs=(os.getpid(),), env=limits)
     try:
         yield pool
-    except loky.BrokenProcessPool as error:
-        raise ResourceError("a worker process died; if memory ran out, lower --jobs") from error
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -79,7 +124,7 @@ def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
 @contextmanager
 def dask_cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
     except ImportError as error:
         raise ResourceError("--scheduler needs the extra: pip install '.[cluster]'") from error
     try:
@@ -91,7 +136,7 @@ def dask_cluster(address: str) -> Iterator[Executor]:
             log.warning("The cluster at %s has no workers yet; waiting for one", address)
         try:
             yield client.get_executor(pure=False)
-        except (KilledWorker, CancelledError) as error:
+        except CancelledError as error:
             raise ResourceError(f"the cluster at {address} failed; run again to go on") from error
 
 

@@ -7,6 +7,7 @@ from pml_face import progress
 from pml_face.demo.footage import Role, film, write_video
 from pml_face.errors import DataError
 from pml_face.media.files import visible
+from pml_face.media.writing import OUR_VIDEO
 
 NOTICE = (
     "The demo's clips are made from stills, so its figures say nothing about real video. "
@@ -29,12 +30,14 @@ class Demo:
     scene: Path
 
 
-def make_demo(folder: Path) -> Demo:
-    if folder.exists() and not (folder / _MARKER).exists() and visible(folder):
+def make_demo(folder: Path, force: bool = False) -> Demo:
+    if not force and folder.exists() and not (folder / _MARKER).exists() and visible(folder):
         raise DataError(f"{folder} already holds other files; choose another folder with --out")
+    demo = Demo(folder / "people", folder / "new.mp4", _PEOPLE[0], folder / "meeting.mp4")
+    for video in [demo.probe, demo.scene, *demo.people.glob("s[0-9][0-9]/clip[123].mp4")]:
+        OUR_VIDEO.check(video, force)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).write_text(NOTICE + "\n", encoding="utf-8")
-    demo = Demo(folder / "people", folder / "new.mp4", _PEOPLE[0], folder / "meeting.mp4")
     for person in progress.steps(_PEOPLE, "Making videos"):
         for number, photos in enumerate(_CLIPS, start=1):
             path = demo.people / person / f"clip{number}.mp4"

@@ -11,7 +11,7 @@ import numpy as np
 
 from pml_face.arrays import Image
 from pml_face.media.pictures import read_picture
-from pml_face.storage import replacing
+from pml_face.media.writing import new_mp4
 
 PHOTOS = Path(__file__).parent / "photos"
 FPS = 10
@@ -53,10 +53,10 @@ def film(roles: Sequence[Role]) -> Iterator[Image]:
 
 def write_video(path: Path, frames: Iterable[Image]) -> None:
     """H.264 in MP4."""
-    with replacing(path) as scratch, av.open(str(scratch), "w", "mp4") as container:
+    with new_mp4(path) as container:
         stream = container.add_stream("libx264", FPS, {"crf": "18", "threads": "1"})
         for number, frame in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode(None))

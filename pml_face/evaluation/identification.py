@@ -31,6 +31,7 @@ def evaluate(
     load_splits: str | Path | None = None,
     save_splits: str | Path | None = None,
     config: str | os.PathLike[str] | None = None,
+    force: bool = False,
     **options: Any,
 ) -> Evaluation:
     """Measure identification. Every fit, centring and threshold sees its gallery alone.
@@ -41,11 +42,15 @@ def evaluate(
         Test this model, with every clip as a probe, instead of fitting on splits.
     load_splits, save_splits : path, optional
         CSV files with the columns `split`, `role`, `person` and `clip`.
+    force : bool
+        Let `save_splits` replace a file of another kind.
     options
         The fields of `Settings`, which override the TOML file `config`.
     """
     if model and (load_splits or save_splits):
         raise UsageError("a model is tested on the whole data set, so there are no splits")
+    if save_splits:
+        splitting.SPLITS.check(save_splits, force)
     study = Study.plan(model, config, options)
     examples = study.read(load_dataset(dataset))
     if study.model:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Floats
-from pml_face.data.table import write_table
+from pml_face.data.table import table_kind, write_table
 from pml_face.evaluation import metrics
 from pml_face.evaluation.trial import Trial
 from pml_face.learn import NearestSubspace
@@ -20,6 +20,10 @@ FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001, 0.0001)
 _LAST_RANK = 20
 
 Curve = tuple[tuple[float, float], ...]
+
+_SCORE_COLUMNS = ["method", "split", "probe", "person", "candidate", "genuine", "distance"]
+PAIR_SCORE_COLUMNS = ["method", "fold", "first", "second", "same", "distance"]
+SCORES = table_kind("a table of scores", _SCORE_COLUMNS, PAIR_SCORE_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ class Evaluation:
         index = NearestSubspace().learn(data).matcher.index(data.clips, data.people)
         return Trial.run(first.probes, first.people, index)
 
-    def write_scores(self, path: str | Path) -> None:
+    def write_scores(self, path: str | Path, force: bool = False) -> None:
         """Every distance from a probe to a person. It is empty where no face was found."""
         rows = (
             [method, split, probe.entry.clip.name, probe.entry.person, person, int(own), score(d)]
@@ -106,8 +110,8 @@ class Evaluation:
             )
             for person, d, own in zip(trial.people, distances, owns, strict=True)
         )
-        header = ["method", "split", "probe", "person", "candidate", "genuine", "distance"]
-        write_table(path, header, rows)
+        SCORES.check(path, force)
+        write_table(path, _SCORE_COLUMNS, rows)
 
 
 def score(distance: float) -> float | None:

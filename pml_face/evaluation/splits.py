@@ -9,10 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from pml_face.data import Example
-from pml_face.data.table import read_table, write_table
+from pml_face.data.table import read_table, table_kind, write_table
 from pml_face.errors import DataError, NoFaceError
 from pml_face.names import printable
 from pml_face.settings import Protocol
+
+_COLUMNS = ["split", "role", "person", "clip"]
+SPLITS = table_kind("a table of splits", _COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def save_splits(
         for role, positions in (("gallery", split.gallery), ("probe", split.probes))
         for position in positions
     )
-    write_table(path, ["split", "role", "person", "clip"], rows)
+    write_table(path, _COLUMNS, rows)
 
 
 def load_splits(path: str | Path, examples: Sequence[Example], root: Path) -> list[Split]:
@@ -91,7 +94,7 @@ def load_splits(path: str | Path, examples: Sequence[Example], root: Path) -> li
     for position, example in enumerate(examples):
         known[example.entry.person, _name(example, root)].append(position)
     roles: dict[str, dict[int, str]] = defaultdict(dict)
-    for row in read_table(Path(path), ("split", "role", "person", "clip")):
+    for row in read_table(Path(path), _COLUMNS):
         person, clip, role = (
             row.name("person"),
             _spelling(row.text("clip")),

@@ -17,7 +17,7 @@ from pml_face.data.dataset import dataset_folder
 from pml_face.data.table import Row, read_table, write_table
 from pml_face.errors import DataError
 from pml_face.evaluation import metrics
-from pml_face.evaluation.results import FALSE_ACCEPT_RATES, Curve, score
+from pml_face.evaluation.results import FALSE_ACCEPT_RATES, PAIR_SCORE_COLUMNS, SCORES, Curve, score
 from pml_face.evaluation.study import ModelLike, Study
 from pml_face.learn import make_estimator
 from pml_face.matching import Matcher
@@ -65,14 +65,15 @@ class PairEvaluation:
         methods = {name: asdict(result) for name, result in self.methods.items()}
         return {"protocol": self.protocol, "methods": methods}
 
-    def write_scores(self, path: str | Path) -> None:
+    def write_scores(self, path: str | Path, force: bool = False) -> None:
         names = [entry.clip.name for entry in self.entries]
         rows = (
             [method, pair.fold, names[pair.first], names[pair.second], int(pair.same), score(found)]
             for method, distances in self.distances.items()
             for pair, found in zip(self.pairs, distances, strict=True)
         )
-        write_table(path, ["method", "fold", "first", "second", "same", "distance"], rows)
+        SCORES.check(path, force)
+        write_table(path, PAIR_SCORE_COLUMNS, rows)
 
 
 def evaluate_pairs(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _WINDOW, _STRIDE = 12, 2  # of the first network, in pixels
 _PYRAMID_STEP = 0.709
 _PROPOSE_ABOVE, _SCREEN_ABOVE, _ACCEPT_ABOVE = 0.6, 0.7, 0.8
 _MOST_PROPOSALS = 4000  # per scale and in all: bounds the cost of a frame full of texture
+_TILE = 1200  # pixels a side: the first network needs 170 bytes for each pixel
 _CENTRED = 0.06  # of a face's size
 _SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
 
@@ -25,7 +27,10 @@ _SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
 def _stage(name: str) -> Any:
     import facenet_pytorch
 
-    return getattr(facenet_pytorch, name)()
+    from pml_face.faces.checkpoint import load_weights
+
+    shipped = Path(facenet_pytorch.__file__).parent / "data" / f"{name.lower()}.pt"
+    return load_weights(getattr(facenet_pytorch, name)(pretrained=False), shipped, "MTCNN")
 
 
 STAGES = (
@@ -75,7 +80,7 @@ class Detector:
         level = image
         while shorter * scale >= _WINDOW:
             level = resize_quickly(level, math.ceil(width * scale), math.ceil(height * scale))
-            offsets, chances = self._pnet(as_batch([level]))
+            offsets, chances = self._slide(level)
             rows, columns = np.nonzero(chances[0, 1] > _PROPOSE_ABOVE)
             best = np.argsort(-chances[0, 1, rows, columns], kind="stable")[:_MOST_PROPOSALS]
             rows, columns = rows[best], columns[best]
@@ -88,6 +93,17 @@ class Detector:
         proposals = np.concatenate(found)
         kept = boxes.suppress(proposals, np.concatenate(scores), 0.7)
         return boxes.squared(proposals[kept[:_MOST_PROPOSALS]])
+
+    def _slide(self, level: Image) -> list[Floats]:
+        """The first network's maps, made in tiles so that a huge photo needs little memory."""
+        overlap = _WINDOW - _STRIDE
+        tops, lefts = (range(0, side - overlap, _TILE) for side in level.shape[:2])
+        reach = _TILE + overlap
+        tiles = [
+            [self._pnet(as_batch([level[y : y + reach, x : x + reach]])) for x in lefts]
+            for y in tops
+        ]
+        return [np.block([[tile[output] for tile in row] for row in tiles]) for output in (0, 1)]
 
     def _refine(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
         if not len(candidates):

@@ -1,10 +1,14 @@
 """Choosing where networks run."""
 
 import ctypes
+import logging
 import os
+import warnings
 from dataclasses import dataclass
 
 from pml_face.errors import ResourceError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -20,14 +24,19 @@ class Device:
 
 
 def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:
-    """The device asked for, or for `auto` a GPU if there is one."""
+    """The device asked for, or for `auto` a GPU if there is one that works."""
     if wanted == "cpu":
         return Device("cpu", threads)
     found = _count_gpus()
     if wanted == "auto":
+        if found and (fault := _fault("cuda")):
+            log.warning("Running on the CPU, as torch cannot use this GPU: %s", fault)
+            found = 0
         return Device("cuda" if found else "cpu", threads)
     if int(wanted.partition(":")[2] or 0) >= found:
         raise ResourceError(f"device {wanted} is not there: {found} CUDA devices were found")
+    if fault := _fault(wanted):
+        raise ResourceError(f"torch cannot use device {wanted}: {fault}")
     return Device(wanted, threads)
 
 
@@ -45,3 +54,16 @@ def _count_gpus() -> int:
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def _fault(name: str) -> str | None:
+    """Why torch cannot compute there. It also lists GPUs that it has no kernels for."""
+    import torch
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(1, 1, 2, 2, device=name)
+            torch.nn.functional.conv2d(ones, ones).cpu()
+    except (RuntimeError, AssertionError) as error:  # the second is from a build without CUDA
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pml_face.errors import UnreadableClipError
+from pml_face.errors import UnreadableClipError, confined_to
 from pml_face.faces.detector import Detector
 from pml_face.faces.device import Device
 from pml_face.faces.encoder import Encoder
@@ -34,8 +34,9 @@ class FaceFinder:
         warnings: list[str] = []
         frames = read_frames(clip, self.settings.fps, warnings.append)
         try:
-            for batch in Tracker(self.detector, self.encoder).follow(frames):
-                yield batch
+            with confined_to(clip.name):
+                for batch in Tracker(self.detector, self.encoder).follow(frames):
+                    yield batch
         except UnreadableClipError as error:
             reason = "; ".join([error.reason, *warnings[:1]])
             raise UnreadableClipError(clip.name, reason) from error

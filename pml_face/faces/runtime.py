@@ -1,8 +1,10 @@
 """Running a torch module: through ONNX Runtime on CPUs, and through torch on GPUs."""
 
+import io
 import logging
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -14,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from pml_face.arrays import Floats, Image
 from pml_face.faces.device import Device, usable_cores
-from pml_face.storage import cache_folder, replacing
+from pml_face.storage import cache_folder, replacing, warn_of_cache
 
 if TYPE_CHECKING:
     import torch
@@ -54,17 +56,23 @@ def load_network(blueprint: Blueprint, device: Device) -> Network:
     if device.is_gpu:
         return torch_network(blueprint.build(), device.name)
     path = networks_folder() / f"{blueprint.name}.onnx"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        try:
+    with ExitStack() as turn:
+        with suppress(OSError):  # the lock only spares several processes the same export
+            turn.enter_context(FileLock(path.with_suffix(".lock")))
+        with suppress(Exception):  # missing or damaged; ONNX Runtime's errors share no base
             return onnx_network(onnx_session(path, device))
-        except Exception:  # missing or damaged; ONNX Runtime's errors share no narrower base
-            log.info("Preparing %s for this machine (once)", blueprint.name.split("-")[0])
-            _export(blueprint, path)
-    return onnx_network(onnx_session(path, device))
+        log.info("Preparing %s for this machine (once)", blueprint.name.split("-")[0])
+        exported = export(blueprint)
+        try:
+            with replacing(path) as scratch:
+                scratch.write_bytes(exported)
+        except OSError as error:
+            warn_of_cache(cache_folder(), error.strerror)
+    return onnx_network(onnx_session(exported, device))
 
 
 def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()  # in case the program loaded it before us
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = device.threads or min(usable_cores(), _MOST_THREADS)
     options.log_severity_level = 4
@@ -92,18 +100,20 @@ def torch_network(module: "torch.nn.Module", device: str) -> Network:
     return run
 
 
-def _export(blueprint: Blueprint, path: Path) -> None:
+def export(blueprint: Blueprint) -> bytes:
+    """The module as an ONNX file."""
     import torch
 
     module = blueprint.build().eval()
     example = torch.zeros(2, 3, blueprint.side, blueprint.side)
     free_axes = {0: "n", 2: "height", 3: "width"} if blueprint.any_size else {0: "n"}
-    with replacing(path) as scratch, warnings.catch_warnings(action="ignore"):
+    with io.BytesIO() as exported, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             module,
             (example,),
-            scratch,
+            exported,  # type: ignore[arg-type]
             input_names=["images"],
             dynamic_axes={"images": free_axes},
             dynamo=False,
         )
+        return exported.getvalue()

@@ -16,7 +16,7 @@ from pml_face.errors import UnreadableClipError
 from pml_face.media.files import is_picture
 from pml_face.media.pictures import resize
 from pml_face.media.video import Video, open_container
-from pml_face.storage import replacing
+from pml_face.media.writing import new_mp4
 
 _TICK = Fraction(1, 90_000)
 _PLAYABLE_IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
@@ -38,8 +38,7 @@ def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> N
     with (
         Video(source) as video,
         closing(open_container(source)) as original,
-        replacing(target) as scratch,
-        av.open(str(scratch), "w", "mp4", options={"movflags": "+faststart"}) as output,
+        new_mp4(target) as output,
         progress.task(f"Annotating {source.name}", video.duration) as update,
     ):
         frames = video.timed_frames()
@@ -47,8 +46,9 @@ def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> N
             raise UnreadableClipError(str(source), "no frame can be decoded")
         height, width = (side + side % 2 for side in video.upright(first[0]).shape[:2])
         stream = output.add_stream("libx264", video.stream.guessed_rate, {"preset": "veryfast"})
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-        stream.time_base = stream.codec_context.time_base = _TICK
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        stream.time_base = encoder.time_base = _TICK
         sounds = _Sounds(original, output, video.origin)
 
         for frame, time, _ in itertools.chain([first], frames):

@@ -6,15 +6,15 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import av
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
+from pml_face.media.colours import RgbConverter
 from pml_face.media.frame import Frame, Warn, check_size
 from pml_face.media.pictures import resize
 
@@ -23,7 +23,10 @@ _CONTAINERS = (
     "apng,asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,nut,ogg,rm,"
     "wtv,yuv4mpegpipe"
 )
-_HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+# PyAV 18 must be told to put up with tags that are not UTF-8. Later ones have no such option.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+)
 _WORTH_SEEKING = 10.0  # seconds
 _LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
 _LONGEST_STEP_BACK = 1.0
@@ -37,9 +40,9 @@ def open_container(path: Path) -> av.container.InputContainer:
             raise UnreadableClipError(str(path), "the file is empty")
         return av.open(
             str(path.absolute()),  # a relative name such as 12:30.mp4 would be read as a protocol
-            metadata_errors="replace",
             container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
             options={"max_pixels": str(MAX_PIXELS)},
+            **_LENIENT_TAGS,
         )
     except OSError as error:
         raise UnreadableClipError(str(path), error.strerror or str(error)) from error
@@ -54,7 +57,7 @@ class Video:
     def __init__(self, path: Path, warn: Warn = lambda message: None) -> None:
         self._path, self._name, self._warn = path, str(path), warn
         self._container = open_container(path)
-        self._reformatter = VideoReformatter()  # shared, as its HDR table takes a second to build
+        self._to_rgb = RgbConverter(warn)
         #: The first frame's own timestamp, once it has been decoded.
         self.origin = 0.0
         try:
@@ -114,16 +117,7 @@ class Video:
 
     def upright(self, frame: av.VideoFrame) -> Image:
         """The frame as a player shows it: RGB, standard range, square pixels, turned."""
-        if frame.color_trc in _HDR_TRANSFERS:
-            rgb = self._reformatter.reformat(
-                frame,
-                format="rgb24",
-                dst_color_trc=ColorTrc.BT709,
-                dst_color_primaries=ColorPrimaries.BT709,
-            )
-        else:
-            rgb = self._reformatter.reformat(frame, format="rgb24", threads=1)
-        image: Image = rgb.to_ndarray()
+        image = self._to_rgb(frame)
         aspect = self.stream.sample_aspect_ratio
         if aspect and aspect != 1:
             width = max(1, round(frame.width * aspect))

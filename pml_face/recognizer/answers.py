@@ -66,3 +66,4 @@ class ModelInfo:
     false_alarm: float
     false_alarm_measured: bool
     threshold_basis: str
+    cropped: bool = False

@@ -64,6 +64,8 @@ class Source:
     settings: Extraction
     weights: dict[str, str]
     fingerprints: dict[str, str]
+    #: Whether the gallery was read as face crops. Format 1 does not say.
+    cropped: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class Model:
     training: Training
     gallery: Gallery
     fit: Fit
+    #: The format of the file that it was loaded from, until it is saved again.
+    loaded_format: int | None = None
 
     @cached_property
     def index(self) -> Index:

@@ -1,6 +1,7 @@
 """The model file: an uncompressed zip of JSON and safetensors. Opening it runs no code."""
 
 import json
+import re
 import zipfile
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -14,13 +15,16 @@ from numpy.typing import NDArray
 from pml_face.data import ClipFeatures
 from pml_face.errors import ModelFileError
 from pml_face.matching import PARTS
+from pml_face.outputs import OutputKind, opening
 from pml_face.recognizer.model import Fit, Gallery, Member, Model, Source
 from pml_face.recognizer.threshold import Level, Thresholds
 from pml_face.settings import Extraction, Training
 from pml_face.storage import remove_leftovers, replacing
 
-FORMAT, FORMAT_VERSION = "pml-face model", 1
+FORMAT, FORMAT_VERSION = "pml-face model", 2
 _MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
+_SIGNATURE = re.compile(rf'(?s)PK.{{1,40}}{_MANIFEST}{{\s*"format": "{FORMAT}"')
+MODEL = OutputKind("a pml-face model", lambda path: _SIGNATURE.match(opening(path)) is not None)
 
 
 def lock(path: Path) -> FileLock:
@@ -29,18 +33,13 @@ def lock(path: Path) -> FileLock:
     return FileLock(target.with_name(f".{target.name[:200]}.lock"), is_singleton=True)
 
 
-def check_writable(path: Path) -> None:
-    if path.is_dir():
-        raise ModelFileError(f"{path}: this is a folder; name a file, such as people.pml")
-
-
 def check_exists(path: Path) -> None:
     if not path.is_file():
         raise ModelFileError(f"{path}: no such model file")
 
 
-def save_model(model: Model, path: Path) -> None:
-    check_writable(path)
+def save_model(model: Model, path: Path, force: bool = False) -> None:
+    MODEL.check(path, force)
     arrays = {"features": np.vstack(model.gallery.clips, dtype=np.float32)}
     manifest = {
         "format": FORMAT,
@@ -54,6 +53,7 @@ def save_model(model: Model, path: Path) -> None:
         "thresholds": asdict(model.fit.thresholds),
         "gallery": [_describe(member) for member in model.gallery.members],
     }
+    path.resolve().parent.mkdir(parents=True, exist_ok=True)
     with lock(path):
         remove_leftovers(path)
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
@@ -78,6 +78,14 @@ def load_model(path: Path) -> Model:
         raise ModelFileError(f"{path}: {error.strerror}") from error
     except Exception as error:  # damage can surface in any of three parsers, or in any field
         raise ModelFileError(f"{path}: the model file is cut off or damaged") from error
+
+
+def people_in(path: Path) -> set[str]:
+    """The people of the model at `path`, if there is one that opens."""
+    try:
+        return set(load_model(path).gallery.names)
+    except ModelFileError:
+        return set()
 
 
 def _lists_manifest(path: Path) -> bool:
@@ -143,7 +151,8 @@ def _assemble(manifest: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Mode
     fit.matcher.transform(features[:1])  # arrays that do not fit together fail here, and not later
     if source := manifest["source"]:
         source = Source(**source | {"settings": Extraction(**source["settings"])})
-    return Model(source, Training(**manifest["training"]), Gallery(members), fit)
+    training = Training(**manifest["training"])
+    return Model(source, training, Gallery(members), fit, manifest["format_version"])
 
 
 def _pack(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:

@@ -64,7 +64,9 @@ class Recognizer:
         examples = read_examples(entries, extractor)
         source = None
         if "embedder" in settings.model_fields_set or extractor.extracted or extractor.cached:
-            source = Source(extractor.settings, extractor.weights, extractor.fingerprints)
+            source = Source(
+                extractor.settings, extractor.weights, extractor.fingerprints, reading.cropped
+            )
         gallery = Gallery([Member.of(example) for example in examples if example.is_usable])
         fit, suspects = fit_gallery(training, gallery)
 
@@ -89,11 +91,15 @@ class Recognizer:
         with model_file.lock(Path(path)):
             recognizer = cls.load(path, **options)
             yield recognizer
-            recognizer.save(path)
+            recognizer.save(path, force=True)  # it has just opened as a model
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file. A reader sees the old file or the new one, never a part."""
-        model_file.save_model(self.model, Path(path))
+    def save(self, path: PathLike, force: bool = False) -> None:
+        """Write the model file. A reader sees the old file or the new one, never a part.
+
+        A file that is not a model is replaced only with `force`.
+        """
+        model_file.save_model(self.model, Path(path), force)
+        self.model = replace(self.model, loaded_format=None)
 
     @property
     def people(self) -> list[str]:
@@ -106,9 +112,16 @@ class Recognizer:
         return Extractor(source.settings, self._reading, source.weights, source.fingerprints)
 
     def check_reads(self, clips: Iterable[Clip]) -> None:
-        """Refuse pictures if the model does not know how its features were made."""
-        if self.model.source is None and not all(clip.is_features for clip in clips):
+        """Refuse pictures, or warn of them, if they will not be read as the gallery was."""
+        if all(clip.is_features for clip in clips):
+            return
+        if self.model.source is None:
             raise DataError("this model was trained on ready features, and reads only .npy clips")
+        if self.model.source.cropped and not self._reading.cropped:
+            log.warning(
+                "This model was trained with --cropped, and this run detects and aligns faces "
+                "instead; if these clips are face crops too, pass --cropped"
+            )
 
     def classify(self, clip: ClipLike, *, top: int = 5, closed_set: bool = False) -> Identification:
         """Who a clip's main face is. A clip that cannot be read raises `UnreadableClipError`."""
@@ -201,7 +214,7 @@ class Recognizer:
         model, source, thresholds = self.model, self.model.source, self.model.fit.thresholds
         members = model.gallery.members
         return ModelInfo(
-            format_version=model_file.FORMAT_VERSION,
+            format_version=model.loaded_format or model_file.FORMAT_VERSION,
             method=model.training.method,
             chosen=dict(model.fit.chosen),
             embedder=source.settings.embedder if source else None,
@@ -216,6 +229,7 @@ class Recognizer:
             false_alarm=model.training.false_alarm,
             false_alarm_measured=thresholds.is_measured,
             threshold_basis=thresholds.basis,
+            cropped=bool(source and source.cropped),
         )
 
     def known(self, person: str) -> str:

@@ -1,18 +1,18 @@
 """A scan as CSV, as WebVTT subtitles and as annotated video."""
 
 import html
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pml_face.arrays import Image
-from pml_face.data.table import write_table
-from pml_face.errors import DataError
+from pml_face.data.table import table_kind, write_table
 from pml_face.media.annotate import write_annotated
+from pml_face.outputs import OutputKind
 from pml_face.report.formats import UNKNOWN
 from pml_face.storage import distinct_names, write_text
 from pml_face.timeline import Timeline
@@ -21,21 +21,27 @@ if TYPE_CHECKING:
     from pml_face.report.labels import Labeller
 
 _SUBTITLES_HEADER = "WEBVTT - Who appears when, by pml-face\n"
+_COLUMNS = ["video", "person", "start", "end", "distance"]
+INTERVALS = table_kind("a table of intervals", _COLUMNS)
+SUBTITLES = OutputKind.starting_with("ours: it holds other subtitles", _SUBTITLES_HEADER)
 
 
-def output_stems(videos: Sequence[str]) -> list[str]:
-    """What to call each video's own files. Videos of one name are told apart by their paths."""
-    paths = [Path(video).absolute() for video in videos]
+def output_stems(videos: Sequence[PurePath]) -> list[str]:
+    """What to call each video's own files. Videos of one name are told apart by their paths.
+
+    The paths must be absolute. They may be on different drives, and so have nothing in common.
+    """
     namesakes = defaultdict(list)
-    for path in paths:
-        namesakes[path.stem.casefold()].append(path)
-    shared = {stem: os.path.commonpath(own) for stem, own in namesakes.items() if own[1:]}
-    return distinct_names(
-        "-".join(path.relative_to(root).parts)
-        if (root := shared.get(path.stem.casefold()))
-        else path.stem
-        for path in paths
-    )
+    for video in videos:
+        namesakes[video.stem.casefold()].append(video.parts)
+
+    def stem(video: PurePath) -> str:
+        if len(own := namesakes[video.stem.casefold()]) == 1:
+            return video.stem
+        shared = takewhile(lambda level: len(set(level)) == 1, zip(*own, strict=False))
+        return "-".join(part.strip(":\\/") for part in video.parts[len(list(shared)) :])
+
+    return distinct_names(map(stem, videos))
 
 
 def write_intervals(timelines: Iterable[Timeline], path: str | Path) -> None:
@@ -45,12 +51,10 @@ def write_intervals(timelines: Iterable[Timeline], path: str | Path) -> None:
         for timeline in timelines
         for each in timeline.intervals
     )
-    write_table(path, ["video", "person", "start", "end", "distance"], rows)
+    write_table(path, _COLUMNS, rows)
 
 
 def write_subtitles(timeline: Timeline, path: str | Path) -> None:
-    if Path(path).exists() and not Path(path).read_bytes().startswith(_SUBTITLES_HEADER.encode()):
-        raise DataError(f"{path} holds other subtitles, and was left as it is")
     cues = [
         f"{_stamp(each.start)} --> {_stamp(each.end)}\n"
         f"{html.escape(each.person or UNKNOWN, quote=False)}\n"

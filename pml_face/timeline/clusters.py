@@ -5,18 +5,19 @@ import math
 import os
 import re
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pml_face import progress
 from pml_face.data import Extractor, find_videos
-from pml_face.data.table import read_table, relative_to_table, write_table
+from pml_face.data.table import read_table, relative_to_table, table_kind, write_table
 from pml_face.errors import ClipError, DataError, UsageError
 from pml_face.faces import Track, boxes
 from pml_face.faces.grouping import group_tracks
 from pml_face.media import Clip
+from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
 
 log = logging.getLogger(__name__)
@@ -50,9 +51,9 @@ class Clustering:
             groups.setdefault(appearance.cluster, []).append(appearance)
         return groups
 
-    def write_dataset(self, path: str | Path) -> None:
+    def write_dataset(self, path: str | Path, force: bool = False) -> None:
         """A CSV file for `train`, in which each person is called by their cluster's label."""
-        check_replaceable(path)
+        CLUSTERS.check(path, force)
         rows = (
             [relative_to_table(Path(a.video), path), a.cluster, a.start, a.end, a.x, a.y]
             for a in self.appearances
@@ -111,15 +112,17 @@ def cluster(
     return Clustering(tuple(sorted(appearances, key=lambda a: a.cluster)), tuple(failures))
 
 
-def check_replaceable(path: str | Path) -> None:
-    """Refuse to write over a file unless it is a clustering that nobody has typed names into."""
-    if Path(path).exists() and (Path(path).is_dir() or Path(path).stat().st_size):
-        with suppress(DataError):
-            rows = read_table(Path(path), ["person"])
-            is_as_written = list(rows[0].cells) == _COLUMNS
-            if is_as_written and all(re.fullmatch(r"cluster-\d+", r.text("person")) for r in rows):
-                return
-        raise DataError(f"{path} exists and may hold names that you typed; name another file")
+def _is_untouched(path: Path) -> bool:
+    if not table_kind("", _COLUMNS).recognises(path):
+        return False
+    try:
+        rows = read_table(path, ["person"])
+        return all(re.fullmatch(r"cluster-\d+", row.text("person")) for row in rows)
+    except DataError:
+        return False
+
+
+CLUSTERS = OutputKind("a table of clusters, or it holds names that you typed", _is_untouched)
 
 
 def _appearance(video: str, label: str, track: Track) -> Appearance:

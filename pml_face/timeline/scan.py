@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pml_face import progress
 from pml_face.data import find_videos
-from pml_face.errors import ClipError, UsageError
+from pml_face.errors import ClipError, UsageError, confined_to
 from pml_face.faces import TrackBatch
 from pml_face.media import Clip, ClipLike
 from pml_face.recognizer import Recognizer
@@ -62,7 +62,7 @@ def scan_videos(
         for clip, stream in progress.steps(streams, "Videos", len(clips)):
             found: list[Interval] = []
             try:
-                with progress.task(clip.name, clip.duration()) as update:
+                with confined_to(clip.name), progress.task(clip.name, clip.duration()) as update:
                     for reached, closed in _intervals(
                         recognizer, clip, stream, max_gap, keep_boxes
                     ):

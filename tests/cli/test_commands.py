@@ -1,9 +1,11 @@
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.commands import PML_FACE
 from tests.support.features import synthetic, write_npy
 from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of, write_pictures
 
@@ -60,6 +62,11 @@ def test_cropped_input_needs_no_detector(cli, tmp_path):
     options = ["--embedder", "pixels", "--gallery-clips", 2, "--methods", "pml", "--json"]
     assert cli("evaluate", tmp_path, "--cropped", *options).json["methods"]["pml"]["rank1"] == 1
     assert cli("evaluate", tmp_path, *options).status == 1
+
+    model, clip = tmp_path / "m.pml", tmp_path / ANN / "0"
+    cli("train", tmp_path, "--cropped", "--embedder", "pixels", "--out", model)
+    assert "trained with --cropped" in cli("classify", model, clip).err
+    assert "Warning" not in cli("classify", model, clip, "--cropped").err
 
 
 def test_keeping_a_gallery(cli, model_file, demo, tmp_path):
@@ -124,3 +131,10 @@ def test_a_warm_run_imports_no_training_library(command, demo_model, demo):
     imported = imported_by(command, demo_model, demo.probe, "--no-cache", "--device", "cpu")
     assert "onnxruntime" in imported
     assert not imported & {"torch", "pymanopt", "sklearn", "scipy", "matplotlib"}
+
+
+def test_redirected_output_holds_any_name_in_any_locale(cli, model_file):
+    cli("rename", model_file, ANN, "Łukasz")
+    locale = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*PML_FACE, "info", model_file], env=locale, capture_output=True)
+    assert (done.returncode, "Łukasz" in done.stdout.decode()) == (0, True)

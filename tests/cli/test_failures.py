@@ -1,5 +1,6 @@
 """Real processes, killed, interrupted, starved of disk and run at once."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,13 +10,16 @@ import pytest
 
 from pml_face import Recognizer
 from tests.support.commands import PML_FACE, wait_until
+from tests.support.videos import ANN
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 
 
 def start(*arguments, command=PML_FACE):
     arguments = [*command, *map(str, arguments)]
-    return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    return subprocess.Popen(
+        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
 
 
 def after(prelude):
@@ -55,11 +59,15 @@ def test_a_kill_while_saving_leaves_the_old_model_and_the_next_save_tidies_up(
     assert not list(model_file.parent.glob(".*.part"))
 
 
+def with_room(room):
+    """The command line, on a disk that takes no file above this many bytes."""
+    return after(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")
+
+
 @pytest.mark.parametrize("room", [1000, 500_000], ids=["for the cache", "for the model"])
 def test_a_full_disk_gets_one_line_and_loses_nothing(model_file, demo, empty_cache, room):
     old = model_file.read_bytes()
-    full = after(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")
-    process = start("enroll", model_file, "New", demo.probe, command=full)
+    process = start("enroll", model_file, "New", demo.probe, command=with_room(room))
     assert process.communicate()[1].splitlines()[-1].endswith("File too large")
     assert process.returncode == 1
     assert model_file.read_bytes() == old
@@ -70,3 +78,32 @@ def test_enrolments_at_once_all_take_effect(model_file, demo):
     processes = [start("enroll", model_file, name, demo.probe, "--no-cache") for name in "ABC"]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert {"A", "B", "C"} <= set(Recognizer.load(model_file).people)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_full_cache_costs_only_a_warning(demo_model, demo, empty_cache, jobs):
+    arguments = ["classify", demo_model, demo.probe, demo.probe, "--jobs", jobs, "--json"]
+    answers, errors = start(*arguments, command=with_room(1000)).communicate()
+    assert [each["person"] for each in json.loads(answers)] == [ANN, ANN]
+    assert errors.count("cannot be written (File too large)") == 1
+
+
+def test_a_full_disk_while_annotating_names_the_copy(demo_model, demo, tmp_path):
+    arguments = ["scan", demo_model, demo.scene, "--no-cache", "--annotate", tmp_path]
+    errors = start(*arguments, command=with_room(5000)).communicate()[1]
+    assert errors.splitlines()[-1] == f"Error: {tmp_path}/meeting.annotated.mp4: File too large"
+    assert not list(tmp_path.iterdir())
+
+
+def test_nothing_reports_home_or_is_written_outside_the_cache(demo, tmp_path):
+    """ONNX Runtime keeps a device identifier in the home folder when its telemetry is on."""
+    (home := tmp_path / "home").mkdir()
+    bare = {key: value for key, value in os.environ.items() if key.startswith(("PATH", "PYTHON"))}
+    bare["HOME"] = str(home)
+    for arguments in (
+        ["train", demo.people, "--embedder", "hog", "--jobs", "2", "--out", "m.pml"],
+        ["scan", "m.pml", demo.probe, "--annotate", "."],
+    ):
+        subprocess.run([*PML_FACE, *arguments], env=bare, cwd=tmp_path, check=True)
+    written = {path.relative_to(home).parts[-2:] for path in home.rglob("*") if path.is_file()}
+    assert {folder for folder, _ in written} - {"matplotlib"} == {"pml-features", "pml-networks"}

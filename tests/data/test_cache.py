@@ -4,9 +4,11 @@ import shutil
 import numpy as np
 import pytest
 
-from pml_face import Clip
-from pml_face.data import Extractor, load_dataset
+from pml_face import Clip, Recognizer
+from pml_face.data import Extractor, cache, load_dataset
 from pml_face.settings import Extraction, Reading
+from pml_face.timeline import scan
+from tests.support.videos import ANN
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -76,3 +78,33 @@ def test_exported_features_are_a_data_set_and_names_steer_nothing(cli, demo, tmp
     assert [entry.person for entry in entries] == ["../../up", "=A"]
     assert {path.parent.parent for path in tmp_path.rglob("*.npy")} == {out}
     assert np.array_equal(np.load(entries[0].clip.path), read(demo.probe)[0])
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-cache"]])
+def test_a_cache_that_cannot_be_made_costs_only_a_warning(
+    cli, demo_model, demo, tmp_path, monkeypatch, flags
+):
+    (tmp_path / "file").touch()  # unlike permissions, this stops root too
+    monkeypatch.setenv("PML_FACE_CACHE", str(tmp_path / "file/cache"))
+    outcome = cli("classify", demo_model, demo.probe, "--json", *flags)
+    assert (outcome.status, outcome.json[0]["person"]) == (0, ANN)
+    assert outcome.err.count("Warning: The cache") == 1
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_cache_cleared_in_mid_run_changes_no_answer(recognizer, demo, is_warm):
+    wanted = list(scan(Recognizer(recognizer.model, Reading(cache=is_warm)), demo.scene))
+    intervals = scan(recognizer, demo.scene)
+    first = next(intervals)
+    cache.clear()
+    assert [first, *intervals] == wanted
+
+
+def test_a_cache_cleared_before_a_clips_turn_changes_no_answer(recognizer, demo):
+    clips = [Clip(demo.probe), Clip(demo.scene)]
+    recognizer.extractor.features(clips)
+    counts = []
+    for _, stream in recognizer.extractor.tracks(clips):
+        cache.clear()
+        counts.append(sum(len(batch.tracks) for batch in stream))
+    assert min(counts) > 0

@@ -1,7 +1,9 @@
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +11,9 @@ from distributed import Client
 
 from pml_face.data import load_dataset, workers
 from pml_face.data.export import extract
+from pml_face.media.video import Video
 from tests.support.commands import wait_until
+from tests.support.videos import ANN
 
 
 def assert_same(found, wanted):
@@ -81,3 +85,26 @@ def test_a_finished_clip_is_cached_without_waiting_its_turn(demo, empty_cache, m
     monkeypatch.setattr(workers, "local_processes", lambda jobs, _: ThreadPoolExecutor(jobs))
     assert extract({"a": [demo.scene, demo.probe]}, embedder="hog", jobs=2).extracted == 2
     assert len(list(empty_cache.glob("*/*.zip"))) == 2
+
+
+def test_a_task_that_kills_its_process_stops_no_other():
+    tasks = {number: partial(abs, -number) for number in range(6)} | {2: partial(os._exit, 1)}
+    outcomes = dict(workers.run_each(partial(workers.local_processes, 2, 1), tasks, at_once=3))
+    assert "died" in outcomes.pop(2).reason
+    assert outcomes == {number: number for number in (0, 1, 3, 4, 5)}
+
+
+@pytest.mark.parametrize("fault", [MemoryError(), RuntimeError("odd"), OSError(5, "I/O error")])
+@pytest.mark.parametrize("command", ["classify", "scan"])
+def test_whatever_goes_wrong_with_one_clip_stops_no_other(
+    cli, demo_model, demo, monkeypatch, command, fault
+):
+    def upright(video, frame, plain=Video.upright):
+        if frame.width > frame.height:
+            raise fault
+        return plain(video, frame)
+
+    monkeypatch.setattr(Video, "upright", upright)
+    outcome = cli(command, demo_model, demo.scene, demo.probe, "--json", "--no-cache")
+    assert outcome.fails(1, "meeting.mp4")
+    assert outcome.json[-1]["person"] == ANN

@@ -35,7 +35,8 @@ def test_hog_agrees_with_scikit_image():
     )
 
 
-def test_detector_agrees_with_facenet_pytorch():
+def test_detector_agrees_with_facenet_pytorch(monkeypatch):
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # for its own pre-zip files
     image, detector = frames_of()[0], Detector(CPU)
     (face,) = detector.confirm(image, detector.search(image))
     boxes, _, landmarks = MTCNN().detect(image, landmarks=True)
@@ -143,7 +144,29 @@ def test_broken_weights_get_one_line_and_run_no_code(cli, demo, tmp_path, embedd
 
 def test_a_gpu_is_chosen_if_there_is_one_and_never_pretended(cli, demo, demo_model, monkeypatch):
     monkeypatch.setattr(device, "_count_gpus", lambda: 1)
+    monkeypatch.setattr(device, "_fault", lambda name: None)
     assert device.choose_device("auto").name == "cuda"
     assert cli("classify", demo_model, demo.probe, "--device", "cuda:1").fails(
         1, "cuda:1 is not there"
     )
+
+
+def test_a_gpu_without_kernels_gives_way_to_the_cpu(cli, demo, demo_model, monkeypatch):
+    def no_kernels(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nfor execution")
+
+    monkeypatch.setattr(device, "_count_gpus", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernels)
+    outcome = cli("classify", demo_model, demo.probe, "--json", "--no-cache")
+    assert outcome.json[0]["person"] == ANN
+    assert "Warning: Running on the CPU" in outcome.err
+    assert cli("classify", demo_model, demo.probe, "--device", "cuda").fails(1, "no kernel image")
+
+
+def test_a_large_picture_is_searched_in_tiles_with_the_same_result(monkeypatch):
+    image, detector = np.tile(frames_of()[0], (2, 3, 1))[:-7], Detector(CPU, min_face=12)
+    whole, network, sides = detector.search(image), detector._pnet, []
+    monkeypatch.setattr("pml_face.faces.detector._TILE", 100)
+    detector._pnet = lambda batch: sides.extend(batch.shape[2:]) or network(batch)
+    assert_allclose(np.sort(detector.search(image), axis=0), np.sort(whole, axis=0), atol=1e-3)
+    assert max(sides) == 110

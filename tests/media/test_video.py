@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
-from av.video.reformatter import ColorPrimaries, ColorTrc
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 
 from pml_face.errors import UnreadableClipError
 from pml_face.media import Clip, read_frames
@@ -85,7 +85,7 @@ def test_joined_streams_go_on_in_time_and_change_size(tmp_path):
 @pytest.mark.parametrize(("name", "copies"), [("long.mp4", 1), ("long.ts", 1), ("joined.ts", 2)])
 def test_a_late_part_is_the_same_by_seeking(tmp_path, name, copies, key_frames):
     def space_key_frames(stream):
-        stream.gop_size = key_frames
+        stream.codec_context.gop_size = key_frames
 
     path = encode(tmp_path / name, frames_of(seconds=16 / copies), tweak=space_key_frames)
     path.write_bytes(path.read_bytes() * copies)
@@ -176,9 +176,13 @@ def test_huge_frames_are_refused_by_their_header(tmp_path):
 
 def test_a_cover_picture_is_not_the_video(tmp_path, recognizer):
     with av.open(str(tmp_path / "cover.mp4"), "w") as container:
-        cover = container.add_stream("mjpeg", 10, width=160, height=160, pix_fmt="yuvj420p")
+        cover, video = (container.add_stream(codec, 10) for codec in ("mjpeg", "libx264"))
+        for encoder, pixels in (
+            (cover.codec_context, "yuvj420p"),
+            (video.codec_context, "yuv420p"),
+        ):
+            encoder.width, encoder.height, encoder.pix_fmt = 160, 160, pixels
         cover.disposition = av.stream.Disposition.attached_pic
-        video = container.add_stream("libx264", 10, width=160, height=160)
         for target, images in ((cover, frames_of(BOB, 0.1)), (video, frames_of(ANN))):
             for image in images:
                 container.mux(target.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
@@ -207,3 +211,45 @@ def test_a_live_recording_needs_no_length(tmp_path, recognizer):
 def test_a_still_video_counts_as_one_frame(tmp_path, recognizer, frames):
     answer = recognizer.classify(encode(tmp_path / "still.mkv", frames_of()[:1] * frames, "ffv1"))
     assert (answer.person, answer.frames) == (ANN, 1)
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    def tag(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "Zo#"
+
+    path = encode(tmp_path / "old.avi", frames_of(), "mpeg4", tweak=tag)
+    path.write_bytes(path.read_bytes().replace(b"Zo#", "Zoë".encode("cp1252")))
+    assert len(read(path)[0]) == 10
+
+
+def with_matrix(path, planes, matrix):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 10, {"qp": "0"})
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *planes.shape[1:], "yuv444p"
+        encoder.colorspace, encoder.color_range = matrix, ColorRange.JPEG
+        frame = av.VideoFrame.from_ndarray(planes.round().astype("u1"), format="yuv444p")
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def test_ycgco_keeps_its_colours(tmp_path):
+    shown = (frames_of()[0] * [1, 0.7, 0.4]).astype(np.uint8)
+    r, g, b = np.moveaxis(shown, 2, 0).astype(float)
+    planes = np.array([(r + b) / 4 + g / 2, g / 2 - (r + b) / 4 + 128, (r - b) / 2 + 128])
+    frames, warnings = read(with_matrix(tmp_path / "v.mp4", planes, 8))
+    assert (is_close(frames[0].image, shown), warnings) == (True, [])
+
+
+@pytest.mark.parametrize("matrix", [10, 11, 12, 13, 14], ids=lambda number: f"H.273 {number}")
+def test_ictcp_and_other_rare_matrices_are_read_with_a_warning(tmp_path, recognizer, matrix):
+    grey = frames_of()[0][..., 0]
+    planes = np.array([grey, np.full_like(grey, 128), np.full_like(grey, 128)])
+    answer = recognizer.classify(with_matrix(tmp_path / "v.mp4", planes, matrix))
+    assert answer.person == ANN
+    assert "colours are only approximate" in answer.message
+
+
+def test_avif_is_read(tmp_path):
+    PIL.Image.fromarray(shown := frames_of()[0]).save(tmp_path / "1.avif", quality=95)
+    assert is_close(read(tmp_path / "1.avif")[0][0].image, shown)

@@ -8,6 +8,7 @@ import pytest
 
 from pml_face import Recognizer
 from pml_face.learn import METHODS
+from pml_face.recognizer.model_file import FORMAT_VERSION
 from tests.support.features import flat, synthetic
 from tests.support.videos import frames_of
 
@@ -30,6 +31,7 @@ def test_a_model_is_the_same_each_time_and_after_loading(tmp_path, method):
 @pytest.mark.parametrize("method", ["auto", "pml-gda", "sinkhorn"])
 def test_a_format_1_file_keeps_giving_the_same_answers(method):
     recognizer = Recognizer.load(FIXTURES / f"format-1-{method}.pml")
+    assert recognizer.info().format_version == 1
     assert recognizer.info().people == {"s06": 2, "s11": 2, "s18": 2}
     for person, wanted in json.loads((FIXTURES / "format-1.json").read_text())[method].items():
         answer = recognizer.classify(frames_of(person, 0.2))
@@ -59,7 +61,7 @@ def rewritten(path, **changes):
         ),
         (lambda p: rewritten(p, gallery=[]), "damaged"),
         (lambda p: rewritten(p, matcher={"kind": "os.system"}), "damaged"),
-        (lambda p: rewritten(p, format_version=2), "newer pml-face"),
+        (lambda p: rewritten(p, format_version=FORMAT_VERSION + 1), "newer pml-face"),
         (lambda p: rewritten(p, format="other"), "not a pml-face model"),
         (lambda p: p.write_bytes(pickle.dumps(print)), "not a pml-face model"),
         (lambda p: p.write_bytes(b""), "not a pml-face model"),

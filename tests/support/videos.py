@@ -28,10 +28,11 @@ def encode(
     with av.open(str(path), "w", **opening) as container:
         audio = sound and container.add_stream(sound, 48_000, layout="mono")
         stream = container.add_stream(codec, 25 if codec == "mpeg2video" else FPS)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.bit_rate = pixels, 600_000
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt, encoder.bit_rate = pixels, 600_000
         if codec == "libx264":
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if tweak:
             tweak(stream)
         for image, time in zip(frames, times, strict=True):

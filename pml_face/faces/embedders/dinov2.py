@@ -1,6 +1,8 @@
 """DINOv2's class token, on aligned faces."""
 
 import hashlib
+import os
+import shutil
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Features, Image
-from pml_face.errors import ResourceError, WeightsError
+from pml_face.errors import OutputError, ResourceError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
 from pml_face.faces.embedders.base import Embedder
+from pml_face.faces.published import download_folder, weights_folder
 from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network
 from pml_face.storage import file_digest
 
@@ -62,8 +65,7 @@ class Dinov2(Embedder):
 
     @cached_property
     def _folder(self) -> Path:
-        if find_spec("transformers") is None:
-            raise ResourceError("DINOv2 needs the extra: in a clone, run pip install '.[dino]'")
+        _require_extra()
         name = self.weights or DEFAULT_CHECKPOINT
         path = Path(name).expanduser()
         folder = _from_hub(name) if not path.exists() else path.parent if path.is_file() else path
@@ -84,14 +86,41 @@ def _is_checkpoint(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
 
 
+def download(folder: Path | None = None) -> Path:
+    """The default checkpoint's folder on this machine, or its copy inside `folder`."""
+    _require_extra()
+    checkpoint = _from_hub(DEFAULT_CHECKPOINT)
+    if folder is None:
+        return checkpoint
+    if not (copy := folder / _folder_name(DEFAULT_CHECKPOINT)).exists():
+        shutil.copytree(checkpoint, copy)
+    elif not _is_checkpoint(copy):
+        raise OutputError(f"{copy} exists and is not a DINOv2 checkpoint; move it away")
+    return copy
+
+
+def _require_extra() -> None:
+    if find_spec("transformers") is None:
+        raise ResourceError("DINOv2 needs the extra: in a clone, run pip install '.[dino]'")
+
+
+def _folder_name(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
 def _from_hub(name: str) -> Path:
+    """A copy in `PML_FACE_MODELS`, our cache or Hugging Face's, or else a download into ours."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
+    models = os.environ.get("PML_FACE_MODELS")
+    if models and _is_checkpoint(folder := Path(models, _folder_name(name)).expanduser()):
+        return folder
     try:
-        config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and _is_checkpoint(Path(config).parent):
-            return Path(config).parent
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        for cache in (weights_folder(), None):
+            config = try_to_load_from_cache(name, "config.json", cache)
+            if isinstance(config, str) and _is_checkpoint(Path(config).parent):
+                return Path(config).parent
+        return Path(snapshot_download(name, cache_dir=download_folder(), allow_patterns=_FILES))
     except Exception as error:  # a bad name, a refusal and no network all come as different kinds
         raise WeightsError(
             f"{name} is no folder here, and could not be fetched from Hugging Face. "

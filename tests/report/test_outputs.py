@@ -1,0 +1,154 @@
+"""An output replaces only an empty file or one of its own kind, unless it is forced."""
+
+import os
+import shutil
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+import pytest
+
+from pml_face import Recognizer
+from pml_face.errors import OutputError
+from pml_face.report.exports import output_stems
+from pml_face.storage import safe_name
+from tests.support.features import synthetic, write_npy
+from tests.support.videos import blank, encode
+
+EVALUATE = "evaluate set --splits 1 --methods mean"
+OUTPUTS = {
+    "train set --method mean --out out": "out",
+    "scan m.pml new.mp4 --csv out": "out",
+    "scan m.pml new.mp4 --report out": "out",
+    "scan m.pml new.mp4 --subtitles .": "new.vtt",
+    "scan m.pml new.mp4 --annotate .": "new.annotated.mp4",
+    "cluster new.mp4 --embedder hog --out out": "out",
+    "cluster new.mp4 --embedder hog --report out": "out",
+    f"{EVALUATE} --scores out": "out",
+    f"{EVALUATE} --save-splits out": "out",
+    f"{EVALUATE} --report out": "out",
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, demo_model, demo):
+    monkeypatch.chdir(tmp_path)
+    write_npy(synthetic(), tmp_path / "set")
+    shutil.copy(demo_model, "m.pml")
+    shutil.copy(demo.probe, "new.mp4")
+
+
+@pytest.mark.parametrize("command", OUTPUTS)
+def test_an_output_replaces_only_its_own_kind(cli, command):
+    target = Path(OUTPUTS[command])
+    theirs = [b"PK\x03\x04 a document", b"<!doctype html>\n<p>Mine", b"video,person\na,b\n"]
+    theirs.append(encode(Path("own.mp4"), blank(0.2)).read_bytes())
+    theirs += [] if command.startswith("train") else [Path("m.pml").read_bytes()]
+    for content in theirs:
+        target.write_bytes(content)
+        outcome = cli(*command.split())
+        assert outcome.fails(outcome.status or 1, target.name, "--force")
+        assert target.read_bytes() == content
+    assert cli(*command.split(), "--force").status == 0
+    assert target.read_bytes() != content
+    assert cli(*command.split()).status == 0
+    target.write_bytes(b"")
+    assert (cli(*command.split()).status, target.stat().st_size > 0) == (0, True)
+
+
+def test_one_report_does_not_replace_another(cli):
+    cli("scan", "m.pml", "new.mp4", "--report", "r.html")
+    assert cli(*EVALUATE.split(), "--report", "r.html").fails(2, "not an evaluation report")
+
+
+def test_force_never_replaces_an_input_or_a_pipe(cli):
+    assert cli("scan", "m.pml", "new.mp4", "--csv", "m.pml", "--force").fails(2, "already in use")
+    if hasattr(os, "mkfifo"):
+        os.mkfifo("pipe")
+        assert cli("scan", "m.pml", "new.mp4", "--csv", "pipe", "--force").fails(2, "a pipe")
+
+
+def test_saving_from_python_is_as_careful():
+    Path("notes.txt").write_text("mine")
+    with pytest.raises(OutputError, match="not a pml-face model"):
+        Recognizer.load("m.pml").save("notes.txt")
+    Recognizer.load("m.pml").save("notes.txt", force=True)
+    assert Recognizer.load("notes.txt").people
+
+
+def test_a_format_1_model_may_be_retrained_over_and_its_dropped_people_are_named(cli):
+    shutil.copy(Path(__file__).parents[1] / "fixtures/format-1-auto.pml", "old.pml")
+    Path("set/p00").rename("set/s11")
+    outcome = cli("train", "set", "--out", "old.pml", "--json")
+    assert outcome.json["dropped"] == ["s06", "s18"]
+    assert "are not now: s06, s18" in outcome.err
+
+
+def test_an_export_leaves_the_users_own_clips_alone(cli):
+    write_npy(synthetic(seed=1), Path("mine"))
+    before = np.load("mine/p03/1.npy")
+    assert cli("extract", "set", "--out", "mine").fails(1, "not a clip that extract wrote")
+    assert np.array_equal(np.load("mine/p03/1.npy"), before)
+    assert cli("extract", "set", "--out", "mine", "--force").status == 0
+    assert not np.array_equal(np.load("mine/p03/1.npy"), before)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [(",p01,", ",Ada,"), (",p01,,", ",p01,Monday,"), (",session,source", "")],
+    ids=["name", "session", "own listing"],
+)
+def test_an_export_leaves_a_typed_listing_alone(cli, edit):
+    assert cli("extract", "set", "--out", "out").status == 0
+    listing = Path("out/dataset.csv")
+    listing.write_bytes(typed := listing.read_bytes().replace(*map(str.encode, edit)))
+    assert cli("extract", "set", "--out", "out").fails(1, "dataset.csv", "--force")
+    assert listing.read_bytes() == typed
+
+
+def test_an_export_can_be_repeated_and_resumed(cli):
+    assert cli("extract", "set", "--out", "out").status == 0
+    np.save("set/p00/0.npy", np.ones((2, 40)))
+    assert cli("extract", "set", "--out", "out").status == 0
+    assert np.load("out/p00/0.npy").shape == (2, 40)
+    Path("out/dataset.csv").unlink()
+    assert cli("extract", "set", "--out", "out").status == 0
+
+
+def test_the_demo_leaves_a_video_that_was_put_in_its_folder(cli, demo):
+    shutil.copytree(demo.people.parent, "demo")
+    mine = encode(Path("demo/new.mp4"), blank(0.2)).read_bytes()
+    assert cli("demo", "--out", "demo").fails(1, "new.mp4", "--force")
+    assert Path("demo/new.mp4").read_bytes() == mine
+
+
+def test_saving_waits_for_a_reader_that_blocks_it_as_on_windows(monkeypatch):
+    refusals = [PermissionError(13, "Access is denied")] * 3
+
+    def replace(scratch, target, plain=Path.replace):
+        if refusals:
+            raise refusals.pop()
+        return plain(scratch, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with Recognizer.editing("m.pml") as recognizer:
+        recognizer.rename("s06", "Ada")
+    assert "Ada" in Recognizer.load("m.pml").people
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Con", "Con_"),
+        ("nul.mp4", "nul_.mp4"),
+        ("COM1 .x", "COM1_ .x"),
+        ("Conrad", "Conrad"),
+        ("a" * 179 + ".b", "a" * 179 + "_"),
+    ],
+)
+def test_no_file_gets_a_name_that_windows_reserves(text, name):
+    assert safe_name(text) == name
+
+
+def test_namesakes_on_two_drives_are_told_apart():
+    videos = [PureWindowsPath(each) for each in ("C:/tapes/a.mp4", "D:/tapes/a.mp4", "D:/b.mp4")]
+    assert output_stems(videos) == ["C-tapes-a.mp4", "D-tapes-a.mp4", "b"]
