@@ -11,15 +11,17 @@ _OPENING_BYTES = 4096
 
 @dataclass(frozen=True)
 class OutputKind:
-    """A kind of file that pml-face writes. `name` completes the words "it is not"."""
+    """A kind of file that pml-face writes. `otherwise` is what to say of any other file."""
 
-    name: str
+    otherwise: str
     recognises: Callable[[Path], bool]
 
     @classmethod
-    def starting_with(cls, name: str, *openings: str) -> "OutputKind":
+    def starting_with(cls, otherwise: str, *openings: str) -> "OutputKind":
         """A kind of UTF-8 text file."""
-        return cls(name, lambda path: opening(path).removeprefix("\ufeff").startswith(openings))
+        return cls(
+            otherwise, lambda path: opening(path).removeprefix("\ufeff").startswith(openings)
+        )
 
     def check(self, path: str | Path, force: bool = False) -> None:
         """Refuse to write at `path` if that would cost the user a file."""
@@ -30,9 +32,7 @@ class OutputKind:
             what = "a folder" if path.is_dir() else "a device or a pipe"
             raise OutputError(f"{path} is {what}; name a file to write")
         if not (force or path.stat().st_size == 0 or self.recognises(path)):
-            raise OutputError(
-                f"{path} exists and is not {self.name}; name another file, or pass --force"
-            )
+            raise OutputError(f"{path} {self.otherwise}; name another file, or pass --force")
 
 
 def opening(path: Path) -> str:

@@ -18,6 +18,9 @@ from pydantic import (
 from pml_face.errors import UsageError
 
 Part = TypeVar("Part", bound=BaseModel)
+#: The settings that take an object as well as a name.
+STAGES = ("detector", "embedder")
+_OWN = "own:"
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -34,10 +37,21 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+def _usual_detector(embedder: str) -> str:
+    """MTCNN needs no download, so it serves wherever the embedder was not made for better."""
+    return "yunet" if "edgeface" in embedder.split("+") else "mtcnn"
+
+
+def is_own(network: str) -> bool:
+    """Whether a detector's or embedder's name stands for an object that a user passed."""
+    return network.startswith(_OWN)
+
+
 class Extraction(_Frozen):
     """What decides a clip's features. A model records these."""
 
     embedder: str = "facenet"
+    detector: str = Field(default_factory=lambda given: _usual_detector(given.get("embedder", "")))
     fps: Number = Field(default=5.0, gt=0, le=1000)
     min_face: Count | None = Field(default=None, ge=12)
     onnx_mean: Number = 127.5
@@ -49,6 +63,11 @@ class Extraction(_Frozen):
     def _tidy_embedder(cls, names: str) -> str:
         return "+".join(dict.fromkeys(name.strip().lower() for name in names.split("+")))
 
+    @field_validator("detector")
+    @classmethod
+    def _tidy_detector(cls, name: str) -> str:
+        return name.strip().lower()
+
 
 class Reading(_Frozen):
     """How one run reads its clips."""
@@ -59,6 +78,9 @@ class Reading(_Frozen):
     jobs: Count | None = Field(default=None, ge=1)
     scheduler: str | None = None
     cache: bool = True
+    #: Where `Settings.resolve` puts an object that was given as `detector` or `embedder`.
+    own_detector: Any = Field(default=None, exclude=True)
+    own_embedder: Any = Field(default=None, exclude=True)
 
     @field_validator("weights", mode="before")
     @classmethod
@@ -121,6 +143,9 @@ class Settings(Extraction, Reading, Training, Protocol, Adaptation):
         if from_file:
             cls._checked(from_file, f"{config}: ")
         overrides = {key: value for key, value in given.items() if value is not None}
+        for stage in STAGES:
+            if not isinstance(own := overrides.get(stage, ""), str):
+                overrides |= {stage: _OWN + type(own).__name__, f"own_{stage}": own}
         return cls._checked(from_file | overrides, "")
 
     def part(self, kind: type[Part]) -> Part:

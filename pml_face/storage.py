@@ -1,6 +1,5 @@
-"""Writing files so that a crash loses nothing, and knowing files by their content."""
+"""Writing files so that a crash loses nothing, under names that every system takes."""
 
-import hashlib
 import itertools
 import logging
 import os
@@ -52,7 +51,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 
 def _move(scratch: Path, target: Path) -> None:
-    for pause in _PAUSES_FOR_READERS:
+    for pause in _PAUSES_FOR_READERS if target.exists() else ():
         with suppress(PermissionError):
             scratch.replace(target)
             return
@@ -78,18 +77,6 @@ def write_text(path: str | Path, text: str, encoding: str = "utf-8") -> None:
 def warn_of_cache(folder: Path, reason: str | None) -> None:
     """Say, once for each cause, that a run goes on without saving its work."""
     log.warning("The cache in %s cannot be written (%s); going on without it", folder, reason)
-
-
-def file_digest(path: Path) -> str:
-    """SHA-256 of a file, read again only if the file has been touched."""
-    status = path.stat()
-    return _digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=65_536)
-def _digest(path: Path, *_signs_of_change: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def safe_name(text: str) -> str:

@@ -10,9 +10,11 @@ import requests
 from pml_face import Recognizer
 from pml_face.cli import main
 from pml_face.demo import make_demo
+from pml_face.faces.detectors import DETECTORS
 from tests.support.commands import Outcome
 
 FACENET_WEIGHTS = os.environ.get("PML_FACE_WEIGHTS")
+MODELS = os.environ.get("PML_FACE_MODELS")
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 
@@ -44,7 +46,9 @@ def empty_cache(tmp_path, monkeypatch, demo_model):
     """A cache with the detector's networks and no features."""
     folder = tmp_path / "cache"
     networks = Path(os.environ["PML_FACE_CACHE"], "pml-networks")
-    shutil.copytree(networks, folder / networks.name, ignore=shutil.ignore_patterns("facenet*"))
+    shutil.copytree(
+        networks, folder / networks.name, ignore=shutil.ignore_patterns("facenet*", "edgeface*")
+    )
     monkeypatch.setenv("PML_FACE_CACHE", str(folder))
     return folder
 
@@ -90,6 +94,34 @@ def data():
 @pytest.fixture(scope="session")
 def facenet_weights():
     return need(FACENET_WEIGHTS, "PML_FACE_WEIGHTS")
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The folder of published networks."""
+    return Path(need(MODELS, "PML_FACE_MODELS")).absolute()
+
+
+@pytest.fixture(scope="session")
+def edgeface(models):
+    """The options for EdgeFace with YuNet."""
+    files = {"edgeface": models / "edgeface_xs_q.pt", "yunet": models / "yunet_n_dynamic.onnx"}
+    return {"embedder": "edgeface", "weights": files}
+
+
+@pytest.fixture(scope="session", params=DETECTORS)
+def detecting(request):
+    """The options for HOG with each detector in turn."""
+    options = {"embedder": "hog", "detector": request.param}
+    if request.param == "yunet":
+        options["weights"] = {"yunet": request.getfixturevalue("edgeface")["weights"]["yunet"]}
+    return options
+
+
+@pytest.fixture(scope="session")
+def detector_model(demo, detecting):
+    """The demo's model, with each detector in turn."""
+    return Recognizer.train(demo.people, jobs=1, **detecting).model
 
 
 @pytest.fixture(scope="session")

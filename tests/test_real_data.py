@@ -5,11 +5,12 @@ import json
 import av
 import pytest
 
+from pipelines.ground_truth import followed_share
 from pml_face import Recognizer
 from pml_face.data import find_videos
 from pml_face.data.export import extract
 from pml_face.evaluation import evaluate
-from pml_face.timeline import cluster, scan
+from pml_face.timeline import cluster, scan, track
 from tests.support.videos import encode
 
 
@@ -18,9 +19,15 @@ def talkers(data):
     return {person.name: sorted(person.iterdir()) for person in (data / "grid/people").iterdir()}
 
 
+@pytest.fixture(scope="module", params=["facenet", "edgeface"])
+def networks(request, facenet_weights, edgeface):
+    """FaceNet with MTCNN, and EdgeFace with YuNet."""
+    return edgeface if request.param == "edgeface" else {"weights": facenet_weights}
+
+
 @pytest.fixture(scope="module")
-def grid(talkers, facenet_weights):
-    return Recognizer.train({n: clips[:7] for n, clips in talkers.items()}, weights=facenet_weights)
+def grid(talkers, networks):
+    return Recognizer.train({name: clips[:7] for name, clips in talkers.items()}, **networks)
 
 
 @pytest.mark.parametrize("method", ["auto", "pml"])
@@ -37,8 +44,8 @@ def test_every_unseen_clip_is_named(talkers, facenet_weights, embedder, method):
 
 
 @pytest.mark.parametrize("frames", [None, 1])
-def test_strangers_are_unknown(grid, data, facenet_weights, frames):
-    strangers = extract({"x": find_videos([data / "grid/strangers"])}, weights=facenet_weights)
+def test_strangers_are_unknown(grid, data, networks, frames):
+    strangers = extract({"x": find_videos([data / "grid/strangers"])}, **networks)
     answers = grid.classify_many(each.clip.features[:frames] for each in strangers.examples)
     assert sum(answer.status == "unknown" for answer in answers) >= 14
 
@@ -77,8 +84,8 @@ def test_nobody_in_other_footage_gets_a_name(grid, data):
 
 
 @pytest.mark.parametrize("folder", ["grid/people", "grid"])
-def test_clusters_are_the_people_and_no_stranger_joins(data, talkers, facenet_weights, folder):
-    groups = cluster([data / folder], weights=facenet_weights).by_cluster().values()
+def test_clusters_are_the_people_and_no_stranger_joins(data, talkers, networks, folder):
+    groups = cluster([data / folder], **networks).by_cluster().values()
     videos = [sorted(each.video for each in group) for group in groups]
     assert sorted(videos[:4]) == sorted(sorted(map(str, clips)) for clips in talkers.values())
     assert folder == "grid" or len(videos) == 4
@@ -97,3 +104,9 @@ def test_learning_lifts_raw_pixels(data):
         data / "lfw_sets", embedder="pixels", methods="pm,pml,auto", splits=3
     ).methods
     assert results["auto"].rank1 >= results["pml"].rank1 >= max(0.87, results["pm"].rank1 + 0.3)
+
+
+@pytest.mark.parametrize(("name", "least"), [("dark", 0.73), ("jumping", 0.11)])
+def test_a_moving_face_is_followed(data, networks, name, least):
+    tracks = track(data / f"moving/{name}.mp4", **networks)
+    assert followed_share(tracks, data / f"moving/{name}.mp4") >= least

@@ -69,13 +69,12 @@ def _cropped(clip: Clip, faces: list[list[Track]], extractor: Extractor) -> list
     """Tracks keep no pixels, so the clip is read once more."""
     wanted = defaultdict(list)
     for number, tracks in enumerate(faces):
-        seen = [pair for t in tracks for pair in zip(t.times.tolist(), t.boxes, strict=True)]
-        for index in spread(len(seen), _CROPS_PER_TRACK):
-            wanted[seen[index][0]].append((number, seen[index][1]))
-    detector, crops = extractor.finder.detector, defaultdict(list)
+        seen = [(track, index) for track in tracks for index in range(len(track.times))]
+        for track, index in (seen[each] for each in spread(len(seen), _CROPS_PER_TRACK)):
+            wanted[track.times[index]].append((number, track, index))
+    crops = defaultdict(list)
     for frame in read_frames(clip, extractor.settings.fps) if wanted else ():
-        for number, box in wanted.get(frame.time, ()):
-            in_pixels = box * np.tile(frame.image.shape[1::-1], 2)
-            for face in detector.confirm(frame.image, [in_pixels]) if detector else [None]:
-                crops[number].append(aligned_crop(frame.image, face, SIDE, ARCFACE_LAYOUT))
+        for number, track, index in wanted.get(frame.time, ()):
+            face = track.face_at(index, frame.image)
+            crops[number].append(aligned_crop(frame.image, face, SIDE, ARCFACE_LAYOUT))
     return [np.stack(stack) for stack in crops.values() if len(stack) > 1]

@@ -27,7 +27,14 @@ def _add_group(title: str, *commands: Callable[..., int | None]) -> Group:
 
 
 _add_group("Recognise", demo.demo, gallery.train, gallery.classify, gallery.verify, timeline.scan)
-_add_group("Study and prepare", studies.evaluate, timeline.cluster, studies.extract, studies.adapt)
+_add_group(
+    "Study and prepare",
+    studies.evaluate,
+    timeline.cluster,
+    timeline.track,
+    studies.extract,
+    studies.adapt,
+)
 upkeep.cache.group = _add_group(
     "Look after", gallery.info, gallery.enroll, gallery.rename, gallery.forget, gallery.refit
 )

@@ -13,6 +13,7 @@ from pml_face.cli.options import (
     LearningFlags,
     ReadingFlags,
     check_outputs,
+    files_named,
     given,
     require,
 )
@@ -44,7 +45,7 @@ def train(
     """
     from pml_face.recognizer.model_file import MODEL, people_in
 
-    check_outputs([(out, MODEL)], [dataset, features.config if features else None], force)
+    check_outputs([(out, MODEL)], [dataset, *files_named(features, reading)], force)
     recognizer = pml_face.Recognizer.train(dataset, **given(features, learning, reading))
     dropped = sorted(people_in(out) - set(recognizer.people))
     recognizer.save(out, force)

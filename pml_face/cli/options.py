@@ -1,6 +1,7 @@
 """The flags that several commands share. One that is not given is left to the config file."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,7 +25,9 @@ _FEATURES, _LEARNING, _READING = map(
 @dataclass(frozen=True, kw_only=True)
 class FeatureFlags:
     embedder: str | None = None
-    """facenet (default), hog, pixels, dinov2 or onnx. Join them with +."""
+    """facenet (default), edgeface, hog, pixels, dinov2 or onnx. Join them with +."""
+    detector: str | None = None
+    """mtcnn or yunet (default: yunet with edgeface, and mtcnn otherwise)."""
     fps: float | None = None
     """Frames sampled each second (default 5)."""
     min_face: int | None = None
@@ -62,11 +65,11 @@ class ReadingFlags:
     cropped: bool | None = None
     """The input is face crops already: resize, with no detection or alignment."""
     weights: list[str] | None = None
-    """FILE, or EMBEDDER=FILE once for each joined embedder."""
+    """The embedder's FILE, or NAME=FILE once for each network, as in yunet=FILE."""
     device: str | None = None
     """auto (default), cpu, cuda or cuda:N."""
     jobs: int | None = None
-    """Clips read in parallel (default: up to one for each core)."""
+    """Processes that read at once (default: one for every two minutes, up to the cores)."""
     scheduler: str | None = None
     """Address of a Dask scheduler to spread the clips over."""
     no_cache: bool | None = None
@@ -81,13 +84,20 @@ def given(*groups: Any) -> dict[str, Any]:
     return {key: value for key, value in flags.items() if value is not None}
 
 
+def files_named(features: FeatureFlags | None, reading: ReadingFlags | None) -> list[str | Path]:
+    """The inputs that these flags name: a config file, and weights as FILE or NAME=FILE."""
+    weights = (reading and reading.weights) or []
+    config = [features.config] if features and features.config else []
+    return [*config, *weights, *(entry.partition("=")[2] for entry in weights)]
+
+
 def require(inputs: tuple[str, ...], what: str) -> None:
     if not inputs:
         raise UsageError(f"give at least one {what}")
 
 
 def check_outputs(
-    outputs: list[tuple[Path | None, OutputKind]], inputs: list[str | Path | None], force: bool
+    outputs: list[tuple[Path | None, OutputKind]], inputs: Iterable[str | Path | None], force: bool
 ) -> None:
     """Refuse, before any long work, a file that cannot be written or would replace the user's."""
     from pml_face.data.dataset import is_users_data

@@ -13,6 +13,7 @@ from pml_face.cli.options import (
     ReadingFlags,
     check_folders,
     check_outputs,
+    files_named,
     given,
     require,
 )
@@ -85,7 +86,9 @@ def evaluate(
     _refuse("--pairs", pairs, drawing | files)
     _refuse("--load-splits", load_splits, drawing)
     outputs = [(save_splits, SPLITS), (scores, SCORES), (report, EVALUATION_REPORT)]
-    check_outputs(outputs, [dataset, model, pairs, load_splits], force)
+    check_outputs(
+        outputs, [dataset, model, pairs, load_splits, *files_named(features, reading)], force
+    )
 
     options: dict[str, Any] = given(features, learning, reading) | drawing | {"methods": methods}
     result = (

@@ -1,5 +1,7 @@
 """Commands for footage with several people."""
 
+import logging
+import traceback
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -15,6 +17,7 @@ from pml_face.cli.options import (
     ReadingFlags,
     check_folders,
     check_outputs,
+    files_named,
     given,
     require,
 )
@@ -25,6 +28,8 @@ from pml_face.report.formats import UNKNOWN, clock
 
 if TYPE_CHECKING:
     from pml_face.timeline import Appearance, Interval, Timeline
+
+log = logging.getLogger(__name__)
 
 _INTERVAL_FIELDS = ("video", "person", "start", "end", "distance")
 
@@ -74,7 +79,11 @@ def scan(
     from pml_face.timeline import scan_videos
 
     require(videos, "video or folder")
-    check_outputs([(csv, exports.INTERVALS), (report, SCAN_REPORT)], [model, font, *videos], force)
+    check_outputs(
+        [(csv, exports.INTERVALS), (report, SCAN_REPORT)],
+        [model, font, *videos, *files_named(None, reading)],
+        force,
+    )
     check_folders(subtitles, annotate)
     if annotate:
         from pml_face.report.labels import Labeller
@@ -137,10 +146,11 @@ def cluster(
     from pml_face.report.timeline import write_contact_sheet
 
     require(videos, "video or folder")
-    check_outputs([(report, CONTACT_SHEET)], [*videos, out], force)
+    inputs = [*videos, *files_named(features, reading)]
+    check_outputs([(report, CONTACT_SHEET)], [*inputs, out], force)
     if out:
-        timeline.clusters.CLUSTERS.check(out, force)
-        check_outputs([(out, timeline.clusters.CLUSTERS)], [*videos], force)
+        timeline.clusters.CLUSTERS.check(out, force)  # first, as scripts know its status of 1
+        check_outputs([(out, timeline.clusters.CLUSTERS)], inputs, force)
     clustering = timeline.cluster(videos, likeness, **given(features, reading))
     if out and clustering.appearances:
         clustering.write_dataset(out, force)
@@ -161,6 +171,40 @@ def cluster(
     for failure in clustering.failures:
         console.error(str(failure))
     return 1 if clustering.failures else 0
+
+
+def track(
+    *videos: str,
+    out: Path,
+    features: FeatureFlags | None = None,
+    reading: ReadingFlags | None = None,
+    force: Force = False,
+    json: Json = False,
+) -> int:
+    """Write every face's boxes, landmarks and features, from unlabelled videos.
+
+    Parameters
+    ----------
+    videos
+        Videos, or folders to search for them.
+    out
+        The folder to write faces.csv and features.npy into.
+    """
+    from pml_face.timeline import write_tracks
+
+    require(videos, "video or folder")
+    check_folders(out)
+    done = write_tracks(videos, out, force=force, **given(features, reading))
+    if json:
+        failures = [error.to_json() for error in done.failures]
+        console.show_json(vars(done) | {"failures": failures, "out": str(out)})
+    elif done.videos:
+        found = f"{counted(done.tracks, 'track')} in {counted(done.videos, 'video')}"
+        sizes = f"{counted(done.sightings, 'sighting')}, {done.features} of them with features"
+        console.say(f"Wrote {found} to {out}: {sizes}")
+    for failure in done.failures:
+        console.error(str(failure))
+    return 1 if done.failures else 0
 
 
 def _interval_row(interval: "Interval") -> dict[str, str]:
@@ -207,5 +251,6 @@ def _write_for_each(
         except OSError as error:
             failures.append(f"{target}: {error.strerror}")
         except Exception as error:  # one odd video must not cost the others their files
+            log.debug("%s", traceback.format_exc())
             failures.append(f"{target} could not be made ({type(error).__name__}: {error})")
     return failures

@@ -23,7 +23,7 @@ def download(*names: str, out: Path | None = None, force: Force = False, json: J
     Parameters
     ----------
     names
-        facenet or dinov2 (default: all but dinov2).
+        facenet, edgeface, yunet or dinov2 (default: all but dinov2).
     out
         Put them in this folder, to carry to another machine and name in PML_FACE_MODELS.
     """
@@ -39,6 +39,8 @@ def download(*names: str, out: Path | None = None, force: Force = False, json: J
             done.append(downloads.download(name, out, force))
         except PmlFaceError as error:
             console.error(str(error))
+        except OSError as error:
+            console.error(f"{error.filename}: {error.strerror}; name another folder with --out")
     if json:
         console.show_json(done)
     else:

@@ -36,7 +36,7 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
         return [
             Entry(Clip.of(clip), person_name(person))
             for person, clips in source.items()
-            for clip in ([clips] if isinstance(clips, str | os.PathLike) else clips)
+            for clip in ([clips] if isinstance(clips, str | os.PathLike | bytes | Clip) else clips)
         ]
     if not isinstance(source, str | os.PathLike):
         return list(source)

@@ -1,30 +1,31 @@
 """Extracting a data set's features, and writing them out as a data set of `.npy` files."""
 
+import hashlib
 import io
 import logging
 import os
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pml_face.data.dataset import DataSetLike, Entry, load_dataset
+from pml_face.data.dataset import DataSetLike, load_dataset
 from pml_face.data.examples import Example, failures, read_examples
 from pml_face.data.extractor import Extractor
-from pml_face.data.table import Row, read_table, table_kind, write_table
-from pml_face.errors import ClipError, DataError, OutputError
+from pml_face.data.table import table_bytes
+from pml_face.digests import file_digest
+from pml_face.errors import ClipError, OutputError
 from pml_face.media.files import is_features, visible
 from pml_face.names import counted
 from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
-from pml_face.storage import distinct_names, replacing, safe_name
+from pml_face.storage import distinct_names, replacing, write_text
 
 log = logging.getLogger(__name__)
 
 _LISTING = "dataset.csv"
+_LEDGER = ".written-by-extract"  # the hashes of all that exports have put in this folder
 _COLUMNS = ["path", "person", "session", "source"]
 
 
@@ -53,7 +54,7 @@ def extract(
     """
     settings, entries = Settings.resolve(config, **options), load_dataset(dataset)
     if out is not None and not force:
-        _check_folder(Path(out), entries)
+        _check_folder(Path(out))
     extractor = Extractor(settings.part(Extraction), settings.part(Reading))
     examples = read_examples(entries, extractor)
     usable = [example for example in examples if example.is_usable]
@@ -65,65 +66,50 @@ def extract(
     )
 
 
-def _check_folder(folder: Path, entries: Sequence[Entry]) -> None:
-    """Refuse a folder with other than clips and a listing in it, or with a typed listing."""
+def _check_folder(folder: Path) -> None:
     if folder.exists() and not all(
         all(map(is_features, visible(entry))) if entry.is_dir() else entry.name == _LISTING
         for entry in visible(folder)
     ):
         raise OutputError(f"{folder} holds other files; export to a new folder, or pass --force")
-    sessions = {(entry.clip.name, entry.session) for entry in entries}
-
-    def is_untouched(row: Row) -> bool:
-        """A typed name does not fit its clip's folder, nor a typed session its source."""
-        fits = row.cells["path"].startswith(safe_name(row.cells["person"]))
-        return fits and (
-            not row.has("session") or (row.text("source"), row.name("session")) in sessions
-        )
-
-    OutputKind(
-        "a listing as extract wrote it",
-        lambda _: bool(rows := _listed(folder)) and all(map(is_untouched, rows)),
-    ).check(folder / _LISTING)
-
-
-def _listed(folder: Path) -> list[Row]:
-    """The rows of an earlier export's listing."""
-    listing = folder / _LISTING
-    if listing.is_file() and table_kind("", _COLUMNS).recognises(listing):
-        with suppress(DataError):
-            return [row for row in read_table(listing, _COLUMNS) if row.has("source")]
-    return []
 
 
 def _write(examples: list[Example], out: Path, force: bool) -> None:
     by_person: dict[str, list[Example]] = {}
     for example in examples:
         by_person.setdefault(example.entry.person, []).append(example)
-    clips: dict[Path, Example] = {}
-    for folder, own in zip(distinct_names(by_person), by_person.values(), strict=True):
+    files, rows = dict[Path, bytes](), []
+    for folder, (person, own) in zip(distinct_names(by_person), by_person.items(), strict=True):
+        if folder != person:
+            log.warning(
+                "%s's folder is %s; train from %s to keep the name", person, folder, _LISTING
+            )
         stems = distinct_names((each.entry.clip.path or Path("clip")).stem for each in own)
-        clips |= {out / folder / f"{stem}.npy": each for stem, each in zip(stems, own, strict=True)}
-
-    listed = {row.path("path") for row in _listed(out)}
-    # An interrupted export has no listing yet, but its clips are those that would be written.
-    ours = OutputKind(
-        "a clip that extract wrote",
-        lambda path: path in listed or path.read_bytes() == _as_npy(clips[path]),
-    )
-    for path in clips:
-        ours.check(path, force)
-    rows = []
-    for path, example in clips.items():
-        with replacing(path) as scratch:
-            scratch.write_bytes(_as_npy(example))
-        entry = example.entry
-        rows.append(
-            [path.relative_to(out).as_posix(), entry.person, entry.session, entry.clip.name]
-        )
-    write_table(out / _LISTING, _COLUMNS, rows)
+        for stem, example in zip(stems, own, strict=True):
+            files[out / folder / f"{stem}.npy"] = _as_npy(example)
+            rows.append([f"{folder}/{stem}.npy", person, example.entry.session, example.clip.name])
+    _replace_own(files | {out / _LISTING: table_bytes(_COLUMNS, rows)}, out, force)
     if older := len(list(out.glob("*/*.npy"))) - len(rows):
         log.warning("%s also holds %s that %s does not list", out, counted(older, "clip"), _LISTING)
+
+
+def _replace_own(files: dict[Path, bytes], out: Path, force: bool) -> None:
+    """Write all or none, over nothing but files that are just as an export left them."""
+    ledger, listing = out / _LEDGER, out / _LISTING
+    written = set(ledger.read_text("ascii", "replace").split()) if ledger.is_file() else set()
+    # The first release kept no ledger, but its listing of the same clips vouches for them.
+    is_vouched = not written and listing.is_file() and listing.read_bytes() == files[listing]
+    written |= {hashlib.sha256(content).hexdigest() for content in files.values()}
+    ours = OutputKind(
+        "was changed, or was not written by extract",
+        lambda path: is_vouched or file_digest(path, remember=False) in written,
+    )
+    for path in files:
+        ours.check(path, force)
+    write_text(ledger, "\n".join(sorted(written)))
+    for path, content in files.items():
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
 
 
 def _as_npy(example: Example) -> bytes:

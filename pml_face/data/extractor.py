@@ -1,8 +1,8 @@
 """Clips to tracks and features, from the cache where possible and in parallel where it pays."""
 
+import hashlib
 import logging
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,19 +13,20 @@ from pml_face import progress
 from pml_face.arrays import Features, spread
 from pml_face.data import workers
 from pml_face.data.cache import CacheEntry, sweep
+from pml_face.data.planning import delegate, plan, share_cores
 from pml_face.data.ready_features import read_features
+from pml_face.data.supply import Supply
 from pml_face.errors import ClipError, NoFaceError, UnreadableClipError, WeightsError, confined_to
 from pml_face.faces import Encoder, Track, TrackBatch, main_face
-from pml_face.faces.device import usable_cores
 from pml_face.faces.encoder import locate_weights
+from pml_face.faces.tracking.segments import Segments
 from pml_face.media import Clip
 from pml_face.names import counted
-from pml_face.settings import Extraction, Reading
+from pml_face.settings import Extraction, Reading, is_own
 
 log = logging.getLogger(__name__)
 
 _MOST_FRAMES = 256  # of one clip's main face
-_CLIPS_WORTH_A_PROCESS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Extractor:
         self._recipe = workers.Recipe(
             settings, tuple(self.weights.items()), reading.cropped, reading.device
         )
-        self.finder = self._recipe.finder()
+        self.finder = self._recipe.finder(own=reading)
         #: How many clips had to be decoded, and how many came from the cache.
         self.extracted = self.cached = 0
 
@@ -82,9 +83,10 @@ class Extractor:
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
-        found = self.encoder.fingerprints()
+        found = self.finder.fingerprints()
         for name, required in self._required.items():
-            if found.get(name) != required:
+            is_unused = self._reading.cropped and name == self.settings.detector
+            if found.get(name) != required and not is_unused:
                 raise WeightsError(
                     f"the model was trained with other {name} weights (hash {required[:12]}) "
                     f"than {self.weights.get(name, 'the default ones')} "
@@ -113,78 +115,78 @@ class Extractor:
         self, clips: Sequence[Clip]
     ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
         """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
-        entries = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
-        missing = {i: clips[i] for i, entry in enumerate(entries) if self._must_extract(entry)}
+        found = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
+        missing = [
+            supply
+            for supply in found
+            if isinstance(supply, Supply) and not (supply.entry and supply.entry.is_whole())
+        ]
         with closing(self._delegate(missing)) as arrivals:
-            ready: dict[int, list[TrackBatch] | ClipError | None] = {}
-            for index, (clip, entry) in enumerate(zip(clips, entries, strict=True)):
-                while index in missing and index not in ready and (done := next(arrivals, None)):
-                    ready[done[0]] = self._keep(done[1], entries[done[0]])
-                is_delegated = index in ready
-                source = ready.pop(index, None) or self._obtain(clip, entry, is_delegated)
-                yield clip, _stream(clip, source)
+            for clip, supply in zip(clips, found, strict=True):
+                yield clip, self._stream(clip, supply, partial(next, arrivals))
 
-    def _look_up(self, clip: Clip) -> CacheEntry | ClipError:
+    def _look_up(self, clip: Clip) -> Supply | ClipError:
+        segments = Segments(clip, self.settings.fps)
         try:
-            digest = clip.digest()
+            with confined_to(clip.name):
+                clip.check_exists()
+                if clip.is_features:
+                    raise UnreadableClipError(clip.name, "ready features hold no faces to track")
+                if (how := self._circumstances) is None or clip.is_stream:
+                    return Supply(segments, None)
+                part = [clip.is_stills, float(clip.start or 0), clip.end]
+                return Supply(segments, CacheEntry.of(clip.digest(), how + part))
         except ClipError as error:
             return error
-        if clip.is_features:
-            return UnreadableClipError(clip.name, "ready features hold no faces to track")
-        how = [self.settings.model_dump(), self.fingerprints, self._reading.cropped]
-        return CacheEntry.of(digest, [*how, clip.is_stills, float(clip.start or 0), clip.end])
 
-    def _must_extract(self, entry: CacheEntry | ClipError) -> bool:
-        return isinstance(entry, CacheEntry) and not (self._reading.cache and entry.is_sound())
+    @property
+    def _circumstances(self) -> list[object] | None:
+        """All that shapes observations, or None if they are not to be cached."""
+        fingerprints = self.fingerprints
+        # Without a fingerprint, nothing tells one state of a user's object from another.
+        if not self._reading.cache or any(name not in fingerprints for name in self._own_networks):
+            return None
+        return [self.settings.model_dump(), fingerprints, self._reading.cropped]
 
-    def _delegate(
-        self, clips: dict[int, Clip]
-    ) -> Generator[tuple[int, list[TrackBatch] | ClipError], None, None]:
-        """Read the clips on workers, unless this process is better off doing them itself."""
-        sweep()
-        announcement = f"Extracting {self.settings.embedder} from {counted(len(clips), 'clip')}"
-        if address := self._reading.scheduler:
-            log.info("%s on the cluster at %s", announcement, address)
-            pool, threads, at_once = partial(workers.dask_cluster, address), 1, len(clips)
+    @property
+    def _own_networks(self) -> list[str]:
+        return list(filter(is_own, [self.settings.embedder, self.settings.detector]))
+
+    def _delegate(self, missing: list[Supply]) -> Generator[None, None, None]:
+        """Hand the work to workers, if they pay. Each step of the result awaits one task."""
+        portable = [each for each in missing if not each.segments.clip.is_stream]
+        tasks = [] if self._own_networks else [task for each in portable for task in plan(each)]
+        jobs, threads = share_cores(tasks, self.finder.device, self._reading.jobs)
+        place = f"{self.device} ({counted(jobs, 'job')})"
+        if tasks and (address := self._reading.scheduler):
+            place = f"the cluster at {address}"
+            crew = workers.on_cluster(address, self._recipe, self.fingerprints)
+        elif jobs == 1:
+            crew = None
+        elif self.finder.device.is_gpu:
+            crew = workers.on_threads(jobs, self.finder)
         else:
-            jobs, threads = self._share_cores(len(clips))
-            log.info("%s on %s (%s)", announcement, self.device, counted(jobs, "job"))
-            if jobs == 1:
-                return
-            pool, at_once = partial(workers.local_processes, jobs, threads), 2 * jobs
-        task = partial(workers.find_tracks, self._recipe, self.fingerprints, threads)
-        tasks = {index: partial(task, clip.absolute()) for index, clip in clips.items()}
-        yield from workers.run_each(pool, tasks, at_once)
+            crew = workers.on_processes(jobs, threads, self._recipe, self.fingerprints)
+        if missing:
+            sweep()
+            clips = counted(len(missing), "clip")
+            log.info("Extracting %s from %s on %s", self.settings.embedder, clips, place)
+        return delegate(tasks, crew)
 
-    def _share_cores(self, clips: int) -> tuple[int, int]:
-        """How many processes to run, and how many threads each may use."""
-        worthwhile = 1 if self.finder.device.is_gpu else clips // _CLIPS_WORTH_A_PROCESS
-        cores = usable_cores()
-        jobs = max(1, min(clips, self._reading.jobs or min(cores, worthwhile)))
-        return jobs, max(1, cores // jobs)
-
-    def _keep(
-        self, outcome: list[TrackBatch] | ClipError, entry: CacheEntry | ClipError
-    ) -> list[TrackBatch] | ClipError | None:
-        """Cache a worker's result as it arrives, and hold it only if that fails."""
-        assert isinstance(entry, CacheEntry)
-        self.extracted += 1
-        if isinstance(outcome, ClipError) or not self._reading.cache:
-            return outcome
-        deque(entry.record(outcome), maxlen=0)
-        return None if entry.is_sound() else outcome
-
-    def _obtain(
-        self, clip: Clip, entry: CacheEntry | ClipError, is_delegated: bool
-    ) -> Iterable[TrackBatch] | ClipError:
-        if isinstance(entry, ClipError):
-            return entry
-        if self._reading.cache and (cached := entry.read()):
-            self.cached += not is_delegated
-            return cached
-        self.extracted += 1
-        batches = self.finder.tracks(clip)
-        return entry.record(batches) if self._reading.cache else batches
+    def _stream(
+        self, clip: Clip, supply: Supply | ClipError, wait: Callable[[], None]
+    ) -> Iterator[TrackBatch]:
+        if isinstance(supply, ClipError):
+            raise supply
+        try:
+            with confined_to(clip.name):
+                for batch in self.finder.link(supply.observations(self.finder, wait)):
+                    for warning in batch.warnings:
+                        log.warning("%s: %s", clip.name, warning)
+                    yield batch
+        finally:
+            self.extracted += supply.is_extracted
+            self.cached += not supply.is_extracted
 
     def _main_face(self, clip: Clip, stream: Iterable[TrackBatch]) -> ClipFeatures:
         tracks: list[Track] = []
@@ -199,7 +201,7 @@ class Extractor:
         return ClipFeatures(
             clip.name,
             features[spread(len(features), _MOST_FRAMES)],
-            clip.digest(),
+            hashlib.sha256(features.tobytes()).hexdigest() if clip.is_stream else clip.digest(),
             part="" if is_whole else f"{clip.start or 0} {clip.end} {clip.at}",
             thumbnail=max(chosen, key=lambda track: len(track.times)).thumbnail,
             warnings=batch.warnings,
@@ -207,14 +209,5 @@ class Extractor:
 
 
 def _ready(clip: Clip) -> ClipFeatures:
-    digest = clip.digest()  # first, as it has the better words for a missing file
-    return ClipFeatures(clip.name, read_features(clip), digest)
-
-
-def _stream(clip: Clip, source: Iterable[TrackBatch] | ClipError) -> Iterator[TrackBatch]:
-    if isinstance(source, ClipError):  # under the name that the user gave, and not a worker's
-        raise type(source)(clip.name, source.reason) from source
-    for batch in source:
-        for warning in batch.warnings:
-            log.warning("%s: %s", clip.name, warning)
-        yield batch
+    clip.check_exists()
+    return ClipFeatures(clip.name, read_features(clip), clip.digest())

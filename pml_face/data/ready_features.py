@@ -19,7 +19,7 @@ def read_features(clip: Clip) -> Features:
     array = clip.source
     if not isinstance(array, np.ndarray):
         try:
-            array = np.lib.format.open_memmap(array, mode="r")
+            array = np.lib.format.open_memmap(str(clip.path), mode="r")
         except Exception as error:  # the header's parser raises many kinds
             if "objects" in str(error):
                 raise refusal("it holds Python objects, not numbers") from error

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import TextIO
 
 from pml_face.errors import DataError
 from pml_face.names import person_name
@@ -105,7 +106,9 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 def table_kind(name: str, *headers: Sequence[str]) -> OutputKind:
     """The tables that start with one of these headers."""
-    return OutputKind.starting_with(name, *(",".join(header) + "\n" for header in headers))
+    return OutputKind.starting_with(
+        f"exists and is not {name}", *(",".join(header) + "\n" for header in headers)
+    )
 
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -114,9 +117,19 @@ def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence
         replacing(path) as scratch,
         scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows([_guarded(cell) for cell in row] for row in rows)
+        _write_rows(file, header, rows)
+
+
+def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """What `write_table` would write."""
+    _write_rows(text := io.StringIO(newline=""), header, rows)
+    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
+
+
+def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(file)
+    writer.writerow(header)
+    writer.writerows([_guarded(cell) for cell in row] for row in rows)
 
 
 def relative_to_table(path: Path, table: str | Path) -> str:

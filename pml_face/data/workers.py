@@ -1,4 +1,4 @@
-"""Spreading clips over local processes or a Dask cluster, behind one executor interface."""
+"""Spreading tasks over threads, local processes or a Dask cluster, behind one interface."""
 
 import logging
 import os
@@ -13,24 +13,30 @@ from concurrent.futures import (
     CancelledError,
     Executor,
     Future,
+    ThreadPoolExecutor,
     wait,
 )
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import cv2
 
-from pml_face.errors import ClipError, ResourceError, UnreadableClipError, WeightsError
-from pml_face.faces import Encoder, FaceFinder, TrackBatch
+from pml_face.errors import ClipError, ResourceError, UnreadableClipError, UsageError, WeightsError
+from pml_face.faces import Encoder, FaceFinder
+from pml_face.faces.detectors import Detector
 from pml_face.faces.device import choose_device
+from pml_face.faces.finder import make_detector
+from pml_face.faces.own import OwnDetector, OwnEmbedder
+from pml_face.faces.tracking.observation import Observation
 from pml_face.media import Clip
-from pml_face.settings import Extraction
+from pml_face.settings import STAGES, Extraction, Reading, is_own
 
 log = logging.getLogger(__name__)
 
 _CONNECTION_TIMEOUT = 10  # seconds
+_MOST_ON_A_CLUSTER = 2000  # tasks
 _KILLED = "the process that read it died; if memory ran out, lower --jobs or raise --min-face"
 
 Key = TypeVar("Key")
@@ -46,31 +52,83 @@ class Recipe:
     cropped: bool
     device: str
 
-    def finder(self, threads: int | None = None) -> FaceFinder:
-        device = choose_device(self.device, threads)
-        encoder = Encoder.named(self.settings, device, dict(self.weights))
-        return FaceFinder(self.settings, encoder, device, self.cropped)
+    def finder(self, threads: int | None = None, own: Reading | None = None) -> FaceFinder:
+        """`own` may hold a user's objects, which take the place of named networks."""
+        device, weights = choose_device(self.device, threads), dict(self.weights)
+        settings, shared = self.settings, device.single()
+        for stage in STAGES:
+            if getattr(own, f"own_{stage}", None) and not is_own(name := getattr(settings, stage)):
+                raise UsageError(
+                    f"this model's {stage} is {name}, and no object can take its place"
+                )
+        if is_own(settings.embedder):
+            encoder = Encoder({settings.embedder: OwnEmbedder(_given(settings, "embedder", own))})
+        else:
+            encoder = Encoder.named(settings, shared, weights)
+        if is_own(settings.detector):
+            detector: Detector = OwnDetector(_given(settings, "detector", own))
+        else:
+            detector = make_detector(settings, shared, weights.get(settings.detector))
+        return FaceFinder(settings, encoder, device, self.cropped, detector)
 
 
-def find_tracks(
-    recipe: Recipe, fingerprints: dict[str, str], threads: int, clip: Clip
-) -> list[TrackBatch]:
-    """One worker's task."""
+def _given(settings: Extraction, stage: str, reading: Reading | None) -> object:
+    if (own := getattr(reading, f"own_{stage}", None)) is None:
+        raise UsageError(
+            f"this model was trained with an object as its {stage} ({getattr(settings, stage)}); "
+            f"use it from Python, with Recognizer.load(path, {stage}=...)"
+        )
+    return own
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Where tasks run, how many to hand over at once, and what to call there."""
+
+    open_pool: Callable[[], AbstractContextManager[Executor]]
+    at_once: int
+    observe: Callable[[Clip, int, int | None], list[Observation]]
+
+
+def on_threads(jobs: int, finder: FaceFinder) -> Crew:
+    """Several decoders that feed one set of networks, as suits a GPU."""
+    return Crew(partial(local_threads, jobs), jobs, partial(observe_here, finder))
+
+
+def on_processes(jobs: int, threads: int, recipe: Recipe, fingerprints: dict[str, str]) -> Crew:
+    observe = partial(observe_elsewhere, recipe, fingerprints, threads)
+    return Crew(partial(local_processes, jobs, threads), 2 * jobs, observe)
+
+
+def on_cluster(address: str, recipe: Recipe, fingerprints: dict[str, str]) -> Crew:
+    observe = partial(observe_elsewhere, recipe, fingerprints, 1)
+    return Crew(partial(dask_cluster, address), _MOST_ON_A_CLUSTER, observe)
+
+
+def observe_here(finder: FaceFinder, clip: Clip, first: int, stop: int | None) -> list[Observation]:
+    return list(finder.observe(clip, first, stop))
+
+
+def observe_elsewhere(
+    recipe: Recipe,
+    fingerprints: dict[str, str],
+    threads: int,
+    clip: Clip,
+    first: int,
+    stop: int | None,
+) -> list[Observation]:
+    """The task of a worker in another process."""
     if clip.path and not clip.path.exists():
-        raise ResourceError(f"a worker cannot see {clip.path}; workers need the same paths")
-    finder = _finder(recipe, threads, tuple(fingerprints.items()))
-    kept = []
-    for batch in finder.tracks(clip):
-        if batch.tracks:
-            kept.append(batch)
-    return [*kept, batch]
+        reason = "a worker cannot see it; workers need the same paths"
+        raise UnreadableClipError(clip.name, reason)
+    return observe_here(_finder(recipe, threads, tuple(fingerprints.items())), clip, first, stop)
 
 
 @lru_cache(maxsize=1)
 def _finder(recipe: Recipe, threads: int, fingerprints: tuple[tuple[str, str], ...]) -> FaceFinder:
-    cv2.setNumThreads(threads)
+    cv2.setNumThreads(1)
     finder = recipe.finder(threads)
-    if finder.encoder.fingerprints() != dict(fingerprints):
+    if finder.fingerprints() != dict(fingerprints):
         raise WeightsError("a worker has other weights than this machine; give it the same files")
     return finder
 
@@ -110,6 +168,15 @@ def _outcome(future: Future[Result]) -> Result | ClipError:
 
 
 @contextmanager
+def local_threads(jobs: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
 def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
     import loky
 
@@ -141,13 +208,14 @@ def dask_cluster(address: str) -> Iterator[Executor]:
 
 
 def _obey(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
+    """Leave Ctrl-C and warnings to the parent, and do not outlive it."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
+    logging.disable(logging.WARNING)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()

@@ -35,7 +35,7 @@ class Study:
             raise UsageError("give --method or --methods, not both")
         settings = Settings.resolve(config, **options)
         if model is not None and not isinstance(model, Recognizer):
-            model = Recognizer.load(model, **settings.part(Reading).model_dump())
+            model = Recognizer.load(model, **dict(settings.part(Reading)))
         typed = {key for key in ("method", "methods") if options.get(key)}
         is_single = (typed or settings.model_fields_set & {"method", "methods"}) == {"method"}
         names = [settings.method] if is_single else settings.methods

@@ -1,5 +1,6 @@
 """Arithmetic on boxes, each a row (left, top, right, bottom)."""
 
+import cv2
 import numpy as np
 
 from pml_face.arrays import Floats, Integers
@@ -35,6 +36,11 @@ def suppress(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = 
 
     Overlap is measured against the union of two boxes, or against the smaller one.
     """
+    if len(boxes) < 2:
+        return np.arange(len(boxes))
+    if not of_smaller:
+        rectangles = np.hstack([boxes[:, :2], sizes(boxes)]).tolist()
+        return np.array(cv2.dnn.NMSBoxes(rectangles, scores.tolist(), 0, limit), dtype=int)
     areas = sizes(boxes).prod(axis=1)
     waiting, kept = np.argsort(-scores, kind="stable"), []
     while len(waiting):
@@ -43,6 +49,5 @@ def suppress(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = 
         low = np.maximum(boxes[best, :2], boxes[rest, :2])
         high = np.minimum(boxes[best, 2:], boxes[rest, 2:])
         shared = np.maximum(high - low, 0).prod(axis=1)
-        smaller, union = np.minimum(areas[best], areas[rest]), areas[best] + areas[rest] - shared
-        waiting = rest[shared <= limit * (smaller if of_smaller else union)]
+        waiting = rest[shared <= limit * np.minimum(areas[best], areas[rest])]
     return np.array(kept, dtype=int)

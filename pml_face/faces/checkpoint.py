@@ -5,6 +5,7 @@ FaceNet are published. Both formats are a pickle that refers to blocks of raw nu
 reads the pickle with nothing on offer but dictionaries and views of those blocks.
 """
 
+import math
 import pickle
 import zipfile
 from collections import OrderedDict
@@ -18,12 +19,18 @@ from pml_face.errors import WeightsError
 _ZIP_SIGNATURE, _PRE_ZIP_SIGNATURE = b"PK\x03\x04", 0x1950A86A20F9469CFC6C
 _NUMBER_TYPES = {
     "BFloat16Storage": torch.bfloat16,
+    "BoolStorage": torch.bool,
+    "ByteStorage": torch.uint8,
+    "CharStorage": torch.int8,
     "DoubleStorage": torch.float64,
     "FloatStorage": torch.float32,
     "HalfStorage": torch.float16,
     "IntStorage": torch.int32,
     "LongStorage": torch.int64,
+    "QInt8Storage": torch.int8,
+    "ShortStorage": torch.int16,
 }
+_PACKED = "_packed_params._packed_params"
 
 
 def load_weights(module: torch.nn.Module, path: Path, network: str, prefix: str = "") -> Any:
@@ -32,7 +39,7 @@ def load_weights(module: torch.nn.Module, path: Path, network: str, prefix: str 
     Other tensors, such as those of a classifier that was used in training, are ignored.
     """
     try:
-        saved = read_checkpoint(path)
+        saved = _unpacked(read_checkpoint(path))
         module.load_state_dict({key: saved[prefix + key] for key in module.state_dict()})
     except PermissionError as error:
         raise WeightsError(f"{path}: {error.strerror}") from error
@@ -49,6 +56,23 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         is_zip = file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
         file.seek(0)
         return (_read_zip if is_zip else _read_pre_zip)(file, path.stat().st_size)
+
+
+def _unpacked(saved: dict[str, Any]) -> dict[str, Any]:
+    """With each quantised linear layer as a plain weight and bias."""
+    for key in [key for key in saved if key.endswith(_PACKED)]:
+        (steps, scale, zero), bias = saved[key]
+        layer = key.removesuffix(_PACKED)
+        saved[layer + "weight"], saved[layer + "bias"] = (steps.float() - zero) * scale, bias
+    return saved
+
+
+def _quantised(block: torch.Tensor, start: int, shape: Any, steps: Any, how: Any, *_: Any) -> Any:
+    """Whole numbers, their scale and their zero. torch has deprecated its own type for these."""
+    _, scale, zero = how
+    if math.prod(shape) > len(block):
+        raise ValueError("a tensor is larger than its block")
+    return block.as_strided(shape, steps, start), scale, zero
 
 
 def _read_zip(file: IO[bytes], size: int) -> Any:
@@ -102,6 +126,10 @@ class _TensorUnpickler(pickle.Unpickler):
                 return _NUMBER_TYPES[name]
             case "torch._utils", "_rebuild_tensor" | "_rebuild_tensor_v2":
                 return lambda block, start, shape, steps, *_: block.as_strided(shape, steps, start)
+            case "torch", "qint8" | "per_tensor_affine":
+                return name
+            case "torch._utils", "_rebuild_qtensor":
+                return lambda *parts: _quantised(*parts)
             case "torch._utils", "_rebuild_parameter":
                 return lambda tensor, *_: tensor
         raise pickle.UnpicklingError(f"{module}.{name} has no place among weights")

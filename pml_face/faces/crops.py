@@ -1,5 +1,6 @@
 """Cutting faces out of frames."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 
 from pml_face.arrays import Floats, Image, unit_rows
 from pml_face.faces import boxes
-from pml_face.media.pictures import encode_jpeg, resize
+from pml_face.media.pictures import encode_jpeg, resize, resize_quickly
 
 #: Eyes, nose and mouth corners in a unit square, where ArcFace-style networks expect them.
 ARCFACE_LAYOUT = (
@@ -25,7 +26,7 @@ ARCFACE_LAYOUT = (
 #: The same, zoomed in from brow to chin, so that simple features see little background.
 TIGHT_LAYOUT = (ARCFACE_LAYOUT - [0.5, 0.6]) * 1.25 + 0.5
 _THUMBNAIL_SIDE = 80
-_LOOK_SIDE = 24
+_TEMPLATE_SIDE = 24
 
 
 @dataclass(frozen=True)
@@ -37,17 +38,19 @@ class Face:
     confidence: float
 
 
-def cut_box(image: Image, box: Floats, side: int) -> Image:
+def cut_box(
+    image: Image, box: Floats, side: int, scale: Callable[[Image, int, int], Image] = resize
+) -> Image:
     """A box stretched to a square. Beyond the frame, the edge is repeated."""
     height, width = image.shape[:2]
     left, top, right, bottom = (round(edge) for edge in box.tolist())
     left, top = min(left, width - 1), min(top, height - 1)
     right, bottom = max(right, left + 1, 1), max(bottom, top + 1, 1)
-    patch = image[max(top, 0) : bottom, max(left, 0) : right]
+    part = image[max(top, 0) : bottom, max(left, 0) : right]
     above, below, before, after = (max(0, n) for n in (-top, bottom - height, -left, right - width))
     if above or below or before or after:
-        patch = cv2.copyMakeBorder(patch, above, below, before, after, cv2.BORDER_REPLICATE)
-    return resize(patch, side, side)
+        part = cv2.copyMakeBorder(part, above, below, before, after, cv2.BORDER_REPLICATE)
+    return scale(part, side, side)
 
 
 def box_crop(image: Image, face: Face | None, side: int) -> Image:
@@ -74,17 +77,34 @@ def aligned_crop(image: Image, face: Face | None, side: int, layout: Floats) -> 
     crop = cv2.warpAffine(
         image, to_frame, (large, large), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
-    return resize(crop, side, side)
+    return crop if large == side else resize(crop, side, side)
 
 
-def look(image: Image, face: Face | None) -> Floats:
-    """A cheap unit vector whose dot products tell how much a face has changed."""
-    tiny = aligned_crop(image, face, _LOOK_SIDE, TIGHT_LAYOUT).astype(np.float32)
-    return unit_rows((tiny - tiny.mean(axis=(0, 1))).ravel())
+def patch(image: Image, face: Face | None) -> Image:
+    """The face in its box, small enough to be cut out of every frame.
+
+    It is not aligned, as the landmarks of a small or turned face jitter far more than its box.
+    """
+    side = 2 * _TEMPLATE_SIDE
+    if face is None:
+        return resize(image, side, side)
+    return cut_box(image, boxes.squared(face.box), side, resize_quickly)
+
+
+def as_template(face_patch: Image) -> Floats:
+    """A cheap unit vector whose cosines tell how much a face has changed."""
+    tiny = resize(face_patch, _TEMPLATE_SIDE, _TEMPLATE_SIDE).astype(np.float32)
+    return unit_rows((tiny - np.array(cv2.mean(tiny)[:3], np.float32)).ravel())
+
+
+def template(image: Image, face: Face | None) -> Floats:
+    return as_template(patch(image, face))
 
 
 def thumbnail(image: Image, face: Face | None) -> bytes:
     """A small JPEG of the head, for reports."""
     if face is None:
         return encode_jpeg(resize(image, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    return encode_jpeg(cut_box(image, boxes.squared(face.box, 1.3), _THUMBNAIL_SIDE))
+    return encode_jpeg(
+        cut_box(image, boxes.squared(face.box, 1.3), _THUMBNAIL_SIDE, resize_quickly)
+    )

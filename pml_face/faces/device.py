@@ -4,11 +4,14 @@ import ctypes
 import logging
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pml_face.errors import ResourceError
 
 log = logging.getLogger(__name__)
+
+_MOST_WORKERS = 6
+_GPU_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,18 @@ class Device:
     @property
     def is_gpu(self) -> bool:
         return self.name != "cpu"
+
+    @property
+    def workers(self) -> int:
+        """How many batches to work on at once. One decoder cannot feed more than a few."""
+        return min(self.threads or usable_cores(), _MOST_WORKERS)
+
+    def single(self) -> "Device":
+        """For a network that several workers call, each on one thread."""
+        return replace(self, threads=1)
+
+    def batch_size(self, on_cpu: int) -> int:
+        return _GPU_BATCH if self.is_gpu else on_cpu
 
 
 def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:

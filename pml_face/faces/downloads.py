@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pml_face.errors import UsageError
 from pml_face.faces.embedders import dinov2
-from pml_face.faces.published import PUBLISHED, weights_folder
+from pml_face.faces.published import PUBLISHED, download_folder, weights_folder
 from pml_face.outputs import OutputKind
 from pml_face.settings import not_one_of
 from pml_face.storage import replacing
@@ -31,15 +31,14 @@ def check_names(names: list[str]) -> None:
 
 def download(name: str, folder: Path | None = None, force: bool = False) -> Download:
     """Make sure that a network's weights are on this machine, or in `folder` if one is given."""
-    check_names([name])
     if name == "dinov2":
-        return Download(name, str(dinov2.download(folder)), "Apache 2.0")
+        return Download(name, str(dinov2.download(folder, force)), "Apache 2.0")
     published = PUBLISHED[name]
     if folder is None:
         path = published.local_copy() or published.download(weights_folder())
     elif not published.is_at(path := folder / published.file_name):
-        OutputKind("the published file", published.is_at).check(path, force)
-        source = published.locate()
+        OutputKind("exists and is not the published file", published.is_at).check(path, force)
+        source = published.local_copy(besides=path) or published.download(download_folder())
         with replacing(path) as scratch:
             shutil.copyfile(source, scratch)
     return Download(name, str(path), published.terms)

@@ -12,9 +12,10 @@ from pml_face.arrays import Features, Image, unit_rows
 from pml_face.errors import UsageError
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
+from pml_face.faces.detectors import DETECTORS
 from pml_face.faces.device import Device
 from pml_face.faces.embedders import EMBEDDERS, Embedder
-from pml_face.settings import Extraction, not_one_of
+from pml_face.settings import Extraction, is_own, not_one_of
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,13 @@ class Encoder:
         width = image.shape[1] if face is None else float(boxes.sizes(face.box)[0])
         return Sample(tuple(each.crop(image, face) for each in self.embedders.values()), width)
 
-    def encode(self, samples: Sequence[Sample]) -> Features:
+    def encode(self, samples: Sequence[Sample], in_video: bool = False) -> Features:
+        """One row for each sample. In video, another frame is worth more than a mirror image."""
         parts = []
         for index, embedder in enumerate(self.embedders.values()):
             crops = [sample.crops[index] for sample in samples]
-            small = [i for i, sample in enumerate(samples) if sample.width < embedder.mirror_below]
+            below = 0 if in_video and embedder.has_weights else embedder.mirror_below
+            small = [i for i, sample in enumerate(samples) if sample.width < below]
             mirrored = [np.ascontiguousarray(crops[i][:, ::-1]) for i in small]
             features = unit_rows(embedder.embed(crops + mirrored))
             features[small] += features[len(crops) :]
@@ -62,23 +65,27 @@ class Encoder:
 def locate_weights(
     settings: Extraction, given: Sequence[str], remembered: Mapping[str, str]
 ) -> dict[str, str]:
-    """Where each embedder's weights are: as given, in the environment, or where they last were.
+    """Where each network's weights are: as given, in the environment, or where they last were.
 
-    Each of `given` is `FILE` or `EMBEDDER=FILE`.
+    Each of `given` is `FILE` or `NAME=FILE`. A bare file is the embedder's.
     """
-    kinds = {name: kind for name, kind in _kinds(settings).items() if kind.has_weights}
+    names = [] if is_own(settings.embedder) else list(_kinds(settings))
+    embedders = [name for name in names if EMBEDDERS[name].has_weights]
+    detector = DETECTORS.get(settings.detector)
+    takers = embedders + ([settings.detector] if detector and detector.has_weights else [])
     found = {name: path for name, path in remembered.items() if Path(path).exists()}
-    for name, kind in kinds.items():
-        if path := os.environ.get(kind.weights_variable or ""):
+    for name in embedders:
+        if path := os.environ.get(EMBEDDERS[name].weights_variable or ""):
             found[name] = path
     for entry in given:
         name, equals, path = entry.partition("=")
-        if not (equals and name in EMBEDDERS):
-            if len(kinds) > 1:
+        if not (equals and name in EMBEDDERS | DETECTORS):
+            if len(embedders) > 1:
                 raise UsageError(f"say whose weights {entry} are: --weights EMBEDDER=FILE")
-            name, path = next(iter(kinds), ""), entry
-        if name not in kinds:
-            raise UsageError(f"embedder {settings.embedder} has no use for --weights {entry}")
+            name, path = next(iter(takers), ""), entry
+        if name not in takers:
+            networks = f"embedder {settings.embedder} with detector {settings.detector}"
+            raise UsageError(f"{networks} has no use for --weights {entry}")
         found[name] = path
     return {name: _absolute(path) for name, path in found.items()}
 

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from pml_face import progress
+from pml_face.digests import file_digest
 from pml_face.errors import WeightsError
-from pml_face.storage import cache_folder, file_digest, warn_of_cache
+from pml_face.storage import cache_folder, warn_of_cache
 
 log = logging.getLogger(__name__)
 
@@ -38,17 +39,19 @@ class Published:
     def file_name(self) -> str:
         return self.url.rpartition("/")[2]
 
-    def locate(self) -> Path:
-        """A checked copy on this machine, which is downloaded if there is none."""
+    def locate(self, given: str | None = None) -> Path:
+        """The user's own file, or else a checked copy, which is downloaded if there is none."""
+        if given:
+            return weights_file(given)
         return self.local_copy() or self.download(download_folder())
 
-    def local_copy(self) -> Path | None:
+    def local_copy(self, besides: Path | None = None) -> Path | None:
         """A copy in `PML_FACE_MODELS` or in a cache. Only the user's own must be sound."""
         if folder := os.environ.get("PML_FACE_MODELS"):
             path = Path(folder, self.file_name).expanduser()
             if self.is_at(path):
                 return path
-            if path.exists():
+            if path.exists() and not (besides and besides.exists() and besides.samefile(path)):
                 raise WeightsError(
                     f"{path} is not the published file, as its checksum differs; replace it, "
                     f"or use it all the same with --weights {self.name}={path}"
@@ -99,7 +102,28 @@ FACENET = Published(
     "281cebca8662831adb987a874bdcb36e73f5b1c6dc5ee5878f305e985625d99b",
     "trained on VGGFace2, which was released for research",
 )
-PUBLISHED = {each.name: each for each in (FACENET,)}
+YUNET = Published(
+    "yunet",
+    "https://github.com/ShiqiYu/libfacedetection.train/raw/"
+    "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
+    "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
+    "Apache 2.0",
+)
+EDGEFACE = Published(
+    "edgeface",
+    "https://gitlab.idiap.ch/bob/bob.paper.tbiom2023_edgeface/-/raw/master/checkpoints/"
+    "edgeface_xs_q.pt",
+    "a31314377876ab9fa2a75e5638bc528efe79fd17d5c9c0a228fb7f846d7581a6",
+    "CC BY-NC-SA 4.0: not for commercial use",
+)
+PUBLISHED = {each.name: each for each in (FACENET, YUNET, EDGEFACE)}
+
+
+def weights_file(name: str) -> Path:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise WeightsError(f"{name}: no such weights file")
+    return path
 
 
 def weights_folder() -> Path:

@@ -2,12 +2,14 @@
 
 import io
 import logging
+import threading
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 import onnxruntime
@@ -23,7 +25,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_ON_CUDA = "CUDAExecutionProvider"  # only in the onnxruntime-gpu package
 _MOST_THREADS = 16  # networks this small gain nothing from more
+
+Loaded = TypeVar("Loaded")
+_loading, _on_gpu = threading.RLock(), threading.Lock()
 
 #: From a float32 batch of shape (n, 3, height, width) to the network's outputs.
 Network: TypeAlias = Callable[[Floats], list[Floats]]
@@ -37,6 +43,14 @@ class Blueprint:
     build: Callable[[], "torch.nn.Module"]
     side: int
     any_size: bool = False
+
+
+class loaded_once(cached_property[Loaded]):  # noqa: N801
+    """A cached property that threads may race for. They take turns, as torch's exporter needs."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        with _loading:
+            return super().__get__(instance, owner)
 
 
 def networks_folder() -> Path:
@@ -71,6 +85,15 @@ def load_network(blueprint: Blueprint, device: Device) -> Network:
     return onnx_network(onnx_session(exported, device))
 
 
+def load_onnx(path: Path, device: Device) -> Network:
+    """A plain convolutional network that is published as ONNX."""
+    if not device.is_gpu:
+        return onnx_network(onnx_session(path, device))
+    from pml_face.faces.onnx_in_torch import OnnxModule
+
+    return torch_network(OnnxModule(path), device.name)
+
+
 def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()  # in case the program loaded it before us
     options = onnxruntime.SessionOptions()
@@ -78,7 +101,10 @@ def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSe
     options.log_severity_level = 4
     # Idle threads that spin would take the cores from the decoder and from the next network.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if device.is_gpu and _ON_CUDA in onnxruntime.get_available_providers():
+        providers.insert(0, (_ON_CUDA, {"device_id": int(device.name.partition(":")[2] or 0)}))
+    return onnxruntime.InferenceSession(model, options, providers=providers)
 
 
 def onnx_network(session: onnxruntime.InferenceSession) -> Network:
@@ -93,7 +119,12 @@ def torch_network(module: "torch.nn.Module", device: str) -> Network:
 
     def run(batch: Floats) -> list[Floats]:
         # TF32 would move features away from the CPU's by more than rounding.
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        # The flag is global, so threads take turns.
+        with (
+            _on_gpu,
+            torch.inference_mode(),
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+        ):
             outputs = module(torch.from_numpy(batch).to(device))
         return [out.cpu().numpy() for out in (outputs if isinstance(outputs, tuple) else [outputs])]
 

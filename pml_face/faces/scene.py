@@ -1,4 +1,4 @@
-"""Watching the whole picture at low resolution, to tell when a search is worth its cost."""
+"""Watching the whole picture at low resolution, for cuts, changes and moves of the camera."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,8 @@ from pml_face.faces import boxes
 
 _GRID, _MARGIN = 64, 3
 _CHANGED_BY = 14  # grey levels
-_UPHEAVAL_SHARE = 0.35
+_STILL_SHARE, _UPHEAVAL_SHARE, _CUT_SHARE = 0.05, 0.35, 0.7  # of the cells
+_WINDOW = cv2.createHanningWindow((_GRID, _GRID), cv2.CV_32F)
 _CUT_BELOW = 0.55  # overlap of colour histograms
 
 
@@ -26,11 +27,23 @@ class Scene:
         """A cut or a fast move of the camera: any face may be anywhere now."""
         return self._size != earlier._size or self._changed(earlier).mean() > _UPHEAVAL_SHARE
 
-    def is_cut_from(self, earlier: "Scene") -> bool:
-        """A moving camera keeps the picture's colours, which most cuts do not."""
+    def is_cut_from(self, earlier: "Scene", is_abrupt: bool = False) -> bool:
+        """Most of the picture changed in one step, or its colours did, which a pan would keep."""
+        if is_abrupt and self._changed(earlier).mean() > _CUT_SHARE:
+            return True
         shared_colours = np.minimum(self._colours, earlier._colours).sum()
         is_recoloured = shared_colours < _CUT_BELOW and self.is_upheaval_from(earlier)
         return self._size != earlier._size or is_recoloured
+
+    def shift_from(self, earlier: "Scene") -> tuple[float, float]:
+        """How many pixels right and down the picture has moved as a whole."""
+        if self._changed(earlier).mean() < _STILL_SHARE:
+            return 0, 0
+        before, after = (
+            cv2.cvtColor(s._cells, cv2.COLOR_RGB2GRAY).astype("f4") for s in (earlier, self)
+        )
+        (across, down), _ = cv2.phaseCorrelate(before, after, _WINDOW)
+        return across * self._size[0] / _GRID, down * self._size[1] / _GRID
 
     def changed_region(self, earlier: "Scene", known_faces: list[Floats]) -> Floats | None:
         """A box around all that changed, the known faces aside, or None if nothing did."""

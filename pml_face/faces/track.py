@@ -1,14 +1,15 @@
 """What is kept of a face once its frames are gone."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
-from pml_face.arrays import Features, Floats, unit_rows
+from pml_face.arrays import Features, Floats, Image, unit_rows
+from pml_face.faces.crops import Face
 
 _FEWEST_SIGHTINGS, _LONG_ENOUGH = 3, 1.0
-_CONVINCING = 0.98
+_nothing = partial(np.empty, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,20 @@ class Track:
         The detector's, at its highest.
     thumbnail : bytes
         A JPEG.
+    id : int
+        Unique within its clip. Tracks are numbered in the order in which they start.
+    landmarks : array of shape (n_sightings, 5, 2)
+        The eyes, the nose and the corners of the mouth, as fractions. NaN for ready-made crops.
+    scores, qualities : arrays of shape (n_sightings,)
+        The detector's confidence in each sighting, and its `face_quality`.
+    sample_times : array of shape (n_samples,)
+        Which of `times` each row of `features` is from.
+    shown_until : array of shape (n_sightings,)
+        When each sighting gave way to the next sampled frame, or to a cut.
+    is_continuation : bool
+        Whether it takes over from a track that had grown too long.
+    is_familiar : bool
+        Whether it looks like a recent track that the detector was sure of.
     """
 
     times: Floats
@@ -37,15 +52,42 @@ class Track:
     features: Features
     confidence: float
     thumbnail: bytes
+    id: int = 0
+    landmarks: Floats = field(default_factory=lambda: np.empty((0, 5, 2)))
+    scores: Floats = field(default_factory=_nothing)
+    qualities: Floats = field(default_factory=_nothing)
+    sample_times: Floats = field(default_factory=_nothing)
+    shown_until: Floats = field(default_factory=_nothing)
+    is_continuation: bool = False
+    is_familiar: bool = False
 
     @property
     def start(self) -> float:
         return float(self.times[0])
 
+    @property
+    def sample_qualities(self) -> Floats:
+        """The quality of each row of `features`."""
+        if not len(self.qualities):
+            return np.ones(len(self.features))
+        return self.qualities[np.searchsorted(self.times, self.sample_times)]
+
+    @property
+    def quality(self) -> float:
+        """That of its best embedded face."""
+        return float(self.sample_qualities.max())
+
     @cached_property
     def appearance(self) -> Floats:
         """The mean direction of its features."""
         return unit_rows(self.features.mean(axis=0))
+
+    def face_at(self, index: int, image: Image) -> Face | None:
+        """A sighting in the pixels of its frame, or None if the frame is a crop already."""
+        size = np.array(image.shape[1::-1])
+        if np.isnan(landmarks := self.landmarks[index] * size).any():
+            return None
+        return Face(self.boxes[index] * np.tile(size, 2), landmarks, float(self.scores[index]))
 
     def meets(self, other: "Track") -> bool:
         """Whether both faces are in one frame, which makes them two people."""
@@ -57,20 +99,23 @@ class Track:
 class TrackBatch:
     """The tracks that have just closed.
 
-    No later track starts before `settled`, and the clip has been read up to `reached`.
+    No later track starts before `settled`, and the clip has been read from `began` up to `reached`.
+    `sure` is the score at which the detector is sure of a face.
     """
 
     tracks: tuple[Track, ...]
     settled: float
     reached: float
     warnings: tuple[str, ...] = ()
+    began: float = 0.0
+    sure: float = 0.98
 
     def convincing(self, is_stills: bool) -> list[Track]:
         """The tracks that are neither too doubtful nor too brief to count as somebody."""
 
         def lasts(track: Track) -> bool:
-            fills_clip = track.start == 0 and track.end >= self.reached
-            is_long = track.end - track.start >= _LONG_ENOUGH - 1e-6
+            fills_clip = track.start <= self.began and track.end >= self.reached
+            is_long = track.is_continuation or track.end - track.start >= _LONG_ENOUGH - 1e-6
             return is_stills or fills_clip or is_long or len(track.times) >= _FEWEST_SIGHTINGS
 
-        return [track for track in self.tracks if track.confidence >= _CONVINCING and lasts(track)]
+        return [t for t in self.tracks if (t.confidence >= self.sure or t.is_familiar) and lasts(t)]

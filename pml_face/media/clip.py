@@ -1,11 +1,13 @@
 """A clip of any kind, and its frames."""
 
 import hashlib
+import io
 import math
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,32 +16,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pml_face.arrays import Image
-from pml_face.errors import UnreadableClipError
+from pml_face.digests import file_digest
+from pml_face.errors import UnreadableClipError, UsageError
 from pml_face.media.files import is_features, is_picture, is_video, pictures_in, visible
 from pml_face.media.frame import Frame, Warn, check_size
-from pml_face.media.pictures import read_picture
+from pml_face.media.pictures import holds_picture, read_picture
 from pml_face.media.video import Video
-from pml_face.storage import file_digest
 
-_FRAMES_AHEAD = 3
+_FRAMES_AHEAD, _BYTES_AHEAD = 10, 80_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """A video, a folder of pictures, a photo, a `.npy` file of features, or an array.
+    """A video, a folder of pictures, a photo, a `.npy` file of features, or the same in memory.
 
     Parameters
     ----------
-    source : path or array
+    source : path, array, bytes or iterator
         An array is uint8 RGB of shape (n_frames, height, width, 3) or (height, width, 3), or ready
-        features of shape (n_frames, dim).
+        features of shape (n_frames, dim). Bytes are the content of a video or photo. An iterator
+        gives a video's frames once: uint8 RGB arrays that count as 1/fps apart, or `Frame`s.
     start, end : float, optional
         The part to read, in seconds from the first frame.
     at : (x, y), optional
         Where the wanted face is at `start`, as fractions of the frame.
     """
 
-    source: str | os.PathLike[str] | NDArray[Any]
+    source: str | os.PathLike[str] | NDArray[Any] | bytes | Iterator[Image | Frame]
     start: float | None = None
     end: float | None = None
     at: tuple[float, float] | None = None
@@ -48,7 +51,11 @@ class Clip:
     def of(cls, clip: "ClipLike") -> "Clip":
         if isinstance(clip, Clip):
             return clip
-        if isinstance(clip, str | os.PathLike):
+        if isinstance(clip, io.IOBase):
+            return cls(clip.read())
+        if isinstance(clip, bytes | bytearray | memoryview):
+            return cls(bytes(clip))
+        if isinstance(clip, str | os.PathLike | Iterator):
             return cls(clip)
         try:
             return cls(np.asarray(clip))
@@ -57,12 +64,24 @@ class Clip:
 
     @property
     def path(self) -> Path | None:
-        return None if isinstance(self.source, np.ndarray) else Path(self.source)
+        return Path(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+    @property
+    def file(self) -> Path | bytes | None:
+        return self.source if isinstance(self.source, bytes) else self.path
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether its frames can be read only once."""
+        return isinstance(self.source, Iterator)
 
     @property
     def name(self) -> str:
         """The path as it was given, and the part of it."""
-        name = "<array>" if isinstance(self.source, np.ndarray) else os.fspath(self.source)
+        if isinstance(self.source, str | os.PathLike):
+            name = os.fspath(self.source)
+        else:
+            name = "<frames>" if self.is_stream else "<array>" if self.file is None else "<bytes>"
         if self.start is not None or self.end is not None:
             name += f" [{_seconds(self.start or 0)}-{_seconds(self.end)} s]"
         return name + (f" at {self.at[0]:g},{self.at[1]:g}" if self.at else "")
@@ -71,12 +90,16 @@ class Clip:
     def is_features(self) -> bool:
         if isinstance(self.source, np.ndarray):
             return self.source.ndim <= 2
-        return is_features(Path(self.source))
+        return self.path is not None and is_features(self.path)
 
     @property
     def is_stills(self) -> bool:
         """Whether the frames are separate pictures, which need not follow from one another."""
-        return self.path is None or self.path.is_dir() or is_picture(self.path)
+        if isinstance(self.source, bytes):
+            return holds_picture(self.source)
+        if self.path is None:
+            return not self.is_stream
+        return self.path.is_dir() or is_picture(self.path)
 
     def absolute(self) -> "Clip":
         """The same clip, for a process with another working folder."""
@@ -87,64 +110,94 @@ class Clip:
         if isinstance(self.source, np.ndarray):
             described = f"{self.source.dtype}{self.source.shape}".encode()
             return hashlib.sha256(described + self.source.tobytes()).hexdigest()
-        path = Path(self.source)
+        if isinstance(self.source, bytes):
+            return hashlib.sha256(self.source).hexdigest()
+        if (path := self.path) is None:
+            raise UsageError("frames that can be read only once have no hash")
+        self.check_exists()
         try:
-            if path.is_dir():
-                digests = "".join(file_digest(picture) for picture in pictures_in(path))
-                return hashlib.sha256(digests.encode()).hexdigest()
-            if path.exists() and not path.is_file():
+            if not path.is_dir():
+                return file_digest(path)
+            # A small picture is read sooner than a note of its hash would be.
+            digests = (file_digest(p, p.stat().st_size > 10**6) for p in pictures_in(path))
+            return hashlib.sha256("".join(digests).encode()).hexdigest()
+        except OSError as error:
+            raise UnreadableClipError(self.name, error.strerror or str(error)) from error
+
+    def check_exists(self) -> None:
+        """Refuse a path that is missing, or that reading might wait on for ever."""
+        try:
+            if self.path and self.path.stat() and not (self.path.is_file() or self.path.is_dir()):
                 raise UnreadableClipError(self.name, "not a regular file")
-            return file_digest(path)
         except OSError as error:
             raise UnreadableClipError(self.name, error.strerror or str(error)) from error
 
     def duration(self) -> float | None:
         """The length in seconds that a video claims, if it does."""
-        if self.path is None or self.is_stills:
+        if self.file is None or self.is_stills:
             return None
-        with Video(self.path) as video:
+        with Video(self.file) as video:
             return video.duration
 
 
-ClipLike: TypeAlias = Clip | str | os.PathLike[str] | NDArray[Any] | Sequence[Image]
+ClipLike: TypeAlias = (
+    Clip | str | os.PathLike[str] | NDArray[Any] | Sequence[Image] | bytes | Iterator[Image | Frame]
+)
+#: The kinds that are always one clip, where a caller may give one or several.
+ONE_CLIP = (Clip, str, os.PathLike, np.ndarray, bytes, bytearray, memoryview, io.IOBase)
 
 
-def read_frames(clip: Clip, fps: float, warn: Warn = lambda message: None) -> Iterator[Frame]:
+def read_frames(
+    clip: Clip, fps: float, warn: Warn = lambda message: None
+) -> Generator[Frame, None, None]:
     """A clip's frames, decoded in the background. Separate pictures count as 1/fps apart."""
-    frames = _frames(clip, fps, warn)
-    with ThreadPoolExecutor(1, thread_name_prefix="decoder") as decoder:
-        ahead = deque(decoder.submit(next, frames, None) for _ in range(_FRAMES_AHEAD))
-        while (frame := ahead.popleft().result()) is not None:
-            ahead.append(decoder.submit(next, frames, None))
-            yield frame
+    with closing(_frames(clip, fps, warn)) as frames:
+        if clip.is_stream:  # a user's generator may belong to the user's thread
+            yield from frames
+            return
+        with ThreadPoolExecutor(1, thread_name_prefix="decoder") as decoder:
+            ahead = deque([decoder.submit(next, frames, None)])
+            while (frame := ahead.popleft().result()) is not None:
+                wanted = max(1, min(_FRAMES_AHEAD, _BYTES_AHEAD // frame.image.nbytes))
+                ahead += (decoder.submit(next, frames, None) for _ in range(wanted - len(ahead)))
+                yield frame
 
 
-def _frames(clip: Clip, fps: float, warn: Warn) -> Iterator[Frame]:
+def _frames(clip: Clip, fps: float, warn: Warn) -> Generator[Frame, None, None]:
     start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
-    if clip.path and not clip.is_stills:
-        with Video(clip.path, warn) as video:
+    if clip.file is not None and not clip.is_stills:
+        with Video(clip.file, warn) as video:
             yield from video.sample(fps, start, end)
         return
     held = None
-    for index, image in enumerate(_stills(clip, warn)):
-        if start - 1e-6 <= index / fps < end - 1e-6:
+    for index, each in enumerate(_pictures(clip, warn)):
+        frame = each if isinstance(each, Frame) else Frame(each, index / fps, (index + 1) / fps)
+        if frame.time >= end - 1e-6:
+            break
+        if frame.time >= start - 1e-6:
+            if held and frame.time <= held.time:
+                raise UnreadableClipError(clip.name, "the times of its frames must increase")
             if held:
-                yield held
-            held = Frame(image, index / fps, (index + 1) / fps)
+                yield replace(held, is_last=False)
+            held = frame
     if held is None:
         raise UnreadableClipError(clip.name, "it holds no readable picture")
     yield replace(held, is_last=True)
 
 
-def _stills(clip: Clip, warn: Warn) -> Iterator[Image]:
+def _pictures(clip: Clip, warn: Warn) -> Iterator[Image | Frame]:
     if isinstance(clip.source, np.ndarray):
         frames = clip.source[None] if clip.source.ndim == 3 else clip.source
-        if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
-            wanted = "uint8 RGB of shape (n_frames, height, width, 3)"
-            found = f"{clip.source.dtype} of shape {clip.source.shape}"
-            raise UnreadableClipError(clip.name, f"frames must be {wanted}, not {found}")
-        check_size(clip.name, frames.shape[2], frames.shape[1])
+        _check_frames(clip.name, frames, "(n_frames, height, width, 3)", clip.source.shape)
         yield from map(np.ascontiguousarray, frames)
+    elif isinstance(clip.source, Iterator):
+        for each in clip.source:
+            # A copy, as a camera may fill the same buffer again.
+            image = np.array(each.image if isinstance(each, Frame) else each, order="C")
+            _check_frames(clip.name, image[None], "(height, width, 3)", image.shape)
+            yield replace(each, image=image) if isinstance(each, Frame) else image
+    elif isinstance(clip.source, bytes):
+        yield read_picture(clip.source)
     elif (path := Path(clip.source)).is_dir():
         if not (pictures := pictures_in(path)):
             has_videos = any(map(is_video, visible(path)))
@@ -157,6 +210,13 @@ def _stills(clip: Clip, warn: Warn) -> Iterator[Image]:
                 warn(f"picture {number} of {len(pictures)} was left out: {error.reason}")
     else:
         yield read_picture(path)
+
+
+def _check_frames(clip: str, frames: NDArray[Any], wanted: str, shape: tuple[int, ...]) -> None:
+    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
+        found = f"{frames.dtype} of shape {shape}"
+        raise UnreadableClipError(clip, f"frames must be uint8 RGB of shape {wanted}, not {found}")
+    check_size(clip, frames.shape[2], frames.shape[1])
 
 
 def _seconds(time: float | None) -> str:

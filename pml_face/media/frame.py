@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeAlias
 
 from pml_face.arrays import Image
@@ -14,12 +15,16 @@ Warn: TypeAlias = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Frame:
-    """An upright RGB picture that stands for the clip from `time` to `until`, in seconds."""
+    """An upright RGB picture that stands for the clip from `time` to `until`, in seconds.
+
+    `cut_at` is when the picture jumps, if it does so by `until`.
+    """
 
     image: Image
     time: float
     until: float
     is_last: bool = False
+    cut_at: float | None = None
 
 
 def check_size(clip: str, width: int, height: int) -> None:
@@ -27,3 +32,7 @@ def check_size(clip: str, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
         raise UnreadableClipError(clip, f"{width}×{height} pixels is beyond {limit}")
+
+
+def name_of(file: Path | bytes) -> str:
+    return "<bytes>" if isinstance(file, bytes) else str(file)

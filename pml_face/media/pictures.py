@@ -1,5 +1,6 @@
 """Reading and encoding single pictures."""
 
+import io
 import warnings
 from pathlib import Path
 
@@ -10,30 +11,47 @@ import PIL.Image
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
-from pml_face.media.frame import check_size
+from pml_face.media.frame import check_size, name_of
 
 # Damage is reported by our own errors, once and with the file's name.
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-def read_picture(path: Path) -> Image:
+def read_picture(file: Path | bytes) -> Image:
     """An upright 8-bit RGB picture, whatever its depth, channels and EXIF orientation."""
-    if path.suffix.lower() in (".heic", ".heif"):
-        raise UnreadableClipError(str(path), "HEIC is not supported; export it as JPEG")
+    name = name_of(file)
+    if name.lower().endswith((".heic", ".heif")):
+        raise UnreadableClipError(name, "HEIC is not supported; export it as JPEG")
     try:
         # Pillow reads only the header, so that a huge picture is refused before it is decoded.
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as header:
-            check_size(str(path), *header.size)
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
+        with warnings.catch_warnings(action="ignore"), _header(file) as header:
+            check_size(name, *header.size)
+        content = file if isinstance(file, bytes) else file.read_bytes()
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
     except PIL.Image.DecompressionBombError as error:
         reason = f"beyond the limit of {MAX_PIXELS // 10**6} megapixels"
-        raise UnreadableClipError(str(path), reason) from error
+        raise UnreadableClipError(name, reason) from error
     except (OSError, ValueError, cv2.error) as error:
         reason = getattr(error, "strerror", None) or "not a picture"
-        raise UnreadableClipError(str(path), reason) from error
+        raise UnreadableClipError(name, reason) from error
     if image is None:
-        raise UnreadableClipError(str(path), "the picture is damaged")
+        raise UnreadableClipError(name, "the picture is damaged")
     return image
+
+
+def holds_picture(content: bytes) -> bool:
+    """Whether a file's content is a photo. Pillow also opens GIF and MPEG, which are videos."""
+    try:
+        with warnings.catch_warnings(action="ignore"), _header(content) as header:
+            return header.format not in ("GIF", "MPEG")
+    except PIL.Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError):
+        return False
+
+
+def _header(file: Path | bytes) -> PIL.Image.Image:
+    return PIL.Image.open(io.BytesIO(file) if isinstance(file, bytes) else file)
 
 
 def encode_jpeg(image: Image) -> bytes:

@@ -1,5 +1,6 @@
 """Decoding video files: real timestamps, upright pictures, and notice of damage."""
 
+import io
 import math
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -15,7 +16,8 @@ from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
 from pml_face.media.colours import RgbConverter
-from pml_face.media.frame import Frame, Warn, check_size
+from pml_face.media.cuts import CutFinder
+from pml_face.media.frame import Frame, Warn, check_size, name_of
 from pml_face.media.pictures import resize
 
 # Only containers that hold their own data. A playlist would make FFmpeg open other files or URLs.
@@ -25,7 +27,7 @@ _CONTAINERS = (
 )
 # PyAV 18 must be told to put up with tags that are not UTF-8. Later ones have no such option.
 _LENIENT_TAGS: dict[str, Any] = (
-    {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 )
 _WORTH_SEEKING = 10.0  # seconds
 _LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
@@ -33,31 +35,35 @@ _LONGEST_STEP_BACK = 1.0
 _SHORTFALL_ALLOWED = 0.5
 
 
-def open_container(path: Path) -> av.container.InputContainer:
-    """Open a local file, and nothing that the file refers to."""
+def open_container(file: Path | bytes) -> av.container.InputContainer:
+    """Open a local file or a file's content, and nothing that it refers to."""
+    name = name_of(file)
     try:
-        if path.stat().st_size == 0:
-            raise UnreadableClipError(str(path), "the file is empty")
+        if (len(file) if isinstance(file, bytes) else file.stat().st_size) == 0:
+            raise UnreadableClipError(name, "the file is empty")
         return av.open(
-            str(path.absolute()),  # a relative name such as 12:30.mp4 would be read as a protocol
+            # A relative name such as 12:30.mp4 would be read as a protocol.
+            io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute()),
+            "r",
             container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
             options={"max_pixels": str(MAX_PIXELS)},
             **_LENIENT_TAGS,
         )
     except OSError as error:
-        raise UnreadableClipError(str(path), error.strerror or str(error)) from error
+        raise UnreadableClipError(name, error.strerror or str(error)) from error
     except av.FFmpegError as error:
         reason = "not a video file, or cut off before its index"
-        raise UnreadableClipError(str(path), reason) from error
+        raise UnreadableClipError(name, reason) from error
 
 
 class Video:
     """An open video file."""
 
-    def __init__(self, path: Path, warn: Warn = lambda message: None) -> None:
-        self._path, self._name, self._warn = path, str(path), warn
+    def __init__(self, path: Path | bytes, warn: Warn = lambda message: None) -> None:
+        self._path, self._name, self._warn = path, name_of(path), warn
         self._container = open_container(path)
         self._to_rgb = RgbConverter(warn)
+        self._is_damaged = False
         #: The first frame's own timestamp, once it has been decoded.
         self.origin = 0.0
         try:
@@ -80,20 +86,22 @@ class Video:
     def sample(self, fps: float, start: float = 0, end: float = math.inf) -> Iterator[Frame]:
         """The first frame of every 1/fps seconds. Only those frames are converted."""
         held: tuple[Image, float] | None = None
-        taken, finish = -1, start
+        taken, finish, cuts = -1, start, CutFinder()
         for frame, time, until in self.timed_frames(start):
             if time >= end - 1e-6:
                 break
             finish = min(until, end)
             tick = math.floor((time - start) * fps + 1e-3)
+            if tick >= 0:
+                cuts.see(frame, time)
             if tick > taken:
                 if held:
-                    yield Frame(*held, until=time)
+                    yield Frame(*held, until=time, cut_at=cuts.take())
                 held, taken = (self.upright(frame), time), tick
         if held is None:
             reason = f"there is no frame after {start:g} s" if start else "no frame can be decoded"
             raise UnreadableClipError(self._name, reason)
-        yield Frame(*held, until=finish, is_last=True)
+        yield Frame(*held, until=finish, is_last=True, cut_at=cuts.take())
 
     def timed_frames(self, start: float = 0) -> Iterator[tuple[av.VideoFrame, float, float]]:
         """Each frame, with the seconds from the first frame at which it appears and gives way."""
@@ -102,7 +110,7 @@ class Video:
         if (first := next(frames, None)) is None:
             return
         self.origin, frames = first.time or 0.0, chain([first], frames)
-        if start > _WORTH_SEEKING and first.time is not None and self._has_one_clock():
+        if start > _WORTH_SEEKING and first.time is not None and self.has_one_clock():
             frames = self._decode_from(self.origin + start)
         offset, time, until = -self.origin, -math.inf, 0.0
         for frame in frames:
@@ -147,8 +155,10 @@ class Video:
     def _is_broadcast(self) -> bool:
         return self._container.format.name in ("mpegts", "mpeg")
 
-    def _has_one_clock(self) -> bool:
+    def has_one_clock(self) -> bool:
         """Whether a timestamp names one moment. Broadcast streams can be joined end to end."""
+        if isinstance(self._path, bytes):
+            return not self._is_broadcast
         version = self._path.stat().st_mtime_ns
         return not self._is_broadcast or _is_unbroken(
             self._path.absolute(), self.stream.index, version
@@ -186,13 +196,20 @@ class Video:
                             (damaged or frame.is_corrupt) and not after_seek,
                             False,
                         )
+                        if damaged:  # now, as the reader may stop before the end
+                            self._warn_of_damage()
                         yield frame
                 except av.FFmpegError:
                     damaged = True
         except (av.FFmpegError, IndexError):  # IndexError: damage that reads as a new stream
             damaged = True
         if not after_seek and (damaged or self._falls_short(reached, packets)):
+            self._warn_of_damage()
+
+    def _warn_of_damage(self) -> None:
+        if not self._is_damaged:
             self._warn("the file is cut off or damaged; only the readable frames were used")
+        self._is_damaged = True
 
     def _falls_short(self, reached: float, packets: int) -> bool:
         """Whether the data ended well before the header said it would."""

@@ -33,4 +33,4 @@ def _is_marked(path: Path) -> bool:
         return False
 
 
-OUR_VIDEO = OutputKind("a video that pml-face wrote", _is_marked)
+OUR_VIDEO = OutputKind("exists and is not marked as written by pml-face", _is_marked)

@@ -24,7 +24,9 @@ from pml_face.storage import remove_leftovers, replacing
 FORMAT, FORMAT_VERSION = "pml-face model", 2
 _MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
 _SIGNATURE = re.compile(rf'(?s)PK.{{1,40}}{_MANIFEST}{{\s*"format": "{FORMAT}"')
-MODEL = OutputKind("a pml-face model", lambda path: _SIGNATURE.match(opening(path)) is not None)
+MODEL = OutputKind(
+    "exists and is not a pml-face model", lambda path: _SIGNATURE.match(opening(path)) is not None
+)
 
 
 def lock(path: Path) -> FileLock:

@@ -17,6 +17,7 @@ from pml_face.data import ClipFeatures, DataSetLike, Extractor, cache, load_data
 from pml_face.data.examples import failures, of_dimension
 from pml_face.errors import ClipError, DataError, NoFaceError, UnreadableClipError, UsageError
 from pml_face.media import Clip, ClipLike
+from pml_face.media.clip import ONE_CLIP
 from pml_face.names import person_name
 from pml_face.recognizer import model_file
 from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
@@ -24,7 +25,7 @@ from pml_face.recognizer.audit import doubtful_names
 from pml_face.recognizer.balanced import balanced_labels, quotas
 from pml_face.recognizer.model import Gallery, Member, Model, Source
 from pml_face.recognizer.threshold import LONG_PROBE, pair_distance
-from pml_face.settings import Extraction, Reading, Settings, Training, not_one_of
+from pml_face.settings import STAGES, Extraction, Reading, Settings, Training, not_one_of
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +79,12 @@ class Recognizer:
 
     @classmethod
     def load(cls, path: PathLike, **options: Any) -> Self:
-        """Open a model file. `options` say how to read clips: the fields of `Reading`."""
-        if fixed := [key for key in options if key not in Reading.model_fields]:
+        """Open a model file. `options` say how to read clips: the fields of `Reading`.
+
+        A model that was trained with an object as `detector` or `embedder` needs it again here.
+        """
+        objects = [key for key in STAGES if not isinstance(options.get(key, ""), str)]
+        if fixed := [key for key in options if key not in [*Reading.model_fields, *objects]]:
             raise UsageError(not_one_of("reading option", fixed[0], list(Reading.model_fields)))
         return cls(model_file.load_model(Path(path)), Settings.resolve(**options).part(Reading))
 
@@ -291,9 +296,8 @@ class Recognizer:
 
 
 def _as_clips(clips: ClipLike | Iterable[ClipLike]) -> list[Clip]:
-    if isinstance(clips, str | os.PathLike | Clip | np.ndarray):
-        return [Clip.of(clips)]
-    return [Clip.of(clip) for clip in clips]
+    listed: Any = [clips] if isinstance(clips, ONE_CLIP) else clips
+    return [Clip.of(clip) for clip in listed]
 
 
 def _refusal(error: ClipError) -> Identification:

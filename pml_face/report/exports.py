@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SUBTITLES_HEADER = "WEBVTT - Who appears when, by pml-face\n"
 _COLUMNS = ["video", "person", "start", "end", "distance"]
 INTERVALS = table_kind("a table of intervals", _COLUMNS)
-SUBTITLES = OutputKind.starting_with("ours: it holds other subtitles", _SUBTITLES_HEADER)
+SUBTITLES = OutputKind.starting_with("holds other subtitles", _SUBTITLES_HEADER)
 
 
 def output_stems(videos: Sequence[PurePath]) -> list[str]:

@@ -11,18 +11,23 @@ from pml_face.outputs import OutputKind
 from pml_face.report import formats
 from pml_face.storage import write_text
 
-# How base.html begins, in every release.
+# How base.html begins. Keep it so, or earlier reports will look like other people's pages.
 _OPENING = """<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{}</title>
-<style>
-body {{ font: 15px/1.45 system-ui"""
-SCAN_REPORT = OutputKind.starting_with("a scan report", _OPENING.format("Who appears when"))
-CONTACT_SHEET = OutputKind.starting_with("a contact sheet", _OPENING.format("Faces by cluster"))
-EVALUATION_REPORT = OutputKind.starting_with("an evaluation report", _OPENING.format("Evaluation"))
+<style>"""
+SCAN_REPORT = OutputKind.starting_with(
+    "exists and is not a scan report", _OPENING.format("Who appears when")
+)
+CONTACT_SHEET = OutputKind.starting_with(
+    "exists and is not a contact sheet", _OPENING.format("Faces by cluster")
+)
+EVALUATION_REPORT = OutputKind.starting_with(
+    "exists and is not an evaluation report", _OPENING.format("Evaluation")
+)
 
 
 def write_page(template: str, path: str | Path, **values: Any) -> None:

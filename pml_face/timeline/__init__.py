@@ -3,5 +3,17 @@
 from pml_face.timeline.clusters import Appearance, Clustering, cluster
 from pml_face.timeline.intervals import Interval
 from pml_face.timeline.scan import Timeline, scan, scan_videos
+from pml_face.timeline.tracks import Tracked, track, write_tracks
 
-__all__ = ["Appearance", "Clustering", "Interval", "Timeline", "cluster", "scan", "scan_videos"]
+__all__ = [
+    "Appearance",
+    "Clustering",
+    "Interval",
+    "Timeline",
+    "Tracked",
+    "cluster",
+    "scan",
+    "scan_videos",
+    "track",
+    "write_tracks",
+]

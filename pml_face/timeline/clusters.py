@@ -113,7 +113,7 @@ def cluster(
 
 
 def _is_untouched(path: Path) -> bool:
-    if not table_kind("", _COLUMNS).recognises(path):
+    if not table_kind("a table of clusters", _COLUMNS).recognises(path):
         return False
     try:
         rows = read_table(path, ["person"])
@@ -122,7 +122,7 @@ def _is_untouched(path: Path) -> bool:
         return False
 
 
-CLUSTERS = OutputKind("a table of clusters, or it holds names that you typed", _is_untouched)
+CLUSTERS = OutputKind("exists and may hold names that you typed", _is_untouched)
 
 
 def _appearance(video: str, label: str, track: Track) -> Appearance:

@@ -83,6 +83,4 @@ class IntervalBuilder:
 
 def _sightings(named: NamedTrack) -> Floats:
     track = named.track
-    steps = np.diff(track.times, append=track.end)
-    shown_for = np.minimum(steps, 3 * np.median(steps))  # not through an occlusion
-    return np.column_stack([track.times, track.times + shown_for, track.boxes])
+    return np.column_stack([track.times, track.shown_until, track.boxes])

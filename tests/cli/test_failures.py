@@ -106,4 +106,8 @@ def test_nothing_reports_home_or_is_written_outside_the_cache(demo, tmp_path):
     ):
         subprocess.run([*PML_FACE, *arguments], env=bare, cwd=tmp_path, check=True)
     written = {path.relative_to(home).parts[-2:] for path in home.rglob("*") if path.is_file()}
-    assert {folder for folder, _ in written} - {"matplotlib"} == {"pml-features", "pml-networks"}
+    assert {folder for folder, _ in written} - {"matplotlib"} == {
+        "pml-digests",
+        "pml-features",
+        "pml-networks",
+    }

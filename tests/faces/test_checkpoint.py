@@ -22,7 +22,12 @@ class Payload:
 def test_every_kind_of_tensor_comes_back(tmp_path, is_zip):
     grid = torch.arange(24.0).reshape(4, 6)
     saved = {"view": grid[1:, ::2].T, "whole": grid, "count": torch.tensor(7), "none": grid[:0]}
-    saved |= {"half": grid.half(), "brain": grid.bfloat16(), "own": torch.nn.Parameter(grid + 1)}
+    saved |= {
+        "mask": grid > 3,
+        "half": grid.half(),
+        "brain": grid.bfloat16(),
+        "own": torch.nn.Parameter(grid + 1),
+    }
     torch.save(saved, tmp_path / "w.pt", _use_new_zipfile_serialization=is_zip)
     torch.testing.assert_close(read_checkpoint(tmp_path / "w.pt"), saved)
 

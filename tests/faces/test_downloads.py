@@ -112,3 +112,10 @@ def test_clearing_the_cache_keeps_downloads(facenet, cli):
 
 def test_an_unknown_network_is_named(cli):
     assert cli("download", "facnet").fails(2, "did you mean 'facenet'")
+
+
+def test_a_damaged_copy_can_be_mended_in_place(facenet, cli, tmp_path, monkeypatch):
+    (tmp_path / "w.pt").write_text("damaged")
+    monkeypatch.setenv("PML_FACE_MODELS", str(tmp_path))
+    assert cli("download", "facenet", "--out", tmp_path, "--force").status == 0
+    assert facenet.locate().read_bytes() == WEIGHTS

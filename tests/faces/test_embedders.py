@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pytest
 import skimage.feature
 import torch
@@ -10,9 +11,9 @@ from pml_face.arrays import unit_rows
 from pml_face.data import Extractor
 from pml_face.errors import WeightsError
 from pml_face.faces import crops, device
-from pml_face.faces.detector import STAGES, Detector
+from pml_face.faces.detectors.mtcnn import STAGES, Mtcnn
 from pml_face.faces.embedders import EMBEDDERS
-from pml_face.faces.runtime import as_batch, load_network, networks_folder, torch_network
+from pml_face.faces.runtime import as_batch, export, load_network, networks_folder, torch_network
 from pml_face.settings import Extraction, Reading
 from tests.support.videos import ANN, frames_of
 
@@ -37,8 +38,8 @@ def test_hog_agrees_with_scikit_image():
 
 def test_detector_agrees_with_facenet_pytorch(monkeypatch):
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # for its own pre-zip files
-    image, detector = frames_of()[0], Detector(CPU)
-    (face,) = detector.confirm(image, detector.search(image))
+    image, detector = frames_of()[0], Mtcnn(CPU)
+    ((face,),) = detector.detect([image])
     boxes, _, landmarks = MTCNN().detect(image, landmarks=True)
     assert_allclose(face.box, boxes[0].astype(float), atol=6)
     assert_allclose(face.landmarks, landmarks[0].astype(float), atol=3)
@@ -164,9 +165,42 @@ def test_a_gpu_without_kernels_gives_way_to_the_cpu(cli, demo, demo_model, monke
 
 
 def test_a_large_picture_is_searched_in_tiles_with_the_same_result(monkeypatch):
-    image, detector = np.tile(frames_of()[0], (2, 3, 1))[:-7], Detector(CPU, min_face=12)
-    whole, network, sides = detector.search(image), detector._pnet, []
-    monkeypatch.setattr("pml_face.faces.detector._TILE", 100)
-    detector._pnet = lambda batch: sides.extend(batch.shape[2:]) or network(batch)
+    image, detector = np.tile(frames_of()[0], (2, 3, 1))[:-7], Mtcnn(CPU, min_face=12)
+    whole, network, sides = detector.search(image), detector._stages[0], []
+    monkeypatch.setattr("pml_face.faces.detectors.mtcnn._TILE", 100)
+    detector._stages[0] = lambda batch: sides.extend(batch.shape[2:]) or network(batch)
     assert_allclose(np.sort(detector.search(image), axis=0), np.sort(whole, axis=0), atol=1e-3)
     assert max(sides) == 110
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of the quantised tensors that torch reads here
+def test_edgeface_has_the_weights_that_torch_would_dequantise(edgeface):
+    file = edgeface["weights"]["edgeface"]
+    module = EMBEDDERS["edgeface"](Extraction(), CPU, str(file)).module()
+    weight, bias = torch.load(file)["model.head.fc._packed_params._packed_params"]
+    torch.testing.assert_close([*module.head.fc.parameters()], [weight.dequantize(), bias.data])
+
+
+def test_edgeface_is_the_same_in_torch_and_as_a_users_batched_onnx_file(edgeface, tmp_path):
+    built_in = EMBEDDERS["edgeface"](Extraction(), CPU, str(edgeface["weights"]["edgeface"]))
+    (tmp_path / "e.onnx").write_bytes(export(built_in.blueprint()))
+    users = EMBEDDERS["onnx"](Extraction(), CPU, str(tmp_path / "e.onnx"))
+    faces = [built_in.crop(frame, None) for frame in frames_of()[::7]]
+    wanted = torch_network(built_in.module(), "cpu")(as_batch(faces, std=127.5))[0]
+    assert_allclose(built_in.embed(faces), wanted, atol=1e-4)
+    assert_allclose(users.embed(faces), wanted, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(("axes", "calls"), [({"x": {0: "n"}}, 1), (None, 3)])
+def test_a_users_network_is_batched_where_its_file_allows(tmp_path, monkeypatch, axes, calls):
+    path, network = tmp_path / "n.onnx", torch.nn.Conv2d(3, 4, 112)
+    example = (torch.zeros(1, 3, 112, 112),)
+    torch.onnx.export(network, example, path, input_names=["x"], dynamic_axes=axes, dynamo=False)
+    embedder, seen = EMBEDDERS["onnx"](Extraction(), CPU, str(path)), []
+    faces = [embedder.crop(frame, None) for frame in frames_of()[::7]]
+    alone = np.vstack([embedder.embed([face]) for face in faces])
+    run = onnxruntime.InferenceSession.run
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *a: seen.append(a) or run(*a))
+    assert_allclose(embedder.embed(faces), alone, atol=1e-4)
+    assert len(seen) == calls

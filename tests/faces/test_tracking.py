@@ -1,13 +1,21 @@
 import numpy as np
 import pytest
 
-from pml_face import Clip
+from pml_face import Clip, Recognizer
 from pml_face.demo.footage import Role, film, photos
-from pml_face.faces import Track, tracker
+from pml_face.faces import Track
 from pml_face.faces.grouping import group_tracks
+from pml_face.faces.tracking import linking, observer, segments
+from pml_face.timeline import scan
 from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of, write_pictures
 
 ONE = (8,)
+CAST = ["s05", "s06", "s11", "s18", "s22", "s27", "s34", "s35"]
+
+
+@pytest.fixture
+def recognizer(detector_model):
+    return Recognizer(detector_model)
 
 
 @pytest.fixture
@@ -48,14 +56,47 @@ def test_a_face_that_flashes_by_is_nobody(spans):
 
 
 def test_a_long_track_is_cut_into_pieces_that_abut(spans, monkeypatch):
-    monkeypatch.setattr(tracker, "_LONGEST_TRACK", 2)
+    monkeypatch.setattr(linking, "_LONGEST_TRACK", 2)
+    monkeypatch.setattr(segments, "_SECONDS", 2)
     assert spans(frames_of(ANN, 5, ONE)) == [(0, 2), (2, 4), (4, 5)]
 
 
-def test_too_many_faces_are_refused(recognizer, monkeypatch):
-    monkeypatch.setattr(tracker, "MAX_FACES_PER_FRAME", 1)
+def test_a_still_face_outlasts_the_end_of_its_first_track(recognizer, tmp_path):
+    video = encode(tmp_path / "v.mkv", frames_of(ANN, 0.1, ONE) * 604, "ffv1")
+    found = [(i.person, i.start, i.end) for i in scan(recognizer, video, max_gap=0)]
+    assert found == [(ANN, 0, 60.4)]
+
+
+def test_a_track_ends_at_the_very_frame_of_a_cut(spans):
+    assert spans(frames_of(ANN, 2.1, ONE) + frames_of(BOB, 1.9, ONE)) == [(0, 2.1), (2.2, 4)]
+
+
+@pytest.mark.parametrize("pixels_a_frame", [12, 30, 55, 60])
+def test_no_box_slides_to_another_person_in_a_pan(recognizer, tmp_path, pixels_a_frame):
+    """At 60 pixels a frame, each sampled frame has the next person in the same place."""
+    row = [np.pad(photos(p)[8], [(24, 24), (14, 14), (0, 0)], constant_values=48) for p in CAST]
+    wide = np.hstack(row)
+    lefts = range(0, wide.shape[1] - 360, pixels_a_frame)
+    video = encode(tmp_path / "v.mp4", [wide[:, left : left + 360] for left in lefts])
+    tracks = [t for batch in recognizer.extractor.finder.tracks(Clip(video)) for t in batch.tracks]
+    seats = [
+        set((360 * t.boxes[:, ::2].mean(axis=1) + 10 * t.times * pixels_a_frame) // 120)
+        for t in tracks
+    ]
+    assert max(map(len, seats)) == 1
+    assert len(set.union(*seats)) >= len(CAST) - 1
+
+
+def test_a_short_stretch_from_the_middle_finds_its_face(recognizer, demo):
+    assert [each.person for each in scan(recognizer, Clip(demo.probe, 1.0, 1.4))] == [ANN]
+
+
+def test_of_too_many_faces_the_best_are_kept_with_a_warning(recognizer, monkeypatch):
+    monkeypatch.setattr(observer, "MAX_FACES_PER_FRAME", 1)
     two = next(film([Role(ANN, ONE, 0, 1), Role(CAT, ONE, 0, 1, seat=1)]))
-    assert "beyond the limit" in recognizer.classify_many([two])[0].message
+    answer = recognizer.classify(two)
+    assert answer.person in (ANN, CAT)
+    assert "only the 1 clearest were kept" in answer.message
 
 
 def test_a_face_that_shows_only_at_the_end_is_found(recognizer, tmp_path):

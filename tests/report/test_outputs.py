@@ -62,6 +62,9 @@ def test_one_report_does_not_replace_another(cli):
 
 def test_force_never_replaces_an_input_or_a_pipe(cli):
     assert cli("scan", "m.pml", "new.mp4", "--csv", "m.pml", "--force").fails(2, "already in use")
+    Path("c.toml").write_text("splits = 1")
+    for flag in ("--config c.toml", "--weights facenet=c.toml"):
+        assert cli(*f"evaluate set {flag} --scores c.toml --force".split()).fails(2, "in use")
     if hasattr(os, "mkfifo"):
         os.mkfifo("pipe")
         assert cli("scan", "m.pml", "new.mp4", "--csv", "pipe", "--force").fails(2, "a pipe")
@@ -86,7 +89,7 @@ def test_a_format_1_model_may_be_retrained_over_and_its_dropped_people_are_named
 def test_an_export_leaves_the_users_own_clips_alone(cli):
     write_npy(synthetic(seed=1), Path("mine"))
     before = np.load("mine/p03/1.npy")
-    assert cli("extract", "set", "--out", "mine").fails(1, "not a clip that extract wrote")
+    assert cli("extract", "set", "--out", "mine").fails(1, "not written by extract")
     assert np.array_equal(np.load("mine/p03/1.npy"), before)
     assert cli("extract", "set", "--out", "mine", "--force").status == 0
     assert not np.array_equal(np.load("mine/p03/1.npy"), before)
@@ -94,8 +97,13 @@ def test_an_export_leaves_the_users_own_clips_alone(cli):
 
 @pytest.mark.parametrize(
     "edit",
-    [(",p01,", ",Ada,"), (",p01,,", ",p01,Monday,"), (",session,source", "")],
-    ids=["name", "session", "own listing"],
+    [
+        (",p01,", ",Ada,"),
+        (",p01,,", ",p01,Monday,"),
+        (",p01,", ",p0,"),
+        ("p05/3", "mine.npy,A\np05/3"),
+    ],
+    ids=["name", "session", "shorter name", "added row"],
 )
 def test_an_export_leaves_a_typed_listing_alone(cli, edit):
     assert cli("extract", "set", "--out", "out").status == 0
@@ -103,6 +111,12 @@ def test_an_export_leaves_a_typed_listing_alone(cli, edit):
     listing.write_bytes(typed := listing.read_bytes().replace(*map(str.encode, edit)))
     assert cli("extract", "set", "--out", "out").fails(1, "dataset.csv", "--force")
     assert listing.read_bytes() == typed
+
+
+def test_an_export_leaves_a_clip_that_was_put_in_the_place_of_its_own(cli):
+    cli("extract", "set", "--out", "out")
+    np.save("out/p00/0.npy", np.ones((2, 40)))
+    assert cli("extract", "set", "--out", "out").fails(1, "0.npy was changed")
 
 
 def test_an_export_can_be_repeated_and_resumed(cli):

@@ -4,12 +4,16 @@ import pytest
 
 from pml_face import Recognizer
 from pml_face.demo.footage import Role, film
-from pml_face.faces.tracker import Tracker
 from pml_face.media.video import Video
 from pml_face.timeline import scan
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of
 
 ONE = (8,)
+
+
+@pytest.fixture
+def recognizer(detector_model):
+    return Recognizer(detector_model)
 
 
 def summary(intervals):
@@ -41,14 +45,10 @@ def test_two_faces_together_never_share_a_name(recognizer, tmp_path):
     assert sorted(interval.person or "?" for interval in found) == ["?", ANN]
 
 
-def test_an_interval_is_yielded_while_the_video_is_still_being_read(
-    recognizer, tmp_path, monkeypatch
-):
-    seen, advance = [], Tracker._advance
-    monkeypatch.setattr(Tracker, "_advance", lambda *a: seen.append(a[2].time) or advance(*a))
-    interval = next(scan(recognizer, encode(tmp_path / "v.mp4", frames_of(CAT) + blank(40))))
-    assert interval.person == CAT
-    assert 5 < seen[-1] < 10
+def test_an_interval_is_yielded_while_the_video_is_still_being_read(recognizer):
+    frames = iter(frames_of(CAT)[::2] + blank(200))
+    assert next(scan(recognizer, frames)).person == CAT
+    assert len(list(frames)) > 1800
 
 
 def test_a_rescan_after_enrolling_decodes_nothing(cli, model_file, demo, tmp_path, monkeypatch):

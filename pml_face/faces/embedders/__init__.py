@@ -3,12 +3,14 @@
 from pml_face.faces.embedders.arcface import UserOnnx
 from pml_face.faces.embedders.base import Embedder
 from pml_face.faces.embedders.dinov2 import Dinov2
+from pml_face.faces.embedders.edgeface import EdgeFace
 from pml_face.faces.embedders.facenet import FaceNet
 from pml_face.faces.embedders.hog import Hog
 from pml_face.faces.embedders.pixels import Pixels
 
 EMBEDDERS: dict[str, type[Embedder]] = {
     "facenet": FaceNet,
+    "edgeface": EdgeFace,
     "hog": Hog,
     "pixels": Pixels,
     "onnx": UserOnnx,

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from pml_face.arrays import Features, Image
+from pml_face.digests import file_digest
 from pml_face.errors import UsageError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
-from pml_face.faces.embedders.base import Embedder, weights_file
-from pml_face.faces.runtime import Network, as_batch, onnx_network, onnx_session
+from pml_face.faces.embedders.base import Embedder
+from pml_face.faces.published import weights_file
+from pml_face.faces.runtime import Network, as_batch, loaded_once, onnx_network, onnx_session
 from pml_face.limits import MAX_FEATURE_DIMENSION
-from pml_face.storage import file_digest
 
 _SIDE = 112
+_TRIAL = np.sin(np.arange(2 * 3 * _SIDE**2, dtype=np.float32)).reshape(2, 3, _SIDE, _SIDE)
 
 
 class UserOnnx(Embedder):
@@ -29,8 +31,7 @@ class UserOnnx(Embedder):
         if self.settings.onnx_bgr:
             crops = [crop[..., ::-1] for crop in crops]
         batch = as_batch(crops, self.settings.onnx_mean, self.settings.onnx_std)
-        # One face a call, as many published networks fix their batch size at 1.
-        features = np.array([self._network(face[None])[0].ravel() for face in batch])
+        features = self._network(batch)[0].reshape(len(batch), -1)
         if not np.isfinite(features).all():
             raise WeightsError(f"{self._file}: the network gives NaN or infinity")
         return features
@@ -44,15 +45,27 @@ class UserOnnx(Embedder):
             raise UsageError("the onnx embedder needs --weights FILE")
         return weights_file(self.weights)
 
-    @cached_property
+    @loaded_once
     def _network(self) -> Network:
         try:
             network = onnx_network(onnx_session(self._file, self.device))
-            size = network(np.zeros((1, 3, _SIDE, _SIDE), np.float32))[0].size
+            size = network(_TRIAL[:1])[0].size
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             wanted = f"an ONNX network with one float32 input of shape (n, 3, {_SIDE}, {_SIDE})"
             raise WeightsError(f"{self._file}: not {wanted}") from error
         if size > MAX_FEATURE_DIMENSION:
             limit = f"the limit of {MAX_FEATURE_DIMENSION}"
             raise WeightsError(f"{self._file}: {size} features a face is beyond {limit}")
-        return network
+        if _takes_batches(network):
+            return network
+        return lambda batch: [np.array([network(face[None])[0].ravel() for face in batch])]
+
+
+def _takes_batches(network: Network) -> bool:
+    """Many files fix their batch size at 1, and some claim not to but mix the faces up."""
+    try:
+        together = network(_TRIAL)[0].reshape(len(_TRIAL), -1)
+        alone = np.array([network(face[None])[0].ravel() for face in _TRIAL])
+        return bool(np.abs(together - alone).max() <= 1e-3 * np.abs(alone).max())
+    except Exception:  # ONNX Runtime's errors share no narrower base
+        return False

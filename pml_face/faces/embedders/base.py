@@ -2,11 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
 from pml_face.arrays import Features, Image
-from pml_face.errors import WeightsError
 from pml_face.faces.crops import Face
 from pml_face.faces.device import Device
 from pml_face.settings import Extraction
@@ -42,10 +40,3 @@ class Embedder(ABC):
     def fingerprint(self) -> str | None:
         """A hash of the weights, for embedders that have any."""
         return None
-
-
-def weights_file(name: str) -> Path:
-    path = Path(name).expanduser()
-    if not path.is_file():
-        raise WeightsError(f"{name}: no such weights file")
-    return path

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Features, Image
-from pml_face.errors import OutputError, ResourceError, WeightsError
+from pml_face.digests import file_digest
+from pml_face.errors import ResourceError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
 from pml_face.faces.embedders.base import Embedder
 from pml_face.faces.published import download_folder, weights_folder
-from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network
-from pml_face.storage import file_digest
+from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.outputs import OutputKind
+from pml_face.storage import replacing
 
 DEFAULT_CHECKPOINT = "facebook/dinov2-small"
 SIDE = 112
@@ -74,7 +76,7 @@ class Dinov2(Embedder):
             raise WeightsError(f"{name}: a DINOv2 checkpoint is config.json and model.safetensors")
         return folder
 
-    @cached_property
+    @loaded_once
     def _network(self) -> Network:
         name = f"dinov2-{self.fingerprint()[:24]}"
         return load_network(
@@ -86,16 +88,20 @@ def _is_checkpoint(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
 
 
-def download(folder: Path | None = None) -> Path:
+def download(folder: Path | None = None, force: bool = False) -> Path:
     """The default checkpoint's folder on this machine, or its copy inside `folder`."""
     _require_extra()
-    checkpoint = _from_hub(DEFAULT_CHECKPOINT)
     if folder is None:
-        return checkpoint
-    if not (copy := folder / _folder_name(DEFAULT_CHECKPOINT)).exists():
-        shutil.copytree(checkpoint, copy)
-    elif not _is_checkpoint(copy):
-        raise OutputError(f"{copy} exists and is not a DINOv2 checkpoint; move it away")
+        return _from_hub(DEFAULT_CHECKPOINT)
+    checkpoint, copy = _cached(DEFAULT_CHECKPOINT), folder / _folder_name(DEFAULT_CHECKPOINT)
+    same = OutputKind(
+        "exists and is not the published file",
+        lambda path: file_digest(path) == file_digest(checkpoint / path.name),
+    )
+    for source in (file for pattern in _FILES for file in checkpoint.glob(pattern)):
+        same.check(copy / source.name, force)
+        with replacing(copy / source.name) as scratch:
+            shutil.copyfile(source, scratch)
     return copy
 
 
@@ -109,12 +115,18 @@ def _folder_name(name: str) -> str:
 
 
 def _from_hub(name: str) -> Path:
-    """A copy in `PML_FACE_MODELS`, our cache or Hugging Face's, or else a download into ours."""
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
     models = os.environ.get("PML_FACE_MODELS")
     if models and _is_checkpoint(folder := Path(models, _folder_name(name)).expanduser()):
         return folder
+    return _cached(name)
+
+
+def _cached(name: str) -> Path:
+    """A copy in our cache or Hugging Face's, or else a download into ours."""
+    # Its transfer library would keep logs and pieces in a cache of its own.
+    os.environ.setdefault("HF_XET_CACHE", str(weights_folder() / "xet"))
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
     try:
         for cache in (weights_folder(), None):
             config = try_to_load_from_cache(name, "config.json", cache)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from pml_face.arrays import Features, Image
+from pml_face.digests import file_digest
 from pml_face.faces import published
 from pml_face.faces.crops import Face, box_crop
-from pml_face.faces.embedders.base import Embedder, weights_file
-from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network
-from pml_face.storage import file_digest
+from pml_face.faces.embedders.base import Embedder
+from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
 _SIDE = 160
 
@@ -40,9 +40,9 @@ class FaceNet(Embedder):
 
     @cached_property
     def _file(self) -> Path:
-        return weights_file(self.weights) if self.weights else published.FACENET.locate()
+        return published.FACENET.locate(self.weights)
 
-    @cached_property
+    @loaded_once
     def _network(self) -> Network:
         name = f"facenet-{self.fingerprint()[:24]}"
         return load_network(Blueprint(name, self.module, _SIDE), self.device)

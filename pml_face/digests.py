@@ -1,0 +1,49 @@
+"""Knowing files by their content, without reading an unchanged one again."""
+
+import hashlib
+import re
+import time
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from pml_face.storage import cache_folder
+
+_SECOND = 10**9  # in nanoseconds, as file times are
+
+
+def digests_folder() -> Path:
+    return cache_folder() / "pml-digests"
+
+
+def file_digest(path: Path, remember: bool = True) -> str:
+    """SHA-256 of a file. With `remember`, it is noted in the cache for later runs too."""
+    status = path.stat()
+    signs = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    # A second write within one tick of the disk's clock would leave the signs as they are.
+    tick = 2 * _SECOND if status.st_ctime_ns % (_SECOND // 100) == 0 else _SECOND // 50
+    if abs(time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns)) < tick:
+        return _read(path)
+    return _recall(path.absolute(), signs, remember)
+
+
+@lru_cache(maxsize=65_536)
+def _recall(path: Path, signs_of_change: tuple[int, ...], remember: bool) -> str:
+    if not remember:
+        return _read(path)
+    note = digests_folder() / hashlib.sha256(bytes(path)).hexdigest()[:32]
+    with suppress(OSError, ValueError):
+        if noted := re.fullmatch(
+            rf"{re.escape(str(signs_of_change))} (\w{{64}})", note.read_text()
+        ):
+            return noted[1]
+    digest = _read(path)
+    with suppress(OSError):  # without the note, the next run only takes longer
+        note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        note.write_text(f"{signs_of_change} {digest}")
+    return digest
+
+
+def _read(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,54 @@
+"""What every detector provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
+
+from pml_face.arrays import Image
+from pml_face.faces.crops import Face
+from pml_face.faces.device import Device
+from pml_face.media import Frame
+
+_SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
+
+#: Called with one batch of a video's frames after another, it gives each frame's faces.
+Follower: TypeAlias = Callable[[Sequence[Frame]], list[list[Face]]]
+
+
+@dataclass
+class Detector(ABC):
+    """Finds faces of `min_face` pixels and up: by default 1/32 of the frame, but at least 20.
+
+    Making one is cheap, as its networks load at their first use. Threads may share it.
+    """
+
+    device: Device = field(default_factory=Device)
+    min_face: int | None = None
+    #: Where the user says the weights are.
+    weights: str | None = None
+
+    #: A track counts as somebody if one of its detections has this score.
+    sure: ClassVar[float]
+    #: A detection with this score is worth embedding, and counts if it looks like somebody sure.
+    clear: ClassVar[float]
+    has_weights: ClassVar[bool] = False
+
+    @abstractmethod
+    def detect(self, images: Sequence[Image]) -> list[list[Face]]:
+        """Each picture's faces, the surest first. The pictures may differ in size."""
+
+    def refine(self, image: Image, face: Face) -> Face:
+        """The same face placed more exactly, which is worth its cost before it is embedded."""
+        return face
+
+    def follower(self) -> Follower | None:
+        """A cheaper way through consecutive frames, if the detector has one."""
+        return None
+
+    def fingerprint(self) -> str | None:
+        """A hash of the weights, for detectors that can have others."""
+        return None
+
+    def smallest_face(self, image: Image) -> float:
+        return self.min_face or max(_SMALLEST_FACE, min(image.shape[:2]) * _SMALLEST_SHARE)

@@ -1,0 +1,151 @@
+"""MTCNN's three networks, arranged so that a known face needs only the last."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pml_face.arrays import Floats, Image
+from pml_face.faces import boxes
+from pml_face.faces.crops import Face, cut_box
+from pml_face.faces.detectors.base import Detector, Follower
+from pml_face.faces.detectors.following import CascadeFollower
+from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.media.pictures import resize_quickly
+
+_WINDOW, _STRIDE = 12, 2  # of the first network, in pixels
+_PYRAMID_STEP = 0.709
+_PROPOSE_ABOVE, _SCREEN_ABOVE, _ACCEPT_ABOVE = 0.6, 0.7, 0.8
+# A face in video has many chances to be proposed, and is then followed both ways.
+# So a busy frame's weak proposals, which cost most of a search, are screened only up to a count.
+_STRONG_ABOVE, _WEAK_PROPOSALS = 0.9, 96
+_MOST_PROPOSALS = 4000  # per scale and in all: bounds the cost of a frame full of texture
+_TILE = 1200  # pixels a side: the first network needs 170 bytes for each pixel
+_CENTRED = 0.06  # of a face's size
+
+
+def _stage(name: str) -> Any:
+    import facenet_pytorch
+
+    from pml_face.faces.checkpoint import load_weights
+
+    shipped = Path(facenet_pytorch.__file__).parent / "data" / f"{name.lower()}.pt"
+    return load_weights(getattr(facenet_pytorch, name)(pretrained=False), shipped, "MTCNN")
+
+
+STAGES = (
+    Blueprint("pnet-1", partial(_stage, "PNet"), 48, any_size=True),
+    Blueprint("rnet-1", partial(_stage, "RNet"), 24),
+    Blueprint("onet-1", partial(_stage, "ONet"), 48),
+)
+
+
+class Mtcnn(Detector):
+    sure = 0.98
+    clear = 0.9
+
+    def detect(self, images: Sequence[Image]) -> list[list[Face]]:
+        found, size = [], self.device.batch_size(on_cpu=1)
+        for _, run in groupby(images, lambda image: image.shape):
+            while alike := list(islice(run, size)):
+                proposals = self._propose(alike, self.smallest_face(alike[0]))
+                found += list(map(self.confirm, alike, map(self._screen, alike, proposals)))
+        return found
+
+    def follower(self) -> Follower | None:
+        # A GPU searches a whole batch of frames faster than it follows faces through them.
+        return None if self.device.is_gpu else CascadeFollower(self)
+
+    def search(self, image: Image, region: Floats | None = None) -> Floats:
+        """Boxes that may hold a face, in a region or the whole frame. This is the costly step."""
+        height, width = image.shape[:2]
+        left, top, right, bottom = (0, 0, width, height) if region is None else region.astype(int)
+        part, smallest = image[top:bottom, left:right], self.smallest_face(image)
+        (proposals,) = self._propose([part], smallest)
+        kept = max(_WEAK_PROPOSALS, np.count_nonzero(proposals[:, 4] > _STRONG_ABOVE))
+        return self._screen(image, proposals[:kept] + np.array([left, top, left, top, 0]))
+
+    def confirm(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
+        """The faces at or near the given boxes."""
+        faces = self._refine(image, candidates)
+        if not faces:
+            return faces
+        # A face that was off centre is looked at again, so its box barely depends on the guess.
+        found, guessed = (boxes.squared(np.array(b)) for b in ([f.box for f in faces], candidates))
+        moved = np.abs(found[:, None] - guessed).max(axis=2).min(axis=1) / boxes.sizes(found)[:, 0]
+        if len(faces) == len(candidates) and moved.max() < _CENTRED:
+            return faces
+        return self._refine(image, [face.box for face in faces])
+
+    @loaded_once
+    def _stages(self) -> list[Network]:
+        return [load_network(stage, self.device) for stage in STAGES]
+
+    def _propose(self, images: Sequence[Image], smallest: float) -> list[Floats]:
+        """The first network's boxes and scores, the best first, for pictures of one size."""
+        height, width = images[0].shape[:2]
+        shorter, scale = min(height, width), _WINDOW / smallest
+        found: list[list[Floats]] = [[np.empty((0, 5))] for _ in images]
+        while shorter * scale >= _WINDOW:
+            size = math.ceil(width * scale), math.ceil(height * scale)
+            images = [resize_quickly(image, *size) for image in images]
+            for own, offsets, chances in zip(found, *self._slide(images), strict=True):
+                own.append(_likely_windows(offsets, chances[1], scale))
+            scale *= _PYRAMID_STEP
+        return [
+            rows[boxes.suppress(rows[:, :4], rows[:, 4], 0.7)[:_MOST_PROPOSALS]]
+            for rows in map(np.vstack, found)
+        ]
+
+    def _slide(self, level: Sequence[Image]) -> list[Floats]:
+        """The first network's maps, made in tiles so that a huge photo needs little memory."""
+        overlap = _WINDOW - _STRIDE
+        tops, lefts = (range(0, side - overlap, _TILE) for side in level[0].shape[:2])
+
+        def tile(top: int, left: int) -> list[Floats]:
+            part = np.s_[top : top + _TILE + overlap, left : left + _TILE + overlap]
+            return self._stages[0](as_batch([image[part] for image in level]))
+
+        tiles = [[tile(top, left) for left in lefts] for top in tops]
+        return [np.block([[each[output] for each in row] for row in tiles]) for output in (0, 1)]
+
+    def _screen(self, image: Image, proposals: Floats) -> Floats:
+        if not len(candidates := boxes.squared(proposals[:, :4])):
+            return candidates
+        offsets, chances = self._stages[1](
+            as_batch([cut_box(image, box, 24, resize_quickly) for box in candidates])
+        )
+        likely = np.flatnonzero(chances[:, 1] > _SCREEN_ABOVE)
+        kept = likely[boxes.suppress(candidates[likely], chances[likely, 1], 0.7)]
+        return boxes.shifted(candidates[kept], offsets[kept])
+
+    def _refine(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
+        if not len(candidates):
+            return []
+        squares = boxes.squared(np.asarray(candidates)).round()
+        patches = [cut_box(image, box, 48) for box in squares]
+        offsets, marks, chances = self._stages[2](as_batch(patches))
+        marks = marks.reshape(-1, 2, 5).transpose(0, 2, 1)
+        landmarks = squares[:, None, :2] + marks * boxes.sizes(squares)[:, None] - 0.5
+        found = boxes.shifted(squares, offsets)
+        centres = boxes.centres(found)
+        in_frame = ((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)
+        has_size = boxes.sizes(found).min(axis=1) > _WINDOW / 2
+        likely = np.flatnonzero((chances[:, 1] > _ACCEPT_ABOVE) & in_frame & has_size)
+        kept = likely[boxes.suppress(found[likely], chances[likely, 1], 0.7, of_smaller=True)]
+        return [Face(found[i], landmarks[i], float(chances[i, 1])) for i in kept]
+
+
+def _likely_windows(offsets: Floats, chances: Floats, scale: float) -> Floats:
+    """A box and a score for each place of one scale that may hold a face."""
+    rows, columns = np.nonzero(chances > _PROPOSE_ABOVE)
+    best = np.argsort(-chances[rows, columns], kind="stable")[:_MOST_PROPOSALS]
+    rows, columns = rows[best], columns[best]
+    corners, scores = np.column_stack([columns, rows]) * _STRIDE, chances[rows, columns]
+    windows = np.hstack([corners, corners + _WINDOW]) / scale
+    found = np.column_stack([boxes.shifted(windows, offsets[:, rows, columns].T), scores])
+    return found[boxes.suppress(windows, scores, 0.5)]

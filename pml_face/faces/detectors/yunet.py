@@ -1,0 +1,165 @@
+"""YuNet (Wu, Peng and Yu, 2023): one small network that looks at every frame in full."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from pml_face.arrays import Floats, Image
+from pml_face.digests import file_digest
+from pml_face.errors import WeightsError
+from pml_face.faces import boxes, published
+from pml_face.faces.crops import Face, cut_box
+from pml_face.faces.detectors.base import Detector
+from pml_face.faces.runtime import Network, load_onnx, loaded_once
+from pml_face.media.pictures import resize_quickly
+
+_STRIDES = (8, 16, 32)
+_ACCEPT_ABOVE, _OVERLAP = 0.6, 0.3
+# The smallest face is scaled to this many pixels. Time grows with its square. On the sitcom of
+# pipelines/real_footage.py, a smaller value loses faces and a larger one gains none.
+_FINEST = 16
+# The network was trained on faces up to about this size, so larger ones need a smaller copy.
+_LARGEST, _LEVEL_STEP = 200, 4
+_CLOSE_UP, _CLOSE_UP_FACE = 64, 40  # pixels
+_EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
+_TILE = 1280  # pixels a side, which bounds the memory that a huge photo needs
+
+
+@dataclass(frozen=True)
+class _Tile:
+    """Part of a scaled copy of picture `owner`. Only faces centred in `core` are its own."""
+
+    owner: int
+    pixels: Image
+    origin: Floats
+    scale: Floats
+    core: Floats
+    is_coarse: bool
+
+
+class YuNet(Detector):
+    sure = 0.86  # flowers and jars reach 0.85
+    clear = 0.7
+    has_weights = True
+
+    def detect(self, images: Sequence[Image]) -> list[list[Face]]:
+        batches = defaultdict(list)
+        for owner, image in enumerate(images):
+            for tile in self._tiles(owner, image):
+                batches[tile.pixels.shape].append(tile)
+        rows: list[list[Floats]] = [[] for _ in images]
+        size = self.device.batch_size(on_cpu=1)  # one frame at a time stays in the CPU's cache
+        for alike in batches.values():
+            for tiles in (alike[first : first + size] for first in range(0, len(alike), size)):
+                outputs = self._network(_as_input([tile.pixels for tile in tiles]))
+                for index, tile in enumerate(tiles):
+                    rows[tile.owner].append(_decode([out[index] for out in outputs], tile))
+        return [self._faces(np.vstack(own), image) for own, image in zip(rows, images, strict=True)]
+
+    def refine(self, image: Image, face: Face) -> Face:
+        """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
+        window = boxes.squared(face.box, _CLOSE_UP / _CLOSE_UP_FACE).round()
+        pixels = cut_box(image, window, _CLOSE_UP, resize_quickly)
+        tile = _Tile(0, pixels, np.zeros(2), _CLOSE_UP / boxes.sizes(window), _EVERYWHERE, False)
+        rows = _decode([output[0] for output in self._network(_as_input([pixels]))], tile)
+        rows[:, :14] += np.tile(window[:2], 7)
+        rows = rows[boxes.separation(rows[:, :4], face.box) < 0.25]
+        if not len(rows):
+            return face
+        mean = np.average(rows, axis=0, weights=rows[:, 14] - _ACCEPT_ABOVE + 1e-6)
+        return Face(mean[:4], mean[4:14].reshape(5, 2), face.confidence)
+
+    def fingerprint(self) -> str:
+        return file_digest(self._file)
+
+    def _tiles(self, owner: int, image: Image) -> Iterator[_Tile]:
+        size, level = np.array(image.shape[1::-1]), image
+        scale, is_coarse = _FINEST / self.smallest_face(image), False
+        while True:
+            width, height = np.maximum(size * scale, 1).round().astype(int).tolist()
+            level = resize_quickly(level, width, height)
+            for top, bottom, above, below in _spans(height):
+                for left, right, before, after in _spans(width):
+                    origin, core = np.array([left, top]), np.array([before, above, after, below])
+                    pixels = level[top:bottom, left:right]
+                    yield _Tile(owner, pixels, origin, [width, height] / size, core, is_coarse)
+            if min(width, height) <= _LARGEST:
+                return
+            scale, is_coarse = scale / _LEVEL_STEP, True
+
+    def _faces(self, rows: Floats, image: Image) -> list[Face]:
+        centres = boxes.centres(rows[:, :4])
+        rows = rows[((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)]
+        rows = rows[boxes.sizes(rows[:, :4]).max(axis=1) >= 0.75 * self.smallest_face(image)]
+        rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], _OVERLAP)]
+        rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], 0.8, of_smaller=True)]
+        return [Face(row[:4], row[4:14].reshape(5, 2), float(row[14])) for row in rows]
+
+    @cached_property
+    def _file(self) -> Path:
+        return published.YUNET.locate(self.weights)
+
+    @loaded_once
+    def _network(self) -> Network:
+        path = self._file
+        try:
+            network = load_onnx(path, self.device)
+            shapes = [output.shape[1:] for output in network(np.zeros((1, 3, 32, 64), np.float32))]
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise WeightsError(f"{path}: not a YuNet network that takes any size") from error
+        if shapes != [(32 * 64 // step**2, n) for n in (1, 1, 4, 10) for step in _STRIDES]:
+            raise WeightsError(f"{path}: not a YuNet network, going by its outputs")
+        return network
+
+
+def _spans(length: int) -> Iterator[tuple[int, int, float, float]]:
+    """Where each tile starts and ends, and the same for its core, which no other tile shares."""
+    margin = _LARGEST // 2
+    count = max(1, math.ceil((length - 2 * margin) / (_TILE - 2 * margin)))
+    for number in range(count):
+        start = number * (_TILE - 2 * margin)
+        low = start + margin if number else -math.inf
+        yield start, start + _TILE, low, start + _TILE - margin if number < count - 1 else math.inf
+
+
+def _padded(side: int) -> int:
+    return side + -side % _STRIDES[-1]
+
+
+def _as_input(pictures: list[Image]) -> Floats:
+    """Blue, green and red from 0 to 255, padded below and to the right."""
+    height, width = pictures[0].shape[:2]
+    batch = np.zeros((len(pictures), 3, _padded(height), _padded(width)), np.float32)
+    for planes, picture in zip(batch, pictures, strict=True):
+        for plane, colour in zip(planes[::-1], cv2.split(picture), strict=True):
+            plane[:height, :width] = colour
+    return batch
+
+
+def _decode(outputs: list[Floats], tile: _Tile) -> Floats:
+    """A row for each likely cell: a box and five landmarks in the picture's pixels, and a score."""
+    found = [np.empty((0, 15))]
+    for level, stride in enumerate(_STRIDES):
+        classes, objects, offsets, marks = outputs[level :: len(_STRIDES)]
+        squared_scores = (classes * objects)[:, 0]
+        if not len(likely := np.flatnonzero(squared_scores > _ACCEPT_ABOVE**2)):
+            continue
+        cells = np.column_stack(np.divmod(likely, _padded(tile.pixels.shape[1]) // stride)[::-1])
+        centres, halves = cells + offsets[likely, :2], np.exp(offsets[likely, 2:]) / 2
+        corners = np.stack([centres - halves, centres + halves], axis=1)
+        points = np.hstack([corners, cells[:, None] + marks[likely].reshape(-1, 5, 2)])
+        points, centres = points * stride + tile.origin, centres * stride + tile.origin
+        is_own = ((tile.core[:2] <= centres) & (centres < tile.core[2:])).all(axis=1)
+        if tile.is_coarse:  # smaller faces are seen better in the finer copy
+            is_own &= 2 * stride * halves.max(axis=1) > 0.75 * _LARGEST / _LEVEL_STEP
+        rows = np.column_stack(
+            [(points / tile.scale).reshape(-1, 14), squared_scores[likely] ** 0.5]
+        )
+        found.append(rows[is_own])
+    return np.vstack(found)

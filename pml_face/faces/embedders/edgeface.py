@@ -1,0 +1,49 @@
+"""EdgeFace (George and others, Idiap, 2024): its extra-small network."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pml_face.arrays import Features, Image
+from pml_face.digests import file_digest
+from pml_face.faces import published
+from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
+from pml_face.faces.embedders.base import Embedder
+from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+
+_SIDE = 112
+
+
+class EdgeFace(Embedder):
+    same_person = 0.4
+    knows_faces = True
+    has_weights = True
+
+    def crop(self, image: Image, face: Face | None) -> Image:
+        return aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT)
+
+    def embed(self, crops: list[Image]) -> Features:
+        return self._network(as_batch(crops, std=127.5))[0]
+
+    def fingerprint(self) -> str:
+        return file_digest(self._file)
+
+    def module(self) -> Any:
+        """The torch module in float32, with every weight loaded from the checkpoint."""
+        import timm
+
+        from pml_face.faces.checkpoint import load_weights
+
+        module = timm.create_model("edgenext_x_small", num_classes=512)
+        return load_weights(module, self._file, "EdgeFace XS", prefix="model.")
+
+    def blueprint(self) -> Blueprint:
+        return Blueprint(f"edgeface-{self.fingerprint()[:24]}", self.module, _SIDE)
+
+    @cached_property
+    def _file(self) -> Path:
+        return published.EDGEFACE.locate(self.weights)
+
+    @loaded_once
+    def _network(self) -> Network:
+        return load_network(self.blueprint(), self.device)

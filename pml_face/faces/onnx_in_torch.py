@@ -1,0 +1,59 @@
+"""Running a plain convolutional ONNX graph in torch, which is how YuNet reaches a GPU."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from torch.nn import functional
+
+#: Each takes a node's attributes and then its inputs.
+_OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
+    "Add": lambda _, a, b: a + b,
+    "Concat": lambda given, *parts: torch.cat([part.cpu() for part in parts], given["axis"]),
+    "Conv": lambda given, x, weight, bias=None: functional.conv2d(
+        x, weight, bias, given["strides"], given["pads"][:2], given["dilations"], given["group"]
+    ),
+    "Gather": lambda _, shape, index: shape[int(index)],
+    "MaxPool": lambda given, x: functional.max_pool2d(x, given["kernel_shape"], given["strides"]),
+    "Relu": lambda _, x: x.relu(),
+    "Reshape": lambda _, x, shape: x.reshape(shape.tolist()),
+    "Resize": lambda _, x, region, scales: functional.interpolate(x, None, scales.tolist()[2:]),
+    "Shape": lambda _, x: torch.tensor(x.shape),
+    "Sigmoid": lambda _, x: x.sigmoid(),
+    "Transpose": lambda given, x: x.permute(given["perm"]),
+    "Unsqueeze": lambda _, x, *axes: x[None],
+}
+
+
+class OnnxModule(torch.nn.Module):
+    """Knows only the operations that YuNet uses, in the ways that it uses them."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        graph = onnx.load(path).graph
+        self._names = [each.name for each in graph.initializer]
+        self._constants = torch.nn.ParameterList(
+            torch.nn.Parameter(torch.tensor(onnx.numpy_helper.to_array(each)), requires_grad=False)
+            for each in graph.initializer
+        )
+        self._input, self._outputs = graph.input[0].name, [each.name for each in graph.output]
+        self._steps = [
+            (_OPERATIONS[node.op_type], _attributes(node), list(node.input), node.output[0])
+            for node in graph.node
+        ]
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        values = dict(zip(self._names, self._constants, strict=True)) | {self._input: images}
+        last_use = {name: step for step, (*_, names, _) in enumerate(self._steps) for name in names}
+        for step, (operation, attributes, inputs, output) in enumerate(self._steps):
+            values[output] = operation(attributes, *map(values.get, inputs))
+            for name in inputs:
+                if last_use[name] == step:
+                    values.pop(name, None)
+        return tuple(values[name] for name in self._outputs)
+
+
+def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}

@@ -1,0 +1,35 @@
+"""How much a face can tell of who it is, from 0 to 1."""
+
+import cv2
+import numpy as np
+
+from pml_face.arrays import Image
+from pml_face.faces import boxes
+from pml_face.faces.crops import Face
+
+_AMPLE_HEIGHT = 64  # pixels
+_AMPLE_CONTRAST = 12  # standard deviation, in grey levels
+_AMPLE_SHARPNESS = 0.2  # fine detail, as a share of that contrast
+_PROFILE_WORTH = 0.5
+
+
+def face_quality(image: Image, face: Face | None, patch: Image) -> float:
+    """The product of its resolution, its contrast and how squarely it faces the camera.
+
+    `patch` is the face as `crops.patch` cuts it. Resolution is the lower of its size and its
+    sharpness, as a large blurred face holds no more than a small one.
+    """
+    grey = cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    contrast = cv2.meanStdDev(grey)[1].item()
+    detail = cv2.meanStdDev(grey - cv2.GaussianBlur(grey, (0, 0), 1.5))[1].item()
+    height = image.shape[0] if face is None else boxes.sizes(face.box)[1]
+    resolution = min(1, height / _AMPLE_HEIGHT, detail / max(contrast, 1) / _AMPLE_SHARPNESS)
+    pose = 1 - (1 - _PROFILE_WORTH) * (0 if face is None else _turn(face))
+    return float(resolution * min(1, contrast / _AMPLE_CONTRAST) * pose)
+
+
+def _turn(face: Face) -> float:
+    """From 0 for a frontal face to 1 for a profile, by how far the nose is off the midline."""
+    left_eye, right_eye, nose, left_corner, right_corner = (face.landmarks @ [1, 1j]).tolist()
+    eyes, mouth = (left_eye + right_eye) / 2, (left_corner + right_corner) / 2
+    return min(1.0, 2 * abs(((nose - eyes) / ((mouth - eyes) or 1)).imag))

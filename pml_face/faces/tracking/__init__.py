@@ -1,0 +1,1 @@
+"""From frames to tracks: association, sampling, embedding in batches, and linking."""

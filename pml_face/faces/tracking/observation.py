@@ -1,0 +1,100 @@
+"""What is kept of each sampled frame, and its form as plain arrays."""
+
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pml_face.arrays import Floats
+
+
+@dataclass(eq=False, slots=True)
+class Sighting:
+    """One face in one frame.
+
+    Attributes
+    ----------
+    points : array of shape (7, 2)
+        The box's two corners and the five landmarks, in pixels. Crops have NaN for landmarks.
+    follows : int
+        The index of the previous frame's sighting that it continues in place, or −1.
+    is_doubtful : bool
+        Whether only its features can tell who it is. Then it has some.
+    """
+
+    points: Floats
+    score: float
+    quality: float
+    follows: int
+    is_doubtful: bool
+    features: Floats | None = None
+    thumbnail: bytes = b""
+
+    @property
+    def box(self) -> Floats:
+        return self.points[:2].ravel()
+
+
+@dataclass(eq=False, slots=True)
+class Observation:
+    """The faces of a frame that stands for the clip from `time` to `until`.
+
+    `shown_until` is earlier than `until` where a cut falls between two sampled frames, and
+    `starts_shot` says that this frame has nothing in common with the one before.
+    """
+
+    time: float
+    until: float
+    shown_until: float
+    size: tuple[int, int]
+    starts_shot: bool
+    is_last: bool
+    sightings: list[Sighting]
+    warnings: tuple[str, ...] = ()
+
+
+def pack(observations: Sequence[Observation]) -> dict[str, NDArray[Any]]:
+    faces = [face for each in observations for face in each.sightings]
+    frames = [
+        (o.time, o.until, o.shown_until, *o.size, o.starts_shot, o.is_last, len(o.sightings))
+        for o in observations
+    ]
+    warnings = json.dumps([each.warnings for each in observations])
+    details = [
+        (f.score, f.quality, f.follows, f.is_doubtful, f.features is not None, len(f.thumbnail))
+        for f in faces
+    ]
+    return {
+        "frames": np.array(frames, float),
+        "warnings": np.frombuffer(warnings.encode(), np.uint8),
+        "details": np.array(details, float),
+        "points": np.array([face.points for face in faces]),
+        "features": np.array([face.features for face in faces if face.features is not None]),
+        "thumbnails": np.frombuffer(b"".join(face.thumbnail for face in faces), np.uint8),
+    }
+
+
+def unpack(arrays: Mapping[str, NDArray[Any]]) -> list[Observation]:
+    features, thumbnails = iter(arrays["features"]), io.BytesIO(arrays["thumbnails"].tobytes())
+
+    def sighting(points: Floats, details: list[float]) -> Sighting:
+        score, quality, follows, is_doubtful, is_embedded, length = details
+        own = next(features) if is_embedded else None
+        thumbnail = thumbnails.read(int(length))
+        return Sighting(points, score, quality, int(follows), bool(is_doubtful), own, thumbnail)
+
+    faces = map(sighting, arrays["points"], arrays["details"].tolist())
+
+    def observation(frame: list[float], warnings: list[str]) -> Observation:
+        time, until, shown_until, width, height, starts_shot, is_last, count = frame
+        size, own = (int(width), int(height)), list(islice(faces, int(count)))
+        flags = bool(starts_shot), bool(is_last)
+        return Observation(time, until, shown_until, size, *flags, own, tuple(warnings))
+
+    warnings = json.loads(arrays["warnings"].tobytes())
+    return list(map(observation, arrays["frames"].tolist(), warnings))

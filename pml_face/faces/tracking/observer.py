@@ -1,0 +1,215 @@
+"""The stages that need pixels. They overlap in time, and work on batches."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+
+from pml_face.arrays import Floats, Image
+from pml_face.faces import crops
+from pml_face.faces.crops import Face
+from pml_face.faces.detectors.base import Detector, Follower
+from pml_face.faces.device import Device
+from pml_face.faces.encoder import Encoder
+from pml_face.faces.quality import face_quality
+from pml_face.faces.scene import Scene
+from pml_face.faces.tracking.association import NEW, Associator
+from pml_face.faces.tracking.observation import Observation, Sighting
+from pml_face.faces.tracking.sampling import Reason, Sampler
+from pml_face.limits import MAX_FACES_PER_FRAME
+from pml_face.media import Frame
+
+Item = TypeVar("Item")
+
+_FRAMES_IN_BATCH, _PIXELS_IN_BATCH = 10, 40_000_000
+_FACES_IN_BATCH = 4  # on a CPU, where more is no faster and shares the cores less evenly
+
+
+@dataclass(frozen=True)
+class _Detected:
+    """A frame's faces, with a template and a quality for each. A crop's one face is None."""
+
+    segment: int
+    frame: Frame
+    scene: Scene
+    faces: Sequence[Face | None]
+    templates: list[Floats]
+    qualities: list[float]
+    was_crowded: bool
+
+
+@dataclass(frozen=True)
+class Observer:
+    """Turns frames into observations. With no detector, each frame is one face crop."""
+
+    detector: Detector | None
+    encoder: Encoder
+    device: Device
+
+    def observe(
+        self, frames: Iterable[Frame], segment_at: Callable[[float], int], is_stills: bool
+    ) -> Iterator[Observation]:
+        """One observation for each frame, in order. Nothing carries over between segments."""
+        threads = self.device.workers
+        with ExitStack() as stack:
+            pool, in_turn = (ThreadPoolExecutor(count) for count in (threads, 1))
+            for each in (pool, in_turn):
+                stack.callback(each.shutdown, cancel_futures=True)
+
+            def detections() -> Iterator[Future[list[_Detected]]]:
+                for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
+                    follower = self.detector.follower() if self.detector else None
+                    detect = partial(self._detect, segment, follower)
+                    # A follower remembers, so its batches must run one after another.
+                    yield from (
+                        (in_turn if follower else pool).submit(detect, b) for b in _batches(own)
+                    )
+
+            detected = (future.result() for future in _ahead(detections(), threads))
+            for observations, embeddings in _ahead(
+                self._sample(detected, is_stills, pool), threads
+            ):
+                for embedding in embeddings:
+                    embedding.result()
+                yield from observations
+
+    def _detect(
+        self, segment: int, follower: Follower | None, frames: list[Frame]
+    ) -> list[_Detected]:
+        found: Sequence[Sequence[Face | None]]
+        if self.detector is None:
+            found = [[None]] * len(frames)
+        else:
+            found = (
+                follower(frames) if follower else self.detector.detect([f.image for f in frames])
+            )
+        batch = []
+        for index, frame in enumerate(frames):
+            faces = found[index]
+            best = sorted(faces, key=lambda face: -_score(face))[:MAX_FACES_PER_FRAME]
+            patches = [crops.patch(frame.image, face) for face in best]
+            templates = [crops.as_template(patch) for patch in patches]
+            qualities = list(map(partial(face_quality, frame.image), best, patches))
+            scene, was_crowded = Scene(frame.image), len(best) < len(faces)
+            batch.append(_Detected(segment, frame, scene, best, templates, qualities, was_crowded))
+        return batch
+
+    def _sample(
+        self, batches: Iterable[list[_Detected]], is_stills: bool, pool: Executor
+    ) -> Iterator[tuple[list[Observation], list[Future[None]]]]:
+        """Each batch's observations, and the jobs that will fill in their features."""
+        size = self.device.batch_size(on_cpu=_FACES_IN_BATCH)
+        for _, own in groupby(batches, lambda batch: batch[0].segment):
+            tracklets = _Tracklets(self.detector.clear if self.detector else 0, is_stills)
+            for batch in own:
+                observations, chosen = [], []
+                for detected in batch:
+                    observation, indices = tracklets.update(detected)
+                    observations.append(observation)
+                    image = detected.frame.image
+                    chosen += [
+                        (observation.sightings[i], image, detected.faces[i]) for i in indices
+                    ]
+                parts = (chosen[first : first + size] for first in range(0, len(chosen), size))
+                yield observations, [pool.submit(self._embed, part, is_stills) for part in parts]
+
+    def _embed(self, chosen: list[tuple[Sighting, Image, Face | None]], is_stills: bool) -> None:
+        if self.detector:
+            chosen = [(s, image, f and self.detector.refine(image, f)) for s, image, f in chosen]
+        samples = [self.encoder.sample(image, face) for _, image, face in chosen]
+        features = self.encoder.encode(samples, in_video=not is_stills)
+        for (sighting, image, face), row in zip(chosen, features, strict=True):
+            sighting.features, sighting.thumbnail = row, crops.thumbnail(image, face)
+            sighting.points = _points(image, face)
+
+
+class _Tracklets:
+    """Association and sampling, through the frames of one segment."""
+
+    def __init__(self, clear: float, is_stills: bool) -> None:
+        self._clear, self._is_stills = clear, is_stills
+        self._associator = Associator()
+        self._samplers: list[Sampler] = []
+        self._previous: _Detected | None = None
+
+    def update(self, detected: _Detected) -> tuple[Observation, list[int]]:
+        """The frame's observation, and which of its faces to embed."""
+        frame, previous, self._previous = detected.frame, self._previous, detected
+        is_crop = any(face is None for face in detected.faces)
+        points = np.array([_points(frame.image, face) for face in detected.faces]).reshape(-1, 7, 2)
+        follows, starts_shot, camera = [0 if previous else NEW], False, None
+        if previous and not is_crop:
+            is_abrupt = previous.frame.cut_at is not None
+            starts_shot = detected.scene.is_cut_from(previous.scene, is_abrupt)
+            if not (is_abrupt or starts_shot):
+                camera = detected.scene.shift_from(previous.scene)
+        if not is_crop:
+            follows = self._associator.update(points[:, :2].reshape(-1, 4), camera).tolist()
+        self._samplers = [Sampler() if each == NEW else self._samplers[each] for each in follows]
+
+        sightings, chosen = [], []
+        for index, face in enumerate(detected.faces):
+            is_clear = _score(face) >= self._clear
+            reason = self._samplers[index].choose(detected.templates[index], is_clear)
+            is_doubtful = follows[index] == NEW if is_crop else reason is Reason.DOUBT
+            quality = detected.qualities[index]
+            sightings.append(
+                Sighting(points[index], _score(face), quality, follows[index], is_doubtful)
+            )
+            if reason:
+                chosen.append(index)
+        size = frame.image.shape[1], frame.image.shape[0]
+        shown_until = frame.until if frame.cut_at is None else frame.cut_at
+        warnings = (_CROWD_WARNING.format(MAX_FACES_PER_FRAME),) if detected.was_crowded else ()
+        observation = Observation(
+            frame.time,
+            frame.until,
+            shown_until,
+            size,
+            starts_shot,
+            frame.is_last,
+            sightings,
+            warnings,
+        )
+        return observation, chosen
+
+
+_CROWD_WARNING = "a frame has over {0} faces, so only the {0} clearest were kept"
+
+
+def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    batch: list[Frame] = []
+    for frame in frames:
+        batch.append(frame)
+        pixels = sum(each.image.size // 3 for each in batch)
+        if len(batch) == _FRAMES_IN_BATCH or pixels + frame.image.size // 3 > _PIXELS_IN_BATCH:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """The items, drawn `count` early, so that the work that drawing starts is under way."""
+    drawn: deque[Item] = deque()
+    for item in items:
+        drawn.append(item)
+        if len(drawn) > count:
+            yield drawn.popleft()
+    yield from drawn
+
+
+def _score(face: Face | None) -> float:
+    return 1.0 if face is None else face.confidence
+
+
+def _points(image: Image, face: Face | None) -> Floats:
+    if face is None:
+        return np.array([(0, 0), image.shape[1::-1], *[(np.nan, np.nan)] * 5], np.float32)
+    return np.vstack([face.box.reshape(2, 2), face.landmarks], dtype=np.float32)

@@ -1,0 +1,61 @@
+"""Which of a face's frames are worth embedding."""
+
+from enum import Enum
+
+import numpy as np
+
+from pml_face.arrays import Floats
+
+# A tracklet's first frames are all embedded, and then the pause grows with its length. More
+# samples cost time in proportion, and on pipelines/real_footage.py name hardly anyone more.
+_EAGER_SAMPLES, _PAUSE_GROWTH = 5, 0.4
+_MOST_SAMPLES = 40
+# Changes between templates, as 1 − cosine. Two people in one studio differ by 0.13 and up, while
+# a small face that talks often changes by 0.2 in a fifth of a second. So what is too much change
+# depends on how much this face usually shows.
+_REPEAT_BELOW = 0.002
+_TIMES_THE_USUAL, _LEAST_TOLERANCE, _MOST_TOLERANCE = 4.0, 0.1, 0.35
+_DRIFT = 1.5  # how much more a face may differ from all embedded ones than from its last frame
+_TEMPLATES_KEPT = 32
+
+
+class Reason(Enum):
+    """Why a face is embedded."""
+
+    #: To describe the person better.
+    SAMPLE = 1
+    #: Because it is new or looks different, so that only its features can tell who it is.
+    DOUBT = 2
+
+
+class Sampler:
+    """Decides for one tracklet, from cheap templates alone."""
+
+    def __init__(self) -> None:
+        self._embedded: list[Floats] = []
+        self._latest: Floats = np.empty(0)
+        self._seen, self._samples, self._due = 0, 0, 0.0
+        self._usual = 0.0  # its change between two frames, of late
+
+    def choose(self, template: Floats, is_clear: bool) -> Reason | None:
+        """Whether to embed the tracklet's next face. An unclear one is embedded only in doubt."""
+        self._seen += 1
+        previous, self._latest = self._latest, template
+        change = 1 - float(previous @ template) if self._embedded else 1.0
+        novelty = 1 - (np.array(self._embedded) @ template).max() if self._embedded else 1.0
+        tolerance = min(max(_TIMES_THE_USUAL * self._usual, _LEAST_TOLERANCE), _MOST_TOLERANCE)
+        if self._embedded:
+            self._usual += (change - self._usual) / min(self._seen - 1, 4)
+        if change > tolerance or novelty > _DRIFT * tolerance:
+            reason = Reason.DOUBT
+        elif is_clear and self._is_due() and novelty > _REPEAT_BELOW:
+            reason = Reason.SAMPLE
+        else:
+            return None
+        self._embedded = [*self._embedded[1 - _TEMPLATES_KEPT :], template]
+        self._samples += 1
+        self._due = self._seen * (1 if self._samples < _EAGER_SAMPLES else 1 + _PAUSE_GROWTH)
+        return reason
+
+    def _is_due(self) -> bool:
+        return self._seen >= self._due and self._samples < _MOST_SAMPLES

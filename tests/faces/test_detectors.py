@@ -1,0 +1,112 @@
+"""One contract for every detector."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from pml_face import Settings
+from pml_face.demo.footage import Role, film
+from pml_face.errors import WeightsError
+from pml_face.faces import boxes, device, runtime
+from pml_face.faces.detectors import DETECTORS, yunet
+from pml_face.faces.onnx_in_torch import OnnxModule
+from pml_face.media import Frame
+from tests.support.videos import ANN, BOB, CAT, blank, frames_of
+
+ROW = next(film([Role(name, (8,), 0, 1, seat) for seat, name in enumerate([ANN, BOB, CAT])]))
+
+
+@pytest.fixture
+def make(detecting):
+    name = detecting["detector"]
+    weights = detecting.get("weights", {}).get(name)
+    return lambda min_face=None: DETECTORS[name](
+        device.Device(), min_face, weights and str(weights)
+    )
+
+
+def centres(faces):
+    return np.array(sorted(boxes.centres(face.box).tolist() for face in faces)).reshape(-1, 2)
+
+
+def test_each_face_is_found_once_and_surely_with_its_landmarks_in_order(make):
+    (faces,) = make().detect([ROW])
+    assert (centres(faces)[:, 0] // 160).tolist() == [0, 1, 2]
+    scores = [face.confidence for face in faces]
+    assert 1 >= scores[0] >= scores[1] >= scores[2] >= make().sure > make().clear
+    for face in faces:
+        x, y = face.landmarks.T
+        assert ((face.box[:2] < face.landmarks) & (face.landmarks < face.box[2:])).all()
+        assert (x[0] < x[2] < x[1], x[3] < x[4], y[:2].max() < y[2] < y[3:].min()) == (True,) * 3
+
+
+@pytest.mark.parametrize("shape", [(160, 160), (1, 1), (10, 800), (800, 3)])
+def test_an_empty_picture_of_any_shape_has_no_face(make, shape):
+    assert make().detect([np.full((*shape, 3), 90, np.uint8)]) == [[]]
+
+
+def test_a_batch_of_mixed_sizes_gives_what_each_gives_alone(make, monkeypatch):
+    images, detector = [ROW, ROW[:, ::-1].copy(), blank(0.1)[0], frames_of()[0], ROW], make()
+    alone = [detector.detect([image])[0] for image in images]
+    monkeypatch.setattr(device.Device, "batch_size", lambda *_, on_cpu: 64)  # as on a GPU
+    assert detector.detect([]) == []
+    for together, wanted in zip(detector.detect(images), alone, strict=True):
+        assert_allclose(centres(together), centres(wanted), atol=0.01)
+
+
+@pytest.mark.parametrize("scale", [0.4, 3, 9])
+def test_a_face_is_in_the_same_place_at_any_size(make, scale):
+    image = frames_of()[0]
+    scaled = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    small, large = make().detect([image, scaled])
+    assert_allclose(centres(large) / scale, centres(small), atol=5)
+
+
+def test_min_face_decides_whether_a_small_face_in_a_large_frame_is_found(make):
+    frame = np.full((1500, 2100, 3), 48, np.uint8)
+    frame[700:780, 1330:1410] = cv2.resize(frames_of()[0], (80, 80), interpolation=cv2.INTER_AREA)
+    assert make(90).detect([frame]) == [[]]
+    assert_allclose(centres(make(18).detect([frame])[0]), [[1365, 750]], atol=5)
+
+
+def test_threads_may_share_a_detector(make):
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(make().detect, [[ROW]] * 8))
+    assert all(np.array_equal(centres(each[0]), centres(found[0][0])) for each in found)
+
+
+def test_following_finds_what_detecting_does(make):
+    images, detector = list(film([Role(ANN, (8,), 0, 4), Role(BOB, (8,), 1.4, 3, 2)]))[::2], make()
+    frames = [Frame(image, n / 5, (n + 1) / 5) for n, image in enumerate(images)]
+    follow = detector.follower() or (lambda batch: detector.detect([f.image for f in batch]))
+    followed = follow(frames[:10]) + follow(frames[10:])
+    assert [len(faces) for faces in followed] == [1] * 7 + [2] * 8 + [1] * 5
+    for faces, wanted in zip(followed, detector.detect(images), strict=True):
+        assert_allclose(centres(faces), centres(wanted), atol=4)
+
+
+def test_yunet_is_the_same_in_torch_as_a_gpu_would_run_it(edgeface):
+    file = edgeface["weights"]["yunet"]
+    batch = np.random.default_rng(0).uniform(0, 255, (2, 3, 64, 96)).astype("f4")
+    in_torch = runtime.torch_network(OnnxModule(file), "cpu")(batch)
+    for ours, theirs in zip(in_torch, runtime.load_onnx(file, device.Device())(batch), strict=True):
+        assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_yunet_finds_a_face_once_wherever_it_lies_on_its_tiles(edgeface, monkeypatch):
+    monkeypatch.setattr(yunet, "_TILE", 320)
+    detector = yunet.YuNet(min_face=20, weights=str(edgeface["weights"]["yunet"]))
+    assert len(detector.detect([np.tile(ROW, (4, 2, 1))])[0]) == 24
+
+
+def test_another_network_is_not_taken_for_yunet(models):
+    with pytest.raises(WeightsError, match="not a YuNet"):
+        yunet.YuNet(weights=str(models / "scrfd_2.5g.onnx")).detect([ROW])
+
+
+def test_the_detector_follows_the_embedder_unless_it_is_named():
+    given = [{}, {"embedder": "hog+EdgeFace"}, {"embedder": "edgeface", "detector": "MTCNN"}]
+    assert [Settings.resolve(**each).detector for each in given] == ["mtcnn", "yunet", "mtcnn"]
