@@ -1,11 +1,19 @@
-"""Long videos and a model for the benchmarks, made from the test data."""
+"""Videos, galleries and the peer for the benchmarks, made from the test data."""
 
 import csv
+import os
+import shutil
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import av
 import numpy as np
+
+from pml_face.faces.device import Device
+from pml_face.faces.embedders.edgeface import EdgeFace
+from pml_face.faces.runtime import export
+from pml_face.settings import Extraction
 
 PML_FACE = [sys.executable, "-m", "pml_face"]
 _SAMPLE_RATE, _SAMPLES = 48_000, 1024
@@ -18,6 +26,32 @@ def grid_gallery(data: Path, out: Path) -> Path:
     with out.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("path", "person"), *rows])
     return out
+
+
+def export_edgeface(path: Path) -> Path:
+    """EdgeFace as an ONNX file, such as a user would pass to the `onnx` embedder."""
+    path.write_bytes(export(EdgeFace(Extraction(), Device()).blueprint()))
+    return path
+
+
+def peer_command(python: Path, scratch: Path) -> list[object]:
+    """The start of a command that runs InsightFace with SCRFD and EdgeFace."""
+    (folder := scratch / "models/peer").mkdir(parents=True)
+    shutil.copy(Path(os.environ["PML_FACE_MODELS"], "scrfd_2.5g.onnx"), folder)
+    export_edgeface(folder / "edgeface.onnx")
+    return [python, Path(__file__).with_name("insightface_peer.py"), scratch]
+
+
+def enlarge(source: Path, folder: Path, seconds: float) -> Path:
+    """The start of a video, encoded again at 1080p."""
+    with av.open(str(source)) as original, av.open(str(folder / "1080p.mp4"), "w") as output:
+        rate = original.streams.video[0].average_rate
+        stream = output.add_stream("libx264", rate, {"preset": "veryfast"})
+        stream.codec_context.width, stream.codec_context.height = 1920, 1080
+        for frame in takewhile(lambda f: (f.time or 0) < seconds, original.decode(video=0)):
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode(None))
+    return folder / "1080p.mp4"
 
 
 def loop(source: Path, target: Path, seconds: float) -> Path:

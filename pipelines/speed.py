@@ -1,6 +1,7 @@
-"""Regenerate the speed tables of docs/speed.md: pml-face beside the usual recipe.
+"""Regenerate the speed tables of docs/speed.md: pml-face beside the usual recipe and InsightFace.
 
-PML_FACE_WEIGHTS must name FaceNet's weights. Run it on an idle machine.
+PML_FACE_WEIGHTS must name FaceNet's weights, and PML_FACE_MODELS the other networks' folder. Run
+it on an idle machine.
 """
 
 import argparse
@@ -10,73 +11,76 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from footage import PML_FACE, grid_gallery, loop
+from footage import PML_FACE, enlarge, grid_gallery, peer_command
 from stopwatch import Run, run
 from tables import publish
 
 HERE = Path(__file__).parent
-STAGES = ("Decode", "Search", "Follow", "Embed")
+EMBEDDERS = ("edgeface", "facenet")
+STAGES = ("Decode", "Detect", "Embed", "Other")
 DECODE = "import av, sys\nfor frame in av.open(sys.argv[1]).decode(video=0): pass"
 
 
-def comparison(job: str, ours: Run, yardstick: str, theirs: Run) -> dict[str, object]:
-    ratio = theirs.seconds / ours.seconds
-    return {
-        "Job": job,
-        "pml-face": f"{ours.seconds:.1f} s",
-        "Yardstick": f"{yardstick}, {theirs.seconds:.1f} s",
-        "Ratio": f"{ratio:.1f}× faster" if ratio > 1 else f"{1 / ratio:.1f}× as long",
-    }
+def comparison(
+    job: str, ours: dict[str, Run], yardsticks: dict[str, Run]
+) -> list[dict[str, object]]:
+    """A row for each embedder, with how many times as fast it is as each yardstick."""
+
+    def cell(theirs: Run | None, own: Run) -> str:
+        return f"{theirs.seconds / own.seconds:.1f}× ({theirs.seconds:.1f} s)" if theirs else ""
+
+    columns = ("Usual recipe", "InsightFace with EdgeFace", "Decoding alone")
+    return [
+        {"Job": job, "Embedder": f"`{name}`", "pml-face": f"{own.seconds:.1f} s"}
+        | {column: cell(yardsticks.get(column), own) for column in columns}
+        for name, own in ours.items()
+    ]
 
 
-def stages(name: str, timed: Run) -> dict[str, object]:
-    seconds = json.loads(timed.output.splitlines()[-1])
-    cells = {stage: f"{seconds[stage]:.2f}" if stage in seconds else "" for stage in STAGES}
-    return {"Seconds": name, **cells, "Whole process": f"{timed.seconds:.2f}"}
+def stages(embedder: str, timed: Run) -> dict[str, object]:
+    seconds = json.loads(timed.output)
+    return {"Embedder": f"`{embedder}`"} | {stage: f"{seconds[stage]:.1f}" for stage in STAGES}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
+    parser.add_argument("--peer", type=Path, help="a Python that has InsightFace 2.1")
     parser.add_argument("--write", action="store_true", help="update the docs")
     arguments = parser.parse_args()
-    panel = arguments.data / "scenes/panel.mp4"
-    clip = max((arguments.data / "grid/people/s1").iterdir())
+    data, rows = arguments.data, []
+    sitcom, panel = data / "sitcom/scene.mp4", data / "scenes/panel.mp4"
 
-    def usual(video: Path) -> Run:
-        return run(
-            [sys.executable, HERE / "usual_recipe.py", video, os.environ["PML_FACE_WEIGHTS"]], 3
-        )
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        gallery = grid_gallery(data, scratch / "gallery.csv")
+        for name in EMBEDDERS:  # this also exports the networks, which happens once on a machine
+            run([*PML_FACE, "train", gallery, "--embedder", name, "--out", scratch / name])
+        peer = arguments.peer and peer_command(arguments.peer, scratch)
 
-    with TemporaryDirectory() as scratch:
-        model, gallery = Path(scratch, "grid.pml"), Path(scratch, "gallery.csv")
-        # This also exports the networks, which happens once on each machine.
-        run(
-            [
-                *PML_FACE,
-                "train",
-                grid_gallery(arguments.data, gallery),
-                "--out",
-                model,
-                "--no-cache",
-            ]
-        )
-        long = loop(panel, Path(scratch, "long.mp4"), 300)
-
-        def ours(command: str, video: Path, repeats: int = 3) -> Run:
-            return run([*PML_FACE, command, model, video, "--no-cache"], repeats)
-
-        recipe, decoding = usual(panel), run([sys.executable, "-c", DECODE, long])
-        rows = [
-            comparison("`scan`, 12 s of 720p", ours("scan", panel), "usual recipe", recipe),
-            comparison(
-                "`classify`, a 3 s clip", ours("classify", clip), "usual recipe", usual(clip)
-            ),
-            comparison("`scan`, 5 min of 720p", ours("scan", long, 1), "decoding alone", decoding),
-        ]
-        staged = run([sys.executable, HERE / "staged_scan.py", model, panel], 3)
-    publish("speed", rows, arguments.write)
-    publish("stages", [stages("Usual recipe", recipe), stages("pml-face", staged)], arguments.write)
+        for job, command, video in (
+            ("`scan`, the sitcom: 130 s at 360p", "scan", sitcom),
+            ("`scan`, its first 10 s enlarged to 1080p", "scan", enlarge(sitcom, scratch, 10)),
+            ("`scan`, the panel: 12 s at 720p", "scan", panel),
+            ("`classify`, a 3 s clip", "classify", max((data / "grid/people/s1").iterdir())),
+        ):
+            repeats = 1 if video == sitcom else 3
+            ours = {
+                name: run([*PML_FACE, command, scratch / name, video, "--no-cache"], repeats)
+                for name in EMBEDDERS
+            }
+            recipe = [HERE / "usual_recipe.py", video, os.environ["PML_FACE_WEIGHTS"]]
+            yardsticks = {
+                "Usual recipe": run([sys.executable, *recipe]),
+                "Decoding alone": run([sys.executable, "-c", DECODE, video]),
+            }
+            if peer:
+                yardsticks["InsightFace with EdgeFace"] = run([*peer, video])
+            rows += comparison(job, ours, yardsticks)
+        publish("speed", rows, arguments.write)
+        staged = [sys.executable, HERE / "staged_scan.py"]
+        rows = [stages(name, run([*staged, scratch / name, sitcom])) for name in EMBEDDERS]
+    publish("stages", rows, arguments.write)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,24 @@
-"""A scan with a stopwatch on each stage. Usage: staged_scan.py MODEL VIDEO."""
+"""A scan with a stopwatch on each stage's CPU time. Usage: staged_scan.py MODEL VIDEO."""
 
 import json
 import sys
+import time
 
 from stopwatch import Stopwatch
 
 from pml_face import Recognizer
-from pml_face.faces import Encoder
-from pml_face.faces.detector import Detector
+from pml_face.faces.tracking.observer import Observer
 from pml_face.media import clip
 from pml_face.timeline import scan
 
 
 def main(model: str, video: str) -> None:
     watch = Stopwatch()
-    for stage, owner, method in (
-        ("Search", Detector, "search"),
-        ("Follow", Detector, "confirm"),
-        ("Embed", Encoder, "encode"),
-    ):
-        setattr(owner, method, watch.timed(stage, getattr(owner, method)))
+    for stage, method in (("Detect", "_detect"), ("Embed", "_embed")):
+        setattr(Observer, method, watch.timed(stage, getattr(Observer, method)))
     vars(clip)["next"] = watch.timed("Decode", next)  # what the decoder's thread calls
     list(scan(Recognizer.load(model, cache=False), video))
-    print(json.dumps(watch.seconds))
+    print(json.dumps(watch.seconds | {"Other": time.process_time() - sum(watch.seconds.values())}))
 
 
 if __name__ == "__main__":

@@ -11,18 +11,18 @@ from typing import Any
 
 
 class Stopwatch:
-    """Adds up the seconds that wrapped functions take, by stage."""
+    """Adds up the CPU seconds that wrapped functions take in their own threads, by stage."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
 
     def timed(self, stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapped(*arguments: Any) -> Any:
-            began = time.perf_counter()
+            began = time.thread_time()
             try:
                 return function(*arguments)
             finally:
-                self.seconds[stage] += time.perf_counter() - began
+                self.seconds[stage] += time.thread_time() - began
 
         return wrapped
 

@@ -1,9 +1,8 @@
 """The yardstick: OpenCV, then facenet-pytorch's MTCNN and FaceNet at their defaults, at 5 fps.
 
-Usage: usual_recipe.py VIDEO WEIGHTS. Prints the seconds spent in each stage, as JSON.
+Usage: usual_recipe.py VIDEO WEIGHTS.
 """
 
-import json
 import os
 import sys
 from itertools import takewhile
@@ -12,7 +11,6 @@ from pathlib import Path
 import cv2
 import torch
 from facenet_pytorch import MTCNN, InceptionResnetV1
-from stopwatch import Stopwatch
 
 from pml_face.faces.checkpoint import read_checkpoint
 
@@ -22,17 +20,16 @@ def main(video: str, weights: str) -> None:
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
     detector, network = MTCNN(keep_all=True), InceptionResnetV1().eval()
     network.load_state_dict(read_checkpoint(Path(weights)), strict=False)
-    capture, watch = cv2.VideoCapture(video), Stopwatch()
-    read, detect = watch.timed("Decode", capture.read), watch.timed("Search", detector)
-    embed = watch.timed("Embed", network)
+    capture = cv2.VideoCapture(video)
     stride = round(capture.get(cv2.CAP_PROP_FPS) / 5)
     with torch.no_grad():
-        for number, (_, frame) in enumerate(takewhile(lambda got: got[0], iter(read, None))):
+        for number, (_, frame) in enumerate(
+            takewhile(lambda got: got[0], iter(capture.read, None))
+        ):
             if number % stride == 0:
-                faces = detect(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
+                faces = detector(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
                 if faces is not None:
-                    embed(faces)
-    print(json.dumps(watch.seconds))
+                    network(faces)
 
 
 if __name__ == "__main__":

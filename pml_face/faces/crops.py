@@ -25,7 +25,9 @@ ARCFACE_LAYOUT = (
 )
 #: The same, zoomed in from brow to chin, so that simple features see little background.
 TIGHT_LAYOUT = (ARCFACE_LAYOUT - [0.5, 0.6]) * 1.25 + 0.5
+THUMBNAIL_MARGIN = 1.3
 _THUMBNAIL_SIDE = 80
+_DARK_BELOW, _MOST_GAIN = 100, 10  # the grey level of a crop's highlights
 _TEMPLATE_SIDE = 24
 
 
@@ -80,6 +82,15 @@ def aligned_crop(image: Image, face: Face | None, side: int, layout: Floats) -> 
     return crop if large == side else resize(crop, side, side)
 
 
+def brightened(crop: Image) -> Image:
+    """A very dark crop raised to a dim one. Networks take all dark faces for one person."""
+    mean, deviation = cv2.meanStdDev(crop.reshape(len(crop), -1))
+    highlights = (mean + 2 * deviation).item()
+    if highlights >= _DARK_BELOW:
+        return crop
+    return cv2.convertScaleAbs(crop, alpha=_DARK_BELOW / max(highlights, _DARK_BELOW / _MOST_GAIN))
+
+
 def patch(image: Image, face: Face | None) -> Image:
     """The face in its box, small enough to be cut out of every frame.
 
@@ -102,9 +113,9 @@ def template(image: Image, face: Face | None) -> Floats:
 
 
 def thumbnail(image: Image, face: Face | None) -> bytes:
-    """A small JPEG of the head, for reports."""
+    """A small JPEG of the head, for reports and for views."""
     if face is None:
         return encode_jpeg(resize(image, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     return encode_jpeg(
-        cut_box(image, boxes.squared(face.box, 1.3), _THUMBNAIL_SIDE, resize_quickly)
+        cut_box(image, boxes.squared(face.box, THUMBNAIL_MARGIN), _THUMBNAIL_SIDE, resize_quickly)
     )

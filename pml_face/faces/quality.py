@@ -9,7 +9,8 @@ from pml_face.faces.crops import Face
 
 _AMPLE_HEIGHT = 64  # pixels
 _AMPLE_CONTRAST = 12  # standard deviation, in grey levels
-_AMPLE_SHARPNESS = 0.2  # fine detail, as a share of that contrast
+# Fine detail as a share of coarse detail: in a face blurred past knowing, and in any sharp one.
+_BLURRED, _SHARP, _LEAST_SHARPNESS = 0.16, 0.42, 0.05
 _PROFILE_WORTH = 0.5
 
 
@@ -19,11 +20,14 @@ def face_quality(image: Image, face: Face | None, patch: Image) -> float:
     `patch` is the face as `crops.patch` cuts it. Resolution is the lower of its size and its
     sharpness, as a large blurred face holds no more than a small one.
     """
-    grey = cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    contrast = cv2.meanStdDev(grey)[1].item()
-    detail = cv2.meanStdDev(grey - cv2.GaussianBlur(grey, (0, 0), 1.5))[1].item()
+    grey = cv2.cvtColor(patch[8:-8, 10:-10], cv2.COLOR_RGB2GRAY).astype(np.float32)
+    soft, softer = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.8, 3))
+    contrast, fine, coarse = (
+        cv2.meanStdDev(x)[1].item() for x in (grey, grey - soft, soft - softer)
+    )
+    sharpness = (fine / max(coarse, 1e-3) - _BLURRED) / (_SHARP - _BLURRED)
     height = image.shape[0] if face is None else boxes.sizes(face.box)[1]
-    resolution = min(1, height / _AMPLE_HEIGHT, detail / max(contrast, 1) / _AMPLE_SHARPNESS)
+    resolution = min(1, height / _AMPLE_HEIGHT, max(sharpness, _LEAST_SHARPNESS))
     pose = 1 - (1 - _PROFILE_WORTH) * (0 if face is None else _turn(face))
     return float(resolution * min(1, contrast / _AMPLE_CONTRAST) * pose)
 

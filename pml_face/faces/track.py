@@ -6,7 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from pml_face.arrays import Features, Floats, Image, unit_rows
+from pml_face.faces.clothes import CLOTHES_LENGTH
 from pml_face.faces.crops import Face
+from pml_face.faces.views import Portrait
 
 _FEWEST_SIGHTINGS, _LONG_ENOUGH = 3, 1.0
 _nothing = partial(np.empty, 0)
@@ -40,6 +42,10 @@ class Track:
         Which of `times` each row of `features` is from.
     shown_until : array of shape (n_sightings,)
         When each sighting gave way to the next sampled frame, or to a cut.
+    portraits : tuple
+        A small picture for each row of `features`, from which views can be made.
+    clothes : array
+        The colours below the face, as a unit vector, or zeros if they were never in the frame.
     is_continuation : bool
         Whether it takes over from a track that had grown too long.
     is_familiar : bool
@@ -58,6 +64,8 @@ class Track:
     qualities: Floats = field(default_factory=_nothing)
     sample_times: Floats = field(default_factory=_nothing)
     shown_until: Floats = field(default_factory=_nothing)
+    portraits: tuple[Portrait, ...] = ()
+    clothes: Floats = field(default_factory=lambda: np.zeros(CLOTHES_LENGTH))
     is_continuation: bool = False
     is_familiar: bool = False
 

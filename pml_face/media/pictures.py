@@ -54,9 +54,14 @@ def _header(file: Path | bytes) -> PIL.Image.Image:
     return PIL.Image.open(io.BytesIO(file) if isinstance(file, bytes) else file)
 
 
-def encode_jpeg(image: Image) -> bytes:
+def encode_jpeg(image: Image, quality: int = 80) -> bytes:
     bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def decode_jpeg(content: bytes) -> Image:
+    """The inverse of `encode_jpeg`, for our own thumbnails."""
+    return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB))
 
 
 def resize_quickly(image: Image, width: int, height: int) -> Image:

@@ -52,7 +52,9 @@ def test_nothing_is_linked_across_a_cut():
 
 def face(left, features=None, follows=NEW, score=0.9):
     points = np.vstack([at(left).reshape(2, 2), np.zeros((5, 2))])
-    return Sighting(points, score, 0.5, follows, features is not None, features, b"jpeg")
+    return Sighting(
+        points, score, 0.5, follows, features is not None, features, b"jpeg", np.ones(4)
+    )
 
 
 def observed(*frames):

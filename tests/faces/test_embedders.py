@@ -204,3 +204,17 @@ def test_a_users_network_is_batched_where_its_file_allows(tmp_path, monkeypatch,
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *a: seen.append(a) or run(*a))
     assert_allclose(embedder.embed(faces), alone, atol=1e-4)
     assert len(seen) == calls
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("scaling", "warns"), [({}, True), ({"onnx_mean": 0, "onnx_std": 1}, False)]
+)
+def test_a_network_that_scales_its_own_input_is_pointed_out(tmp_path, caplog, scaling, warns):
+    class Scaling(torch.nn.Module):
+        def forward(self, images):
+            return ((images - 127.5) * 0.0078125).mean((2, 3))
+
+    torch.onnx.export(Scaling(), (torch.zeros(1, 3, 112, 112),), tmp_path / "n.onnx", dynamo=False)
+    EMBEDDERS["onnx"](Extraction(**scaling), CPU, str(tmp_path / "n.onnx")).fingerprint()
+    assert ("scaled twice" in caplog.text) == warns

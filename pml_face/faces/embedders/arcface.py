@@ -1,5 +1,6 @@
 """A user's own ArcFace-style ONNX network: 112×112 input, aligned on five landmarks."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import numpy as np
 from pml_face.arrays import Features, Image
 from pml_face.digests import file_digest
 from pml_face.errors import UsageError, WeightsError
-from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
+from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
 from pml_face.faces.embedders.base import Embedder
 from pml_face.faces.published import weights_file
 from pml_face.faces.runtime import Network, as_batch, loaded_once, onnx_network, onnx_session
 from pml_face.limits import MAX_FEATURE_DIMENSION
+
+log = logging.getLogger(__name__)
 
 _SIDE = 112
 _TRIAL = np.sin(np.arange(2 * 3 * _SIDE**2, dtype=np.float32)).reshape(2, 3, _SIDE, _SIDE)
@@ -25,7 +28,7 @@ class UserOnnx(Embedder):
     has_weights = True
 
     def crop(self, image: Image, face: Face | None) -> Image:
-        return aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT)
+        return brightened(aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT))
 
     def embed(self, crops: list[Image]) -> Features:
         if self.settings.onnx_bgr:
@@ -43,7 +46,14 @@ class UserOnnx(Embedder):
     def _file(self) -> Path:
         if not self.weights:
             raise UsageError("the onnx embedder needs --weights FILE")
-        return weights_file(self.weights)
+        path = weights_file(self.weights)
+        if (self.settings.onnx_mean, self.settings.onnx_std) != (0, 1) and _scales_its_input(path):
+            log.warning(
+                "%s seems to scale its own input, which would then be scaled twice; "
+                "if so, train with --onnx-mean 0 --onnx-std 1",
+                path,
+            )
+        return path
 
     @loaded_once
     def _network(self) -> Network:
@@ -59,6 +69,18 @@ class UserOnnx(Embedder):
         if _takes_batches(network):
             return network
         return lambda batch: [np.array([network(face[None])[0].ravel() for face in batch])]
+
+
+def _scales_its_input(path: Path) -> bool:
+    """Whether the graph starts by subtracting and multiplying, as those made in MXNet do."""
+    import onnx
+
+    try:
+        nodes = onnx.load(path, load_external_data=False).graph.node
+    except Exception:  # running it will say what is wrong
+        return False
+    steps = [node.op_type for node in nodes if node.op_type not in ("Constant", "Identity")]
+    return steps[:2] in (["Sub", "Mul"], ["Sub", "Div"])
 
 
 def _takes_batches(network: Network) -> bool:

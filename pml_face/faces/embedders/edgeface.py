@@ -7,7 +7,7 @@ from typing import Any
 from pml_face.arrays import Features, Image
 from pml_face.digests import file_digest
 from pml_face.faces import published
-from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
+from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
 from pml_face.faces.embedders.base import Embedder
 from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
@@ -20,7 +20,7 @@ class EdgeFace(Embedder):
     has_weights = True
 
     def crop(self, image: Image, face: Face | None) -> Image:
-        return aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT)
+        return brightened(aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT))
 
     def embed(self, crops: list[Image]) -> Features:
         return self._network(as_batch(crops, std=127.5))[0]

@@ -7,7 +7,7 @@ from typing import Any
 from pml_face.arrays import Features, Image
 from pml_face.digests import file_digest
 from pml_face.faces import published
-from pml_face.faces.crops import Face, box_crop
+from pml_face.faces.crops import Face, box_crop, brightened
 from pml_face.faces.embedders.base import Embedder
 from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
@@ -22,7 +22,7 @@ class FaceNet(Embedder):
     weights_variable = "PML_FACE_WEIGHTS"
 
     def crop(self, image: Image, face: Face | None) -> Image:
-        return box_crop(image, face, _SIDE)
+        return brightened(box_crop(image, face, _SIDE))
 
     def embed(self, crops: list[Image]) -> Features:
         return self._network(as_batch(crops))[0]

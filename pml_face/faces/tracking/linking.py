@@ -15,6 +15,7 @@ from pml_face.faces.encoder import Encoder
 from pml_face.faces.track import Track, TrackBatch
 from pml_face.faces.tracking.association import NEW
 from pml_face.faces.tracking.observation import Observation, Sighting
+from pml_face.faces.views import Portrait
 
 # Seconds that a track outlives its face: in the open, and behind another face.
 _LONGEST_MISS, _LONGEST_OCCLUSION = 1.0, 5.0
@@ -93,6 +94,8 @@ class _OpenTrack:
             qualities=np.array([face.quality for face in faces]),
             sample_times=np.array([frame.time for frame, _ in samples]),
             shown_until=shown_until,
+            portraits=tuple(Portrait.of(face.thumbnail, face.points) for _, face in samples),
+            clothes=unit_rows(np.array([face.clothes for _, face in samples]).mean(axis=0)),
             is_continuation=self.is_continuation,
         )
 

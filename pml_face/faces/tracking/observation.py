@@ -25,6 +25,8 @@ class Sighting:
         The index of the previous frame's sighting that it continues in place, or −1.
     is_doubtful : bool
         Whether only its features can tell who it is. Then it has some.
+    features, thumbnail, clothes
+        Only of the sightings that were embedded.
     """
 
     points: Floats
@@ -34,6 +36,7 @@ class Sighting:
     is_doubtful: bool
     features: Floats | None = None
     thumbnail: bytes = b""
+    clothes: Floats | None = None
 
     @property
     def box(self) -> Floats:
@@ -75,18 +78,22 @@ def pack(observations: Sequence[Observation]) -> dict[str, NDArray[Any]]:
         "details": np.array(details, float),
         "points": np.array([face.points for face in faces]),
         "features": np.array([face.features for face in faces if face.features is not None]),
+        "clothes": np.array([face.clothes for face in faces if face.features is not None]),
         "thumbnails": np.frombuffer(b"".join(face.thumbnail for face in faces), np.uint8),
     }
 
 
 def unpack(arrays: Mapping[str, NDArray[Any]]) -> list[Observation]:
-    features, thumbnails = iter(arrays["features"]), io.BytesIO(arrays["thumbnails"].tobytes())
+    embedded = zip(arrays["features"], arrays["clothes"], strict=True)
+    thumbnails = io.BytesIO(arrays["thumbnails"].tobytes())
 
     def sighting(points: Floats, details: list[float]) -> Sighting:
         score, quality, follows, is_doubtful, is_embedded, length = details
-        own = next(features) if is_embedded else None
+        features, clothes = next(embedded) if is_embedded else (None, None)
         thumbnail = thumbnails.read(int(length))
-        return Sighting(points, score, quality, int(follows), bool(is_doubtful), own, thumbnail)
+        return Sighting(
+            points, score, quality, int(follows), bool(is_doubtful), features, thumbnail, clothes
+        )
 
     faces = map(sighting, arrays["points"], arrays["details"].tolist())
 

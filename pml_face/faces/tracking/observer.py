@@ -13,6 +13,7 @@ import numpy as np
 
 from pml_face.arrays import Floats, Image
 from pml_face.faces import crops
+from pml_face.faces.clothes import describe_clothes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors.base import Detector, Follower
 from pml_face.faces.device import Device
@@ -126,7 +127,7 @@ class Observer:
         features = self.encoder.encode(samples, in_video=not is_stills)
         for (sighting, image, face), row in zip(chosen, features, strict=True):
             sighting.features, sighting.thumbnail = row, crops.thumbnail(image, face)
-            sighting.points = _points(image, face)
+            sighting.points, sighting.clothes = _points(image, face), describe_clothes(image, face)
 
 
 class _Tracklets:

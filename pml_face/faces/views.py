@@ -1,0 +1,80 @@
+"""Degraded copies of a face, which show a model what poor video would do to it."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pml_face.arrays import Features, Floats, Image
+from pml_face.faces import boxes
+from pml_face.faces.crops import THUMBNAIL_MARGIN, Face
+from pml_face.faces.device import Device
+from pml_face.faces.encoder import Encoder
+from pml_face.media.pictures import decode_jpeg, encode_jpeg, resize
+
+_SMALLEST, _LARGEST = 14, 64  # the face's height in a view, in pixels
+_MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """A face's thumbnail, and where the face is in it. Views need no more of the clip than this."""
+
+    jpeg: bytes
+    #: The box's corners and the landmarks as fractions of the thumbnail, or None for a crop.
+    points: Floats | None
+
+    @classmethod
+    def of(cls, jpeg: bytes, points: Floats) -> "Portrait":
+        """From a sighting's points, in pixels of its frame."""
+        if np.isnan(points).any():
+            return cls(jpeg, None)
+        window = boxes.squared(points[:2].ravel(), THUMBNAIL_MARGIN)
+        return cls(jpeg, (points - window[:2]) / boxes.sizes(window))
+
+
+def embed_views(portraits: Sequence[Portrait], encoder: Encoder, device: Device) -> Features:
+    """The features of one view of each portrait. The same list always gives the same views."""
+
+    def embed(numbers: range) -> Features:
+        views = (make_view(portraits[number], number) for number in numbers)
+        return encoder.encode([encoder.sample(*view) for view in views], in_video=True)
+
+    size, count = device.batch_size(on_cpu=4), len(portraits)
+    parts = [range(first, min(first + size, count)) for first in range(0, count, size)]
+    with ThreadPoolExecutor(device.workers) as pool:
+        return np.vstack(list(pool.map(embed, parts)))
+
+
+def make_view(portrait: Portrait, number: int) -> tuple[Image, Face | None]:
+    """Mirrored or not, a little off its place, small, and blurred, lit, noisy and compressed."""
+    seed = int.from_bytes(hashlib.sha256(portrait.jpeg).digest()[:8])
+    random, image, points = np.random.default_rng([seed, number]), decode_jpeg(portrait.jpeg), None
+    side = len(image)
+    is_mirrored = number % 2 == 1
+    if portrait.points is not None:
+        points = (_mirrored(portrait.points) if is_mirrored else portrait.points) * side
+    move = cv2.getRotationMatrix2D(
+        (side / 2, side / 2), random.normal(0, 4), random.normal(1, 0.05)
+    )
+    move[:, 2] += random.normal(0, 0.02 * side, 2)
+    image = np.ascontiguousarray(image[:, ::-1]) if is_mirrored else image
+    image = cv2.warpAffine(image, move, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+    # The golden ratio spreads any number of views evenly over the sizes.
+    height = _SMALLEST * (_LARGEST / _SMALLEST) ** (0.618 * number % 1)
+    small = round(height * (1 if points is None else THUMBNAIL_MARGIN))
+    shades = cv2.GaussianBlur(resize(image, small, small) / 255, (0, 0), random.uniform(0.1, 0.9))
+    shades = shades ** np.exp(random.normal(0, 0.25))
+    shades += random.normal(0, random.uniform(0, 0.02), shades.shape)
+    poor = encode_jpeg((255 * shades).clip(0, 255).astype(np.uint8), int(random.integers(30, 90)))
+    view = resize(decode_jpeg(poor), side, side)
+    return view, None if points is None else Face(points[:2].ravel(), points[2:], 1.0)
+
+
+def _mirrored(points: Floats) -> Floats:
+    (right, top), (left, bottom), *landmarks = points * [-1, 1] + [1, 0]
+    return np.vstack([[left, top], [right, bottom], np.array(landmarks)[_MIRRORED_LANDMARKS]])
