@@ -2,12 +2,11 @@
 
 It runs in a Python of its own, as InsightFace needs the OpenCV build that clashes with ours.
 
-    insightface_peer.py ROOT VIDEO [PHOTOS]
-
-ROOT/models/peer holds the two ONNX files. Each face is printed as a line of JSON. With PHOTOS, a
-folder PERSON/PHOTO, it has the nearest person and the cosine to the mean of their photos.
+ROOT/models/peer holds the two ONNX files. Each face is printed as a line of JSON. With --photos,
+a folder PERSON/PHOTO, it has the cosine to the mean of each person's photos.
 """
 
+import argparse
 import json
 import os
 import sys
@@ -20,12 +19,13 @@ import cv2
 import numpy as np
 
 
-def sampled_frames(video: str) -> Iterator[tuple[float, Any]]:
+def sampled_frames(video: str) -> Iterator[tuple[float, float, Any]]:
     capture, number = cv2.VideoCapture(video), 0
     rate = capture.get(cv2.CAP_PROP_FPS)
+    step = round(rate / 5)
     while capture.grab():
-        if number % round(rate / 5) == 0:
-            yield number / rate, capture.retrieve()[1]
+        if number % step == 0:
+            yield number / rate, (number + step) / rate, capture.retrieve()[1]
         number += 1
 
 
@@ -40,27 +40,28 @@ def mean_faces(analysis: Any, photos: Path) -> dict[str, Any]:
     return means
 
 
-def main(root: str, video: str, photos: str | None = None) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root")
+    parser.add_argument("videos", nargs="+")
+    parser.add_argument("--photos", type=Path)
+    given = parser.parse_intermixed_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from insightface.app import FaceAnalysis
 
     with redirect_stdout(sys.stderr):
-        analysis = FaceAnalysis(name="peer", root=root, providers=["CPUExecutionProvider"])
+        analysis = FaceAnalysis(name="peer", root=given.root, providers=["CPUExecutionProvider"])
         analysis.prepare(ctx_id=-1)
-    gallery = mean_faces(analysis, Path(photos)) if photos else {}
-    for time, frame in sampled_frames(video):
-        for face in analysis.get(frame):
-            cosines = {name: float(mean @ face.normed_embedding) for name, mean in gallery.items()}
-            nearest = max(cosines, key=cosines.__getitem__, default=None)
-            box = (face.bbox / np.tile(frame.shape[1::-1], 2)).tolist()
-            row = {
-                "time": time,
-                "box": box,
-                "nearest": nearest,
-                "cosine": cosines.get(nearest or ""),
-            }
-            print(json.dumps(row))
+    gallery = mean_faces(analysis, given.photos) if given.photos else {}
+    for video in given.videos:
+        for time, until, frame in sampled_frames(video):
+            for face in analysis.get(frame):
+                box = (face.bbox / np.tile(frame.shape[1::-1], 2)).tolist()
+                cosines = {name: float(m @ face.normed_embedding) for name, m in gallery.items()}
+                print(
+                    json.dumps(dict(video=video, time=time, until=until, box=box, cosines=cosines))
+                )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -36,6 +36,20 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    @classmethod
+    def _checked(cls, values: dict[str, Any], source: str) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = str(fault["loc"][0])
+            if fault["type"] == "extra_forbidden":
+                message = not_one_of("setting", key, list(cls.model_fields))
+            else:
+                reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                message = f"bad value {fault['input']!r} for {key}: {reason}"
+            raise UsageError(source + message) from error
+
 
 def _usual_detector(embedder: str) -> str:
     """MTCNN needs no download, so it serves wherever the embedder was not made for better."""
@@ -98,8 +112,33 @@ class Training(_Frozen):
     rank: Count | None = Field(default=None, ge=1, le=256)
     dim: Count | None = Field(default=None, ge=2)
     alpha: Number | None = Field(default=None, ge=0)
+    views: Count = Field(default=8, ge=0, le=100)
     false_alarm: Number = Field(default=0.01, gt=0, lt=1)
     seed: Count = Field(default=0, ge=0, lt=2**32)
+
+    @property
+    def views_used(self) -> int:
+        """Only `auto` learns from views. The other methods stay as they are published."""
+        return self.views if self.method == "auto" else 0
+
+    @property
+    def weighs_frames(self) -> bool:
+        """Whether a probe's better frames count for more. A format-1 model was set without that."""
+        return self.views_used > 0
+
+
+class Overrides(_Frozen):
+    """What one run may do differently from its model."""
+
+    false_alarm: Number | None = Field(default=None, gt=0, lt=1)
+    threshold: Number | None = Field(default=None, ge=0)
+    min_face: Count | None = Field(default=None, ge=12)
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        if given.get("false_alarm") is not None and given.get("threshold") is not None:
+            raise UsageError("give --false-alarm or --threshold, not both")
+        return cls._checked(given, "")
 
 
 class Protocol(_Frozen):
@@ -151,20 +190,6 @@ class Settings(Extraction, Reading, Training, Protocol, Adaptation):
     def part(self, kind: type[Part]) -> Part:
         """The settings of one kind, such as `Extraction`."""
         return kind(**{name: getattr(self, name) for name in kind.model_fields})
-
-    @classmethod
-    def _checked(cls, values: dict[str, Any], source: str) -> Self:
-        try:
-            return cls(**values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = str(fault["loc"][0])
-            if fault["type"] == "extra_forbidden":
-                message = not_one_of("setting", key, list(cls.model_fields))
-            else:
-                reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-                message = f"bad value {fault['input']!r} for {key}: {reason}"
-            raise UsageError(source + message) from error
 
 
 def not_one_of(kind: str, name: str, known: list[str]) -> str:

@@ -1,8 +1,11 @@
 """Commands that make a model, ask it, and keep its gallery."""
 
 from dataclasses import asdict
+from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
 
 import pml_face
 from pml_face.cli import console
@@ -11,16 +14,21 @@ from pml_face.cli.options import (
     Force,
     Json,
     LearningFlags,
+    NamingFlags,
     ReadingFlags,
     check_outputs,
     files_named,
     given,
+    pointing,
     require,
 )
+from pml_face.errors import UsageError
 from pml_face.names import counted
 
 if TYPE_CHECKING:
     from pml_face.recognizer import Identification, Recognizer
+
+_FOR_EACH = Parameter(allow_leading_hyphen=True)
 
 
 def train(
@@ -69,6 +77,7 @@ def classify(
     closed_set: bool = False,
     balanced: bool = False,
     counts: Path | None = None,
+    naming: NamingFlags | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
 ) -> int:
@@ -92,7 +101,7 @@ def classify(
     from pml_face.recognizer.balanced import read_counts
 
     require(clips, "clip")
-    answers = pml_face.Recognizer.load(model, **given(reading)).classify_many(
+    answers = pml_face.Recognizer.load(model, **given(naming, reading)).classify_many(
         clips,
         top=top,
         closed_set=closed_set,
@@ -115,13 +124,33 @@ def verify(
     second: str,
     /,
     *,
+    start: Annotated[list[str] | None, _FOR_EACH] = None,
+    end: Annotated[list[str] | None, _FOR_EACH] = None,
+    at: Annotated[list[str] | None, _FOR_EACH] = None,
+    naming: NamingFlags | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
 ) -> None:
-    """Say whether two clips show the same person, who need not be enrolled."""
-    verdict = pml_face.Recognizer.load(model, **given(reading)).verify(first, second)
+    """Say whether two clips show the same person, who need not be enrolled.
+
+    Parameters
+    ----------
+    start
+        When to start, in seconds or h:mm:ss. Give it again for the second clip, and - to skip one.
+    end
+        When to stop, given in the same way.
+    at
+        X,Y: where the face is at the start, as fractions of the frame, given in the same way.
+    """
+    flags = [[None if each == "-" else each for each in own or []] for own in (start, end, at)]
+    if max(map(len, flags)) > 2:
+        raise UsageError("give --start, --end and --at at most twice: once for each clip")
+    clips = map(pointing, [first, second], *(chain(own, repeat(None)) for own in flags))
+    verdict = pml_face.Recognizer.load(model, **given(naming, reading)).verify(*clips)
     if json:
         console.show_json(verdict)
+    elif verdict.message:
+        console.say(f"No answer: {verdict.message}")
     else:
         answer = "Same person" if verdict.same else "Different people"
         console.say(f"{answer}: distance {verdict.distance:.3f}, threshold {verdict.threshold:.3f}")
@@ -147,17 +176,39 @@ def info(model: Path, /, *, json: Json = False) -> None:
 
 def enroll(
     model: Path,
-    person: str,
+    person: str | None = None,
     /,
     *clips: str,
+    start: str | None = None,
+    end: str | None = None,
+    at: str | None = None,
+    dataset: str | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
 ) -> None:
-    """Add a person, or more clips of one, without refitting."""
-    require(clips, "clip")
+    """Add a person, or more clips of one, without refitting.
+
+    Parameters
+    ----------
+    start
+        When to start in each clip, in seconds or h:mm:ss.
+    end
+        When to stop.
+    at
+        X,Y: where the face is at the start, as fractions of the frame from the top left.
+    dataset
+        Add everyone in this CSV file or folder, in place of one person's clips.
+    """
+    if dataset and any(each is not None for each in (person, start, end, at)):
+        raise UsageError("--dataset names the people and their clips; give nothing else with it")
+    if not dataset:
+        require(clips, "clip of a named person")
+    parts = [pointing(clip, start, end, at) for clip in clips]
     with pml_face.Recognizer.editing(model, **given(reading)) as recognizer:
-        added = recognizer.enroll(person, clips)
-    action = f"Enrolled {counted(added, 'clip')} of {person} in"
+        added = (
+            recognizer.enroll_all(dataset) if dataset else recognizer.enroll(person or "", parts)
+        )
+    action = f"Enrolled {counted(added, 'clip')} of {dataset or person} in"
     _show_change(recognizer, model, action, json, enrolled=added)
 
 
@@ -171,11 +222,17 @@ def rename(model: Path, old: str, new: str, /, *, json: Json = False) -> None:
     _show_change(recognizer, model, action, json)
 
 
-def forget(model: Path, person: str, /, *, json: Json = False) -> None:
-    """Remove a person: refit without them, and delete their clips' cached features."""
+def forget(model: Path, person: str, /, *, clip: str | None = None, json: Json = False) -> None:
+    """Remove a person: refit without them, and delete their clips' cached features.
+
+    Parameters
+    ----------
+    clip
+        Remove only this clip of theirs.
+    """
     with pml_face.Recognizer.editing(model) as recognizer:
-        recognizer.forget(person)
-    _show_change(recognizer, model, f"Forgot {person} and refitted", json)
+        recognizer.forget(person, clip)
+    _show_change(recognizer, model, f"Forgot {clip or person} and refitted", json)
 
 
 def refit(model: Path, /, *, learning: LearningFlags | None = None, json: Json = False) -> None:
@@ -211,7 +268,8 @@ def _show_change(
 def _contents(recognizer: "Recognizer") -> str:
     summary = recognizer.info()
     features = summary.embedder or "ready"
-    return f"{len(summary.people)} people, {summary.clips} clips, {features} features"
+    people = counted(len(summary.people), "person", "people")
+    return f"{people}, {counted(summary.clips, 'clip')}, {features} features"
 
 
 def _show_fit(recognizer: "Recognizer") -> None:
@@ -225,6 +283,8 @@ def _show_fit(recognizer: "Recognizer") -> None:
     if summary.enrolled_since_fit:
         amount = counted(summary.enrolled_since_fit, "clip")
         gain = "learn from them"
-        if recognizer.model.gallery.can_measure_false_alarms and not summary.false_alarm_measured:
+        if recognizer.model.gallery.can_measure_false_alarms and summary.threshold_basis.startswith(
+            "not"
+        ):
             gain += ", and can now measure the false-alarm rate"
         console.say(f"Enrolled since the fit: {amount}; `pml-face refit` would {gain}")

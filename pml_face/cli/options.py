@@ -4,20 +4,23 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from pml_face.errors import OutputError, UsageError
+from pml_face.errors import DataError, OutputError, UsageError
 from pml_face.outputs import OutputKind
+
+if TYPE_CHECKING:
+    from pml_face.media import Clip
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON, for programs.")]
 Force = Annotated[
     bool, Parameter(name="--force", help="Let an output replace a file of another kind.")
 ]
 
-_FEATURES, _LEARNING, _READING = map(
-    Group.create_ordered, ["Features", "Learning", "Reading clips"]
+_FEATURES, _LEARNING, _NAMING, _READING = map(
+    Group.create_ordered, ["Features", "Learning", "For this run", "Reading clips"]
 )
 
 
@@ -53,10 +56,23 @@ class LearningFlags:
     """Dimension that W maps to (default 200), or for auto acts on (default 300)."""
     alpha: float | None = None
     """Weight of different-person scatter (default 0.2)."""
+    views: int | None = None
+    """Degraded copies of each photo that auto learns from (default 8; 0 turns them off)."""
     false_alarm: float | None = None
     """Share of strangers that may be given a name (default 0.01)."""
     seed: int | None = None
     """Seeds all random choices (default 0)."""
+
+
+@Parameter(name="*", group=_NAMING)
+@dataclass(frozen=True, kw_only=True)
+class NamingFlags:
+    false_alarm: float | None = None
+    """Share of strangers that may be given a name, in place of the model's."""
+    threshold: float | None = None
+    """A fixed distance beyond which a face is unknown."""
+    min_face: int | None = None
+    """Smallest face to look for, in pixels, in place of the model's."""
 
 
 @Parameter(name="*", group=_READING)
@@ -89,6 +105,22 @@ def files_named(features: FeatureFlags | None, reading: ReadingFlags | None) -> 
     weights = (reading and reading.weights) or []
     config = [features.config] if features and features.config else []
     return [*config, *weights, *(entry.partition("=")[2] for entry in weights)]
+
+
+def pointing(clip: str, start: str | None, end: str | None, at: str | None) -> "Clip":
+    """A clip with the stretch and the face that --start, --end and --at name."""
+    from pml_face.data.dataset import pointed_clip
+    from pml_face.data.table import Row
+
+    x, comma, y = (at or "").replace(";", ",").partition(",")
+    if at and not (comma and x.strip() and y.strip()):
+        raise UsageError(f"--at is {at!r}, not X,Y as fractions of the frame, such as 0.25,0.4")
+    cells = {"start": start or "", "end": end or "", "x": x, "y": y}
+    row = Row(Path(), 0, {name: cell.strip() for name, cell in cells.items()}, ",")
+    try:
+        return pointed_clip(clip, row)
+    except DataError as error:
+        raise UsageError(str(error).partition(": ")[2]) from error
 
 
 def require(inputs: tuple[str, ...], what: str) -> None:

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pml_face.cli import console
 from pml_face.cli.options import (
@@ -21,12 +21,16 @@ from pml_face.errors import UsageError
 from pml_face.names import counted
 from pml_face.report import formats
 
+if TYPE_CHECKING:
+    from pml_face.evaluation import Comparison, Evaluation, PairEvaluation
+
 
 def evaluate(
     dataset: str,
     /,
     *,
     methods: str | None = None,
+    embedders: str | None = None,
     gallery_clips: int | None = None,
     probe_clips: int | None = None,
     splits: int | None = None,
@@ -51,6 +55,8 @@ def evaluate(
         A folder PERSON/CLIP, or a CSV file with the columns path and person.
     methods
         Comma-separated (default auto,pml,pm,mean).
+    embedders
+        Comma-separated: compare these on the same splits, with paired intervals.
     gallery_clips
         Each person's clips in the gallery (default 3).
     probe_clips
@@ -85,12 +91,17 @@ def evaluate(
     _refuse("--model", model, drawing | files | fitting)
     _refuse("--pairs", pairs, drawing | files)
     _refuse("--load-splits", load_splits, drawing)
+    single = dict(model=model, pairs=pairs, scores=scores, report=report)
+    _refuse("--embedders", embedders, files | single | {"embedder": features and features.embedder})
     outputs = [(save_splits, SPLITS), (scores, SCORES), (report, EVALUATION_REPORT)]
     check_outputs(
         outputs, [dataset, model, pairs, load_splits, *files_named(features, reading)], force
     )
 
     options: dict[str, Any] = given(features, learning, reading) | drawing | {"methods": methods}
+    if embedders:
+        _compare(evaluation.compare(dataset, embedders.replace(",", " ").split(), **options), json)
+        return
     result = (
         evaluation.evaluate_pairs(dataset, pairs, model=model, **options)
         if pairs
@@ -99,9 +110,7 @@ def evaluate(
     if json:
         console.show_json(result.to_json())
     else:
-        rows = formats.summary_rows(result)
-        console.say(formats.protocol_sentence(result.protocol))
-        console.show_table(rows, numeric=list(rows[0])[1:])
+        _summarise(result)
         console.say(formats.legend(result), "dim")
     if scores:
         result.write_scores(scores, force)
@@ -193,6 +202,23 @@ def adapt(
             f"Adapted on {counted(done.tracks, 'track')} in {counted(len(done.history), 'step')}"
         )
         console.say(f"Use it with: --embedder dinov2 --weights {shlex.quote(done.folder)}")
+
+
+def _summarise(result: "Evaluation | PairEvaluation") -> None:
+    rows = formats.summary_rows(result)
+    console.say(formats.protocol_sentence(result.protocol))
+    console.show_table(rows, numeric=list(rows[0])[1:])
+
+
+def _compare(comparison: "Comparison", json: bool) -> None:
+    if json:
+        console.show_json(comparison.to_json())
+        return
+    for result in comparison.evaluations.values():
+        _summarise(result)
+        console.say()
+    console.show_table(map(formats.difference_row, comparison.differences), numeric=["Lead"])
+    console.say(f"{formats.legend(result)} A lead is in points of rank-1.", "dim")
 
 
 def _refuse(flag: str, value: object, others: dict[str, object]) -> None:

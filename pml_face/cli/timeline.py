@@ -14,6 +14,7 @@ from pml_face.cli.options import (
     FeatureFlags,
     Force,
     Json,
+    NamingFlags,
     ReadingFlags,
     check_folders,
     check_outputs,
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_INTERVAL_FIELDS = ("video", "person", "start", "end", "distance")
+_INTERVAL_FIELDS = ("video", "person", "start", "end", "distance", "nearest")
 
 
 def scan(
@@ -40,11 +41,13 @@ def scan(
     *videos: str,
     person: str | None = None,
     max_gap: float = 3.0,
+    closed_set: bool = False,
     csv: Path | None = None,
     subtitles: Path | None = None,
     annotate: Path | None = None,
     font: Path | None = None,
     report: Path | None = None,
+    naming: NamingFlags | None = None,
     reading: ReadingFlags | None = None,
     force: Force = False,
     json: Json = False,
@@ -61,6 +64,8 @@ def scan(
         List only this person.
     max_gap
         Bridge a person's gaps of up to this many seconds (default 3).
+    closed_set
+        Always name the nearest person, and never say unknown.
     csv
         Write the intervals to this CSV file.
     subtitles
@@ -89,9 +94,16 @@ def scan(
         from pml_face.report.labels import Labeller
 
         write_copy = partial(exports.write_annotated_video, labeller=Labeller(font))
-    recognizer = pml_face.Recognizer.load(model, **given(reading))
+    recognizer = pml_face.Recognizer.load(model, **given(naming, reading))
     timelines = list(
-        scan_videos(recognizer, videos, max_gap, person=person, keep_boxes=annotate is not None)
+        scan_videos(
+            recognizer,
+            videos,
+            max_gap,
+            person=person,
+            keep_boxes=annotate is not None,
+            closed_set=closed_set,
+        )
     )
     failures = [f"{each.video}: {each.error}" for each in timelines if each.error]
     intervals = [interval for timeline in timelines for interval in timeline.intervals]
@@ -214,6 +226,7 @@ def _interval_row(interval: "Interval") -> dict[str, str]:
         "Start": clock(interval.start),
         "End": clock(interval.end),
         "Distance": f"{interval.distance:.2f}",
+        "Nearest": "" if interval.person else interval.nearest or "",
     }
 
 

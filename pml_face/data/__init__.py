@@ -1,8 +1,9 @@
 """Data set listings, the feature cache and parallel extraction."""
 
+from pml_face.data.clip_features import ClipFeatures
 from pml_face.data.dataset import DataSetLike, Entry, find_videos, load_dataset
 from pml_face.data.examples import Example, read_examples
-from pml_face.data.extractor import ClipFeatures, Extractor
+from pml_face.data.extractor import Extractor
 
 __all__ = [
     "ClipFeatures",

@@ -6,20 +6,24 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
+from pml_face.arrays import Features
 from pml_face.digests import digests_folder
 from pml_face.faces.runtime import networks_folder
 from pml_face.faces.tracking.observation import Observation, pack, unpack
 from pml_face.storage import cache_folder, replacing, warn_of_cache
 
 log = logging.getLogger(__name__)
+
+Loaded = TypeVar("Loaded")
 
 #: Raise this with any change that gives other observations for the same clip.
 _EXTRACTION_VERSION = 2
@@ -56,29 +60,18 @@ class CacheEntry:
         return self.has(first_gap)
 
     def load(self, segment: int) -> list[Observation] | None:
-        for path in (self._path(segment, is_last) for is_last in (True, False)):
-            try:
-                with path.open("rb") as file, np.load(file) as arrays:
-                    return unpack(arrays)
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
-                continue
-            except Exception:  # damage fails zip's checksums, or surfaces in many other ways
-                log.info("A damaged cache entry is being recomputed")
-                with suppress(OSError):
-                    path.unlink()
-        return None
+        return _load(self._path(segment, True), unpack) or _load(self._path(segment, False), unpack)
 
     def store(self, segment: int, observations: Sequence[Observation]) -> bool:
         """Keep a whole segment, and say whether the cache allowed it."""
-        path = self._path(segment, is_last=bool(observations) and observations[-1].is_last)
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with replacing(path) as scratch, scratch.open("wb") as file:
-                np.savez(file, **pack(observations))  # type: ignore[arg-type]
-        except OSError as error:
-            warn_of_cache(cache_folder(), error.strerror)
-            return False
-        return True
+        is_last = bool(observations) and observations[-1].is_last
+        return _store(self._path(segment, is_last), pack(observations))
+
+    def load_views(self) -> Features | None:
+        return _load(_features_folder() / f"{self.stem}.views", lambda arrays: arrays["views"])
+
+    def store_views(self, views: Features) -> None:
+        _store(_features_folder() / f"{self.stem}.views", {"views": views})
 
     def _path(self, segment: int, is_last: bool) -> Path:
         return _features_folder() / f"{self.stem}.{segment}{'.last' if is_last else ''}.zip"
@@ -123,6 +116,30 @@ def sweep() -> None:
         with suppress(OSError):
             if scratch.stat().st_mtime < time.time() - 24 * 3600:
                 scratch.unlink()
+
+
+def _load(path: Path, read: Callable[[Mapping[str, Any]], Loaded]) -> Loaded | None:
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return read(arrays)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
+    except Exception:  # damage fails zip's checksums, or surfaces in many other ways
+        log.info("A damaged cache entry is being recomputed")
+        with suppress(OSError):
+            path.unlink()
+        return None
+
+
+def _store(path: Path, arrays: Mapping[str, Any]) -> bool:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, **arrays)
+    except OSError as error:
+        warn_of_cache(cache_folder(), error.strerror)
+        return False
+    return True
 
 
 def _features_folder() -> Path:

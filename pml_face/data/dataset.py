@@ -20,11 +20,15 @@ _OPTIONAL_COLUMNS = ("session", "start", "end", "x", "y")
 
 @dataclass(frozen=True)
 class Entry:
-    """A labelled clip. Clips of one person and `session` were recorded on the same occasion."""
+    """A labelled clip. Clips of one person and `session` were recorded on the same occasion.
+
+    `is_loose` marks a person's loose photos, each of which is from an occasion of its own.
+    """
 
     clip: Clip
     person: str
     session: str | None = None
+    is_loose: bool = False
 
 
 DataSetLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Iterable[ClipLike]] | Iterable[Entry]
@@ -102,15 +106,21 @@ def _from_folder(root: Path) -> Iterator[Entry]:
             clips = clips_under(item)
             if not clips:
                 log.warning("Passed over %s: it holds no clips", item)
-            yield from (Entry(Clip(clip), person_name(item.name)) for clip in clips)
+            person = person_name(item.name)
+            yield from (Entry(Clip(clip), person, is_loose=clip == item) for clip in clips)
 
 
 def _from_row(row: Row) -> Entry:
+    clip = pointed_clip(row.path("path"), row)
+    return Entry(clip, row.name("person"), row.name("session") if row.has("session") else None)
+
+
+def pointed_clip(path: str | Path, row: Row) -> Clip:
+    """A clip with the stretch and the face that the cells start, end, x and y name."""
     start, end = (row.seconds(column) if row.has(column) else None for column in ("start", "end"))
     if end is not None and end <= (start or 0):
         raise row.error(f"end ({end:g} s) is not after start ({start or 0:g} s)")
     at = (row.number("x"), row.number("y")) if row.has("x") or row.has("y") else None
     if at and max(at) > 1:
         raise row.error("x and y are fractions of the frame, from 0 to 1")
-    session = row.name("session") if row.has("session") else None
-    return Entry(Clip(row.path("path"), start, end, at), row.name("person"), session)
+    return Clip(path, start, end, at)

@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pml_face import progress
+from pml_face.data.clip_features import ClipFeatures
 from pml_face.data.dataset import Entry
-from pml_face.data.extractor import ClipFeatures, Extractor
+from pml_face.data.extractor import Extractor
+from pml_face.data.views import count_views
 from pml_face.errors import ClipError, UnreadableClipError
 
 log = logging.getLogger(__name__)
@@ -46,6 +49,19 @@ def read_examples(
     for error in failures(examples):
         log.warning("Skipped %s", error)
     return examples
+
+
+def with_views(examples: Sequence[Example], extractor: Extractor, each: int) -> list[Example]:
+    """The examples with their views, of which one photo gets `each`."""
+
+    def viewed(example: Example) -> Example:
+        if not example.is_usable or not example.clip.portraits:
+            return example
+        entry, faces = example.entry, len(example.clip.features)
+        count = count_views(each, faces, entry.clip.is_stills, entry.is_loose)
+        return Example(entry, extractor.with_views(example.clip, count))
+
+    return [viewed(example) for example in progress.steps(examples, "Making views")]
 
 
 def failures(examples: Sequence[Example]) -> list[ClipError]:

@@ -1,23 +1,22 @@
 """Clips to tracks and features, from the cache where possible and in parallel where it pays."""
 
-import hashlib
 import logging
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, partial
 
-import numpy as np
-
 from pml_face import progress
-from pml_face.arrays import Features, spread
 from pml_face.data import workers
 from pml_face.data.cache import CacheEntry, sweep
+from pml_face.data.clip_features import ClipFeatures, main_face_features
 from pml_face.data.planning import delegate, plan, share_cores
 from pml_face.data.ready_features import read_features
-from pml_face.data.supply import Supply
-from pml_face.errors import ClipError, NoFaceError, UnreadableClipError, WeightsError, confined_to
-from pml_face.faces import Encoder, Track, TrackBatch, main_face
+from pml_face.data.supply import Supply, up_to
+from pml_face.data.views import views_of
+from pml_face.errors import ClipError, UnreadableClipError, WeightsError, confined_to
+from pml_face.faces import Encoder, TrackBatch
 from pml_face.faces.encoder import locate_weights
 from pml_face.faces.tracking.segments import Segments
 from pml_face.media import Clip
@@ -25,25 +24,6 @@ from pml_face.names import counted
 from pml_face.settings import Extraction, Reading, is_own
 
 log = logging.getLogger(__name__)
-
-_MOST_FRAMES = 256  # of one clip's main face
-
-
-@dataclass(frozen=True, eq=False)
-class ClipFeatures:
-    """A clip's main face. `digest` is of the whole file; `part` says which stretch and face."""
-
-    name: str
-    features: Features
-    digest: str
-    part: str = ""
-    thumbnail: bytes = b""
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        """Equal for two copies of one clip, whatever they are called."""
-        return self.digest, self.part
 
 
 class Extractor:
@@ -102,14 +82,24 @@ class Extractor:
         try:
             for clip in progress.steps(clips, "Reading clips"):
                 try:
-                    stream = None if clip.is_features else next(streams)[1]
+                    if clip.is_features:
+                        results.append(_ready(clip))
+                        continue
+                    _, stream = next(streams)
                     with confined_to(clip.name):
-                        results.append(self._main_face(clip, stream) if stream else _ready(clip))
+                        results.append(main_face_features(clip, stream, self.encoder))
                 except ClipError as error:
                     results.append(error)
         finally:
             streams.close()
         return results
+
+    def with_views(self, clip: ClipFeatures, count: int) -> ClipFeatures:
+        """The clip with that many views of its faces, which ready features cannot have."""
+        if not (count and clip.portraits):
+            return clip
+        views = views_of(clip.portraits, count, self.finder, clip.digest, self._circumstances)
+        return replace(clip, views=views, portraits=())
 
     def tracks(
         self, clips: Sequence[Clip]
@@ -134,8 +124,12 @@ class Extractor:
                     raise UnreadableClipError(clip.name, "ready features hold no faces to track")
                 if (how := self._circumstances) is None or clip.is_stream:
                     return Supply(segments, None)
-                part = [clip.is_stills, float(clip.start or 0), clip.end]
-                return Supply(segments, CacheEntry.of(clip.digest(), how + part))
+                digest, is_stills = clip.digest(), clip.is_stills
+                whole = CacheEntry.of(digest, [*how, is_stills, 0.0, None])
+                if clip.at and whole.is_whole():  # as the rows that `cluster` writes are
+                    return Supply(Segments(Clip(clip.source), self.settings.fps), whole)
+                part = [is_stills, float(clip.start or 0), clip.end]
+                return Supply(segments, CacheEntry.of(digest, how + part))
         except ClipError as error:
             return error
 
@@ -180,7 +174,7 @@ class Extractor:
             raise supply
         try:
             with confined_to(clip.name):
-                for batch in self.finder.link(supply.observations(self.finder, wait)):
+                for batch in self._link(clip, supply, wait):
                     for warning in batch.warnings:
                         log.warning("%s: %s", clip.name, warning)
                     yield batch
@@ -188,26 +182,19 @@ class Extractor:
             self.extracted += supply.is_extracted
             self.cached += not supply.is_extracted
 
-    def _main_face(self, clip: Clip, stream: Iterable[TrackBatch]) -> ClipFeatures:
-        tracks: list[Track] = []
-        for batch in stream:
-            tracks += batch.tracks
-        chosen = main_face(clip, tracks, self.encoder)
-        if not chosen:
-            reason = "no face was found" + (" at that place" if tracks else "")
-            raise NoFaceError(clip.name, "; ".join([reason, *batch.warnings]))
-        features = np.vstack([track.features for track in chosen])
-        is_whole = not clip.start and clip.end is None and clip.at is None
-        return ClipFeatures(
-            clip.name,
-            features[spread(len(features), _MOST_FRAMES)],
-            hashlib.sha256(features.tobytes()).hexdigest() if clip.is_stream else clip.digest(),
-            part="" if is_whole else f"{clip.start or 0} {clip.end} {clip.at}",
-            thumbnail=max(chosen, key=lambda track: len(track.times)).thumbnail,
-            warnings=batch.warnings,
-        )
+    def _link(self, clip: Clip, supply: Supply, wait: Callable[[], None]) -> Iterator[TrackBatch]:
+        if supply.segments.clip is clip:
+            yield from self.finder.link(supply.observations(self.finder, wait))
+            return
+        # The supply is of the whole video, and only the minutes of this stretch are needed.
+        start, end = clip.start or 0, math.inf if clip.end is None else clip.end
+        seen = supply.observations(self.finder, wait, supply.first_with(start))
+        for batch in self.finder.link(up_to(seen, end)):
+            parts = (track.between(start, end) for track in batch.tracks)
+            yield replace(batch, tracks=tuple(filter(None, parts)), began=max(start, batch.began))
 
 
 def _ready(clip: Clip) -> ClipFeatures:
-    clip.check_exists()
-    return ClipFeatures(clip.name, read_features(clip), clip.digest())
+    with confined_to(clip.name):
+        clip.check_exists()
+        return ClipFeatures(clip.name, read_features(clip), clip.digest())

@@ -1,7 +1,7 @@
 """One clip's observations: from the cache, from workers, or from this process."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pml_face.data.cache import CacheEntry
 from pml_face.errors import ClipError
@@ -23,9 +23,11 @@ class Supply:
     #: What workers gave and the cache did not take, by segment.
     _held: dict[int, list[Observation] | ClipError] = field(default_factory=dict)
 
-    def observations(self, finder: FaceFinder, wait: Callable[[], None]) -> Iterator[Observation]:
-        """All of them in order. `wait` returns when a worker has finished any task."""
-        segment = 0
+    def observations(
+        self, finder: FaceFinder, wait: Callable[[], None], first: int = 0
+    ) -> Iterator[Observation]:
+        """In order, from a segment on. `wait` returns when a worker has finished any task."""
+        segment = first
         while True:
             while segment in self.awaited:
                 wait()
@@ -38,6 +40,11 @@ class Supply:
         self.is_extracted = True
         found = finder.observe(self.segments.clip, segment)
         yield from self._keeping(found, segment) if self.entry else found
+
+    def first_with(self, time: float) -> int:
+        """The cached segment that a time is in, or the last one if the clip has ended by then."""
+        wanted = range(self.segments.at(time), 0, -1)
+        return next((segment for segment in wanted if self.entry and self.entry.has(segment)), 0)
 
     def receive(self, first: int, outcome: list[Observation] | ClipError) -> None:
         """Cache a worker's result as it arrives, and not in its turn."""
@@ -72,3 +79,12 @@ class Supply:
             if observation.is_last:
                 self.entry.store(segment, own)
             yield observation
+
+
+def up_to(observations: Iterable[Observation], end: float) -> Iterator[Observation]:
+    """The observations until one reaches `end`, which is then the last."""
+    for observation in observations:
+        if observation.until >= end:
+            yield replace(observation, is_last=True)
+            return
+        yield observation

@@ -14,12 +14,11 @@ from pml_face.evaluation import splits as splitting
 from pml_face.evaluation.results import Evaluation, summarise
 from pml_face.evaluation.study import ModelLike, Study
 from pml_face.evaluation.trial import Trial
-from pml_face.learn import make_estimator
 from pml_face.names import listing
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import fit_gallery, labelled
 from pml_face.recognizer.model import Gallery, Member
-from pml_face.settings import Protocol, Training
+from pml_face.settings import Protocol
 
 Costs = tuple[tuple[float, ...], ...]
 
@@ -45,7 +44,8 @@ def evaluate(
     force : bool
         Let `save_splits` replace a file of another kind.
     options
-        The fields of `Settings`, which override the TOML file `config`.
+        The fields of `Settings`, which override the TOML file `config`. `methods` may also be a
+        list of names and estimators, or a mapping from titles to them.
     """
     if model and (load_splits or save_splits):
         raise UsageError("a model is tested on the whole data set, so there are no splits")
@@ -61,9 +61,21 @@ def evaluate(
         splits = splitting.load_splits(load_splits, examples, root)
         study.protocol |= {"kind": "loaded splits", "splits": len(splits)}
     else:
-        protocol = study.settings.part(Protocol)
-        splits = splitting.random_splits(examples, protocol, study.settings.seed)
-        study.protocol |= {"kind": "random splits"} | protocol.model_dump(exclude={"methods"})
+        splits = draw_splits(study, examples)
+    evaluation = run_splits(study, examples, splits)
+    if save_splits:
+        splitting.save_splits(save_splits, splits, examples, root)
+    return evaluation
+
+
+def draw_splits(study: Study, examples: list[Example]) -> list[splitting.Split]:
+    protocol = study.settings.part(Protocol)
+    study.protocol |= {"kind": "random splits"} | protocol.model_dump(exclude={"methods"})
+    return splitting.random_splits(examples, protocol, study.settings.seed)
+
+
+def run_splits(study: Study, examples: list[Example], splits: list[splitting.Split]) -> Evaluation:
+    """Fit and test each of the study's methods on each split."""
     rounds = [
         (Gallery([Member.of(examples[i]) for i in s.gallery]), [examples[i] for i in s.probes])
         for s in splits
@@ -75,15 +87,13 @@ def evaluate(
             f"Failed to enrol, having no usable clip, and so in no figure: {listing(failed)}"
         )
     study.protocol["failed_to_enrol"] = failed
-    if save_splits:
-        splitting.save_splits(save_splits, splits, examples, root)
 
     trials, costs = defaultdict(list), dict[str, Costs]()
     # A threshold costs several more fits, so it is set only if there are strangers to try it on.
     has_strangers = study.protocol["stranger_probes"] > 0
     work = [(name, *each) for each in rounds for name in study.methods]
     for name, gallery, probes in progress.steps(work, "Evaluating"):
-        trial, path = _fit_and_test(study.methods[name], gallery, probes, has_strangers)
+        trial, path = _fit_and_test(study, name, gallery, probes, has_strangers)
         trials[name].append(trial)
         costs.setdefault(name, path)
     results = {name: summarise(trials[name], study.settings.seed) for name in trials}
@@ -94,7 +104,9 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
     model, probes = recognizer.model, list(filter(splitting.is_probe, examples))
     study.protocol |= {"kind": "model", "splits": 1}
     _describe(study, [(model.gallery, probes)])
-    trials = [Trial.run(probes, model.gallery.names, model.index, model.fit.thresholds)]
+    trials = [
+        Trial.run(probes, model.gallery.names, model.index, model.training, model.fit.thresholds)
+    ]
     results = {"model": summarise(trials, study.settings.seed)}
     return Evaluation(
         study.protocol, results, {"model": trials}, {"model": model.fit.costs}, model.gallery
@@ -102,16 +114,15 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
 
 
 def _fit_and_test(
-    training: Training, gallery: Gallery, probes: list[Example], with_threshold: bool
+    study: Study, method: str, gallery: Gallery, probes: list[Example], with_threshold: bool
 ) -> tuple[Trial, Costs]:
+    training = study.methods[method]
     if not with_threshold:
-        lesson = make_estimator(training).learn(labelled(gallery))
-        matcher, costs, thresholds = lesson.matcher, lesson.costs, None
-    else:
-        fit, _ = fit_gallery(training, gallery)
-        matcher, costs, thresholds = fit.matcher, fit.costs, fit.thresholds
-    index = matcher.index(gallery.clips, gallery.people)
-    return Trial.run(probes, gallery.names, index, thresholds), costs
+        lesson, data = study.learn(method, gallery)
+        return Trial.run(probes, gallery.names, data.index(lesson.matcher), training), lesson.costs
+    fit, _ = fit_gallery(training, gallery, study.source, study.estimators.get(method))
+    index = labelled(gallery, training).index(fit.matcher)
+    return Trial.run(probes, gallery.names, index, training, fit.thresholds), fit.costs
 
 
 def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:

@@ -2,15 +2,19 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from pml_face.data import Entry, Example, Extractor, read_examples
-from pml_face.data.examples import failures
+from pml_face.data.examples import failures, with_views
 from pml_face.errors import UsageError
-from pml_face.learn import make_estimator
+from pml_face.learn import AutoPML, ClipClassifier, make_estimator
+from pml_face.learn.base import Labelled, Lesson
+from pml_face.learn.foreign import Foreign
 from pml_face.recognizer import Recognizer
+from pml_face.recognizer.fitting import estimator_for, labelled
+from pml_face.recognizer.model import Gallery, Source
 from pml_face.settings import Extraction, Reading, Settings, Training
 
 log = logging.getLogger(__name__)
@@ -25,6 +29,10 @@ class Study:
     settings: Settings
     model: Recognizer | None
     methods: dict[str, Training]
+    #: The user's own estimators, for those of the `methods` that are such.
+    estimators: dict[str, ClipClassifier] = field(default_factory=dict)
+    #: How the features were made, once they have been read.
+    source: Source | None = None
     protocol: dict[str, Any] = field(default_factory=lambda: {"notes": []})
 
     @classmethod
@@ -33,6 +41,9 @@ class Study:
     ) -> "Study":
         if options.get("method") and options.get("methods"):
             raise UsageError("give --method or --methods, not both")
+        own = _own_estimators(options.get("methods"))
+        options = options | {"methods": list(own)} if own else options
+        estimators = {name: each for name, each in own.items() if not isinstance(each, str)}
         settings = Settings.resolve(config, **options)
         if model is not None and not isinstance(model, Recognizer):
             model = Recognizer.load(model, **dict(settings.part(Reading)))
@@ -40,10 +51,26 @@ class Study:
         is_single = (typed or settings.model_fields_set & {"method", "methods"}) == {"method"}
         names = [settings.method] if is_single else settings.methods
         base = settings.part(Training)
-        methods = {name: base.model_copy(update={"method": name}) for name in names}
+        methods = {
+            name: base.model_copy(update={"method": own.get(name, name)})
+            for name in names
+            if name not in estimators
+        }
         for training in methods.values():
             make_estimator(training)  # so that a wrong method fails before the long work
-        return cls(settings, model, {} if model else methods)
+        for name, estimator in estimators.items():  # like `auto`, an AutoPML learns from views
+            method = "auto" if isinstance(estimator, AutoPML) else "own"
+            methods[name] = base.model_copy(update={"method": method})
+        return cls(settings, model, {} if model else {n: methods[n] for n in names}, estimators)
+
+    def learn(self, method: str, gallery: Gallery) -> tuple[Lesson, Labelled]:
+        """Fit one of the methods, without a threshold."""
+        training = self.methods[method]
+        data = labelled(gallery, training)
+        estimator = self.estimators.get(method) or estimator_for(
+            training, self.source, data.n_people
+        )
+        return estimator.learn(data), data
 
     def read(self, entries: Sequence[Entry]) -> list[Example]:
         if self.model:
@@ -54,6 +81,10 @@ class Study:
             dim = None
         examples = read_examples(entries, extractor, dim)
         is_ready = all(entry.clip.is_features for entry in entries)
+        if not self.model and not is_ready:
+            self.source = Source(extractor.settings, extractor.weights, extractor.fingerprints)
+            views = max(training.views_used for training in self.methods.values())
+            examples = with_views(examples, extractor, views)
         self.protocol |= {
             "embedder": None if is_ready else extractor.settings.embedder,
             "device": extractor.device,
@@ -69,3 +100,20 @@ class Study:
         if message not in self.protocol["notes"]:
             log.warning("%s", message)
             self.protocol["notes"].append(message)
+
+
+def _own_estimators(methods: Any) -> dict[str, Any]:
+    """By name, the methods of a mapping or of a list with objects in it. Otherwise nothing."""
+    if isinstance(methods, ClipClassifier):
+        methods = [methods]
+    if isinstance(methods, list | tuple) and not all(isinstance(each, str) for each in methods):
+        methods = {each if isinstance(each, str) else repr(each): each for each in methods}
+    if not isinstance(methods, Mapping):
+        return {}
+    for name, each in methods.items():
+        if not (isinstance(each, str) or hasattr(each, "fit")):
+            raise UsageError(f"method {name} is neither a method's name nor an estimator")
+    return {
+        name: each if isinstance(each, str | ClipClassifier) else Foreign(each)
+        for name, each in methods.items()
+    }

@@ -9,7 +9,8 @@ import numpy as np
 from pml_face.arrays import Floats, Integers, Mask
 from pml_face.data import Example
 from pml_face.matching import Index
-from pml_face.recognizer.threshold import Thresholds, probe_lengths
+from pml_face.recognizer.deciding import Probe, Rule, decide
+from pml_face.settings import Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +31,20 @@ class Trial:
         probes: Sequence[Example],
         people: Sequence[str],
         index: Index,
-        thresholds: Thresholds | None = None,
+        training: Training | None = None,
+        rule: Rule | None = None,
     ) -> "Trial":
+        """Probes are compared as a model that was made by `training` would compare them."""
         has_face = np.array([probe.is_usable for probe in probes])
-        clips = [probe.clip.features for probe in probes if probe.is_usable]
+        weigh = training is not None and training.weighs_frames
+        usable = [Probe.of([probe.clip], weigh) for probe in probes if probe.is_usable]
         distances, limits = np.full((len(probes), len(people)), np.inf), np.zeros(len(probes))
-        distances[has_face] = index.distances(clips)
-        if thresholds and clips:
-            limits[has_face] = thresholds.to_name(probe_lengths(clips), len(people))
-        return cls(probes, people, distances, limits if thresholds else None)
+        if rule and training and usable:
+            found = decide(index, rule, usable, training.false_alarm)
+            distances[has_face], limits[has_face] = found.distances, found.limits
+        else:
+            distances[has_face] = index.distances([probe.features for probe in usable])
+        return cls(probes, people, distances, limits if rule else None)
 
     @cached_property
     def truth(self) -> Integers:

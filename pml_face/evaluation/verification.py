@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pml_face import progress
-from pml_face.arrays import Floats, Integers, Mask
+from pml_face.arrays import Floats, Mask
 from pml_face.data import DataSetLike, Entry, Example, load_dataset
 from pml_face.data.dataset import dataset_folder
 from pml_face.data.table import Row, read_table, write_table
@@ -19,12 +19,10 @@ from pml_face.errors import DataError
 from pml_face.evaluation import metrics
 from pml_face.evaluation.results import FALSE_ACCEPT_RATES, PAIR_SCORE_COLUMNS, SCORES, Curve, score
 from pml_face.evaluation.study import ModelLike, Study
-from pml_face.learn import make_estimator
 from pml_face.matching import Matcher
-from pml_face.recognizer.fitting import labelled
-from pml_face.recognizer.model import Gallery, Member
+from pml_face.recognizer.model import Gallery, Member, Model
+from pml_face.recognizer.pairs import verify_pair
 from pml_face.recognizer.threshold import pair_distance
-from pml_face.settings import Training
 
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -98,11 +96,10 @@ def evaluate_pairs(
     in_fold = [np.array([pair.fold == fold for pair in listed]) for fold in folds]
 
     judge = _Judge(study, examples, listed)
-    outcomes = {name: judge.by_folds(method, in_fold) for name, method in study.methods.items()}
+    outcomes = {name: judge.by_folds(name, in_fold) for name in study.methods}
     if study.model:
         trained = study.model.model
-        distances, lengths = judge.distances(trained.fit.matcher, np.ones(len(listed), bool))
-        outcomes["model"] = distances, trained.fit.thresholds.to_pair(lengths)
+        outcomes["model"] = judge.by_model(trained)
         tested = judge.keys(_content, np.ones(len(listed), bool))
         if seen := tested & {member.clip.identity for member in trained.gallery.members}:
             study.note(f"Clips that are in the model's gallery flatter the figures ({len(seen)})")
@@ -173,36 +170,39 @@ class _Judge:
     examples: Sequence[Example]
     pairs: Sequence[Pair]
 
-    def by_folds(self, method: Training, folds: list[Mask]) -> tuple[Floats, Floats]:
+    def by_model(self, model: Model) -> tuple[Floats, Floats]:
+        """Each pair's distance and threshold, as `verify` would have them."""
+        found = np.tile([np.inf, 0], (len(self.pairs), 1))
+        for row, pair in zip(found, self.pairs, strict=True):
+            a, b = self.examples[pair.first], self.examples[pair.second]
+            if a.is_usable and b.is_usable:
+                verdict = verify_pair(model, a.clip, b.clip, model.training.false_alarm)
+                row[:] = verdict.distance, verdict.threshold
+        return found[:, 0], found[:, 1]
+
+    def by_folds(self, method: str, folds: list[Mask]) -> tuple[Floats, Floats]:
         """Each pair's distance and threshold. One fold alone leaves the threshold NaN."""
         distances, limits = np.full((2, len(self.pairs)), np.nan)
         is_same = np.array([pair.same for pair in self.pairs])
-        for number, tested in enumerate(progress.steps(folds, f"Verifying with {method.method}")):
+        for number, tested in enumerate(progress.steps(folds, f"Verifying with {method}")):
             tuning = folds[(number + 1) % len(folds)]
-            matcher = (
-                make_estimator(method)
-                .learn(labelled(self._training(method.method, tested, tuning)))
-                .matcher
-            )
-            distances[tested] = self.distances(matcher, tested)[0]
+            matcher = self.study.learn(method, self._training(method, tested, tuning))[0].matcher
+            distances[tested] = self.distances(matcher, tested)
             if tuning is not tested:
-                found, same = self.distances(matcher, tuning)[0], is_same[tuning]
+                found, same = self.distances(matcher, tuning), is_same[tuning]
                 limits[tested] = metrics.best_threshold(found[same], found[~same])
         return distances, limits
 
-    def distances(self, matcher: Matcher, chosen: Mask) -> tuple[Floats, Integers]:
-        """The chosen pairs' distances, infinite if a clip has no face, and their lengths."""
-        found = []
-        for pair in compress(self.pairs, chosen):
-            a, b = self.examples[pair.first], self.examples[pair.second]
-            is_usable = a.is_usable and b.is_usable
-            found.append(
-                pair_distance(matcher, a.clip.features, b.clip.features)
-                if is_usable
-                else (np.inf, 1)
-            )
-        distances, lengths = np.array(found).T
-        return distances, lengths.astype(int)
+    def distances(self, matcher: Matcher, chosen: Mask) -> Floats:
+        """The chosen pairs' distances, infinite if a clip has no face."""
+
+        def distance(a: Example, b: Example) -> float:
+            if not (a.is_usable and b.is_usable):
+                return np.inf
+            return pair_distance(matcher, a.clip.features, b.clip.features)[0]
+
+        pairs = compress(self.pairs, chosen)
+        return np.array([distance(self.examples[p.first], self.examples[p.second]) for p in pairs])
 
     def keys(self, key: Callable[[Example], object], chosen: Mask) -> set[object]:
         """The people, or the contents, of the chosen pairs' clips."""

@@ -32,6 +32,7 @@ class Encoder:
     def __init__(self, embedders: Mapping[str, Embedder]) -> None:
         self.embedders = dict(embedders)
         self.same_person = fmean(embedder.same_person for embedder in embedders.values())
+        self.poor_bias = fmean(embedder.poor_bias for embedder in embedders.values())
         self.knows_faces = any(embedder.knows_faces for embedder in embedders.values())
 
     @classmethod

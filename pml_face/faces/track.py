@@ -1,6 +1,6 @@
 """What is kept of a face once its frames are gone."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -87,8 +87,9 @@ class Track:
 
     @cached_property
     def appearance(self) -> Floats:
-        """The mean direction of its features."""
-        return unit_rows(self.features.mean(axis=0))
+        """The mean direction of its features, each weighed by its quality."""
+        weights = np.maximum(self.sample_qualities, 1e-3).astype(self.features.dtype)
+        return unit_rows(weights @ self.features)
 
     def face_at(self, index: int, image: Image) -> Face | None:
         """A sighting in the pixels of its frame, or None if the frame is a crop already."""
@@ -96,6 +97,22 @@ class Track:
         if np.isnan(landmarks := self.landmarks[index] * size).any():
             return None
         return Face(self.boxes[index] * np.tile(size, 2), landmarks, float(self.scores[index]))
+
+    def between(self, start: float, end: float) -> "Track | None":
+        """The part in a stretch of time. It keeps the nearest sample if none falls within."""
+        if not (seen := (self.times >= start - 1e-3) & (self.times < end - 1e-6)).any():
+            return None
+        off = np.abs(self.sample_times - self.sample_times.clip(*self.times[seen][[0, -1]]))
+        sampled = np.flatnonzero(off == off.min())
+        by_sighting = ("times", "boxes", "landmarks", "scores", "qualities", "shown_until")
+        return replace(
+            self,
+            **{name: getattr(self, name)[seen] for name in by_sighting},
+            end=float(self.shown_until[seen][-1]),
+            features=self.features[sampled],
+            sample_times=self.sample_times[sampled].clip(*self.times[seen][[0, -1]]),
+            portraits=tuple(self.portraits[index] for index in sampled),
+        )
 
     def meets(self, other: "Track") -> bool:
         """Whether both faces are in one frame, which makes them two people."""

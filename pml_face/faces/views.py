@@ -67,9 +67,13 @@ def make_view(portrait: Portrait, number: int) -> tuple[Image, Face | None]:
     # The golden ratio spreads any number of views evenly over the sizes.
     height = _SMALLEST * (_LARGEST / _SMALLEST) ** (0.618 * number % 1)
     small = round(height * (1 if points is None else THUMBNAIL_MARGIN))
-    shades = cv2.GaussianBlur(resize(image, small, small) / 255, (0, 0), random.uniform(0.1, 0.9))
-    shades = shades ** np.exp(random.normal(0, 0.25))
-    shades += random.normal(0, random.uniform(0, 0.02), shades.shape)
+    shades: Image = cv2.GaussianBlur(
+        resize(image, small, small) / 255, (0, 0), random.uniform(0.1, 0.9)
+    )
+    shades = np.power(shades, np.exp(random.normal(0, 0.25)), dtype=float)
+    across, down = random.normal(0, 0.35, 2)[:, None] * np.linspace(-1, 1, small)
+    shades *= np.exp(across + down[:, None] / 2)[..., None]  # light from one side
+    shades = shades + random.normal(0, random.uniform(0, 0.02), shades.shape)
     poor = encode_jpeg((255 * shades).clip(0, 255).astype(np.uint8), int(random.integers(30, 90)))
     view = resize(decode_jpeg(poor), side, side)
     return view, None if points is None else Face(points[:2].ravel(), points[2:], 1.0)

@@ -6,6 +6,7 @@ from pml_face.learn.base import ClipClassifier
 from pml_face.learn.gda import GDA, PMLGDA
 from pml_face.learn.methods import METHODS, make_estimator
 from pml_face.learn.pml import PML, NearestSubspace
+from pml_face.learn.projection_kernel import ProjectionKernel
 from pml_face.learn.transport import NearestEMD, NearestSinkhorn
 
 __all__ = [
@@ -20,5 +21,6 @@ __all__ = [
     "NearestMean",
     "NearestSinkhorn",
     "NearestSubspace",
+    "ProjectionKernel",
     "make_estimator",
 ]

@@ -1,6 +1,6 @@
 """The default method: PML from a whitening start, with settings chosen on the training clips."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +10,22 @@ from pml_face.arrays import Clips, Floats
 from pml_face.learn.base import ClipClassifier, Labelled, Lesson
 from pml_face.learn.descent import learn_projection, training_subspaces
 from pml_face.learn.selection import choose
-from pml_face.learn.statistics import PRINCIPAL_AXES, Variation, principal_space, usable_rank
-from pml_face.matching import SubspaceMatcher
+from pml_face.learn.statistics import (
+    PRINCIPAL_AXES,
+    Variation,
+    degradation,
+    principal_space,
+    usable_rank,
+)
+from pml_face.matching import Space, SubspaceMatcher
 
 # The first of each is the default, which stands unless the training clips clearly prefer another.
 _SHRINKAGES = (0.7, 0.3, 0.1)
 _MEAN_WEIGHTS = (0.8, 0.5, 0.25, 0.0)
 _POOLED_CLIPS = 3  # a person's subspace has room for this many clips' directions
+# How many directions of poor video are damped, and what is left of them. With fewer, two poor
+# faces seem alike; with more, a few people's own features are lost.
+_DEGRADATIONS, _DEGRADATION_GAIN = 5, 0.1
 _FULL_STRIDE_PEOPLE, _FULL_STRIDE_RANK = 60, 4
 
 
@@ -37,6 +46,8 @@ class AutoPML(ClipClassifier):
         The share of the distance that the signed cosine between mean directions has.
     random_state : int
         Seeds the cross-validation that chooses `shrinkage` and `mean_weight` where they are None.
+    rounds : int
+        Rounds of PML's descent from that start. With 0, W is the start itself.
 
     Attributes
     ----------
@@ -52,6 +63,7 @@ class AutoPML(ClipClassifier):
         shrinkage: float | None = None,
         mean_weight: float | None = None,
         random_state: int = 0,
+        rounds: int = 1,
     ) -> None:
         self.rank = rank
         self.dim = dim
@@ -59,6 +71,7 @@ class AutoPML(ClipClassifier):
         self.shrinkage = shrinkage
         self.mean_weight = mean_weight
         self.random_state = random_state
+        self.rounds = rounds
 
     @property
     def components_(self) -> Floats:
@@ -72,18 +85,18 @@ class AutoPML(ClipClassifier):
         pooled_rank = max(rank, min(_POOLED_CLIPS * rank, dim // 2))
         shrinkage, mean_weight = self._choose(data, rank, pooled_rank)
 
-        space = principal_space(data, self.dim)
-        mapped = space.apply(data.clips)
-        start = Variation.within_people(mapped, data).whitening(shrinkage).astype(np.float32)
+        space, everything = principal_space(data, self.dim), data.with_views_as_clips()
+        mapped = space.apply(everything.clips)
+        start = _starts(data, space, mapped)(shrinkage).astype(np.float32)
         # What tells a few people apart says little about those enrolled later, and on subspaces
         # of one or two directions a full step ruins good features.
         few = min(data.n_people / _FULL_STRIDE_PEOPLE, len(start) / PRINCIPAL_AXES, 1.0)
         stride = few * min(rank / _FULL_STRIDE_RANK, 1.0)
         descent = learn_projection(
-            *training_subspaces([frames @ start for frames in mapped], data.people, rank),
+            *training_subspaces([frames @ start for frames in mapped], everything.people, rank),
             start=np.eye(len(start)),
             alpha=self.alpha,
-            rounds=1,
+            rounds=self.rounds,
             steps=3,
             stride=stride,
         )
@@ -102,18 +115,29 @@ class AutoPML(ClipClassifier):
             training: Labelled, probes: Clips
         ) -> Iterator[tuple[tuple[float, float], Floats]]:
             space = principal_space(training, self.dim)
-            variation = Variation.within_people(space.apply(training.clips), training)
+            start = _starts(training, space, space.apply(training.with_views_as_clips().clips))
             for shrinkage in shrinkages:
-                whitened = replace(space, core=variation.whitening(shrinkage))
+                whitened = replace(space, core=start(shrinkage))
                 by_subspace, by_mean = (
-                    SubspaceMatcher(whitened, rank, mean_weight, pooled_rank)
-                    .index(training.clips, training.people)
-                    .distances(probes)
-                    for mean_weight in (0.0, 1.0)
+                    training.index(SubspaceMatcher(whitened, rank, weight, pooled_rank)).distances(
+                        probes
+                    )
+                    for weight in (0.0, 1.0)
                 )
                 for weight in weights:
                     yield (shrinkage, weight), (1 - weight) * by_subspace + weight * by_mean
 
         default = (shrinkages[0], weights[0])
-        is_fixed = len(shrinkages) == len(weights) == 1
+        is_fixed = len(shrinkages) == len(weights) == 1 or data.n_people == 1
         return default if is_fixed else choose(data, trial, default, self.random_state)
+
+
+def _starts(data: Labelled, space: Space, mapped: Clips) -> Callable[[float], Floats]:
+    """W's start for each shrinkage. `mapped` has the clips and then their views, in `space`."""
+    everything = data.with_views_as_clips()
+    if not data.views:
+        return Variation.within_people(mapped, everything).whitening
+    poor = degradation(data, space, _DEGRADATIONS)
+    damping = (np.eye(len(poor)) - (1 - _DEGRADATION_GAIN) * poor @ poor.T).astype("f4")
+    variation = Variation.within_people([frames @ damping for frames in mapped], everything)
+    return lambda shrinkage: damping @ variation.whitening(shrinkage)

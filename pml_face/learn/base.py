@@ -1,6 +1,7 @@
 """What all the estimators share: input checks, and classifying by the nearest person."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pml_face.arrays import Clips, Features, Floats, Integers
 from pml_face.errors import DataError, UsageError
-from pml_face.matching import Matcher
+from pml_face.matching import Index, Matcher
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,27 @@ class Labelled:
     """Training clips.
 
     `people` are numbered from 0 with none missing. Clips of one person with the same `groups`
-    value are too alike to validate each other.
+    value are too alike to validate each other. `views` has each clip's degraded copies, if any.
+    They stay with their clip, so they never validate it or count as probes.
     """
 
     clips: Clips
     people: Integers
     groups: Integers
+    views: Sequence[Features | None] = ()
 
     @classmethod
-    def of(cls, clips: Clips, people: ArrayLike, groups: ArrayLike | None = None) -> "Labelled":
+    def of(
+        cls,
+        clips: Clips,
+        people: ArrayLike,
+        groups: ArrayLike | None = None,
+        views: Sequence[Features | None] = (),
+    ) -> "Labelled":
         """Number any labels in sorted order. By default each clip is a group."""
         groups = np.arange(len(clips)) if groups is None else groups
-        return cls(clips, *(np.unique(each, return_inverse=True)[1] for each in (people, groups)))
+        people, groups = (np.unique(each, return_inverse=True)[1] for each in (people, groups))
+        return cls(clips, people, groups, views if any(v is not None for v in views) else ())
 
     @property
     def n_people(self) -> int:
@@ -43,7 +53,21 @@ class Labelled:
         return [self.clips[i] for i in indices]
 
     def subset(self, indices: Integers) -> "Labelled":
-        return Labelled.of(self.clips_at(indices), self.people[indices], self.groups[indices])
+        views = [self.views[i] for i in indices] if self.views else ()
+        return Labelled.of(
+            self.clips_at(indices), self.people[indices], self.groups[indices], views
+        )
+
+    def index(self, matcher: Matcher) -> Index:
+        """These clips as a gallery."""
+        return matcher.index_with_views(self.clips, self.people, self.views)
+
+    def with_views_as_clips(self) -> "Labelled":
+        """For learning, where a clip's views are one more clip of its person."""
+        viewed = [i for i, own in enumerate(self.views) if own is not None]
+        order = [*range(len(self.clips)), *viewed]
+        clips = [*self.clips, *(own for own in self.views if own is not None)]
+        return Labelled(clips, self.people[order], self.groups[order])
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ def shrunken_centre(data: Labelled) -> Floats:
     The mean of a few people is mostly those people: subtracting it would make two of them
     opposite vectors, which span one line, and would bend every stranger the same way.
     """
+    if data.n_people == 1:
+        return np.zeros(data.clips[0].shape[1])
     means = np.zeros((data.n_people, data.clips[0].shape[1]))
     for clip, person in zip(data.clips, data.people, strict=True):
         means[person] += unit_rows(clip.astype(np.float64)).mean(axis=0)
@@ -32,8 +34,8 @@ def shrunken_centre(data: Labelled) -> Floats:
 
 
 def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
-    """Centre, then project on the leading principal axes."""
-    centred = Space(shrunken_centre(data))
+    """Centre, then project on the leading principal axes. Views shape the axes, not the centre."""
+    centred, data = Space(shrunken_centre(data)), data.with_views_as_clips()
     clips = data.clips_at(spread(len(data.clips), _FRAMES_FOR_AXES))
     per_clip = max(1, _FRAMES_FOR_AXES // len(clips))
     frames = np.vstack(centred.apply([clip[spread(len(clip), per_clip)] for clip in clips]))
@@ -46,6 +48,20 @@ def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
     # Few frames span few axes. The map must stay wide, or all subspaces would coincide in it.
     filling = np.random.default_rng(0).normal(size=(len(axes), count - axes.shape[1]))
     return Space(centred.centre, np.linalg.qr(np.hstack([axes, filling]))[0])
+
+
+def degradation(data: Labelled, space: Space, count: int) -> Floats:
+    """The directions in which poor video moves every face, as orthonormal columns in `space`.
+
+    They are the leading directions of what the views have and their own clips do not.
+    """
+    viewed = [number for number, own in enumerate(data.views) if own is not None]
+    rests = []
+    for number in np.array(viewed)[spread(len(viewed), 500)]:
+        own, views = unit_rows(data.clips[number].mean(axis=0)), np.asarray(data.views[number])
+        rests.append(views - np.outer(views @ own, own))
+    mapped = np.vstack(rests) @ space.matrix()
+    return np.linalg.eigh(mapped.T @ mapped)[1][:, -count:]
 
 
 def usable_rank(clips: Clips, rank: int, dim: int, quantile: float = 1.0) -> int:

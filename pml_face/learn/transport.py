@@ -51,7 +51,8 @@ class NearestEMD(ClipClassifier):
     _sharpness: float | None = None
 
     def learn(self, data: Labelled) -> Lesson:
-        shared = {name: getattr(self, name) for name in AutoPML().get_params()}
+        names = AutoPML().get_params().keys() & self.get_params().keys()
+        shared = {name: getattr(self, name) for name in names}
         lesson = AutoPML(**shared).learn(data)
         assert isinstance(lesson.matcher, SubspaceMatcher)
         matcher = TransportMatcher(

@@ -1,7 +1,7 @@
 """What every matcher provides. People are numbered from 0, with none missing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -47,6 +47,26 @@ class Matcher(ABC):
         """Prepare a gallery."""
         order = np.argsort(people, kind="stable")
         return Index(self.against([clips[i] for i in order]), people[order])
+
+    def index_with_views(
+        self, clips: Clips, people: Integers, views: Sequence[Features | None]
+    ) -> Index:
+        """Prepare a gallery in which each person's views are an entry beside their own frames.
+
+        A sharp probe then meets sharp faces, and a poor one meets poor faces. A quarter of the
+        second entry is sharp too, or all dark-haired men would look alike in it.
+        """
+        viewed = [number for number, own in enumerate(views) if own is not None]
+        if not viewed:
+            return self.index(clips, people)
+        sides, entries = np.unique([*2 * people, *2 * people[viewed] + 1], return_inverse=True)
+        mixed = [
+            np.vstack([own, clip[np.linspace(0, len(clip) - 1, len(own) // 3).astype(int)]])
+            for clip, own in zip(clips, views, strict=True)
+            if own is not None
+        ]
+        index = self.index([*clips, *mixed], entries)
+        return Index(index.compare, sides[index.people] // 2)
 
 
 def frames_by_person(clips: Clips, people: Integers, most: int = 512) -> list[Features]:

@@ -29,11 +29,12 @@ class Identification:
 
 @dataclass(frozen=True)
 class Verification:
-    """Whether two clips show one person."""
+    """Whether two clips show one person. `message` says why the answer deserves care."""
 
     same: bool
     distance: float
     threshold: float
+    message: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,4 @@ class ModelInfo:
     false_alarm_measured: bool
     threshold_basis: str
     cropped: bool = False
+    views: int = 0

@@ -33,7 +33,7 @@ def measured(data: Labelled, folds: Sequence[Fold], trusted: Mask, rate: float) 
 
     def findings(fold: Fold, probes: Integers) -> Iterator[Finding]:
         enrolled = data.subset(_trusted(fold.training, data, trusted))
-        index = fold.matcher.index(enrolled.clips, enrolled.people)
+        index = enrolled.index(fold.matcher)
         compare = fold.matcher.against(data.clips_at(probes))
         are_two_people = data.people[probes, None] != data.people[probes]
         for length, clips in _shortened(data.clips_at(probes), lengths):
@@ -47,7 +47,7 @@ def measured(data: Labelled, folds: Sequence[Fold], trusted: Mask, rate: float) 
     if count * rate < 3:
         basis += ", and extrapolated, as so few cannot show so low a rate"
     levels = _levels(map(findings, folds, strangers), level, data.n_people)
-    return Thresholds(*levels, is_measured=True, basis=basis)
+    return Thresholds(*levels, is_measured=True, basis=basis, rate=rate)
 
 
 def midway(data: Labelled, folds: Sequence[Fold], whole: Matcher, rate: float) -> Thresholds:
@@ -59,7 +59,7 @@ def midway(data: Labelled, folds: Sequence[Fold], whole: Matcher, rate: float) -
 
     def findings(fold: Fold) -> Iterator[Finding]:
         enrolled, probes = data.subset(fold.training), _sample(fold.held_out)
-        index = fold.matcher.index(enrolled.clips, enrolled.people)
+        index = enrolled.index(fold.matcher)
         compare, truth = fold.matcher.against(enrolled.clips), data.people[probes, None]
         for length, clips in _shortened(data.clips_at(probes), lengths):
             to_people = _own_and_other(index.distances(clips), truth == np.arange(data.n_people))
@@ -74,7 +74,16 @@ def midway(data: Labelled, folds: Sequence[Fold], whole: Matcher, rate: float) -
         f"so the threshold lies midway from {right} to wrong answers"
     )
     found = map(findings, folds or [Fold(whole, everything, everything)])
-    return Thresholds(*_levels(found, level, data.n_people), is_measured=False, basis=basis)
+    return Thresholds(
+        *_levels(found, level, data.n_people), is_measured=False, basis=basis, rate=rate
+    )
+
+
+def assumed(same_person: float, rate: float) -> Thresholds:
+    """One person shows nothing of strangers, so all rests on the embedder's same-person cosine."""
+    level = Level.between(1, np.zeros(1), np.array([2 * (1 - same_person)]), 1, rate)
+    basis = "not measured: with one person, the threshold is the embedder's usual one"
+    return Thresholds((level,), (level,), is_measured=False, basis=basis, rate=rate)
 
 
 def _levels(

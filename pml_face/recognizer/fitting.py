@@ -1,73 +1,155 @@
 """Training: learn, look for wrong labels, and set the thresholds. This imports scikit-learn."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from statistics import fmean
 
 import numpy as np
 from sklearn.base import clone
 
 from pml_face import progress
-from pml_face.arrays import Integers
+from pml_face.arrays import Floats, Integers
 from pml_face.errors import DataError
-from pml_face.learn import make_estimator
+from pml_face.faces.embedders import EMBEDDERS
+from pml_face.faces.embedders.base import Strangers
+from pml_face.learn import AutoPML, ClipClassifier, NearestMean, make_estimator
 from pml_face.learn.base import Labelled
 from pml_face.learn.selection import clip_folds
+from pml_face.matching import Matcher
 from pml_face.recognizer import audit, calibration
 from pml_face.recognizer.answers import Suspect
 from pml_face.recognizer.calibration import Fold
-from pml_face.recognizer.model import Fit, Gallery
-from pml_face.recognizer.threshold import probe_lengths
+from pml_face.recognizer.deciding import Rule
+from pml_face.recognizer.model import Fit, Gallery, Source
+from pml_face.recognizer.strangers import StrangerRule
+from pml_face.recognizer.threshold import Thresholds, probe_lengths
 from pml_face.settings import Training
 
 log = logging.getLogger(__name__)
 
+# Their distance is a cosine's, or near enough that what is known of an embedder carries over.
+_WITH_ONE_PERSON = ("auto", "mean")
+_MEAN_WEIGHT = 0.9
+_USUAL_SAME_PERSON = 0.4
 _PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
 
 
-def labelled(gallery: Gallery) -> Labelled:
+def labelled(gallery: Gallery, settings: Training | None = None) -> Labelled:
     """The gallery as training input. Copies of a clip, and clips of one session, stay together."""
-    if len(gallery.names) < 2:
-        found = f"only {gallery.names[0]!r} has" if gallery.names else "nobody has"
-        raise DataError(f"training needs at least two people, and {found} a usable clip")
+    if not gallery.members:
+        raise DataError("training needs at least one person, and nobody has a usable clip")
     groups = [member.session or repr(member.clip.identity) for member in gallery.members]
-    return Labelled.of(gallery.clips, gallery.people, groups)
+    views = gallery.views(settings) if settings else ()
+    return Labelled.of(gallery.clips, gallery.people, groups, views)
 
 
-def fit_gallery(settings: Training, gallery: Gallery) -> tuple[Fit, list[Suspect]]:
-    data, estimator = labelled(gallery), make_estimator(settings)
+def estimator_for(settings: Training, source: Source | None, people: int) -> ClipClassifier:
+    """The method's estimator, set so that its distances suit the threshold that it will get."""
+    estimator, is_known = make_estimator(settings), _strangers(settings, source) is not None
+    if people == 1 and settings.method not in _WITH_ONE_PERSON:
+        methods = " or ".join(_WITH_ONE_PERSON)
+        raise DataError(f"{settings.method} needs at least two people; for one, use {methods}")
+    if people == 1 and source is None:
+        raise DataError("ready features need at least two people, as nothing else shows strangers")
+    if people == 1 and not is_known:
+        return NearestMean()
+    if is_known and isinstance(estimator, AutoPML):
+        estimator.set_params(mean_weight=_MEAN_WEIGHT)
+    return estimator
+
+
+def fit_gallery(
+    settings: Training,
+    gallery: Gallery,
+    source: Source | None = None,
+    estimator: ClipClassifier | None = None,
+) -> tuple[Fit, list[Suspect]]:
+    """`estimator` takes the place of the method that `settings` names."""
+    data = labelled(gallery, settings)
+    strangers = None if estimator else _strangers(settings, source)
+    estimator = estimator or estimator_for(settings, source, data.n_people)
     with progress.task(f"Fitting {settings.method}", 3) as update:
         lesson = estimator.learn(data)
         settled = clone(estimator).set_params(**lesson.chosen)
         update(1)
-
-        def fitted(split: tuple[Integers, Integers]) -> Fold:
-            return Fold(settled.learn(data.subset(split[0])).matcher, *split)
-
-        by_clip = list(map(fitted, clip_folds(data, settings.seed)))
-        suspects, to_own = audit.duplicates(gallery), np.full(len(data.clips), np.nan)
-        for fold in by_clip:
-            index = fold.matcher.index(data.clips_at(fold.training), data.people[fold.training])
-            distances = index.distances(data.clips_at(fold.held_out))
+        by_clip = _fitted(settled, data, clip_folds(data, settings.seed))
+        held_out = [
+            data.subset(fold.training).index(fold.matcher).distances(data.clips_at(fold.held_out))
+            for fold in by_clip
+        ]
+        suspects = audit.duplicates(gallery)
+        for fold, distances in zip(by_clip, held_out, strict=True):
             suspects |= audit.mislabelled(gallery, fold.held_out, distances, besides=suspects)
-            to_own[fold.held_out] = distances[range(len(distances)), data.people[fold.held_out]]
         update(2)
-
-        if gallery.can_measure_false_alarms:
-            by_person = list(map(fitted, _person_folds(data, settings.seed)))
-            trusted = ~np.isin(np.arange(len(data.clips)), list(suspects))
-            thresholds = calibration.measured(data, by_person, trusted, settings.false_alarm)
+        rule: Rule
+        if strangers:
+            rule = _stranger_rule(strangers, bool(data.views))
+        elif data.n_people == 1:
+            kinds = source.embedders if source else []
+            same_person = fmean([kind.same_person for kind in kinds] or [_USUAL_SAME_PERSON])
+            rule = calibration.assumed(same_person, settings.false_alarm)
         else:
-            thresholds = calibration.midway(data, by_clip, lesson.matcher, settings.false_alarm)
+            rule = _calibrated(settings, gallery, settled, lesson.matcher, by_clip, list(suspects))
+    _warn_if_strict(rule, data, by_clip, held_out, settings.false_alarm)
+    fit = Fit(lesson.matcher, lesson.chosen, lesson.costs, rule)
+    return fit, [suspects[index] for index in sorted(suspects)]
 
-    is_rejected = to_own > thresholds.to_name(probe_lengths(data.clips), data.n_people)
-    if by_clip and (share := is_rejected[np.isfinite(to_own)].mean()) > 0.6:
+
+def _strangers(settings: Training, source: Source | None) -> Strangers | None:
+    """What is known of strangers, if it holds for this method's distances."""
+    kind = source and EMBEDDERS.get(source.settings.embedder)
+    return kind.strangers if kind and settings.method in _WITH_ONE_PERSON else None
+
+
+def _stranger_rule(known: Strangers, has_views: bool) -> StrangerRule:
+    plain = 1 - known.mean, known.spread
+    naming = (1 - known.learned_mean, known.learned_spread) if has_views else plain
+    basis = "estimated for each probe, from the embedder's record and the other people's distances"
+    return StrangerRule(*naming, *plain, basis)
+
+
+def _calibrated(
+    settings: Training,
+    gallery: Gallery,
+    estimator: ClipClassifier,
+    whole: Matcher,
+    by_clip: list[Fold],
+    suspects: list[int],
+) -> Thresholds:
+    occasions = [member.by_occasion() for member in gallery.members]
+    trusted = np.repeat(~np.isin(range(len(occasions)), suspects), list(map(len, occasions)))
+    spread_out = Gallery([each for own in occasions for each in own])
+    data = labelled(spread_out, settings)
+    if spread_out.can_measure_false_alarms:
+        by_person = _fitted(estimator, data, _person_folds(data, settings.seed))
+        return calibration.measured(data, by_person, trusted, settings.false_alarm)
+    if len(spread_out.members) > len(gallery.members):
+        by_clip = _fitted(estimator, data, clip_folds(data, settings.seed))
+    return calibration.midway(data, by_clip, whole, settings.false_alarm)
+
+
+def _fitted(
+    estimator: ClipClassifier, data: Labelled, splits: Iterable[tuple[Integers, Integers]]
+) -> list[Fold]:
+    if data.n_people == 1:  # then a held-out clip has nobody else to be taken for
+        return []
+    return [Fold(estimator.learn(data.subset(split[0])).matcher, *split) for split in splits]
+
+
+def _warn_if_strict(
+    rule: Rule, data: Labelled, folds: list[Fold], distances: list[Floats], rate: float
+) -> None:
+    rejected: list[bool] = []
+    for fold, rows in zip(folds, distances, strict=True):
+        lengths = probe_lengths(data.clips_at(fold.held_out))
+        to_own = rows[range(len(rows)), data.people[fold.held_out]]
+        rejected += (to_own > rule.limits(rows, lengths, np.ones(len(rows)), rate)).tolist()
+    if rejected and fmean(rejected) > 0.6:
         log.warning(
             "The threshold would call %.0f%% of held-out training clips unknown; add clips, "
             "raise --false-alarm, or classify with --closed-set",
-            100 * share,
+            100 * fmean(rejected),
         )
-    fit = Fit(lesson.matcher, lesson.chosen, lesson.costs, thresholds)
-    return fit, [suspects[index] for index in sorted(suspects)]
 
 
 def _person_folds(data: Labelled, seed: int) -> Iterator[tuple[Integers, Integers]]:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pml_face.arrays import Clips, Features, Floats, Integers
+from pml_face.arrays import Features, Integers
 from pml_face.data import ClipFeatures, Example
+from pml_face.data.views import sources
+from pml_face.faces.embedders import EMBEDDERS, Embedder
 from pml_face.matching import Index, Matcher
-from pml_face.recognizer.threshold import Thresholds, probe_lengths
+from pml_face.recognizer.deciding import Rule
 from pml_face.settings import Extraction, Training
 
 
@@ -22,10 +24,25 @@ class Member:
     clip: ClipFeatures
     session: str | None = None
     is_fitted: bool = True
+    is_loose: bool = False
 
     @classmethod
     def of(cls, example: Example) -> "Member":
-        return cls(example.entry.person, example.clip, example.entry.session)
+        entry = example.entry
+        return cls(entry.person, example.clip, entry.session, is_loose=entry.is_loose)
+
+    def by_occasion(self) -> list["Member"]:
+        """Loose photos as one member each, with its own views."""
+        if not self.is_loose:
+            return [self]
+        clip, views = self.clip, self.clip.views
+        of_face = np.array([] if views is None else sources(len(clip.features), len(views)))
+
+        def photo(row: int) -> ClipFeatures:
+            own = views[of_face == row] if views is not None and row in of_face else None
+            return ClipFeatures(clip.name, clip.features[[row]], clip.digest, str(row), views=own)
+
+        return [Member(self.person, photo(row)) for row in range(len(clip.features))]
 
 
 @dataclass(frozen=True)
@@ -47,6 +64,10 @@ class Gallery:
     def clips(self) -> list[Features]:
         return [member.clip.features for member in self.members]
 
+    def views(self, training: Training) -> list[Features | None]:
+        """Each clip's views, if this way of training uses them."""
+        return [member.clip.views if training.views_used else None for member in self.members]
+
     @property
     def can_measure_false_alarms(self) -> bool:
         """With less, people's distances to each other say too little about strangers."""
@@ -67,6 +88,11 @@ class Source:
     #: Whether the gallery was read as face crops. Format 1 does not say.
     cropped: bool = False
 
+    @property
+    def embedders(self) -> list[type[Embedder]]:
+        """The built-in ones among its embedders."""
+        return [EMBEDDERS[name] for name in self.settings.embedder.split("+") if name in EMBEDDERS]
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -75,7 +101,7 @@ class Fit:
     matcher: Matcher
     chosen: dict[str, Any]
     costs: tuple[tuple[float, ...], ...]
-    thresholds: Thresholds
+    thresholds: Rule
 
 
 @dataclass(frozen=True)
@@ -91,7 +117,7 @@ class Model:
 
     @cached_property
     def index(self) -> Index:
-        return self.fit.matcher.index(self.gallery.clips, self.gallery.people)
-
-    def thresholds_for(self, probes: Clips) -> Floats:
-        return self.fit.thresholds.to_name(probe_lengths(probes), len(self.gallery.names))
+        gallery = self.gallery
+        return self.fit.matcher.index_with_views(
+            gallery.clips, gallery.people, gallery.views(self.training)
+        )

@@ -16,7 +16,9 @@ from pml_face.data import ClipFeatures
 from pml_face.errors import ModelFileError
 from pml_face.matching import PARTS
 from pml_face.outputs import OutputKind, opening
+from pml_face.recognizer.deciding import Rule
 from pml_face.recognizer.model import Fit, Gallery, Member, Model, Source
+from pml_face.recognizer.strangers import StrangerRule
 from pml_face.recognizer.threshold import Level, Thresholds
 from pml_face.settings import Extraction, Training
 from pml_face.storage import remove_leftovers, replacing
@@ -43,6 +45,8 @@ def check_exists(path: Path) -> None:
 def save_model(model: Model, path: Path, force: bool = False) -> None:
     MODEL.check(path, force)
     arrays = {"features": np.vstack(model.gallery.clips, dtype=np.float32)}
+    if views := [m.clip.views for m in model.gallery.members if m.clip.views is not None]:
+        arrays["views"] = np.vstack(views, dtype=np.float32)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -124,37 +128,61 @@ def _describe(member: Member) -> dict[str, Any]:
         "digest": clip.digest,
         "part": clip.part,
         "frames": len(clip.features),
+        "views": 0 if clip.views is None else len(clip.views),
+        "is_loose": member.is_loose,
     }
 
 
 def _assemble(manifest: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
+    if manifest["format_version"] == 1:
+        _upgrade_format_1(manifest)
     listed = manifest["gallery"]
     *features, spare = np.split(arrays["features"], np.cumsum([each["frames"] for each in listed]))
-    if len(spare) or not all(map(len, features)):
+    *views, spare_views = np.split(
+        arrays.get("views", spare), np.cumsum([e["views"] for e in listed])
+    )
+    if len(spare) or len(spare_views) or not all(map(len, features)):
         raise ValueError("the gallery's listing and features disagree")
     members = [
         Member(
             each["person"],
-            ClipFeatures(each["name"], frames, each["digest"], each["part"]),
+            ClipFeatures(
+                each["name"], frames, each["digest"], each["part"], views=own if len(own) else None
+            ),
             each["session"],
             each["is_fitted"],
+            each["is_loose"],
         )
-        for each, frames in zip(listed, features, strict=True)
+        for each, frames, own in zip(listed, features, views, strict=True)
     ]
-    thresholds = manifest["thresholds"]
-    for use in ("naming", "pairing"):
-        thresholds[use] = tuple(Level(**level) for level in thresholds[use])
     fit = Fit(
         _unpack(manifest["matcher"], arrays),
         manifest["chosen"],
         tuple(map(tuple, manifest["costs"])),
-        Thresholds(**thresholds),
+        _rule(manifest["thresholds"]),
     )
     fit.matcher.transform(features[:1])  # arrays that do not fit together fail here, and not later
     if source := manifest["source"]:
         source = Source(**source | {"settings": Extraction(**source["settings"])})
     training = Training(**manifest["training"])
     return Model(source, training, Gallery(members), fit, manifest["format_version"])
+
+
+def _upgrade_format_1(manifest: dict[str, Any]) -> None:
+    """It had no views, and only thresholds that were set from the gallery."""
+    manifest["training"]["views"] = 0
+    manifest["thresholds"]["rate"] = manifest["training"]["false_alarm"]
+    for each in manifest["gallery"]:
+        each |= {"views": 0, "is_loose": False}
+
+
+def _rule(record: dict[str, Any]) -> Rule:
+    if "naming" not in record:
+        return StrangerRule(**record)
+    levels: dict[str, Any] = {
+        use: tuple(Level(**each) for each in record[use]) for use in ("naming", "pairing")
+    }
+    return Thresholds(**record | levels)
 
 
 def _pack(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,19 +12,31 @@ from typing import Any, Self
 import numpy as np
 
 from pml_face.arrays import Integers
-from pml_face.data import ClipFeatures, DataSetLike, Extractor, cache, load_dataset, read_examples
-from pml_face.data.examples import failures, of_dimension
+from pml_face.data import (
+    ClipFeatures,
+    DataSetLike,
+    Entry,
+    Example,
+    Extractor,
+    cache,
+    load_dataset,
+    read_examples,
+)
+from pml_face.data.examples import failures, of_dimension, with_views
 from pml_face.errors import ClipError, DataError, NoFaceError, UnreadableClipError, UsageError
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import ONE_CLIP
-from pml_face.names import person_name
+from pml_face.names import listing, person_name
 from pml_face.recognizer import model_file
 from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
 from pml_face.recognizer.audit import doubtful_names
 from pml_face.recognizer.balanced import balanced_labels, quotas
+from pml_face.recognizer.bystanders import IN_A_TABLE, WITH_FLAGS, check_enrolment, warn_of_others
+from pml_face.recognizer.deciding import Decisions, Faces, Probe, decide
 from pml_face.recognizer.model import Gallery, Member, Model, Source
-from pml_face.recognizer.threshold import LONG_PROBE, pair_distance
-from pml_face.settings import STAGES, Extraction, Reading, Settings, Training, not_one_of
+from pml_face.recognizer.pairs import verify_pair
+from pml_face.recognizer.summary import summarise
+from pml_face.settings import STAGES, Extraction, Overrides, Reading, Settings, Training, not_one_of
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +49,11 @@ class Recognizer:
     `enroll`, `rename`, `forget` and `refit` change this object; `save` or `editing` keeps that.
     """
 
-    def __init__(self, model: Model, reading: Reading | None = None) -> None:
+    def __init__(
+        self, model: Model, reading: Reading | None = None, overrides: Overrides | None = None
+    ) -> None:
         self.model, self._reading = model, reading or Reading()
+        self._overrides = overrides or Overrides()
         #: The doubtful labels that the last fit in this process noticed.
         self.suspects: list[Suspect] = []
         #: The clips that `train` could not use.
@@ -58,18 +72,18 @@ class Recognizer:
         training, reading = settings.part(Training), settings.part(Reading)
         make_estimator(training)  # so that a wrong method fails before the long work
         entries = load_dataset(dataset)
-        if len(people := {entry.person for entry in entries}) < 2:
-            found = f"only {people.pop()!r}" if people else "nobody"
-            raise DataError(f"training needs at least two people, and the data set has {found}")
+        if not entries:
+            raise DataError("training needs at least one person, and the data set has nobody")
         extractor = Extractor(settings.part(Extraction), reading)
-        examples = read_examples(entries, extractor)
+        examples = with_views(read_examples(entries, extractor), extractor, training.views_used)
+        warn_of_others((example.clip for example in examples if example.is_usable), IN_A_TABLE)
         source = None
         if "embedder" in settings.model_fields_set or extractor.extracted or extractor.cached:
             source = Source(
                 extractor.settings, extractor.weights, extractor.fingerprints, reading.cropped
             )
         gallery = Gallery([Member.of(example) for example in examples if example.is_usable])
-        fit, suspects = fit_gallery(training, gallery)
+        fit, suspects = fit_gallery(training, gallery, source)
 
         recognizer = cls(Model(source, training, gallery, fit), reading)
         recognizer.extractor = extractor
@@ -81,12 +95,15 @@ class Recognizer:
     def load(cls, path: PathLike, **options: Any) -> Self:
         """Open a model file. `options` say how to read clips: the fields of `Reading`.
 
-        A model that was trained with an object as `detector` or `embedder` needs it again here.
+        `false_alarm`, `threshold` and `min_face` take the place of the model's own, and are not
+        saved. A model trained with an object as `detector` or `embedder` needs it again.
         """
+        overrides = Overrides.of(**{key: options.pop(key, None) for key in Overrides.model_fields})
         objects = [key for key in STAGES if not isinstance(options.get(key, ""), str)]
         if fixed := [key for key in options if key not in [*Reading.model_fields, *objects]]:
             raise UsageError(not_one_of("reading option", fixed[0], list(Reading.model_fields)))
-        return cls(model_file.load_model(Path(path)), Settings.resolve(**options).part(Reading))
+        reading = Settings.resolve(**options).part(Reading)
+        return cls(model_file.load_model(Path(path)), reading, overrides)
 
     @classmethod
     @contextmanager
@@ -114,7 +131,10 @@ class Recognizer:
     def extractor(self) -> Extractor:
         """Reads clips as the model's own were read."""
         source = self.model.source or Source(Extraction(), {}, {})
-        return Extractor(source.settings, self._reading, source.weights, source.fingerprints)
+        settings = source.settings
+        if self._overrides.min_face:
+            settings = settings.model_copy(update={"min_face": self._overrides.min_face})
+        return Extractor(settings, self._reading, source.weights, source.fingerprints)
 
     def check_reads(self, clips: Iterable[Clip]) -> None:
         """Refuse pictures, or warn of them, if they will not be read as the gallery was."""
@@ -165,25 +185,42 @@ class Recognizer:
         answers = self._answer(usable, top, closed_set, quota)
         return [_refusal(o) if isinstance(o, ClipError) else next(answers) for o in outcomes]
 
+    def decide(self, probes: Sequence[Sequence[Faces]], chances: int = 1) -> Decisions:
+        """Compare probes with the gallery. Each is a list of tracks or clips of one person.
+
+        `chances` is how many such comparisons share the false-alarm rate.
+        """
+        model, weigh = self.model, self.model.training.weighs_frames
+        pooled = [Probe.of(parts, weigh) for parts in probes]
+        rate, threshold = self._false_alarm / chances, self._overrides.threshold
+        return decide(model.index, model.fit.thresholds, pooled, rate, threshold)
+
     def verify(self, first: ClipLike, second: ClipLike) -> Verification:
         """Whether two clips show one person, who need not be enrolled."""
-        pair = [clip.features for clip in self._read_all([first, second])]
-        distance, length = pair_distance(self.model.fit.matcher, *pair)
-        threshold = float(self.model.fit.thresholds.to_pair(np.array([length]))[0])
-        return Verification(distance <= threshold, distance, threshold)
+        one, other = self._read_all([Clip.of(first), Clip.of(second)])
+        warn_of_others([one, other], WITH_FLAGS)
+        return verify_pair(self.model, one, other, self._false_alarm, self._overrides.threshold)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> int:
         """Add clips without refitting, all or none. Returns how many were new to the person."""
-        person, members = person_name(person), list(self.model.gallery.members)
-        before = len(members)
-        for clip in self._read_all(clips):
+        return self.enroll_all([Entry(clip, person_name(person)) for clip in _as_clips(clips)])
+
+    def enroll_all(self, dataset: DataSetLike) -> int:
+        """Add a whole data set in the same way. Returns how many clips were new."""
+        entries, members = load_dataset(dataset), list(self.model.gallery.members)
+        clips, before = self._read_all([entry.clip for entry in entries]), len(members)
+        examples = list(map(Example, entries, clips))
+        answers = self._answer(clips, top=1, closed_set=False, quota=None)
+        check_enrolment(examples, (answer.person for answer in answers))
+        for example in with_views(examples, self.extractor, self.model.training.views_used):
+            person, clip = example.entry.person, example.clip
             owners = {each.person for each in members if each.clip.identity == clip.identity}
             if person in owners:
                 log.warning("%s is already enrolled as %s", clip.name, person)
                 continue
             if owners:
                 log.warning("%s is also filed under %s", clip.name, ", ".join(sorted(owners)))
-            members.append(Member(person, clip, is_fitted=False))
+            members.append(replace(Member.of(example), is_fitted=False))
         self.model = replace(self.model, gallery=Gallery(members))
         return len(members) - before
 
@@ -192,20 +229,29 @@ class Recognizer:
         old, new = self.known(old), person_name(new)
         members = self.model.gallery.members
         gallery = Gallery([replace(m, person=new) if m.person == old else m for m in members])
-        if len(gallery.names) < 2:
-            raise DataError(f"merging {old} into {new} would leave one person; a model needs two")
         self.model = replace(self.model, gallery=gallery)
 
-    def forget(self, person: str) -> None:
-        """Remove a person, refit so that nothing learned from them stays, and empty their cache."""
+    def forget(self, person: str, clip: str | None = None) -> None:
+        """Remove a person, refit so that nothing learned from them stays, and empty their cache.
+
+        With `clip`, which is a gallery clip's name or a copy's path, only that clip goes.
+        """
         person, members = self.known(person), self.model.gallery.members
-        if len(self.people) <= 2:
+        doomed = [member for member in members if member.person == person]
+        if clip is not None:
+            digest = Clip(clip).digest() if Path(clip).exists() else None
+            own, doomed = doomed, [m for m in doomed if m.clip.name == clip]
+            if not (doomed := doomed or [m for m in own if m.clip.digest == digest]):
+                names = listing([member.clip.name for member in own])
+                raise DataError(f"{clip} is not a clip of {person}, who has {names}")
+        if len(doomed) == len(members):
             raise DataError(
-                f"forgetting {person} would leave one person, and a model needs two; "
+                f"forgetting {person} would leave nobody; "
                 "delete the model file and run `pml-face cache clear` instead"
             )
-        self._fit(self.model.training, [member for member in members if member.person != person])
-        cache.drop(member.clip.digest for member in members if member.person == person)
+        gone = set(map(id, doomed))
+        self._fit(self.model.training, [member for member in members if id(member) not in gone])
+        cache.drop(member.clip.digest for member in doomed)
 
     def refit(self, **options: Any) -> None:
         """Learn again from the model's own gallery. `options` are the fields of `Training`."""
@@ -213,29 +259,13 @@ class Recognizer:
             raise UsageError(not_one_of("training option", other[0], list(Training.model_fields)))
         given = {key: value for key, value in options.items() if value is not None}
         training = Settings.resolve(**self.model.training.model_dump() | given).part(Training)
+        before = self.model.training
+        if self.model.source and training.views_used not in (0, before.views_used):
+            log.warning("A model holds no pictures to make new views from; for those, train again")
         self._fit(training, self.model.gallery.members)
 
     def info(self) -> ModelInfo:
-        model, source, thresholds = self.model, self.model.source, self.model.fit.thresholds
-        members = model.gallery.members
-        return ModelInfo(
-            format_version=model.loaded_format or model_file.FORMAT_VERSION,
-            method=model.training.method,
-            chosen=dict(model.fit.chosen),
-            embedder=source.settings.embedder if source else None,
-            extraction=source.settings.model_dump() if source else None,
-            weights=dict(source.fingerprints) if source else {},
-            feature_dim=model.gallery.dim,
-            people=dict(sorted(Counter(member.person for member in members).items())),
-            clips=len(members),
-            enrolled_since_fit=sum(not member.is_fitted for member in members),
-            seed=model.training.seed,
-            threshold=float(thresholds.to_name(np.array([LONG_PROBE]), len(self.people))[0]),
-            false_alarm=model.training.false_alarm,
-            false_alarm_measured=thresholds.is_measured,
-            threshold_basis=thresholds.basis,
-            cropped=bool(source and source.cropped),
-        )
+        return summarise(self.model)
 
     def known(self, person: str) -> str:
         """The gallery's spelling of a name, or an error if it has no such person."""
@@ -243,11 +273,15 @@ class Recognizer:
             raise DataError(not_one_of("person", name, self.people))
         return name
 
+    @property
+    def _false_alarm(self) -> float:
+        return self._overrides.false_alarm or self.model.training.false_alarm
+
     def _fit(self, training: Training, members: Sequence[Member]) -> None:
         from pml_face.recognizer.fitting import fit_gallery
 
         gallery = Gallery([replace(member, is_fitted=True) for member in members])
-        fit, suspects = fit_gallery(training, gallery)
+        fit, suspects = fit_gallery(training, gallery, self.model.source)
         self.model = Model(self.model.source, training, gallery, fit)
         self._point_out(suspects)
 
@@ -276,14 +310,14 @@ class Recognizer:
     ) -> Iterator[Identification]:
         if not clips:
             return
-        probes, names = [clip.features for clip in clips], self.people
-        distances = self.model.index.distances(probes)
-        labels = distances.argmin(axis=1) if quota is None else balanced_labels(distances, quota)
+        found, names = self.decide([[clip] for clip in clips]), self.people
+        labels = found.nearest if quota is None else balanced_labels(found.distances, quota)
         is_open = quota is None and not closed_set
-        limits = self.model.thresholds_for(probes).tolist() if is_open else [None] * len(clips)
-        for clip, row, label, limit in zip(clips, distances, labels, limits, strict=True):
+        for number, (clip, row, label) in enumerate(
+            zip(clips, found.distances, labels, strict=True)
+        ):
             nearest = np.argsort(row, kind="stable")[:top]
-            is_named = limit is None or row[label] <= limit
+            is_named = not is_open or found.is_named[number]
             yield Identification(
                 clip=clip.name,
                 status="identified" if is_named else "unknown",
@@ -291,7 +325,7 @@ class Recognizer:
                 candidates=tuple(Candidate(names[i], float(row[i])) for i in nearest),
                 frames=len(clip.features),
                 message="; ".join(clip.warnings) or None,
-                threshold=limit,
+                threshold=float(found.limits[number]) if is_open else None,
             )
 
 

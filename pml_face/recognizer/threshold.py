@@ -1,4 +1,4 @@
-"""The distance beyond which a clip is called unknown."""
+"""Thresholds that are set from the gallery alone, for features of which nothing is known."""
 
 import math
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from pml_face.matching import Matcher
 
 LONG_PROBE = 10
 _TAIL_SHARE, _SMALLEST_TAIL = 0.01, 40
+_SLOPE_IN_SPREADS = (0.2, 0.9)  # a normal curve has 0.3 there
 _USUAL_RATE = 0.01
 _TOWARD_IMPOSTORS, _ASSUMED_SLOPE = 1 / 2, 1 / 15  # of the way from right answers to wrong ones
 
@@ -40,6 +41,9 @@ class Level:
         slope = float(np.median(edge - impostors[: size + 1])) / math.log(2)
         # Few scores put the edge near the bulk, where a bell-shaped curve falls off more slowly.
         slope *= math.sqrt(math.log(share / 2) / math.log(_TAIL_SHARE / 2))
+        # A few look-alikes must not steepen it far beyond what the bulk's own spread implies.
+        bulk = float(np.subtract(*np.quantile(impostors, [0.5, 0.16])))
+        slope = float(np.clip(slope, *np.multiply(_SLOPE_IN_SPREADS, bulk)))
         each = 1 - (1 - rate) ** (1 / entries)
         if each >= share:
             return cls(length, entries, float(np.quantile(impostors, each)), slope)
@@ -56,7 +60,7 @@ class Level:
         middle = right + _TOWARD_IMPOSTORS * (wrong - right)
         return cls(length, entries, middle + slope * math.log(rate / _USUAL_RATE), slope)
 
-    def at(self, entries: int) -> float:
+    def at(self, entries: float) -> float:
         """More people give a stranger more chances, so the threshold tightens."""
         return max(0.0, self.threshold - self.slope * math.log(entries / self.entries))
 
@@ -69,12 +73,21 @@ class Thresholds:
     pairing: tuple[Level, ...]
     is_measured: bool
     basis: str
+    #: The false-alarm rate that the levels were set for.
+    rate: float
 
-    def to_name(self, lengths: Integers, people: int) -> Floats:
-        return _interpolated(self.naming, lengths, people)
+    def limits(
+        self, distances: Floats, lengths: Integers, qualities: Floats, rate: float
+    ) -> Floats:
+        """For distances of shape (n_probes, n_people), the one that each nearest must be within."""
+        return _interpolated(self.naming, lengths, distances.shape[1] * self.rate / rate)
 
-    def to_pair(self, lengths: Integers) -> Floats:
-        return _interpolated(self.pairing, lengths, 1)
+    def typical(self, people: int, rate: float) -> float:
+        """The limit for a long probe."""
+        return _interpolated(self.naming, np.array([LONG_PROBE]), people * self.rate / rate).item()
+
+    def pair_limits(self, lengths: Integers, qualities: Floats, rate: float) -> Floats:
+        return _interpolated(self.pairing, lengths, self.rate / rate)
 
 
 def probe_lengths(clips: Clips) -> Integers:
@@ -94,6 +107,6 @@ def pair_distance(matcher: Matcher, first: Features, second: Features) -> tuple[
     return float(np.mean(distances)), int(lengths.min())
 
 
-def _interpolated(levels: tuple[Level, ...], lengths: Integers, entries: int) -> Floats:
+def _interpolated(levels: tuple[Level, ...], lengths: Integers, entries: float) -> Floats:
     known = np.log([level.length for level in levels])
     return np.interp(np.log(np.maximum(lengths, 1)), known, [level.at(entries) for level in levels])

@@ -2,15 +2,16 @@
 
 import html
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pml_face.arrays import Image
+from pml_face.arrays import Floats, Image
 from pml_face.data.table import table_kind, write_table
+from pml_face.faces import boxes
 from pml_face.media.annotate import write_annotated
 from pml_face.outputs import OutputKind
 from pml_face.report.formats import UNKNOWN
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from pml_face.report.labels import Labeller
 
 _SUBTITLES_HEADER = "WEBVTT - Who appears when, by pml-face\n"
-_COLUMNS = ["video", "person", "start", "end", "distance"]
-INTERVALS = table_kind("a table of intervals", _COLUMNS)
+_GLIDING_REACH = 1.0  # face sizes
+_COLUMNS = ["video", "person", "start", "end", "distance", "nearest"]
+INTERVALS = table_kind("a table of intervals", _COLUMNS, _COLUMNS[:-1])
 SUBTITLES = OutputKind.starting_with("holds other subtitles", _SUBTITLES_HEADER)
 
 
@@ -47,7 +49,7 @@ def output_stems(videos: Sequence[PurePath]) -> list[str]:
 def write_intervals(timelines: Iterable[Timeline], path: str | Path) -> None:
     """A stranger's `person` is empty."""
     rows = (
-        [each.video, each.person, each.start, each.end, round(each.distance, 4)]
+        [each.video, each.person, each.start, each.end, round(each.distance, 4), each.nearest]
         for timeline in timelines
         for each in timeline.intervals
     )
@@ -65,26 +67,24 @@ def write_subtitles(timeline: Timeline, path: str | Path) -> None:
 
 def write_annotated_video(timeline: Timeline, path: str | Path, labeller: "Labeller") -> None:
     """A copy with a name on each face. The timeline must have been made with `keep_boxes`."""
-    faces = [
-        (each, each.sightings[np.argsort(each.sightings[:, 0])])
-        for each in timeline.intervals
-        if each.sightings is not None
-    ]
+    faces = [(each, each.sightings) for each in timeline.intervals if each.sightings is not None]
 
     def draw(image: Image, time: float) -> None:
         for interval, seen in faces:
-            if not interval.start - 1e-3 <= time < interval.end:
-                continue
-            at = max(0, int(np.searchsorted(seen[:, 0], time + 1e-6)) - 1)
-            if time < seen[at, 1] - 1e-6:
-                near = seen[at : at + 2]
-                near = near[
-                    near[:, 0] <= seen[at, 1] + 1e-6
-                ]  # glide only to the very next sighting
-                box = np.array([np.interp(time, near[:, 0], edge) for edge in near[:, 2:].T])
-                labeller.draw(image, box, interval.person)
+            if interval.start - 1e-3 <= time < interval.end:
+                for box in _boxes_at(seen, time):
+                    labeller.draw(image, box, interval.person)
 
     write_annotated(Path(timeline.video), Path(path), draw)
+
+
+def _boxes_at(seen: Floats, time: float) -> Iterator[Floats]:
+    """The boxes on screen. Each glides toward its next sighting, if that is the same face."""
+    for start, until, *edges in seen[(seen[:, 0] <= time + 1e-6) & (time < seen[:, 1] - 1e-6)]:
+        box, following = np.array(edges), seen[np.abs(seen[:, 0] - until) < 1e-6, 2:]
+        if len(following) and (apart := boxes.separation(box, following)).min() < _GLIDING_REACH:
+            box += (following[apart.argmin()] - box) * (time - start) / (until - start)
+        yield box
 
 
 def _stamp(seconds: float) -> str:

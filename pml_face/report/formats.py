@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pml_face.names import counted
 
 if TYPE_CHECKING:
-    from pml_face.evaluation import Evaluation, MethodResult, PairEvaluation, PairResult
+    from pml_face.evaluation import Difference, Evaluation, MethodResult, PairEvaluation, PairResult
 
 UNKNOWN = "unknown"
 TOO_FEW = "too few"
@@ -43,6 +43,17 @@ def summary_rows(evaluation: "Evaluation | PairEvaluation") -> list[dict[str, st
     """The headline figures in percent, one row for each method."""
     cells: Any = _pair_cells if evaluation.protocol["kind"] == "pairs" else _identification_cells
     return [{"Method": name} | cells(result) for name, result in evaluation.methods.items()]
+
+
+def difference_row(difference: "Difference") -> dict[str, str]:
+    interval = difference.interval
+    return {
+        "Method": difference.method,
+        "Embedder": difference.first,
+        "Against": difference.second,
+        "Lead": f"{100 * difference.rank1:+.1f}",
+        "Paired 95% interval": " to ".join(map(percent, interval)) if interval else TOO_FEW,
+    }
 
 
 def legend(evaluation: "Evaluation | PairEvaluation") -> str:

@@ -4,9 +4,10 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,16 @@ from pml_face import progress
 from pml_face.data import Extractor, find_videos
 from pml_face.data.table import read_table, relative_to_table, table_kind, write_table
 from pml_face.errors import ClipError, DataError, UsageError
-from pml_face.faces import Track, boxes
-from pml_face.faces.grouping import group_tracks
+from pml_face.faces import Track, TrackBatch, boxes
+from pml_face.faces.grouping import Grouper
 from pml_face.media import Clip
 from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
+from pml_face.timeline.scenes import SceneBuilder
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = ["path", "person", "start", "end", "x", "y"]
+_COLUMNS = ["path", "person", "start", "end", "x", "y", "session"]
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,10 @@ class Clustering:
     def write_dataset(self, path: str | Path, force: bool = False) -> None:
         """A CSV file for `train`, in which each person is called by their cluster's label."""
         CLUSTERS.check(path, force)
+        # Each video is one session, so that its tracks never validate each other.
+        videos = {a.video: relative_to_table(Path(a.video), path) for a in self.appearances}
         rows = (
-            [relative_to_table(Path(a.video), path), a.cluster, a.start, a.end, a.x, a.y]
+            [videos[a.video], a.cluster, a.start, a.end, a.x, a.y, videos[a.video]]
             for a in self.appearances
         )
         write_table(path, _COLUMNS, rows)
@@ -86,17 +90,23 @@ def cluster(
             "%s groups by look, and may split a person seen in other light", settings.embedder
         )
     clips = [Clip(video) for video in find_videos(sources)]
+    encoder = extractor.encoder
+    grouper = Grouper(encoder.same_person if likeness is None else likeness, encoder.poor_bias)
     recordings: dict[str, list[Track]] = {}
-    failures = []
+    scenes, failures = [], []
     with closing(extractor.tracks(clips)) as streams:
         for clip, stream in progress.steps(streams, "Videos", len(clips)):
             try:
-                recordings[clip.name] = [t for b in stream for t in b.convincing(clip.is_stills)]
+                own = list(_scene_groups(clip, stream, grouper))
             except ClipError as error:
                 failures.append(error)
+            else:
+                recordings[clip.name] = [
+                    track for scene in own for group in scene for track in group
+                ]
+                scenes += own
 
-    same_person = extractor.encoder.same_person if likeness is None else likeness
-    groups = group_tracks(list(recordings.values()), same_person)
+    groups = grouper.across_scenes(scenes, list(recordings.values()))
     groups.sort(key=lambda group: -sum(track.end - track.start for track in group))
     digits = max(2, len(str(len(groups))))
     labels = {
@@ -112,12 +122,32 @@ def cluster(
     return Clustering(tuple(sorted(appearances, key=lambda a: a.cluster)), tuple(failures))
 
 
+def _scene_groups(
+    clip: Clip, stream: Iterable[TrackBatch], grouper: Grouper
+) -> Iterator[list[list[Track]]]:
+    scenes, is_stills = SceneBuilder(grouper.within_scene), clip.is_stills
+    arrivals = ((batch.convincing(is_stills), batch.settled) for batch in stream)
+    for scene in filter(None, starmap(scenes.add, chain(arrivals, [([], math.inf)]))):
+        final = ([_summary(t) for t in group if t in scene.tracks] for group in scene.groups)
+        yield list(filter(None, final))
+
+
+def _summary(track: Track) -> Track:
+    """A track with one row in place of its samples, which is all that clustering needs."""
+    best = track.sample_times[[track.sample_qualities.argmax()]]
+    return replace(track, features=track.appearance[None], sample_times=best, portraits=())
+
+
 def _is_untouched(path: Path) -> bool:
-    if not table_kind("a table of clusters", _COLUMNS).recognises(path):
+    if not table_kind("a table of clusters", _COLUMNS, _COLUMNS[:-1]).recognises(path):
         return False
     try:
         rows = read_table(path, ["person"])
-        return all(re.fullmatch(r"cluster-\d+", row.text("person")) for row in rows)
+        return all(
+            re.fullmatch(r"cluster-\d+", row.text("person"))
+            and row.cells.get("session") in (None, row.cells["path"])
+            for row in rows
+        )
     except DataError:
         return False
 

@@ -13,7 +13,7 @@ from pml_face.timeline.naming import NamedTrack
 class Interval:
     """One person on screen, in seconds from the first frame. `person` is None for a stranger.
 
-    `distance` is to the nearest enrolled person, in the interval's best track. `sightings` is
+    `distance` is to the `nearest` enrolled person, by the interval's best evidence. `sightings` is
     filled on request, with one row (time, until, left, top, right, bottom) for each sampled frame.
     """
 
@@ -24,6 +24,7 @@ class Interval:
     distance: float
     thumbnail: bytes = field(default=b"", repr=False, compare=False)
     sightings: Floats | None = field(default=None, repr=False, compare=False)
+    nearest: str | None = None
 
 
 class _Presence:
@@ -32,13 +33,16 @@ class _Presence:
     def __init__(self, named: NamedTrack, keep_boxes: bool) -> None:
         self.person, self.start, self.end = named.person, named.track.start, named.track.end
         self.distance, self.thumbnail = named.distance, named.track.thumbnail
+        self.nearest, self.quality = named.nearest, named.track.quality
         self.appearance = named.track.appearance * len(named.track.times)
         self.sightings = [_sightings(named)] if keep_boxes else []
 
     def absorb(self, other: "_Presence") -> None:
         self.start, self.end = min(self.start, other.start), max(self.end, other.end)
         if other.distance < self.distance:
-            self.distance, self.thumbnail = other.distance, other.thumbnail
+            self.distance, self.nearest = other.distance, other.nearest
+        if other.quality > self.quality:
+            self.quality, self.thumbnail = other.quality, other.thumbnail
         self.appearance = self.appearance + other.appearance
         self.sightings += other.sightings
 
@@ -71,14 +75,15 @@ class IntervalBuilder:
                 each.distance,
                 each.thumbnail,
                 np.vstack(each.sightings) if each.sightings else None,
+                each.nearest,
             )
 
     def _belong_together(self, a: _Presence, b: _Presence) -> bool:
         gap = max(a.start, b.start) - min(a.end, b.end)
         if a.person != b.person or gap > self._max_gap:
             return False
-        likeness = float(unit_rows(a.appearance) @ unit_rows(b.appearance))
-        return a.person is not None or (gap > -1e-6 and likeness >= self._same_person)
+        cosine = float(unit_rows(a.appearance) @ unit_rows(b.appearance))
+        return a.person is not None or (gap > -1e-6 and cosine >= self._same_person)
 
 
 def _sightings(named: NamedTrack) -> Floats:

@@ -1,53 +1,70 @@
-"""Naming a stream of tracks, so that two faces in one frame never share a name."""
+"""Naming a scene's tracks from the evidence of their groups."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pml_face.faces import Track
-from pml_face.recognizer.model import Model
+from pml_face.recognizer import Recognizer
+from pml_face.timeline.scenes import Scene
+
+_CLEAR_MATCH = 0.7  # of the threshold
 
 
 @dataclass(frozen=True, eq=False)
 class NamedTrack:
-    """`distance` is to the nearest person, whether or not that gave a name."""
+    """`distance` is to the `nearest` person, whether or not that gave a name.
+
+    Both come from the best evidence, which may be its group's. `margin` is how far within the
+    threshold that was, and `is_certain` says that the track needs no other's support.
+    """
 
     track: Track
     person: str | None
+    nearest: str
     distance: float
+    margin: float
+    is_certain: bool = False
 
 
-class Namer:
-    """Holds each track back until every track that was on screen with it has closed."""
+def name_scene(
+    recognizer: Recognizer, scene: Scene, labels: Mapping[Track, str], closed_set: bool
+) -> list[NamedTrack]:
+    """The scene's final tracks in order. `labels` are the user's own, and stand over any guess."""
+    named = {each.track: each for group in scene.groups for each in _name_group(recognizer, group)}
+    for track in labels.keys() & named.keys():
+        person = labels[track]
+        named[track] = NamedTrack(track, person, person, named[track].distance, math.inf, True)
+    if closed_set:
+        return [replace(named[track], person=named[track].nearest) for track in scene.tracks]
+    claims = sorted(named.values(), key=lambda each: -each.margin)
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._waiting: list[NamedTrack] = []
-        self._rivals: list[NamedTrack] = []
+    def is_outbid(own: NamedTrack) -> bool:
+        """Two faces in one frame are two people, unless each is beyond doubt, as in a mirror."""
+        stronger = claims[: claims.index(own)]
+        return not own.is_certain and any(
+            rival.person == own.person and rival.track.meets(own.track) for rival in stronger
+        )
 
-    def add(self, tracks: list[Track]) -> None:
-        if not tracks:
-            return
-        probes = [track.features for track in tracks]
-        distances, limits = self._model.index.distances(probes), self._model.thresholds_for(probes)
-        for track, row, limit in zip(tracks, distances, limits, strict=True):
-            person = self._model.gallery.names[row.argmin()] if row.min() <= limit else None
-            guess = NamedTrack(track, person, float(row.min()))
-            self._waiting.append(guess)
-            self._rivals.append(guess)
+    final = (named[track] for track in scene.tracks)
+    return [replace(each, person=None) if is_outbid(each) else each for each in final]
 
-    def release(self, settled: float) -> list[NamedTrack]:
-        """The final names of the tracks that ended by `settled`, in order of their start."""
-        ready = [guess for guess in self._waiting if guess.track.end <= settled]
-        self._waiting = [guess for guess in self._waiting if guess.track.end > settled]
-        named = [replace(g, person=None) if self._is_outbid(g) else g for g in ready]
-        horizon = self.horizon(settled)
-        self._rivals = [guess for guess in self._rivals if guess.track.end > horizon]
-        return sorted(named, key=lambda each: each.track.start)
 
-    def horizon(self, settled: float) -> float:
-        """No track that is yet to be released starts before this."""
-        return min([settled, *(guess.track.start for guess in self._waiting)])
+def _name_group(recognizer: Recognizer, group: list[Track]) -> list[NamedTrack]:
+    """A group is named from all its faces together, or from its best track."""
+    names, alone = recognizer.people, [[track] for track in group]
+    own = recognizer.decide(alone)
+    # Each track is one more chance of a false alarm, so together they share the rate.
+    candidates = [recognizer.decide([group]), recognizer.decide(alone, chances=len(group))]
+    best = max(candidates, key=lambda each: each.margins.max())
+    best_row = int(best.margins.argmax())
 
-    def _is_outbid(self, guess: NamedTrack) -> bool:
-        claims = [rival for rival in self._rivals if rival.person == guess.person]
-        claims.sort(key=lambda rival: rival.distance)  # stable, so a tie still has one winner
-        return any(rival.track.meets(guess.track) for rival in claims[: claims.index(guess)])
+    def named(row: int, track: Track) -> NamedTrack:
+        is_certain = own.distances[row].min() <= _CLEAR_MATCH * own.limits[row]
+        dissents = own.is_named[row] and own.nearest[row] != best.nearest[best_row]
+        source, at = (own, row) if is_certain or dissents else (best, best_row)
+        nearest, distance = names[source.nearest[at]], float(source.distances[at].min())
+        person = nearest if source.is_named[at] else None
+        return NamedTrack(track, person, nearest, distance, source.margins[at], bool(is_certain))
+
+    return [named(row, track) for row, track in enumerate(group)]

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from pml_face import progress
 from pml_face.data import find_videos
 from pml_face.errors import ClipError, UsageError, confined_to
-from pml_face.faces import TrackBatch
+from pml_face.faces import Track, TrackBatch
+from pml_face.faces.grouping import Grouper
+from pml_face.faces.main_face import track_at
 from pml_face.media import Clip, ClipLike
 from pml_face.recognizer import Recognizer
 from pml_face.timeline.intervals import Interval, IntervalBuilder
-from pml_face.timeline.naming import Namer
+from pml_face.timeline.naming import name_scene
+from pml_face.timeline.scenes import SceneBuilder
 
 MAX_GAP = 3.0
 
@@ -28,14 +31,16 @@ class Timeline:
     error: str | None = None
 
 
-def scan(recognizer: Recognizer, video: ClipLike, max_gap: float = MAX_GAP) -> Iterator[Interval]:
-    """Yield each interval as soon as it is certain, in memory that the video's length leaves flat.
+def scan(
+    recognizer: Recognizer, video: ClipLike, max_gap: float = MAX_GAP, *, closed_set: bool = False
+) -> Iterator[Interval]:
+    """Yield the intervals scene by scene, in memory that the video's length leaves flat.
 
-    A person's gaps of up to `max_gap` seconds are bridged.
+    A person's gaps of up to `max_gap` seconds are bridged. With `closed_set`, nobody is unknown.
     """
     with closing(_streams(recognizer, [Clip.of(video)], max_gap)) as streams:
         for clip, stream in streams:
-            for _, closed in _intervals(recognizer, clip, stream, max_gap, keep_boxes=False):
+            for _, closed in _intervals(recognizer, clip, stream, max_gap, False, closed_set):
                 yield from closed
 
 
@@ -46,6 +51,7 @@ def scan_videos(
     *,
     person: str | None = None,
     keep_boxes: bool = False,
+    closed_set: bool = False,
 ) -> Iterator[Timeline]:
     """Scan files and whole folders. A video that cannot be read stops no other.
 
@@ -55,6 +61,8 @@ def scan_videos(
         Keep only this person's intervals.
     keep_boxes : bool
         Fill each interval's `sightings`, which an annotated copy needs.
+    closed_set : bool
+        Always name the nearest person, however far.
     """
     wanted = None if person is None else recognizer.known(person)
     clips = [Clip(video) for video in find_videos(sources)]
@@ -64,7 +72,7 @@ def scan_videos(
             try:
                 with confined_to(clip.name), progress.task(clip.name, clip.duration()) as update:
                     for reached, closed in _intervals(
-                        recognizer, clip, stream, max_gap, keep_boxes
+                        recognizer, clip, stream, max_gap, keep_boxes, closed_set
                     ):
                         found += [each for each in closed if wanted in (None, each.person)]
                         update(reached)
@@ -90,18 +98,33 @@ def _intervals(
     stream: Iterator[TrackBatch],
     max_gap: float,
     keep_boxes: bool,
+    closed_set: bool,
 ) -> Iterator[tuple[float, list[Interval]]]:
     """How far the clip has been read, and the intervals that this has closed."""
-    namer, is_stills = Namer(recognizer.model), clip.is_stills
-    same_person = recognizer.extractor.encoder.same_person
-    builder = IntervalBuilder(clip.name, max_gap, same_person, keep_boxes)
+    encoder, is_stills = recognizer.extractor.encoder, clip.is_stills
+    scenes = SceneBuilder(Grouper(encoder.same_person, encoder.poor_bias).within_scene)
+    builder = IntervalBuilder(clip.name, max_gap, encoder.same_person, keep_boxes)
+    pointers = _pointers(recognizer, clip)
 
-    def advance(settled: float) -> list[Interval]:
-        for named in namer.release(settled):
-            builder.add(named)
-        return list(builder.close(namer.horizon(settled)))
+    def advance(tracks: list[Track], settled: float) -> list[Interval]:
+        if scene := scenes.add(tracks, settled):
+            seen = [track for group in scene.groups for track in group]
+            pointed = ((track_at(seen, *where), person) for where, person in pointers)
+            labels = {track: person for track, person in pointed if track}
+            for named in name_scene(recognizer, scene, labels, closed_set):
+                builder.add(named)
+        return list(builder.close(scenes.horizon(settled)))
 
     for batch in stream:
-        namer.add(batch.convincing(is_stills))
-        yield batch.reached, advance(batch.settled)
-    yield batch.reached, advance(math.inf)
+        yield batch.reached, advance(batch.convincing(is_stills), batch.settled)
+    yield batch.reached, advance([], math.inf)
+
+
+def _pointers(
+    recognizer: Recognizer, clip: Clip
+) -> list[tuple[tuple[float, tuple[float, float]], str]]:
+    """When and where in this very video the user pointed at a face, and the name that they gave."""
+    members = recognizer.model.gallery.members
+    pointed = [(m, where) for m in members if m.clip.part and (where := m.clip.pointer)]
+    digest = clip.digest() if pointed and not clip.is_stream else None
+    return [(where, member.person) for member, where in pointed if member.clip.digest == digest]

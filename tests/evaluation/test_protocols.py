@@ -3,16 +3,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 from pml_face import Recognizer
 from pml_face.data import load_dataset
 from pml_face.data.export import extract
 from pml_face.data.table import write_table
 from pml_face.errors import DataError
-from pml_face.evaluation import evaluate, evaluate_pairs
+from pml_face.evaluation import compare, evaluate, evaluate_pairs
 from pml_face.evaluation.results import summarise
 from pml_face.evaluation.splits import random_splits
-from pml_face.learn import AutoPML
+from pml_face.learn import PML, AutoPML, NearestMean, ProjectionKernel
 from pml_face.settings import Protocol
 from tests.support.features import first, synthetic, write_npy
 from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of
@@ -147,3 +149,27 @@ def test_a_typed_method_overrides_the_files_methods(tmp_path):
     assert list(evaluate(synthetic(), config=tmp_path / "c.toml", method="mean").methods) == [
         "mean"
     ]
+
+
+def test_estimator_objects_meet_the_same_splits_as_named_methods():
+    kernel_machine = make_pipeline(PML(dim=20), ProjectionKernel(), SVC(kernel="precomputed"))
+    methods = {"named": "mean", "object": NearestMean(), "svm": kernel_machine}
+    results = evaluate(synthetic(clips=6), methods=methods, splits=3).methods
+    assert results["object"].rank1_by_split == results["named"].rank1_by_split
+    assert results["svm"].rank1 > results["named"].rank1
+
+
+class Noise:
+    def embed(self, crops):
+        return np.array([np.random.default_rng(int(crop.sum())).normal(size=20) for crop in crops])
+
+
+def test_embedders_are_compared_with_a_paired_interval(cli, demo):
+    options = {"methods": "mean", "gallery_clips": 1, "splits": 2}
+    comparison = compare(demo.people, {"hog": "hog", "again": "hog", "noise": Noise()}, **options)
+    same, better, _ = comparison.differences
+    assert (same.rank1, same.interval) == (0, (0, 0))
+    assert 0 < better.interval[0] < better.rank1 <= better.interval[1]
+    flags = ["--embedders", "hog,pixels", "--methods", "mean", "--gallery-clips", 1, "--json"]
+    (difference,) = cli("evaluate", demo.people, *flags).json["differences"]
+    assert (difference["first"], difference["second"]) == ("hog", "pixels")

@@ -7,10 +7,9 @@ from pml_face.faces import Track
 from pml_face.faces.grouping import group_tracks
 from pml_face.faces.tracking import linking, observer, segments
 from pml_face.timeline import scan
-from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of, write_pictures
+from tests.support.videos import ANN, BOB, CAST, CAT, blank, encode, frames_of, write_pictures
 
 ONE = (8,)
-CAST = ["s05", "s06", "s11", "s18", "s22", "s27", "s34", "s35"]
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from pml_face.errors import DataError, UsageError
-from pml_face.learn import METHODS, PML, AutoPML, NearestEMD, NearestMean
+from pml_face.learn import METHODS, PML, AutoPML, NearestEMD, NearestMean, ProjectionKernel
 from pml_face.learn.base import Labelled
 from pml_face.learn.selection import clip_folds
 from tests.support.features import flat, synthetic
@@ -51,6 +53,14 @@ def test_learning_beats_averaging_where_clips_vary_alike():
     assert AutoPML().fit(*gallery).score(*probes) > NearestMean().fit(*gallery).score(*probes) + 0.3
 
 
+def test_autos_descent_improves_on_its_whitening_start():
+    people = synthetic(people=60, clips=5, dim=120, nuisance=3)
+    gallery, probes = flat(people, slice(2)), flat(people, slice(2, 5))
+    descended = AutoPML(shrinkage=0.7, mean_weight=0.8)
+    start = clone(descended).set_params(rounds=0)
+    assert descended.fit(*gallery).score(*probes) > start.fit(*gallery).score(*probes) + 0.3
+
+
 def test_transport_ignores_frames_of_a_bystander():
     people = synthetic(people=7, frames=10, nuisance=0.1)
     bystander = people.pop("p06")[0]
@@ -87,6 +97,13 @@ def test_works_in_pipelines_and_searches():
     )
     search = GridSearchCV(PML(dim=20), {"rank": [2, 4]}, cv=2).fit(clips, people)
     assert search.best_estimator_.components_.shape == (40, 20)
+
+
+def test_pml_feeds_a_kernel_classifier():
+    clips, people = flat(synthetic(nuisance=0.3))
+    pipeline = make_pipeline(PML(dim=20), ProjectionKernel(), SVC(kernel="precomputed"))
+    assert cross_val_score(pipeline, clips, people, cv=2).min() == 1
+    np.testing.assert_allclose(ProjectionKernel().fit_transform(clips).diagonal(), 1, atol=1e-5)
 
 
 def test_validation_keeps_a_session_on_one_side():

@@ -1,11 +1,12 @@
 import shutil
 
+import numpy as np
 import pytest
 
-from pml_face import Recognizer
+from pml_face import Clip, Recognizer
 from pml_face.demo.footage import Role, film
 from pml_face.media.video import Video
-from pml_face.timeline import scan
+from pml_face.timeline import scan, scan_videos
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of
 
 ONE = (8,)
@@ -39,10 +40,20 @@ def test_times_follow_a_variable_frame_rate(recognizer, tmp_path):
     assert bob == (1, pytest.approx(6, abs=0.5), BOB)
 
 
-def test_two_faces_together_never_share_a_name(recognizer, tmp_path):
-    twins = film([Role(ANN, ONE, 0, 3), Role(ANN, ONE, 1, 4, seat=1)])
-    found = list(scan(recognizer, encode(tmp_path / "v.mp4", list(twins))))
-    assert sorted(interval.person or "?" for interval in found) == ["?", ANN]
+def test_a_face_and_its_mirror_image_both_keep_the_name(recognizer, tmp_path):
+    frames = [np.hstack([frame, frame[:, ::-1]]) for frame in frames_of(BOB, 2, ONE)]
+    (timeline,) = scan_videos(recognizer, [encode(tmp_path / "v.mp4", frames)], keep_boxes=True)
+    assert [(each.person, len(each.sightings)) for each in timeline.intervals] == [(BOB, 20)]
+
+
+def test_an_unknown_row_has_the_nearest_name_which_closed_set_gives(cli, demo_model, demo):
+    rows, forced = (
+        cli("scan", demo_model, demo.scene, "--json", "--max-gap", 0, *flags).json
+        for flags in ([], ["--closed-set"])
+    )
+    (unknown,) = [row for row in rows if row["person"] is None]
+    assert all(row["person"] == row["nearest"] for row in forced)
+    assert any(row["person"] == unknown["nearest"] and row["start"] <= 6 for row in forced)
 
 
 def test_an_interval_is_yielded_while_the_video_is_still_being_read(recognizer):
@@ -66,10 +77,11 @@ def test_a_bad_video_in_a_folder_stops_no_other(cli, demo_model, demo, tmp_path)
     shutil.copy(demo.probe, tmp_path / "a/b/good.MP4")
     outcome = cli("scan", demo_model, tmp_path, "--json")
     assert outcome.fails(1, "bad.mp4")
-    assert [set(each) for each in outcome.json] == [{"video", "person", "start", "end", "distance"}]
+    (row,) = outcome.json
+    assert set(row) == {"video", "person", "start", "end", "distance", "nearest"}
 
 
-def test_cluster_rename_train_scan(cli, tmp_path):
+def test_cluster_rename_train_scan(cli, tmp_path, monkeypatch):
     (footage := tmp_path / "footage").mkdir()
     for number, (left, right) in enumerate([(ANN, BOB), (CAT, ANN), (BOB, CAT)]):
         roles = [Role(left, ONE, 0, 2 + number), Role(right, ONE, 1, 3, seat=1)]
@@ -86,10 +98,23 @@ def test_cluster_rename_train_scan(cli, tmp_path):
     assert cli("cluster", footage, "--embedder", "hog", "--out", listing).fails(
         1, "names that you typed"
     )
-    assert cli("train", listing, "--embedder", "hog", "--out", tmp_path / "m.pml").status == 0
+    with monkeypatch.context() as patch:
+        patch.delattr(Video, "_decode")
+        trained = cli("train", listing, "--embedder", "hog", "--out", tmp_path / "m.pml", "--json")
+    assert (trained.json["clips"], trained.json["extracted"]) == (6, 0)
+    members = Recognizer.load(tmp_path / "m.pml").model.gallery.members
+    assert len({member.session for member in members}) == 3
 
     video = encode(
         tmp_path / "new.mp4", [f for who in (BOB, ANN, CAT) for f in frames_of(who, 2, ONE)]
     )
     intervals = cli("scan", tmp_path / "m.pml", video, "--json").json
     assert [each["person"] for each in intervals] == ["李", "Zoë", "007"]
+
+
+def test_a_labelled_track_keeps_its_label_in_a_later_scan(demo, demo_model):
+    recognizer = Recognizer.load(demo_model, threshold=0)
+    recognizer.enroll("New", Clip(demo.scene, 6, 10, at=(0.17, 0.5)))
+    assert [each for each in summary(scan(recognizer, demo.scene)) if each[2] != "?"] == [
+        (6, 10, "New")
+    ]

@@ -10,6 +10,20 @@ from pml_face.faces.device import Device
 from pml_face.settings import Extraction
 
 
+@dataclass(frozen=True)
+class Strangers:
+    """The mean and spread of the cosine between two people's clear faces, with a margin.
+
+    The first pair is for plain features, and the second for the space that `auto` learns with
+    views. They are the prior of the threshold; see docs/threshold.md.
+    """
+
+    mean: float
+    spread: float
+    learned_mean: float
+    learned_spread: float
+
+
 @dataclass
 class Embedder(ABC):
     """Turns faces into features. Making one is cheap: weights load at the first `embed`."""
@@ -23,6 +37,10 @@ class Embedder(ABC):
     same_person: ClassVar[float]
     #: Whether that cosine also holds between photos taken on different occasions.
     knows_faces: ClassVar[bool] = False
+    #: The cosine that two people would have if their faces had no quality at all.
+    poor_bias: ClassVar[float] = 1.0
+    #: How strangers compare, if that has been measured.
+    strangers: ClassVar[Strangers | None] = None
     #: Faces narrower than this many pixels are averaged with their mirror image.
     mirror_below: ClassVar[float] = 0
     has_weights: ClassVar[bool] = False

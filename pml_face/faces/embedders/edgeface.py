@@ -8,7 +8,7 @@ from pml_face.arrays import Features, Image
 from pml_face.digests import file_digest
 from pml_face.faces import published
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
-from pml_face.faces.embedders.base import Embedder
+from pml_face.faces.embedders.base import Embedder, Strangers
 from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
 _SIDE = 112
@@ -17,6 +17,8 @@ _SIDE = 112
 class EdgeFace(Embedder):
     same_person = 0.4
     knows_faces = True
+    poor_bias = 0.35
+    strangers = Strangers(0.03, 0.08, 0.02, 0.078)
     has_weights = True
 
     def crop(self, image: Image, face: Face | None) -> Image:

@@ -8,7 +8,7 @@ from pml_face.arrays import Features, Image
 from pml_face.digests import file_digest
 from pml_face.faces import published
 from pml_face.faces.crops import Face, box_crop, brightened
-from pml_face.faces.embedders.base import Embedder
+from pml_face.faces.embedders.base import Embedder, Strangers
 from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
 _SIDE = 160
@@ -17,6 +17,7 @@ _SIDE = 160
 class FaceNet(Embedder):
     same_person = 0.65
     knows_faces = True
+    strangers = Strangers(0.17, 0.145, 0.08, 0.1)
     mirror_below = 48
     has_weights = True
     weights_variable = "PML_FACE_WEIGHTS"

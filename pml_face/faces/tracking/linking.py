@@ -80,7 +80,8 @@ class _OpenTrack:
         samples = [(frame, face) for frame, face in self.seen if face.features is not None]
         times, until, cut = np.array([(f.time, f.until, f.shown_until) for f in frames]).T.copy()
         # A jump in the picture ends a sighting early only if the face is gone after it.
-        shown_until = np.where(np.append(times[1:] <= until[:-1], self.goes_on), until, cut)
+        goes_on = np.append(times[1:] <= until[:-1], self.goes_on)
+        shown_until = np.array(np.where(goes_on, until, cut), float)
         return Track(
             times=times,
             boxes=points[:, :2].reshape(-1, 4),

@@ -1,0 +1,49 @@
+import cv2
+import numpy as np
+import pytest
+
+from pml_face import Recognizer
+from pml_face.data import ClipFeatures
+from pml_face.recognizer.deciding import Probe
+from pml_face.timeline import cluster, track
+from tests.support.videos import ANN, BOB, CAT, encode, frames_of
+
+SPOILERS = {
+    "dark": lambda frame: frame // 14,
+    "blurred": lambda frame: cv2.GaussianBlur(frame, (0, 0), 5),
+}
+
+
+def spoiled(person, how, seconds=1.2):
+    return [SPOILERS[how](frame) for frame in frames_of(person, seconds, (0,))]
+
+
+@pytest.fixture(scope="module", params=["facenet", "edgeface"])
+def networks(request, facenet_weights, edgeface):
+    return edgeface if request.param == "edgeface" else {"weights": facenet_weights}
+
+
+@pytest.mark.parametrize("how", SPOILERS)
+def test_a_spoiled_face_has_a_low_quality(edgeface, how):
+    (clear,), (poor,) = (track(each, **edgeface) for each in (frames_of(ANN), spoiled(ANN, how)))
+    assert poor.quality < 0.4 < 0.7 < clear.quality
+
+
+@pytest.mark.parametrize("how", SPOILERS)
+def test_two_poor_faces_are_not_one_person(networks, tmp_path, how):
+    videos = [encode(tmp_path / f"{who}.mp4", spoiled(who, how)) for who in (ANN, CAT)]
+    recognizer = Recognizer.train({BOB: [frames_of(BOB, 0.2)]}, views=0, **networks)
+    assert not recognizer.verify(*videos).same
+    labels = [each.cluster for each in cluster(videos, **networks).appearances]
+    assert len(set(labels)) == len(labels)
+
+
+def test_verify_says_when_faces_are_too_poor_to_tell(cli, demo_model, tmp_path):
+    video = encode(tmp_path / "v.mp4", spoiled(ANN, "blurred"))
+    assert "too poor to tell" in cli("verify", demo_model, video, video).out
+
+
+def test_a_probe_leans_on_its_better_frames():
+    clip = ClipFeatures("", np.eye(3), "", qualities=np.array([0.9, 0.6, 0.1]))
+    assert Probe.of([clip], weigh=True).features.sum(axis=0).tolist() == [2, 1, 0]
+    assert Probe.of([clip], weigh=False).features.sum(axis=0).tolist() == [1, 1, 1]
