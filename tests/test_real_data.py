@@ -5,12 +5,13 @@ import json
 import av
 import pytest
 
-from pipelines.ground_truth import followed_share
+from pipelines.ground_truth import followed_share, read_listed, score_intervals
 from pml_face import Recognizer
 from pml_face.data import find_videos
 from pml_face.data.export import extract
 from pml_face.evaluation import evaluate
-from pml_face.timeline import cluster, scan, track
+from pml_face.settings import Overrides
+from pml_face.timeline import cluster, scan, scan_videos, track
 from tests.support.videos import encode
 
 
@@ -110,3 +111,26 @@ def test_learning_lifts_raw_pixels(data):
 def test_a_moving_face_is_followed(data, networks, name, least):
     tracks = track(data / f"moving/{name}.mp4", **networks)
     assert followed_share(tracks, data / f"moving/{name}.mp4") >= least
+
+
+def test_the_sitcoms_people_are_named_from_photos_and_nobody_else_is(data, networks):
+    recognizer = Recognizer.train(data / "sitcom/enrol", **networks)
+    (timeline,) = scan_videos(recognizer, [data / "sitcom/scene.mp4"], 0, keep_boxes=True)
+    listed = read_listed(data / "sitcom/faces.csv")
+    shares = score_intervals(timeline.intervals, listed, recognizer.people)
+    assert shares.named_rightly >= (0.75 if "embedder" in networks else 0.4)
+    assert shares.named_wrongly <= 0.02
+    talks = scan_videos(recognizer, [data / "talks"])
+    assert sum(any(each.person for each in talk.intervals) for talk in talks) <= 1
+
+
+def test_clips_as_people_really_have_them(grid, data):
+    cases = json.loads((data / "field/cases.json").read_text())
+    wanted = {
+        words[2]: case["right"]["person"]
+        for case in cases
+        if (words := case["command"].split())[0] == "classify"
+    }
+    recognizer = Recognizer(grid.model, overrides=Overrides(min_face=20))
+    answers = recognizer.classify_many(data / "field" / name for name in wanted)
+    assert [answer.person for answer in answers] == list(wanted.values())

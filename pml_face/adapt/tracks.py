@@ -18,6 +18,7 @@ from pml_face.faces import Track, TrackBatch, main_face
 from pml_face.faces.crops import ARCFACE_LAYOUT, aligned_crop
 from pml_face.faces.embedders.dinov2 import SIDE
 from pml_face.media import Clip, read_frames
+from pml_face.media.files import why_missing
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def find_clips(sources: Iterable[str | os.PathLike[str]]) -> list[Clip]:
     clips: list[Clip] = []
     for source in map(Path, sources):
         if not source.exists():
-            raise DataError(f"{source}: no such file or folder")
+            raise DataError(f"{source}: {why_missing(Path(source), 'no such file or folder')}")
         if source.is_dir():
             clips += map(Clip, clips_under(source))
         elif source.suffix.lower() in (".csv", ".tsv"):

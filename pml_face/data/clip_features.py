@@ -61,7 +61,8 @@ def main_face_features(clip: Clip, stream: Iterable[TrackBatch], encoder: Encode
         convincing += batch.convincing(is_stills)
     chosen = main_face(clip, tracks, encoder)
     if not chosen:
-        reason = "no face was found" + (" at that place" if tracks else "")
+        advice = " at that place" if tracks else " (for a small one, lower --min-face)"
+        reason = "no face was found" + advice
         raise NoFaceError(clip.name, "; ".join([reason, *batch.warnings]))
     features = np.vstack([track.features for track in chosen])
     kept = spread(len(features), _MOST_FRAMES)

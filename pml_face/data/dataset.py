@@ -50,7 +50,7 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
             return entries
         raise DataError(f"{path}: no clips found; a data set holds one folder for each person")
     if not path.exists():
-        raise DataError(f"{path}: no such folder or CSV file")
+        raise DataError(f"{path}: {files.why_missing(path, 'no such folder or CSV file')}")
     if _is_clip(path):
         raise DataError(f"{path}: this is one clip; a data set is a folder or a CSV file")
     return [_from_row(row) for row in read_table(path, ("path", "person"), _OPTIONAL_COLUMNS)]
@@ -83,10 +83,10 @@ def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(found.values())
 
 
-def clips_under(root: Path) -> list[Path]:
+def clips_under(top: Path, root: Path | None = None) -> list[Path]:
     """Every video and `.npy` file in or below a folder, and every folder that holds pictures."""
     clips = []
-    for folder in files.folders_under(root):
+    for folder in files.folders_under(top, root):
         items = files.visible(folder)
         clips += [item for item in items if files.is_video(item) or files.is_features(item)]
         if any(map(files.is_picture, items)):
@@ -103,7 +103,7 @@ def _from_folder(root: Path) -> Iterator[Entry]:
         if files.is_video(item):
             log.warning("Passed over %s: it is in no person's folder", item)
         elif item.is_dir():
-            clips = clips_under(item)
+            clips = clips_under(item, root)
             if not clips:
                 log.warning("Passed over %s: it holds no clips", item)
             person = person_name(item.name)

@@ -1,11 +1,19 @@
 """Features that were made elsewhere."""
 
+import logging
+
 import numpy as np
 
-from pml_face.arrays import Features
+from pml_face.arrays import Features, spread
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_FEATURE_DIMENSION, MAX_FEATURE_VALUES
 from pml_face.media import Clip
+
+log = logging.getLogger(__name__)
+
+# Learning makes several copies of a clip, and more frames than this change no subspace.
+_MOST_VALUES, _MOST_ROWS = 2**24, 2**18
+_VALUES_AT_ONCE = 2**20
 
 
 def read_features(clip: Clip) -> Features:
@@ -31,10 +39,20 @@ def read_features(clip: Clip) -> Features:
     if array.shape[1] > MAX_FEATURE_DIMENSION or array.size > MAX_FEATURE_VALUES:
         limits = f"{MAX_FEATURE_DIMENSION} features a frame and {MAX_FEATURE_VALUES} in all"
         raise refusal(f"its shape {array.shape} is beyond the limits of {limits}")
-    with np.errstate(over="ignore"):
-        features = np.array(array, dtype=np.float32, order="C")
-    if not np.isfinite(features).all():
-        raise refusal("it holds NaN or infinity")
-    if not features.any():
+    holds_values = np.empty(len(array), bool)
+    step = _VALUES_AT_ONCE // array.shape[1]
+    for first in range(0, len(array), step):
+        with np.errstate(over="ignore"):
+            block = array[first : first + step].astype(np.float32)
+        if not np.isfinite(block).all():
+            raise refusal("it holds NaN or infinity")
+        holds_values[first : first + step] = block.any(axis=1)
+    rows = np.flatnonzero(holds_values)  # zero rows are padding, and have no direction
+    if not len(rows):
         raise refusal("it holds only zeros")
-    return features[features.any(axis=1)]  # zero rows are padding, and have no direction
+    kept = rows[spread(len(rows), min(_MOST_VALUES // array.shape[1], _MOST_ROWS))]
+    if len(kept) < len(rows):
+        log.warning(
+            "%s: %d of its %d frames were used, evenly spaced", clip.name, len(kept), len(rows)
+        )
+    return np.ascontiguousarray(array[kept], np.float32)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TextIO
+from urllib.parse import quote, unquote_to_bytes
 
 from pml_face.errors import DataError
 from pml_face.names import person_name
@@ -20,6 +21,8 @@ from pml_face.storage import replacing
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
 _FORMULA = re.compile(r"'*\s*[=+\-@]|[\t\r]")
+# Line breaks and their like, space at either end, and bytes that are not UTF-8.
+_LOST_IN_A_CELL = re.compile(r"[\x00-\x1f\x85\u2028\u2029\ud800-\udfff]|^\s|\s\Z")
 _DECIMAL = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
@@ -52,6 +55,7 @@ class Row:
         text = self.text(column)
         spellings = [text, text.replace("\\", "/")]
         spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
+        spellings.append(os.fsdecode(unquote_to_bytes(text)))  # see `relative_to_table`
         paths = [(folder or self.file.parent) / spelling for spelling in spellings]
         return next((path for path in paths if os.path.lexists(path)), paths[1])
 
@@ -133,10 +137,17 @@ def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
 
 
 def relative_to_table(path: Path, table: str | Path) -> str:
-    """How a table should spell a path."""
+    """How a table should spell a path. What a cell would lose is written as in a URL."""
+    text = relative_to_file(path, table)
+    if not _LOST_IN_A_CELL.search(text):
+        return text
+    return re.sub(f"%|{_LOST_IN_A_CELL.pattern}", lambda found: quote(os.fsencode(found[0])), text)
+
+
+def relative_to_file(path: Path, file: str | Path) -> str:
     target = path.absolute().parent.resolve() / path.name
     try:
-        return Path(os.path.relpath(target, Path(table).absolute().parent.resolve())).as_posix()
+        return Path(os.path.relpath(target, Path(file).absolute().parent.resolve())).as_posix()
     except ValueError:  # another drive
         return target.as_posix()
 

@@ -69,6 +69,7 @@ class Recipe:
             detector: Detector = OwnDetector(_given(settings, "detector", own))
         else:
             detector = make_detector(settings, shared, weights.get(settings.detector))
+            detector.is_exacting = not encoder.knows_faces
         return FaceFinder(settings, encoder, device, self.cropped, detector)
 
 

@@ -28,6 +28,7 @@ TIGHT_LAYOUT = (ARCFACE_LAYOUT - [0.5, 0.6]) * 1.25 + 0.5
 THUMBNAIL_MARGIN = 1.3
 _THUMBNAIL_SIDE = 80
 _DARK_BELOW, _MOST_GAIN = 100, 10  # the grey level of a crop's highlights
+_ROWS_FOR_LIGHT = 90
 _TEMPLATE_SIDE = 24
 
 
@@ -82,13 +83,14 @@ def aligned_crop(image: Image, face: Face | None, side: int, layout: Floats) -> 
     return crop if large == side else resize(crop, side, side)
 
 
-def brightened(crop: Image) -> Image:
+def brightened(crop: Image, least: float = _DARK_BELOW) -> Image:
     """A very dark crop raised to a dim one. Networks take all dark faces for one person."""
-    mean, deviation = cv2.meanStdDev(crop.reshape(len(crop), -1))
+    step = max(1, len(crop) // _ROWS_FOR_LIGHT)
+    mean, deviation = cv2.meanStdDev(crop[::step].reshape(-1, crop[0].size))
     highlights = (mean + 2 * deviation).item()
-    if highlights >= _DARK_BELOW:
+    if highlights >= least:
         return crop
-    return cv2.convertScaleAbs(crop, alpha=_DARK_BELOW / max(highlights, _DARK_BELOW / _MOST_GAIN))
+    return cv2.convertScaleAbs(crop, alpha=least / max(highlights, least / _MOST_GAIN))
 
 
 def patch(image: Image, face: Face | None) -> Image:

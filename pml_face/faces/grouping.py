@@ -14,6 +14,8 @@ from pml_face.faces.track import Track
 _CLOTHES_WEIGHT = 1.5  # more finds more of a person, and merges those who dress alike
 _POOLED_CAUTION = 0.3  # averaging removes noise, so two groups' means are more alike than tracks
 _ALIKE_BY_CHANCE = 0.7  # clothes this alike mean nothing in any scene
+# Tracks are strays if they are this little of their group, and meet at most this much of another.
+_STRAY_SHARE, _MET_SHARE = 0.15, 0.5
 _UNRELATED = 0.25  # of the same-person cosine: faces less alike are taken for two people
 
 
@@ -49,7 +51,7 @@ class Grouper:
             support, objection = (alike - by_chance).clip(0), (alike - _ALIKE_BY_CHANCE).clip(max=0)
             evidence = is_known * ((support + objection) / (1 - _ALIKE_BY_CHANCE)).clip(-1)
             similarity += doubt * (_CLOTHES_WEIGHT * evidence - caution)
-            groups = self._merged(groups, similarity, [tracks])
+            groups = self._merged_despite_strays(groups, similarity, tracks, together)
         return groups
 
     def across_scenes(
@@ -75,6 +77,30 @@ class Grouper:
         similarity[np.maximum(qualities[:, None], qualities) < TOO_POOR] = -1
         room = min(self.same_person, 1 - self.same_person)
         return similarity, room * (1 - np.minimum(qualities[:, None], qualities))
+
+    def _merged_despite_strays(
+        self, groups: Sequence[list[Track]], similarity: Floats, tracks: Sequence[Track], met: Mask
+    ) -> list[list[Track]]:
+        """One misplaced track would keep two large groups apart, so it is put out instead."""
+        number = {track: index for index, track in enumerate(tracks)}
+        seen = np.zeros((len(groups), len(tracks)))
+        for row, group in zip(seen, groups, strict=True):
+            row[[number[track] for track in group]] = [len(track.times) for track in group]
+        # The share of each group's sightings whose track shares a frame with the other group.
+        clashing = seen @ (met @ seen.T > 0) / seen.sum(axis=1, keepdims=True)
+        is_stray = (clashing <= _STRAY_SHARE) & (clashing.T <= _MET_SHARE)
+        similarity[~(is_stray | is_stray.T)] = -np.inf
+        merged = []
+        for merge in average_linkage(similarity, self.same_person):
+            kept: list[Track] = []
+            members = [track for index in merge for track in groups[index]]
+            for track in sorted(members, key=lambda track: -len(track.times)):
+                if met[number[track], [number[each] for each in kept]].any():
+                    merged.append([track])
+                else:
+                    kept.append(track)
+            merged.append(kept)
+        return merged
 
     def _merged(
         self, groups: Sequence[list[Track]], similarity: Floats, videos: Sequence[Sequence[Track]]

@@ -13,6 +13,7 @@ from pml_face.faces import boxes
 from pml_face.faces.crops import THUMBNAIL_MARGIN, Face
 from pml_face.faces.device import Device
 from pml_face.faces.encoder import Encoder
+from pml_face.faces.turns import Turn
 from pml_face.media.pictures import decode_jpeg, encode_jpeg, resize
 
 _SMALLEST, _LARGEST = 14, 64  # the face's height in a view, in pixels
@@ -32,6 +33,10 @@ class Portrait:
         """From a sighting's points, in pixels of its frame."""
         if np.isnan(points).any():
             return cls(jpeg, None)
+        face = Face(points[:2].ravel(), points[2:], 1.0)
+        if turn := Turn.levelling(face):  # as its thumbnail was
+            face = turn.forth(face)
+            points = np.vstack([face.box.reshape(2, 2), face.landmarks])
         window = boxes.squared(points[:2].ravel(), THUMBNAIL_MARGIN)
         return cls(jpeg, (points - window[:2]) / boxes.sizes(window))
 
@@ -60,7 +65,7 @@ def make_view(portrait: Portrait, number: int) -> tuple[Image, Face | None]:
     move = cv2.getRotationMatrix2D(
         (side / 2, side / 2), random.normal(0, 4), random.normal(1, 0.05)
     )
-    move[:, 2] += random.normal(0, 0.02 * side, 2)
+    move = move + np.pad(random.normal(0, 0.02 * side, (2, 1)), [(0, 0), (2, 0)])
     image = np.ascontiguousarray(image[:, ::-1]) if is_mirrored else image
     image = cv2.warpAffine(image, move, (side, side), borderMode=cv2.BORDER_REPLICATE)
 

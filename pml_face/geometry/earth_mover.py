@@ -9,6 +9,8 @@ from pml_face.arrays import Floats, Integers
 from pml_face.errors import DataError
 from pml_face.geometry.sinkhorn import checked_weights
 
+_MOST_PIVOTS = 10**9  # the solver's default stops short of the optimum at a few thousand points
+
 
 @dataclass(frozen=True)
 class Flow:
@@ -48,7 +50,11 @@ def emd(costs: ArrayLike, sources: ArrayLike, sinks: ArrayLike) -> Flow:
         raise DataError(f"weights of shapes {shapes} do not fit costs of shape {costs.shape}")
     if not (sources.any() and sinks.any()):
         raise DataError("the weights of a signature are all zero")
-    flow = ot.emd(*with_slack(costs, sources, sinks), check_marginals=False)[:-1, :-1]
+    problem = with_slack(costs, sources, sinks)
+    flow, outcome = ot.emd(*problem, numItermax=_MOST_PIVOTS, log=True, check_marginals=False)
+    if outcome["warning"]:
+        raise DataError(f"no exact flow was found: {outcome['warning']}")
+    flow = flow[:-1, :-1]
     return Flow(float((flow * costs).sum() / flow.sum()), flow)
 
 

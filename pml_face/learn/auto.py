@@ -25,7 +25,7 @@ _MEAN_WEIGHTS = (0.8, 0.5, 0.25, 0.0)
 _POOLED_CLIPS = 3  # a person's subspace has room for this many clips' directions
 # How many directions of poor video are damped, and what is left of them. With fewer, two poor
 # faces seem alike; with more, a few people's own features are lost.
-_DEGRADATIONS, _DEGRADATION_GAIN = 5, 0.1
+_DEGRADATIONS, _DEGRADATION_GAIN = 5, 0.4
 _FULL_STRIDE_PEOPLE, _FULL_STRIDE_RANK = 60, 4
 
 
@@ -139,5 +139,7 @@ def _starts(data: Labelled, space: Space, mapped: Clips) -> Callable[[float], Fl
         return Variation.within_people(mapped, everything).whitening
     poor = degradation(data, space, _DEGRADATIONS)
     damping = (np.eye(len(poor)) - (1 - _DEGRADATION_GAIN) * poor @ poor.T).astype("f4")
-    variation = Variation.within_people([frames @ damping for frames in mapped], everything)
+    variation = Variation.within_people(
+        [frames @ damping for frames in mapped], everything, has_views=True
+    )
     return lambda shrinkage: damping @ variation.whitening(shrinkage)

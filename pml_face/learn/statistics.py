@@ -11,6 +11,8 @@ from pml_face.matching import Space, frames_by_person
 
 PRINCIPAL_AXES = 300
 _FRAMES_FOR_AXES = 6000
+# With more, a small gallery loses its people in poor video. With none, it names look-alikes.
+_FADING_KEPT = 0.2
 
 
 def shrunken_centre(data: Labelled) -> Floats:
@@ -58,9 +60,9 @@ def degradation(data: Labelled, space: Space, count: int) -> Floats:
     viewed = [number for number, own in enumerate(data.views) if own is not None]
     rests = []
     for number in np.array(viewed)[spread(len(viewed), 500)]:
-        own, views = unit_rows(data.clips[number].mean(axis=0)), np.asarray(data.views[number])
-        rests.append(views - np.outer(views @ own, own))
-    mapped = np.vstack(rests) @ space.matrix()
+        own, views = space.apply([data.clips[number], np.asarray(data.views[number])])
+        rests.append(_across(views, own.mean(axis=0)))
+    mapped = np.vstack(rests)
     return np.linalg.eigh(mapped.T @ mapped)[1][:, -count:]
 
 
@@ -81,10 +83,16 @@ class Variation:
     typical_variance: float
 
     @classmethod
-    def within_people(cls, mapped: Clips, data: Labelled) -> "Variation":
+    def within_people(cls, mapped: Clips, data: Labelled, has_views: bool = False) -> "Variation":
+        """A view fades toward nobody, along its person's mean. Little of that counts."""
         people = frames_by_person(mapped, data.people)
         means = np.array([frames.mean(axis=0, dtype=np.float64) for frames in people])
-        residuals = np.vstack([frames - mean for frames, mean in zip(people, means, strict=True)])
+        parts = [frames - mean for frames, mean in zip(people, means, strict=True)]
+        if has_views:
+            parts = [
+                _across(part, mean, _FADING_KEPT) for part, mean in zip(parts, means, strict=True)
+            ]
+        residuals = np.vstack(parts)
         variances, directions = np.linalg.eigh(residuals.T @ residuals / len(residuals))
         observable = np.clip(len(residuals) - len(people), 1, len(variances))
         # The floor keeps rounding noise from being taken for variation.
@@ -98,3 +106,9 @@ class Variation:
         ratios = self.variances / self.typical_variance
         gains = (1 + ratios * (1 - shrinkage) / shrinkage) ** -0.5
         return self.directions * gains @ self.directions.T
+
+
+def _across(frames: Floats, direction: Floats, kept: float = 0.0) -> Floats:
+    """The frames at right angles to a direction, with the share `kept` of what lies along it."""
+    unit = unit_rows(direction)
+    return frames - (1 - kept) * np.outer(frames @ unit, unit)

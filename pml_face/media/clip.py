@@ -18,7 +18,14 @@ from numpy.typing import NDArray
 from pml_face.arrays import Image
 from pml_face.digests import file_digest
 from pml_face.errors import UnreadableClipError, UsageError
-from pml_face.media.files import is_features, is_picture, is_video, pictures_in, visible
+from pml_face.media.files import (
+    check_readable,
+    is_features,
+    is_picture,
+    is_video,
+    pictures_in,
+    visible,
+)
 from pml_face.media.frame import Frame, Warn, check_size
 from pml_face.media.pictures import holds_picture, read_picture
 from pml_face.media.video import Video
@@ -99,7 +106,9 @@ class Clip:
             return holds_picture(self.source)
         if self.path is None:
             return not self.is_stream
-        return self.path.is_dir() or is_picture(self.path)
+        if self.path.is_dir() or is_picture(self.path):
+            return True
+        return self.path.is_file() and holds_picture(self.path)
 
     def absolute(self) -> "Clip":
         """The same clip, for a process with another working folder."""
@@ -126,11 +135,15 @@ class Clip:
 
     def check_exists(self) -> None:
         """Refuse a path that is missing, or that reading might wait on for ever."""
-        try:
-            if self.path and self.path.stat() and not (self.path.is_file() or self.path.is_dir()):
-                raise UnreadableClipError(self.name, "not a regular file")
-        except OSError as error:
-            raise UnreadableClipError(self.name, error.strerror or str(error)) from error
+        if self.path is None:
+            return
+        check_readable(self.path, self.name)
+        if self.path.is_dir() and os.access(self.path, os.R_OK):
+            for picture in pictures_in(self.path):
+                try:
+                    check_readable(picture, picture.name)
+                except UnreadableClipError as error:
+                    raise UnreadableClipError(self.name, str(error)) from error
 
     def duration(self) -> float | None:
         """The length in seconds that a video claims, if it does."""

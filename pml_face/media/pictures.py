@@ -6,52 +6,62 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pi_heif
 import PIL.Image
+import PIL.ImageFile
+import PIL.ImageOps
 
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
+from pml_face.media.files import check_readable
 from pml_face.media.frame import check_size, name_of
 
-# Damage is reported by our own errors, once and with the file's name.
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+pi_heif.register_heif_opener()
+# We set our own limit on size, and odd EXIF data is no concern of the user's.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
+
+# Pillow knows many more, and would hand PostScript to another program.
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "AVIF", "HEIF", "PPM", "JPEG2000", "GIF")
+# Each decoder has its own way to say that a file is damaged.
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 
 def read_picture(file: Path | bytes) -> Image:
-    """An upright 8-bit RGB picture, whatever its depth, channels and EXIF orientation."""
+    """An upright 8-bit RGB picture, whatever its suffix, depth, channels and orientation."""
     name = name_of(file)
-    if name.lower().endswith((".heic", ".heif")):
-        raise UnreadableClipError(name, "HEIC is not supported; export it as JPEG")
+    if isinstance(file, Path):
+        check_readable(file)
     try:
-        # Pillow reads only the header, so that a huge picture is refused before it is decoded.
-        with warnings.catch_warnings(action="ignore"), _header(file) as header:
-            check_size(name, *header.size)
-        content = file if isinstance(file, bytes) else file.read_bytes()
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+        with _opened(file) as picture:
+            check_size(name, *picture.size)  # so far, only the header has been read
+            PIL.ImageOps.exif_transpose(picture, in_place=True)
+            if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+                return np.dstack([np.asarray(picture) >> 8] * 3).astype(np.uint8)
+            return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
     except PIL.Image.DecompressionBombError as error:
         reason = f"beyond the limit of {MAX_PIXELS // 10**6} megapixels"
         raise UnreadableClipError(name, reason) from error
-    except (OSError, ValueError, cv2.error) as error:
-        reason = getattr(error, "strerror", None) or "not a picture"
+    except PIL.UnidentifiedImageError as error:
+        raise UnreadableClipError(name, "not a picture") from error
+    except _DAMAGE as error:
+        reason = getattr(error, "strerror", None) or "the picture is damaged"
         raise UnreadableClipError(name, reason) from error
-    if image is None:
-        raise UnreadableClipError(name, "the picture is damaged")
-    return image
 
 
-def holds_picture(content: bytes) -> bool:
-    """Whether a file's content is a photo. Pillow also opens GIF and MPEG, which are videos."""
+def holds_picture(file: Path | bytes) -> bool:
+    """Whether a file's content is a photo. GIF and animated PNG are videos."""
     try:
-        with warnings.catch_warnings(action="ignore"), _header(content) as header:
-            return header.format not in ("GIF", "MPEG")
+        with _opened(file) as picture:
+            return picture.format != "GIF" and picture.get_format_mimetype() != "image/apng"
     except PIL.Image.DecompressionBombError:
         return True
-    except (OSError, ValueError):
+    except _DAMAGE:
         return False
 
 
-def _header(file: Path | bytes) -> PIL.Image.Image:
-    return PIL.Image.open(io.BytesIO(file) if isinstance(file, bytes) else file)
+def _opened(file: Path | bytes) -> PIL.ImageFile.ImageFile:
+    return PIL.Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, "r", _FORMATS)
 
 
 def encode_jpeg(image: Image, quality: int = 80) -> bytes:

@@ -17,6 +17,7 @@ from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
 from pml_face.media.colours import RgbConverter
 from pml_face.media.cuts import CutFinder
+from pml_face.media.files import check_readable, is_video
 from pml_face.media.frame import Frame, Warn, check_size, name_of
 from pml_face.media.pictures import resize
 
@@ -30,14 +31,17 @@ _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 )
 _WORTH_SEEKING = 10.0  # seconds
-_LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
+LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
 _LONGEST_STEP_BACK = 1.0
 _SHORTFALL_ALLOWED = 0.5
+_JOIN_LAG = 3  # packets
 
 
 def open_container(file: Path | bytes) -> av.container.InputContainer:
     """Open a local file or a file's content, and nothing that it refers to."""
     name = name_of(file)
+    if isinstance(file, Path):
+        check_readable(file)
     try:
         if (len(file) if isinstance(file, bytes) else file.stat().st_size) == 0:
             raise UnreadableClipError(name, "the file is empty")
@@ -52,8 +56,21 @@ def open_container(file: Path | bytes) -> av.container.InputContainer:
     except OSError as error:
         raise UnreadableClipError(name, error.strerror or str(error)) from error
     except av.FFmpegError as error:
-        reason = "not a video file, or cut off before its index"
-        raise UnreadableClipError(name, reason) from error
+        raise UnreadableClipError(name, _why_unopened(file)) from error
+
+
+def is_broadcast(container: av.container.InputContainer) -> bool:
+    """Whether it is of a kind that can be cut and joined anywhere, and has no header."""
+    return container.format.name in ("mpegts", "mpeg")
+
+
+def _why_unopened(file: Path | bytes) -> str:
+    with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as content:
+        if content.read(8)[4:] in (b"ftyp", b"mdat", b"wide", b"free"):  # how MP4 and MOV start
+            return "the video is damaged, or cut off before its index"
+    if isinstance(file, Path) and is_video(file):
+        return "not a video that can be read: it is damaged, or its format is not supported"
+    return "not a video, a picture or a .npy file; other kinds of file are not supported"
 
 
 class Video:
@@ -64,13 +81,17 @@ class Video:
         self._container = open_container(path)
         self._to_rgb = RgbConverter(warn)
         self._is_damaged = False
-        #: The first frame's own timestamp, once it has been decoded.
-        self.origin = 0.0
+        #: What is added to the latest frame's own timestamp to give its time.
+        self.clock_offset = 0.0
         try:
             self.stream = self._choose_stream()
         except UnreadableClipError:
             self._container.close()
             raise
+        self._aspect = self.stream.sample_aspect_ratio
+        self._coded_aspect = self.stream.codec_context.sample_aspect_ratio
+        if (count := len(self._moving_streams())) > 1:
+            warn(f"it holds {count} video streams, and only stream {self.stream.index} was read")
 
     def __enter__(self) -> Self:
         return self
@@ -109,39 +130,47 @@ class Video:
         frames = self._decode()
         if (first := next(frames, None)) is None:
             return
-        self.origin, frames = first.time or 0.0, chain([first], frames)
+        origin, frames = first.time or 0.0, chain([first], frames)
         if start > _WORTH_SEEKING and first.time is not None and self.has_one_clock():
-            frames = self._decode_from(self.origin + start)
-        offset, time, until = -self.origin, -math.inf, 0.0
+            frames = self._decode_from(origin + start)
+        offset, time, until = -origin, -math.inf, 0.0
         for frame in frames:
             previous, time = time, until if frame.time is None else frame.time + offset
-            is_leap = self._is_broadcast and 0 < until < time - _LONGEST_BROADCAST_GAP
+            is_leap = is_broadcast(self._container) and 0 < until < time - LONGEST_BROADCAST_GAP
             if is_leap or time < previous - _LONGEST_STEP_BACK:  # two recordings were joined
                 offset, time = offset + until - time, until
             elif time <= previous:
                 time = until
             until = time + (float((frame.duration or 0) * (frame.time_base or 0)) or usual_length)
+            self.clock_offset = offset
+            if frame.key_frame:
+                self._follow_aspect()
             yield frame, time, until
 
     def upright(self, frame: av.VideoFrame) -> Image:
         """The frame as a player shows it: RGB, standard range, square pixels, turned."""
         image = self._to_rgb(frame)
-        aspect = self.stream.sample_aspect_ratio
-        if aspect and aspect != 1:
-            width = max(1, round(frame.width * aspect))
+        if self._aspect and self._aspect != 1:
+            width = max(1, round(frame.width * self._aspect))
             check_size(self._name, width, frame.height)
             image = resize(image, width, frame.height)
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             image = _displayed(image, bytes(matrix))
         return np.ascontiguousarray(image)
 
+    def _follow_aspect(self) -> None:
+        """The container's word on the shape of a pixel stands, until the coded one changes."""
+        coded = self.stream.codec_context.sample_aspect_ratio
+        self._coded_aspect = self._coded_aspect or coded
+        is_unchanged = not coded or coded == self._coded_aspect
+        self._aspect = (self.stream.sample_aspect_ratio or coded) if is_unchanged else coded
+
+    def _moving_streams(self) -> list[av.VideoStream]:
+        cover = av.stream.Disposition.attached_pic
+        return [each for each in self._container.streams.video if not each.disposition & cover]
+
     def _choose_stream(self) -> av.VideoStream:
-        moving = [
-            stream
-            for stream in self._container.streams.video
-            if not stream.disposition & av.stream.Disposition.attached_pic
-        ]
-        if not moving:
+        if not (moving := self._moving_streams()):
             raise UnreadableClipError(self._name, "there is no video stream")
         best = self._container.streams.best("video")
         stream = cast(av.VideoStream, best) if best in moving else moving[0]
@@ -151,16 +180,12 @@ class Video:
         stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
         return stream
 
-    @property
-    def _is_broadcast(self) -> bool:
-        return self._container.format.name in ("mpegts", "mpeg")
-
     def has_one_clock(self) -> bool:
         """Whether a timestamp names one moment. Broadcast streams can be joined end to end."""
         if isinstance(self._path, bytes):
-            return not self._is_broadcast
+            return not is_broadcast(self._container)
         version = self._path.stat().st_mtime_ns
-        return not self._is_broadcast or _is_unbroken(
+        return not is_broadcast(self._container) or _is_unbroken(
             self._path.absolute(), self.stream.index, version
         )
 
@@ -179,7 +204,7 @@ class Video:
         return self._decode()
 
     def _decode(self, after_seek: bool = False) -> Iterator[av.VideoFrame]:
-        damaged, reached, packets = False, -math.inf, 0
+        damaged, flagged_at, reached, packets = False, math.inf, -math.inf, 0
         try:
             for packet in self._container.demux():
                 if packet.pts is not None and packet.time_base:
@@ -188,14 +213,16 @@ class Video:
                 if packet.stream.index != self.stream.index:
                     continue
                 packets += 1
-                damaged |= packet.is_corrupt
+                if packet.is_keyframe and is_broadcast(self._container):
+                    flagged_at = math.inf  # a join is flagged too, just before its key frame
+                if packet.is_corrupt:
+                    flagged_at = min(flagged_at, packets)
+                damaged |= packets - flagged_at >= _JOIN_LAG * is_broadcast(self._container)
                 try:
                     for frame in self.stream.decode(packet):
-                        # Up to its first frame, what follows a seek may look like damage.
-                        damaged, after_seek = (
-                            (damaged or frame.is_corrupt) and not after_seek,
-                            False,
-                        )
+                        damaged |= frame.is_corrupt
+                        if after_seek:  # up to its first frame, a seek may look like damage
+                            damaged, flagged_at, after_seek = False, math.inf, False
                         if damaged:  # now, as the reader may stop before the end
                             self._warn_of_damage()
                         yield frame
@@ -203,6 +230,7 @@ class Video:
                     damaged = True
         except (av.FFmpegError, IndexError):  # IndexError: damage that reads as a new stream
             damaged = True
+        damaged |= math.isfinite(flagged_at)
         if not after_seek and (damaged or self._falls_short(reached, packets)):
             self._warn_of_damage()
 
@@ -213,6 +241,8 @@ class Video:
 
     def _falls_short(self, reached: float, packets: int) -> bool:
         """Whether the data ended well before the header said it would."""
+        if is_broadcast(self._container):  # its length is a guess, from the last timestamp
+            return False
         promised = self.duration or 0.0
         if packets < self.stream.frames and self.stream.average_rate:
             promised = max(promised, float(self.stream.frames / self.stream.average_rate))
@@ -225,9 +255,7 @@ def _is_unbroken(path: Path, stream: int, _version: int) -> bool:
     with closing(open_container(path)) as container, suppress(av.FFmpegError, IndexError):
         packets = container.demux(container.streams[stream])
         stamps = (float(p.dts * p.time_base) for p in packets if p.dts is not None and p.time_base)
-        return all(
-            -_LONGEST_STEP_BACK < b - a < _LONGEST_BROADCAST_GAP for a, b in pairwise(stamps)
-        )
+        return all(-_LONGEST_STEP_BACK < b - a < LONGEST_BROADCAST_GAP for a, b in pairwise(stamps))
     return False
 
 

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 # Their distance is a cosine's, or near enough that what is known of an embedder carries over.
 _WITH_ONE_PERSON = ("auto", "mean")
 _MEAN_WEIGHT = 0.9
+_HALF_LEARNED_AT = 2  # people
 _USUAL_SAME_PERSON = 0.4
 _PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
 
@@ -83,7 +84,7 @@ def fit_gallery(
         update(2)
         rule: Rule
         if strangers:
-            rule = _stranger_rule(strangers, bool(data.views))
+            rule = _stranger_rule(strangers, data.n_people if data.views else 0)
         elif data.n_people == 1:
             kinds = source.embedders if source else []
             same_person = fmean([kind.same_person for kind in kinds] or [_USUAL_SAME_PERSON])
@@ -101,11 +102,14 @@ def _strangers(settings: Training, source: Source | None) -> Strangers | None:
     return kind.strangers if kind and settings.method in _WITH_ONE_PERSON else None
 
 
-def _stranger_rule(known: Strangers, has_views: bool) -> StrangerRule:
+def _stranger_rule(known: Strangers, people_with_views: int) -> StrangerRule:
+    """The fewer the people that a space was learned from, the more it is like plain features."""
     plain = 1 - known.mean, known.spread
-    naming = (1 - known.learned_mean, known.learned_spread) if has_views else plain
+    learned = 1 - known.learned_mean, known.learned_spread
+    share = _HALF_LEARNED_AT / (_HALF_LEARNED_AT + people_with_views)
+    mean, spread = (share * a + (1 - share) * b for a, b in zip(plain, learned, strict=True))
     basis = "estimated for each probe, from the embedder's record and the other people's distances"
-    return StrangerRule(*naming, *plain, basis)
+    return StrangerRule(mean, spread, *plain, basis)
 
 
 def _calibrated(

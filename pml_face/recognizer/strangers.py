@@ -66,4 +66,10 @@ def _limits(
 def t_quantile(share: float, freedom: float) -> float:
     """Student's, by Fisher's expansion. SciPy's would double the start-up time of `classify`."""
     z = NormalDist().inv_cdf(min(max(share, 1e-300), 1 - 1e-16))
-    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    return sum(term / freedom**power for power, term in enumerate(terms))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from pml_face.data.table import relative_to_table
+from pml_face.data.table import relative_to_file
 from pml_face.report.page import write_page
 from pml_face.timeline import Clustering, Interval, Timeline
 
@@ -59,7 +59,7 @@ def write_contact_sheet(clustering: Clustering, path: str | Path) -> None:
 
 def _link(video: str, report: str | Path) -> str:
     """Quoted and anchored, so that no file name can read as a URL of another kind."""
-    relative = relative_to_table(Path(video), report)
+    relative = relative_to_file(Path(video), report)
     return (
         Path(relative).as_uri()
         if Path(relative).is_absolute()

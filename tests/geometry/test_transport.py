@@ -5,6 +5,7 @@ import ot
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog
+from scipy.spatial.distance import cdist
 
 from pml_face.errors import DataError
 from pml_face.geometry import emd, point_cloud_emd, signature, sinkhorn_distance, sinkhorn_knopp
@@ -107,3 +108,18 @@ def test_signature_weighs_each_look_by_its_frames():
     found = signature(np.array([[0.0, 0]] * 3 + [[5.0, 5]]), size=4)
     assert found.centres.tolist() == [[0, 0], [5, 5]]
     assert found.weights.tolist() == [0.75, 0.25]
+
+
+def test_emd_is_exact_on_thousands_of_points():
+    a, b = np.random.default_rng(0).random((2, 4000, 8))
+    ones = np.ones(len(a))
+    assert emd(cdist(a, b), ones, ones).distance == pytest.approx(point_cloud_emd(a, b).distance)
+
+
+def test_emd_says_when_it_is_not_exact(monkeypatch):
+    monkeypatch.setattr("pml_face.geometry.earth_mover._MOST_PIVOTS", 3)
+    with (
+        pytest.raises(DataError, match="no exact flow"),
+        pytest.warns(UserWarning, match="numItermax"),
+    ):
+        emd(np.random.default_rng(0).random((30, 30)), np.ones(30), np.ones(30))

@@ -100,9 +100,13 @@ def test_works_in_pipelines_and_searches():
 
 
 def test_pml_feeds_a_kernel_classifier():
-    clips, people = flat(synthetic(nuisance=0.3))
-    pipeline = make_pipeline(PML(dim=20), ProjectionKernel(), SVC(kernel="precomputed"))
-    assert cross_val_score(pipeline, clips, people, cv=2).min() == 1
+    clips, people = flat(synthetic(nuisance=0.6))
+    kernel = ProjectionKernel(rank=3), SVC(kernel="precomputed")
+    learned, plain = (
+        cross_val_score(make_pipeline(*first, *kernel), clips, people, cv=4).mean()
+        for first in ([PML(dim=20, rank=3)], [])
+    )
+    assert learned >= max(0.95, plain + 0.05), (learned, plain)
     np.testing.assert_allclose(ProjectionKernel().fit_transform(clips).diagonal(), 1, atol=1e-5)
 
 

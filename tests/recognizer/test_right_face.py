@@ -52,9 +52,7 @@ def test_training_says_which_clips_hold_several_people(demo, pair, caplog):
     assert (pair.name in warning, demo.probe.name in warning) == (True, False)
 
 
-def test_verifying_warns_of_several_people_unless_told_which(
-    cli, demo_model, pair, tmp_path
-):
+def test_verifying_warns_of_several_people_unless_told_which(cli, demo_model, pair, tmp_path):
     alone = encode(tmp_path / "alone.mp4", frames_of(STRANGER, 1, FIRST))
     plain = cli("verify", demo_model, alone, pair, "--json")
     assert (plain.json["same"], "several people" in plain.err) == (False, True)

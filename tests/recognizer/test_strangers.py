@@ -44,4 +44,4 @@ def test_a_poor_probe_has_to_be_nearer():
 
 
 def test_the_limit_is_the_one_that_the_docs_work_out():
-    assert limits(np.array([[0.55, 0.9, 1.0, 1.1]])).item() == pytest.approx(0.672, abs=0.001)
+    assert limits(np.array([[0.55, 0.9, 1.0, 1.1]])).item() == pytest.approx(0.675, abs=0.001)

@@ -10,7 +10,7 @@ from pml_face import Recognizer
 from pml_face.arrays import unit_rows
 from pml_face.demo.footage import photos
 from pml_face.faces import Track
-from pml_face.faces.grouping import Grouper
+from pml_face.faces.grouping import Grouper, meetings
 from pml_face.settings import Overrides
 from pml_face.timeline import cluster, scan
 from pml_face.timeline.naming import name_scene
@@ -59,6 +59,16 @@ def test_clothes_count_for_nothing_where_people_dress_alike():
 
 def test_faces_in_one_frame_are_never_one_group():
     assert sizes([track(AXES[0], 0), track(AXES[0], 0)]) == [1, 1]
+
+
+def test_one_misplaced_track_does_not_keep_a_persons_groups_apart():
+    frontal = [track(AXES[0], second) for second in range(10)]
+    turned = [track(face(0, 0.5, 0), second) for second in [9, *range(20, 30)]]
+    tracks = frontal + turned
+    similarity = np.array([[1, 0.5], [0.5, 1]])
+    groups = GROUPER._merged_despite_strays([frontal, turned], similarity, tracks, meetings(tracks))
+    assert sorted(map(len, groups)) == [1, 20]
+    assert not any(meetings(group).any() for group in groups)
 
 
 def test_scenes_hold_a_bounded_stretch_and_release_every_track_once():

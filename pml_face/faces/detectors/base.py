@@ -10,7 +10,7 @@ from pml_face.faces.crops import Face
 from pml_face.faces.device import Device
 from pml_face.media import Frame
 
-_SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
+SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
 
 #: Called with one batch of a video's frames after another, it gives each frame's faces.
 Follower: TypeAlias = Callable[[Sequence[Frame]], list[list[Face]]]
@@ -27,11 +27,15 @@ class Detector(ABC):
     min_face: int | None = None
     #: Where the user says the weights are.
     weights: str | None = None
+    #: Whether landmarks had better be exact than steady, as for features that forgive no shift.
+    is_exacting: bool = False
 
     #: A track counts as somebody if one of its detections has this score.
     sure: ClassVar[float]
     #: A detection with this score is worth embedding, and counts if it looks like somebody sure.
     clear: ClassVar[float]
+    #: A detection with this score is the right way up. With None, no other way is tried.
+    upright: ClassVar[float | None] = None
     has_weights: ClassVar[bool] = False
 
     @abstractmethod
@@ -40,6 +44,10 @@ class Detector(ABC):
 
     def refine(self, image: Image, face: Face) -> Face:
         """The same face placed more exactly, which is worth its cost before it is embedded."""
+        return face
+
+    def find_again(self, image: Image, face: Face) -> Face:
+        """The face at or near a guess, with landmarks that show any lean."""
         return face
 
     def follower(self) -> Follower | None:
@@ -51,4 +59,4 @@ class Detector(ABC):
         return None
 
     def smallest_face(self, image: Image) -> float:
-        return self.min_face or max(_SMALLEST_FACE, min(image.shape[:2]) * _SMALLEST_SHARE)
+        return self.min_face or max(SMALLEST_FACE, min(image.shape[:2]) * _SMALLEST_SHARE)

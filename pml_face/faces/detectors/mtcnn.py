@@ -47,6 +47,7 @@ STAGES = (
 class Mtcnn(Detector):
     sure = 0.98
     clear = 0.9
+    upright = 0.99
 
     def detect(self, images: Sequence[Image]) -> list[list[Face]]:
         found, size = [], self.device.batch_size(on_cpu=1)
@@ -55,6 +56,10 @@ class Mtcnn(Detector):
                 proposals = self._propose(alike, self.smallest_face(alike[0]))
                 found += list(map(self.confirm, alike, map(self._screen, alike, proposals)))
         return found
+
+    def find_again(self, image: Image, face: Face) -> Face:
+        again = next(iter(self.confirm(image, [face.box])), face)
+        return Face(again.box, again.landmarks, face.confidence)
 
     def follower(self) -> Follower | None:
         # A GPU searches a whole batch of frames faster than it follows faces through them.

@@ -26,7 +26,8 @@ _ACCEPT_ABOVE, _OVERLAP = 0.6, 0.3
 _FINEST = 16
 # The network was trained on faces up to about this size, so larger ones need a smaller copy.
 _LARGEST, _LEVEL_STEP = 200, 4
-_CLOSE_UP, _CLOSE_UP_FACE = 64, 40  # pixels
+# Pixels a side. In the smaller close-up, landmarks are steadier, but always level.
+_CLOSE_UP, _EXACT_CLOSE_UP, _CLOSE_UP_MARGIN = 64, 128, 1.6
 _EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
 _TILE = 1280  # pixels a side, which bounds the memory that a huge photo needs
 
@@ -46,6 +47,7 @@ class _Tile:
 class YuNet(Detector):
     sure = 0.86  # flowers and jars reach 0.85
     clear = 0.7
+    upright = 0.9  # a face that is upside down reaches 0.89
     has_weights = True
 
     def detect(self, images: Sequence[Image]) -> list[list[Face]]:
@@ -64,9 +66,15 @@ class YuNet(Detector):
 
     def refine(self, image: Image, face: Face) -> Face:
         """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
-        window = boxes.squared(face.box, _CLOSE_UP / _CLOSE_UP_FACE).round()
-        pixels = cut_box(image, window, _CLOSE_UP, resize_quickly)
-        tile = _Tile(0, pixels, np.zeros(2), _CLOSE_UP / boxes.sizes(window), _EVERYWHERE, False)
+        return self._close_up(image, face, _EXACT_CLOSE_UP if self.is_exacting else _CLOSE_UP)
+
+    def find_again(self, image: Image, face: Face) -> Face:
+        return self._close_up(image, face, _EXACT_CLOSE_UP)
+
+    def _close_up(self, image: Image, face: Face, side: int) -> Face:
+        window = boxes.squared(face.box, _CLOSE_UP_MARGIN).round()
+        pixels = cut_box(image, window, side, resize_quickly)
+        tile = _Tile(0, pixels, np.zeros(2), side / boxes.sizes(window), _EVERYWHERE, False)
         rows = _decode([output[0] for output in self._network(_as_input([pixels]))], tile)
         rows[:, :14] += np.tile(window[:2], 7)
         rows = rows[boxes.separation(rows[:, :4], face.box) < 0.25]

@@ -110,7 +110,7 @@ class Evidence:
     same_person : float
         The cosine at which a face joins a track that was lost nearby.
     same_track : float
-        The lower cosine that is enough for a face that has only changed its look, in place.
+        The lower cosine that is enough for a poor face that has only changed its look, in place.
     familiar : float
         The higher cosine to a sure track at which a merely clear one counts as somebody too.
     sure, clear : float
@@ -131,6 +131,10 @@ class Evidence:
         if not encoder.knows_faces:
             return cls(same, same, math.inf, detector.sure, detector.clear)
         return cls(same, same - 0.2, same + 0.1, detector.sure, detector.clear)
+
+    def in_place(self, quality: float) -> float:
+        """The cosine that keeps a changed face on its track. A good face has less excuse."""
+        return self.same_track + (self.same_person - self.same_track) * quality**2
 
 
 class Linker:
@@ -223,7 +227,8 @@ class Linker:
             for track in free:
                 similarity = track.similarity(face.features)
                 if track is in_place:
-                    fits = similarity >= self._evidence.same_track
+                    quality = min(face.quality, track.seen[-1][1].quality)
+                    fits = similarity >= self._evidence.in_place(quality)
                 else:
                     fits = similarity >= self._evidence.same_person and (
                         track.distance(face.box, frame.time) < _NEARBY or track.is_crowded()

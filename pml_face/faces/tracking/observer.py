@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import TypeVar
@@ -16,6 +16,7 @@ from pml_face.faces import crops
 from pml_face.faces.clothes import describe_clothes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors.base import Detector, Follower
+from pml_face.faces.detectors.leaning import LeanFinder, refined
 from pml_face.faces.device import Device
 from pml_face.faces.encoder import Encoder
 from pml_face.faces.quality import face_quality
@@ -23,12 +24,14 @@ from pml_face.faces.scene import Scene
 from pml_face.faces.tracking.association import NEW, Associator
 from pml_face.faces.tracking.observation import Observation, Sighting
 from pml_face.faces.tracking.sampling import Reason, Sampler
+from pml_face.faces.turns import levelled
 from pml_face.limits import MAX_FACES_PER_FRAME
 from pml_face.media import Frame
 
 Item = TypeVar("Item")
 
 _FRAMES_IN_BATCH, _PIXELS_IN_BATCH = 10, 40_000_000
+_DARKEST_FRAME = 50  # the grey level of its highlights, below which detectors go blind
 _FACES_IN_BATCH = 4  # on a CPU, where more is no faster and shares the cores less evenly
 
 
@@ -43,6 +46,15 @@ class _Detected:
     templates: list[Floats]
     qualities: list[float]
     was_crowded: bool
+
+    @classmethod
+    def of(cls, segment: int, frame: Frame, faces: Sequence[Face | None]) -> "_Detected":
+        best = sorted(faces, key=lambda face: -_score(face))[:MAX_FACES_PER_FRAME]
+        patches = [crops.patch(frame.image, face) for face in best]
+        templates = [crops.as_template(patch) for patch in patches]
+        qualities = list(map(partial(face_quality, frame.image), best, patches))
+        scene, was_crowded = Scene(frame.image), len(best) < len(faces)
+        return cls(segment, frame, scene, best, templates, qualities, was_crowded)
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,8 @@ class Observer:
                         (in_turn if follower else pool).submit(detect, b) for b in _batches(own)
                     )
 
-            detected = (future.result() for future in _ahead(detections(), threads))
+            upright = (future.result() for future in _ahead(detections(), threads))
+            detected = self._with_leaning(upright, is_stills)
             for observations, embeddings in _ahead(
                 self._sample(detected, is_stills, pool), threads
             ):
@@ -87,19 +100,26 @@ class Observer:
         if self.detector is None:
             found = [[None]] * len(frames)
         else:
-            found = (
-                follower(frames) if follower else self.detector.detect([f.image for f in frames])
-            )
-        batch = []
-        for index, frame in enumerate(frames):
-            faces = found[index]
-            best = sorted(faces, key=lambda face: -_score(face))[:MAX_FACES_PER_FRAME]
-            patches = [crops.patch(frame.image, face) for face in best]
-            templates = [crops.as_template(patch) for patch in patches]
-            qualities = list(map(partial(face_quality, frame.image), best, patches))
-            scene, was_crowded = Scene(frame.image), len(best) < len(faces)
-            batch.append(_Detected(segment, frame, scene, best, templates, qualities, was_crowded))
-        return batch
+            lit = [replace(f, image=crops.brightened(f.image, _DARKEST_FRAME)) for f in frames]
+            found = follower(lit) if follower else self.detector.detect([f.image for f in lit])
+        return [_Detected.of(segment, frame, found[n]) for n, frame in enumerate(frames)]
+
+    def _with_leaning(
+        self, batches: Iterable[list[_Detected]], is_stills: bool
+    ) -> Iterator[list[_Detected]]:
+        """The batches, with the faces that are not upright as well."""
+        if self.detector is None:
+            yield from batches
+            return
+        for segment, own in groupby(batches, lambda batch: batch[0].segment):
+            finder = LeanFinder(self.detector, is_stills)
+            for batch in own:
+                upright = [list(filter(None, each.faces)) for each in batch]
+                found = finder([each.frame for each in batch], upright)
+                yield [
+                    each if faces is before else _Detected.of(segment, each.frame, faces)
+                    for each, before, faces in zip(batch, upright, found, strict=True)
+                ]
 
     def _sample(
         self, batches: Iterable[list[_Detected]], is_stills: bool, pool: Executor
@@ -121,13 +141,19 @@ class Observer:
                 yield observations, [pool.submit(self._embed, part, is_stills) for part in parts]
 
     def _embed(self, chosen: list[tuple[Sighting, Image, Face | None]], is_stills: bool) -> None:
-        if self.detector:
-            chosen = [(s, image, f and self.detector.refine(image, f)) for s, image, f in chosen]
-        samples = [self.encoder.sample(image, face) for _, image, face in chosen]
+        samples = []
+        for sighting, frame, rough in chosen:
+            placed = refined(self.detector, frame, rough) if rough and self.detector else None
+            image, face = levelled(frame, placed)
+            samples.append(self.encoder.sample(image, face))
+            sighting.points, sighting.thumbnail = (
+                _points(frame, placed),
+                crops.thumbnail(image, face),
+            )
+            sighting.clothes = describe_clothes(image, face)
         features = self.encoder.encode(samples, in_video=not is_stills)
-        for (sighting, image, face), row in zip(chosen, features, strict=True):
-            sighting.features, sighting.thumbnail = row, crops.thumbnail(image, face)
-            sighting.points, sighting.clothes = _points(image, face), describe_clothes(image, face)
+        for (sighting, _, _), row in zip(chosen, features, strict=True):
+            sighting.features = row
 
 
 class _Tracklets:

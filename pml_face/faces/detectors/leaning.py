@@ -1,0 +1,162 @@
+"""Finding faces that are sideways, upside down or tilted, at little cost to upright footage."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from pml_face.arrays import Image
+from pml_face.faces import boxes
+from pml_face.faces.crops import Face
+from pml_face.faces.detectors.base import SMALLEST_FACE, Detector, Follower
+from pml_face.faces.scene import Scene
+from pml_face.faces.turns import Turn
+from pml_face.media import Frame
+from pml_face.media.pictures import resize_quickly
+
+_ANGLES = (90, -90, 180, 45, -45)  # detectors cope with the 25° to either side of each
+_GLANCE_SIDE = 8  # in smallest faces: a glance sees those that fill an eighth of the frame
+_DOUBTFUL_SHARE = 0.3
+_BETWEEN_GLANCES, _ANGLE_KEPT = 4.0, 6.0  # seconds
+# Degrees of lean. The landmarks of a poor face are too rough to be suspected of so little.
+_SUSPECT, _SETTLED = 8, 4
+_MOST_STEPS = 4
+_SAME_PLACE = 0.5  # face sizes
+
+
+class LeanFinder:
+    """Adds to what a detector found in consecutive batches of frames.
+
+    Where it found nothing or was unsure, a small copy of one frame is glanced at from other
+    angles. An angle that shows a face plainly is then searched in full, while faces are there.
+    """
+
+    def __init__(self, detector: Detector, is_stills: bool) -> None:
+        self._detector, self._is_stills = detector, is_stills
+        self._glanced: tuple[Scene, float] | None = None
+        #: For each angle in use, its follower and when it last showed a face.
+        self._angles: dict[int, tuple[Follower | None, float]] = {}
+
+    def __call__(self, frames: Sequence[Frame], found: list[list[Face]]) -> list[list[Face]]:
+        if self._detector.upright is None:
+            return found
+        if self._is_stills:
+            return [self._in_photo(f.image, own) for f, own in zip(frames, found, strict=True)]
+        for angle in list(self._angles):
+            found = self._search(angle, frames, found)
+        doubtful = [index for index, faces in enumerate(found) if self._is_doubtful(faces)]
+        if len(doubtful) >= _DOUBTFUL_SHARE * len(frames):
+            middle = doubtful[len(doubtful) // 2]
+            if self._is_due(frames[middle]):
+                for angle in self._glance(frames[middle].image, found[middle]):
+                    self._angles[angle] = self._detector.follower(), frames[0].time
+                    found = self._search(angle, frames, found)
+        return found
+
+    def _is_doubtful(self, faces: list[Face]) -> bool:
+        return not (faces and all(map(self._is_plain, faces)))
+
+    def _is_plain(self, face: Face) -> bool:
+        return face.confidence >= (self._detector.upright or math.inf)
+
+    def _is_due(self, frame: Frame) -> bool:
+        if self._glanced and frame.time - self._glanced[1] + 1e-3 < _BETWEEN_GLANCES:
+            return False
+        scene = Scene(frame.image)
+        if self._glanced and scene.changed_region(self._glanced[0], []) is None:
+            return False
+        self._glanced = scene, frame.time
+        return True
+
+    def _in_photo(self, image: Image, faces: list[Face]) -> list[Face]:
+        if self._is_doubtful(faces):
+            # With no face at all the photo would be lost, so small ones are worth looking for.
+            for angle in self._glance(image, faces, is_thorough=not faces):
+                faces = self._merged(faces, self._detect(image, angle))
+        return faces
+
+    def _glance(self, image: Image, known: list[Face], is_thorough: bool = False) -> list[int]:
+        """The new angles at which some face is plain, and better than at any other."""
+        wanted = _GLANCE_SIDE * (self._detector.min_face or SMALLEST_FACE)
+        scale = 1 if is_thorough else min(1, wanted / min(image.shape[:2]))
+        small = resize_quickly(image, *(max(1, round(n * scale)) for n in image.shape[1::-1]))
+        best = [face for face in known if self._is_plain(face)]
+        seen = [
+            (replace(face, box=face.box / scale), angle)
+            for angle in _ANGLES
+            if angle not in self._angles
+            for face in self._detect(small, angle)
+            if self._is_plain(face)
+        ]
+        angles = []
+        for face, angle in sorted(seen, key=lambda each: -each[0].confidence):
+            if not _rivals(face, best):
+                best.append(face)
+                angles.append(angle)
+        return list(dict.fromkeys(angles))
+
+    def _detect(self, image: Image, angle: int) -> list[Face]:
+        turn = Turn.of_whole(image, angle)
+        (faces,) = self._detector.detect([turn.picture(image, cv2.BORDER_CONSTANT)])
+        return _in_frame(faces, turn, image)
+
+    def _search(
+        self, angle: int, frames: Sequence[Frame], found: list[list[Face]]
+    ) -> list[list[Face]]:
+        follower, seen_at = self._angles.pop(angle)
+        turns = [Turn.of_whole(frame.image, angle) for frame in frames]
+        turned = [
+            replace(frame, image=turn.picture(frame.image, cv2.BORDER_CONSTANT))
+            for frame, turn in zip(frames, turns, strict=True)
+        ]
+        new = follower(turned) if follower else self._detector.detect([f.image for f in turned])
+        merged = []
+        for frame, turn, own, faces in zip(frames, turns, found, new, strict=True):
+            merged.append(self._merged(own, _in_frame(faces, turn, frame.image)))
+            if any(self._is_plain(face) and not _is_in(face, own) for face in merged[-1]):
+                seen_at = frame.time
+        if frames[-1].time - seen_at < _ANGLE_KEPT:
+            self._angles[angle] = follower, seen_at
+        return merged
+
+    def _merged(self, known: list[Face], turned: list[Face]) -> list[Face]:
+        """A turned face must be sure, and takes the place of one that was seen less well."""
+        faces = known
+        for face in turned:
+            rivals = _rivals(face, faces)
+            needed = max([self._detector.sure, *(each.confidence for each in rivals)])
+            if face.confidence >= needed and not any(map(self._is_plain, rivals)):
+                faces = [each for each in faces if not _is_in(each, rivals)] + [face]
+        return faces
+
+
+def refined(detector: Detector, image: Image, face: Face) -> Face:
+    """The face placed exactly. Detectors underrate a lean, so it is stood up step by step."""
+    found, turn = face, Turn.levelling(face, _SUSPECT)
+    if turn is None or (face.confidence < (detector.upright or 0) and not Turn.levelling(face)):
+        return detector.refine(image, face)
+    for _ in range(_MOST_STEPS):
+        again = detector.find_again(turn.picture(image), turn.forth(found))
+        found = turn.back(again)
+        turn = Turn.around(found)
+        if Turn.levelling(again, _SETTLED) is None:
+            break
+    if Turn.levelling(found) is None:
+        return detector.refine(image, face)
+    return turn.back(detector.refine(turn.picture(image), turn.forth(found)))
+
+
+def _in_frame(faces: list[Face], turn: Turn, image: Image) -> list[Face]:
+    size = np.array(image.shape[1::-1])
+    placed = map(turn.back, faces)
+    return [f for f in placed if (np.abs(boxes.centres(f.box) - size / 2) < size / 2).all()]
+
+
+def _rivals(face: Face, others: list[Face]) -> list[Face]:
+    return [each for each in others if boxes.separation(face.box, each.box) < _SAME_PLACE]
+
+
+def _is_in(face: Face, faces: list[Face]) -> bool:
+    return any(each is face for each in faces)

@@ -1,0 +1,122 @@
+"""Carrying a video's sound over to a copy, in step with its pictures."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, open_container
+
+_PLAYABLE_IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
+_RATE = 48_000
+_TOLERANCE, _LONGEST_SILENCE = _RATE // 20, 60 * _RATE  # samples
+_IN_STEP = 1.0  # seconds
+
+
+class SoundCopier:
+    """One audio stream: as it is where MP4 can hold it, and else as stereo AAC.
+
+    Where recordings were joined, the sound leaps when the pictures do, and by as much.
+    """
+
+    def __init__(self, source: Any, index: int, output: Any) -> None:
+        stream, self._output = source.streams[index], output
+        # A broadcast may change its channels at any moment, which an MP4 track cannot.
+        codec = stream.codec_context.codec.canonical_name
+        self._is_copied = codec in _PLAYABLE_IN_MP4 and not is_broadcast(source)
+        self._stream = (
+            output.add_stream_from_template(stream)
+            if self._is_copied
+            else output.add_stream("aac", _RATE, layout="stereo")
+        )
+        self._resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
+        self._packets = _timed_packets(source, stream)
+        self._next = next(self._packets, None)
+        self._offset: float | None = None  # of the pictures, when sound was last written
+        self._written = -math.inf
+        self._samples: int | None = None  # where the encoder has got to
+
+    @classmethod
+    def for_each(cls, video: Path, output: Any, readers: ExitStack) -> list["SoundCopier"]:
+        """Each stream has its own reader, so that none waits for another."""
+        with closing(open_container(video)) as source:
+            indices = [stream.index for stream in source.streams.audio if stream.codec_context]
+        return [
+            cls(readers.enter_context(closing(open_container(video))), i, output) for i in indices
+        ]
+
+    def write_until(self, time: float, offset: float) -> None:
+        """Catch up with the picture at `time`, whose own timestamp is `time - offset`."""
+        while self._next:
+            packet, stamp, has_leapt = self._next
+            at, has_joined = stamp + offset, self._offset not in (None, offset)
+            if has_joined and not has_leapt and abs(at - time) > _IN_STEP:
+                pass  # the last recording's sound outlasted its pictures
+            elif at > time:
+                return
+            elif at > self._written:
+                self._write(packet, at, offset)
+            elif has_leapt and not has_joined and time < self._written + LONGEST_BROADCAST_GAP:
+                return  # the pictures are about to start again too
+            self._next = next(self._packets, None)
+
+    def finish(self) -> None:
+        """Write the sound that goes on after the last picture."""
+        while self._next and self._offset is not None:
+            packet, stamp, has_leapt = self._next
+            if has_leapt:
+                break
+            if stamp + self._offset > self._written:
+                self._write(packet, stamp + self._offset, self._offset)
+            self._next = next(self._packets, None)
+        if not self._is_copied:
+            self._output.mux(self._stream.encode(None))
+
+    def _write(self, packet: Any, at: float, offset: float) -> None:
+        self._written, self._offset = at, offset
+        packet.pts = packet.dts = round(at / packet.time_base)
+        if self._is_copied:
+            packet.stream = self._stream
+            self._output.mux(packet)
+            return
+        with suppress(av.InvalidDataError):  # a damaged packet leaves a moment's silence
+            for frame in packet.decode():
+                self._encode(frame, at)
+
+    def _encode(self, frame: av.AudioFrame, at: float) -> None:
+        """Samples follow one another without a break, so a gap is filled with silence."""
+        kind = frame.format.name, frame.layout.name, frame.sample_rate
+        if kind not in self._resamplers:
+            self._resamplers[kind] = av.AudioResampler("fltp", "stereo", _RATE)
+        due = round(at * _RATE)
+        if self._samples is None or due - self._samples > _LONGEST_SILENCE:
+            self._samples = due
+        elif due - self._samples > _TOLERANCE:
+            silence = np.zeros((2, due - self._samples), np.float32)
+            self._append(av.AudioFrame.from_ndarray(silence, "fltp", "stereo"))
+        frame.pts = None
+        for part in self._resamplers[kind].resample(frame):
+            self._append(part)
+
+    def _append(self, frame: av.AudioFrame) -> None:
+        assert self._samples is not None
+        frame.sample_rate, frame.time_base, frame.pts = _RATE, Fraction(1, _RATE), self._samples
+        self._samples += frame.samples
+        self._output.mux(self._stream.encode(frame))
+
+
+def _timed_packets(source: Any, stream: Any) -> Iterator[tuple[Any, float, bool]]:
+    """Each packet, its timestamp in seconds, and whether that breaks with the one before."""
+    previous = None
+    with suppress(av.FFmpegError, IndexError):  # the scan has warned of a damaged file
+        for packet in source.demux(stream):
+            if packet.pts is not None and packet.size:
+                stamp = float(packet.pts * packet.time_base)
+                step = 0 if previous is None else stamp - previous
+                yield packet, stamp, not -_IN_STEP < step < LONGEST_BROADCAST_GAP
+                previous = stamp

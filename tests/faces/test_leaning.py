@@ -1,0 +1,65 @@
+import cv2
+import numpy as np
+import pytest
+
+from pml_face import Clip, Recognizer
+from pml_face.faces.crops import ARCFACE_LAYOUT, Face
+from pml_face.faces.detectors.leaning import LeanFinder
+from pml_face.faces.turns import Turn
+from pml_face.timeline import scan, track
+from tests.support.videos import ANN, BOB, blank, encode, frames_of
+
+ANGLES = [-60, -45, -25, 35, 50, 90, -90, 180]
+
+
+def turned(frames, angle):
+    matrix = cv2.getRotationMatrix2D((79.5, 79.5), -angle, 1)
+    return [cv2.warpAffine(f, matrix, (160, 160), borderValue=(48,) * 3) for f in frames]
+
+
+@pytest.mark.parametrize("angle", [0, *ANGLES])
+def test_a_face_and_its_picture_turn_together_and_back(angle):
+    face = Face(np.array([60.0, 20, 90, 60]), ARCFACE_LAYOUT * 30 + [60, 25], 0.9)
+    image = np.zeros((100, 160, 3), np.uint8)
+    image[39:41, 74:76] = 255
+    turn = Turn.of_whole(image, angle)
+    spot = np.argwhere(turn.picture(image)[..., 0] > 100).mean(axis=0)[::-1] + 0.5
+    assert spot == pytest.approx(turn.forth(face).box.reshape(2, 2).mean(axis=0), abs=0.5)
+    np.testing.assert_allclose(turn.back(turn.forth(face)).landmarks, face.landmarks)
+
+
+@pytest.mark.parametrize("angle", ANGLES)
+def test_a_turned_clip_is_identified(detector_model, angle):
+    frames = turned(frames_of(seconds=1), angle)
+    assert Recognizer(detector_model).classify(Clip(iter(frames))).person == ANN
+
+
+@pytest.mark.parametrize("angle", ANGLES)
+def test_a_turned_photos_landmarks_lean_with_it(detecting, angle):
+    def lean(photo):
+        (found,) = track(photo, **detecting)
+        return Turn.around(found.face_at(0, photo)).angle
+
+    upright = frames_of(seconds=0.1)
+    difference = lean(turned(upright, angle)[0]) - lean(upright[0]) - angle
+    assert abs((difference + 180) % 360 - 180) < 10
+
+
+def test_a_scan_follows_a_camera_that_is_turned_and_turned_back(detector_model, tmp_path):
+    frames = frames_of(seconds=4) + turned(frames_of(BOB, 6), 90) + frames_of(seconds=4)
+    found = scan(Recognizer(detector_model), encode(tmp_path / "v.mp4", frames))
+    assert sorted((each.start, each.end, each.person) for each in found) == [
+        pytest.approx(each, abs=0.3) for each in [(0, 4, ANN), (4, 10, BOB), (10, 14, ANN)]
+    ]
+
+
+@pytest.mark.parametrize(("frames", "most"), [(frames_of(seconds=4), 0), (blank(4), 5)])
+def test_upright_or_still_footage_is_hardly_turned(recognizer, monkeypatch, frames, most):
+    turns, detect = [], LeanFinder._detect
+    monkeypatch.setattr(LeanFinder, "_detect", lambda *a: turns.append(1) or detect(*a))
+    recognizer.classify(Clip(iter(frames)))
+    assert len(turns) == most
+
+
+def test_no_face_points_to_the_smallest_size(recognizer):
+    assert "--min-face" in recognizer.classify(blank(0.2)).message
