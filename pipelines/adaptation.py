@@ -22,7 +22,8 @@ RUNS: dict[str, dict[str, Any]] = {
 
 
 def accuracy(entries: list[Entry], weights: Path | None = None) -> dict[str, object]:
-    results = evaluate(entries, embedder="dinov2", weights=weights, methods="mean,auto").methods
+    options: dict[str, Any] = {"embedder": "dinov2", "weights": weights, "views": 0}
+    results = evaluate(entries, methods="mean,auto", **options).methods
     return {name: f"{100 * result.rank1:.1f}" for name, result in results.items()}
 
 
