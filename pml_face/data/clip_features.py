@@ -13,6 +13,7 @@ from pml_face.faces import Encoder, Track, TrackBatch, main_face
 from pml_face.faces.main_face import count_others
 from pml_face.faces.views import Portrait
 from pml_face.media import Clip
+from pml_face.media.files import pictures_in
 
 _MOST_FRAMES = 256  # of one clip's main face
 
@@ -22,7 +23,8 @@ class ClipFeatures:
     """A clip's main face. `digest` is of the whole file; `part` says which stretch and face.
 
     `qualities` and `portraits` go with the rows of `features`. `views` has the features of
-    degraded copies, for a gallery. `others` counts the other people that the clip holds.
+    degraded copies, for a gallery. `others` counts the other people that the clip holds, and
+    `strays` are the pictures of a folder that hold only such people.
     """
 
     name: str
@@ -35,6 +37,7 @@ class ClipFeatures:
     portraits: tuple[Portrait, ...] = field(default=(), repr=False)
     views: Features | None = field(default=None, repr=False)
     others: int = 0
+    strays: tuple[str, ...] = ()
 
     @property
     def sample_qualities(self) -> Floats:
@@ -54,7 +57,9 @@ class ClipFeatures:
         return None
 
 
-def main_face_features(clip: Clip, stream: Iterable[TrackBatch], encoder: Encoder) -> ClipFeatures:
+def main_face_features(
+    clip: Clip, stream: Iterable[TrackBatch], encoder: Encoder, fps: float
+) -> ClipFeatures:
     tracks, convincing, is_stills = list[Track](), list[Track](), clip.is_stills
     for batch in stream:
         tracks += batch.tracks
@@ -80,4 +85,15 @@ def main_face_features(clip: Clip, stream: Iterable[TrackBatch], encoder: Encode
         qualities=np.concatenate([track.sample_qualities for track in chosen])[kept],
         portraits=tuple(portraits[index] for index in kept),
         others=count_others(clip, chosen, rest, encoder),
+        strays=_strays(clip, chosen, rest, fps),
     )
+
+
+def _strays(clip: Clip, chosen: list[Track], rest: list[Track], fps: float) -> tuple[str, ...]:
+    def pictures(tracks: list[Track]) -> set[int]:
+        return {round(time * fps) for track in tracks for time in track.times}
+
+    unused = pictures(rest) - pictures(chosen)
+    if not (unused and clip.path and clip.path.is_dir()):
+        return ()
+    return tuple(str(each) for index, each in enumerate(pictures_in(clip.path)) if index in unused)

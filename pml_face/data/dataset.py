@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -83,10 +83,10 @@ def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(found.values())
 
 
-def clips_under(top: Path, root: Path | None = None) -> list[Path]:
+def clips_under(top: Path, root: Path | None = None, beside: Collection[Path] = ()) -> list[Path]:
     """Every video and `.npy` file in or below a folder, and every folder that holds pictures."""
     clips = []
-    for folder in files.folders_under(top, root):
+    for folder in files.folders_under(top, root, beside):
         items = files.visible(folder)
         clips += [item for item in items if files.is_video(item) or files.is_features(item)]
         if any(map(files.is_picture, items)):
@@ -99,11 +99,14 @@ def _is_clip(path: Path) -> bool:
 
 
 def _from_folder(root: Path) -> Iterator[Entry]:
-    for item in files.visible(root):
+    items = files.visible(root)
+    linked = [item.resolve() for item in items if item.is_symlink() and item.is_dir()]
+    elsewhere = [each for each in linked if not root.resolve().is_relative_to(each)]
+    for item in items:
         if files.is_video(item):
             log.warning("Passed over %s: it is in no person's folder", item)
         elif item.is_dir():
-            clips = clips_under(item, root)
+            clips = clips_under(item, root, elsewhere)
             if not clips:
                 log.warning("Passed over %s: it holds no clips", item)
             person = person_name(item.name)

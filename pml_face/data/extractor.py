@@ -87,7 +87,9 @@ class Extractor:
                         continue
                     _, stream = next(streams)
                     with confined_to(clip.name):
-                        results.append(main_face_features(clip, stream, self.encoder))
+                        results.append(
+                            main_face_features(clip, stream, self.encoder, self.settings.fps)
+                        )
                 except ClipError as error:
                     results.append(error)
         finally:
@@ -192,6 +194,8 @@ class Extractor:
         for batch in self.finder.link(up_to(seen, end)):
             parts = (track.between(start, end) for track in batch.tracks)
             yield replace(batch, tracks=tuple(filter(None, parts)), began=max(start, batch.began))
+        if batch.reached <= start:
+            raise UnreadableClipError(clip.name, f"there is no frame after {start:g} s")
 
 
 def _ready(clip: Clip) -> ClipFeatures:

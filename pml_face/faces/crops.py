@@ -28,7 +28,8 @@ TIGHT_LAYOUT = (ARCFACE_LAYOUT - [0.5, 0.6]) * 1.25 + 0.5
 THUMBNAIL_MARGIN = 1.3
 _THUMBNAIL_SIDE = 80
 _DARK_BELOW, _MOST_GAIN = 100, 10  # the grey level of a crop's highlights
-_ROWS_FOR_LIGHT = 90
+_DARKEST_FRAME = 50  # the same for a frame, below which detectors go blind
+_ROWS_FOR_LIGHT, _CELLS_FOR_LIGHT = 90, 24
 _TEMPLATE_SIDE = 24
 
 
@@ -91,6 +92,16 @@ def brightened(crop: Image, least: float = _DARK_BELOW) -> Image:
     if highlights >= least:
         return crop
     return cv2.convertScaleAbs(crop, alpha=least / max(highlights, least / _MOST_GAIN))
+
+
+def brightened_frame(image: Image) -> Image:
+    """A frame that is dark all over, raised. A lit face on a dark stage would be blown out."""
+    raised = brightened(image, _DARKEST_FRAME)
+    if raised is image:
+        return image
+    # Averaged over cells, so that a clock in the corner or a speck of noise is no light.
+    cells = resize(image, _CELLS_FOR_LIGHT, _CELLS_FOR_LIGHT)
+    return image if cells.max() >= _DARK_BELOW else raised
 
 
 def patch(image: Image, face: Face | None) -> Image:

@@ -83,12 +83,17 @@ def _pointed_at(clip: Clip, people: list[list[Track]]) -> list[Track]:
 
 def _turned_away(chosen: list[Track], tracks: Sequence[Track], encoder: Encoder) -> list[Track]:
     """Photos with one face, which is not clearly another's. Two profiles may share little."""
-    appearance, least = _appearance(chosen), _IN_ANY_POSE * encoder.same_person
+    appearance, best = _appearance(chosen), max(track.quality for track in chosen)
+
+    def is_alike(track: Track) -> bool:
+        share = np.interp(min(best, track.quality) ** 2, [0, 1], [_IN_ANY_POSE, _ACROSS_PHOTOS])
+        return bool(track.appearance @ appearance >= share * encoder.same_person)
+
     return [
         track
         for track in tracks
         if track not in chosen
-        and track.appearance @ appearance >= least
+        and is_alike(track)
         and not any(track.meets(other) for other in tracks if other is not track)
     ]
 

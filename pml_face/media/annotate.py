@@ -1,6 +1,7 @@
 """Writing a copy of a video with labels drawn on it."""
 
 import itertools
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from fractions import Fraction
@@ -19,6 +20,9 @@ from pml_face.media.sound import SoundCopier
 from pml_face.media.video import Video
 from pml_face.media.writing import new_mp4
 
+log = logging.getLogger(__name__)
+
+_SETTLING = 0.5  # seconds after a join, in which frames of both recordings may come in turn
 _TICK = Fraction(1, 90_000)
 _BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer
 
@@ -55,6 +59,7 @@ def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> N
         encoder.color_range = ColorRange.MPEG
         sounds, reformatter = SoundCopier.for_each(source, output, readers), VideoReformatter()
 
+        offset, joined_at = video.clock_offset, 0.0
         for frame, time, _ in itertools.chain([first], frames):
             image = video.upright(frame).copy()
             draw(image, time)
@@ -67,12 +72,18 @@ def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> N
             )
             marked.pts, marked.time_base = round(time / _TICK), _TICK
             output.mux(stream.encode(marked))
-            for sound in sounds:
-                sound.write_until(time, video.clock_offset)
+            if video.clock_offset != offset:
+                offset, joined_at = video.clock_offset, time
+            if time - joined_at >= _SETTLING:
+                for sound in sounds:
+                    sound.write_until(time, offset)
             update(time)
         output.mux(stream.encode(None))
         for sound in sounds:
+            sound.write_until(time, offset)
             sound.finish()
+            if sound.lost >= 1:
+                log.warning("%s: %.0f s of its sound cannot be decoded", source, sound.lost)
 
 
 def _fitted(image: Image, width: int, height: int) -> Image:

@@ -28,7 +28,7 @@ from pml_face.media.files import (
 )
 from pml_face.media.frame import Frame, Warn, check_size
 from pml_face.media.pictures import holds_picture, read_picture
-from pml_face.media.video import Video
+from pml_face.media.video import Video, holds_video
 
 _FRAMES_AHEAD, _BYTES_AHEAD = 10, 80_000_000
 
@@ -106,9 +106,9 @@ class Clip:
             return holds_picture(self.source)
         if self.path is None:
             return not self.is_stream
-        if self.path.is_dir() or is_picture(self.path):
-            return True
-        return self.path.is_file() and holds_picture(self.path)
+        if not self.path.is_file():
+            return self.path.is_dir() or is_picture(self.path)
+        return holds_picture(self.path) or (is_picture(self.path) and not holds_video(self.path))
 
     def absolute(self) -> "Clip":
         """The same clip, for a process with another working folder."""
@@ -182,8 +182,8 @@ def _frames(clip: Clip, fps: float, warn: Warn) -> Generator[Frame, None, None]:
         with Video(clip.file, warn) as video:
             yield from video.sample(fps, start, end)
         return
-    held = None
-    for index, each in enumerate(_pictures(clip, warn)):
+    held, index = None, -1
+    for index, each in _pictures(clip, warn):
         frame = each if isinstance(each, Frame) else Frame(each, index / fps, (index + 1) / fps)
         if frame.time >= end - 1e-6:
             break
@@ -194,35 +194,39 @@ def _frames(clip: Clip, fps: float, warn: Warn) -> Generator[Frame, None, None]:
                 yield replace(held, is_last=False)
             held = frame
     if held is None:
-        raise UnreadableClipError(clip.name, "it holds no readable picture")
+        reason = "it holds no readable picture"
+        if index >= 0:
+            reason = f"there is no picture after {start:g} s; start and end are for videos"
+        raise UnreadableClipError(clip.name, reason)
     yield replace(held, is_last=True)
 
 
-def _pictures(clip: Clip, warn: Warn) -> Iterator[Image | Frame]:
+def _pictures(clip: Clip, warn: Warn) -> Iterator[tuple[int, Image | Frame]]:
+    """Each readable picture, with its place among all of them."""
     if isinstance(clip.source, np.ndarray):
         frames = clip.source[None] if clip.source.ndim == 3 else clip.source
         _check_frames(clip.name, frames, "(n_frames, height, width, 3)", clip.source.shape)
-        yield from map(np.ascontiguousarray, frames)
+        yield from enumerate(map(np.ascontiguousarray, frames))
     elif isinstance(clip.source, Iterator):
-        for each in clip.source:
+        for index, each in enumerate(clip.source):
             # A copy, as a camera may fill the same buffer again.
             image = np.array(each.image if isinstance(each, Frame) else each, order="C")
             _check_frames(clip.name, image[None], "(height, width, 3)", image.shape)
-            yield replace(each, image=image) if isinstance(each, Frame) else image
+            yield index, replace(each, image=image) if isinstance(each, Frame) else image
     elif isinstance(clip.source, bytes):
-        yield read_picture(clip.source)
+        yield 0, read_picture(clip.source)
     elif (path := Path(clip.source)).is_dir():
         if not (pictures := pictures_in(path)):
             has_videos = any(map(is_video, visible(path)))
             reason = "name the videos in it" if has_videos else "it holds no videos or pictures"
             raise UnreadableClipError(clip.name, f"not a folder of frames; {reason}")
-        for number, picture in enumerate(pictures, start=1):
+        for index, picture in enumerate(pictures):
             try:
-                yield read_picture(picture)
+                yield index, read_picture(picture)
             except UnreadableClipError as error:
-                warn(f"picture {number} of {len(pictures)} was left out: {error.reason}")
+                warn(f"picture {index + 1} of {len(pictures)} was left out: {error.reason}")
     else:
-        yield read_picture(path)
+        yield 0, read_picture(path)
 
 
 def _check_frames(clip: str, frames: NDArray[Any], wanted: str, shape: tuple[int, ...]) -> None:

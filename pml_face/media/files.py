@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from natsort import natsorted, ns
@@ -83,11 +83,14 @@ def pictures_in(folder: Path) -> list[Path]:
     return [entry for entry in visible(folder) if is_picture(entry)]
 
 
-def folders_under(top: Path, root: Path | None = None) -> Iterator[Path]:
+def folders_under(
+    top: Path, root: Path | None = None, beside: Collection[Path] = ()
+) -> Iterator[Path]:
     """`top` and every folder below it, each once.
 
     Links are followed out of `root`, which is `top` or else its parent. A link to another part of
-    `root`, or to a folder above it, would list the clips there under a second name.
+    `root`, or to a folder above it, would list the clips there under a second name. So would one
+    into `beside`, which has the places outside `root` that its own entries link to.
     """
     is_within_root, root = root is not None, (root or top).resolve()
     waiting, seen = [(top, 0, root)], set[Path]()
@@ -95,7 +98,12 @@ def folders_under(top: Path, root: Path | None = None) -> Iterator[Path]:
         folder, depth, parent = waiting.pop()
         real = folder.resolve()
         is_link = real != parent / folder.name and (depth > 0 or is_within_root)
-        if is_link and _leads_back(real, parent, root):
+        is_anothers = depth > 0 and any(
+            _overlap(real, other) for other in beside if other != top.resolve()
+        )
+        if is_link and any(map(_SYSTEM_FOLDERS.fullmatch, set(real.parts) - set(root.parts))):
+            log.warning("Passed over %s: it is a link into a bin or a snapshot", folder)
+        elif is_link and (is_anothers or _leads_back(real, parent, root)):
             log.warning("Passed over %s: it is a link to a folder beside or above it", folder)
         elif depth > _DEEPEST:
             log.warning("Passed over the folders more than %d levels below %s", _DEEPEST, top)
@@ -119,6 +127,10 @@ def videos_under(folder: Path) -> list[Path]:
 
 def _is_clutter(name: str) -> bool:
     return name.startswith(".") or _SYSTEM_FOLDERS.fullmatch(name) is not None
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _leads_back(target: Path, parent: Path, root: Path) -> bool:

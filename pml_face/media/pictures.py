@@ -36,8 +36,8 @@ def read_picture(file: Path | bytes) -> Image:
         with _opened(file) as picture:
             check_size(name, *picture.size)  # so far, only the header has been read
             PIL.ImageOps.exif_transpose(picture, in_place=True)
-            if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-                return np.dstack([np.asarray(picture) >> 8] * 3).astype(np.uint8)
+            if picture.mode.startswith(("I", "F")):
+                return _from_deep_grey(picture)
             return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
     except PIL.Image.DecompressionBombError as error:
         reason = f"beyond the limit of {MAX_PIXELS // 10**6} megapixels"
@@ -58,6 +58,13 @@ def holds_picture(file: Path | bytes) -> bool:
         return True
     except _DAMAGE:
         return False
+
+
+def _from_deep_grey(picture: PIL.Image.Image) -> Image:
+    """Pillow would clip it. Cameras leave some of the bits unused, so the brightest sets white."""
+    grey = np.nan_to_num(np.asarray(picture, np.float32)).clip(0)
+    white = 2 ** np.ceil(np.log2(max(grey.max(), 1)))
+    return np.dstack([(grey * (256 / white)).clip(0, 255).astype(np.uint8)] * 3)
 
 
 def _opened(file: Path | bytes) -> PIL.ImageFile.ImageFile:

@@ -4,18 +4,20 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
-from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, open_container
+from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, is_join, open_container
 
 _PLAYABLE_IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
 _RATE = 48_000
 _TOLERANCE, _LONGEST_SILENCE = _RATE // 20, 60 * _RATE  # samples
 _IN_STEP = 1.0  # seconds
+_PACKETS_AHEAD = 100  # two or three seconds
 
 
 class SoundCopier:
@@ -39,6 +41,8 @@ class SoundCopier:
         self._next = next(self._packets, None)
         self._offset: float | None = None  # of the pictures, when sound was last written
         self._written = -math.inf
+        #: Seconds of sound that could not be decoded, and are silent in the copy.
+        self.lost = 0.0
         self._samples: int | None = None  # where the encoder has got to
 
     @classmethod
@@ -55,7 +59,7 @@ class SoundCopier:
         while self._next:
             packet, stamp, has_leapt = self._next
             at, has_joined = stamp + offset, self._offset not in (None, offset)
-            if has_joined and not has_leapt and abs(at - time) > _IN_STEP:
+            if has_joined and not has_leapt and (abs(at - time) > _IN_STEP or self._leaps_soon()):
                 pass  # the last recording's sound outlasted its pictures
             elif at > time:
                 return
@@ -77,6 +81,10 @@ class SoundCopier:
         if not self._is_copied:
             self._output.mux(self._stream.encode(None))
 
+    def _leaps_soon(self) -> bool:
+        self._packets, ahead = tee(self._packets)
+        return any(has_leapt for _, _, has_leapt in islice(ahead, _PACKETS_AHEAD))
+
     def _write(self, packet: Any, at: float, offset: float) -> None:
         self._written, self._offset = at, offset
         packet.pts = packet.dts = round(at / packet.time_base)
@@ -84,9 +92,11 @@ class SoundCopier:
             packet.stream = self._stream
             self._output.mux(packet)
             return
-        with suppress(av.InvalidDataError):  # a damaged packet leaves a moment's silence
+        try:
             for frame in packet.decode():
                 self._encode(frame, at)
+        except av.InvalidDataError:
+            self.lost += float((packet.duration or 0) * packet.time_base)
 
     def _encode(self, frame: av.AudioFrame, at: float) -> None:
         """Samples follow one another without a break, so a gap is filled with silence."""
@@ -118,5 +128,5 @@ def _timed_packets(source: Any, stream: Any) -> Iterator[tuple[Any, float, bool]
             if packet.pts is not None and packet.size:
                 stamp = float(packet.pts * packet.time_base)
                 step = 0 if previous is None else stamp - previous
-                yield packet, stamp, not -_IN_STEP < step < LONGEST_BROADCAST_GAP
+                yield packet, stamp, is_join(step, in_broadcast=True)
                 previous = stamp

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -32,7 +32,7 @@ _LENIENT_TAGS: dict[str, Any] = (
 )
 _WORTH_SEEKING = 10.0  # seconds
 LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
-_LONGEST_STEP_BACK = 1.0
+_LONGEST_STEP_BACK, _BROADCAST_JITTER = 1.0, 0.15
 _SHORTFALL_ALLOWED = 0.5
 _JOIN_LAG = 3  # packets
 
@@ -57,6 +57,15 @@ def open_container(file: Path | bytes) -> av.container.InputContainer:
         raise UnreadableClipError(name, error.strerror or str(error)) from error
     except av.FFmpegError as error:
         raise UnreadableClipError(name, _why_unopened(file)) from error
+
+
+def holds_video(path: Path) -> bool:
+    """Whether a file's content is a video. FFmpeg also opens a damaged HEIC photo, as one frame."""
+    try:
+        with Video(path) as video:
+            return len(list(islice(video.timed_frames(), 2))) == 2
+    except UnreadableClipError:
+        return False
 
 
 def is_broadcast(container: av.container.InputContainer) -> bool:
@@ -136,8 +145,7 @@ class Video:
         offset, time, until = -origin, -math.inf, 0.0
         for frame in frames:
             previous, time = time, until if frame.time is None else frame.time + offset
-            is_leap = is_broadcast(self._container) and 0 < until < time - LONGEST_BROADCAST_GAP
-            if is_leap or time < previous - _LONGEST_STEP_BACK:  # two recordings were joined
+            if until and is_join(time - previous, is_broadcast(self._container)):
                 offset, time = offset + until - time, until
             elif time <= previous:
                 time = until
@@ -249,13 +257,20 @@ class Video:
         return math.isfinite(reached) and reached < promised - _SHORTFALL_ALLOWED
 
 
+def is_join(step: float, in_broadcast: bool) -> bool:
+    """Whether a step from one timestamp to the next is where another recording starts."""
+    if in_broadcast:
+        return not -_BROADCAST_JITTER < step < LONGEST_BROADCAST_GAP
+    return step < -_LONGEST_STEP_BACK
+
+
 @lru_cache(maxsize=16)
 def _is_unbroken(path: Path, stream: int, _version: int) -> bool:
     """Reads the timestamps without decoding, once for all the stretches cut from a file."""
     with closing(open_container(path)) as container, suppress(av.FFmpegError, IndexError):
         packets = container.demux(container.streams[stream])
         stamps = (float(p.dts * p.time_base) for p in packets if p.dts is not None and p.time_base)
-        return all(-_LONGEST_STEP_BACK < b - a < LONGEST_BROADCAST_GAP for a, b in pairwise(stamps))
+        return not any(is_join(b - a, in_broadcast=True) for a, b in pairwise(stamps))
     return False
 
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
-from pml_face.arrays import Floats, Integers
+from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.names import listing
 from pml_face.recognizer.answers import Suspect
 from pml_face.recognizer.model import Gallery
@@ -14,6 +14,9 @@ from pml_face.recognizer.model import Gallery
 # Positions on the way from the usual distance to one's own person (0) to that to others (1).
 _LIKE_A_MATCH, _LIKE_A_STRANGER = 0.3, 0.85
 _CLEAR_LEAD = 0.35
+_BEYOND_DOUBT = (
+    0.15  # above the same-person cosine, as the means of look-alikes' photos come near it
+)
 
 
 def duplicates(gallery: Gallery) -> dict[int, Suspect]:
@@ -55,6 +58,31 @@ def mislabelled(
         else:
             continue
         suspects[position] = Suspect(member.clip.name, member.person, "mislabelled", other, message)
+    return suspects
+
+
+def twins(gallery: Gallery, same_person: float, besides: Container[int]) -> dict[int, Suspect]:
+    """Clips that are all a person has, and that show the same face as another person's only clip.
+
+    No such clip can be held out, so `mislabelled` never sees it.
+    """
+    from sklearn.neighbors import NearestNeighbors
+
+    alone = np.flatnonzero(np.bincount(gallery.people)[gallery.people] == 1).tolist()
+    members = {at: gallery.members[at] for at in alone if at not in besides}
+    if len(members) < 2:
+        return {}
+    means = unit_rows(np.array([each.clip.features.mean(axis=0) for each in members.values()]))
+    distances, nearest = NearestNeighbors(n_neighbors=1, metric="cosine").fit(means).kneighbors()
+    suspects, people = {}, [each.person for each in members.values()]
+    for (at, member), distance, row in zip(
+        members.items(), distances.flat, nearest.flat, strict=True
+    ):
+        if 1 - distance > same_person + _BEYOND_DOUBT:
+            message = f"is filed under {member.person} but looks like {people[row]}"
+            suspects[at] = Suspect(
+                member.clip.name, member.person, "mislabelled", people[row], message
+            )
     return suspects
 
 

@@ -10,7 +10,7 @@ from pml_face.names import listing
 log = logging.getLogger(__name__)
 
 IN_A_TABLE = "list the clip in a CSV file with start, x and y"
-WITH_FLAGS = "point at it with --start and --at X,Y"
+WITH_FLAGS = "point at it with --at X,Y, and in a video with --start too"
 
 
 def warn_of_others(clips: Iterable[ClipFeatures], remedy: str) -> None:
@@ -21,6 +21,16 @@ def warn_of_others(clips: Iterable[ClipFeatures], remedy: str) -> None:
             listing(crowded),
             remedy,
         )
+
+
+def warn_of_strays(examples: Iterable[Example]) -> None:
+    for example in examples:
+        if example.entry.is_loose and example.clip.strays:
+            log.warning(
+                "Left out %s: no face there looks like the other photos of %s",
+                listing(example.clip.strays),
+                example.entry.person,
+            )
 
 
 def check_enrolment(examples: Sequence[Example], known_as: Iterable[str | None]) -> None:
@@ -35,3 +45,4 @@ def check_enrolment(examples: Sequence[Example], known_as: Iterable[str | None])
             )
         log.warning("%s looks like %s", example.clip.name, name)
     warn_of_others((example.clip for example in examples), WITH_FLAGS)
+    warn_of_strays(examples)

@@ -81,6 +81,8 @@ def fit_gallery(
         suspects = audit.duplicates(gallery)
         for fold, distances in zip(by_clip, held_out, strict=True):
             suspects |= audit.mislabelled(gallery, fold.held_out, distances, besides=suspects)
+        if source and (kind := EMBEDDERS.get(source.settings.embedder)) and kind.knows_faces:
+            suspects |= audit.twins(gallery, kind.same_person, besides=suspects)
         update(2)
         rule: Rule
         if strangers:

@@ -31,7 +31,13 @@ from pml_face.recognizer import model_file
 from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
 from pml_face.recognizer.audit import doubtful_names
 from pml_face.recognizer.balanced import balanced_labels, quotas
-from pml_face.recognizer.bystanders import IN_A_TABLE, WITH_FLAGS, check_enrolment, warn_of_others
+from pml_face.recognizer.bystanders import (
+    IN_A_TABLE,
+    WITH_FLAGS,
+    check_enrolment,
+    warn_of_others,
+    warn_of_strays,
+)
 from pml_face.recognizer.deciding import Decisions, Faces, Probe, decide
 from pml_face.recognizer.model import Gallery, Member, Model, Source
 from pml_face.recognizer.pairs import verify_pair
@@ -76,13 +82,15 @@ class Recognizer:
             raise DataError("training needs at least one person, and the data set has nobody")
         extractor = Extractor(settings.part(Extraction), reading)
         examples = with_views(read_examples(entries, extractor), extractor, training.views_used)
-        warn_of_others((example.clip for example in examples if example.is_usable), IN_A_TABLE)
+        usable = [example for example in examples if example.is_usable]
+        warn_of_others((example.clip for example in usable), IN_A_TABLE)
+        warn_of_strays(usable)
         source = None
         if "embedder" in settings.model_fields_set or extractor.extracted or extractor.cached:
             source = Source(
                 extractor.settings, extractor.weights, extractor.fingerprints, reading.cropped
             )
-        gallery = Gallery([Member.of(example) for example in examples if example.is_usable])
+        gallery = Gallery([Member.of(example) for example in usable])
         fit, suspects = fit_gallery(training, gallery, source)
 
         recognizer = cls(Model(source, training, gallery, fit), reading)
@@ -221,7 +229,10 @@ class Recognizer:
             if owners:
                 log.warning("%s is also filed under %s", clip.name, ", ".join(sorted(owners)))
             members.append(replace(Member.of(example), is_fitted=False))
+        known = set(doubtful_names(self.people))
         self.model = replace(self.model, gallery=Gallery(members))
+        for warning in sorted(set(doubtful_names(self.people)) - known):
+            log.warning("%s", warning)
         return len(members) - before
 
     def rename(self, old: str, new: str) -> None:

@@ -55,13 +55,13 @@ def _name_group(recognizer: Recognizer, group: list[Track]) -> list[NamedTrack]:
     names, alone = recognizer.people, [[track] for track in group]
     own = recognizer.decide(alone)
     # Each track is one more chance of a false alarm, so together they share the rate.
-    candidates = [recognizer.decide([group]), recognizer.decide(alone, chances=len(group))]
-    best = max(candidates, key=lambda each: each.margins.max())
+    shared = recognizer.decide(alone, chances=len(group))
+    best = max(recognizer.decide([group]), shared, key=lambda each: each.margins.max())
     best_row = int(best.margins.argmax())
 
     def named(row: int, track: Track) -> NamedTrack:
         is_certain = own.distances[row].min() <= _CLEAR_MATCH * own.limits[row]
-        dissents = own.is_named[row] and own.nearest[row] != best.nearest[best_row]
+        dissents = shared.is_named[row] and own.nearest[row] != best.nearest[best_row]
         source, at = (own, row) if is_certain or dissents else (best, best_row)
         nearest, distance = names[source.nearest[at]], float(source.distances[at].min())
         person = nearest if source.is_named[at] else None

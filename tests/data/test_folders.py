@@ -66,6 +66,14 @@ def test_a_link_to_footage_elsewhere_is_followed(tmp_path):
     assert filed(tmp_path / "people") == filed(tmp_path / "alias") == wanted
 
 
+def test_links_between_linked_folders_and_into_bins_are_not_followed(tmp_path):
+    touch(tmp_path, "disk/ada/a.mp4", "disk/bob/b.mp4", "nas/#recycle/c.mp4", "people/.keep")
+    links = {"people/Ada": "disk/ada", "people/Bob": "disk/bob"}
+    for link, target in (links | {"disk/ada/x": "disk/bob", "disk/ada/y": "nas/#recycle"}).items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert filed(tmp_path / "people") == [("Ada", "Ada/a.mp4"), ("Bob", "Bob/b.mp4")]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such depth")
 def test_a_folder_a_thousand_levels_deep_is_refused(tmp_path, caplog):
     levels = [tmp_path / ("d/" * depth) for depth in range(1, 1001)]

@@ -63,3 +63,13 @@ def test_upright_or_still_footage_is_hardly_turned(recognizer, monkeypatch, fram
 
 def test_no_face_points_to_the_smallest_size(recognizer):
     assert "--min-face" in recognizer.classify(blank(0.2)).message
+
+
+def test_a_turned_clip_is_noticed_after_a_title_card(recognizer):
+    card = [np.full_like(frame, 220) for frame in blank(2)]
+    assert recognizer.classify(Clip(iter(card + turned(frames_of(), 90)))).person == ANN
+
+
+def test_a_dark_clip_may_be_turned_too(detecting):
+    frames = (frame // 9 for frame in turned(frames_of(seconds=1), 90))
+    assert len(list(track(Clip(frames), **detecting))) == 1

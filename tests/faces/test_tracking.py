@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pml_face import Clip, Recognizer
+from pml_face import Clip, Recognizer, timeline
 from pml_face.demo.footage import Role, film, photos
 from pml_face.faces import Track
 from pml_face.faces.grouping import group_tracks
@@ -159,3 +159,9 @@ def test_grouping_is_average_linkage(seed):
         frozenset(map(tracks.index, group)) for group in group_tracks([[t] for t in tracks], 0.6)
     }
     assert found == {frozenset(np.flatnonzero(labels == label)) for label in labels}
+
+
+def test_two_people_in_photos_that_look_alike_are_two_tracks(edgeface):
+    shown = [(ANN, 0), (ANN, 1), (ANN, 2), (CAT, 0), (BOB, 0)]
+    stills = np.array([frames_of(person, 0.1, (photo,))[0] for person, photo in shown])
+    assert [len(each.times) for each in timeline.track(stills, **edgeface)] == [3, 1, 1]

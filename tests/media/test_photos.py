@@ -7,9 +7,9 @@ import pillow_heif
 import pytest
 
 from pml_face.errors import UnreadableClipError
-from pml_face.media import Clip
+from pml_face.media import Clip, read_frames
 from pml_face.media.pictures import read_picture
-from tests.support.videos import ANN, frames_of
+from tests.support.videos import ANN, encode, frames_of
 
 PHOTO = np.ascontiguousarray(frames_of(seconds=0.1)[0][:, 16:-16])
 # For each EXIF orientation, how an upright picture is stored.
@@ -49,6 +49,24 @@ def test_a_cut_off_photo_is_refused(kind):
     whole = content(kind)
     with pytest.raises(UnreadableClipError, match=r"damaged|not a picture"):
         read_picture(whole[: len(whole) // 2])
+
+
+@pytest.mark.parametrize(("kind", "white"), [("u2", 2**16), ("u2", 2**12), ("i4", 256), ("f4", 1)])
+def test_deep_grey_keeps_its_tones(kind, white):
+    grey, file = np.arange(256).reshape(16, 16), io.BytesIO()
+    PIL.Image.fromarray((grey * white / 256).astype(kind)).save(file, "TIFF")
+    assert (read_picture(file.getvalue())[..., 0] == grey).all()
+
+
+def test_a_video_with_a_photos_suffix_is_a_video(tmp_path, recognizer):
+    video = encode(tmp_path / "v.mp4", frames_of()).rename(tmp_path / "v.jpg")
+    assert (Clip(video).is_stills, recognizer.classify(video).person) == (False, ANN)
+
+
+def test_a_start_that_a_photo_lacks_is_called_that(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(content("JPEG"))
+    with pytest.raises(UnreadableClipError, match="no picture after 5 s"):
+        list(read_frames(Clip(tmp_path / "a.jpg", start=5), 5))
 
 
 def test_postscript_is_never_opened():

@@ -133,3 +133,9 @@ def test_a_broadcast_that_lost_data_is_still_called_damaged(tmp_path, lost):
     packets = np.fromfile(encode(tmp_path / "v.ts", list(noise)), np.uint8).reshape(-1, 188)
     np.delete(packets, lost, axis=0).tofile(tmp_path / "v.ts")
     assert "damaged" in read(tmp_path / "v.ts")[1][0]
+
+
+def test_sound_keeps_in_step_when_a_recording_overlaps_the_last(tmp_path):
+    parts = (recording(tmp_path / f"{start}.ts", start) for start in (10, 11.4))
+    beeps, _ = beeps_and_length(annotated(joined(tmp_path / "v.ts", *parts)))
+    assert beeps == pytest.approx([1, 3], abs=0.12)

@@ -4,6 +4,7 @@ import pytest
 
 from pml_face import Recognizer
 from pml_face.data import ClipFeatures
+from pml_face.faces.crops import brightened_frame
 from pml_face.recognizer.deciding import Probe
 from pml_face.timeline import cluster, track
 from tests.support.videos import ANN, BOB, CAT, encode, frames_of
@@ -47,3 +48,10 @@ def test_a_probe_leans_on_its_better_frames():
     clip = ClipFeatures("", np.eye(3), "", qualities=np.array([0.9, 0.6, 0.1]))
     assert Probe.of([clip], weigh=True).features.sum(axis=0).tolist() == [2, 1, 0]
     assert Probe.of([clip], weigh=False).features.sum(axis=0).tolist() == [1, 1, 1]
+
+
+def test_only_a_frame_that_is_dark_all_over_is_brightened():
+    stage = np.full((720, 1280, 3), 4, np.uint8)
+    stage[300:460, 500:660] = frames_of()[0]
+    assert (brightened_frame(stage) == stage).all()
+    assert brightened_frame(stage // 10).max() > 100

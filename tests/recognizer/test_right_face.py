@@ -6,7 +6,7 @@ import pytest
 
 from pml_face import Recognizer
 from pml_face.demo.footage import Role, film, photos
-from tests.support.videos import ANN, BOB, CAT, STRANGER, encode, frames_of
+from tests.support.videos import ANN, BOB, CAT, STRANGER, encode, frames_of, write_pictures
 
 FIRST = (0,)
 
@@ -50,6 +50,35 @@ def test_training_says_which_clips_hold_several_people(demo, pair, caplog):
     Recognizer.train({BOB: [pair], ANN: [demo.probe]}, embedder="hog")
     (warning,) = [each for each in caplog.messages if "several people" in each]
     assert (pair.name in warning, demo.probe.name in warning) == (True, False)
+
+
+def loose(folder, **shown):
+    for name, faces in shown.items():
+        write_pictures(folder / name, [frames_of(who, 0.1, (photo,))[0] for who, photo in faces])
+    return folder
+
+
+def test_training_names_a_loose_photo_of_somebody_else(edgeface, tmp_path, caplog):
+    loose(tmp_path, Ann=[(ANN, 0), (ANN, 1), (ANN, 2), (CAT, 0), (ANN, 3)], Bob=[(BOB, 0)])
+    (tmp_path / "Ann/2.png").write_text("not a picture")
+    Recognizer.train(tmp_path, **edgeface)
+    (warning,) = [each for each in caplog.messages if each.startswith("Left out")]
+    assert f"Left out {tmp_path / 'Ann/4.png'}:" in warning
+
+
+def test_one_person_in_two_folders_of_photos_is_pointed_out(edgeface, tmp_path):
+    loose(tmp_path, Ann=[(ANN, 0), (ANN, 1)], Anne=[(ANN, 2), (ANN, 3)], Bob=[(BOB, 0)])
+    suspects = Recognizer.train(tmp_path, **edgeface).suspects
+    assert [(s.person, s.other_person) for s in suspects] == [("Ann", "Anne"), ("Anne", "Ann")]
+
+
+def test_enrolling_a_clusters_label_is_warned_of(recognizer, caplog):
+    recognizer.enroll("cluster-07", [frames_of(STRANGER, 1, FIRST)])
+    assert "still in use as names: cluster-07" in caplog.text
+
+
+def test_enrolling_beyond_the_end_says_so(cli, model_file, pair):
+    assert cli("enroll", model_file, "New", pair, "--start", "9").fails(1, "no frame after 9 s")
 
 
 def test_verifying_warns_of_several_people_unless_told_which(cli, demo_model, pair, tmp_path):

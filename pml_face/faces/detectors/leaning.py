@@ -49,7 +49,7 @@ class LeanFinder:
         doubtful = [index for index, faces in enumerate(found) if self._is_doubtful(faces)]
         if len(doubtful) >= _DOUBTFUL_SHARE * len(frames):
             middle = doubtful[len(doubtful) // 2]
-            if self._is_due(frames[middle]):
+            if self._is_due(frames[middle], is_empty=not any(found)):
                 for angle in self._glance(frames[middle].image, found[middle]):
                     self._angles[angle] = self._detector.follower(), frames[0].time
                     found = self._search(angle, frames, found)
@@ -61,12 +61,16 @@ class LeanFinder:
     def _is_plain(self, face: Face) -> bool:
         return face.confidence >= (self._detector.upright or math.inf)
 
-    def _is_due(self, frame: Frame) -> bool:
-        if self._glanced and frame.time - self._glanced[1] + 1e-3 < _BETWEEN_GLANCES:
-            return False
+    def _is_due(self, frame: Frame, is_empty: bool) -> bool:
+        """Now and then, and at once in a new shot with no face, such as after a title card."""
         scene = Scene(frame.image)
-        if self._glanced and scene.changed_region(self._glanced[0], []) is None:
-            return False
+        if self._glanced:
+            before, time = self._glanced
+            is_soon = frame.time - time + 1e-3 < _BETWEEN_GLANCES
+            if is_soon and not (is_empty and scene.is_upheaval_from(before)):
+                return False
+            if scene.changed_region(before, []) is None:
+                return False
         self._glanced = scene, frame.time
         return True
 

@@ -31,7 +31,6 @@ from pml_face.media import Frame
 Item = TypeVar("Item")
 
 _FRAMES_IN_BATCH, _PIXELS_IN_BATCH = 10, 40_000_000
-_DARKEST_FRAME = 50  # the grey level of its highlights, below which detectors go blind
 _FACES_IN_BATCH = 4  # on a CPU, where more is no faster and shares the cores less evenly
 
 
@@ -46,15 +45,19 @@ class _Detected:
     templates: list[Floats]
     qualities: list[float]
     was_crowded: bool
+    #: The frame as the detector saw it.
+    lit: Frame
 
     @classmethod
-    def of(cls, segment: int, frame: Frame, faces: Sequence[Face | None]) -> "_Detected":
+    def of(
+        cls, segment: int, frame: Frame, lit: Frame, faces: Sequence[Face | None]
+    ) -> "_Detected":
         best = sorted(faces, key=lambda face: -_score(face))[:MAX_FACES_PER_FRAME]
         patches = [crops.patch(frame.image, face) for face in best]
         templates = [crops.as_template(patch) for patch in patches]
         qualities = list(map(partial(face_quality, frame.image), best, patches))
         scene, was_crowded = Scene(frame.image), len(best) < len(faces)
-        return cls(segment, frame, scene, best, templates, qualities, was_crowded)
+        return cls(segment, frame, scene, best, templates, qualities, was_crowded, lit)
 
 
 @dataclass(frozen=True)
@@ -98,11 +101,11 @@ class Observer:
     ) -> list[_Detected]:
         found: Sequence[Sequence[Face | None]]
         if self.detector is None:
-            found = [[None]] * len(frames)
+            lit, found = frames, [[None]] * len(frames)
         else:
-            lit = [replace(f, image=crops.brightened(f.image, _DARKEST_FRAME)) for f in frames]
+            lit = [replace(f, image=crops.brightened_frame(f.image)) for f in frames]
             found = follower(lit) if follower else self.detector.detect([f.image for f in lit])
-        return [_Detected.of(segment, frame, found[n]) for n, frame in enumerate(frames)]
+        return [_Detected.of(segment, frame, lit[n], found[n]) for n, frame in enumerate(frames)]
 
     def _with_leaning(
         self, batches: Iterable[list[_Detected]], is_stills: bool
@@ -115,9 +118,9 @@ class Observer:
             finder = LeanFinder(self.detector, is_stills)
             for batch in own:
                 upright = [list(filter(None, each.faces)) for each in batch]
-                found = finder([each.frame for each in batch], upright)
+                found = finder([each.lit for each in batch], upright)
                 yield [
-                    each if faces is before else _Detected.of(segment, each.frame, faces)
+                    each if faces is before else _Detected.of(segment, each.frame, each.lit, faces)
                     for each, before, faces in zip(batch, upright, found, strict=True)
                 ]
 
@@ -184,6 +187,8 @@ class _Tracklets:
         for index, face in enumerate(detected.faces):
             is_clear = _score(face) >= self._clear
             reason = self._samplers[index].choose(detected.templates[index], is_clear)
+            if reason and self._is_stills:  # the next photo may be anybody's, however alike
+                reason = Reason.DOUBT
             is_doubtful = follows[index] == NEW if is_crop else reason is Reason.DOUBT
             quality = detected.qualities[index]
             sightings.append(
