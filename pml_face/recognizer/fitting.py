@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from pml_face import progress
-from pml_face.arrays import Floats, Integers
+from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.errors import DataError
 from pml_face.faces.embedders import EMBEDDERS
 from pml_face.faces.embedders.base import Strangers
@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 # Their distance is a cosine's, or near enough that what is known of an embedder carries over.
 _WITH_ONE_PERSON = ("auto", "mean")
 _MEAN_WEIGHT = 0.9
-_HALF_LEARNED_AT = 2  # people
 _USUAL_SAME_PERSON = 0.4
 _PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
 
@@ -86,7 +85,10 @@ def fit_gallery(
         update(2)
         rule: Rule
         if strangers:
-            rule = _stranger_rule(strangers, data.n_people if data.views else 0)
+            assert source
+            # However many photos of one person there are, their mean is no shorter than this.
+            length = max(_mean_length(gallery), source.embedders[0].same_person ** 0.5)
+            rule = _stranger_rule(strangers, data.n_people if data.views else 0, length)
         elif data.n_people == 1:
             kinds = source.embedders if source else []
             same_person = fmean([kind.same_person for kind in kinds] or [_USUAL_SAME_PERSON])
@@ -104,14 +106,22 @@ def _strangers(settings: Training, source: Source | None) -> Strangers | None:
     return kind.strangers if kind and settings.method in _WITH_ONE_PERSON else None
 
 
-def _stranger_rule(known: Strangers, people_with_views: int) -> StrangerRule:
+def _stranger_rule(known: Strangers, people_with_views: int, length: float) -> StrangerRule:
     """The fewer the people that a space was learned from, the more it is like plain features."""
     plain = 1 - known.mean, known.spread
     learned = 1 - known.learned_mean, known.learned_spread
-    share = _HALF_LEARNED_AT / (_HALF_LEARNED_AT + people_with_views)
+    share = 1 / max(people_with_views, 1)
     mean, spread = (share * a + (1 - share) * b for a, b in zip(plain, learned, strict=True))
     basis = "estimated for each probe, from the embedder's record and the other people's distances"
-    return StrangerRule(mean, spread, *plain, basis)
+    return StrangerRule(1 - (1 - mean) / length, spread / length, *plain, basis)
+
+
+def _mean_length(gallery: Gallery) -> float:
+    """How long a person's mean face is, on average. Its cosines are one photo's divided by that."""
+    sums = np.zeros((len(gallery.names), gallery.dim))
+    np.add.at(sums, gallery.people, [unit_rows(clip).sum(axis=0) for clip in gallery.clips])
+    counts = np.bincount(gallery.people, [len(clip) for clip in gallery.clips])
+    return float(np.mean(np.linalg.norm(sums, axis=1) / counts))
 
 
 def _calibrated(

@@ -14,14 +14,16 @@ _PEOPLE_FOR_MEAN, _PEOPLE_FOR_SPREAD = 8, 40
 _DEGREES_OF_FREEDOM = 20
 # How much wider the prior's spread is for a probe of no quality than for a perfect one.
 _WIDENING = 0.15
+_LARGEST_COSINE = 0.99
 
 
 @dataclass(frozen=True)
 class StrangerRule:
-    """Strangers' distances to one probe are taken as normal, with a conjugate prior.
+    """Strangers' cosines to one probe are normal on Fisher's scale, with a conjugate prior.
 
-    The probe's distances to all people but the nearest are such distances, and update the prior.
-    `mean` and `spread` are the prior's for naming, and `pair_*` for comparing two clips.
+    The probe's distances to all people but the nearest are strangers', and update the prior.
+    `mean` and `spread` are the prior's for naming, and `pair_*` for comparing two clips. They
+    describe 1 − z, where z is Fisher's transform of the cosine.
     """
 
     mean: float
@@ -52,6 +54,7 @@ def _limits(
     mean: float, spread: float, others: Floats, qualities: Floats, rate: float, people: int
 ) -> Floats:
     """The quantile of the posterior predictive distribution, which is Student's t."""
+    others = 1 - np.arctanh((1 - others).clip(-_LARGEST_COSINE, _LARGEST_COSINE))
     count, variance = others.shape[1], (spread * (1 + _WIDENING * (1 - qualities))) ** 2
     weight, freedom = _PEOPLE_FOR_MEAN + count, _PEOPLE_FOR_SPREAD + count
     centre = (_PEOPLE_FOR_MEAN * mean + others.sum(axis=1)) / weight
@@ -60,7 +63,7 @@ def _limits(
     ) ** 2
     scale = np.sqrt((_PEOPLE_FOR_SPREAD * variance + squares) / freedom * (1 + 1 / weight))
     each = -math.expm1(math.log1p(-rate) / people)
-    return np.maximum(centre + scale * t_quantile(each, _DEGREES_OF_FREEDOM), 0)
+    return 1 - np.tanh(1 - centre - scale * t_quantile(each, _DEGREES_OF_FREEDOM))
 
 
 def t_quantile(share: float, freedom: float) -> float:

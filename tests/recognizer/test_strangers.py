@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pml_face import Recognizer
 from pml_face.recognizer.strangers import StrangerRule, t_quantile
+from tests.support.videos import ANN, frames_of
 
 RULE = StrangerRule(1.0, 0.1, 0.9, 0.12, "")
 
@@ -13,7 +15,7 @@ def limits(distances, quality=1.0, rate=0.01):
 
 
 def false_alarms(people, mean, spread, rate):
-    distances = np.random.default_rng(0).normal(mean, spread, (5000, people))
+    distances = 1 - np.tanh(np.random.default_rng(0).normal(1 - mean, spread, (5000, people)))
     return np.mean(distances.min(axis=1) <= limits(distances, rate=rate))
 
 
@@ -44,4 +46,10 @@ def test_a_poor_probe_has_to_be_nearer():
 
 
 def test_the_limit_is_the_one_that_the_docs_work_out():
-    assert limits(np.array([[0.55, 0.9, 1.0, 1.1]])).item() == pytest.approx(0.675, abs=0.001)
+    assert limits(np.array([[0.55, 0.9, 1.0, 1.1]])).item() == pytest.approx(0.686, abs=0.001)
+
+
+def test_a_stranger_has_to_be_nearer_to_many_photos_than_to_one(edgeface):
+    photos = [frames_of(ANN, 0.1, (number,))[0] for number in range(8)]
+    one, many = (Recognizer.train({ANN: [photos[:n]]}, views=0, **edgeface) for n in (1, 8))
+    assert many.info().threshold < one.info().threshold - 0.01

@@ -12,7 +12,7 @@ from pml_face.settings import Extraction
 
 @dataclass(frozen=True)
 class Strangers:
-    """The mean and spread of the cosine between two people's clear faces, with a margin.
+    """The mean and spread of the cosine between a stranger and one photo, with a margin.
 
     The first pair is for plain features, and the second for the space that `auto` learns with
     views. They are the prior of the threshold; see docs/threshold.md.

@@ -18,7 +18,7 @@ class EdgeFace(Embedder):
     same_person = 0.4
     knows_faces = True
     poor_bias = 0.35
-    strangers = Strangers(0.03, 0.08, 0.02, 0.085)
+    strangers = Strangers(0.03, 0.075, 0.02, 0.07)
     has_weights = True
 
     def crop(self, image: Image, face: Face | None) -> Image:

@@ -17,7 +17,7 @@ _SIDE = 160
 class FaceNet(Embedder):
     same_person = 0.65
     knows_faces = True
-    strangers = Strangers(0.17, 0.145, 0.08, 0.105)
+    strangers = Strangers(0.17, 0.15, 0.05, 0.115)
     mirror_below = 48
     has_weights = True
     weights_variable = "PML_FACE_WEIGHTS"
