@@ -14,6 +14,9 @@ from pml_face.errors import ClipError, UnreadableClipError
 
 log = logging.getLogger(__name__)
 
+# Such a clip shows by itself what poor video does, so worse copies would add little but time.
+_POOR_ALREADY = 0.4
+
 
 @dataclass(frozen=True)
 class Example:
@@ -56,6 +59,8 @@ def with_views(examples: Sequence[Example], extractor: Extractor, each: int) -> 
 
     def viewed(example: Example) -> Example:
         if not example.is_usable or not example.clip.portraits:
+            return example
+        if example.clip.sample_qualities.max() < _POOR_ALREADY:
             return example
         entry, faces = example.entry, len(example.clip.features)
         count = count_views(each, faces, entry.clip.is_stills, entry.is_loose)

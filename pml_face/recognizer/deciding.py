@@ -14,6 +14,8 @@ from pml_face.recognizer.threshold import Thresholds, probe_lengths
 Rule: TypeAlias = Thresholds | StrangerRule
 
 _MOST_COPIES, _MOST_FRAMES = 4, 256
+# Below this quality no frame is worth much alone, and averaging all of them gains the most.
+_EQUALLY_POOR = 0.25
 
 
 class Faces(Protocol):
@@ -42,7 +44,8 @@ class Probe:
             kept = spread(len(features), _MOST_FRAMES)
             features, qualities = features[kept], qualities[kept]
         if weigh:
-            copies = np.rint(_MOST_COPIES * (qualities / qualities.max()) ** 2).astype(int)
+            worth = qualities.clip(_EQUALLY_POOR)
+            copies = np.rint(_MOST_COPIES * (worth / worth.max()) ** 2).astype(int)
             features = np.repeat(features, copies // np.gcd.reduce(copies), axis=0)
         return cls(features, float(np.average(qualities, weights=qualities**2)))
 

@@ -55,3 +55,8 @@ def test_only_a_frame_that_is_dark_all_over_is_brightened():
     stage[300:460, 500:660] = frames_of()[0]
     assert (brightened_frame(stage) == stage).all()
     assert brightened_frame(stage // 10).max() > 100
+
+
+def test_frames_that_are_all_poor_count_alike():
+    clip = ClipFeatures("", np.eye(3), "", qualities=np.array([0.25, 0.15, 0.05]))
+    assert Probe.of([clip], weigh=True).features.sum(axis=0).tolist() == [1, 1, 1]

@@ -92,3 +92,10 @@ def test_one_person_is_refused_where_nothing_shows_strangers():
         Recognizer.train(synthetic(people=1))
     with pytest.raises(DataError, match="for one, use auto or mean"):
         Recognizer.train(gallery([ANN]), method="pml", **CROPS)
+
+
+def test_a_clip_that_is_poor_already_gets_no_views():
+    sharp, other = (photos(person)[0] for person in (ANN, BOB))
+    clips = {ANN: [sharp], BOB: [cv2.resize(other, (16, 16))]}
+    members = Recognizer.train(clips, embedder="hog", cropped=True).model.gallery.members
+    assert [member.clip.views is None for member in members] == [False, True]
