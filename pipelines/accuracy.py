@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/accuracy.md. It takes about half an hour on two cores."""
+"""Regenerate the tables of docs/accuracy.md. It takes about an hour on two cores."""
 
 import argparse
 import logging

@@ -24,7 +24,7 @@ from pml_face.timeline import cluster, scan_videos, track
 
 Table = Iterator[dict[str, object]]
 EMBEDDERS = ("edgeface", "facenet")
-PEER_COSINE = 0.3  # InsightFace sets no threshold. This one keeps its left-out share near ours
+PEER_COSINE = 0.3  # InsightFace sets no threshold. At this one it names few strangers
 DRAWS = 20
 VARIANTS: dict[str, dict[str, Any]] = {
     "auto": {},
