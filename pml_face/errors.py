@@ -38,12 +38,20 @@ class DataError(PmlFaceError, ValueError):
     """A data set, table or array does not hold what the job needs."""
 
 
+class NotFoundError(DataError):
+    """An archive has no such track, group, person or video."""
+
+
 class OutputError(DataError):
     """Writing an output would replace something that the user may want to keep."""
 
 
 class ModelFileError(PmlFaceError):
     """A model file cannot be opened."""
+
+
+class ArchiveError(PmlFaceError):
+    """An archive cannot be opened or written."""
 
 
 class WeightsError(PmlFaceError):

@@ -1,5 +1,6 @@
 """People's names."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -17,6 +18,14 @@ def person_name(text: str) -> str:
 def printable(text: str) -> str:
     """Spell out the bytes of a file name that are not Unicode, so that it can be written."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def without_secrets(text: str) -> str:
+    """Hide the password and the query of any URL in it. A path has lost the second slash."""
+    text = re.sub(r"(?i)\b((?:https?|rt[sm]ps?|ftp|srt):/+[^/:\s]*):.*@", r"\1:***@", text)
+    return re.sub(
+        r"(?i)\b((?:https?|rt[sm]ps?|ftp|srt):/\S*?[?;&=])\S*[^\s:;,.'\"\]]", r"\1***", text
+    )
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -126,6 +126,13 @@ class Training(_Frozen):
         """Whether a probe's better frames count for more. A format-1 model was set without that."""
         return self.views_used > 0
 
+    def updated(self, options: dict[str, Any]) -> "Training":
+        """With these fields changed, of which None means "not given"."""
+        if other := [key for key in options if key not in Training.model_fields]:
+            raise UsageError(not_one_of("training option", other[0], list(Training.model_fields)))
+        given = {key: value for key, value in options.items() if value is not None}
+        return Training._checked(self.model_dump() | given, "")
+
 
 class Overrides(_Frozen):
     """What one run may do differently from its model."""
@@ -139,6 +146,16 @@ class Overrides(_Frozen):
         if given.get("false_alarm") is not None and given.get("threshold") is not None:
             raise UsageError("give --false-alarm or --threshold, not both")
         return cls._checked(given, "")
+
+    @classmethod
+    def with_reading(cls, options: dict[str, Any]) -> tuple[Self, Reading]:
+        """Sort the options with which a model or an archive is opened."""
+        rest = {key: value for key, value in options.items() if key not in cls.model_fields}
+        objects = [key for key in STAGES if not isinstance(rest.get(key, ""), str)]
+        if fixed := [key for key in rest if key not in [*Reading.model_fields, *objects]]:
+            raise UsageError(not_one_of("reading option", fixed[0], list(Reading.model_fields)))
+        own = cls.of(**{key: options.get(key) for key in cls.model_fields})
+        return own, Settings.resolve(**rest).part(Reading)
 
 
 class Protocol(_Frozen):

@@ -75,6 +75,11 @@ class Extractor:
                 )
         return found
 
+    def warm_up(self) -> None:
+        """Check the weights and load the networks, so that the first clip need not wait."""
+        _ = self.fingerprints
+        self.finder.warm_up()
+
     def features(self, clips: Sequence[Clip]) -> list[ClipFeatures | ClipError]:
         """Each clip's main face, or why there is none."""
         streams = self.tracks([clip for clip in clips if not clip.is_features])

@@ -1,21 +1,24 @@
 """From a clip to its tracks."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
+
+import numpy as np
 
 from pml_face.errors import UnreadableClipError, UsageError, confined_to
 from pml_face.faces.detectors import DETECTORS, Detector
 from pml_face.faces.device import Device
 from pml_face.faces.encoder import Encoder
-from pml_face.faces.track import TrackBatch
+from pml_face.faces.track import Track, TrackBatch
 from pml_face.faces.tracking.linking import Evidence, Linker
 from pml_face.faces.tracking.observation import Observation
 from pml_face.faces.tracking.observer import Observer
 from pml_face.faces.tracking.segments import Segments
-from pml_face.media import Clip, read_frames
+from pml_face.media import Clip, Frame, read_frames
 from pml_face.settings import Extraction, not_one_of
 
 
@@ -63,6 +66,24 @@ class FaceFinder:
         except UnreadableClipError as error:
             reason = "; ".join([error.reason, *warnings[:1]])
             raise UnreadableClipError(clip.name, reason) from error
+
+    def follow(self, frames: Iterator[Frame]) -> Iterator[tuple[float, list[Track]]]:
+        """For live video: each frame's time, and the tracks that are open and convincing then."""
+        observer = Observer(self.detector, self.encoder, self.device)
+        linker = Linker(Evidence.of(self.encoder, self.detector))
+        observations = observer.observe_at_once(
+            frames, Segments(Clip(frames), self.settings.fps).at
+        )
+        for batch in linker.link(observations):
+            so_far = replace(batch, tracks=linker.open_tracks(), began=-math.inf)
+            yield batch.reached, so_far.convincing(is_stills=False)
+
+    def warm_up(self) -> None:
+        """Load the networks now."""
+        blank = np.zeros((160, 160, 3), np.uint8)
+        if self.detector:
+            self.detector.detect([blank])
+        self.encoder.encode([self.encoder.sample(blank, None)], in_video=True)
 
     def link(self, observations: Iterable[Observation]) -> Iterator[TrackBatch]:
         """The cheap part: a whole clip's observations, joined into tracks."""

@@ -67,16 +67,24 @@ class Grouper:
             similarity[own, own] = np.minimum(similarity[own, own], self.same_person - 1e-3)
         return self._merged(groups, similarity, recordings)
 
+    def across(self, cosines: Floats, first: Floats, second: Floats) -> Floats:
+        """The similarity of groups from different scenes, given their qualities."""
+        similarity, doubt = self._corrected(cosines, first, second)
+        return similarity - _POOLED_CAUTION * doubt
+
     def _similarity(self, groups: Sequence[list[Track]]) -> tuple[Floats, Floats]:
         """Of the faces, and how much room for doubt the poorer of each pair leaves."""
         means = [sum(t.appearance * t.quality * len(t.times) ** 0.25 for t in g) for g in groups]
         appearances = unit_rows(np.array(means, np.float32))
         qualities = np.array([np.mean([t.quality for t in g]) for g in groups], np.float32)
-        bias = shared_poorness(qualities[:, None], qualities, self.poor_bias)
-        similarity = (appearances @ appearances.T - bias) / (1 - bias)
-        similarity[np.maximum(qualities[:, None], qualities) < TOO_POOR] = -1
+        return self._corrected(appearances @ appearances.T, qualities[:, None], qualities)
+
+    def _corrected(self, cosines: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+        bias = shared_poorness(first, second, self.poor_bias)
+        similarity = (cosines - bias) / (1 - bias)
+        similarity[np.maximum(first, second) < TOO_POOR] = -1
         room = min(self.same_person, 1 - self.same_person)
-        return similarity, room * (1 - np.minimum(qualities[:, None], qualities))
+        return similarity, room * (1 - np.minimum(first, second))
 
     def _merged_despite_strays(
         self, groups: Sequence[list[Track]], similarity: Floats, tracks: Sequence[Track], met: Mask

@@ -96,7 +96,7 @@ class AutoPML(ClipClassifier):
             *training_subspaces([frames @ start for frames in mapped], everything.people, rank),
             start=np.eye(len(start)),
             alpha=self.alpha,
-            rounds=self.rounds,
+            rounds=self.rounds if data.n_people > 1 else 0,  # nobody to be told apart from
             steps=3,
             stride=stride,
         )

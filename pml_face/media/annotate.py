@@ -1,10 +1,11 @@
-"""Writing a copy of a video with labels drawn on it."""
+"""Writing a copy of a video, or of a part, with labels drawn on it or without."""
 
-import itertools
 import logging
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from fractions import Fraction
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import av
@@ -22,34 +23,54 @@ from pml_face.media.writing import new_mp4
 
 log = logging.getLogger(__name__)
 
+Draw = Callable[[Image, float], None]
+
+_ROUNDING = 1e-3  # intervals are given to the millisecond
 _SETTLING = 0.5  # seconds after a join, in which frames of both recordings may come in turn
 _TICK = Fraction(1, 90_000)
 _BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer
 
 
-def write_annotated(source: Path, target: Path, draw: Callable[[Image, float], None]) -> None:
+def write_annotated(source: Path, target: Path, draw: Draw) -> None:
     """H.264 in MP4, with the source's timing and sound. `draw(image, time)` marks each frame."""
+    _write(source, target, draw, 0, math.inf, math.inf)
+
+
+def write_part(
+    source: Path, target: Path, start: float, end: float, tallest: float = math.inf
+) -> None:
+    """The same without marks, from the very frame at `start` to the one before `end`."""
+    _write(source, target, lambda image, time: None, start, end, tallest)
+
+
+def _write(
+    source: Path, target: Path, draw: Draw, start: float, end: float, tallest: float
+) -> None:
+    Clip(source).check_exists()
     if Clip(source).is_stills:
-        raise UnreadableClipError(str(source), "only videos can be annotated")
+        raise UnreadableClipError(str(source), "only videos can be annotated or cut")
     try:
-        _copy(source, target, draw)
+        _copy(source, target, draw, start, end, tallest)
     except av.FFmpegError as error:
         if isinstance(error, OSError):  # such as a full disk, which is no fault of this video
             raise
         raise UnreadableClipError(str(source), f"MP4 cannot hold it ({error.strerror})") from error
 
 
-def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> None:
+def _copy(source: Path, target: Path, draw: Draw, start: float, end: float, tallest: float) -> None:
     with (
         Video(source) as video,
         ExitStack() as readers,
         new_mp4(target) as output,
-        progress.task(f"Annotating {source.name}", video.duration) as update,
+        progress.task(
+            f"Writing {target.name}", video.duration and min(end, video.duration) - start
+        ) as update,
     ):
-        frames = video.timed_frames()
+        frames = dropwhile(lambda each: each[1] < start - _ROUNDING, video.timed_frames(start))
         if (first := next(frames, None)) is None:
             raise UnreadableClipError(str(source), "no frame can be decoded")
-        height, width = (side + side % 2 for side in video.upright(first[0]).shape[:2])
+        size = video.upright(first[0]).shape[:2]
+        height, width = (2 * math.ceil(side * min(1, tallest / size[0]) / 2) for side in size)
         stream = output.add_stream("libx264", video.stream.guessed_rate, {"preset": "veryfast"})
         encoder = stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
@@ -59,10 +80,15 @@ def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> N
         encoder.color_range = ColorRange.MPEG
         sounds, reformatter = SoundCopier.for_each(source, output, readers), VideoReformatter()
 
-        offset, joined_at = video.clock_offset, 0.0
-        for frame, time, _ in itertools.chain([first], frames):
-            image = video.upright(frame).copy()
-            draw(image, time)
+        began, is_cut_short = first[1], False
+        offset, joined_at = video.clock_offset - began, 0.0
+        for sound in sounds if start else []:
+            sound.skip_to(-offset, may_seek=video.has_one_clock())
+        for frame, in_source, _ in chain([first], frames):
+            if is_cut_short := in_source >= end - _ROUNDING:
+                break
+            image, time = video.upright(frame).copy(), in_source - began
+            draw(image, in_source)
             marked = av.VideoFrame.from_ndarray(_fitted(image, width, height), format="rgb24")
             marked = reformatter.reformat(
                 marked,
@@ -72,8 +98,8 @@ def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> N
             )
             marked.pts, marked.time_base = round(time / _TICK), _TICK
             output.mux(stream.encode(marked))
-            if video.clock_offset != offset:
-                offset, joined_at = video.clock_offset, time
+            if video.clock_offset - began != offset:
+                offset, joined_at = video.clock_offset - began, time
             if time - joined_at >= _SETTLING:
                 for sound in sounds:
                     sound.write_until(time, offset)
@@ -81,7 +107,7 @@ def _copy(source: Path, target: Path, draw: Callable[[Image, float], None]) -> N
         output.mux(stream.encode(None))
         for sound in sounds:
             sound.write_until(time, offset)
-            sound.finish()
+            sound.finish(to_the_end=not is_cut_short)
             if sound.lost >= 1:
                 log.warning("%s: %.0f s of its sound cannot be decoded", source, sound.lost)
 

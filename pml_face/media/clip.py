@@ -5,7 +5,7 @@ import io
 import math
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -47,12 +47,15 @@ class Clip:
         The part to read, in seconds from the first frame.
     at : (x, y), optional
         Where the wanted face is at `start`, as fractions of the frame.
+    title : str, optional
+        What to call a clip that has no path.
     """
 
     source: str | os.PathLike[str] | NDArray[Any] | bytes | Iterator[Image | Frame]
     start: float | None = None
     end: float | None = None
     at: tuple[float, float] | None = None
+    title: str | None = None
 
     @classmethod
     def of(cls, clip: "ClipLike") -> "Clip":
@@ -87,6 +90,8 @@ class Clip:
         """The path as it was given, and the part of it."""
         if isinstance(self.source, str | os.PathLike):
             name = os.fspath(self.source)
+        elif self.title:
+            name = self.title
         else:
             name = "<frames>" if self.is_stream else "<array>" if self.file is None else "<bytes>"
         if self.start is not None or self.end is not None:
@@ -158,6 +163,11 @@ ClipLike: TypeAlias = (
 )
 #: The kinds that are always one clip, where a caller may give one or several.
 ONE_CLIP = (Clip, str, os.PathLike, np.ndarray, bytes, bytearray, memoryview, io.IOBase)
+
+
+def as_clips(clips: ClipLike | Iterable[ClipLike]) -> list[Clip]:
+    listed: Any = [clips] if isinstance(clips, ONE_CLIP) else clips
+    return [Clip.of(clip) for clip in listed]
 
 
 def read_frames(

@@ -37,6 +37,7 @@ class SoundCopier:
             else output.add_stream("aac", _RATE, layout="stereo")
         )
         self._resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
+        self._source, self._input = source, stream
         self._packets = _timed_packets(source, stream)
         self._next = next(self._packets, None)
         self._offset: float | None = None  # of the pictures, when sound was last written
@@ -54,6 +55,18 @@ class SoundCopier:
             cls(readers.enter_context(closing(open_container(video))), i, output) for i in indices
         ]
 
+    def skip_to(self, stamp: float, may_seek: bool) -> None:
+        """Leave out the sound before this timestamp."""
+        if may_seek and self._next and stamp - self._next[1] > LONGEST_BROADCAST_GAP:
+            with suppress(av.FFmpegError):
+                self._source.seek(int((stamp - _IN_STEP) * av.time_base))
+                self._packets = _timed_packets(self._source, self._input)
+                self._next = next(self._packets, None)
+        while self._next and not stamp <= self._next[1] < stamp + LONGEST_BROADCAST_GAP:
+            if may_seek and self._next[1] > stamp:
+                break
+            self._next = next(self._packets, None)
+
     def write_until(self, time: float, offset: float) -> None:
         """Catch up with the picture at `time`, whose own timestamp is `time - offset`."""
         while self._next:
@@ -69,9 +82,9 @@ class SoundCopier:
                 return  # the pictures are about to start again too
             self._next = next(self._packets, None)
 
-    def finish(self) -> None:
-        """Write the sound that goes on after the last picture."""
-        while self._next and self._offset is not None:
+    def finish(self, to_the_end: bool = True) -> None:
+        """With `to_the_end`, write the sound that goes on after the last picture."""
+        while to_the_end and self._next and self._offset is not None:
             packet, stamp, has_leapt = self._next
             if has_leapt:
                 break

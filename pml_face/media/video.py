@@ -22,7 +22,7 @@ from pml_face.media.frame import Frame, Warn, check_size, name_of
 from pml_face.media.pictures import resize
 
 # Only containers that hold their own data. A playlist would make FFmpeg open other files or URLs.
-_CONTAINERS = (
+CONTAINERS = (
     "apng,asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,nut,ogg,rm,"
     "wtv,yuv4mpegpipe"
 )
@@ -49,7 +49,7 @@ def open_container(file: Path | bytes) -> av.container.InputContainer:
             # A relative name such as 12:30.mp4 would be read as a protocol.
             io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute()),
             "r",
-            container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
+            container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
             options={"max_pixels": str(MAX_PIXELS)},
             **_LENIENT_TAGS,
         )
@@ -86,8 +86,18 @@ class Video:
     """An open video file."""
 
     def __init__(self, path: Path | bytes, warn: Warn = lambda message: None) -> None:
-        self._path, self._name, self._warn = path, name_of(path), warn
-        self._container = open_container(path)
+        self._path = path
+        self._begin(open_container(path), name_of(path), warn)
+
+    @classmethod
+    def of_stream(cls, container: av.container.InputContainer, name: str) -> Self:
+        """A container that is open already, and is read once from where it is."""
+        video = cls.__new__(cls)
+        video._begin(container, name, lambda message: None)
+        return video
+
+    def _begin(self, container: av.container.InputContainer, name: str, warn: Warn) -> None:
+        self._container, self._name, self._warn = container, name, warn
         self._to_rgb = RgbConverter(warn)
         self._is_damaged = False
         #: What is added to the latest frame's own timestamp to give its time.
@@ -112,6 +122,13 @@ class Video:
     def duration(self) -> float | None:
         """Seconds, if the container says."""
         return self._container.duration / av.time_base if self._container.duration else None
+
+    @property
+    def timecode(self) -> str | None:
+        """The first frame's. MOV and MP4 keep it in a stream's tags, and others in the file's."""
+        holders = [self.stream, self._container, *self._container.streams]
+        tags = (tag for holder in holders for tag in holder.metadata.items())  # type: ignore[attr-defined]
+        return next((text for key, text in tags if key.lower() == "timecode"), None)
 
     def sample(self, fps: float, start: float = 0, end: float = math.inf) -> Iterator[Frame]:
         """The first frame of every 1/fps seconds. Only those frames are converted."""

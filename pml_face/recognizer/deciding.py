@@ -75,9 +75,14 @@ def decide(
     index: Index, rule: Rule, probes: Sequence[Probe], rate: float, threshold: float | None = None
 ) -> Decisions:
     """Compare probes with a gallery, at a false-alarm rate or else at a fixed threshold."""
-    clips = [probe.features for probe in probes]
-    distances = index.distances(clips)
+    distances = index.distances([probe.features for probe in probes])
+    return Decisions(distances, limits_for(rule, distances, probes, rate, threshold))
+
+
+def limits_for(
+    rule: Rule, distances: Floats, probes: Sequence[Probe], rate: float, threshold: float | None
+) -> Floats:
     if threshold is not None:
-        return Decisions(distances, np.full(len(probes), threshold))
-    qualities = np.array([probe.quality for probe in probes])
-    return Decisions(distances, rule.limits(distances, probe_lengths(clips), qualities, rate))
+        return np.full(len(probes), threshold)
+    lengths = probe_lengths([probe.features for probe in probes])
+    return rule.limits(distances, lengths, np.array([probe.quality for probe in probes]), rate)

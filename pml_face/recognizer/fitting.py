@@ -20,7 +20,7 @@ from pml_face.recognizer import audit, calibration
 from pml_face.recognizer.answers import Suspect
 from pml_face.recognizer.calibration import Fold
 from pml_face.recognizer.deciding import Rule
-from pml_face.recognizer.model import Fit, Gallery, Source
+from pml_face.recognizer.model import USUAL_SAME_PERSON, Fit, Gallery, Source
 from pml_face.recognizer.strangers import StrangerRule
 from pml_face.recognizer.threshold import Thresholds, probe_lengths
 from pml_face.settings import Training
@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 # Their distance is a cosine's, or near enough that what is known of an embedder carries over.
 _WITH_ONE_PERSON = ("auto", "mean")
 _MEAN_WEIGHT = 0.9
-_USUAL_SAME_PERSON = 0.4
 _PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
 
 
@@ -63,8 +62,12 @@ def fit_gallery(
     gallery: Gallery,
     source: Source | None = None,
     estimator: ClipClassifier | None = None,
+    advise: bool = True,
 ) -> tuple[Fit, list[Suspect]]:
-    """`estimator` takes the place of the method that `settings` names."""
+    """`estimator` takes the place of the method that `settings` names.
+
+    `advise` warns of a threshold that the gallery's own clips would mostly miss.
+    """
     data = labelled(gallery, settings)
     strangers = None if estimator else _strangers(settings, source)
     estimator = estimator or estimator_for(settings, source, data.n_people)
@@ -90,12 +93,12 @@ def fit_gallery(
             length = max(_mean_length(gallery), source.embedders[0].same_person ** 0.5)
             rule = _stranger_rule(strangers, data.n_people if data.views else 0, length)
         elif data.n_people == 1:
-            kinds = source.embedders if source else []
-            same_person = fmean([kind.same_person for kind in kinds] or [_USUAL_SAME_PERSON])
+            same_person = source.grouper.same_person if source else USUAL_SAME_PERSON
             rule = calibration.assumed(same_person, settings.false_alarm)
         else:
             rule = _calibrated(settings, gallery, settled, lesson.matcher, by_clip, list(suspects))
-    _warn_if_strict(rule, data, by_clip, held_out, settings.false_alarm)
+    if advise:
+        _warn_if_strict(rule, data, by_clip, held_out, settings.false_alarm)
     fit = Fit(lesson.matcher, lesson.chosen, lesson.costs, rule)
     return fit, [suspects[index] for index in sorted(suspects)]
 

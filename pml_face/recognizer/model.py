@@ -1,8 +1,9 @@
 """Everything that a model holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ from pml_face.arrays import Features, Integers
 from pml_face.data import ClipFeatures, Example
 from pml_face.data.views import sources
 from pml_face.faces.embedders import EMBEDDERS, Embedder
+from pml_face.faces.grouping import Grouper
 from pml_face.matching import Index, Matcher
+from pml_face.matching.neighbours import Codes
 from pml_face.recognizer.deciding import Rule
 from pml_face.settings import Extraction, Training
+
+USUAL_SAME_PERSON = 0.4
 
 
 @dataclass(frozen=True)
@@ -50,15 +55,26 @@ class Gallery:
     """The enrolled clips. People are numbered in the order of their names."""
 
     members: Sequence[Member]
+    #: A large gallery's neighbour index, if it comes from a file and is unchanged since.
+    codes: Codes | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def owners(self) -> list[str]:
+        return [member.person for member in self.members]
+
+    @property
+    def stretches(self) -> Integers:
+        """The positions of the clips that are a part of their file."""
+        return np.flatnonzero([bool(member.clip.part) for member in self.members])
 
     @cached_property
     def names(self) -> list[str]:
-        return sorted({member.person for member in self.members})
+        return sorted(set(self.owners))
 
     @cached_property
     def people(self) -> Integers:
         numbers = {name: number for number, name in enumerate(self.names)}
-        return np.array([numbers[member.person] for member in self.members])
+        return np.array([numbers[owner] for owner in self.owners])
 
     @property
     def clips(self) -> list[Features]:
@@ -88,10 +104,27 @@ class Source:
     #: Whether the gallery was read as face crops. Format 1 does not say.
     cropped: bool = False
 
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "Source":
+        fields: dict[str, Any] = record | {"settings": Extraction(**record["settings"])}
+        return cls(**fields)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"settings": self.settings.model_dump()}
+
     @property
     def embedders(self) -> list[type[Embedder]]:
         """The built-in ones among its embedders."""
         return [EMBEDDERS[name] for name in self.settings.embedder.split("+") if name in EMBEDDERS]
+
+    @property
+    def grouper(self) -> Grouper:
+        """What is known of its faces' likeness, without loading a network."""
+        kinds = self.embedders
+        return Grouper(
+            fmean([kind.same_person for kind in kinds] or [USUAL_SAME_PERSON]),
+            fmean([kind.poor_bias for kind in kinds] or [Embedder.poor_bias]),
+        )
 
 
 @dataclass(frozen=True)
@@ -117,7 +150,9 @@ class Model:
 
     @cached_property
     def index(self) -> Index:
-        gallery = self.gallery
+        return self.index_of(self.gallery)
+
+    def index_of(self, gallery: Gallery) -> Index:
         return self.fit.matcher.index_with_views(
             gallery.clips, gallery.people, gallery.views(self.training)
         )

@@ -1,30 +1,38 @@
-"""The model file: an uncompressed zip of JSON and safetensors. Opening it runs no code."""
+"""The model file: an uncompressed zip of JSON and arrays. Opening it runs no code."""
 
 import json
 import re
+import struct
 import zipfile
-from dataclasses import asdict, fields
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import safetensors.numpy
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from pml_face.data import ClipFeatures
 from pml_face.errors import ModelFileError
-from pml_face.matching import PARTS
+from pml_face.matching.neighbours import CODE_BYTES
 from pml_face.outputs import OutputKind, opening
-from pml_face.recognizer.deciding import Rule
-from pml_face.recognizer.model import Fit, Gallery, Member, Model, Source
-from pml_face.recognizer.strangers import StrangerRule
-from pml_face.recognizer.threshold import Level, Thresholds
-from pml_face.settings import Extraction, Training
+from pml_face.recognizer.fit_record import Arrays, fit_from, record_of
+from pml_face.recognizer.large_gallery import LARGE, gallery_codes
+from pml_face.recognizer.model import Model, Source
+from pml_face.recognizer.stored_gallery import (
+    StoredGallery,
+    StoredMembers,
+    by_columns,
+    listing_of,
+    rows_of,
+)
+from pml_face.settings import Training
 from pml_face.storage import remove_leftovers, replacing
 
-FORMAT, FORMAT_VERSION = "pml-face model", 2
-_MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
+FORMAT, FORMAT_VERSION = "pml-face model", 3
+_MANIFEST, _ARRAYS, _FRAMES = "model.json", "arrays.safetensors", "frames.f32"
+_LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member. Its name and extra field follow
+_DAMAGED = "the model file is cut off or damaged"
 _SIGNATURE = re.compile(rf'(?s)PK.{{1,40}}{_MANIFEST}{{\s*"format": "{FORMAT}"')
 MODEL = OutputKind(
     "exists and is not a pml-face model", lambda path: _SIGNATURE.match(opening(path)) is not None
@@ -44,21 +52,18 @@ def check_exists(path: Path) -> None:
 
 def save_model(model: Model, path: Path, force: bool = False) -> None:
     MODEL.check(path, force)
-    arrays = {"features": np.vstack(model.gallery.clips, dtype=np.float32)}
-    if views := [m.clip.views for m in model.gallery.members if m.clip.views is not None]:
-        arrays["views"] = np.vstack(views, dtype=np.float32)
+    gallery, (learned, arrays) = model.gallery, record_of(model.fit)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "source": model.source
-        and {**vars(model.source), "settings": model.source.settings.model_dump()},
+        "source": model.source and model.source.to_json(),
         "training": model.training.model_dump(),
-        "matcher": _pack(model.fit.matcher, "matcher", arrays),
-        "chosen": model.fit.chosen,
-        "costs": model.fit.costs,
-        "thresholds": asdict(model.fit.thresholds),
-        "gallery": [_describe(member) for member in model.gallery.members],
+        **learned,
+        "feature_dim": gallery.dim,
+        "gallery": listing_of(gallery),
     }
+    if len(gallery.members) > LARGE:
+        arrays["codes"] = gallery_codes(model.fit.matcher, gallery)
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     with lock(path):
         remove_leftovers(path)
@@ -66,6 +71,8 @@ def save_model(model: Model, path: Path, force: bool = False) -> None:
             # ZipInfo's fixed date makes equal models equal files.
             archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
             archive.writestr(zipfile.ZipInfo(_ARRAYS), safetensors.numpy.save(arrays))
+            with archive.open(zipfile.ZipInfo(_FRAMES), "w", force_zip64=True) as frames:
+                frames.writelines(map(rows_of, gallery.members))
 
 
 def load_model(path: Path) -> Model:
@@ -77,13 +84,13 @@ def load_model(path: Path) -> Model:
             with zipfile.ZipFile(file) as archive:
                 manifest = json.loads(_member(archive, _MANIFEST))
                 _check_format(path, manifest)
-                return _assemble(manifest, safetensors.numpy.load(_member(archive, _ARRAYS)))
+                return _assemble(path, manifest, archive)
     except ModelFileError:
         raise
     except PermissionError as error:
         raise ModelFileError(f"{path}: {error.strerror}") from error
     except Exception as error:  # damage can surface in any of three parsers, or in any field
-        raise ModelFileError(f"{path}: the model file is cut off or damaged") from error
+        raise ModelFileError(f"{path}: {_DAMAGED}") from error
 
 
 def people_in(path: Path) -> set[str]:
@@ -118,54 +125,35 @@ def _check_format(path: Path, manifest: dict[str, Any]) -> None:
         )
 
 
-def _describe(member: Member) -> dict[str, Any]:
-    clip = member.clip
-    return {
-        "person": member.person,
-        "session": member.session,
-        "is_fitted": member.is_fitted,
-        "name": clip.name,
-        "digest": clip.digest,
-        "part": clip.part,
-        "frames": len(clip.features),
-        "views": 0 if clip.views is None else len(clip.views),
-        "is_loose": member.is_loose,
-    }
+def _frames(archive: zipfile.ZipFile, is_large: bool) -> NDArray[Any]:
+    """Those of a large gallery stay on disk until they are asked for."""
+    info = archive.getinfo(_FRAMES)
+    if not is_large or info.compress_type != zipfile.ZIP_STORED:
+        return np.frombuffer(_member(archive, _FRAMES), "<f4")
+    assert archive.fp
+    archive.fp.seek(info.header_offset)
+    name_length, extra_length = _LOCAL_HEADER.unpack(archive.fp.read(_LOCAL_HEADER.size))
+    start = archive.fp.tell() + name_length + extra_length
+    return np.memmap(cast(BinaryIO, archive.fp), "<f4", "r", start, (info.file_size // 4,))
 
 
-def _assemble(manifest: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
-    if manifest["format_version"] == 1:
+def _assemble(path: Path, manifest: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+    arrays, version = safetensors.numpy.load(_member(archive, _ARRAYS)), manifest["format_version"]
+    if version == 1:
         _upgrade_format_1(manifest)
-    listed = manifest["gallery"]
-    *features, spare = np.split(arrays["features"], np.cumsum([each["frames"] for each in listed]))
-    *views, spare_views = np.split(
-        arrays.get("views", spare), np.cumsum([e["views"] for e in listed])
-    )
-    if len(spare) or len(spare_views) or not all(map(len, features)):
-        raise ValueError("the gallery's listing and features disagree")
-    members = [
-        Member(
-            each["person"],
-            ClipFeatures(
-                each["name"], frames, each["digest"], each["part"], views=own if len(own) else None
-            ),
-            each["session"],
-            each["is_fitted"],
-            each["is_loose"],
-        )
-        for each, frames, own in zip(listed, features, views, strict=True)
-    ]
-    fit = Fit(
-        _unpack(manifest["matcher"], arrays),
-        manifest["chosen"],
-        tuple(map(tuple, manifest["costs"])),
-        _rule(manifest["thresholds"]),
-    )
-    fit.matcher.transform(features[:1])  # arrays that do not fit together fail here, and not later
-    if source := manifest["source"]:
-        source = Source(**source | {"settings": Extraction(**source["settings"])})
-    training = Training(**manifest["training"])
-    return Model(source, training, Gallery(members), fit, manifest["format_version"])
+    if version <= 2:
+        listing, rows = by_columns(manifest["gallery"]), _rows_of_format_2(manifest, arrays)
+    else:
+        listing = manifest["gallery"]
+        rows = _frames(archive, "codes" in arrays).reshape(-1, manifest["feature_dim"])
+    members = StoredMembers(listing, rows, f"{path}: {_DAMAGED}")
+    gallery, fit = StoredGallery(members, arrays.get("codes")), fit_from(manifest, arrays)
+    # Parts that do not fit together fail here, and not later.
+    fit.matcher.transform([members[0].clip.features])
+    if gallery.codes is not None and gallery.codes.shape != (len(members), CODE_BYTES):
+        raise ValueError("the gallery's listing and index disagree")
+    source = manifest["source"] and Source.from_json(manifest["source"])
+    return Model(source, Training(**manifest["training"]), gallery, fit, version)
 
 
 def _upgrade_format_1(manifest: dict[str, Any]) -> None:
@@ -176,33 +164,11 @@ def _upgrade_format_1(manifest: dict[str, Any]) -> None:
         each |= {"views": 0, "is_loose": False}
 
 
-def _rule(record: dict[str, Any]) -> Rule:
-    if "naming" not in record:
-        return StrangerRule(**record)
-    levels: dict[str, Any] = {
-        use: tuple(Level(**each) for each in record[use]) for use in ("naming", "pairing")
-    }
-    return Thresholds(**record | levels)
-
-
-def _pack(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
-    """A matcher as JSON, with its arrays moved into `arrays`."""
-    if isinstance(value, np.ndarray):
-        arrays[name] = np.ascontiguousarray(value)
-        return {"array": name}
-    for kind, part in PARTS.items():
-        if type(value) is part:
-            names = [field.name for field in fields(part)]
-            return {"kind": kind} | {
-                field: _pack(getattr(value, field), f"{name}.{field}", arrays) for field in names
-            }
-    return value
-
-
-def _unpack(record: Any, arrays: dict[str, NDArray[Any]]) -> Any:
-    if not isinstance(record, dict):
-        return record
-    if "array" in record:
-        return arrays[record["array"]]
-    part = PARTS[record.pop("kind")]
-    return part(**{name: _unpack(value, arrays) for name, value in record.items()})
+def _rows_of_format_2(manifest: dict[str, Any], arrays: Arrays) -> NDArray[Any]:
+    """It had one array for all the features, and one for all the views."""
+    listed = manifest["gallery"]
+    *features, spare = np.split(arrays["features"], np.cumsum([each["frames"] for each in listed]))
+    *views, spare_views = np.split(
+        arrays.get("views", spare), np.cumsum([each["views"] for each in listed])
+    )
+    return np.vstack([*chain.from_iterable(zip(features, views, strict=True)), spare, spare_views])

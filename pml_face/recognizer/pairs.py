@@ -1,7 +1,5 @@
 """Whether two clips show one person."""
 
-from statistics import fmean
-
 import numpy as np
 
 from pml_face.data import ClipFeatures
@@ -23,8 +21,7 @@ def verify_pair(
     worse, better = np.sort([[Probe.of([clip], False).quality] for clip in (first, second)], axis=0)
     if better < TOO_POOR:
         return Verification(False, distance, 0.0, "both faces are too poor to tell")
-    kinds = model.source.embedders if model.source else []
-    bias = shared_poorness(worse, better, fmean([kind.poor_bias for kind in kinds] or [1.0]))
+    bias = shared_poorness(worse, better, model.source.grouper.poor_bias if model.source else 1.0)
     threshold = (
         model.fit.thresholds.pair_limits(np.array([length]), worse, rate) * (1 - bias)
     ).item()

@@ -23,9 +23,16 @@ from pml_face.data import (
     read_examples,
 )
 from pml_face.data.examples import failures, of_dimension, with_views
-from pml_face.errors import ClipError, DataError, NoFaceError, UnreadableClipError, UsageError
+from pml_face.errors import (
+    ClipError,
+    DataError,
+    NoFaceError,
+    NotFoundError,
+    UnreadableClipError,
+    UsageError,
+)
 from pml_face.media import Clip, ClipLike
-from pml_face.media.clip import ONE_CLIP
+from pml_face.media.clip import as_clips
 from pml_face.names import listing, person_name
 from pml_face.recognizer import model_file
 from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
@@ -39,10 +46,11 @@ from pml_face.recognizer.bystanders import (
     warn_of_strays,
 )
 from pml_face.recognizer.deciding import Decisions, Faces, Probe, decide
+from pml_face.recognizer.large_gallery import Shortlister
 from pml_face.recognizer.model import Gallery, Member, Model, Source
 from pml_face.recognizer.pairs import verify_pair
 from pml_face.recognizer.summary import summarise
-from pml_face.settings import STAGES, Extraction, Overrides, Reading, Settings, Training, not_one_of
+from pml_face.settings import Extraction, Overrides, Reading, Settings, Training, not_one_of
 
 log = logging.getLogger(__name__)
 
@@ -106,11 +114,7 @@ class Recognizer:
         `false_alarm`, `threshold` and `min_face` take the place of the model's own, and are not
         saved. A model trained with an object as `detector` or `embedder` needs it again.
         """
-        overrides = Overrides.of(**{key: options.pop(key, None) for key in Overrides.model_fields})
-        objects = [key for key in STAGES if not isinstance(options.get(key, ""), str)]
-        if fixed := [key for key in options if key not in [*Reading.model_fields, *objects]]:
-            raise UsageError(not_one_of("reading option", fixed[0], list(Reading.model_fields)))
-        reading = Settings.resolve(**options).part(Reading)
+        overrides, reading = Overrides.with_reading(options)
         return cls(model_file.load_model(Path(path)), reading, overrides)
 
     @classmethod
@@ -185,7 +189,7 @@ class Recognizer:
         """
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
-        batch = _as_clips(clips)
+        batch = as_clips(clips)
         is_joint = balanced or counts is not None
         quota = quotas(self.people, counts, len(batch)) if is_joint else None
         outcomes = self._read(batch)
@@ -193,14 +197,19 @@ class Recognizer:
         answers = self._answer(usable, top, closed_set, quota)
         return [_refusal(o) if isinstance(o, ClipError) else next(answers) for o in outcomes]
 
-    def decide(self, probes: Sequence[Sequence[Faces]], chances: int = 1) -> Decisions:
+    def decide(
+        self, probes: Sequence[Sequence[Faces]], chances: int = 1, top: int | None = 1
+    ) -> Decisions:
         """Compare probes with the gallery. Each is a list of tracks or clips of one person.
 
-        `chances` is how many such comparisons share the false-alarm rate.
+        `chances` is how many such comparisons share the false-alarm rate. In a large gallery only
+        some people are measured, at least the `top` nearest; with None, everybody is.
         """
         model, weigh = self.model, self.model.training.weighs_frames
         pooled = [Probe.of(parts, weigh) for parts in probes]
         rate, threshold = self._false_alarm / chances, self._overrides.threshold
+        if top is not None and model.gallery.codes is not None:
+            return Shortlister(model, model.gallery.codes).decide(pooled, rate, threshold, top)
         return decide(model.index, model.fit.thresholds, pooled, rate, threshold)
 
     def verify(self, first: ClipLike, second: ClipLike) -> Verification:
@@ -211,7 +220,7 @@ class Recognizer:
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> int:
         """Add clips without refitting, all or none. Returns how many were new to the person."""
-        return self.enroll_all([Entry(clip, person_name(person)) for clip in _as_clips(clips)])
+        return self.enroll_all([Entry(clip, person_name(person)) for clip in as_clips(clips)])
 
     def enroll_all(self, dataset: DataSetLike) -> int:
         """Add a whole data set in the same way. Returns how many clips were new."""
@@ -266,11 +275,8 @@ class Recognizer:
 
     def refit(self, **options: Any) -> None:
         """Learn again from the model's own gallery. `options` are the fields of `Training`."""
-        if other := [key for key in options if key not in Training.model_fields]:
-            raise UsageError(not_one_of("training option", other[0], list(Training.model_fields)))
-        given = {key: value for key, value in options.items() if value is not None}
-        training = Settings.resolve(**self.model.training.model_dump() | given).part(Training)
         before = self.model.training
+        training = before.updated(options)
         if self.model.source and training.views_used not in (0, before.views_used):
             log.warning("A model holds no pictures to make new views from; for those, train again")
         self._fit(training, self.model.gallery.members)
@@ -281,7 +287,7 @@ class Recognizer:
     def known(self, person: str) -> str:
         """The gallery's spelling of a name, or an error if it has no such person."""
         if (name := person_name(person)) not in self.people:
-            raise DataError(not_one_of("person", name, self.people))
+            raise NotFoundError(not_one_of("person", name, self.people))
         return name
 
     @property
@@ -310,7 +316,7 @@ class Recognizer:
 
     def _read_all(self, clips: ClipLike | Iterable[ClipLike]) -> list[ClipFeatures]:
         found = []
-        for outcome in self._read(_as_clips(clips)):
+        for outcome in self._read(as_clips(clips)):
             if isinstance(outcome, ClipError):
                 raise outcome
             found.append(outcome)
@@ -321,13 +327,14 @@ class Recognizer:
     ) -> Iterator[Identification]:
         if not clips:
             return
-        found, names = self.decide([[clip] for clip in clips]), self.people
+        found = self.decide([[clip] for clip in clips], top=top if quota is None else None)
+        names = self.people
         labels = found.nearest if quota is None else balanced_labels(found.distances, quota)
         is_open = quota is None and not closed_set
         for number, (clip, row, label) in enumerate(
             zip(clips, found.distances, labels, strict=True)
         ):
-            nearest = np.argsort(row, kind="stable")[:top]
+            nearest = [i for i in np.argsort(row, kind="stable")[:top] if row[i] < np.inf]
             is_named = not is_open or found.is_named[number]
             yield Identification(
                 clip=clip.name,
@@ -338,11 +345,6 @@ class Recognizer:
                 message="; ".join(clip.warnings) or None,
                 threshold=float(found.limits[number]) if is_open else None,
             )
-
-
-def _as_clips(clips: ClipLike | Iterable[ClipLike]) -> list[Clip]:
-    listed: Any = [clips] if isinstance(clips, ONE_CLIP) else clips
-    return [Clip.of(clip) for clip in listed]
 
 
 def _refusal(error: ClipError) -> Identification:

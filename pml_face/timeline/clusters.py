@@ -4,10 +4,9 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,12 @@ from pml_face import progress
 from pml_face.data import Extractor, find_videos
 from pml_face.data.table import read_table, relative_to_table, table_kind, write_table
 from pml_face.errors import ClipError, DataError, UsageError
-from pml_face.faces import Track, TrackBatch, boxes
+from pml_face.faces import Track, boxes
 from pml_face.faces.grouping import Grouper
 from pml_face.media import Clip
 from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
-from pml_face.timeline.scenes import SceneBuilder
+from pml_face.timeline.scenes import scene_groups
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +96,8 @@ def cluster(
     with closing(extractor.tracks(clips)) as streams:
         for clip, stream in progress.steps(streams, "Videos", len(clips)):
             try:
-                own = list(_scene_groups(clip, stream, grouper))
+                scenes_seen = scene_groups(clip, stream, grouper)
+                own = [[list(map(_summary, group)) for group in scene] for scene in scenes_seen]
             except ClipError as error:
                 failures.append(error)
             else:
@@ -120,16 +120,6 @@ def cluster(
         for track in sorted(tracks, key=lambda track: track.start)
     ]
     return Clustering(tuple(sorted(appearances, key=lambda a: a.cluster)), tuple(failures))
-
-
-def _scene_groups(
-    clip: Clip, stream: Iterable[TrackBatch], grouper: Grouper
-) -> Iterator[list[list[Track]]]:
-    scenes, is_stills = SceneBuilder(grouper.within_scene), clip.is_stills
-    arrivals = ((batch.convincing(is_stills), batch.settled) for batch in stream)
-    for scene in filter(None, starmap(scenes.add, chain(arrivals, [([], math.inf)]))):
-        final = ([_summary(t) for t in group if t in scene.tracks] for group in scene.groups)
-        yield list(filter(None, final))
 
 
 def _summary(track: Track) -> Track:

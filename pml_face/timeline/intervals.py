@@ -13,8 +13,9 @@ from pml_face.timeline.naming import NamedTrack
 class Interval:
     """One person on screen, in seconds from the first frame. `person` is None for a stranger.
 
-    `distance` is to the `nearest` enrolled person, by the interval's best evidence. `sightings` is
-    filled on request, with one row (time, until, left, top, right, bottom) for each sampled frame.
+    `distance` is to the `nearest` enrolled person, by the interval's best evidence, and infinite
+    in an archive that knows nobody. `sightings` is filled on request, with one row (time, until,
+    left, top, right, bottom) for each sampled frame.
     """
 
     video: str
@@ -25,6 +26,8 @@ class Interval:
     thumbnail: bytes = field(default=b"", repr=False, compare=False)
     sightings: Floats | None = field(default=None, repr=False, compare=False)
     nearest: str | None = None
+    #: In an archive, whether the user has labelled all its tracks.
+    confirmed: bool | None = None
 
 
 class _Presence:
@@ -34,6 +37,7 @@ class _Presence:
         self.person, self.start, self.end = named.person, named.track.start, named.track.end
         self.distance, self.thumbnail = named.distance, named.track.thumbnail
         self.nearest, self.quality = named.nearest, named.track.quality
+        self.confirmed = named.is_confirmed
         self.appearance = named.track.appearance * len(named.track.times)
         self.sightings = [_sightings(named)] if keep_boxes else []
 
@@ -43,6 +47,7 @@ class _Presence:
             self.distance, self.nearest = other.distance, other.nearest
         if other.quality > self.quality:
             self.quality, self.thumbnail = other.quality, other.thumbnail
+        self.confirmed = self.confirmed and other.confirmed
         self.appearance = self.appearance + other.appearance
         self.sightings += other.sightings
 
@@ -76,6 +81,7 @@ class IntervalBuilder:
                 each.thumbnail,
                 np.vstack(each.sightings) if each.sightings else None,
                 each.nearest,
+                each.confirmed,
             )
 
     def _belong_together(self, a: _Presence, b: _Presence) -> bool:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 from pml_face.faces import Track
 from pml_face.recognizer import Recognizer
+from pml_face.recognizer.evidence import weigh_groups
 from pml_face.timeline.scenes import Scene
-
-_CLEAR_MATCH = 0.7  # of the threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,17 +20,25 @@ class NamedTrack:
 
     track: Track
     person: str | None
-    nearest: str
+    nearest: str | None
     distance: float
     margin: float
     is_certain: bool = False
+    #: In an archive, whether the name is the user's label.
+    is_confirmed: bool | None = None
 
 
 def name_scene(
     recognizer: Recognizer, scene: Scene, labels: Mapping[Track, str], closed_set: bool
 ) -> list[NamedTrack]:
     """The scene's final tracks in order. `labels` are the user's own, and stand over any guess."""
-    named = {each.track: each for group in scene.groups for each in _name_group(recognizer, group)}
+    names, named = recognizer.people, dict[Track, NamedTrack]()
+    for track, verdict in weigh_groups(recognizer.decide, scene.groups).items():
+        nearest = names[verdict.nearest]
+        person = nearest if verdict.margin >= 0 else None
+        named[track] = NamedTrack(
+            track, person, nearest, verdict.distance, verdict.margin, verdict.is_certain
+        )
     for track in labels.keys() & named.keys():
         person = labels[track]
         named[track] = NamedTrack(track, person, person, named[track].distance, math.inf, True)
@@ -48,23 +55,3 @@ def name_scene(
 
     final = (named[track] for track in scene.tracks)
     return [replace(each, person=None) if is_outbid(each) else each for each in final]
-
-
-def _name_group(recognizer: Recognizer, group: list[Track]) -> list[NamedTrack]:
-    """A group is named from all its faces together, or from its best track."""
-    names, alone = recognizer.people, [[track] for track in group]
-    own = recognizer.decide(alone)
-    # Each track is one more chance of a false alarm, so together they share the rate.
-    shared = recognizer.decide(alone, chances=len(group))
-    best = max(recognizer.decide([group]), shared, key=lambda each: each.margins.max())
-    best_row = int(best.margins.argmax())
-
-    def named(row: int, track: Track) -> NamedTrack:
-        is_certain = own.distances[row].min() <= _CLEAR_MATCH * own.limits[row]
-        dissents = shared.is_named[row] and own.nearest[row] != best.nearest[best_row]
-        source, at = (own, row) if is_certain or dissents else (best, best_row)
-        nearest, distance = names[source.nearest[at]], float(source.distances[at].min())
-        person = nearest if source.is_named[at] else None
-        return NamedTrack(track, person, nearest, distance, source.margins[at], bool(is_certain))
-
-    return [named(row, track) for row, track in enumerate(group)]

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pml_face import progress
 from pml_face.data import find_videos
@@ -13,6 +13,7 @@ from pml_face.faces import Track, TrackBatch
 from pml_face.faces.grouping import Grouper
 from pml_face.faces.main_face import track_at
 from pml_face.media import Clip, ClipLike
+from pml_face.media.timebase import Timebase
 from pml_face.recognizer import Recognizer
 from pml_face.timeline.intervals import Interval, IntervalBuilder
 from pml_face.timeline.naming import name_scene
@@ -29,6 +30,7 @@ class Timeline:
     duration: float = 0.0
     intervals: tuple[Interval, ...] = ()
     error: str | None = None
+    timebase: Timebase = field(default_factory=Timebase)
 
 
 def scan(
@@ -76,18 +78,23 @@ def scan_videos(
                     ):
                         found += [each for each in closed if wanted in (None, each.person)]
                         update(reached)
+                    timebase = Timebase.of(clip, recognizer.extractor.settings.fps)
             except ClipError as error:
                 yield Timeline(clip.name, error=error.reason)
             else:
                 found.sort(key=lambda interval: (interval.start, interval.end))
-                yield Timeline(clip.name, reached, tuple(found))
+                yield Timeline(clip.name, reached, tuple(found), timebase=timebase)
+
+
+def check_gap(max_gap: float) -> None:
+    if not 0 <= max_gap < math.inf:
+        raise UsageError(f"max_gap must be a number of seconds from 0 up, not {max_gap}")
 
 
 def _streams(
     recognizer: Recognizer, clips: list[Clip], max_gap: float
 ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
-    if not 0 <= max_gap < math.inf:
-        raise UsageError(f"max_gap must be a number of seconds from 0 up, not {max_gap}")
+    check_gap(max_gap)
     recognizer.check_reads(clips)
     return recognizer.extractor.tracks(clips)
 
@@ -124,7 +131,8 @@ def _pointers(
     recognizer: Recognizer, clip: Clip
 ) -> list[tuple[tuple[float, tuple[float, float]], str]]:
     """When and where in this very video the user pointed at a face, and the name that they gave."""
-    members = recognizer.model.gallery.members
-    pointed = [(m, where) for m in members if m.clip.part and (where := m.clip.pointer)]
+    gallery = recognizer.model.gallery
+    stretches = (gallery.members[at] for at in gallery.stretches.tolist())
+    pointed = [(member, where) for member in stretches if (where := member.clip.pointer)]
     digest = clip.digest() if pointed and not clip.is_stream else None
     return [(where, member.person) for member, where in pointed if member.clip.digest == digest]

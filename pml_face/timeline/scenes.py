@@ -1,10 +1,13 @@
 """A stream of tracks as groups of one person each, a scene at a time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, starmap
 
-from pml_face.faces import Track
+from pml_face.faces import Track, TrackBatch
+from pml_face.faces.grouping import Grouper
+from pml_face.media import Clip
 
 # In seconds. A longer scene gives more evidence, but people change clothes, and names come later.
 _LONGEST_SCENE, _CONTEXT, _BREAK = 180.0, 60.0, 15.0
@@ -48,3 +51,14 @@ class SceneBuilder:
     def horizon(self, settled: float) -> float:
         """No track that is yet to be released starts before this."""
         return min([settled, *(track.start for track in self._waiting)])
+
+
+def scene_groups(
+    clip: Clip, stream: Iterable[TrackBatch], grouper: Grouper
+) -> Iterator[list[list[Track]]]:
+    """For each scene of a clip, its tracks in groups. Every track is in exactly one."""
+    scenes, is_stills = SceneBuilder(grouper.within_scene), clip.is_stills
+    arrivals = ((batch.convincing(is_stills), batch.settled) for batch in stream)
+    for scene in filter(None, starmap(scenes.add, chain(arrivals, [([], math.inf)]))):
+        final = ([track for track in group if track in scene.tracks] for group in scene.groups)
+        yield list(filter(None, final))

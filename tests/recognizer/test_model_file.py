@@ -42,12 +42,13 @@ def test_a_format_1_file_keeps_giving_the_same_answers(method):
     assert recognizer.classify(frames_of("s06", 0.2), closed_set=True).person == "s06"
 
 
-@pytest.mark.parametrize("rule", ["gallery", "strangers"])
-def test_a_format_2_file_keeps_its_views_and_its_answers(rule):
-    recognizer = Recognizer.load(FIXTURES / f"format-2-{rule}.pml")
-    assert recognizer.info().format_version == 2
+@pytest.mark.parametrize(("version", "rule"), [(2, "gallery"), (2, "strangers"), (3, "gallery")])
+def test_a_later_file_keeps_its_views_and_its_answers(version, rule):
+    recognizer = Recognizer.load(FIXTURES / f"format-{version}-{rule}.pml")
+    assert recognizer.info().format_version == version
     assert [len(member.clip.views) for member in recognizer.model.gallery.members] == [2] * 6
-    for person, wanted in json.loads((FIXTURES / "format-2.json").read_text())[rule].items():
+    answers = json.loads((FIXTURES / f"format-{version}.json").read_text())
+    for person, wanted in answers[rule].items():
         answer = recognizer.classify(frames_of(person, 0.2))
         assert answer.person == wanted["person"]
         assert answer.candidates[0].distance == pytest.approx(wanted["distance"], abs=0.02)

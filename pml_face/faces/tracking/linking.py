@@ -32,6 +32,7 @@ class _OpenTrack:
 
     def __init__(self, number: int, continues: "_OpenTrack | None" = None) -> None:
         self.number = number
+        self.first_number: int = continues.first_number if continues else number
         self.seen: list[tuple[Observation, Sighting]] = []
         self.is_continuation = continues is not None
         self.goes_on = False
@@ -166,6 +167,10 @@ class Linker:
                 began=began,
                 sure=self._evidence.sure,
             )
+
+    def open_tracks(self) -> tuple[Track, ...]:
+        """As far as they have come. One that takes over from another has the first one's `id`."""
+        return tuple(replace(track.close(), id=track.first_number) for track in self._open)
 
     def _close(self, finished: _OpenTrack) -> Track:
         track, evidence = finished.close(), self._evidence

@@ -96,6 +96,23 @@ class Observer:
                     embedding.result()
                 yield from observations
 
+    def observe_at_once(
+        self, frames: Iterable[Frame], segment_at: Callable[[float], int]
+    ) -> Iterator[Observation]:
+        """The same for live video: each frame's observation comes before the next is asked for."""
+
+        def detections() -> Iterator[list[_Detected]]:
+            for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
+                follower = self.detector.follower() if self.detector else None
+                yield from (self._detect(segment, follower, [frame]) for frame in own)
+
+        with ThreadPoolExecutor(self.device.workers) as pool:
+            detected = self._with_leaning(detections(), is_stills=False)
+            for observations, embeddings in self._sample(detected, False, pool):
+                for embedding in embeddings:
+                    embedding.result()
+                yield from observations
+
     def _detect(
         self, segment: int, follower: Follower | None, frames: list[Frame]
     ) -> list[_Detected]:

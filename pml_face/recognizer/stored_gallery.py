@@ -1,0 +1,98 @@
+"""A gallery as a model file holds it: a listing by columns, and one long array of frames."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+
+from pml_face.arrays import Features, Integers
+from pml_face.data import ClipFeatures
+from pml_face.errors import ModelFileError
+from pml_face.recognizer.model import Gallery, Member
+
+Listing = dict[str, list[Any]]
+
+
+def rows_of(member: Member) -> bytes:
+    """Its features, followed by its views."""
+    parts = [member.clip.features, member.clip.views]
+    return b"".join(part.astype("<f4").tobytes() for part in parts if part is not None)
+
+
+def listing_of(gallery: Gallery) -> Listing:
+    described = [
+        {
+            "person": member.person,
+            "session": member.session,
+            "is_fitted": member.is_fitted,
+            "name": member.clip.name,
+            "digest": member.clip.digest,
+            "part": member.clip.part,
+            "frames": len(member.clip.features),
+            "views": 0 if member.clip.views is None else len(member.clip.views),
+            "is_loose": member.is_loose,
+            "checksum": zlib.crc32(rows_of(member)),
+        }
+        for member in gallery.members
+    ]
+    return by_columns(described)
+
+
+def by_columns(rows: list[dict[str, Any]]) -> Listing:
+    return {column: [row[column] for row in rows] for column in rows[0]}
+
+
+class StoredMembers(Sequence[Member]):
+    """Reads a clip's frames when it is asked for. `damaged` is what to say if they are wrong."""
+
+    def __init__(self, listing: Listing, rows: Features, damaged: str) -> None:
+        self.listing, self._rows, self._damaged = listing, rows, damaged
+        self._firsts = np.cumsum([0, *np.add(listing["frames"], listing["views"]).tolist()])
+        lengths = {len(column) for column in listing.values()}
+        if self._firsts[-1] != len(rows) or len(lengths) > 1 or not all(listing["frames"]):
+            raise ValueError("the gallery's listing and features disagree")
+
+    def __len__(self) -> int:
+        return len(self._firsts) - 1
+
+    def __iter__(self) -> Iterator[Member]:
+        if isinstance(self._rows, np.memmap):  # Windows cannot replace a file that is mapped
+            self._rows = np.array(self._rows)
+        return iter(self._all)
+
+    @overload
+    def __getitem__(self, at: int) -> Member: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[Member]: ...
+    def __getitem__(self, at: int | slice) -> Member | list[Member]:
+        return self._all[at] if isinstance(at, slice) else self._read(range(len(self))[at])
+
+    @cached_property
+    def _all(self) -> list[Member]:
+        return [self._read(at) for at in range(len(self))]
+
+    def _read(self, at: int) -> Member:
+        each = {column: values[at] for column, values in self.listing.items()}
+        rows = self._rows[self._firsts[at] : self._firsts[at + 1]]
+        rows = np.array(rows) if isinstance(rows, np.memmap) else rows
+        if "checksum" in each and each["checksum"] != zlib.crc32(rows.tobytes()):
+            raise ModelFileError(self._damaged)
+        features, views = rows[: each["frames"]], rows[each["frames"] :] if each["views"] else None
+        clip = ClipFeatures(each["name"], features, each["digest"], each["part"], views=views)
+        return Member(each["person"], clip, each["session"], each["is_fitted"], each["is_loose"])
+
+
+class StoredGallery(Gallery):
+    """Answers from the listing alone what needs no frames."""
+
+    members: StoredMembers
+
+    @property
+    def owners(self) -> list[str]:
+        return self.members.listing["person"]
+
+    @property
+    def stretches(self) -> Integers:
+        return np.flatnonzero([bool(part) for part in self.members.listing["part"]])
