@@ -1,11 +1,12 @@
 """A scan as CSV, as WebVTT subtitles and as annotated video."""
 
 import html
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from pml_face.media.annotate import write_annotated
 from pml_face.outputs import OutputKind
 from pml_face.report.formats import UNKNOWN
 from pml_face.storage import distinct_names, write_text
-from pml_face.timeline import Timeline
+from pml_face.timeline import Interval, Timeline
 
 if TYPE_CHECKING:
     from pml_face.report.labels import Labeller
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _SUBTITLES_HEADER = "WEBVTT - Who appears when, by pml-face\n"
 _GLIDING_REACH = 1.0  # face sizes
 _COLUMNS = ["video", "person", "start", "end", "distance", "nearest"]
-INTERVALS = table_kind("a table of intervals", _COLUMNS, _COLUMNS[:-1])
+INTERVALS = table_kind("a table of intervals", _COLUMNS, _COLUMNS[:-1], [*_COLUMNS, "confirmed"])
 SUBTITLES = OutputKind.starting_with("holds other subtitles", _SUBTITLES_HEADER)
 
 
@@ -46,20 +47,33 @@ def output_stems(videos: Sequence[PurePath]) -> list[str]:
     return distinct_names(map(stem, videos))
 
 
+def interval_row(interval: Interval) -> dict[str, Any]:
+    """Its fields in JSON and CSV. Only an archive's intervals have `confirmed`."""
+    row = {column: getattr(interval, column) for column in _COLUMNS}
+    row["distance"] = interval.distance if math.isfinite(interval.distance) else None
+    return row if interval.confirmed is None else row | {"confirmed": interval.confirmed}
+
+
+def caption(interval: Interval) -> str:
+    """In an archive's exports, a question mark tells a guess from the user's own label."""
+    return f"{interval.person}?" if is_guess(interval) else interval.person or UNKNOWN
+
+
+def is_guess(interval: Interval) -> bool:
+    return interval.person is not None and interval.confirmed is False
+
+
 def write_intervals(timelines: Iterable[Timeline], path: str | Path) -> None:
     """A stranger's `person` is empty."""
-    rows = (
-        [each.video, each.person, each.start, each.end, round(each.distance, 4), each.nearest]
-        for timeline in timelines
-        for each in timeline.intervals
-    )
-    write_table(path, _COLUMNS, rows)
+    rows = [interval_row(each) for timeline in timelines for each in timeline.intervals]
+    for row in rows:
+        row["distance"] = row["distance"] and round(row["distance"], 4)
+    write_table(path, list(rows[0]) if rows else _COLUMNS, (list(row.values()) for row in rows))
 
 
 def write_subtitles(timeline: Timeline, path: str | Path) -> None:
     cues = [
-        f"{_stamp(each.start)} --> {_stamp(each.end)}\n"
-        f"{html.escape(each.person or UNKNOWN, quote=False)}\n"
+        f"{_stamp(each.start)} --> {_stamp(each.end)}\n{html.escape(caption(each), quote=False)}\n"
         for each in timeline.intervals
     ]
     write_text(path, "\n".join([_SUBTITLES_HEADER, *cues]))
@@ -73,7 +87,7 @@ def write_annotated_video(timeline: Timeline, path: str | Path, labeller: "Label
         for interval, seen in faces:
             if interval.start - 1e-3 <= time < interval.end:
                 for box in _boxes_at(seen, time):
-                    labeller.draw(image, box, interval.person)
+                    labeller.draw(image, box, interval.person, caption(interval))
 
     write_annotated(Path(timeline.video), Path(path), draw)
 

@@ -34,27 +34,28 @@ class Labeller:
 
     def __init__(self, font: str | Path | None = None) -> None:
         self._font = str(font or Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
-        self._captions: dict[tuple[str | None, int], Image] = {}
+        self._captions: dict[tuple[str | None, str, int], Image] = {}
         try:
             self._letters = FT2Font(self._font).get_charmap()
         except (OSError, RuntimeError) as error:
             raise UsageError(f"{self._font}: not a font file") from error
 
-    def draw(self, image: Image, box: Floats, person: str | None) -> None:
-        """`box` is in fractions of the frame."""
+    def draw(self, image: Image, box: Floats, person: str | None, text: str | None = None) -> None:
+        """`box` is in fractions of the frame. `text` is written in place of the name."""
         height, width = image.shape[:2]
         left, top, right, bottom = (box * [width, height, width, height]).astype(int).tolist()
         size = max(13, height // 30)
         cv2.rectangle(image, (left, top), (right, bottom), _colour(person), max(2, size // 8))
-        if (person, size) not in self._captions:
-            self._captions[person, size] = self._caption(person, size)
-        caption = self._captions[person, size][:height, :width]
+        key = person, text or person or UNKNOWN, size
+        if key not in self._captions:
+            self._captions[key] = self._caption(*key)
+        caption = self._captions[key][:height, :width]
         rows, columns = caption.shape[:2]
         left, top = np.clip([left, top - rows], 0, [width - columns, height - rows])
         image[top : top + rows, left : left + columns] = caption
 
-    def _caption(self, person: str | None, size: int) -> Image:
-        text, font = person or UNKNOWN, ImageFont.truetype(self._font, size)
+    def _caption(self, person: str | None, text: str, size: int) -> Image:
+        font = ImageFont.truetype(self._font, size)
         if any(ord(letter) not in self._letters for letter in text):
             log.warning("The font lacks letters of %s; pass one that has them with --font", text)
         extent = (round(font.getlength(text)) + 2 * _PADDING, sum(font.getmetrics()) + _PADDING)

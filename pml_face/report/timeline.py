@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pml_face.data.table import relative_to_file
+from pml_face.report.exports import is_guess
 from pml_face.report.page import write_page
 from pml_face.timeline import Clustering, Interval, Timeline
 
@@ -48,7 +49,10 @@ def write_scan_report(timelines: Sequence[Timeline], path: str | Path) -> None:
     everyone = lanes([interval for timeline in timelines for interval in timeline.intervals])
     hues = {lane.person: round(210 + 137.5 * number) % 360 for number, lane in enumerate(everyone)}
     videos = [(t, _link(t.video, path), lanes(t.intervals)) for t in timelines]
-    write_page("scan.html", path, everyone=everyone, hues=hues, videos=videos)
+    has_guesses = any(is_guess(each) for lane in everyone for each in lane.intervals)
+    write_page(
+        "scan.html", path, everyone=everyone, hues=hues, videos=videos, has_guesses=has_guesses
+    )
 
 
 def write_contact_sheet(clustering: Clustering, path: str | Path) -> None:
