@@ -1,7 +1,7 @@
 """Timing functions and whole processes."""
 
-import os
 import subprocess
+import sys
 import time
 import timeit
 from collections import defaultdict
@@ -34,19 +34,25 @@ class Run:
     output: str
 
 
+# A process inherits its parent's peak memory, so a small one starts the command and measures it.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print("\\n", time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
+
 def run(command: Sequence[object], repeats: int = 1) -> Run:
     """The median run of a command, from its start to its exit. Peak memory assumes Linux."""
-    runs = []
+    runs, launching = [], [sys.executable, "-c", _LAUNCHER, *map(str, command)]
     for _ in range(repeats):
-        began = time.perf_counter()
-        with subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, text=True
-        ) as process:
-            output = process.stdout.read() if process.stdout else ""
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
+        done = subprocess.run(launching, stdout=subprocess.PIPE, text=True, check=False)
+        if done.returncode:
             raise SystemExit(f"failed: {command}")
-        runs.append(Run(time.perf_counter() - began, usage.ru_maxrss / 1024, output))
+        output, seconds, kilobytes = done.stdout.rsplit(" ", 2)
+        runs.append(Run(float(seconds), int(kilobytes) / 1024, output))
     return sorted(runs, key=lambda each: each.seconds)[repeats // 2]
 
 

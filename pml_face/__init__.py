@@ -5,18 +5,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pml_face.archive import Archive
     from pml_face.errors import PmlFaceError
     from pml_face.media import Clip
     from pml_face.recognizer import Recognizer
     from pml_face.settings import Settings
 
-__all__ = ["Clip", "PmlFaceError", "Recognizer", "Settings"]
+__all__ = ["Archive", "Clip", "PmlFaceError", "Recognizer", "Settings"]
 
 # Both libraries report their use unless told otherwise before they load. Workers import this too.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 # Imported on first use, so that `pml-face --help` does not wait for NumPy.
 _HOMES = {
+    "Archive": "archive",
     "Clip": "media",
     "PmlFaceError": "errors",
     "Recognizer": "recognizer",

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 import requests
 
-from pml_face import Recognizer
+from pml_face import Archive, Recognizer
 from pml_face.cli import main
 from pml_face.demo import make_demo
 from pml_face.faces.detectors import DETECTORS
+from tests.support.archives import copy_footage
 from tests.support.commands import Outcome
 
 FACENET_WEIGHTS = os.environ.get("PML_FACE_WEIGHTS")
@@ -84,6 +85,20 @@ def model_file(demo_model, tmp_path):
 @pytest.fixture
 def recognizer(demo_model):
     return Recognizer.load(demo_model)
+
+
+@pytest.fixture
+def footage(demo, tmp_path):
+    """A folder with the demo's scene, and two clips each of ANN, BOB and CAT."""
+    return copy_footage(demo, tmp_path / "footage")
+
+
+@pytest.fixture
+def archive(footage, demo_model):
+    """That folder's archive, with no labels."""
+    made = Archive.create(footage.parent / "videos.pmla", embedder="hog", jobs=1)
+    made.index(footage)
+    return made
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,9 @@ import json
 import av
 import pytest
 
+from pipelines.archive_footage import Sitcom, finding, labelling
 from pipelines.ground_truth import followed_share, read_listed, score_intervals
-from pml_face import Recognizer
+from pml_face import Archive, Recognizer
 from pml_face.data import find_videos
 from pml_face.data.export import extract
 from pml_face.evaluation import evaluate
@@ -122,6 +123,17 @@ def test_the_sitcoms_people_are_named_from_photos_and_nobody_else_is(data, netwo
     assert shares.named_wrongly <= 0.02
     talks = scan_videos(recognizer, [data / "talks"])
     assert sum(any(each.person for each in talk.intervals) for talk in talks) <= 1
+
+
+def test_an_archive_finds_the_sitcoms_people_from_one_photo_each(data, edgeface, tmp_path):
+    archive = Archive.create(tmp_path / "a.pmla", **edgeface)
+    archive.index([data / "sitcom/scene.mp4", data / "talks"])
+    sitcom = Sitcom(archive, data)
+    found = finding(archive, sitcom, data, range(1, 2))
+    assert float(found["Their time matched"]) >= 60
+    assert found["Searches that matched a talk"] == 0
+    after_ten = next(row for row in labelling(archive, sitcom) if row["Groups labelled"] == 10)
+    assert float(after_ten["Named rightly"]) >= 80
 
 
 def test_clips_as_people_really_have_them(grid, data):

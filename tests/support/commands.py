@@ -1,6 +1,7 @@
 """Running the command line."""
 
 import json
+import subprocess
 import sys
 import time
 from dataclasses import dataclass
@@ -31,3 +32,24 @@ def wait_until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result
+
+
+def start(*arguments, command=PML_FACE):
+    arguments = [*command, *map(str, arguments)]
+    return subprocess.Popen(
+        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
+
+
+def after(prelude):
+    """The command line, run after some Python."""
+    return [
+        sys.executable,
+        "-c",
+        f"{prelude}\nimport runpy; runpy.run_module('pml_face', None, '__main__')",
+    ]
+
+
+def with_room(room):
+    """The command line, on a disk that takes no file above this many bytes."""
+    return after(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")

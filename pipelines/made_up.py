@@ -1,0 +1,102 @@
+"""Archives and galleries of any size, from random features that are shaped like EdgeFace's."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pml_face import Archive, Recognizer
+from pml_face.archive import faces, indexing, neighbours, setup, videos
+from pml_face.archive.database import Connection, Database
+from pml_face.arrays import Floats, unit_rows
+from pml_face.data import ClipFeatures
+from pml_face.faces import Track
+from pml_face.media import Clip
+from pml_face.media.timebase import Timebase
+from pml_face.recognizer.model import Gallery, Member
+
+DIM, TRACKS_A_VIDEO, TRACKS_A_PERSON = 512, 500, 20
+_SECONDS_APART = 4.0
+
+
+def like(random: np.random.Generator, directions: Floats, least: float, most: float) -> Floats:
+    """Unit vectors whose cosines to these lie between the two bounds."""
+    cosines = random.uniform(least, most, (len(directions), 1)).astype("f4")
+    noise = unit_rows(random.standard_normal(directions.shape, dtype="f4"))
+    return unit_rows(cosines * directions + np.sqrt(1 - cosines**2) * noise)
+
+
+def footage(tracks: int, planted: Sequence[Floats] = ()) -> Iterator[tuple[Floats, list[int]]]:
+    """For each video, its tracks' features and people. Two of one person have a cosine near 0.6."""
+    random = np.random.default_rng(0)
+    people = unit_rows(random.standard_normal((tracks // TRACKS_A_PERSON, DIM), dtype="f4"))
+    for number, direction in enumerate(planted):
+        people[number] = like(random, direction[None], 0.6, 0.7)[0]
+    order = random.permutation(np.repeat(np.arange(len(people)), TRACKS_A_PERSON))
+    for who in order.reshape(-1, TRACKS_A_VIDEO):
+        yield like(random, people[who], 0.7, 0.85), who.tolist()
+
+
+def build_archive(
+    path: Path, tracks: int, planted: Sequence[Floats] = (), group: bool = True
+) -> None:
+    """Without `group`, all tracks are put in one, which a search does not notice."""
+    Archive.create(path, embedder="edgeface")
+    for number, (features, _) in enumerate(footage(tracks, planted)):
+        found = [[_track(_SECONDS_APART * at, row)] for at, row in enumerate(features)]
+        video = Path(f"/made-up/{number}.mp4")
+        file = indexing.VideoFile(Clip(video), video, "", f"{number:064}")
+        seen = indexing.Footage(found, _SECONDS_APART * len(found), Timebase())
+        with Database(path).writing() as db:
+            if group:
+                indexing.store(db, file, seen, setup.source_of(db).grouper)
+            else:
+                _store_ungrouped(db, file, seen)
+
+
+def build_model(path: Path, small: Recognizer, clips: int) -> None:
+    """The model's own people, and strangers with four clips of five frames each."""
+    random, members = np.random.default_rng(0), list(small.model.gallery.members)
+    for number in range((clips - len(members)) // 4):
+        person = unit_rows(random.standard_normal((1, DIM), dtype="f4"))
+        for at, clip in enumerate(like(random, person.repeat(20, 0), 0.7, 0.85).reshape(4, 5, DIM)):
+            name = f"{number}-{at}"
+            members.append(Member(f"made up {number}", ClipFeatures(name, clip, name), None, False))
+    Recognizer(replace(small.model, gallery=Gallery(members))).save(path)
+
+
+def _track(start: float, features: Floats) -> Track:
+    times, one = np.array([start]), np.ones(1)
+    return Track(
+        times,
+        np.array([[0.4, 0.3, 0.6, 0.7]]),
+        start + 3,
+        features[None],
+        1.0,
+        b"",
+        landmarks=np.zeros((1, 5, 2)),
+        scores=one,
+        qualities=0.8 * one,
+        sample_times=times,
+        shown_until=times + 3,
+    )
+
+
+def _store_ungrouped(db: Connection, file: indexing.VideoFile, seen: indexing.Footage) -> None:
+    video = videos.add(db, file.path, file.digest, seen.duration, seen.timebase)
+    faces.insert(db, video, seen.scene_groups)
+    neighbours.store(db, video, faces.load(db, "video", [video]))
+    db.execute("INSERT OR IGNORE INTO groups VALUES (1, 1, 1, zeroblob(?))", (4 * DIM,))
+    db.execute('UPDATE tracks SET "group" = 1 WHERE video = ?', (video,))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description="Make an archive of made-up tracks, and group them."
+    )
+    parser.add_argument("archive", type=Path)
+    parser.add_argument("tracks", type=int)
+    given = parser.parse_args()
+    build_archive(given.archive, given.tracks)

@@ -1,0 +1,25 @@
+"""Every track of every video in one file, with the user's labels."""
+
+from pml_face.archive.answers import (
+    ArchiveInfo,
+    Change,
+    Found,
+    Indexed,
+    Person,
+    Question,
+    TrackInfo,
+    VideoInfo,
+)
+from pml_face.archive.archive import Archive
+
+__all__ = [
+    "Archive",
+    "ArchiveInfo",
+    "Change",
+    "Found",
+    "Indexed",
+    "Person",
+    "Question",
+    "TrackInfo",
+    "VideoInfo",
+]

@@ -1,0 +1,101 @@
+"""What an archive returns. An id is a letter and a number: `t7`, `g3`, `p1` or `v2`."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pml_face.errors import ClipError
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """`videos` and `tracks` count the whole archive, and the rest what this run met."""
+
+    videos: int
+    added: int
+    unchanged: int
+    moved: int
+    missing: int
+    tracks: int
+    missing_videos: tuple[str, ...]
+    failures: tuple[ClipError, ...]
+
+
+@dataclass(frozen=True)
+class TrackInfo:
+    """One face's stay on screen. `person` is the user's label if `confirmed`, and else a guess."""
+
+    track: str
+    video: str
+    start: float
+    end: float
+    person: str | None
+    confirmed: bool
+    group: str
+    video_id: str
+
+
+@dataclass(frozen=True)
+class Found(TrackInfo):
+    """`match` says whether the track is within the threshold."""
+
+    distance: float
+    match: bool
+
+
+@dataclass(frozen=True)
+class Person:
+    """A named person, or a group whose `person` is None. `face` is their clearest track."""
+
+    id: str
+    person: str | None
+    seconds: float
+    tracks: int
+    videos: int
+    confirmed_tracks: int
+    face: str | None
+
+
+@dataclass(frozen=True)
+class Question:
+    """Are these tracks of one group `person`? `is_guessed` says that they carry the name now."""
+
+    person: str
+    person_id: str
+    tracks: tuple[TrackInfo, ...]
+    seconds: float
+    is_guessed: bool
+
+
+@dataclass(frozen=True)
+class Change:
+    """What was done or undone, and how many tracks now have another name or none."""
+
+    summary: str
+    renamed_tracks: int
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    id: str
+    path: str
+    duration: float
+    state: Literal["present", "missing", "replaced"]
+    tracks: int
+
+
+@dataclass(frozen=True)
+class ArchiveInfo:
+    """`people` gives each person's number of tracks, and `undo` the change that is next to go."""
+
+    format_version: int
+    embedder: str
+    extraction: dict[str, Any]
+    weights: dict[str, str]
+    videos: int
+    missing: int
+    tracks: int
+    groups: int
+    people: dict[str, int]
+    labels: int
+    clips: int
+    undo: str | None

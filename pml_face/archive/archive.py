@@ -1,0 +1,312 @@
+"""The archive, as programs use it."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pml_face import progress
+from pml_face.archive import (
+    faces,
+    forgetting,
+    gallery,
+    guessing,
+    ids,
+    indexing,
+    labels,
+    metric,
+    people,
+    search,
+    setup,
+    timelines,
+)
+from pml_face.archive.answers import (
+    ArchiveInfo,
+    Change,
+    Found,
+    Indexed,
+    Person,
+    Question,
+    TrackInfo,
+    VideoInfo,
+)
+from pml_face.archive.database import Connection, Database
+from pml_face.archive.listing import Lister
+from pml_face.archive.videos import Locator
+from pml_face.arrays import Floats
+from pml_face.data import DataSetLike, Entry, Example, Extractor, cache, load_dataset
+from pml_face.data.examples import with_views
+from pml_face.errors import DataError, UsageError
+from pml_face.media import ClipLike
+from pml_face.media.clip import as_clips
+from pml_face.names import counted, listing, person_name
+from pml_face.recognizer import Recognizer
+from pml_face.recognizer.audit import doubtful_names
+from pml_face.recognizer.bystanders import WITH_FLAGS, check_enrolment, warn_of_others
+from pml_face.recognizer.model import Gallery, Member
+from pml_face.settings import Overrides, Reading, Settings, Training
+from pml_face.timeline import Timeline
+from pml_face.timeline.scan import MAX_GAP, check_gap
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+class Archive:
+    """Every track of every video, and the names that users have given. Make one with `create`.
+
+    Each method is one transaction on the file, so there is nothing to save or to close, and
+    several threads or programs may use one archive at once.
+
+    Parameters
+    ----------
+    options
+        How to read clips: the fields of `Reading`. `false_alarm` and `threshold` set what `find`
+        takes for a match.
+    """
+
+    def __init__(self, path: PathLike, **options: Any) -> None:
+        self._overrides, self._reading = Overrides.with_reading(options)
+        self.path = Path(path)
+        self._database, self._guesser = Database(self.path), guessing.Guesser()
+        self._database.prepare(create=False)
+        self._extractors: dict[object, Extractor] = {}
+
+    @classmethod
+    def create(cls, path: PathLike, config: PathLike | None = None, **options: Any) -> "Archive":
+        """Open an archive, making it if need be. `options` are the fields of `Settings`.
+
+        It remembers how its features are made, and refuses other settings once it has any.
+        """
+        settings = Settings.resolve(config, **options)
+        setup.check(settings)
+        database = Database(Path(path))
+        database.prepare(create=True)
+        with database.writing() as db:
+            setup.adopt(db, settings)
+        archive = cls(path)
+        archive._reading = settings.part(Reading)
+        return archive
+
+    @property
+    def extractor(self) -> Extractor:
+        """Reads clips as the archive's own were read."""
+        with self._database.reading() as db:
+            source = setup.source_of(db)
+        if source.settings not in self._extractors:
+            made = Extractor(source.settings, self._reading, source.weights, source.fingerprints)
+            self._extractors = {source.settings: made}
+        return self._extractors[source.settings]
+
+    def index(self, sources: PathLike | Iterable[PathLike]) -> Indexed:
+        """Add what is new among these videos and folders, and note what has moved or gone."""
+        listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+        return indexing.index(
+            self._database, listed, lambda: self.extractor, self._guesser.name_new
+        )
+
+    def find(
+        self,
+        clips: ClipLike | Iterable[ClipLike] = (),
+        *,
+        person: str | None = None,
+        top: int = 50,
+    ) -> list[Found]:
+        """The nearest tracks to the one person whom the clips show, or to a named `person`."""
+        wanted = as_clips(clips)
+        if bool(wanted) == (person is not None):
+            raise UsageError("give either photos or clips of one person, or a person's name")
+        if top < 1:
+            raise UsageError(f"top must be at least 1, not {top}")
+        examples = self._examples([Entry(clip, "wanted") for clip in wanted]) if wanted else []
+        warn_of_others((example.clip for example in examples), WITH_FLAGS)
+        with self._database.reading() as db:
+            number = None if person is None else people.number_of(db, person)
+            known = (
+                gallery.gallery_of(db, number)
+                if number
+                else Gallery(list(map(Member.of, examples)))
+            )
+            if not known.members:
+                raise DataError(f"{person} has no labelled track and no enrolled clip to go by")
+            judge = search.judge_for(db, known, self._overrides)
+            return search.find(db, Lister(db, self.path), judge, top, number)
+
+    def people(
+        self, *, named: bool | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Person]:
+        """Named people and unnamed groups, or only one kind, by screen time."""
+        if limit is not None and limit < 1:
+            raise UsageError(f"the number to list must be at least 1, not {limit}")
+        with self._listing() as lister:
+            return lister.people(named, limit, offset)
+
+    def person(self, of: str) -> Person:
+        """One named person or one group, given its id."""
+        with self._listing() as lister:
+            return lister.person(of)
+
+    def names(self) -> list[str]:
+        with self._database.reading() as db:
+            return list(people.numbers_by_name(db))
+
+    def tracks(
+        self, of: str, *, confirmed: bool | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[TrackInfo]:
+        """The tracks of a person, a group or a video, given its id."""
+        with self._listing() as lister:
+            return lister.tracks_of(of, confirmed, limit, offset)
+
+    def videos(self) -> list[VideoInfo]:
+        with self._listing() as lister:
+            return lister.videos()
+
+    def video(self, video: str) -> VideoInfo:
+        with self._listing() as lister:
+            if not (found := lister.videos(number := ids.number(video, "v"))):
+                raise ids.absent("v", number)
+            return found[0]
+
+    def questions(self, count: int = 10) -> list[Question]:
+        """The guesses and near misses whose answers would teach the most."""
+        with self._listing() as lister:
+            return lister.questions(count)
+
+    def info(self) -> ArchiveInfo:
+        with self._listing() as lister:
+            return lister.info()
+
+    def thumbnail(self, of: str) -> bytes:
+        """A JPEG of a track's face, or of a person's best."""
+        with self._database.reading() as db:
+            return faces.thumbnail(db, *ids.parse(of, "tp"))
+
+    def boxes(self, video: str, start: float, end: float) -> dict[str, Floats]:
+        """For each track in that time, rows of (time, until, left, top, right, bottom)."""
+        with self._database.reading() as db:
+            return faces.boxes(db, ids.number(video, "v"), start, end)
+
+    def label(self, name: str, ids: str | Iterable[str], *, is_them: bool = True) -> Change:
+        """Say that tracks or groups are this person, or that they are not."""
+        listed = [ids] if isinstance(ids, str) else list(ids)
+        with self._changing_names() as db:
+            summary, concerned = labels.label(db, name, listed, is_them)
+            return Change(summary, guessing.revise(db, concerned))
+
+    def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
+        """Name a person by photos or clips that are not in the archive."""
+        return self.enroll_all([Entry(clip, person_name(person)) for clip in as_clips(clips)])
+
+    def enroll_all(self, dataset: DataSetLike) -> Change:
+        """The same for a whole data set. Each person is one change to undo."""
+        examples = self._examples(load_dataset(dataset))
+        check_enrolment(examples, self._names_of(examples))
+        with self._changing_names() as db:
+            setup.record_networks(db, self.extractor)
+            added = gallery.enroll(db, map(Member.of, examples))
+            numbers = [people.number_of(db, name) for name in added]
+            summary = f"Enrolled {counted(added.total(), 'clip')}"
+            summary += f" of {listing(list(added))}" if added else ""
+            return Change(summary, guessing.revise(db, numbers))
+
+    def rename(self, old: str, new: str) -> Change:
+        """Change a name. Onto a name that exists, the two people merge."""
+        with self._changing_names() as db:
+            before = people.number_of(db, old)
+            summary = people.rename(db, old, new)
+            after = people.number_of(db, new)
+            return Change(summary, 0 if before == after else guessing.revise(db, [before, after]))
+
+    def undo(self) -> Change:
+        """Take back the last change that has not been taken back yet."""
+        with self._database.writing() as db:
+            fit = metric.latest_number(db)
+            summary, concerned = people.undo(db)
+            if metric.latest_number(db) != fit:
+                concerned += people.numbers_by_name(db).values()
+            return Change(summary, guessing.revise(db, concerned))
+
+    def refit(self, **options: Any) -> Change:
+        """Learn the metric again now. `options` are the fields of `Training`."""
+        with self._database.writing() as db:
+            training = metric.training_of(db).updated(options)
+            if not gallery.gallery_of(db).members:
+                raise DataError("there is nothing to learn from yet; label a group first")
+            people.begin_change(db, None, summary := f"Refitted {training.method}")
+            return Change(summary, guessing.revise(db, [], training))
+
+    def forget(self, person: str, clip: str | None = None, *, tracks: bool = False) -> Change:
+        """Erase a person's name, labels and clips, and with `tracks` their tracks too, for good.
+
+        With `clip`, only that enrolled clip goes.
+        """
+        if clip is not None and tracks:
+            raise UsageError("give either a clip to forget, or --tracks")
+        with self._database.writing() as db:
+            if clip is None:
+                gone = forgetting.forget_person(db, person, tracks)
+            else:
+                gone = forgetting.forget_clip(db, person, clip)
+        cache.drop(gone.digests)
+        self._database.scrub()
+        return Change(f"Forgot {clip or person_name(person)}", gone.renamed_tracks)
+
+    def timelines(
+        self, max_gap: float = MAX_GAP, *, person: str | None = None, keep_boxes: bool = False
+    ) -> Iterator[Timeline]:
+        """What `scan_videos` would give, by the archive's names. No video is read.
+
+        With `person`, there are only their intervals, and only the videos that they are in.
+        """
+        check_gap(max_gap)
+        with self._database.reading() as db:
+            name, locate = person and person_name(person), Locator(db, self.path)
+            judge, number = self._guesser.judge(db), person and people.number_of(db, person)
+            for video in progress.steps(timelines.videos_with(db, number or None), "Videos"):
+                path = locate(video["path"])
+                yield timelines.timeline_of(db, video, path, judge, name, max_gap, keep_boxes)
+
+    def recognizer(self) -> Recognizer:
+        """A model of the archive's named people as they are now, to ask or to save."""
+        with self._database.reading() as db:
+            if not (judge := self._guesser.judge(db)):
+                raise DataError("nobody in this archive has a name yet; label a group first")
+        recognizer = Recognizer(judge.model, self._reading, self._overrides)
+        if not self._overrides.min_face:
+            recognizer.extractor = self.extractor
+        return recognizer
+
+    @contextmanager
+    def _listing(self) -> Iterator[Lister]:
+        with self._database.reading() as db:
+            yield Lister(db, self.path)
+
+    @contextmanager
+    def _changing_names(self) -> Iterator[Connection]:
+        with self._database.writing() as db:
+            known = set(doubtful_names(list(people.numbers_by_name(db))))
+            yield db
+            for warning in sorted(set(doubtful_names(list(people.numbers_by_name(db)))) - known):
+                log.warning("%s", warning)
+
+    def _examples(self, entries: list[Entry]) -> list[Example]:
+        if any(entry.clip.is_features for entry in entries):
+            raise DataError("an archive takes photos and videos, and no ready features")
+        extractor = self.extractor
+        examples = list(map(Example, entries, extractor.features([e.clip for e in entries])))
+        for example in examples:
+            if isinstance(example.outcome, Exception):
+                raise example.outcome
+        return with_views(examples, extractor, Training().views)
+
+    def _names_of(self, examples: list[Example]) -> list[str | None]:
+        with self._database.reading() as db:
+            if not (examples and self._guesser.judge(db)):
+                return [None] * len(examples)
+        recognizer = self.recognizer()
+        found = recognizer.decide([[example.clip] for example in examples])
+        pairs = zip(found.nearest, found.is_named, strict=True)
+        return [recognizer.people[nearest] if is_named else None for nearest, is_named in pairs]

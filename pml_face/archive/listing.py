@@ -1,0 +1,163 @@
+"""Reading the archive: its people, tracks, videos and open questions."""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+
+from pml_face.archive import ids, schema, setup
+from pml_face.archive.answers import ArchiveInfo, Person, Question, TrackInfo, VideoInfo
+from pml_face.archive.database import AMONG, Connection, among, value
+from pml_face.archive.videos import Locator
+
+_SHOWN = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
+_TOTALS = (
+    "total(end - start) AS seconds, count(*) AS tracks, count(DISTINCT video) AS videos, "
+    "sum(is_confirmed) AS confirmed, id AS face, max(quality + is_confirmed)"
+)
+# `face` is from the row with the maximum, as SQLite promises.
+_PEOPLE = f"""
+SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
+    ifnull(videos, 0), ifnull(confirmed, 0), 't' || face
+FROM current_names LEFT JOIN (
+    SELECT person, {_TOTALS} FROM tracks WHERE person NOT NULL AND {_SHOWN} GROUP BY person
+) USING (person)"""
+_GROUPS = f"""
+SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face FROM (
+    SELECT "group", {_TOTALS} FROM tracks WHERE person IS NULL AND {_SHOWN} GROUP BY "group"
+)"""
+#: For each kind of id: where it is listed, and which tracks are its own.
+_OWNERS = {
+    "t": ("tracks WHERE id = ?", "id = ?1"),
+    "g": ("groups WHERE id = ?", '"group" = ?1 AND person IS NULL'),
+    "p": ("current_names WHERE person = ?", "person = ?1"),
+    "v": ("videos WHERE id = ?", "video = ?1"),
+}
+_DOUBTS = f"""
+SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, "group",
+    total(end - start) AS seconds, json_group_array(id) AS tracks,
+    avg(iif(nearest = ifnull(person, nearest), abs(margin), 0)) AS sureness
+FROM tracks WHERE NOT is_confirmed AND (person NOT NULL OR nearest NOT NULL) AND {_SHOWN}
+    AND NOT EXISTS (
+        SELECT 1 FROM current_labels labels
+        WHERE track = id AND labels.person = ifnull(tracks.person, nearest)
+    )
+GROUP BY scene_group, candidate, is_guessed"""
+_DOUBT_FADES = 0.05  # by a factor of e, for each such distance from the threshold
+
+
+class Lister:
+    """Answers from one view of the archive."""
+
+    def __init__(self, db: Connection, archive: Path) -> None:
+        self._db, self._locate = db, Locator(db, archive)
+
+    def people(self, named: bool | None, limit: int | None, offset: int) -> list[Person]:
+        kinds = [
+            query
+            for query, is_named in [(_PEOPLE, True), (_GROUPS, False)]
+            if named in (None, is_named)
+        ]
+        rows = self._db.execute(
+            f"{' UNION ALL '.join(kinds)} ORDER BY seconds DESC, key LIMIT ? OFFSET ?",
+            (-1 if limit is None else limit, offset),
+        )
+        return [Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows]
+
+    def person(self, owner: str) -> Person:
+        kind, number = ids.parse(owner, "pg")
+        self._check_exists(kind, number)
+        name = value(
+            self._db, "SELECT name FROM current_names WHERE 'p' || person = ?", f"{kind}{number}"
+        )
+        query = f"SELECT {_TOTALS} FROM tracks WHERE {_OWNERS[kind][1]} AND {_SHOWN}"
+        seconds, tracks, videos, confirmed, face, _ = self._db.execute(query, (number,)).fetchone()
+        return Person(
+            f"{kind}{number}",
+            name,
+            round(seconds, 3),
+            tracks,
+            videos,
+            confirmed or 0,
+            face and f"t{face}",
+        )
+
+    def tracks_of(
+        self, owner: str, confirmed: bool | None, limit: int | None, offset: int
+    ) -> list[TrackInfo]:
+        """A group's are those that have no name."""
+        kind, number = ids.parse(owner, "tgpv")
+        self._check_exists(kind, number)
+        rows = self._db.execute(
+            f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND ifnull(is_confirmed = ?2, 1) "
+            "ORDER BY id LIMIT ?3 OFFSET ?4",
+            (number, confirmed, -1 if limit is None else limit, offset),
+        )
+        return list(map(self._track, rows))
+
+    def tracks_by_id(self, numbers: Iterable[int]) -> dict[int, TrackInfo]:
+        rows = self._db.execute(f"SELECT * FROM appearances WHERE id {AMONG}", (among(numbers),))
+        return {row["id"]: self._track(row) for row in rows}
+
+    def videos(self, only: int | None = None) -> list[VideoInfo]:
+        rows = self._db.execute(
+            "SELECT id, path, duration, state, (SELECT count(*) FROM tracks WHERE video = v.id) "
+            "FROM videos v WHERE id = ?1 OR ?1 IS NULL AND state != 'replaced' ORDER BY path",
+            (only,),
+        )
+        return [VideoInfo(f"v{number}", self._locate(path), *rest) for number, path, *rest in rows]
+
+    def questions(self, count: int) -> list[Question]:
+        """The most screen time in the most doubt comes first, and each group is asked of once."""
+        doubts = self._db.execute(_DOUBTS).fetchall()
+        doubts.sort(key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _DOUBT_FADES))
+        first_of_each: dict[tuple[int, int], sqlite3.Row] = {}
+        for row in doubts:
+            first_of_each.setdefault((row["group"], row["candidate"]), row)
+        names = dict(map(tuple, self._db.execute("SELECT person, name FROM current_names")))
+        return [
+            Question(
+                names[row["candidate"]],
+                f"p{row['candidate']}",
+                tuple(self.tracks_by_id(json.loads(row["tracks"])).values()),
+                round(row["seconds"], 3),
+                bool(row["is_guessed"]),
+            )
+            for row in list(first_of_each.values())[:count]
+        ]
+
+    def info(self) -> ArchiveInfo:
+        db, source = self._db, setup.source_of(self._db)
+        return ArchiveInfo(
+            format_version=len(schema.MIGRATIONS),
+            embedder=source.settings.embedder,
+            extraction=source.settings.model_dump(),
+            weights=dict(source.fingerprints),
+            videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
+            missing=value(db, "SELECT count(*) FROM videos WHERE state = 'missing'"),
+            tracks=value(db, f"SELECT count(*) FROM tracks WHERE {_SHOWN}"),
+            groups=value(
+                db, f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {_SHOWN}'
+            ),
+            people={each.person or "": each.tracks for each in self.people(True, None, 0)},
+            labels=value(db, "SELECT count(*) FROM current_labels"),
+            clips=value(db, "SELECT count(*) FROM clips WHERE ended IS NULL"),
+            undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
+        )
+
+    def _check_exists(self, kind: str, number: int) -> None:
+        if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
+            raise ids.absent(kind, number)
+
+    def _track(self, row: sqlite3.Row) -> TrackInfo:
+        return TrackInfo(
+            track=f"t{row['id']}",
+            video=self._locate(row["path"]),
+            start=round(row["start"], 3),
+            end=round(row["end"], 3),
+            person=row["name"],
+            confirmed=bool(row["is_confirmed"]),
+            group=f"g{row['group']}",
+            video_id=f"v{row['video']}",
+        )

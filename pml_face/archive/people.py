@@ -1,0 +1,103 @@
+"""Who is in the archive: names, and the record of changes by which each can be undone.
+
+A row of `names`, `labels` or `clips` is `made` by one change and may be `ended` by a later one.
+Deleting the last change therefore undoes it.
+"""
+
+from pml_face.archive.database import AMONG, Connection, among, column, value
+from pml_face.errors import DataError, NotFoundError
+from pml_face.names import person_name
+from pml_face.settings import not_one_of
+
+_HISTORIES = ("names", "labels", "clips")
+
+
+def numbers_by_name(db: Connection) -> dict[str, int]:
+    return dict(map(tuple, db.execute("SELECT name, person FROM current_names ORDER BY name")))
+
+
+def number_of(db: Connection, name: str) -> int:
+    known = numbers_by_name(db)
+    if (name := person_name(name)) in known:
+        return known[name]
+    if not known:
+        raise NotFoundError(f"unknown person {name!r}; nobody in this archive has a name yet")
+    raise NotFoundError(not_one_of("person", name, list(known)))
+
+
+def begin_change(db: Connection, person: int | None, summary: str) -> int:
+    return value(db, "INSERT INTO changes VALUES (NULL, ?, ?) RETURNING id", person, summary)
+
+
+def begin_change_of(db: Connection, name: str, summary: str) -> tuple[int, int]:
+    """The person of that name, who may be new, and a change that concerns them."""
+    if person := numbers_by_name(db).get(name):
+        return person, begin_change(db, person, summary)
+    person = value(db, "INSERT INTO people VALUES (NULL) RETURNING id")
+    change = begin_change(db, person, summary)
+    db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, name, change))
+    return person, change
+
+
+def rename(db: Connection, old: str, new: str) -> str:
+    """Onto a name that exists, the two people merge. Returns what was done."""
+    person, old, new = number_of(db, old), person_name(old), person_name(new)
+    heir = numbers_by_name(db).get(new, person)
+    summary = f"Renamed {old} to {new}" if heir == person else f"Merged {old} into {new}"
+    change = begin_change(db, heir, summary)
+    _end(db, "names", person, change)
+    if heir == person:
+        db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, new, change))
+    else:
+        _bequeath(db, person, heir, change)
+    return summary
+
+
+def undo(db: Connection) -> tuple[str, list[int]]:
+    """Take back the last change. Returns its summary, and the people whom it concerned."""
+    if not (last := db.execute("SELECT id, summary FROM changes ORDER BY id DESC").fetchone()):
+        raise DataError("there is nothing to undo")
+    touched = " UNION ".join(
+        f"SELECT person FROM {t} WHERE ?1 IN (made, ended)" for t in _HISTORIES
+    )
+    concerned = column(db, touched, last["id"])
+    db.execute("DELETE FROM changes WHERE id = ?", (last["id"],))
+    db.execute("DELETE FROM people WHERE id NOT IN (SELECT person FROM names)")
+    return last["summary"], concerned
+
+
+def erase(db: Connection, person: int) -> list[int]:
+    """Delete a person with their history, and everybody merged into them. Returns them all."""
+    erased = column(
+        db,
+        "WITH RECURSIVE merged(id) AS (VALUES (?) UNION SELECT names.person FROM merged "
+        "JOIN changes ON changes.person = merged.id JOIN names ON ended = changes.id) "
+        "SELECT id FROM merged",
+        person,
+    )
+    # Labels that theirs had replaced were wrong, and must not come back.
+    theirs = f"SELECT id FROM changes WHERE person {AMONG}"
+    db.execute(f"DELETE FROM labels WHERE ended IN ({theirs})", (among(erased),))
+    db.execute(f"DELETE FROM people WHERE id {AMONG}", (among(erased),))
+    return erased
+
+
+def _bequeath(db: Connection, person: int, heir: int, change: int) -> None:
+    """Where one of the two was said to be in a track and the other not, the yes stands."""
+    values = {"person": person, "heir": heir, "change": change}
+    for statement in (
+        "UPDATE labels SET ended = :change WHERE person = :heir AND ended IS NULL AND NOT is_them "
+        "AND track IN (SELECT track FROM current_labels WHERE person = :person AND is_them)",
+        "INSERT INTO labels SELECT track, :heir, is_them, is_by_group, :change, NULL "
+        "FROM current_labels WHERE person = :person "
+        "AND track NOT IN (SELECT track FROM current_labels WHERE person = :heir)",
+        "INSERT INTO clips SELECT :heir, :change, NULL, name, digest, part, session, is_loose, "
+        "thumbnail, arrays FROM clips WHERE person = :person AND ended IS NULL",
+    ):
+        db.execute(statement, values)
+    _end(db, "labels", person, change)
+    _end(db, "clips", person, change)
+
+
+def _end(db: Connection, table: str, person: int, change: int) -> None:
+    db.execute(f"UPDATE {table} SET ended = ? WHERE person = ? AND ended IS NULL", (change, person))

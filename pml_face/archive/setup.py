@@ -1,0 +1,62 @@
+"""The settings that an archive remembers, so that all its features can be compared."""
+
+import json
+from typing import Any
+
+from pml_face.archive.database import Connection, decoding, value
+from pml_face.data import Extractor
+from pml_face.errors import UsageError
+from pml_face.recognizer.model import Source
+from pml_face.settings import Extraction, Reading, Settings
+
+
+@decoding()
+def read(db: Connection, key: str) -> Any:
+    return json.loads(value(db, "SELECT value FROM settings WHERE key = ?", key) or "null")
+
+
+def write(db: Connection, key: str, setting: Any) -> None:
+    db.execute("REPLACE INTO settings VALUES (?, ?)", (key, json.dumps(setting)))
+
+
+@decoding()
+def source_of(db: Connection) -> Source:
+    record = read(db, "source")
+    return Source.from_json(record) if record else Source(Extraction(), {}, {})
+
+
+def is_settled(db: Connection) -> bool:
+    """Until it holds features, an archive can take other settings."""
+    return bool(value(db, "SELECT EXISTS (SELECT 1 FROM videos UNION ALL SELECT 1 FROM clips)"))
+
+
+def check(settings: Settings) -> None:
+    """Refuse an unknown network before a file is made for it."""
+    Extractor(settings.part(Extraction), settings.part(Reading))
+
+
+def adopt(db: Connection, settings: Settings) -> None:
+    """Remember the feature settings that were given, or refuse them if it is too late."""
+    source, given = source_of(db), settings.model_fields_set & {*Extraction.model_fields, "cropped"}
+    if is_settled(db):
+        remembered = source.settings.model_dump() | {"cropped": source.cropped}
+        # Whether a clip is a face crop already differs from clip to clip, as with a model.
+        for key in sorted(given - {"cropped"}):
+            if (wanted := getattr(settings, key)) != remembered[key]:
+                raise UsageError(
+                    f"this archive was made with {key} {remembered[key]}, and all its features "
+                    f"must be comparable; for {key} {wanted}, make another archive"
+                )
+    elif given or read(db, "source") is None:
+        extraction = settings.part(Extraction)
+        weights = Extractor(extraction, settings.part(Reading)).weights
+        write(db, "source", Source(extraction, weights, {}, settings.cropped).to_json())
+
+
+def record_networks(db: Connection, extractor: Extractor) -> None:
+    """Note which weights made the features that are about to be stored, and where they are."""
+    source = source_of(db)
+    if is_settled(db) and source.settings != extractor.settings:
+        raise UsageError("another program has just given this archive other feature settings")
+    noted = Source(extractor.settings, extractor.weights, extractor.fingerprints, source.cropped)
+    write(db, "source", noted.to_json())

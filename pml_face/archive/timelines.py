@@ -1,0 +1,54 @@
+"""The archive's tracks as the intervals that `scan` would give."""
+
+import math
+import sqlite3
+from collections.abc import Iterator
+
+from pml_face.archive import faces, setup
+from pml_face.archive.database import Connection
+from pml_face.archive.judge import Judge
+from pml_face.archive.videos import timebase_of
+from pml_face.timeline import Interval, Timeline
+from pml_face.timeline.intervals import IntervalBuilder
+from pml_face.timeline.naming import NamedTrack
+
+
+def videos_with(db: Connection, person: int | None) -> list[sqlite3.Row]:
+    return db.execute(
+        "SELECT * FROM videos WHERE state != 'replaced' "
+        "AND (?1 IS NULL OR id IN (SELECT video FROM tracks WHERE person = ?1)) ORDER BY path",
+        (person,),
+    ).fetchall()
+
+
+def timeline_of(
+    db: Connection,
+    video: sqlite3.Row,
+    path: str,
+    judge: Judge | None,
+    person: str | None,
+    max_gap: float,
+    keep_boxes: bool,
+) -> Timeline:
+    builder = IntervalBuilder(path, max_gap, setup.source_of(db).grouper.same_person, keep_boxes)
+    found: list[Interval] = []
+    for named in _named_tracks(db, video["id"], judge):
+        if person in (None, named.person):
+            found += builder.close(named.track.start)
+            builder.add(named)
+    found += builder.close(math.inf)
+    found.sort(key=lambda interval: (interval.start, interval.end))
+    return Timeline(path, video["duration"], tuple(found), timebase=timebase_of(video))
+
+
+def _named_tracks(db: Connection, video: int, judge: Judge | None) -> Iterator[NamedTrack]:
+    query = "SELECT id, name, is_confirmed FROM appearances WHERE video = ?"
+    rows = {row["id"]: row for row in db.execute(query, (video,))}
+    nearest: dict[int, tuple[str | None, float, float]] = {}
+    if judge:
+        for stored, verdict in judge.weigh(faces.load(db, "video", [video])).items():
+            name = judge.model.gallery.names[verdict.nearest]
+            nearest[stored.id] = name, verdict.distance, verdict.margin
+    for track in faces.whole_tracks(db, video):
+        row, opinion = rows[track.id], nearest.get(track.id, (None, math.inf, -math.inf))
+        yield NamedTrack(track, row["name"], *opinion, is_confirmed=bool(row["is_confirmed"]))

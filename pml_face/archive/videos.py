@@ -1,0 +1,98 @@
+"""Which files hold the archive's videos. A video is known by its content, wherever it goes."""
+
+import os
+import sqlite3
+from fractions import Fraction
+from pathlib import Path
+
+from pml_face.archive import setup
+from pml_face.archive.database import Connection, as_cell, column, value
+from pml_face.digests import signs_of_change
+from pml_face.media.timebase import Timebase
+
+
+class Locator:
+    """Finds videos that have moved together with the archive since it last indexed them."""
+
+    def __init__(self, db: Connection, archive: Path) -> None:
+        self._then, self._now = setup.read(db, "home"), str(archive.resolve().parent)
+        self._found: dict[str | bytes, str] = {}
+
+    def __call__(self, stored: str | bytes) -> str:
+        if stored not in self._found:
+            self._found[stored] = self._search(os.fsdecode(stored))
+        return self._found[stored]
+
+    def _search(self, path: str) -> str:
+        if self._then in (None, self._now) or exists(path):
+            return path
+        if Path(path).anchor != Path(self._then).anchor:
+            return path
+        moved = os.path.normpath(Path(self._now, os.path.relpath(path, self._then)))
+        return moved if exists(moved) else path
+
+
+def exists(path: str | Path) -> bool:
+    """False too for a disk that does not answer, or a folder that may not be read."""
+    return os.access(path, os.F_OK)
+
+
+def signs_of(path: Path) -> str:
+    """What changes when the file does, or nothing if that cannot be told.
+
+    The inode is left out, as some disks give new ones each time that they are plugged in.
+    """
+    signs = signs_of_change(path) if exists(path) and path.is_file() else None
+    return " ".join(map(str, signs[:3])) if signs else ""
+
+
+def unchanged(db: Connection, path: Path, signs: str) -> int | None:
+    """The video that this file held when it last had these signs."""
+    query = "SELECT video FROM files WHERE path = ? AND signs = ? AND signs != ''"
+    return value(db, query, as_cell(str(path)), signs)
+
+
+def with_digest(db: Connection, digest: str) -> int | None:
+    return value(db, "SELECT id FROM videos WHERE digest = ?", digest)
+
+
+def has_any_under(db: Connection, folder: Path) -> bool:
+    paths = column(db, "SELECT path FROM files")
+    return any(Path(os.fsdecode(path)).is_relative_to(folder) for path in paths)
+
+
+def add(db: Connection, path: Path, digest: str, duration: float, timebase: Timebase) -> int:
+    row = (digest, as_cell(str(path)), duration, str(timebase.rate), timebase.timecode)
+    return value(db, "INSERT INTO videos VALUES (NULL,?,?,'present',?,?,?) RETURNING id", *row)
+
+
+def link(db: Connection, path: Path, signs: str, video: int) -> None:
+    db.execute("REPLACE INTO files VALUES (?, ?, ?)", (as_cell(str(path)), video, signs))
+
+
+def timebase_of(video: sqlite3.Row) -> Timebase:
+    return Timebase(Fraction(video["rate"]), video["timecode"])
+
+
+def take_stock(db: Connection, archive: Path) -> set[int]:
+    """Note where each video is now, and return those that are somewhere else than they were.
+
+    A video whose only file now holds another is `replaced`: hidden, but kept with its labels.
+    """
+    locate, moved = Locator(db, archive), set()
+    for video, path, state in db.execute("SELECT id, path, state FROM videos").fetchall():
+        files = column(db, "SELECT path FROM files WHERE video = ? ORDER BY path != ?", video, path)
+        present = [each for each in files if exists(each)] or [
+            as_cell(found) for found in map(locate, files) if exists(found)
+        ]
+        now = (present or files or [path])[0], "present" if present else "missing"
+        if not files:
+            now = path, "replaced"
+        if now != (path, state):
+            db.execute("UPDATE videos SET path = ?, state = ? WHERE id = ?", (*now, video))
+        if present and now[0] != path:
+            db.execute("DELETE FROM files WHERE path = ? AND video = ?", (path, video))
+            db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, '')", (now[0], video))
+            moved.add(video)
+    setup.write(db, "home", str(archive.resolve().parent))
+    return moved

@@ -1,0 +1,177 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from pml_face import Archive, Clip, Recognizer
+from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
+from tests.support.videos import ANN, BOB, CAT, frames_of, write_pictures
+
+ANNS = {"meeting", f"{ANN}-1", f"{ANN}-2"}
+
+
+def test_one_photo_finds_a_person_with_no_training(cli, archive, tmp_path):
+    photo = write_pictures(tmp_path / "photo", frames_of(ANN, 0.1)) / "1.png"
+    found = cli("find", archive.path, photo, "--json").json
+    assert [each["distance"] for each in found] == sorted(each["distance"] for each in found)
+    matches = {each["track"] for each in found if each["match"]}
+    own = {each.track for each in archive.tracks(group_of(archive, ANN))}
+    assert {each["track"] for each in found[: len(own)]} == own
+    assert matches
+    assert matches <= own
+    assert cli("find", archive.path, photo, "--top", 2, "--json").json == found[:2]
+
+
+def test_one_label_names_the_persons_other_tracks_as_guesses(cli, archive):
+    track = track_in(archive, f"{ANN}-1").track
+    assert cli("label", archive.path, "Ann", track.upper()).status == 0
+    assert videos_of(archive, "Ann") == ANNS
+    assert [each.track for each in all_tracks(archive) if each.confirmed] == [track]
+    found = cli("find", archive.path, "--person", "Ann", "--json").json
+    assert {Path(each["video"]).stem for each in found if each["match"]} == ANNS
+    assert "Ann?" in cli("find", archive.path, "--person", "Ann").out
+
+
+def test_a_label_stands_over_the_models_guess(archive):
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.label("Bob", group_of(archive, BOB))
+    denied, moved = track_in(archive, f"{ANN}-2").track, track_in(archive, "meeting").track
+    archive.label("Ann", denied, is_them=False)
+    archive.label("Bob", moved)
+    archive.label("Ann", group_of(archive, ANN))
+    archive.refit()
+    assert archive.tracks(denied)[0].person != "Ann"
+    assert (archive.tracks(moved)[0].person, archive.tracks(moved)[0].confirmed) == ("Bob", True)
+    assert not {e.track for e in archive.find(person="Ann") if e.match} & {denied, moved}
+
+
+def test_the_metric_is_learned_again_as_labels_grow(archive):
+    for name, person in [("Ann", ANN), ("Bob", BOB), ("Cat", CAT)]:
+        archive.label(name, group_of(archive, person))
+    assert sql(archive.path, "SELECT people FROM fits") == [(1,), (2,), (3,)]
+    archive.undo()
+    assert sql(archive.path, "SELECT people FROM fits") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_every_change_can_be_undone(archive, demo, seed):
+    dice, names = random.Random(seed), ["Ann", "Bob", "Cat"]
+    archive.label("Ann", group_of(archive, ANN))
+    tracks = [each.track for each in all_tracks(archive)]
+    changes = [
+        lambda: archive.label(dice.choice(names), dice.sample(tracks, 2)),
+        lambda: archive.label(dice.choice(names), group_of(archive, CAT)),
+        lambda: archive.label(dice.choice(archive.names()), dice.choice(tracks), is_them=False),
+        lambda: archive.rename(dice.choice(archive.names()), "Dee"),
+        lambda: archive.rename(*dice.sample([*archive.names()] * 2, 2)),
+        lambda: archive.enroll("Eve", demo.people / "s27" / "clip1.mp4"),
+        archive.refit,
+    ]
+    history = []
+    for change in dice.sample(changes, len(changes)):
+        history.append((state_of(archive), archive.info()))
+        change()
+    for before in reversed(history):
+        archive.undo()
+        assert (state_of(archive), archive.info()) == before
+
+
+def test_renaming_onto_a_name_merges_two_people(cli, archive):
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.label("Anne", track_in(archive, f"{ANN}-2").track)
+    assert "Merged Anne into Ann" in cli("rename", archive.path, "Anne", "Ann").out
+    (ann,) = archive.people(named=True)
+    assert (ann.person, ann.confirmed_tracks, ann.videos) == ("Ann", 2, 3)
+
+
+def test_an_enrolled_photo_names_tracks_and_can_be_forgotten_alone(cli, archive, demo):
+    assert cli("enroll", archive.path, "Ann", demo.probe).status == 0
+    assert videos_of(archive, "Ann") == ANNS
+    assert cli("forget", archive.path, "Ann", "--clip", demo.probe).status == 0
+    assert videos_of(archive, "Ann") == set()
+
+
+@pytest.mark.parametrize("with_tracks", [False, True])
+def test_forget_leaves_nothing_in_the_file(cli, archive, demo, with_tracks):
+    archive.label("Bob", group_of(archive, BOB))
+    archive.label("Quillon", track_in(archive, f"{ANN}-1").track)
+    archive.rename("Quillon", "Zanzibar")
+    archive.label("Xylander", track_in(archive, f"{ANN}-2").track)
+    archive.rename("Xylander", "Zanzibar")
+    archive.enroll("Zanzibar", demo.probe)
+    theirs = [each.track for each in all_tracks(archive) if each.person == "Zanzibar"]
+    thumbnail, count = archive.thumbnail(theirs[0]), archive.info().tracks
+    assert cli("forget", archive.path, "Zanzibar", *["--tracks"] * with_tracks).status == 0
+    on_disk = b"".join(each.read_bytes() for each in archive.path.parent.glob("videos.pmla*"))
+    assert not any(text in on_disk for text in [b"Quillon", b"Zanzibar", b"Xylander", b"new.mp4"])
+    assert (thumbnail[-200:-100] in on_disk) != with_tracks
+    found = {each.track for each in archive.find(demo.probe)}
+    assert len(found) == count - len(theirs) * with_tracks
+    assert found.isdisjoint(theirs) == with_tracks
+    assert archive.names() == ["Bob"]
+    assert archive.undo().summary.endswith("as Bob")
+
+
+def test_forgotten_tracks_do_not_come_back(archive, footage):
+    archive.label("Ann", group_of(archive, ANN))
+    archive.forget("Ann", tracks=True)
+    count = archive.info().tracks
+    assert archive.index(footage).tracks == count
+
+
+def test_questions_are_of_guesses_and_are_not_asked_twice(archive):
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    asked = []
+    while questions := archive.questions(1):
+        asked += (tracks := [each.track for each in questions[0].tracks])
+        archive.label("Ann", tracks, is_them=questions[0].is_guessed)
+    assert len(asked) == len(set(asked)) >= 3
+    assert all(each.confirmed for each in all_tracks(archive) if each.person)
+
+
+def test_export_gives_the_rows_of_scan_and_a_model(cli, archive, demo, tmp_path):
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.label("Bob", group_of(archive, BOB))
+    rows = cli("export", archive.path, "--model", tmp_path / "m.pml", "--json").json
+    scanned = cli("scan", tmp_path / "m.pml", demo.scene, "--json").json
+    meeting = [row for row in rows if row["video"].endswith("meeting.mp4")]
+    assert [(r["person"], r["start"], r["end"]) for r in meeting] == [
+        (r["person"], r["start"], r["end"]) for r in scanned
+    ]
+    assert set(meeting[0]) == {*scanned[0], "confirmed"}
+    assert {(r["person"], r["confirmed"]) for r in meeting if r["person"]} == {
+        ("Ann", False),
+        ("Bob", True),
+    }
+    only = cli("export", archive.path, "--person", "Bob", "--json").json
+    assert only == [row for row in rows if row["person"] == "Bob"]
+    assert Recognizer.load(tmp_path / "m.pml").classify(demo.probe).person == "Ann"
+
+
+def test_a_face_that_is_pointed_at_is_the_one_looked_for(archive, footage):
+    bob = Clip(footage / "meeting.mp4", 4.5, 6, (0.5, 0.5))
+    assert Archive(archive.path).find(bob)[0].group == group_of(archive, BOB)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("label A Ann", 2, "at least one id"),
+        ("label A Ann 7", 2, "not an id"),
+        ("label A Ann g1 t999", 1, "no track t999"),
+        ("label A Anne g1 --not", 1, "unknown person"),
+        ("find A", 2, "either"),
+        ("find A --person Nobody", 1, "unknown person"),
+        ("find A nowhere.jpg", 1, "nowhere.jpg"),
+        ("undo A", 1, "nothing to undo"),
+        ("people A --top 0", 2, "at least 1"),
+        ("export A --csv A", 2, "already in use"),
+        ("export A --model m.pml", 1, "label a group first"),
+        ("people missing.pmla", 1, "no such archive"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(cli, archive, arguments, status, message):
+    before = state_of(archive)
+    outcome = cli(*(archive.path if each == "A" else each for each in arguments.split()))
+    assert outcome.fails(status, message)
+    assert state_of(archive) == before

@@ -1,0 +1,52 @@
+"""Small archives of the demo's videos, and ways to look into them."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from tests.support.videos import ANN, BOB, CAT
+
+
+def copy_footage(demo, folder):
+    folder.mkdir()
+    shutil.copy(demo.scene, folder)
+    for person in (ANN, BOB, CAT):
+        for number in (1, 2):
+            shutil.copy(
+                demo.people / person / f"clip{number}.mp4", folder / f"{person}-{number}.mp4"
+            )
+    return folder
+
+
+def all_tracks(archive):
+    return [track for video in archive.videos() for track in archive.tracks(video.id)]
+
+
+def track_in(archive, name, at=0.1):
+    """The first track that is on screen at that time in the video of that name."""
+    own = (each for each in all_tracks(archive) if Path(each.video).stem == name)
+    return next(each for each in own if each.start <= at < each.end)
+
+
+def group_of(archive, person):
+    return track_in(archive, f"{person}-1").group
+
+
+def state_of(archive):
+    """All that a user would miss, apart from where the videos are."""
+    return {t.track: (t.group, t.start, t.end, t.person, t.confirmed) for t in all_tracks(archive)}
+
+
+def videos_of(archive, name):
+    return {Path(each.video).stem for each in all_tracks(archive) if each.person == name}
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as db, db:
+        return db.execute(statement).fetchall()
+
+
+def is_whole(path):
+    checks = sql(path, "PRAGMA integrity_check"), sql(path, "PRAGMA foreign_key_check")
+    return checks == ([("ok",)], [])
