@@ -1,0 +1,136 @@
+"""Opening a camera, a stream or a pipe, and nothing that it refers to."""
+
+import io
+import re
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import av
+import cv2
+import requests
+import urllib3
+
+from pml_face.arrays import Image
+from pml_face.errors import UnreadableClipError, UsageError
+from pml_face.limits import MAX_PIXELS
+from pml_face.media.video import CONTAINERS, Video
+from pml_face.names import without_secrets
+
+#: A frame's time in seconds, and what turns it into a picture. Most frames never need that.
+Arrival = tuple[float, Callable[[], Image]]
+
+_PATIENCE = 5.0  # seconds of silence after which a stream counts as lost
+_UNTIMED = ("mjpeg", "mpjpeg")
+_FORMATS = ",".join([CONTAINERS, *_UNTIMED])
+# By default FFmpeg studies five seconds of a stream before it gives the first frame.
+_QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
+_URL = re.compile(r"([a-z][a-z\d+]+)://", re.IGNORECASE)
+
+
+@dataclass
+class Source:
+    """`name` is safe to print. Once `is_over`, connecting again would bring nothing new."""
+
+    address: str
+    is_over: bool = False
+
+    def __post_init__(self) -> None:
+        self._scheme = (found := _URL.match(self.address)) and found[1].lower()
+        if self._scheme not in (None, "http", "https", "rtsp", "rtsps"):
+            raise UsageError(f"{self.name}: a stream's URL must start with rtsp, http or https")
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.address == "-" else without_secrets(self.address)
+
+    def connect(self) -> Generator[Arrival, None, None]:
+        """The frames of one connection. An error's own text is left out, as it may hold the URL."""
+        try:
+            if re.fullmatch(r"[0-9]{1,2}|/dev/(video[0-9]+|v4l/.+)", self.address):
+                yield from self._from_camera()
+            else:
+                yield from self._from_stream()
+            return
+        except (requests.Timeout, av.ExitError):
+            reason = "it does not answer"
+        except requests.exceptions.SSLError:
+            reason = "its certificate cannot be verified"
+        except requests.ConnectionError:
+            reason = "it cannot be reached"
+        except (av.InvalidDataError, av.ArgumentError):
+            reason = "it is no video that can be read live; playlists are not followed"
+        except (av.FFmpegError, OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or "it cannot be opened"
+        raise UnreadableClipError(self.name, reason)
+
+    def _from_camera(self) -> Iterator[Arrival]:
+        camera = cv2.VideoCapture(int(self.address) if self.address.isdigit() else self.address)
+        try:
+            if not camera.isOpened():
+                raise UnreadableClipError(f"camera {self.name}", "it is missing, or in use")
+            while (read := camera.read())[0]:
+                yield time.monotonic(), partial(cv2.cvtColor, read[1], cv2.COLOR_BGR2RGB)
+        finally:
+            camera.release()
+
+    def _from_stream(self) -> Iterator[Arrival]:
+        with ExitStack() as stack:
+            container = self._open(stack)
+            video = stack.enter_context(Video.of_stream(container, self.name))
+            is_timed, until = container.format.name not in _UNTIMED, 0.0
+            for frame, at, until in video.timed_frames():  # noqa: B007
+                yield at if is_timed else time.monotonic(), partial(video.upright, frame)
+            is_whole = video.duration is not None and until >= video.duration - 1
+            self.is_over = self._scheme is None or is_whole
+
+    def _open(self, stack: ExitStack) -> av.container.InputContainer:
+        opening: Any = partial(av.open, mode="r", options={"max_pixels": str(MAX_PIXELS)})
+        if self._scheme in ("rtsp", "rtsps"):
+            allowed = {"format_whitelist": "rtsp", "protocol_whitelist": "tcp,tls"}
+            options = _QUICK_START | allowed | {"rtsp_transport": "tcp"}
+            return opening(self.address, container_options=options, timeout=_PATIENCE)
+        content: io.FileIO | _Download
+        if self._scheme:
+            content = _Download(stack.enter_context(closing(self._request())))
+        elif self.address == "-":
+            content = io.FileIO(sys.stdin.fileno(), closefd=False)
+        else:
+            content = stack.enter_context(io.FileIO(self.address))
+        allowed = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+        return opening(content, container_options=_QUICK_START | allowed)
+
+    def _request(self) -> requests.Response:
+        """Not by FFmpeg, which would follow a redirect to anywhere."""
+        session, parts = requests.Session(), urlsplit(self.address)
+        session.trust_env = False
+        get = partial(
+            session.get, self.address, stream=True, allow_redirects=False, timeout=_PATIENCE
+        )
+        response = get()
+        if response.headers.get("WWW-Authenticate", "").startswith("Digest") and parts.username:
+            response.close()
+            login = unquote(parts.username), unquote(parts.password or "")
+            response = get(auth=requests.auth.HTTPDigestAuth(*login))
+        if response.status_code != requests.codes.ok:
+            response.close()
+            advice = "; redirects are not followed" if response.is_redirect else ""
+            raise UnreadableClipError(self.name, f"it answers {response.status_code}{advice}")
+        return response
+
+
+class _Download:
+    """A response as a file that gives whatever has arrived, and ends if the stream breaks."""
+
+    def __init__(self, response: requests.Response) -> None:
+        self._raw = response.raw
+
+    def read(self, size: int) -> bytes:
+        with suppress(urllib3.exceptions.HTTPError, OSError):
+            return self._raw.read1(size, decode_content=True)
+        return b""

@@ -1,0 +1,120 @@
+"""From a live source to events: somebody enters, is named, and leaves."""
+
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Literal
+
+from pml_face.errors import ClipError, DataError, UnreadableClipError
+from pml_face.faces import Track
+from pml_face.live.feed import Feed
+from pml_face.live.sources import Source
+from pml_face.media import Frame
+from pml_face.recognizer import Recognizer
+from pml_face.timeline.naming import NamedTrack, name_scene
+from pml_face.timeline.scenes import Scene
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0  # seconds between attempts to reconnect
+_SLACK = 0.1  # of the distance. A name stays until it misses by more, so that it does not flicker
+
+
+@dataclass(frozen=True)
+class Event:
+    """`time` is in seconds from the first frame. A `name` event with no `person` takes one back."""
+
+    event: Literal["enter", "name", "leave"]
+    track: int
+    person: str | None
+    time: float
+
+
+def watch(recognizer: Recognizer, source: str | os.PathLike[str] | int) -> Iterator[Event]:
+    """Yield events as they happen, from a camera's number, a URL, a pipe, or `-`.
+
+    A camera or a stream that is lost is tried again for ever. A pipe or a file ends.
+    """
+    if recognizer.model.source is None:
+        raise DataError("this model was trained on ready features, and cannot read video")
+    opened, extractor = Source(str(source)), recognizer.extractor
+    extractor.warm_up()
+    stage, pause = _Stage(recognizer), _FIRST_PAUSE
+    while True:
+        frames_before = stage.frames
+        try:
+            yield from stage.follow(
+                Feed(opened.connect(), extractor.settings.fps, stage.resumed()), opened.name
+            )
+        except ClipError:
+            if not stage.frames:
+                raise
+        yield from stage.clear()
+        if not stage.frames:
+            raise UnreadableClipError(opened.name, "no frame can be decoded")
+        if opened.is_over:
+            return
+        if stage.frames > frames_before:
+            log.warning("Lost %s; trying again until it is back", opened.name)
+            pause = _FIRST_PAUSE
+        time.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+@dataclass
+class _Presence:
+    number: int
+    person: str | None = None
+    samples: int = 0
+
+
+class _Stage:
+    """Who is on screen. It keeps nothing of those who have left."""
+
+    def __init__(self, recognizer: Recognizer) -> None:
+        self._recognizer, self._numbers = recognizer, count(1)
+        self._present: dict[int, _Presence] = {}
+        self._now, self._seen_at, self.frames = 0.0, 0.0, 0
+
+    def resumed(self) -> float:
+        """The time at which a new connection starts, as the clock has run on meanwhile."""
+        return self._now + time.monotonic() - self._seen_at if self.frames else 0.0
+
+    def follow(self, frames: Iterable[Frame], name: str) -> Iterator[Event]:
+        for number, (now, tracks) in enumerate(
+            self._recognizer.extractor.finder.follow(iter(frames))
+        ):
+            if number == 0:
+                log.info("Watching %s", name)
+            self._now, self._seen_at, self.frames = now, time.monotonic(), self.frames + 1
+            yield from self._update(tracks)
+
+    def clear(self) -> Iterator[Event]:
+        return self._update([])
+
+    def _update(self, tracks: list[Track]) -> Iterator[Event]:
+        for gone in sorted(self._present.keys() - {track.id for track in tracks}):
+            yield self._event("leave", self._present.pop(gone))
+        for track in tracks:
+            if track.id not in self._present:
+                self._present[track.id] = _Presence(next(self._numbers))
+                yield self._event("enter", self._present[track.id])
+        if all(len(track.features) == self._present[track.id].samples for track in tracks):
+            return
+        scene = Scene(tracks, [[track] for track in tracks])
+        for named in name_scene(self._recognizer, scene, {}, closed_set=False):
+            presence = self._present[named.track.id]
+            presence.samples = len(named.track.features)
+            if named.person != presence.person and not _still_holds(presence.person, named):
+                presence.person = named.person
+                yield self._event("name", presence)
+
+    def _event(self, kind: Literal["enter", "name", "leave"], presence: _Presence) -> Event:
+        return Event(kind, presence.number, presence.person, round(self._now, 3))
+
+
+def _still_holds(person: str | None, named: NamedTrack) -> bool:
+    return person == named.nearest and -_SLACK * named.distance < named.margin < 0
