@@ -7,7 +7,7 @@ from importlib import metadata
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from pml_face.cli import console, demo, gallery, studies, timeline, upkeep
+from pml_face.cli import archive, console, demo, gallery, service, studies, timeline, upkeep
 from pml_face.errors import PmlFaceError, UsageError
 
 app = App(
@@ -27,6 +27,16 @@ def _add_group(title: str, *commands: Callable[..., int | None]) -> Group:
 
 
 _add_group("Recognise", demo.demo, gallery.train, gallery.classify, gallery.verify, timeline.scan)
+_add_group(
+    "Keep an archive",
+    archive.index,
+    archive.find,
+    archive.people,
+    archive.label,
+    archive.undo,
+    archive.export,
+)
+_add_group("Keep running", service.serve, service.watch)
 _add_group(
     "Study and prepare",
     studies.evaluate,

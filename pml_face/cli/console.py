@@ -20,7 +20,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pml_face import progress
-from pml_face.names import printable
+from pml_face.names import printable, without_secrets
 
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPE_WIDTH = 10_000
@@ -41,7 +41,7 @@ def say(message: str = "", style: str = "") -> None:
 
 
 def remark(message: str, label: str = "", style: str = "") -> None:
-    _errors.print(Text.assemble((label, style), _text(message)))
+    _errors.print(Text.assemble((label, style), _text(without_secrets(message))))
 
 
 def warn(message: str) -> None:
@@ -55,6 +55,12 @@ def error(message: str) -> None:
 def show_json(value: Any) -> None:
     """Dataclasses are written as objects."""
     sys.stdout.write(json.dumps(value, indent=2, default=asdict, allow_nan=False) + "\n")
+
+
+def show_line(value: Any) -> None:
+    """One line of JSON, at once."""
+    sys.stdout.write(json.dumps(value, default=asdict, allow_nan=False) + "\n")
+    sys.stdout.flush()
 
 
 def show_table(rows: Iterable[Mapping[str, object]], numeric: Iterable[str] = ()) -> None:

@@ -11,7 +11,7 @@ from pml_face.cli.options import Force, Json
 
 
 def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json = False) -> int:
-    """Make a few videos from shipped photos, then train, evaluate, classify and scan.
+    """Make a few videos from shipped photos, then train, evaluate, classify, scan, index and find.
 
     Parameters
     ----------
@@ -23,19 +23,19 @@ def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json 
 
     console.remark(NOTICE)
     made, model = make_demo(out, force), out / "people.pml"
+    archive = out / "videos.pmla"
     forcing = ["--force"] if force else []
     commands = [
         ["train", made.people, "--embedder", "hog", "--out", model, *forcing],
         ["evaluate", made.people, "--embedder", "hog", "--gallery-clips", "2", "--splits", "3"],
         ["classify", model, made.probe, "--top", "3"],
         ["scan", model, made.scene, "--report", out / "scan.html", *forcing],
+        ["index", archive, made.scene, made.people, "--embedder", "hog"],
+        ["find", archive, made.probe, "--top", "6"],
     ]
     results = []
     for command in commands:
-        arguments = [
-            f"./{part}" if isinstance(part, Path) and str(part)[0] == "-" else str(part)
-            for part in command
-        ]
+        arguments = list(map(_as_argument, command))
         line = shlex.join(["pml-face", *arguments])
         if json:
             with redirect_stdout(io.StringIO()) as printed:
@@ -53,4 +53,10 @@ def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json 
         console.say()
         console.say(f"{made.probe.name} was made from unseen photos of {made.probe_person}.")
         console.say(f"Open {out / 'scan.html'} to see who appears when.")
+        console.say("To name the faces in the app (it needs the extra `serve`), run:")
+        console.say(shlex.join(["pml-face", "serve", _as_argument(archive)]), "bold")
     return 0
+
+
+def _as_argument(part: object) -> str:
+    return f"./{part}" if isinstance(part, Path) and str(part)[0] == "-" else str(part)

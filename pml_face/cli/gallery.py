@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import pml_face
-from pml_face.cli import console
+from pml_face.cli import archive, console
+from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import (
     FeatureFlags,
     Force,
@@ -23,6 +24,7 @@ from pml_face.cli.options import (
     require,
 )
 from pml_face.errors import UsageError
+from pml_face.file_kinds import is_archive
 from pml_face.names import counted
 
 if TYPE_CHECKING:
@@ -86,7 +88,7 @@ def classify(
     Parameters
     ----------
     model
-        A file that train wrote.
+        A file that train wrote, or an archive.
     clips
         Videos, folders of frames, photos or .npy features.
     top
@@ -101,7 +103,7 @@ def classify(
     from pml_face.recognizer.balanced import read_counts
 
     require(clips, "clip")
-    answers = pml_face.Recognizer.load(model, **given(naming, reading)).classify_many(
+    answers = open_recognizer(model, naming, reading).classify_many(
         clips,
         top=top,
         closed_set=closed_set,
@@ -146,7 +148,7 @@ def verify(
     if max(map(len, flags)) > 2:
         raise UsageError("give --start, --end and --at at most twice: once for each clip")
     clips = map(pointing, [first, second], *(chain(own, repeat(None)) for own in flags))
-    verdict = pml_face.Recognizer.load(model, **given(naming, reading)).verify(*clips)
+    verdict = open_recognizer(model, naming, reading).verify(*clips)
     if json:
         console.show_json(verdict)
     elif verdict.message:
@@ -157,7 +159,10 @@ def verify(
 
 
 def info(model: Path, /, *, json: Json = False) -> None:
-    """Show what a model holds, and which settings were chosen."""
+    """Show what a model or an archive holds, and which settings were chosen."""
+    if is_archive(model):
+        archive.show_info(model, json)
+        return
     recognizer = pml_face.Recognizer.load(model)
     summary = recognizer.info()
     if json:
@@ -204,6 +209,11 @@ def enroll(
     if not dataset:
         require(clips, "clip of a named person")
     parts = [pointing(clip, start, end, at) for clip in clips]
+    if is_archive(model):
+        opened = pml_face.Archive(model, **given(reading))
+        change = opened.enroll_all(dataset) if dataset else opened.enroll(person or "", parts)
+        archive.show_change(change, json)
+        return
     with pml_face.Recognizer.editing(model, **given(reading)) as recognizer:
         added = (
             recognizer.enroll_all(dataset) if dataset else recognizer.enroll(person or "", parts)
@@ -214,6 +224,9 @@ def enroll(
 
 def rename(model: Path, old: str, new: str, /, *, json: Json = False) -> None:
     """Change a person's name. Onto a name that exists, the two merge."""
+    if is_archive(model):
+        archive.show_change(pml_face.Archive(model).rename(old, new), json)
+        return
     with pml_face.Recognizer.editing(model) as recognizer:
         before = len(recognizer.people)
         recognizer.rename(old, new)
@@ -222,14 +235,29 @@ def rename(model: Path, old: str, new: str, /, *, json: Json = False) -> None:
     _show_change(recognizer, model, action, json)
 
 
-def forget(model: Path, person: str, /, *, clip: str | None = None, json: Json = False) -> None:
+def forget(
+    model: Path,
+    person: str,
+    /,
+    *,
+    clip: str | None = None,
+    tracks: bool = False,
+    json: Json = False,
+) -> None:
     """Remove a person: refit without them, and delete their clips' cached features.
 
     Parameters
     ----------
     clip
         Remove only this clip of theirs.
+    tracks
+        In an archive, also delete every track that carries their name.
     """
+    if is_archive(model):
+        archive.show_change(pml_face.Archive(model).forget(person, clip, tracks=tracks), json)
+        return
+    if tracks:
+        raise UsageError("--tracks is for an archive; a model holds no tracks")
     with pml_face.Recognizer.editing(model) as recognizer:
         recognizer.forget(person, clip)
     _show_change(recognizer, model, f"Forgot {clip or person} and refitted", json)
@@ -237,6 +265,9 @@ def forget(model: Path, person: str, /, *, clip: str | None = None, json: Json =
 
 def refit(model: Path, /, *, learning: LearningFlags | None = None, json: Json = False) -> None:
     """Learn again from a model's own gallery. Settings not given stay as they were."""
+    if is_archive(model):
+        archive.show_change(pml_face.Archive(model).refit(**given(learning)), json)
+        return
     with pml_face.Recognizer.editing(model) as recognizer:
         recognizer.refit(**given(learning))
     _show_change(recognizer, model, "Refitted", json)

@@ -1,15 +1,12 @@
 """Commands for footage with several people."""
 
-import logging
-import traceback
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pml_face
 from pml_face.cli import console
+from pml_face.cli.intervals import OutputFlags, checked_outputs, show_and_write
+from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import (
     FeatureFlags,
     Force,
@@ -22,17 +19,11 @@ from pml_face.cli.options import (
     given,
     require,
 )
-from pml_face.errors import ClipError, OutputError
 from pml_face.names import counted
-from pml_face.outputs import OutputKind
-from pml_face.report.formats import UNKNOWN, clock
+from pml_face.report.formats import clock
 
 if TYPE_CHECKING:
-    from pml_face.timeline import Appearance, Interval, Timeline
-
-log = logging.getLogger(__name__)
-
-_INTERVAL_FIELDS = ("video", "person", "start", "end", "distance", "nearest")
+    from pml_face.timeline import Appearance
 
 
 def scan(
@@ -42,11 +33,7 @@ def scan(
     person: str | None = None,
     max_gap: float = 3.0,
     closed_set: bool = False,
-    csv: Path | None = None,
-    subtitles: Path | None = None,
-    annotate: Path | None = None,
-    font: Path | None = None,
-    report: Path | None = None,
+    outputs: OutputFlags | None = None,
     naming: NamingFlags | None = None,
     reading: ReadingFlags | None = None,
     force: Force = False,
@@ -57,7 +44,7 @@ def scan(
     Parameters
     ----------
     model
-        A file that train wrote.
+        A file that train wrote, or an archive.
     videos
         Videos, or folders to search for them.
     person
@@ -66,68 +53,21 @@ def scan(
         Bridge a person's gaps of up to this many seconds (default 3).
     closed_set
         Always name the nearest person, and never say unknown.
-    csv
-        Write the intervals to this CSV file.
-    subtitles
-        Write WebVTT subtitles into this folder.
-    annotate
-        Write copies with names on the faces into this folder.
-    font
-        A font file for those names, if they are in a script such as Chinese.
-    report
-        Write an HTML report to this file.
     """
-    from pml_face.media.files import ANNOTATED
-    from pml_face.media.writing import OUR_VIDEO
-    from pml_face.report import exports
-    from pml_face.report.page import SCAN_REPORT
     from pml_face.timeline import scan_videos
 
     require(videos, "video or folder")
-    check_outputs(
-        [(csv, exports.INTERVALS), (report, SCAN_REPORT)],
-        [model, font, *videos, *files_named(None, reading)],
-        force,
+    wanted = checked_outputs(outputs, [model, *videos, *files_named(None, reading)], force)
+    recognizer = open_recognizer(model, naming, reading)
+    found = scan_videos(
+        recognizer,
+        videos,
+        max_gap,
+        person=person,
+        keep_boxes=wanted.needs_boxes,
+        closed_set=closed_set,
     )
-    check_folders(subtitles, annotate)
-    if annotate:
-        from pml_face.report.labels import Labeller
-
-        write_copy = partial(exports.write_annotated_video, labeller=Labeller(font))
-    recognizer = pml_face.Recognizer.load(model, **given(naming, reading))
-    timelines = list(
-        scan_videos(
-            recognizer,
-            videos,
-            max_gap,
-            person=person,
-            keep_boxes=annotate is not None,
-            closed_set=closed_set,
-        )
-    )
-    failures = [f"{each.video}: {each.error}" for each in timelines if each.error]
-    intervals = [interval for timeline in timelines for interval in timeline.intervals]
-    if json:
-        console.show_json([{key: getattr(i, key) for key in _INTERVAL_FIELDS} for i in intervals])
-    elif intervals:
-        console.show_table(map(_interval_row, intervals), numeric=["Start", "End", "Distance"])
-    elif len(failures) < len(timelines):
-        console.say(f"{person} was not found" if person else "Nobody was found")
-
-    if csv:
-        exports.write_intervals(timelines, csv)
-    if report:
-        from pml_face.report.timeline import write_scan_report
-
-        write_scan_report(timelines, report)
-    write_each = partial(_write_for_each, timelines, force)
-    if subtitles:
-        failures += write_each(subtitles, ".vtt", exports.SUBTITLES, exports.write_subtitles)
-    if annotate:
-        failures += write_each(annotate, ANNOTATED, OUR_VIDEO, write_copy)
-    for failure in failures:
-        console.error(failure)
-    return 1 if failures else 0
+    return show_and_write(list(found), wanted, person, force, json)
 
 
 def cluster(
@@ -219,17 +159,6 @@ def track(
     return 1 if done.failures else 0
 
 
-def _interval_row(interval: "Interval") -> dict[str, str]:
-    return {
-        "Video": interval.video,
-        "Person": interval.person or f"({UNKNOWN})",
-        "Start": clock(interval.start),
-        "End": clock(interval.end),
-        "Distance": f"{interval.distance:.2f}",
-        "Nearest": "" if interval.person else interval.nearest or "",
-    }
-
-
 def _cluster_row(label: str, appearances: list["Appearance"]) -> dict[str, object]:
     return {
         "Cluster": label,
@@ -238,32 +167,3 @@ def _cluster_row(label: str, appearances: list["Appearance"]) -> dict[str, objec
         "On screen": clock(sum(each.end - each.start for each in appearances)),
         "First in": appearances[0].video,
     }
-
-
-def _write_for_each(
-    timelines: list["Timeline"],
-    force: bool,
-    folder: Path,
-    suffix: str,
-    kind: OutputKind,
-    write: Callable[["Timeline", Path], None],
-) -> list[str]:
-    """Write a file for each scanned video, and return what went wrong."""
-    from pml_face.report.exports import output_stems
-
-    videos, failures = [Path(timeline.video).absolute() for timeline in timelines], []
-    for stem, timeline in zip(output_stems(videos), timelines, strict=True):
-        if timeline.error:
-            continue
-        target = folder / (stem + suffix)
-        try:
-            kind.check(target, force)
-            write(timeline, target)
-        except (ClipError, OutputError) as error:
-            failures.append(str(error))
-        except OSError as error:
-            failures.append(f"{target}: {error.strerror}")
-        except Exception as error:  # one odd video must not cost the others their files
-            log.debug("%s", traceback.format_exc())
-            failures.append(f"{target} could not be made ({type(error).__name__}: {error})")
-    return failures

@@ -12,12 +12,14 @@ from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of, w
 
 def test_the_demo_names_its_unseen_clip_and_shows_its_commands(cli, tmp_path):
     outcome = cli("demo", "--out", tmp_path, "--json")
-    train, evaluate, classify, scan = outcome.json["steps"]
+    train, evaluate, classify, scan, index, find = outcome.json["steps"]
     assert "made from stills" in outcome.err
     assert train["command"].startswith("pml-face train ")
     assert evaluate["result"]["methods"]["auto"]["rank1"] > 0.9
     assert classify["result"][0]["person"] == outcome.json["expected"]
     assert len(scan["result"]) == 5
+    assert index["result"]["videos"] == 19
+    assert [each["match"] for each in find["result"]] == [True] * 6
     assert "Who appears when" in (tmp_path / "scan.html").read_text("utf-8")
 
 

@@ -4,31 +4,14 @@ import json
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 
 from pml_face import Recognizer
-from tests.support.commands import PML_FACE, wait_until
+from tests.support.commands import PML_FACE, after, start, wait_until, with_room
 from tests.support.videos import ANN
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
-
-
-def start(*arguments, command=PML_FACE):
-    arguments = [*command, *map(str, arguments)]
-    return subprocess.Popen(
-        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
-    )
-
-
-def after(prelude):
-    """The command line, run after some Python."""
-    return [
-        sys.executable,
-        "-c",
-        f"{prelude}\nimport runpy; runpy.run_module('pml_face', None, '__main__')",
-    ]
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -57,11 +40,6 @@ def test_a_kill_while_saving_leaves_the_old_model_and_the_next_save_tidies_up(
     assert list(model_file.parent.glob(".*.part"))
     assert cli("enroll", model_file, "New", demo.probe).status == 0
     assert not list(model_file.parent.glob(".*.part"))
-
-
-def with_room(room):
-    """The command line, on a disk that takes no file above this many bytes."""
-    return after(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")
 
 
 @pytest.mark.parametrize("room", [1000, 500_000], ids=["for the cache", "for the model"])

@@ -1,0 +1,125 @@
+"""Regenerate the tables of docs/service.md and docs/app.md: how soon each of them answers."""
+
+import argparse
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from timeit import repeat
+
+import made_up
+import requests
+from footage import PML_FACE, grid_gallery
+from stopwatch import run
+from streaming import Broadcast
+from tables import publish
+
+from pml_face import Archive
+
+Table = Iterator[dict[str, object]]
+OUTAGE = 3.0  # seconds
+PAGES = {"People": "/", "A person": "/people/p1", "Review": "/review", "Videos": "/videos"}
+
+
+@contextmanager
+def running(*arguments: object) -> Iterator[Iterator[dict]]:
+    """The lines that a command prints, until the block ends."""
+    command = list(map(str, [*PML_FACE, *arguments, "--json"]))
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            yield map(json.loads, process.stdout or ())
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def serving(file: Path) -> Iterator[tuple[requests.Session, str]]:
+    with running("serve", file, "--port", 0) as lines, requests.Session() as session:
+        session.trust_env, link = False, next(lines)["link"]
+        session.get(link).raise_for_status()
+        yield session, link.partition("/?")[0]
+
+
+def warm_classify(models: dict[str, Path], clip: Path) -> Table:
+    for name, model in models.items():
+        cold = run([*PML_FACE, "classify", model, clip, "--no-cache"], repeats=5).seconds
+        with serving(model) as (session, address):
+
+            def post() -> None:
+                answer = session.post(f"{address}/api/classify", files={"clip": clip.read_bytes()})
+                assert answer.json()["person"] == clip.parent.name
+
+            warm = median(repeat(post, number=1, repeat=6)[1:])
+        times = {"The command": f"{cold:.2f} s", "A warm request": f"{warm:.2f} s"}
+        yield {"Embedder": f"`{name}`", **times, "Ratio": f"{warm / cold:.2f}"}
+
+
+def watching(model: Path, scenes: Path) -> Table:
+    """By the clock, from sending a person's first frame to the line with their name."""
+    truth = json.loads((scenes / "truth.json").read_text())["panel.mp4"]
+    appears = {each["person"]: each["start"] for each in truth[::-1] if each["person"]}
+    with Broadcast(scenes / "panel.mp4") as panel, running("watch", model, panel.address) as events:
+        for connection in ("First", f"After a cut of {OUTAGE:g} s"):
+            delays, present = dict[str, float](), set()
+            for event in events:
+                panel.is_down = True
+                if event["event"] == "name" and event["person"]:
+                    delay = time.monotonic() - panel.began[-1] - appears[event["person"]]
+                    delays.setdefault(event["person"], delay)
+                present ^= {event["track"]} if event["event"] != "name" else set()
+                if not present and delays.keys() == appears.keys():
+                    break
+            yield {"Connection": connection} | {p: f"{delays[p]:.2f} s" for p in sorted(delays)}
+            time.sleep(OUTAGE)
+            panel.is_down = False
+
+
+def request_times(path: Path, tracks: int) -> dict[str, float]:
+    """With ten people named."""
+    made_up.build_archive(path, tracks)
+    for group in (archive := Archive(path)).people(limit=10):
+        archive.label(f"Name {group.id}", archive.tracks(group.id)[0].track)
+    unnamed = iter(archive.people(named=False, limit=5))
+    with serving(path) as (session, address):
+
+        def visit(page: str) -> None:
+            session.get(address + page).raise_for_status()
+
+        def name() -> None:
+            label = {"person": (group := next(unnamed).id), "ids": [group]}
+            session.post(f"{address}/api/label", json=label).raise_for_status()
+
+        jobs = {title: partial(visit, page) for title, page in PAGES.items()}
+        everything = {**jobs, "Naming a group": name}.items()
+        return {title: median(repeat(job, number=1, repeat=5)) for title, job in everything}
+
+
+def pages(scratch: Path) -> Table:
+    times = {n: request_times(scratch / f"{n}.pmla", n) for n in (1_000, 100_000)}
+    for job in times[1_000]:
+        yield {"Request": job} | {f"{n:,} tracks": f"{own[job]:.2f} s" for n, own in times.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--write", action="store_true", help="put the tables into the docs")
+    given = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        gallery = grid_gallery(given.data, Path(folder, "gallery.csv"))
+        models = {name: Path(folder, name) for name in ("edgeface", "facenet")}
+        for name, model in models.items():
+            run([*PML_FACE, "train", gallery, "--embedder", name, "--out", model])
+        clip = max((given.data / "grid/people/s1").iterdir())
+        publish("service-classify", list(warm_classify(models, clip)), given.write)
+        publish("watch", list(watching(models["edgeface"], given.data / "scenes")), given.write)
+        publish("app-speed", list(pages(Path(folder))), given.write)
+
+
+if __name__ == "__main__":
+    main()

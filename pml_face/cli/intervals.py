@@ -1,0 +1,86 @@
+"""What `scan` and `export` share: their output flags, and how intervals are shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cyclopts import Group, Parameter
+
+from pml_face.cli import console
+from pml_face.cli.options import check_folders, check_outputs, given
+from pml_face.outputs import OutputKind
+from pml_face.report.formats import UNKNOWN, clock
+
+if TYPE_CHECKING:
+    from pml_face.report.outputs import Outputs
+    from pml_face.timeline import Interval, Timeline
+
+
+@Parameter(name="*", group=Group("Outputs", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class OutputFlags:
+    csv: Path | None = None
+    """Write the intervals to this CSV file."""
+    subtitles: Path | None = None
+    """Write WebVTT subtitles into this folder."""
+    annotate: Path | None = None
+    """Write copies with names on the faces into this folder."""
+    font: Path | None = None
+    """A font file for those names, if they are in a script such as Chinese."""
+    report: Path | None = None
+    """Write an HTML report to this file."""
+    otio: Path | None = None
+    """Write an OpenTimelineIO file, with a marker for each interval."""
+    edl: Path | None = None
+    """Write edit decision lists (CMX 3600) into this folder."""
+    elan: Path | None = None
+    """Write ELAN files into this folder."""
+    cuts: Path | None = None
+    """Write each interval as a clip of its own into this folder."""
+
+
+def checked_outputs(
+    flags: OutputFlags | None,
+    inputs: Sequence[str | Path],
+    force: bool,
+    *others: tuple[Path | None, OutputKind],
+) -> "Outputs":
+    from pml_face.report.outputs import Outputs
+
+    outputs = Outputs(**given(flags))
+    check_outputs([*outputs.files, *others], [*inputs, outputs.font], force)
+    check_folders(*outputs.folders)
+    return outputs
+
+
+def show_and_write(
+    timelines: list["Timeline"], outputs: "Outputs", person: str | None, force: bool, json: bool
+) -> int:
+    from pml_face.report.exports import interval_row
+
+    failures = [f"{each.video}: {each.error}" for each in timelines if each.error]
+    intervals = [interval for timeline in timelines for interval in timeline.intervals]
+    if json:
+        console.show_json(list(map(interval_row, intervals)))
+    elif intervals:
+        console.show_table(map(_row, intervals), numeric=["Start", "End", "Distance"])
+    elif len(failures) < len(timelines) or not timelines:
+        console.say(f"{person} was not found" if person else "Nobody was found")
+    failures += outputs.write(timelines, force)
+    for failure in failures:
+        console.error(failure)
+    return 1 if failures else 0
+
+
+def _row(interval: "Interval") -> dict[str, str]:
+    from pml_face.report.exports import caption
+
+    return {
+        "Video": interval.video,
+        "Person": caption(interval) if interval.person else f"({UNKNOWN})",
+        "Start": clock(interval.start),
+        "End": clock(interval.end),
+        "Distance": f"{interval.distance:.2f}" if interval.nearest else "",
+        "Nearest": "" if interval.person else interval.nearest or "",
+    }

@@ -1,0 +1,92 @@
+"""Putting the routes together behind the guard."""
+
+import os
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+
+from pml_face.archive import Archive
+from pml_face.errors import UsageError
+from pml_face.file_kinds import is_archive
+from pml_face.server import problems
+from pml_face.server.adding import FolderAdder
+from pml_face.server.archive_api import archive_routes
+from pml_face.server.guard import Guard
+from pml_face.server.media_api import media_routes
+from pml_face.server.naming_api import model_routes, naming_routes
+from pml_face.server.pages import page_routes
+from pml_face.server.rendering import AnyJson, render
+from pml_face.server.served_model import ServedModel
+from pml_face.server.uploads import FOR_UPLOADS
+from pml_face.settings import Reading
+
+MAX_UPLOAD = 200.0
+
+
+def create_app(
+    path: str | os.PathLike[str],
+    token: str,
+    *,
+    folders: Iterable[str | os.PathLike[str]] = (),
+    hosts: Iterable[str] = (),
+    any_address: bool = False,
+    max_upload: float = MAX_UPLOAD,
+    **options: Any,
+) -> FastAPI:
+    """The ASGI application for a model or an archive.
+
+    Parameters
+    ----------
+    folders
+        Those within which folders may be added to an archive.
+    hosts, any_address
+        The host names to answer to besides loopback's, and whether to answer to any IP address.
+    max_upload
+        The largest request, in megabytes.
+    options
+        As for `Recognizer.load`.
+    """
+    if not (token and token.isascii() and token.isprintable() and " " not in token):
+        raise UsageError("the token must be ASCII letters, digits or signs, with no spaces")
+    if not 0 < max_upload < 10**6:
+        raise UsageError(f"max_upload must be a number of megabytes, not {max_upload}")
+    app = FastAPI(
+        title="pml-face", version=metadata.version("pml-face"), docs_url=None, redoc_url=None
+    )
+    # The guard checks the token. This only tells OpenAPI of it.
+    api = APIRouter(
+        prefix="/api",
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
+        responses=problems.RESPONSES,
+        default_response_class=AnyJson,
+    )
+    served: Archive | ServedModel
+    if is_archive(Path(path)):
+        served = Archive(path, **options | FOR_UPLOADS)
+        reading = {key: each for key, each in options.items() if key in Reading.model_fields}
+        adder = FolderAdder(Archive(path, **reading), folders)
+        api.include_router(archive_routes(served, adder))
+        api.include_router(media_routes(served))
+        app.include_router(page_routes(served, adder, max_upload))
+    elif list(folders):
+        raise UsageError("only an archive can add folders; `pml-face index` makes one")
+    else:
+        served = ServedModel(Path(path), **options | FOR_UPLOADS)
+        api.include_router(model_routes(served))
+        app.get("/", include_in_schema=False)(lambda: render("model.html", path=path))
+    api.include_router(naming_routes(served, max_upload))
+    app.include_router(api)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.state.served, app.state.has_pages = served, isinstance(served, Archive)
+    for kind in problems.FORESEEN:
+        app.add_exception_handler(kind, problems.answer)
+    known = {"localhost", *(host.lower() for host in hosts)}
+    app.add_middleware(
+        Guard, token=token, hosts=known, any_address=any_address, max_upload=max_upload
+    )
+    return app

@@ -1,0 +1,118 @@
+"""What every request must pass before any route sees it."""
+
+import ipaddress
+import secrets
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
+    "media-src 'self' blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    # Faces must not outlive `forget` in a browser's cache.
+    "Cache-Control": "no-store",
+}
+_NO_TOKEN = "open the link that `pml-face serve` printed, or send Authorization: Bearer TOKEN"
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Checks the host name, the origin, the token and the size of the body.
+
+    A web page can point a name of its own at this machine, so only known `hosts` pass. It cannot
+    do that with a bare address, and those pass if `any_address` is set.
+    """
+
+    app: ASGIApp
+    token: str
+    hosts: Collection[str]
+    any_address: bool
+    max_upload: float  # megabytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        if scope["type"] == "lifespan":
+            await self.app(scope, receive, send)
+        elif scope["type"] == "http":
+            handler = self._answer_for(Request(scope)) or self.app
+            await handler(scope, self._limited(receive), send_guarded)
+
+    def _answer_for(self, request: Request) -> Response | None:
+        """A refusal or a log-in, or None for a request that may go on."""
+        host = request.headers.get("host", "").lower()
+        if not self._knows(host):
+            return _refusal(request, 403, "this host name is not served; see --allow-host")
+        if _is_foreign(request, host):
+            return _refusal(request, 403, "requests from other sites are refused")
+        # Cookies do not tell ports apart, so two servers need two names.
+        cookie = f"pml-face-{(request.scope.get('server') or ('', 0))[1]}"
+        if request.scope["path"] == "/" and _same(request.query_params.get("token"), self.token):
+            answer = RedirectResponse("/", 303)
+            answer.set_cookie(cookie, quote(self.token), httponly=True, samesite="lax")
+            return answer
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        is_program = scheme.lower() == "bearer" and _same(bearer.strip(), self.token)
+        if not (is_program or _same(request.cookies.get(cookie), quote(self.token))):
+            return _refusal(request, 401, _NO_TOKEN)
+        if int(request.headers.get("content-length", 0)) > self.max_upload * 1e6:
+            return _refusal(request, 413, self._too_large)
+        return None
+
+    def _knows(self, host: str) -> bool:
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        with suppress(ValueError):
+            if ipaddress.ip_address(name).is_loopback or self.any_address:
+                return True
+        return name in self.hosts
+
+    def _limited(self, receive: Receive) -> Receive:
+        """For a body that does not say its length beforehand."""
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > self.max_upload * 1e6:
+                raise HTTPException(413, self._too_large)
+            return message
+
+        return counted
+
+    @property
+    def _too_large(self) -> str:
+        return f"an upload may have up to {self.max_upload:g} MB; see --max-upload"
+
+
+def _is_foreign(request: Request, host: str) -> bool:
+    """Another site may link to a page, and do nothing else."""
+    origin = request.headers.get("origin")
+    if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+        return True
+    is_link = request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
+    is_ours = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+    return not (is_ours or (is_link and not request.scope["path"].startswith("/api/")))
+
+
+def _same(given: str | None, wanted: str) -> bool:
+    return given is not None and secrets.compare_digest(given.encode(), wanted.encode())
+
+
+def _refusal(request: Request, status: int, reason: str) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    if "text/html" in request.headers.get("accept", ""):
+        return PlainTextResponse(f"Not allowed: {reason}.", status, headers)
+    return JSONResponse({"detail": reason}, status, headers)

@@ -1,0 +1,87 @@
+"""The routes that a model and an archive both have."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Body, Form, UploadFile
+
+from pml_face.archive import Archive, Change
+from pml_face.recognizer import Identification, ModelInfo, Verification
+from pml_face.server.served_model import ServedModel
+from pml_face.server.uploads import Pointing, clip_of
+
+Name = Annotated[str, Body(embed=True, min_length=1, max_length=500)]
+
+
+@dataclass(frozen=True)
+class Health:
+    status: Literal["ok"]
+    serving: Literal["model", "archive"]
+    max_upload_megabytes: float
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    person: str
+    clips: int
+
+
+def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/health")
+    async def health() -> Health:
+        """Whether the service is up. It answers even while every worker is busy."""
+        return Health("ok", "archive" if isinstance(served, Archive) else "model", max_upload)
+
+    @routes.post("/classify")
+    def classify(
+        clip: UploadFile,
+        pointer: Pointing,
+        top: Annotated[int, Form(ge=1, le=1000)] = 5,
+        closed_set: Annotated[bool, Form()] = False,
+    ) -> Identification:
+        """Name the main face of a video or a photo."""
+        return served.recognizer().classify(clip_of(clip, pointer), top=top, closed_set=closed_set)
+
+    @routes.post("/verify")
+    def verify(first: UploadFile, second: UploadFile) -> Verification:
+        """Say whether two clips show one person, who need not be enrolled."""
+        return served.recognizer().verify(clip_of(first), clip_of(second))
+
+    @routes.post("/enroll")
+    def enroll(
+        person: Annotated[str, Form(min_length=1, max_length=500)],
+        clip: list[UploadFile],
+        pointer: Pointing,
+    ) -> Change:
+        """Add a person, or more clips of one. The clips' features are kept, and the clips not."""
+        return served.enroll(person, [clip_of(each, pointer) for each in clip])
+
+    @routes.post("/rename")
+    def rename(old: Name, new: Name) -> Change:
+        """Change a name. Onto a name that exists, the two people merge."""
+        return served.rename(old, new)
+
+    @routes.post("/forget")
+    def forget(person: Name, tracks: Annotated[bool, Body(embed=True)] = False) -> Change:
+        """Erase a person for good, and with `tracks` their tracks in an archive too."""
+        return served.forget(person, tracks=tracks)
+
+    return routes
+
+
+def model_routes(served: ServedModel) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/info")
+    def info() -> ModelInfo:
+        """What the model holds."""
+        return served.recognizer().info()
+
+    @routes.get("/people")
+    def people() -> list[Enrolled]:
+        """The enrolled people."""
+        return [Enrolled(*each) for each in served.recognizer().info().people.items()]
+
+    return routes

@@ -1,0 +1,69 @@
+"""The app's pages. They only read; their scripts make every change through the API."""
+
+import shlex
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from fastapi.responses import HTMLResponse
+
+from pml_face.archive import Archive
+from pml_face.server.adding import FolderAdder
+from pml_face.server.rendering import render
+
+Page = Annotated[int, Query(ge=1, le=10**6)]
+_CARDS, _FACES, _ROWS = 60, 120, 200
+
+
+def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+
+    def window(page: int, size: int) -> dict[str, Any]:
+        """One more than fits, which tells whether there is a next page."""
+        return {"limit": size + 1, "offset": (page - 1) * size}
+
+    @routes.get("/")
+    def people(page: Page = 1, named: Page = 1) -> HTMLResponse:
+        return render(
+            "people.html",
+            named=archive.people(named=True, **window(named, _CARDS)),
+            groups=archive.people(named=False, **window(page, _CARDS)),
+            names=archive.names(),
+            pages={"named": named, "page": page},
+            size=_CARDS,
+        )
+
+    @routes.get("/people/{owner}")
+    def person(owner: str, guesses: Page = 1, confirmed: Page = 1) -> HTMLResponse:
+        return render(
+            "person.html",
+            owner=archive.person(owner),
+            guesses=archive.tracks(owner, confirmed=False, **window(guesses, _FACES)),
+            confirmed=archive.tracks(owner, confirmed=True, **window(confirmed, _FACES)),
+            names=archive.names(),
+            pages={"guesses": guesses, "confirmed": confirmed},
+            size=_FACES,
+        )
+
+    @routes.get("/review")
+    def review(skip: Annotated[int, Query(ge=0, le=10**6)] = 0) -> HTMLResponse:
+        question = next(iter(archive.questions(skip + 1)[skip:]), None)
+        return render("review.html", question=question, skip=skip, names=archive.names())
+
+    @routes.get("/videos")
+    def videos(page: Page = 1) -> HTMLResponse:
+        listed = archive.videos()[(page - 1) * _ROWS :][: _ROWS + 1]
+        return render("videos.html", videos=listed, pages={"page": page}, size=_ROWS)
+
+    @routes.get("/videos/{video}")
+    def video(video: str) -> HTMLResponse:
+        return render("video.html", video=archive.video(video))
+
+    @routes.get("/search")
+    def search() -> HTMLResponse:
+        return render("search.html", max_upload=max_upload, names=archive.names())
+
+    @routes.get("/add")
+    def add() -> HTMLResponse:
+        return render("add.html", roots=adder.roots, archive=shlex.quote(str(archive.path)))
+
+    return routes

@@ -1,0 +1,36 @@
+"""Writing answers as JSON and as pages. Whatever a user typed is escaped."""
+
+import json
+import os
+from typing import Any
+
+from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pml_face.names import counted, printable
+from pml_face.report.formats import clock
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("pml_face.server"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "clock": lambda seconds: clock(round(seconds))[:-2],
+    "counted": counted,
+    "file_name": os.path.basename,
+    "folder_name": os.path.dirname,
+}
+
+
+class AnyJson(JSONResponse):
+    """In ASCII, so that a file name that is not Unicode can be written too."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(printable(_TEMPLATES.get_template(template).render(values)), status)

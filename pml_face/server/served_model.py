@@ -1,0 +1,59 @@
+"""A model file that is being served. It answers as an archive does, as far as a model can."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pml_face.archive import Change
+from pml_face.errors import UsageError
+from pml_face.media import Clip
+from pml_face.names import counted, person_name
+from pml_face.recognizer import Recognizer
+
+
+class ServedModel:
+    """Keeps the networks loaded, and loads the gallery again whenever the file has changed."""
+
+    def __init__(self, path: Path, **options: Any) -> None:
+        self._path, self._options = path, options
+        self.extractor = Recognizer.load(path, **options).extractor
+        self._held: tuple[object, Recognizer] | None = None
+
+    def recognizer(self) -> Recognizer:
+        status, held = self._path.stat(), self._held
+        version = status.st_ino, status.st_size, status.st_mtime_ns
+        if held is None or held[0] != version:
+            held = self._held = version, self._warm(Recognizer.load(self._path, **self._options))
+        return held[1]
+
+    def enroll(self, person: str, clips: Iterable[Clip]) -> Change:
+        with self._editing() as recognizer:
+            added = recognizer.enroll(person, clips)
+        return Change(f"Enrolled {counted(added, 'clip')} of {person_name(person)}", 0)
+
+    def rename(self, old: str, new: str) -> Change:
+        with self._editing() as recognizer:
+            recognizer.rename(old, new)
+        return Change(f"Renamed {person_name(old)} to {person_name(new)}", 0)
+
+    def forget(self, person: str, *, tracks: bool) -> Change:
+        if tracks:
+            raise UsageError("a model holds no tracks")
+        with self._editing() as recognizer:
+            recognizer.forget(person)
+        return Change(f"Forgot {person_name(person)}", 0)
+
+    @contextmanager
+    def _editing(self) -> Iterator[Recognizer]:
+        with Recognizer.editing(self._path, **self._options) as recognizer:
+            yield self._warm(recognizer)
+
+    def _warm(self, recognizer: Recognizer) -> Recognizer:
+        """The file may have been trained again, with other networks."""
+        ours, source = self.extractor, recognizer.model.source
+        is_same = recognizer.extractor.settings == ours.settings
+        if source and is_same and source.fingerprints == ours.fingerprints:
+            recognizer.extractor = ours
+        self.extractor = recognizer.extractor
+        return recognizer

@@ -1,0 +1,28 @@
+// Adding a folder, and following its progress.
+import { api, element } from "./api.js";
+import { on, say } from "./app.js";
+
+const job = document.querySelector("#job");
+let polling;
+
+function show({ state, folder, steps, added, unchanged, problems }) {
+  const line = (text, className = "") => element("p", { className }, text);
+  const bar = ({ title, share }) => element("label", {}, title, element("progress", share === null ? {} : { value: share }));
+  const faults = problems.map((problem) => line(problem, "problem"));
+  if (state === "running") {
+    job.replaceChildren(line(`Adding ${folder}…`), ...(steps.length ? steps : [{ title: "Starting", share: null }]).map(bar));
+    clearTimeout(polling);
+    polling = setTimeout(follow, 500);
+  } else if (state === "done") {
+    const summary = line(`Added ${added} ${added === 1 ? "video" : "videos"}, and ${unchanged} were there already. `);
+    summary.append(element("a", { href: "/" }, "See the people."));
+    job.replaceChildren(summary, ...faults);
+  } else if (state === "failed") {
+    job.replaceChildren(...faults, line("The videos that were finished are kept. Mend the cause, and add the folder again."));
+  }
+}
+
+const follow = () => api("index").then(show, (error) => say(error.message, { isProblem: true }));
+
+on({ add: async (_, { folder }) => show(await api("index", { folder })) });
+follow();

@@ -1,0 +1,99 @@
+// What every page shares: actions, the notice with its undo, selecting faces, and playing one.
+import { api, call, fileName } from "./api.js";
+import { Player } from "./player.js";
+
+const notice = document.querySelector("#notice");
+const dialog = document.querySelector("#moment");
+const actions = {};
+let hiding, player;
+
+/** Pages that draw themselves replace this. */
+export const page = {
+  async refresh() {
+    const fresh = new DOMParser().parseFromString(await (await call(location.href)).text(), "text/html");
+    const main = document.querySelector("main");
+    main.replaceWith(fresh.querySelector("main"));
+    document.title = fresh.title;
+  },
+};
+
+/** Each handles the button or the form whose `data-action` has its name. */
+export const on = (handlers) => Object.assign(actions, handlers);
+
+export function say(text, { canUndo = false, isProblem = false, stays = isProblem } = {}) {
+  notice.firstChild.textContent = text;
+  notice.lastChild.hidden = !canUndo;
+  notice.className = isProblem ? "problem" : "";
+  notice.hidden = false;
+  clearTimeout(hiding);
+  if (!stays) hiding = setTimeout(() => (notice.hidden = true), 7000);
+}
+
+/** Make a change, and show the page as it is afterwards. */
+export async function change(route, body) {
+  const done = await api(route, body);
+  await page.refresh();
+  const count = done.renamed_tracks;
+  const effect = count ? `; ${count} changed name` : "";
+  say((route === "undo" ? "Undid: " : "") + done.summary + effect, { canUndo: route !== "undo" });
+}
+
+export const selected = () => [...document.querySelectorAll(".faces :checked")].map((box) => box.value);
+
+export function showSelection() {
+  const bar = document.querySelector("#selection");
+  if (!bar) return;
+  bar.hidden = !selected().length;
+  bar.firstElementChild.textContent = `${selected().length} selected`;
+}
+
+/** One at a time, so that a key held down cannot answer a question that was never seen. */
+export async function run(action) {
+  if (document.body.classList.contains("busy")) return;
+  document.body.classList.add("busy");
+  notice.hidden = true;
+  const waiting = setTimeout(() => say("Working…", { stays: true }), 500);
+  try {
+    await action();
+    if (notice.firstChild.textContent === "Working…") notice.hidden = true;
+  } catch (error) {
+    say(error.message, { isProblem: true });
+  } finally {
+    clearTimeout(waiting);
+    document.body.classList.remove("busy");
+  }
+}
+
+async function play(id) {
+  const [track] = await api(`tracks?of=${id}`);
+  const link = dialog.querySelector("a");
+  link.textContent = `Open ${fileName(track.video)}`;
+  link.href = `/videos/${track.video_id}#${track.start}`;
+  player = await Player.open(dialog.lastElementChild, track.video_id, id);
+  dialog.showModal();
+  player.seek(track.start, true);
+}
+
+on({ undo: () => change("undo", {}) });
+dialog.addEventListener("close", () => player?.close());
+notice.addEventListener("click", ({ target }) => {
+  if (target === notice.lastChild) run(actions.undo);
+  else notice.hidden = true;
+});
+document.addEventListener("change", showSelection);
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button[data-play], button[data-action]");
+  if (target === dialog) dialog.close();
+  else if (button?.dataset.play) run(() => play(button.dataset.play));
+  else if (button) run(() => actions[button.dataset.action](button));
+});
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!form.dataset.action) return;
+  event.preventDefault();
+  run(() => actions[form.dataset.action](form, Object.fromEntries(new FormData(form))));
+});
+
+// What the page before this one did.
+if (sessionStorage.notice) say(...JSON.parse(sessionStorage.notice));
+delete sessionStorage.notice;

@@ -1,0 +1,200 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pml_face import Archive, Recognizer
+from tests.support.archives import copy_footage, group_of, is_whole
+from tests.support.commands import wait_until
+from tests.support.serving import TOKEN, Server
+from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of
+
+PAGES = ["/", "/people/p1", "/review", "/videos", "/videos/v1", "/search", "/add", "/static/app.js"]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, demo, demo_model):
+    folder = tmp_path_factory.mktemp("served")
+    archive = Archive.create(folder / "videos.pmla", embedder="hog")
+    archive.index(copy_footage(demo, folder / "footage"))
+    for person in (ANN, BOB, CAT):
+        archive.label(person, group_of(archive, person))
+    shutil.copy(demo_model, folder / "people.pml")
+    (folder / "scratch").mkdir()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def on_archive(home):
+    flags = ["--folder", home / "footage", "--max-upload", 3]
+    with Server(home / "videos.pmla", *flags, scratch=home / "scratch") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def on_model(home):
+    with Server(home / "people.pml") as server:
+        yield server
+
+
+@pytest.fixture(params=["on_archive", "on_model"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_classify_answers_as_the_command_does(cli, on_model, home, demo):
+    (wanted,) = cli("classify", home / "people.pml", demo.probe, "--json").json
+    answer = on_model.upload("classify", demo.probe).json()
+    assert answer.keys() == wanted.keys()
+    assert (answer["clip"], answer["person"]) == ("new.mp4", ANN)
+    assert answer["candidates"][0] == pytest.approx(wanted["candidates"][0])
+
+
+def test_verify_compares_two_uploads(server, demo):
+    for person, is_same in [(ANN, True), (BOB, False)]:
+        other = (demo.people / person / "clip1.mp4").read_bytes()
+        files = {"first": demo.probe.read_bytes(), "second": other}
+        assert server.client.post("/api/verify", files=files).json()["same"] is is_same
+
+
+def test_a_bad_upload_is_named_and_a_faceless_one_is_an_answer(server, tmp_path):
+    (tmp_path / "notes.mp4").write_text("no video")
+    refused = server.upload("classify", tmp_path / "notes.mp4")
+    assert refused.status_code == 422
+    assert "notes.mp4" in refused.json()["detail"]
+    empty = encode(tmp_path / "empty.mp4", blank(1))
+    assert server.upload("classify", empty).json()["status"] == "no-face"
+
+
+def test_no_route_gives_data_without_the_token(server):
+    paths = server.client.get("/openapi.json").json()["paths"]
+    routes = [(m, re.sub("{.*}", "v1", path)) for path, own in paths.items() for m in own]
+    routes += [("get", page) for page in [*PAGES, "/openapi.json", "/?token=wrong", "/nowhere"]]
+    assert len(routes) > 15
+    cookie = f"pml-face-{server.port}=wrong"
+    for headers in [{}, {"Authorization": "Bearer wrong"}, {"Cookie": cookie}]:
+        with server.new_client(headers) as client:
+            assert {client.request(*route).status_code for route in routes} == {401}
+
+
+def test_the_printed_link_logs_in(server):
+    with server.new_client() as client:
+        assert client.get(server.link, follow_redirects=True).url == f"{server.address}/"
+        assert client.get("/api/health").json()["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "example.org"},
+        {"Origin": "http://example.org"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_hosts_and_origins_are_refused_even_with_the_token(on_archive, headers):
+    assert on_archive.client.get("/api/people", headers=headers).status_code == 403
+    assert on_archive.client.post("/api/undo", headers=headers).status_code == 403
+
+
+def test_uploads_have_a_limit_and_are_not_kept(on_archive, home, tmp_path):
+    large = tmp_path / "large.mp4"
+    large.write_bytes(bytes(3_100_000))
+    assert "up to 3 MB" in on_archive.upload("classify", large).json()["detail"]
+    request = on_archive.client.build_request("POST", "/", files={"clip": large.read_bytes()})
+    kind = {"Content-Type": request.headers["Content-Type"]}
+    unsized = on_archive.client.post("/api/classify", content=iter([request.read()]), headers=kind)
+    assert unsized.status_code == 413
+    cached = sorted(os.walk(os.environ["PML_FACE_CACHE"]))
+    encode(large, frames_of(CAT, 0.7))
+    large.write_bytes(large.read_bytes() + bytes(2_000_000))  # so that it is spooled to disk
+    assert on_archive.upload("find", large).json()[0]["person"] == CAT
+    assert sorted(os.walk(os.environ["PML_FACE_CACHE"])) == cached
+    assert not [each for each in (home / "scratch").rglob("*") if each.is_file()]
+
+
+def test_only_folders_within_those_given_can_be_added(on_archive, home, demo):
+    allowed, client = home / "footage", on_archive.client
+    (allowed / "link").symlink_to(demo.people)
+    for folder in [demo.people, allowed / "..", allowed / "link", f"{allowed}-2"]:
+        assert client.post("/api/index", json={"folder": str(folder)}).status_code == 403
+    (allowed / "link").unlink()
+    (allowed / "more").mkdir()
+    shutil.copy(demo.people / "s27/clip1.mp4", allowed / "more")
+    (allowed / "more/linked.mp4").symlink_to(demo.people / "s34/clip1.mp4")
+    assert client.post("/api/index", json={"folder": "more"}).status_code == 202
+    wait_until(lambda: client.get("/api/index").json()["state"] != "running")
+    done = client.get("/api/index").json()
+    assert (done["state"], done["added"], len(done["problems"])) == ("done", 1, 1)
+
+
+def test_videos_are_served_by_id_and_by_range(on_archive):
+    client, video = on_archive.client, on_archive.client.get("/api/videos/v1").json()
+    answer = client.get("/api/videos/v1/file", headers={"Range": "bytes=4-11"})
+    with open(video["path"], "rb") as file:  # noqa: PTH123
+        assert (answer.status_code, answer.content) == (206, file.read(12)[4:])
+    assert client.get("/api/videos/v999/file").status_code == 404
+    assert client.get("/api/videos/videos.pmla/file").status_code == 400
+
+
+def test_a_long_job_blocks_no_other_request(on_archive, home, demo):
+    with ThreadPoolExecutor(1) as pool:
+        with Archive(home / "videos.pmla")._database.writing():
+            waiting = pool.submit(
+                on_archive.client.post, "/api/rename", json={"old": CAT, "new": CAT}
+            )
+            assert on_archive.upload("classify", demo.probe).json()["person"] == ANN
+            assert on_archive.client.get("/api/people").status_code == 200
+            assert not waiting.done()
+        assert waiting.result().status_code == 200
+
+
+def test_eight_clients_get_right_answers_and_lose_nothing(server, home, demo, tmp_path):
+    def work(number):
+        person = (ANN, BOB, CAT)[number % 3]
+        clip = encode(tmp_path / f"{number}.mp4", frames_of(STRANGER, 0.4, photos=[number]))
+        assert server.upload("enroll", clip, person=f"New {number}").status_code == 200
+        return (
+            server.upload("classify", demo.people / person / "clip2.mp4").json()["person"] == person
+        )
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(work, range(8)))
+    if server.client.get("/api/health").json()["serving"] == "model":
+        names = Recognizer.load(home / "people.pml").people
+    else:
+        assert is_whole(home / "videos.pmla")
+        names = Archive(home / "videos.pmla").names()
+    assert {f"New {number}" for number in range(8)} <= set(names)
+
+
+def test_schemathesis_finds_no_server_error(server, tmp_path):
+    """Last in this file, as it changes names at random."""
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.address}/openapi.json"]
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
+    command += ["-H", f"Authorization: Bearer {TOKEN}", "--checks", checks, "--seed", "0"]
+    command += ["--max-examples", "8", "--phases", "examples,fuzzing"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["nowhere.pmla"], 1, "no such archive"),
+        (["people.pml", "--folder", "."], 2, "only an archive"),
+        (["videos.pmla", "--folder", "nowhere"], 2, "not a folder"),
+    ],
+)
+def test_a_wrong_start_gets_one_line(cli, home, monkeypatch, arguments, status, message):
+    monkeypatch.chdir(home)
+    assert cli("serve", *arguments, "--port", 0).fails(status, message)
+
+
+def test_a_port_in_use_gets_one_line(cli, home, on_model):
+    assert cli("serve", home / "people.pml", "--port", on_model.port).fails(1, "already in use")
