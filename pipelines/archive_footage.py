@@ -15,6 +15,7 @@ from stopwatch import run
 from tables import publish
 
 from pml_face import Archive
+from pml_face.archive import Person
 
 Table = Iterator[dict[str, object]]
 EVERY_TRACK = 10_000
@@ -82,6 +83,25 @@ def labelling(archive: Archive, sitcom: Sitcom) -> Table:
             }
 
 
+def first_label(path: Path, sitcom: Sitcom) -> Table:
+    """Each actor in turn is the only one with a label, which is on their largest group."""
+    archive, largest = Archive(path), dict[str | None, Person]()
+    for group in archive.people():
+        largest.setdefault(sitcom.who([each.track for each in archive.tracks(group.id)]), group)
+    for title, field in [("That group", "id"), ("Only its clearest track", "face")]:
+        shares = []
+        for person in sitcom.people:
+            archive.label(person, getattr(largest[person], field))
+            names = {each.track: each.person for each in archive.tracks(sitcom.video.id)}
+            shares.append(sitcom.score(names, [person]))
+            archive.undo()
+        yield {
+            "Labelled": title,
+            "Their time named": f"{100 * fmean(each.named_rightly for each in shares):.1f}",
+            "Others' time named": f"{100 * fmean(each.strangers_named for each in shares):.1f}",
+        }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -100,6 +120,7 @@ def main() -> None:
             publish("archive-again", [times | {"Ratio": f"{second / first:.3f}"}], given.write)
         archive = Archive(path)
         sitcom, labelled = Sitcom(archive, given.data), Archive(shutil.copy(path, f"{path}2"))
+        publish("archive-first", list(first_label(path, sitcom)), given.write)
         publish("archive-labels", list(labelling(labelled, sitcom)), given.write)
         cases = [
             ("Each actor's first photo", archive, range(1, 2)),

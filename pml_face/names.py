@@ -23,6 +23,7 @@ def printable(text: str) -> str:
 def without_secrets(text: str) -> str:
     """Hide the password and the query of any URL in it. A path has lost the second slash."""
     text = re.sub(r"(?i)\b((?:https?|rt[sm]ps?|ftp|srt):/+[^/:\s]*):.*@", r"\1:***@", text)
+    text = re.sub(r"(?i)\b([a-z][a-z\d+]+://)[^/:\s]*(:\S*)?(?<!:\*\*\*)@", r"\1***@", text)
     return re.sub(
         r"(?i)\b((?:https?|rt[sm]ps?|ftp|srt):/\S*?[?;&=])\S*[^\s:;,.'\"\]]", r"\1***", text
     )

@@ -17,6 +17,8 @@ class Indexed:
     missing: int
     tracks: int
     missing_videos: tuple[str, ...]
+    #: The paths that now hold another video. The old one's tracks are hidden until it is back.
+    replaced_videos: tuple[str, ...]
     failures: tuple[ClipError, ...]
 
 
@@ -68,10 +70,14 @@ class Question:
 
 @dataclass(frozen=True)
 class Change:
-    """What was done or undone, and how many tracks now have another name or none."""
+    """What was done or undone, and how many tracks now have another name or none.
+
+    `id` is given if `undo` can take the change back.
+    """
 
     summary: str
     renamed_tracks: int
+    id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,7 @@ class ArchiveInfo:
     weights: dict[str, str]
     videos: int
     missing: int
+    replaced: int
     tracks: int
     groups: int
     people: dict[str, int]

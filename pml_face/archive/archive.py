@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,11 @@ from pml_face.archive.answers import (
 )
 from pml_face.archive.database import Connection, Database
 from pml_face.archive.listing import Lister
-from pml_face.archive.videos import Locator
+from pml_face.archive.videos import Locator, is_at
 from pml_face.arrays import Floats
 from pml_face.data import DataSetLike, Entry, Example, Extractor, cache, load_dataset
 from pml_face.data.examples import with_views
-from pml_face.errors import DataError, UsageError
+from pml_face.errors import ArchiveError, DataError, NotFoundError, UsageError
 from pml_face.media import ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, person_name
@@ -124,14 +125,9 @@ class Archive:
         examples = self._examples([Entry(clip, "wanted") for clip in wanted]) if wanted else []
         warn_of_others((example.clip for example in examples), WITH_FLAGS)
         with self._database.reading() as db:
-            number = None if person is None else people.number_of(db, person)
-            known = (
-                gallery.gallery_of(db, number)
-                if number
-                else Gallery(list(map(Member.of, examples)))
-            )
-            if not known.members:
-                raise DataError(f"{person} has no labelled track and no enrolled clip to go by")
+            number, known = None, Gallery(list(map(Member.of, examples)))
+            if person is not None:
+                known = self._known(db, number := people.number_of(db, person), person)
             judge = search.judge_for(db, known, self._overrides)
             return search.find(db, Lister(db, self.path), judge, top, number)
 
@@ -170,6 +166,16 @@ class Archive:
                 raise ids.absent("v", number)
             return found[0]
 
+    def file_of(self, video: str) -> Path:
+        """The video's file, if that is there and still holds it."""
+        path = Path(self.video(video).path)
+        if not path.is_file():
+            raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
+        with self._database.reading() as db:
+            if not is_at(db, ids.number(video, "v"), path):
+                raise NotFoundError(f"{path} is no longer the video that was indexed")
+        return path
+
     def questions(self, count: int = 10) -> list[Question]:
         """The guesses and near misses whose answers would teach the most."""
         with self._listing() as lister:
@@ -194,7 +200,7 @@ class Archive:
         listed = [ids] if isinstance(ids, str) else list(ids)
         with self._changing_names() as db:
             summary, concerned = labels.label(db, name, listed, is_them)
-            return Change(summary, guessing.revise(db, concerned))
+            return Change(summary, guessing.revise(db, concerned), people.last_change(db))
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
         """Name a person by photos or clips that are not in the archive."""
@@ -210,7 +216,8 @@ class Archive:
             numbers = [people.number_of(db, name) for name in added]
             summary = f"Enrolled {counted(added.total(), 'clip')}"
             summary += f" of {listing(list(added))}" if added else ""
-            return Change(summary, guessing.revise(db, numbers))
+            change = people.last_change(db) if added else None
+            return Change(summary, guessing.revise(db, numbers), change)
 
     def rename(self, old: str, new: str) -> Change:
         """Change a name. Onto a name that exists, the two people merge."""
@@ -218,13 +225,15 @@ class Archive:
             before = people.number_of(db, old)
             summary = people.rename(db, old, new)
             after = people.number_of(db, new)
-            return Change(summary, 0 if before == after else guessing.revise(db, [before, after]))
+            renamed = 0 if before == after else guessing.revise(db, [before, after])
+            is_change = person_name(old) != person_name(new)
+            return Change(summary, renamed, people.last_change(db) if is_change else None)
 
-    def undo(self) -> Change:
-        """Take back the last change that has not been taken back yet."""
+    def undo(self, only: int | None = None) -> Change:
+        """Take back the last change that still stands. With `only`, it must have that id."""
         with self._database.writing() as db:
             fit = metric.latest_number(db)
-            summary, concerned = people.undo(db)
+            summary, concerned = people.undo(db, only)
             if metric.latest_number(db) != fit:
                 concerned += people.numbers_by_name(db).values()
             return Change(summary, guessing.revise(db, concerned))
@@ -235,8 +244,8 @@ class Archive:
             training = metric.training_of(db).updated(options)
             if not gallery.gallery_of(db).members:
                 raise DataError("there is nothing to learn from yet; label a group first")
-            people.begin_change(db, None, summary := f"Refitted {training.method}")
-            return Change(summary, guessing.revise(db, [], training))
+            change = people.begin_change(db, None, summary := f"Refitted {training.method}")
+            return Change(summary, guessing.revise(db, [], training), change)
 
     def forget(self, person: str, clip: str | None = None, *, tracks: bool = False) -> Change:
         """Erase a person's name, labels and clips, and with `tracks` their tracks too, for good.
@@ -251,8 +260,15 @@ class Archive:
             else:
                 gone = forgetting.forget_clip(db, person, clip)
         cache.drop(gone.digests)
-        self._database.scrub()
-        return Change(f"Forgot {clip or person_name(person)}", gone.renamed_tracks)
+        summary = f"Forgot {clip or person_name(person)}"
+        try:
+            self._database.scrub()
+        except ArchiveError as error:
+            raise ArchiveError(
+                f"{summary}, but {self.path} could not be rewritten, as on a full disk; until "
+                "the next `forget`, its free space may hold traces"
+            ) from error
+        return Change(summary, gone.renamed_tracks)
 
     def timelines(
         self, max_gap: float = MAX_GAP, *, person: str | None = None, keep_boxes: bool = False
@@ -263,21 +279,33 @@ class Archive:
         """
         check_gap(max_gap)
         with self._database.reading() as db:
+            number = None if person is None else people.number_of(db, person)
             name, locate = person and person_name(person), Locator(db, self.path)
-            judge, number = self._guesser.judge(db), person and people.number_of(db, person)
-            for video in progress.steps(timelines.videos_with(db, number or None), "Videos"):
+            judge = self._guesser.judge(db)
+            for video in progress.steps(timelines.videos_with(db, number), "Videos"):
                 path = locate(video["path"])
                 yield timelines.timeline_of(db, video, path, judge, name, max_gap, keep_boxes)
 
-    def recognizer(self) -> Recognizer:
-        """A model of the archive's named people as they are now, to ask or to save."""
+    def recognizer(self, person: str | None = None) -> Recognizer:
+        """A model of the named people as they are now, or of one alone, to ask or to save."""
         with self._database.reading() as db:
             if not (judge := self._guesser.judge(db)):
                 raise DataError("nobody in this archive has a name yet; label a group first")
-        recognizer = Recognizer(judge.model, self._reading, self._overrides)
+            model = judge.model
+            if person is not None:
+                own = self._known(db, people.number_of(db, person), person)
+                fit = metric.fit(own, model.training, setup.source_of(db))
+                model = replace(model, gallery=own, fit=fit)
+        recognizer = Recognizer(model, self._reading, self._overrides)
         if not self._overrides.min_face:
             recognizer.extractor = self.extractor
         return recognizer
+
+    @staticmethod
+    def _known(db: Connection, number: int, name: str) -> Gallery:
+        if not (own := gallery.gallery_of(db, number)).members:
+            raise DataError(f"{name} has no labelled track and no enrolled clip to go by")
+        return own
 
     @contextmanager
     def _listing(self) -> Iterator[Lister]:

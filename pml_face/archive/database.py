@@ -71,8 +71,11 @@ class Database:
             try:
                 _patiently(db, "VACUUM")
             finally:
-                while value(db, "PRAGMA wal_checkpoint(TRUNCATE)"):  # a reader is still there
-                    pass
+                for attempt in count(1):
+                    if not value(db, "PRAGMA wal_checkpoint(TRUNCATE)"):
+                        break
+                    if attempt == _PAUSES_BEFORE_SAYING:
+                        log.info("Waiting for another program to stop reading the archive")
 
     @property
     def _is_writable(self) -> bool:

@@ -48,7 +48,9 @@ def forget_clip(db: Connection, name: str, clip: str) -> Forgotten:
 def _relearn(db: Connection, person: int, erase: bool) -> int:
     training = metric.training_of(db)
     db.execute("DELETE FROM fits")
-    return guessing.revise(db, people.erase(db, person) if erase else [person], training)
+    renamed = guessing.revise(db, people.erase(db, person) if erase else [person], training)
+    db.execute("UPDATE fits SET made = NULL")  # no undo may take it, and its settings, away
+    return renamed
 
 
 def _delete_tracks(db: Connection, tracks: list[int]) -> list[str]:

@@ -12,6 +12,9 @@ from pml_face.archive.neighbours import Neighbours
 from pml_face.recognizer.model import Gallery, Model
 from pml_face.settings import Training
 
+# An archive meets far more strangers than a model's user does, in the very light of its labels.
+# pipelines/archive_footage.py shows what this trades: fewer right guesses for fewer wrong ones.
+_STRICTER = 10
 _NEAR_MISS = 0.2  # of the distance. A track that misses by less is worth a question
 _FIRST_SHORTLIST, _WIDENING = 2000, 4
 _SCENE_GROUPS_AT_ONCE = 500
@@ -47,7 +50,6 @@ def revise(db: Connection, concerned: Collection[int], training: Training | None
     if gallery.members and (training or metric.is_due(db, gallery)):
         metric.learn(db, gallery, training or metric.training_of(db))
         concerned = [*concerned, *numbers.values()]
-    # Everybody's distances count toward the threshold, so in a small archive all are revised.
     theirs = f"FROM tracks WHERE nearest {AMONG} OR person {AMONG}"
     stale = column(db, f"SELECT DISTINCT scene_group {theirs}", *[among(concerned)] * 2)
     db.execute(
@@ -56,11 +58,9 @@ def revise(db: Connection, concerned: Collection[int], training: Training | None
     )
     if judge := _judge_of(db, gallery):
         search = _Search(db, judge)
-        search.look_at(
-            stale
-            if len(search.index.codes) > _FIRST_SHORTLIST
-            else search.index.scene_groups.tolist()
-        )
+        # Everybody's distances count toward the threshold, so in a small archive all are revised.
+        is_small = len(search.index.codes) <= _FIRST_SHORTLIST
+        search.look_at(search.index.scene_groups.tolist() if is_small else stale)
         for name in progress.steps([n for n in gallery.names if numbers[n] in concerned], "Naming"):
             search.look_for(name, numbers[name])
     return naming.settle(db, None)
@@ -101,7 +101,7 @@ def _judge_of(db: Connection, gallery: Gallery) -> Judge | None:
         return None
     training, fit = learned
     model = Model(setup.source_of(db), training, gallery, fit)
-    return Judge(model, training.false_alarm, is_cautious=True)
+    return Judge(model, training.false_alarm / _STRICTER, is_cautious=True)
 
 
 def _record(db: Connection, judge: Judge, tracks: Sequence[StoredTrack]) -> None:

@@ -12,8 +12,8 @@ _NOUNS = {"t": "track", "g": "group", "p": "person", "v": "video"}
 def parse(text: str, kinds: str) -> tuple[str, int]:
     """The letter and the number of an id that is of one of these kinds."""
     if not (found := re.fullmatch(rf"([{kinds}])([0-9]{{1,15}})", str(text).strip().lower())):
-        wanted = " or ".join(f"a {_NOUNS[kind]}'s, such as {kind}12" for kind in kinds)
-        raise UsageError(f"{text!r} is not an id; give {wanted}")
+        wanted = ", ".join(f"{kind}12 for a {_NOUNS[kind]}" for kind in kinds)
+        raise UsageError(f"{text!r} is not an id, such as {wanted}")
     return found[1], int(found[2])
 
 

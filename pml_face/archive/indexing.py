@@ -9,7 +9,7 @@ from pathlib import Path
 from pml_face import progress
 from pml_face.archive import faces, groups, neighbours, setup, videos
 from pml_face.archive.answers import Indexed
-from pml_face.archive.database import Connection, Database, column, value
+from pml_face.archive.database import Connection, Database, value
 from pml_face.archive.faces import StoredTrack
 from pml_face.data import Extractor, find_videos
 from pml_face.errors import ClipError, confined_to
@@ -77,9 +77,12 @@ def index(
         for file, video in known:
             if video:
                 videos.link(db, file.path, file.signs, video)
+        were_hidden = videos.in_state(db, "replaced")
         moved = videos.take_stock(db, database.path)
         neighbours.rebuild_missing(db)
-        missing = column(db, "SELECT path FROM videos WHERE state = 'missing' ORDER BY path")
+        hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
+        for video in were_hidden.keys() - hidden.keys():  # it has missed the labels since
+            name_tracks(db, faces.load(db, "video", [video]))
         return Indexed(
             videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
             added=len(added),
@@ -87,7 +90,8 @@ def index(
             moved=len(moved),
             missing=len(missing),
             tracks=value(db, "SELECT count(*) FROM appearances"),
-            missing_videos=tuple(map(os.fsdecode, missing)),
+            missing_videos=tuple(missing.values()),
+            replaced_videos=tuple(path for v, path in hidden.items() if v not in were_hidden),
             failures=tuple(failures),
         )
 

@@ -1,16 +1,15 @@
 """What the user has said of tracks: that they are a person, or that they are not."""
 
+import logging
+import re
 from collections.abc import Sequence
 
 from pml_face.archive import ids, people
-from pml_face.archive.database import AMONG, Connection, among, column, value
+from pml_face.archive.database import AMONG, Connection, among, column
 from pml_face.errors import DataError, UsageError
 from pml_face.names import counted, person_name
 
-_LABELLED_SINGLY = (
-    "SELECT track FROM current_labels WHERE NOT is_by_group AND "
-    "(is_them AND person != ?2 AND ?3 OR person = ?2)"
-)
+log = logging.getLogger(__name__)
 
 
 def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> tuple[str, list[int]]:
@@ -25,7 +24,11 @@ def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> tup
     if not by_group:
         raise DataError("each of those tracks has a label of its own; name them by their own ids")
     summary = f"Labelled {counted(len(by_group), 'track')} as {'' if is_them else 'not '}{name}"
+    if not known and re.fullmatch(r"[tg][0-9]+|.*\?", name):
+        log.warning("The new name %s looks like an id or a guess; `undo` takes it back", name)
     person, change = people.begin_change_of(db, name, summary)
+    if is_them:
+        _warn_of_overruled(db, list(by_group), person)
     replaced = column(
         db,
         f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL "
@@ -49,15 +52,28 @@ def _tracks_of(db: Connection, kind: str, number: int, person: int, is_them: boo
 def _of_group(db: Connection, group: int, person: int, is_them: bool) -> list[int]:
     """A group's label stands over guesses and earlier group labels, but not over a track's own.
 
-    A group that has lost some tracks to a name is listed by the rest. Then a name for it leaves
+    A group that has lost some tracks to a name is listed by the rest. A label for it then leaves
     alone what is confirmed, and the guesses from which the user has told that rest apart.
     """
-    query = f'SELECT id FROM tracks WHERE "group" = ?1 AND id NOT IN ({_LABELLED_SINGLY})'
-    has_rest = value(db, 'SELECT 1 FROM tracks WHERE "group" = ? AND person IS NULL', group)
-    if is_them and has_rest:
-        query += (
-            " AND (person IS NULL OR person = ?2 OR NOT is_confirmed AND person NOT IN "
-            "(SELECT labels.person FROM current_labels labels JOIN tracks ON id = track "
-            'WHERE "group" = ?1 AND NOT is_them))'
-        )
-    return column(db, query, group, person, is_them)
+    tracks = db.execute('SELECT * FROM tracks WHERE "group" = ?', (group,)).fetchall()
+    query = f"SELECT * FROM current_labels WHERE track {AMONG}"
+    said = db.execute(query, (among(track["id"] for track in tracks),)).fetchall()
+    spared = {
+        label["track"]
+        for label in said
+        if not label["is_by_group"]
+        and (label["person"] == person or (is_them and label["is_them"]))
+    }
+    if any(track["person"] is None for track in tracks):
+        told_apart = {label["person"] for label in said if not label["is_them"]} - {person}
+        spared |= {t["id"] for t in tracks if t["is_confirmed"] or t["person"] in told_apart}
+    return [track["id"] for track in tracks if track["id"] not in spared]
+
+
+def _warn_of_overruled(db: Connection, tracks: list[int], person: int) -> None:
+    for name, count in db.execute(
+        "SELECT name, count(*) FROM current_labels JOIN current_names USING (person) "
+        f"WHERE track {AMONG} AND is_them AND person != ? GROUP BY name",
+        (among(tracks), person),
+    ):
+        log.warning("%s had been confirmed as %s", counted(count, "track"), name)

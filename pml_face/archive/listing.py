@@ -9,7 +9,7 @@ from pathlib import Path
 from pml_face.archive import ids, schema, setup
 from pml_face.archive.answers import ArchiveInfo, Person, Question, TrackInfo, VideoInfo
 from pml_face.archive.database import AMONG, Connection, among, value
-from pml_face.archive.videos import Locator
+from pml_face.archive.videos import Locator, exists
 
 _SHOWN = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
 _TOTALS = (
@@ -106,7 +106,7 @@ class Lister:
             "FROM videos v WHERE id = ?1 OR ?1 IS NULL AND state != 'replaced' ORDER BY path",
             (only,),
         )
-        return [VideoInfo(f"v{number}", self._locate(path), *rest) for number, path, *rest in rows]
+        return [self._video(*row) for row in rows]
 
     def questions(self, count: int) -> list[Question]:
         """The most screen time in the most doubt comes first, and each group is asked of once."""
@@ -136,6 +136,7 @@ class Lister:
             weights=dict(source.fingerprints),
             videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
             missing=value(db, "SELECT count(*) FROM videos WHERE state = 'missing'"),
+            replaced=value(db, "SELECT count(*) FROM videos WHERE state = 'replaced'"),
             tracks=value(db, f"SELECT count(*) FROM tracks WHERE {_SHOWN}"),
             groups=value(
                 db, f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {_SHOWN}'
@@ -149,6 +150,17 @@ class Lister:
     def _check_exists(self, kind: str, number: int) -> None:
         if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
             raise ids.absent(kind, number)
+
+    def _video(
+        self, number: int, stored: str, duration: float, state: str, tracks: int
+    ) -> VideoInfo:
+        """Disks come and go between two runs of `index`."""
+        path = self._locate(stored)
+        if state == "replaced":
+            return VideoInfo(f"v{number}", path, duration, "replaced", tracks)
+        return VideoInfo(
+            f"v{number}", path, duration, "present" if exists(path) else "missing", tracks
+        )
 
     def _track(self, row: sqlite3.Row) -> TrackInfo:
         return TrackInfo(

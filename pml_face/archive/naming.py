@@ -13,6 +13,7 @@ from pml_face.archive.database import AMONG, Connection, among
 from pml_face.archive.faces import INSTANT
 
 _BY_GROUP = -1.0  # weaker than any margin that names
+_MOST_OUTBID = 0.25  # of a scene group. Fewer tracks may be strays in it
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ def _standing(claims: Iterable[_Claim]) -> Iterator[tuple[int, int]]:
     for person, own in by_person.items():
         starts, ends = np.array([(each.track["start"], each.track["end"]) for each in own]).T
         meets = np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts) > INSTANT
-        for claim, is_outbid in zip(own, np.tril(meets, -1).any(axis=1), strict=True):
-            if claim.is_certain or not is_outbid:
+        is_outbid = np.tril(meets, -1).any(axis=1)
+        # A scene group is one person too, so what rules out much of it rules out the rest.
+        group = np.unique([each.track["scene_group"] for each in own], return_inverse=True)[1]
+        is_outbid |= (np.bincount(group, is_outbid) / np.bincount(group))[group] > _MOST_OUTBID
+        for claim, has_lost in zip(own, is_outbid, strict=True):
+            if claim.is_certain or not has_lost:
                 yield claim.track["id"], person

@@ -42,6 +42,8 @@ def begin_change_of(db: Connection, name: str, summary: str) -> tuple[int, int]:
 def rename(db: Connection, old: str, new: str) -> str:
     """Onto a name that exists, the two people merge. Returns what was done."""
     person, old, new = number_of(db, old), person_name(old), person_name(new)
+    if old == new:
+        return f"{old} has that name already"
     heir = numbers_by_name(db).get(new, person)
     summary = f"Renamed {old} to {new}" if heir == person else f"Merged {old} into {new}"
     change = begin_change(db, heir, summary)
@@ -53,10 +55,16 @@ def rename(db: Connection, old: str, new: str) -> str:
     return summary
 
 
-def undo(db: Connection) -> tuple[str, list[int]]:
+def last_change(db: Connection) -> int | None:
+    return value(db, "SELECT max(id) FROM changes")
+
+
+def undo(db: Connection, only: int | None) -> tuple[str, list[int]]:
     """Take back the last change. Returns its summary, and the people whom it concerned."""
     if not (last := db.execute("SELECT id, summary FROM changes ORDER BY id DESC").fetchone()):
         raise DataError("there is nothing to undo")
+    if only not in (None, last["id"]):
+        raise DataError(f"that is no longer the last change, which is now: {last['summary']}")
     touched = " UNION ".join(
         f"SELECT person FROM {t} WHERE ?1 IN (made, ended)" for t in _HISTORIES
     )
@@ -75,11 +83,24 @@ def erase(db: Connection, person: int) -> list[int]:
         "SELECT id FROM merged",
         person,
     )
+    _erase_from_others_past(db, person)
     # Labels that theirs had replaced were wrong, and must not come back.
     theirs = f"SELECT id FROM changes WHERE person {AMONG}"
     db.execute(f"DELETE FROM labels WHERE ended IN ({theirs})", (among(erased),))
     db.execute(f"DELETE FROM people WHERE id {AMONG}", (among(erased),))
     return erased
+
+
+def _erase_from_others_past(db: Connection, person: int) -> None:
+    """Somebody else may have had their name by mistake."""
+    name = value(db, "SELECT name FROM current_names WHERE person = ?", person)
+    db.execute(
+        "UPDATE changes SET summary = 'A change under a name that is forgotten' "
+        "WHERE instr(summary, ?1) AND EXISTS (SELECT 1 FROM names WHERE name = ?1 "
+        "AND (names.person = changes.person OR ended = changes.id))",
+        (name,),
+    )
+    db.execute("UPDATE names SET name = 'Person p' || person WHERE name = ?", (name,))
 
 
 def _bequeath(db: Connection, person: int, heir: int, change: int) -> None:

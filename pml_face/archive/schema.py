@@ -84,6 +84,8 @@ CREATE TABLE labels (
 );
 CREATE INDEX labels_by_track ON labels (track);
 CREATE INDEX labels_by_person ON labels (person);
+CREATE INDEX labels_by_made ON labels (made);
+CREATE INDEX labels_by_ended ON labels (ended) WHERE ended NOT NULL;
 CREATE TABLE clips (
     person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
     made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,

@@ -48,8 +48,12 @@ def adopt(db: Connection, settings: Settings) -> None:
                     f"must be comparable; for {key} {wanted}, make another archive"
                 )
     elif given or read(db, "source") is None:
-        extraction = settings.part(Extraction)
-        weights = Extractor(extraction, settings.part(Reading)).weights
+        earlier = source.settings.model_dump() if "embedder" not in given else {}
+        changed = {key: getattr(settings, key) for key in given - {"cropped"}}
+        extraction = Extraction(**earlier | changed)
+        weights = Extractor(
+            extraction, settings.part(Reading), source.weights if earlier else {}
+        ).weights
         write(db, "source", Source(extraction, weights, {}, settings.cropped).to_json())
 
 

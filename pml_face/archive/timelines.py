@@ -38,7 +38,9 @@ def timeline_of(
             builder.add(named)
     found += builder.close(math.inf)
     found.sort(key=lambda interval: (interval.start, interval.end))
-    return Timeline(path, video["duration"], tuple(found), timebase=timebase_of(video))
+    return Timeline(
+        path, video["duration"], tuple(found), timebase=timebase_of(video), digest=video["digest"]
+    )
 
 
 def _named_tracks(db: Connection, video: int, judge: Judge | None) -> Iterator[NamedTrack]:

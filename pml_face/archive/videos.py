@@ -8,6 +8,7 @@ from pathlib import Path
 from pml_face.archive import setup
 from pml_face.archive.database import Connection, as_cell, column, value
 from pml_face.digests import signs_of_change
+from pml_face.media import Clip
 from pml_face.media.timebase import Timebase
 
 
@@ -54,6 +55,20 @@ def unchanged(db: Connection, path: Path, signs: str) -> int | None:
 
 def with_digest(db: Connection, digest: str) -> int | None:
     return value(db, "SELECT id FROM videos WHERE digest = ?", digest)
+
+
+def in_state(db: Connection, state: str) -> dict[int, str]:
+    """Those videos' paths."""
+    rows = db.execute("SELECT id, path FROM videos WHERE state = ? ORDER BY path", (state,))
+    return {video: os.fsdecode(path) for video, path in rows}
+
+
+def is_at(db: Connection, video: int, path: Path) -> bool:
+    """Whether the file still holds it. One with the same size and date is not read for that."""
+    signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
+    if any(each.split()[:2] == signs_of(path).split()[:2] for each in signs):
+        return True
+    return with_digest(db, Clip(path).digest()) == video
 
 
 def has_any_under(db: Connection, folder: Path) -> bool:

@@ -11,6 +11,7 @@ import pml_face
 from pml_face.cli import console
 from pml_face.cli.intervals import OutputFlags, checked_outputs, show_and_write
 from pml_face.cli.options import FeatureFlags, Force, Json, ReadingFlags, given, pointing
+from pml_face.errors import UsageError
 from pml_face.names import counted, listing
 from pml_face.report.formats import clock
 
@@ -49,6 +50,11 @@ def index(
         )
     if done.missing:
         console.warn(f"Missing, and kept with their labels: {listing(done.missing_videos)}")
+    if done.replaced_videos:
+        console.warn(
+            f"Another video is now at {listing(done.replaced_videos)}. The old one's tracks and "
+            "labels are kept, but hidden until you index it again from wherever it is"
+        )
     for failure in done.failures:
         console.error(str(failure))
     return 1 if done.failures else 0
@@ -94,6 +100,9 @@ def find(
     opened = pml_face.Archive(
         archive, false_alarm=false_alarm, threshold=threshold, **given(reading)
     )
+    for name in set(clips) & set(opened.names()):
+        if not Path(name).exists():
+            raise UsageError(f"{name} is no file; for the person of that name, use --person")
     found = opened.find([pointing(clip, start, end, at) for clip in clips], person=person, top=top)
     if json:
         console.show_json(found)
@@ -170,17 +179,17 @@ def export(
     max_gap
         Bridge a person's gaps of up to this many seconds (default 3).
     model
-        Write a model of the named people to this file.
+        Write a model of the named people, or of that person, to this file.
     """
     from pml_face.recognizer.model_file import MODEL
 
     opened = pml_face.Archive(archive)
-    inputs = [archive, *(video.path for video in opened.videos())]
-    wanted = checked_outputs(outputs, inputs, force, (model, MODEL))  # type: ignore[arg-type]
+    videos = [video.path for video in opened.videos()]
+    wanted = checked_outputs(outputs, [archive, *videos], force, (model, MODEL))
     timelines = list(opened.timelines(max_gap, person=person, keep_boxes=wanted.needs_boxes))
     if model:
-        opened.recognizer().save(model, force)
-    return show_and_write(timelines, wanted, person, force, json)
+        opened.recognizer(person).save(model, force)
+    return show_and_write(timelines, wanted, person, force, json, videos)
 
 
 def show_change(change: "Change", json: bool, prefix: str = "") -> None:
@@ -206,6 +215,8 @@ def show_info(path: Path, json: bool) -> None:
         f"{counted(summary.groups, 'unnamed group')}, {counted(summary.labels, 'label')}, "
         f"{counted(summary.clips, 'enrolled clip')}"
     )
+    if summary.replaced:
+        console.say(f"Hidden, as another took their place: {counted(summary.replaced, 'video')}")
     if summary.undo:
         console.say(f"Next to undo: {summary.undo}")
     rows = ({"Person": person, "Tracks": tracks} for person, tracks in summary.people.items())

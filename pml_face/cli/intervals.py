@@ -55,7 +55,12 @@ def checked_outputs(
 
 
 def show_and_write(
-    timelines: list["Timeline"], outputs: "Outputs", person: str | None, force: bool, json: bool
+    timelines: list["Timeline"],
+    outputs: "Outputs",
+    person: str | None,
+    force: bool,
+    json: bool,
+    among: Sequence[str] = (),
 ) -> int:
     from pml_face.report.exports import interval_row
 
@@ -67,7 +72,7 @@ def show_and_write(
         console.show_table(map(_row, intervals), numeric=["Start", "End", "Distance"])
     elif len(failures) < len(timelines) or not timelines:
         console.say(f"{person} was not found" if person else "Nobody was found")
-    failures += outputs.write(timelines, force)
+    failures += outputs.write(timelines, force, among)
     for failure in failures:
         console.error(failure)
     return 1 if failures else 0

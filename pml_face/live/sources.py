@@ -30,6 +30,7 @@ _UNTIMED = ("mjpeg", "mpjpeg")
 _FORMATS = ",".join([CONTAINERS, *_UNTIMED])
 # By default FFmpeg studies five seconds of a stream before it gives the first frame.
 _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
+_LOGIN = re.compile(r"^[^/\\:]+:(?!\\).*@")  # of a URL whose start was left out or mistyped
 _URL = re.compile(r"([a-z][a-z\d+]+)://", re.IGNORECASE)
 
 
@@ -43,11 +44,13 @@ class Source:
     def __post_init__(self) -> None:
         self._scheme = (found := _URL.match(self.address)) and found[1].lower()
         if self._scheme not in (None, "http", "https", "rtsp", "rtsps"):
-            raise UsageError(f"{self.name}: a stream's URL must start with rtsp, http or https")
+            raise UsageError(f"a URL must start with rtsp, http or https, not {self._scheme}")
 
     @property
     def name(self) -> str:
-        return "standard input" if self.address == "-" else without_secrets(self.address)
+        if self.address == "-":
+            return "standard input"
+        return without_secrets(self.address if self._scheme else _LOGIN.sub("***@", self.address))
 
     def connect(self) -> Generator[Arrival, None, None]:
         """The frames of one connection. An error's own text is left out, as it may hold the URL."""
@@ -64,7 +67,9 @@ class Source:
         except requests.ConnectionError:
             reason = "it cannot be reached"
         except (av.InvalidDataError, av.ArgumentError):
-            reason = "it is no video that can be read live; playlists are not followed"
+            reason = (
+                "it sent no video that can be read live; playlists and redirects are not followed"
+            )
         except (av.FFmpegError, OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "it cannot be opened"
         raise UnreadableClipError(self.name, reason)

@@ -20,7 +20,8 @@ from pml_face.timeline.scenes import Scene
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0  # seconds between attempts to reconnect
-_SLACK = 0.1  # of the distance. A name stays until it misses by more, so that it does not flicker
+_SLACK = 0.1  # of the distance
+_NO_FRAME = "no frame can be decoded; if it is an MP4 file, give its path, or send it as MPEG-TS"
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,22 @@ def watch(recognizer: Recognizer, source: str | os.PathLike[str] | int) -> Itera
         raise DataError("this model was trained on ready features, and cannot read video")
     opened, extractor = Source(str(source)), recognizer.extractor
     extractor.warm_up()
-    stage, pause = _Stage(recognizer), _FIRST_PAUSE
+    stage, pause, reason = _Stage(recognizer), _FIRST_PAUSE, ""
     while True:
         frames_before = stage.frames
         try:
             yield from stage.follow(
                 Feed(opened.connect(), extractor.settings.fps, stage.resumed()), opened.name
             )
-        except ClipError:
+        except ClipError as error:
             if not stage.frames:
                 raise
+            if error.reason != reason:
+                log.warning("%s", error)
+            reason = error.reason
         yield from stage.clear()
         if not stage.frames:
-            raise UnreadableClipError(opened.name, "no frame can be decoded")
+            raise UnreadableClipError(opened.name, _NO_FRAME)
         if opened.is_over:
             return
         if stage.frames > frames_before:
@@ -77,11 +81,11 @@ class _Stage:
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer, self._numbers = recognizer, count(1)
         self._present: dict[int, _Presence] = {}
-        self._now, self._seen_at, self.frames = 0.0, 0.0, 0
+        self._now, self._began, self.frames = 0.0, 0.0, 0
 
     def resumed(self) -> float:
         """The time at which a new connection starts, as the clock has run on meanwhile."""
-        return self._now + time.monotonic() - self._seen_at if self.frames else 0.0
+        return max(self._now, time.monotonic() - self._began) if self.frames else 0.0
 
     def follow(self, frames: Iterable[Frame], name: str) -> Iterator[Event]:
         for number, (now, tracks) in enumerate(
@@ -89,7 +93,9 @@ class _Stage:
         ):
             if number == 0:
                 log.info("Watching %s", name)
-            self._now, self._seen_at, self.frames = now, time.monotonic(), self.frames + 1
+            if not self.frames:
+                self._began = time.monotonic() - now
+            self._now, self.frames = now, self.frames + 1
             yield from self._update(tracks)
 
     def clear(self) -> Iterator[Event]:
@@ -117,4 +123,5 @@ class _Stage:
 
 
 def _still_holds(person: str | None, named: NamedTrack) -> bool:
+    """A name stays while it only just misses, so that it does not flicker."""
     return person == named.nearest and -_SLACK * named.distance < named.margin < 0

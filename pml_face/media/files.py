@@ -118,7 +118,7 @@ def folders_under(
 def videos_under(folder: Path) -> list[Path]:
     """Every video but our own annotated copies. Says what else was there, in case it is video."""
     files = [e for below in folders_under(folder) for e in visible(below) if not e.is_dir()]
-    others = [file for file in files if not is_video(file)]
+    others = [file for file in files if not (is_video(file) or file.suffix.startswith(".pmla"))]
     if others and len(others) < len(files):
         kinds = ", ".join(sorted({file.suffix.lower() or "no suffix" for file in others})[:10])
         log.info("Passed over %s in %s (%s)", counted(len(others), "other file"), folder, kinds)

@@ -12,8 +12,10 @@ import numpy as np
 
 from pml_face.arrays import Floats, Image
 from pml_face.data.table import table_kind, write_table
+from pml_face.errors import UnreadableClipError
 from pml_face.faces import boxes
-from pml_face.media.annotate import write_annotated
+from pml_face.media import Clip
+from pml_face.media.annotate import write_annotated, write_part
 from pml_face.outputs import OutputKind
 from pml_face.report.formats import UNKNOWN
 from pml_face.storage import distinct_names, write_text
@@ -89,7 +91,18 @@ def write_annotated_video(timeline: Timeline, path: str | Path, labeller: "Label
                 for box in _boxes_at(seen, time):
                     labeller.draw(image, box, interval.person, caption(interval))
 
-    write_annotated(Path(timeline.video), Path(path), draw)
+    write_annotated(_source_of(timeline), Path(path), draw)
+
+
+def write_cut(timeline: Timeline, interval: Interval, path: str | Path) -> None:
+    write_part(_source_of(timeline), Path(path), interval.start, interval.end)
+
+
+def _source_of(timeline: Timeline) -> Path:
+    """Another camera card may have taken the place of the one that was indexed."""
+    if timeline.digest and Clip(timeline.video).digest() != timeline.digest:
+        raise UnreadableClipError(timeline.video, "it is no longer the video that was indexed")
+    return Path(timeline.video)
 
 
 def _boxes_at(seen: Floats, time: float) -> Iterator[Floats]:

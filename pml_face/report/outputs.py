@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from pml_face.errors import ClipError, OutputError
-from pml_face.media.annotate import write_part
 from pml_face.media.files import ANNOTATED
 from pml_face.media.writing import OUR_VIDEO
 from pml_face.outputs import OutputKind
@@ -69,10 +68,15 @@ class Outputs:
     def needs_boxes(self) -> bool:
         return "annotate" in self._folders
 
-    def write(self, timelines: Sequence[Timeline], force: bool = False) -> list[str]:
-        """Returns what went wrong. One file that cannot be made costs no other."""
+    def write(
+        self, timelines: Sequence[Timeline], force: bool = False, among: Sequence[str] = ()
+    ) -> list[str]:
+        """Returns what went wrong. One file that cannot be made costs no other.
+
+        `among` has further videos, from whose files these must be told apart by name.
+        """
         failures = []
-        for target, kind, write in self._jobs(list(timelines)):
+        for target, kind, write in self._jobs(list(timelines), among):
             try:
                 kind.check(target, force)
                 write(target)
@@ -85,11 +89,13 @@ class Outputs:
                 failures.append(f"{target} could not be made ({type(error).__name__}: {error})")
         return list(dict.fromkeys(failures))
 
-    def _jobs(self, timelines: list[Timeline]) -> Iterator[_Job]:
+    def _jobs(self, timelines: list[Timeline], among: Sequence[str]) -> Iterator[_Job]:
         for form, path in self._files.items():
             yield path, _FOR_ALL[form][0], partial(_FOR_ALL[form][1], timelines)
-        stems = exports.output_stems([Path(each.video).absolute() for each in timelines])
-        read = [(stem, each) for stem, each in zip(stems, timelines, strict=True) if not each.error]
+        videos = list(dict.fromkeys([*among, *(each.video for each in timelines)]))
+        paths = [Path(video).absolute() for video in videos]
+        stems = dict(zip(videos, exports.output_stems(paths), strict=True))
+        read = [(stems[each.video], each) for each in timelines if not each.error]
         for form, folder in self._folders.items():
             if form == "cuts":
                 yield from _cuts(read, folder)
@@ -127,8 +133,4 @@ def _cuts(timelines: list[tuple[str, Timeline]], folder: Path) -> Iterator[_Job]
             name = f"{stem}_{span}{'_guess' * exports.is_guess(each)}.mp4"
             if (target := folder / folders[each.person] / name) not in targets:
                 targets.add(target)
-                yield (
-                    target,
-                    OUR_VIDEO,
-                    partial(write_part, Path(timeline.video), start=each.start, end=each.end),
-                )
+                yield target, OUR_VIDEO, partial(exports.write_cut, timeline, each)

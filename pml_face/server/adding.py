@@ -63,7 +63,7 @@ class FolderAdder:
 
     def _checked(self, text: str) -> Path:
         try:
-            folder = Path(*self.roots[:1], text.strip().strip('"')).resolve()
+            folder = Path(*self.roots[:1], Path(text.strip().strip('"')).expanduser()).resolve()
         except (ValueError, OSError, RuntimeError) as error:
             raise UsageError("that is not a folder's path") from error
         if not self._allows(folder):
@@ -87,6 +87,7 @@ class FolderAdder:
             self.progress = replace(self.progress, state="failed", problems=(printable(reason),))
             return
         problems = [f"{video}: it is a link out of the allowed folders" for video in outside]
+        problems += (f"{path} has taken another video's place" for path in done.replaced_videos)
         problems += map(str, done.failures) if videos else [f"{folder} holds no videos"]
         self.progress = Progress(
             "done",

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Form, Query, UploadFile
 
-from pml_face.archive import Archive, ArchiveInfo, Change, Found, Person, Question, TrackInfo
+from pml_face.archive import Archive, ArchiveInfo, Found, Person, Question, TrackInfo
 from pml_face.server.adding import FolderAdder, Progress
-from pml_face.server.naming_api import Name
+from pml_face.server.changes import Done, Labelling, Undoing, done
 from pml_face.server.uploads import Pointing, clip_of
 from pml_face.timeline.choices import faces_in
 
@@ -67,26 +67,22 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
     @routes.post("/find")
     def find(
         pointer: Pointing,
-        clip: UploadFile | None = None,
+        clip: list[UploadFile] | None = None,
         person: Annotated[str | None, Form()] = None,
         top: Annotated[int, Form(ge=1, le=10_000)] = 50,
     ) -> list[Found]:
-        """The nearest tracks to a photo, a clip or a named person."""
-        return archive.find([clip_of(clip, pointer)] if clip else [], person=person, top=top)
+        """The nearest tracks to photos or clips of one person, or to a named person."""
+        return archive.find([clip_of(each, pointer) for each in clip or ()], person=person, top=top)
 
     @routes.post("/label")
-    def label(
-        person: Name,
-        ids: Annotated[list[str], Body(min_length=1, examples=[["g1", "t2"]])],
-        is_not: Annotated[bool, Body(alias="not")] = False,
-    ) -> Change:
+    def label(asked: Labelling) -> Done:
         """Say that tracks or groups are this person, or with `not` that they are not."""
-        return archive.label(person, ids, is_them=not is_not)
+        return done(lambda: archive.label(asked.person, asked.ids, is_them=not asked.is_not))
 
     @routes.post("/undo")
-    def undo() -> Change:
+    def undo(asked: Undoing | None = None) -> Done:
         """Take back the last change."""
-        return archive.undo()
+        return done(lambda: archive.undo(asked.id if asked else None))
 
     @routes.post("/index", status_code=202)
     def index(folder: Annotated[str, Body(embed=True, min_length=1, max_length=4096)]) -> Progress:

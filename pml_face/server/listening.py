@@ -7,6 +7,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any
 from urllib.parse import quote
 
@@ -73,3 +74,6 @@ def _warm_up(served: Archive | ServedModel) -> None:
             served.extractor.warm_up()
     except PmlFaceError as error:
         log.warning("Clips cannot be read: %s", error)
+    if isinstance(served, Archive):  # or else the first label would wait seconds for these
+        for module in ("pml_face.recognizer.fitting", "pml_face.learn.manifold"):
+            import_module(module)

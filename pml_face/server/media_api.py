@@ -14,7 +14,7 @@ from fastapi import Path as InPath
 from fastapi.responses import FileResponse, Response, StreamingResponse
 
 from pml_face.archive import Archive, VideoInfo
-from pml_face.errors import DataError, NotFoundError
+from pml_face.errors import DataError
 from pml_face.media.annotate import write_part
 from pml_face.media.video import open_container
 from pml_face.report.outputs import Outputs
@@ -37,14 +37,9 @@ def media_routes(archive: Archive) -> APIRouter:
     routes = APIRouter()
 
     def file_of(video: str) -> Path:
-        found = archive.video(video)
-        if found.state == "replaced" or not Path(found.path).is_file():
-            raise NotFoundError(
-                f"{found.path} is missing; plug in its disk, or index its new place"
-            )
         # An archive from elsewhere could name any file as a video.
-        with closing(open_container(Path(found.path))):
-            return Path(found.path)
+        with closing(open_container(path := archive.file_of(video))):
+            return path
 
     @routes.get("/videos")
     def videos() -> list[VideoInfo]:
@@ -101,10 +96,10 @@ def media_routes(archive: Archive) -> APIRouter:
 
 @contextmanager
 def _exported(archive: Archive, form: str, person: str | None) -> Iterator[Path]:
-    timelines = list(archive.timelines(person=person))
+    timelines, videos = list(archive.timelines(person=person)), [v.path for v in archive.videos()]
     with TemporaryDirectory(prefix="pml-face-") as folder:
         target = Path(folder, form)
-        if failures := Outputs(**{form: target}).write(timelines):
+        if failures := Outputs(**{form: target}).write(timelines, among=videos):
             raise DataError(failures[0])
         if form not in _FILES:
             target.mkdir(exist_ok=True)

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Form, UploadFile
+from fastapi import APIRouter, Form, UploadFile
 
-from pml_face.archive import Archive, Change
+from pml_face.archive import Archive
 from pml_face.recognizer import Identification, ModelInfo, Verification
+from pml_face.server.changes import Done, Forgetting, Renaming, done
 from pml_face.server.served_model import ServedModel
 from pml_face.server.uploads import Pointing, clip_of
-
-Name = Annotated[str, Body(embed=True, min_length=1, max_length=500)]
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
 
     @routes.post("/verify")
     def verify(first: UploadFile, second: UploadFile) -> Verification:
-        """Say whether two clips show one person, who need not be enrolled."""
+        """Say whether two clips show one person, who need not be enrolled. Somebody must be."""
         return served.recognizer().verify(clip_of(first), clip_of(second))
 
     @routes.post("/enroll")
@@ -54,19 +53,19 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
         person: Annotated[str, Form(min_length=1, max_length=500)],
         clip: list[UploadFile],
         pointer: Pointing,
-    ) -> Change:
+    ) -> Done:
         """Add a person, or more clips of one. The clips' features are kept, and the clips not."""
-        return served.enroll(person, [clip_of(each, pointer) for each in clip])
+        return done(lambda: served.enroll(person, [clip_of(each, pointer) for each in clip]))
 
     @routes.post("/rename")
-    def rename(old: Name, new: Name) -> Change:
+    def rename(asked: Renaming) -> Done:
         """Change a name. Onto a name that exists, the two people merge."""
-        return served.rename(old, new)
+        return done(lambda: served.rename(asked.old, asked.new))
 
     @routes.post("/forget")
-    def forget(person: Name, tracks: Annotated[bool, Body(embed=True)] = False) -> Change:
-        """Erase a person for good, and with `tracks` their tracks in an archive too."""
-        return served.forget(person, tracks=tracks)
+    def forget(asked: Forgetting) -> Done:
+        """Erase a person, or one of their clips, for good."""
+        return done(lambda: served.forget(asked.person, asked.clip, tracks=asked.tracks))
 
     return routes
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pml_face.archive import Change
-from pml_face.errors import UsageError
+from pml_face.errors import DataError, UsageError
 from pml_face.media import Clip
 from pml_face.names import counted, person_name
 from pml_face.recognizer import Recognizer
+from pml_face.recognizer.model import Gallery
 
 
 class ServedModel:
@@ -28,21 +31,30 @@ class ServedModel:
         return held[1]
 
     def enroll(self, person: str, clips: Iterable[Clip]) -> Change:
+        """The clips are read into a copy, so that other changes need not wait for that."""
+        draft = copy(self.recognizer())
+        count = draft.enroll(person, clips)
+        new = draft.model.gallery.members[-count:] if count else []
         with self._editing() as recognizer:
-            added = recognizer.enroll(person, clips)
-        return Change(f"Enrolled {counted(added, 'clip')} of {person_name(person)}", 0)
+            model = recognizer.model
+            if model.source != draft.model.source:
+                raise DataError("the model has just been trained again; enrol once more")
+            held = {(each.person, each.clip.identity) for each in model.gallery.members}
+            new = [each for each in new if (each.person, each.clip.identity) not in held]
+            recognizer.model = replace(model, gallery=Gallery([*model.gallery.members, *new]))
+        return Change(f"Enrolled {counted(len(new), 'clip')} of {person_name(person)}", 0)
 
     def rename(self, old: str, new: str) -> Change:
         with self._editing() as recognizer:
             recognizer.rename(old, new)
         return Change(f"Renamed {person_name(old)} to {person_name(new)}", 0)
 
-    def forget(self, person: str, *, tracks: bool) -> Change:
+    def forget(self, person: str, clip: str | None, *, tracks: bool) -> Change:
         if tracks:
             raise UsageError("a model holds no tracks")
         with self._editing() as recognizer:
-            recognizer.forget(person)
-        return Change(f"Forgot {person_name(person)}", 0)
+            recognizer.forget(person, clip)
+        return Change(f"Forgot {clip or person_name(person)}", 0)
 
     @contextmanager
     def _editing(self) -> Iterator[Recognizer]:

@@ -1,4 +1,4 @@
-"""Uploads as clips. They are read from memory, and nothing of them is cached."""
+"""Uploads as clips. Starlette deletes what it spools to disk, and nothing is cached."""
 
 import io
 from dataclasses import dataclass

@@ -31,6 +31,8 @@ class Timeline:
     intervals: tuple[Interval, ...] = ()
     error: str | None = None
     timebase: Timebase = field(default_factory=Timebase)
+    #: The hash that the video had, if it was read some time ago.
+    digest: str | None = None
 
 
 def scan(

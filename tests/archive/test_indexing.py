@@ -72,15 +72,32 @@ def test_an_unplugged_disk_is_reported_and_loses_nothing(cli, labelled, footage)
     assert labelled.index(footage).missing == 0
 
 
-def test_an_overwritten_video_keeps_its_labels_until_it_is_back(labelled, footage):
+def test_an_overwritten_video_keeps_its_labels_until_it_is_back(cli, labelled, footage):
     before, video = state_of(labelled), footage / f"{BOB}-1.mp4"
     original = video.read_bytes()
     encode(video, frames_of(CAT, 1))
-    assert labelled.index(footage).added == 1
+    cutting = cli("export", labelled.path, "--person", "Bob", "--cuts", footage.parent / "cuts")
+    assert cutting.fails(1, video.name, "no longer the video")
+    assert "Another video is now at" in cli("index", labelled.path, footage).err
     assert track_in(labelled, video.stem).person is None
     video.write_bytes(original)
     assert labelled.index(footage).added == 0
     assert state_of(labelled) == before
+
+
+def test_a_video_that_comes_back_gets_the_names_that_it_missed(archive, footage):
+    original = (video := footage / f"{ANN}-2.mp4").rename(footage.parent / "original.mp4")
+    encode(video, blank(1))
+    archive.index(footage)
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.index(original)
+    assert "original" in videos_of(archive, "Ann")
+
+
+def test_an_empty_archive_keeps_the_flags_that_are_not_given_again(tmp_path):
+    Archive.create(tmp_path / "a.pmla", embedder="hog", min_face=30)
+    settings = Archive.create(tmp_path / "a.pmla", fps=2).info().extraction
+    assert (settings["embedder"], settings["min_face"], settings["fps"]) == ("hog", 30, 2)
 
 
 def test_a_copy_is_the_same_video(archive, footage):

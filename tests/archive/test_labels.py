@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pml_face import Archive, Clip, Recognizer
+from pml_face import Archive, Clip, PmlFaceError, Recognizer
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
 from tests.support.videos import ANN, BOB, CAT, frames_of, write_pictures
 
@@ -45,6 +45,37 @@ def test_a_label_stands_over_the_models_guess(archive):
     assert not {e.track for e in archive.find(person="Ann") if e.match} & {denied, moved}
 
 
+def test_a_label_for_the_rest_of_a_group_leaves_the_confirmed_alone(archive, caplog):
+    group, stray = group_of(archive, ANN), track_in(archive, f"{ANN}-2").track
+    archive.label("Ann", group)
+    archive.label("Bob", group_of(archive, BOB))
+    archive.label("Ann", stray, is_them=False)
+    archive.label("Bob", group, is_them=False)
+    archive.label("Dee", group)
+    assert videos_of(archive, "Ann") == ANNS - {f"{ANN}-2"}
+    assert archive.tracks(stray)[0].person == "Dee"
+    archive.label("Dee", track_in(archive, f"{ANN}-1").track)
+    assert "1 track had been confirmed as Ann" in caplog.text
+
+
+def test_undo_can_be_tied_to_one_change(archive):
+    first = archive.label("Ann", group_of(archive, ANN))
+    second = archive.label("Bob", group_of(archive, BOB))
+    with pytest.raises(PmlFaceError, match="no longer the last"):
+        archive.undo(first.id)
+    assert archive.undo(second.id).summary == second.summary
+
+
+def test_an_undo_after_forget_keeps_the_settings_of_a_refit(archive):
+    archive.label("Ann", group_of(archive, ANN))
+    archive.refit(false_alarm=0.002)
+    archive.label("Cat", group_of(archive, CAT))
+    archive.label("Bob", group_of(archive, BOB))
+    archive.forget("Cat")
+    archive.undo()
+    assert archive.recognizer().info().false_alarm == 0.002
+
+
 def test_the_metric_is_learned_again_as_labels_grow(archive):
     for name, person in [("Ann", ANN), ("Bob", BOB), ("Cat", CAT)]:
         archive.label(name, group_of(archive, person))
@@ -60,17 +91,17 @@ def test_every_change_can_be_undone(archive, demo, seed):
     tracks = [each.track for each in all_tracks(archive)]
     changes = [
         lambda: archive.label(dice.choice(names), dice.sample(tracks, 2)),
-        lambda: archive.label(dice.choice(names), group_of(archive, CAT)),
+        lambda: archive.label("Fay", group_of(archive, BOB)),
         lambda: archive.label(dice.choice(archive.names()), dice.choice(tracks), is_them=False),
         lambda: archive.rename(dice.choice(archive.names()), "Dee"),
-        lambda: archive.rename(*dice.sample([*archive.names()] * 2, 2)),
+        lambda: archive.rename(dice.choice(archive.names()), "Fay"),
         lambda: archive.enroll("Eve", demo.people / "s27" / "clip1.mp4"),
         archive.refit,
     ]
     history = []
     for change in dice.sample(changes, len(changes)):
-        history.append((state_of(archive), archive.info()))
-        change()
+        before = state_of(archive), archive.info()
+        history += [before] if change().id else []
     for before in reversed(history):
         archive.undo()
         assert (state_of(archive), archive.info()) == before
@@ -93,7 +124,8 @@ def test_an_enrolled_photo_names_tracks_and_can_be_forgotten_alone(cli, archive,
 
 @pytest.mark.parametrize("with_tracks", [False, True])
 def test_forget_leaves_nothing_in_the_file(cli, archive, demo, with_tracks):
-    archive.label("Bob", group_of(archive, BOB))
+    archive.label("Zanzibar", group_of(archive, BOB))
+    archive.rename("Zanzibar", "Bob")
     archive.label("Quillon", track_in(archive, f"{ANN}-1").track)
     archive.rename("Quillon", "Zanzibar")
     archive.label("Xylander", track_in(archive, f"{ANN}-2").track)
@@ -109,7 +141,8 @@ def test_forget_leaves_nothing_in_the_file(cli, archive, demo, with_tracks):
     assert len(found) == count - len(theirs) * with_tracks
     assert found.isdisjoint(theirs) == with_tracks
     assert archive.names() == ["Bob"]
-    assert archive.undo().summary.endswith("as Bob")
+    archive.undo(), archive.undo()
+    assert archive.names() == []
 
 
 def test_forgotten_tracks_do_not_come_back(archive, footage):
@@ -143,8 +176,9 @@ def test_export_gives_the_rows_of_scan_and_a_model(cli, archive, demo, tmp_path)
         ("Ann", False),
         ("Bob", True),
     }
-    only = cli("export", archive.path, "--person", "Bob", "--json").json
-    assert only == [row for row in rows if row["person"] == "Bob"]
+    only = cli("export", archive.path, "--person", "Bob", "--model", tmp_path / "b.pml", "--json")
+    assert only.json == [row for row in rows if row["person"] == "Bob"]
+    assert Recognizer.load(tmp_path / "b.pml").people == ["Bob"]
     assert Recognizer.load(tmp_path / "m.pml").classify(demo.probe).person == "Ann"
 
 

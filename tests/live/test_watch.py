@@ -6,12 +6,14 @@ import threading
 import time
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from pipelines.streaming import Broadcast
 from pml_face.live import feed, watch
+from tests.support import rtsp
 from tests.support.commands import PML_FACE
 from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of
 
@@ -79,6 +81,20 @@ def test_watching_goes_on_after_a_cut_and_hides_the_password(recognizer, tmp_pat
     assert second.time > first.time + 1
     assert "Lost" in caplog.text
     assert "hunter2" not in caplog.text
+
+
+def test_an_rtsp_stream_is_watched_and_tried_again(recognizer):
+    with rtsp.serving(frames_of(BOB, 2)) as address, closing(watch(recognizer, address)) as events:
+        named = islice((each for each in events if each.event == "name"), 2)
+        assert [(each.track, each.person) for each in named] == [(1, BOB), (2, BOB)]
+
+
+@pytest.mark.parametrize("start", ["rstp://me:", "me:", "http:/me:", "http://"])
+def test_a_mistyped_address_shows_no_password(cli, demo_model, start):
+    with answering(401) as (host, _):
+        outcome = cli("watch", demo_model, f"{start}hunter2@{host}/live")
+    assert outcome.status
+    assert "hunter2" not in outcome.err
 
 
 @pytest.mark.parametrize("debug", [[], ["--debug"]])

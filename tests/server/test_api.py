@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -68,6 +69,18 @@ def test_a_bad_upload_is_named_and_a_faceless_one_is_an_answer(server, tmp_path)
     assert "notes.mp4" in refused.json()["detail"]
     empty = encode(tmp_path / "empty.mp4", blank(1))
     assert server.upload("classify", empty).json()["status"] == "no-face"
+
+
+def test_a_misspelt_field_changes_nothing(server):
+    answer = server.client.post("/api/forget", json={"person": ANN, "clips": "clip1.mp4"})
+    assert (answer.status_code, answer.json()["detail"][:5]) == (422, "clips")
+    assert ANN in server.client.get("/api/info").json()["people"]
+
+
+def test_warnings_come_with_the_answer(server, demo):
+    clip = demo.people / ANN / "clip3.mp4"
+    assert f"looks like {ANN}" in server.upload("enroll", clip, person="Twin").json()["warnings"][0]
+    assert server.client.post("/api/forget", json={"person": "Twin"}).status_code == 200
 
 
 def test_no_route_gives_data_without_the_token(server):
@@ -136,8 +149,11 @@ def test_only_folders_within_those_given_can_be_added(on_archive, home, demo):
 def test_videos_are_served_by_id_and_by_range(on_archive):
     client, video = on_archive.client, on_archive.client.get("/api/videos/v1").json()
     answer = client.get("/api/videos/v1/file", headers={"Range": "bytes=4-11"})
-    with open(video["path"], "rb") as file:  # noqa: PTH123
-        assert (answer.status_code, answer.content) == (206, file.read(12)[4:])
+    original = (path := Path(video["path"])).read_bytes()
+    assert (answer.status_code, answer.content) == (206, original[4:12])
+    encode(path, blank(1))
+    assert "no longer" in client.get("/api/videos/v1/file").json()["detail"]
+    path.write_bytes(original)
     assert client.get("/api/videos/v999/file").status_code == 404
     assert client.get("/api/videos/videos.pmla/file").status_code == 400
 

@@ -5,7 +5,6 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from pml_face import Archive
 from pml_face.demo.footage import Role, film
 from tests.support.archives import all_tracks, group_of, track_in, videos_of
 from tests.support.serving import Server
@@ -60,8 +59,11 @@ def is_playing(page, after):
 
 def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
     groups = {person: group_of(archive, person) for person in (ANN, BOB, CAT)}
-    for person, name in [(ANN, MARKUP), (BOB, "Bob"), (CAT, "Bob")]:
-        type_name(page, page.get_by_label(f"Name of group {groups[person]}"), name)
+    with archive._database.writing():  # so that each name is typed while the first is under way
+        for person, name in [(ANN, MARKUP), (BOB, "Bob"), (CAT, "Bob")]:
+            page.get_by_label(f"Name of group {groups[person]}").fill(name)
+            page.keyboard.press("Enter")
+    expect(page.locator(".card form")).to_have_count(2)
     server.restart()
     page.reload()
     expect(page.locator(".card b")).to_have_text(["Bob", MARKUP])
@@ -100,6 +102,7 @@ def test_guesses_are_reviewed_from_the_keyboard_and_confirmed_together(page, arc
     does(page, lambda: page.keyboard.press("n"), "as not Ann")
     assert archive.tracks(asked)[0].person is None
     does(page, lambda: page.keyboard.press("u"), "Undid")
+    does(page, lambda: page.keyboard.press("u"), "no answer here")
     does(page, lambda: page.keyboard.press("y"), "as Ann")
     assert archive.tracks(asked)[0].confirmed
 
@@ -112,7 +115,13 @@ def test_guesses_are_reviewed_from_the_keyboard_and_confirmed_together(page, arc
 
 def test_a_video_plays_with_names_even_in_a_format_that_browsers_lack(page, archive, footage):
     encode(footage / "tape.avi", blank(7) + frames_of(BOB, 7), "mpeg4")
+    encode(footage / "late.mp4", frames_of(CAT, 3), times=[5 + n / 10 for n in range(30)])
     archive.index(footage)
+    page.goto(f"/videos/{track_in(archive, 'late').video_id}#1")
+    page.wait_for_function("() => document.querySelector('video')?.currentTime >= 1")
+    expect(page.locator(".controls")).to_contain_text("0:01 /")
+    expect(page.locator(".box")).to_have_count(1)
+
     archive.label(MARKUP, group_of(archive, BOB))
     page.goto("/videos")
     page.get_by_role("link", name="meeting.mp4").click()
@@ -150,7 +159,7 @@ def test_adding_a_folder_shows_progress_and_every_page_fits_a_phone(page, archiv
     (footage / "more/broken.mp4").write_text("no video")
     page.goto("/add")
     page.get_by_label("Folder").fill("more")
-    with Archive(archive.path)._database.writing():  # holds the job up
+    with archive._database.writing():  # holds the job up
         page.get_by_role("button", name="Add").click()
         expect(page.locator("progress").first).to_be_visible()
     expect(page.locator("#job")).to_contain_text("Added 3 videos")

@@ -22,7 +22,12 @@ function show({ state, folder, steps, added, unchanged, problems }) {
   }
 }
 
-const follow = () => api("index").then(show, (error) => say(error.message, { isProblem: true }));
+function retry(error) {
+  say(error.message, { isProblem: true, stays: false });
+  polling = setTimeout(follow, 5000);
+}
+
+const follow = () => api("index").then(show, retry);
 
 on({ add: async (_, { folder }) => show(await api("index", { folder })) });
 follow();

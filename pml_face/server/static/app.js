@@ -5,24 +5,30 @@ import { Player } from "./player.js";
 const notice = document.querySelector("#notice");
 const dialog = document.querySelector("#moment");
 const actions = {};
-let hiding, player;
+let hiding, player, undoable;
+let queue = Promise.resolve();
 
 /** Pages that draw themselves replace this. */
 export const page = {
   async refresh() {
     const fresh = new DOMParser().parseFromString(await (await call(location.href)).text(), "text/html");
-    const main = document.querySelector("main");
-    main.replaceWith(fresh.querySelector("main"));
+    const forms = () => [...document.querySelectorAll(".card form")];
+    const [earlier, focused] = [new Map(forms().map((form) => [form.dataset.id, form])), document.activeElement];
+    document.querySelector("main").replaceWith(fresh.querySelector("main"));
     document.title = fresh.title;
+    // The user may be typing the next name already.
+    for (const form of forms()) if (earlier.has(form.dataset.id)) form.replaceWith(earlier.get(form.dataset.id));
+    if (focused.isConnected) focused.focus({ preventScroll: true });
   },
 };
 
 /** Each handles the button or the form whose `data-action` has its name. */
 export const on = (handlers) => Object.assign(actions, handlers);
 
-export function say(text, { canUndo = false, isProblem = false, stays = isProblem } = {}) {
+export function say(text, { changeId = null, isProblem = false, stays = isProblem } = {}) {
   notice.firstChild.textContent = text;
-  notice.lastChild.hidden = !canUndo;
+  undoable = changeId;
+  notice.lastChild.hidden = !changeId;
   notice.className = isProblem ? "problem" : "";
   notice.hidden = false;
   clearTimeout(hiding);
@@ -33,9 +39,13 @@ export function say(text, { canUndo = false, isProblem = false, stays = isProble
 export async function change(route, body) {
   const done = await api(route, body);
   await page.refresh();
-  const count = done.renamed_tracks;
-  const effect = count ? `; ${count} changed name` : "";
-  say((route === "undo" ? "Undid: " : "") + done.summary + effect, { canUndo: route !== "undo" });
+  say(...noticeOf(done, route === "undo" ? "Undid: " : ""));
+  return done;
+}
+
+export function noticeOf({ summary, renamed_tracks, warnings, id }, prefix = "") {
+  const effect = renamed_tracks ? `; ${renamed_tracks} changed name` : "";
+  return [[prefix + summary + effect, ...warnings].join(". "), { changeId: id, stays: warnings.length > 0 }];
 }
 
 export const selected = () => [...document.querySelectorAll(".faces :checked")].map((box) => box.value);
@@ -47,9 +57,14 @@ export function showSelection() {
   bar.firstElementChild.textContent = `${selected().length} selected`;
 }
 
-/** One at a time, so that a key held down cannot answer a question that was never seen. */
-export async function run(action) {
-  if (document.body.classList.contains("busy")) return;
+/** A click while the page is busy is dropped, or it could answer a question that was never seen. */
+export function run(action) {
+  return document.body.classList.contains("busy") ? queue : runInTurn(action);
+}
+
+const runInTurn = (action) => (queue = queue.then(() => perform(action)));
+
+async function perform(action) {
   document.body.classList.add("busy");
   notice.hidden = true;
   const waiting = setTimeout(() => say("Working…", { stays: true }), 500);
@@ -74,10 +89,9 @@ async function play(id) {
   player.seek(track.start, true);
 }
 
-on({ undo: () => change("undo", {}) });
 dialog.addEventListener("close", () => player?.close());
 notice.addEventListener("click", ({ target }) => {
-  if (target === notice.lastChild) run(actions.undo);
+  if (target === notice.lastChild) run(change.bind(null, "undo", { id: undoable }));
   else notice.hidden = true;
 });
 document.addEventListener("change", showSelection);
@@ -91,7 +105,9 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.dataset.action) return;
   event.preventDefault();
-  run(() => actions[form.dataset.action](form, Object.fromEntries(new FormData(form))));
+  const values = Object.fromEntries(new FormData(form));
+  // A form with an id says whom it means, so it can wait its turn.
+  (form.dataset.id ? runInTurn : run)(() => actions[form.dataset.action](form, values));
 });
 
 // What the page before this one did.

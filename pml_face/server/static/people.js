@@ -1,28 +1,31 @@
 // The list of people, and one person's page.
 import { api, call, element } from "./api.js";
-import { change, on, selected, showSelection } from "./app.js";
+import { change, noticeOf, on, selected, showSelection } from "./app.js";
 
 const owner = () => document.querySelector("#owner").dataset.person;
 
-function leaveFor(address, text, canUndo) {
-  sessionStorage.notice = JSON.stringify([text, { canUndo }]);
+function leaveFor(address, notice) {
+  sessionStorage.notice = JSON.stringify(notice);
   location.replace(address);
 }
 
 async function leaveForPerson(name, done) {
   const spelling = name.normalize().trim().split(/\s+/).join(" ");
   const person = (await api("people?named=true")).find((each) => each.person === spelling);
-  leaveFor(person ? `/people/${person.id}` : "/", done.summary, true);
+  leaveFor(person ? `/people/${person.id}` : "/", noticeOf(done));
 }
 
 on({
   async name(form, { person }) {
+    if (!form.isConnected) return; // its group has been named meanwhile
     const label = { person, ids: [form.dataset.id] };
     if (form.closest("#owner")) return leaveForPerson(person, await api("label", label));
     const fields = () => [...document.querySelectorAll(".card input")];
     const place = fields().indexOf(form.elements.person);
     await change("label", label);
-    if (matchMedia("(pointer: fine)").matches) fields()[place]?.focus({ preventScroll: true });
+    form.reset();
+    const isIdle = document.activeElement === document.body;
+    if (isIdle && matchMedia("(pointer: fine)").matches) fields()[place]?.focus({ preventScroll: true });
   },
   confirm: () => change("label", { person: owner(), ids: selected() }),
   reject: () => change("label", { person: owner(), ids: selected(), not: true }),
@@ -30,7 +33,7 @@ on({
   rename: async (_, { person }) => leaveForPerson(person, await api("rename", { old: owner(), new: person })),
   async forget(_, { tracks }) {
     await api("forget", { person: owner(), tracks: Boolean(tracks) });
-    leaveFor("/", "They are forgotten", false);
+    leaveFor("/", ["They are forgotten"]);
   },
   async download({ dataset }) {
     const response = await call(`/api/export?${new URLSearchParams({ form: dataset.form, person: owner() })}`);

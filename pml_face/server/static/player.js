@@ -43,7 +43,7 @@ export class Player {
 
   /** Steps of the golden angle keep the hues apart, however many there are. */
   colour({ person }) {
-    return person ? `hsl(${215 + 137.5 * this.names.indexOf(person)} 65% 38%)` : "#737d8b";
+    return person ? `hsl(${215 + 137.5 * this.names.indexOf(person)} 65% 38%)` : "#9aa3af";
   }
 
   async seek(time, plays) {
@@ -82,6 +82,8 @@ export class Player {
   begin() {
     this.isReady = true;
     this.message.textContent = "";
+    // A file's own clock need not start at 0.
+    if (!this.isInParts && this.video.seekable.length) this.offset = -this.video.seekable.start(0);
     this.screen.style.setProperty("--aspect", this.video.videoWidth / this.video.videoHeight);
     this.video.currentTime = this.target - this.offset;
     if (!this.isPlaying) return this.video.pause();
@@ -122,7 +124,8 @@ export class Player {
     if (!this.windows.has(start)) {
       this.windows.set(start, {});
       const route = `videos/${this.info.id}/boxes?start=${start}&end=${start + WINDOW}`;
-      api(route).then((found) => (this.windows.set(start, found), (this.drawn = null)), () => {});
+      const retry = () => setTimeout(() => (this.windows.delete(start), (this.drawn = null)), 3000);
+      api(route).then((found) => (this.windows.set(start, found), (this.drawn = null)), retry);
     }
     return this.windows.get(start);
   }
@@ -144,7 +147,7 @@ export class Player {
   /** A box glides toward its next sighting. */
   box(id, rows, time) {
     const [at, track] = [rows.findIndex(([from, until]) => from <= time && time < until), this.byId.get(id)];
-    if (at < 0 || !track) return null;
+    if (at < 0 || !track || !this.video.src) return null;
     const [from, until, ...edges] = rows[at];
     const next = rows[at + 1]?.[0] === until ? rows[at + 1].slice(2) : edges;
     const [left, top, right, bottom] = edges.map((edge, n) => 100 * (edge + ((next[n] - edge) * (time - from)) / (until - from)));

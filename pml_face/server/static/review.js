@@ -1,20 +1,26 @@
 // One question at a time, answered by a key.
-import { change, on, page } from "./app.js";
+import { change, on, page, say } from "./app.js";
 
-function answer(label) {
+const steps = []; // how to take back each answer or skip of this page
+
+async function answer(label) {
   const { person, tracks } = document.querySelector("#question").dataset;
-  return change("label", { person, ids: tracks.split(" "), ...label });
+  const { id } = await change("label", { person, ids: tracks.split(" "), ...label });
+  steps.push(() => change("undo", { id }));
+}
+
+function move(by) {
+  const skipped = Number(new URLSearchParams(location.search).get("skip"));
+  history.replaceState(null, "", `?skip=${skipped + by}`);
+  return page.refresh();
 }
 
 on({
   yes: () => answer({}),
   no: () => answer({ not: true }),
   other: (_, { person }) => answer({ person }),
-  skip() {
-    const skipped = Number(new URLSearchParams(location.search).get("skip"));
-    history.replaceState(null, "", `?skip=${skipped + 1}`);
-    return page.refresh();
-  },
+  skip: () => (steps.push(() => move(-1)), move(1)),
+  undo: () => (steps.length ? steps.pop()() : say("There is no answer here to undo")),
 });
 
 document.addEventListener("keydown", (event) => {

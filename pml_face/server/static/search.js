@@ -38,7 +38,9 @@ async function lookFor(file, { start, x, y }, button) {
   const count = matches.lastElementChild.childElementCount;
   state.textContent = count
     ? `${count === TOP ? "The best " : ""}${count} ${count === 1 ? "match" : "matches"}, the nearest first. Click a face to play it, or select faces to name them.`
-    : "Nothing matches this face. A sharper photo from the front may find more.";
+    : others.hidden
+      ? "The archive has no faces yet. Add videos first."
+      : "Nothing matches this face. A sharper photo from the front may find more.";
 }
 
 async function take(file) {
