@@ -4,7 +4,7 @@ import argparse
 import json
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -45,6 +45,10 @@ def serving(file: Path) -> Iterator[tuple[requests.Session, str]]:
         yield session, link.partition("/?")[0]
 
 
+def _typical(job: Callable[[], None]) -> float:
+    return median(repeat(job, number=1, repeat=5))
+
+
 def warm_classify(models: dict[str, Path], clip: Path) -> Table:
     for name, model in models.items():
         cold = run([*PML_FACE, "classify", model, clip, "--no-cache"], repeats=5).seconds
@@ -54,7 +58,8 @@ def warm_classify(models: dict[str, Path], clip: Path) -> Table:
                 answer = session.post(f"{address}/api/classify", files={"clip": clip.read_bytes()})
                 assert answer.json()["person"] == clip.parent.name
 
-            warm = median(repeat(post, number=1, repeat=6)[1:])
+            post()
+            warm = _typical(post)
         times = {"The command": f"{cold:.2f} s", "A warm request": f"{warm:.2f} s"}
         yield {"Embedder": f"`{name}`", **times, "Ratio": f"{warm / cold:.2f}"}
 
@@ -65,7 +70,7 @@ def watching(model: Path, scenes: Path) -> Table:
     appears = {each["person"]: each["start"] for each in truth[::-1] if each["person"]}
     with Broadcast(scenes / "panel.mp4") as panel, running("watch", model, panel.address) as events:
         for connection in ("First", f"After a cut of {OUTAGE:g} s"):
-            delays, present = dict[str, float](), set()
+            delays, present = dict[str, float](), set[int]()
             for event in events:
                 panel.is_down = True
                 if event["event"] == "name" and event["person"]:
@@ -91,12 +96,12 @@ def request_times(path: Path, tracks: int) -> dict[str, float]:
             session.get(address + page).raise_for_status()
 
         def name() -> None:
-            label = {"person": (group := next(unnamed).id), "ids": [group]}
+            group = next(unnamed).id
+            label = {"person": f"Name {group}", "ids": [group]}
             session.post(f"{address}/api/label", json=label).raise_for_status()
 
-        jobs = {title: partial(visit, page) for title, page in PAGES.items()}
-        everything = {**jobs, "Naming a group": name}.items()
-        return {title: median(repeat(job, number=1, repeat=5)) for title, job in everything}
+        times = {title: _typical(partial(visit, page)) for title, page in PAGES.items()}
+        return times | {"Naming a group": _typical(name)}
 
 
 def pages(scratch: Path) -> Table:

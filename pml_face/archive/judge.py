@@ -12,16 +12,10 @@ from pml_face.arrays import Floats, spread, unit_rows
 from pml_face.faces.grouping import shared_poorness
 from pml_face.recognizer.deciding import Decisions, Faces, Probe, decide
 from pml_face.recognizer.evidence import Verdict, weigh_groups
-from pml_face.recognizer.model import Fit, Member, Model
-from pml_face.recognizer.strangers import StrangerRule
+from pml_face.recognizer.model import Member, Model
 
 _MOST_DIRECTIONS = 4
 _JUST_SHORT = 0.9  # of the distance: no name, but near enough to be worth a question
-
-
-def knows_strangers(fit: Fit) -> bool:
-    """From the embedder's record, or from a gallery that is large enough to measure them."""
-    return isinstance(fit.thresholds, StrangerRule) or fit.thresholds.is_measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +48,7 @@ class Judge:
         qualities = np.array([probe.quality for probe in pooled])
         grouper, theirs = model.source.grouper, self._qualities[found.nearest]
         limits = found.limits * (1 - shared_poorness(qualities, theirs, grouper.poor_bias))
-        if self.is_cautious and not knows_strangers(model.fit):
+        if self.is_cautious and not model.fit.knows_strangers:
             # Such a threshold is too rough to go by alone, so the test of grouping must agree.
             means = unit_rows(np.array([probe.features.mean(axis=0) for probe in pooled]))
             cosines = (means * self._means[found.nearest]).sum(axis=1)

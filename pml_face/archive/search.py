@@ -5,7 +5,7 @@ from dataclasses import replace
 from pml_face.archive import faces, metric, setup
 from pml_face.archive.answers import Found
 from pml_face.archive.database import Connection
-from pml_face.archive.judge import Judge, knows_strangers
+from pml_face.archive.judge import Judge
 from pml_face.archive.listing import Lister
 from pml_face.archive.neighbours import Neighbours
 from pml_face.recognizer.model import Gallery, Model
@@ -22,7 +22,7 @@ def judge_for(db: Connection, wanted: Gallery, overrides: Overrides) -> Judge:
     source, learned = setup.source_of(db), metric.latest(db)
     training = learned[0] if learned else metric.training_of(db)
     fit = metric.fit(wanted, training, source)
-    if learned and metric.people_in_latest(db) > 1 and knows_strangers(learned[1]):
+    if learned and metric.people_in_latest(db) > 1 and learned[1].knows_strangers:
         # How far strangers lie from a person's mean depends on how many faces went into it.
         is_alike = isinstance(fit.thresholds, StrangerRule) and isinstance(
             learned[1].thresholds, StrangerRule

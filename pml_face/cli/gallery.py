@@ -313,9 +313,7 @@ def _show_fit(recognizer: "Recognizer") -> None:
     console.say(f"Threshold: {summary.threshold:.3f}; its {rate} is {summary.threshold_basis}")
     if summary.enrolled_since_fit:
         amount = counted(summary.enrolled_since_fit, "clip")
-        gain = "learn from them"
-        if recognizer.model.gallery.can_measure_false_alarms and summary.threshold_basis.startswith(
-            "not"
-        ):
+        gain, model = "learn from them", recognizer.model
+        if model.gallery.can_measure_false_alarms and not model.fit.knows_strangers:
             gain += ", and can now measure the false-alarm rate"
         console.say(f"Enrolled since the fit: {amount}; `pml-face refit` would {gain}")

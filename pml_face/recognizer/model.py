@@ -16,6 +16,7 @@ from pml_face.faces.grouping import Grouper
 from pml_face.matching import Index, Matcher
 from pml_face.matching.neighbours import Codes
 from pml_face.recognizer.deciding import Rule
+from pml_face.recognizer.strangers import StrangerRule
 from pml_face.settings import Extraction, Training
 
 USUAL_SAME_PERSON = 0.4
@@ -135,6 +136,11 @@ class Fit:
     chosen: dict[str, Any]
     costs: tuple[tuple[float, ...], ...]
     thresholds: Rule
+
+    @property
+    def knows_strangers(self) -> bool:
+        """From the embedder's record, or from a gallery that is large enough to measure them."""
+        return isinstance(self.thresholds, StrangerRule) or self.thresholds.is_measured
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,8 @@ export class Player {
     const buttons = element("div", {}, this.button, this.label);
     holder.replaceChildren(this.screen, element("div", { className: "controls" }, buttons, this.slider));
 
-    this.video.onloadedmetadata = () => (this.video.videoWidth ? this.begin() : this.fallBack());
+    this.video.onloadedmetadata = () => (this.isPlayable ? this.begin() : this.fallBack());
+    this.video.ondurationchange = () => this.isReady && !this.isPlayable && this.fallBack(this.target);
     this.video.onerror = () => this.fallBack();
     this.video.onended = () => this.goOn();
     if (info.state === "present") this.video.src = `/api/videos/${info.id}/file`;
@@ -39,6 +40,11 @@ export class Player {
 
   get time() {
     return this.isReady ? this.offset + this.video.currentTime : this.target;
+  }
+
+  /** Another length means another clock, as in a file that starts late. The boxes would be off. */
+  get isPlayable() {
+    return this.video.videoWidth > 0 && (this.isInParts || Math.abs(this.video.duration - this.info.duration) < 0.5);
   }
 
   /** Steps of the golden angle keep the hues apart, however many there are. */
@@ -68,7 +74,7 @@ export class Player {
 
   close() {
     this.closing.abort();
-    this.video.onerror = null;
+    this.video.onerror = this.video.ondurationchange = null;
     this.video.removeAttribute("src");
     this.video.load();
     this.dropParts(() => true);
@@ -82,17 +88,14 @@ export class Player {
   begin() {
     this.isReady = true;
     this.message.textContent = "";
-    // A file's own clock need not start at 0.
-    if (!this.isInParts && this.video.seekable.length) this.offset = -this.video.seekable.start(0);
     this.screen.style.setProperty("--aspect", this.video.videoWidth / this.video.videoHeight);
     this.video.currentTime = this.target - this.offset;
     if (!this.isPlaying) return this.video.pause();
     this.video.play().catch((error) => error.name === "NotAllowedError" && (this.isPlaying = false));
   }
 
-  fallBack() {
+  fallBack(time = this.time) {
     if (this.isInParts) return (this.message.textContent = "This browser cannot play H.264 video. Try another.");
-    const time = this.time;
     [this.isInParts, this.isReady] = [true, false];
     this.seek(time, this.isPlaying);
   }
