@@ -88,7 +88,7 @@ def _store_ungrouped(db: Connection, file: indexing.VideoFile, seen: indexing.Fo
     video = videos.add(db, file.path, file.digest, seen.duration, seen.timebase)
     faces.insert(db, video, seen.scene_groups)
     neighbours.store(db, video, faces.load(db, "video", [video]))
-    db.execute("INSERT OR IGNORE INTO groups VALUES (1, 1, 1, zeroblob(?))", (4 * DIM,))
+    db.execute("INSERT OR IGNORE INTO groups VALUES (1, 1, 1, zeroblob(?), x'')", (4 * DIM,))
     db.execute('UPDATE tracks SET "group" = 1 WHERE video = ?', (video,))
 
 

@@ -8,14 +8,15 @@ from statistics import fmean
 import numpy as np
 
 from pml_face.archive import faces
-from pml_face.archive.database import AMONG, Connection, among, decoding
+from pml_face.archive.database import AMONG, Connection, among, decoding, value
 from pml_face.archive.faces import StoredTrack
-from pml_face.archive.neighbours import Neighbours, mean_of
+from pml_face.archive.neighbours import mean_of
 from pml_face.arrays import Floats
 from pml_face.faces.grouping import Grouper
+from pml_face.matching.neighbours import GRAPH_BYTES, Codes, codes_of, nearest_codes
 
-# Codes looked at for each scene group. Its own take some of the places.
-_NEIGHBOURS = 24
+# Looked at for each scene group. In its own video, those not yet placed take some of the places.
+_NEIGHBOURS_IN_ARCHIVE, _NEIGHBOURS_IN_VIDEO = 8, 24
 
 
 @dataclass(eq=False)
@@ -49,25 +50,23 @@ class _Group:
 
 
 def place(db: Connection, tracks: Sequence[StoredTrack], grouper: Grouper) -> None:
-    """Group one video's tracks, whose codes are in the index already.
+    """Group one video's tracks.
 
-    Each scene group, the clearest first, joins the group of one of its neighbours if it is like
-    that whole group on average and shares no moment with it. Otherwise it starts a group.
+    Each scene group, the clearest first, joins a neighbouring group if it is like that whole
+    group on average and shares no moment with it. Otherwise it starts a group.
     """
     if not (arrivals := [_Group.of(own) for own in faces.by_scene_group(tracks)]):
         return
     arrivals.sort(key=lambda each: -each.quality)
-    most_own = max(len(each.newcomers) for each in arrivals)
-    graph = Neighbours.of(db).graph(np.array([a.mean for a in arrivals]), _NEIGHBOURS + most_own)
-    group_of, changed = _groups_of(db, np.unique(graph)), dict[_Group, None]()
-    for arrival, neighbours in zip(arrivals, graph.tolist(), strict=True):
-        near = list(dict.fromkeys(group_of[each] for each in neighbours if each in group_of))
-        if (home := _likest(arrival, near, grouper)) is not None:
+    codes, homes = codes_of(np.array([each.mean for each in arrivals])), list[_Group]()
+    in_video = nearest_codes(codes, codes, _NEIGHBOURS_IN_VIDEO).tolist()
+    for arrival, stored, own in zip(arrivals, _groups_near(db, codes), in_video, strict=True):
+        near = dict.fromkeys([*stored, *(homes[at] for at in own if at < len(homes))])
+        if (home := _likest(arrival, list(near), grouper)) is not None:
             home.absorb(arrival)
-        group_of[arrival.newcomers[0].scene_group] = home = home or arrival
-        changed[home] = None
-    for group in changed:
-        number = _save(db, group)
+        homes.append(home or arrival)
+    changed = list(dict.fromkeys(homes))
+    for group, number in zip(changed, _save(db, changed), strict=True):
         ids = among(track.id for track in group.newcomers)
         db.execute(f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (number, ids))
 
@@ -81,7 +80,7 @@ def recompute(db: Connection, numbers: Iterable[int]) -> None:
         for other in others:
             group.absorb(other)
         group.id = number
-        _save(db, group)
+        _save(db, [group])
     db.execute(f"DELETE FROM groups WHERE id {AMONG}", (among(numbers - members.keys()),))
 
 
@@ -96,20 +95,29 @@ def _likest(arrival: _Group, groups: list[_Group], grouper: Grouper) -> _Group |
 
 
 @decoding()
-def _groups_of(db: Connection, scene_groups: Iterable[int]) -> dict[int, _Group]:
-    placed = f'SELECT scene_group, "group" FROM tracks WHERE scene_group {AMONG} AND "group"'
-    homes = dict(map(tuple, db.execute(placed, (among(scene_groups),))))
-    rows = db.execute(f"SELECT * FROM groups WHERE id {AMONG}", (among(set(homes.values())),))
+def _groups_near(db: Connection, codes: Codes) -> list[list[_Group]]:
+    """Groups are far fewer than tracks, and their means are surer guides."""
+    listed = db.execute("SELECT id, code FROM groups").fetchall()
+    theirs = np.frombuffer(b"".join(code for _, code in listed), np.uint8).reshape(-1, GRAPH_BYTES)
+    numbers = np.array([number for number, _ in listed], int)
+    graph = numbers[nearest_codes(theirs, codes, _NEIGHBOURS_IN_ARCHIVE)]
+    rows = db.execute(f"SELECT * FROM groups WHERE id {AMONG}", (among(np.unique(graph)),))
     groups = {
         number: _Group(number, count, quality, np.frombuffer(mean, "<f4"))
-        for number, count, quality, mean in rows
+        for number, count, quality, mean, _ in rows
     }
-    return {scene_group: groups[number] for scene_group, number in homes.items()}
+    return [[groups[number] for number in near] for near in graph.tolist()]
 
 
-def _save(db: Connection, group: _Group) -> int | None:
-    row = (group.scene_groups, group.quality, group.mean.astype("<f4").tobytes(), group.id)
-    if group.id is None:
-        return db.execute("INSERT INTO groups VALUES (?4, ?1, ?2, ?3)", row).lastrowid
-    db.execute("UPDATE groups SET scene_groups = ?, quality = ?, mean = ? WHERE id = ?", row)
-    return group.id
+def _save(db: Connection, groups: Sequence[_Group]) -> list[int]:
+    """Returns their ids."""
+    means = np.array([group.mean for group in groups], "<f4")
+    rows = (
+        (group.id, group.scene_groups, group.quality, mean.tobytes(), code[:GRAPH_BYTES].tobytes())
+        for group, mean, code in zip(groups, means, codes_of(means), strict=True)
+    )
+    upsert = (
+        "INSERT INTO groups VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
+        "SET (scene_groups, quality, mean, code) = (?2, ?3, ?4, ?5) RETURNING id"
+    )
+    return [value(db, upsert, *row) for row in rows]

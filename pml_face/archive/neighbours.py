@@ -9,7 +9,7 @@ from pml_face.archive import faces
 from pml_face.archive.database import Connection, column, decoding, value
 from pml_face.archive.faces import StoredTrack
 from pml_face.arrays import Floats, Integers, unit_rows
-from pml_face.matching.neighbours import CODE_BYTES, Codes, codes_of, nearest_codes, shortlist
+from pml_face.matching.neighbours import CODE_BYTES, Codes, codes_of, shortlist
 
 _SHOWN = "FROM neighbours JOIN videos ON id = video WHERE state != 'replaced'"
 
@@ -39,10 +39,6 @@ class Neighbours:
         """The scene groups of the `count` codes nearest each direction, the nearest first."""
         ranked = np.column_stack([shortlist(self.codes, each, count) for each in directions])
         return list(dict.fromkeys(self.scene_groups[ranked.ravel()].tolist()))
-
-    def graph(self, directions: Floats, count: int) -> Integers:
-        """The same for many directions, roughly. Shape (n_directions, count or fewer)."""
-        return self.scene_groups[nearest_codes(self.codes, codes_of(directions), count)]
 
 
 def mean_of(tracks: Sequence[StoredTrack]) -> Floats:

@@ -28,8 +28,10 @@ CREATE TABLE groups (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     scene_groups INTEGER NOT NULL,
     quality REAL NOT NULL,
-    mean BLOB NOT NULL
+    mean BLOB NOT NULL,
+    code BLOB NOT NULL
 );
+CREATE INDEX groups_by_code ON groups (code);
 CREATE TABLE tracks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     video INTEGER NOT NULL REFERENCES videos,

@@ -22,7 +22,7 @@ _VECTORS_AT_ONCE = 4096
 # Comparing two codes is cheap and rough. So many are then compared with the query itself.
 _SECOND_LOOK = 20
 # A graph compares all pairs. So many bytes put a cosine of 0.4 four deviations from chance.
-_GRAPH_BYTES = 32
+GRAPH_BYTES = 32
 
 
 def codes_of(vectors: Floats) -> Codes:
@@ -32,8 +32,9 @@ def codes_of(vectors: Floats) -> Codes:
 
 def nearest_codes(codes: Codes, queries: Codes, count: int) -> Integers:
     """For each query, the positions of a few codes that differ least in their first bits."""
-    count = min(count, len(codes))
-    codes, queries = (np.ascontiguousarray(each[:, :_GRAPH_BYTES]) for each in (codes, queries))
+    if not (count := min(count, len(codes))):
+        return np.empty((len(queries), 0), int)
+    codes, queries = (np.ascontiguousarray(each[:, :GRAPH_BYTES]) for each in (codes, queries))
     found = cv2.batchDistance(queries, codes, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=count)
     return np.asarray(found[1], int)
 
