@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from pml_face.errors import DataError, OutputError, UsageError
+from pml_face.errors import OutputError, UsageError
 from pml_face.outputs import OutputKind
 
 if TYPE_CHECKING:
@@ -109,18 +109,14 @@ def files_named(features: FeatureFlags | None, reading: ReadingFlags | None) -> 
 
 def pointing(clip: str, start: str | None, end: str | None, at: str | None) -> "Clip":
     """A clip with the stretch and the face that --start, --end and --at name."""
+    from pml_face.data.cells import Cells
     from pml_face.data.dataset import pointed_clip
-    from pml_face.data.table import Row
 
     x, comma, y = (at or "").replace(";", ",").partition(",")
     if at and not (comma and x.strip() and y.strip()):
         raise UsageError(f"--at is {at!r}, not X,Y as fractions of the frame, such as 0.25,0.4")
     cells = {"start": start or "", "end": end or "", "x": x, "y": y}
-    row = Row(Path(), 0, {name: cell.strip() for name, cell in cells.items()}, ",")
-    try:
-        return pointed_clip(clip, row)
-    except DataError as error:
-        raise UsageError(str(error).partition(": ")[2]) from error
+    return pointed_clip(clip, Cells({name: cell.strip() for name, cell in cells.items()}))
 
 
 def require(inputs: tuple[str, ...], what: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from pml_face.data.cells import Cells
 from pml_face.data.table import Row, read_table
 from pml_face.errors import DataError
 from pml_face.media import Clip, ClipLike, files
@@ -118,7 +119,7 @@ def _from_row(row: Row) -> Entry:
     return Entry(clip, row.name("person"), row.name("session") if row.has("session") else None)
 
 
-def pointed_clip(path: str | Path, row: Row) -> Clip:
+def pointed_clip(path: str | Path, row: Cells) -> Clip:
     """A clip with the stretch and the face that the cells start, end, x and y name."""
     start, end = (row.seconds(column) if row.has(column) else None for column in ("start", "end"))
     if end is not None and end <= (start or 0):

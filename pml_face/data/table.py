@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TextIO
 from urllib.parse import quote, unquote_to_bytes
 
+from pml_face.data.cells import Cells
 from pml_face.errors import DataError
-from pml_face.names import person_name
 from pml_face.outputs import OutputKind
 from pml_face.settings import not_one_of
 from pml_face.storage import replacing
@@ -23,12 +23,10 @@ _LINES_BEFORE_HEADER = 20
 _FORMULA = re.compile(r"'*\s*[=+\-@]|[\t\r]")
 # Line breaks and their like, space at either end, and bytes that are not UTF-8.
 _LOST_IN_A_CELL = re.compile(r"[\x00-\x1f\x85\u2028\u2029\ud800-\udfff]|^\s|\s\Z")
-_DECIMAL = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
-_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
 @dataclass(frozen=True)
-class Row:
+class Row(Cells):
     """One line of a table. Its readers raise errors that name the file and the line."""
 
     file: Path
@@ -39,17 +37,6 @@ class Row:
     def error(self, problem: str) -> DataError:
         return DataError(f"{self.file}, line {self.line}: {problem}")
 
-    def has(self, column: str) -> bool:
-        return bool(self.cells.get(column))
-
-    def text(self, column: str) -> str:
-        if not self.has(column):
-            raise self.error(f"{column} is empty; fill it in, or delete the row")
-        return self.cells[column]
-
-    def name(self, column: str) -> str:
-        return person_name(self.text(column))
-
     def path(self, column: str, folder: Path | None = None) -> Path:
         """Relative to `folder` or the table, with either slash and either form of accents."""
         text = self.text(column)
@@ -58,28 +45,6 @@ class Row:
         spellings.append(os.fsdecode(unquote_to_bytes(text)))  # see `relative_to_table`
         paths = [(folder or self.file.parent) / spelling for spelling in spellings]
         return next((path for path in paths if os.path.lexists(path)), paths[1])
-
-    def number(self, column: str) -> float:
-        """Not negative, with a decimal point or a decimal comma."""
-        text = self.text(column)
-        if not _DECIMAL.fullmatch(text):
-            raise self.error(f"{column} is {text!r}, which is not a number such as 12 or 0.5")
-        # Semicolons go with decimal commas. There, and only there, a point may group thousands.
-        grouping = r"\." if self.delimiter == ";" else ","
-        if re.fullmatch(rf"[1-9]\d{{0,2}}{grouping}\d{{3}}", text):
-            whole = re.sub(grouping, "", text)
-            raise self.error(f"{column} is {text!r}, which is ambiguous; write {whole} or {text}0")
-        return float(text.replace(",", "."))
-
-    def seconds(self, column: str) -> float:
-        """A number of seconds, m:ss or h:mm:ss."""
-        text = self.text(column)
-        if clock := _CLOCK.fullmatch(text):
-            hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
-            return 3600 * hours + 60 * minutes + seconds
-        if not _DECIMAL.fullmatch(text):
-            raise self.error(f"{column} is {text!r}, which is neither seconds nor h:mm:ss")
-        return self.number(column)
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:

@@ -1,0 +1,52 @@
+"""Names, numbers and times, as people type them in a table or after a flag."""
+
+import re
+
+from pml_face.errors import PmlFaceError, UsageError
+from pml_face.names import person_name
+
+_DECIMAL = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
+_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
+
+
+class Cells:
+    """Typed values by name. `delimiter` parts them in a table, and hints at its decimal mark."""
+
+    def __init__(self, cells: dict[str, str], delimiter: str = ",") -> None:
+        self.cells, self.delimiter = cells, delimiter
+
+    def error(self, problem: str) -> PmlFaceError:
+        return UsageError(problem)
+
+    def has(self, column: str) -> bool:
+        return bool(self.cells.get(column))
+
+    def text(self, column: str) -> str:
+        if not self.has(column):
+            raise self.error(f"{column} is empty; fill it in, or delete the row")
+        return self.cells[column]
+
+    def name(self, column: str) -> str:
+        return person_name(self.text(column))
+
+    def number(self, column: str) -> float:
+        """Not negative, with a decimal point or a decimal comma."""
+        text = self.text(column)
+        if not _DECIMAL.fullmatch(text):
+            raise self.error(f"{column} is {text!r}, which is not a number such as 12 or 0.5")
+        # Semicolons go with decimal commas. There, and only there, a point may group thousands.
+        grouping = r"\." if self.delimiter == ";" else ","
+        if re.fullmatch(rf"[1-9]\d{{0,2}}{grouping}\d{{3}}", text):
+            whole = re.sub(grouping, "", text)
+            raise self.error(f"{column} is {text!r}, which is ambiguous; write {whole} or {text}0")
+        return float(text.replace(",", "."))
+
+    def seconds(self, column: str) -> float:
+        """A number of seconds, m:ss or h:mm:ss."""
+        text = self.text(column)
+        if clock := _CLOCK.fullmatch(text):
+            hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+            return 3600 * hours + 60 * minutes + seconds
+        if not _DECIMAL.fullmatch(text):
+            raise self.error(f"{column} is {text!r}, which is neither seconds nor h:mm:ss")
+        return self.number(column)
