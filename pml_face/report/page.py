@@ -4,8 +4,6 @@ from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from pml_face.names import counted
 from pml_face.outputs import OutputKind
 from pml_face.report import formats
@@ -31,6 +29,8 @@ EVALUATION_REPORT = OutputKind.starting_with(
 
 
 def write_page(template: str, path: str | Path, **values: Any) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # most runs write no page
+
     environment = Environment(
         loader=PackageLoader("pml_face.report"),
         autoescape=True,

@@ -65,6 +65,16 @@ def test_runtimes_agree_on_the_detector(stage):
         assert_allclose(ours, theirs, atol=1e-4)
 
 
+@pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
+def test_the_rewritten_detector_equals_the_published_one(stage, monkeypatch):
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    batch = np.random.default_rng(1).uniform(-1, 1, (3, 3, stage.side, stage.side)).astype("f4")
+    published = getattr(MTCNN(), stage.name.partition("-")[0])
+    outputs = load_network(stage, CPU)(batch), torch_network(published, "cpu")(batch)
+    for ours, theirs in zip(*outputs, strict=True):
+        assert_allclose(ours, theirs, atol=1e-5)
+
+
 def test_runtimes_agree_on_facenet_and_the_classifier_is_ignored(facenet_weights, tmp_path):
     torch.save(torch.load(facenet_weights) | {"logits.bias": torch.zeros(9)}, tmp_path / "w.pt")
     plain, official = (
@@ -78,7 +88,7 @@ def test_runtimes_agree_on_facenet_and_the_classifier_is_ignored(facenet_weights
 
 
 def test_a_damaged_export_is_made_again(empty_cache):
-    (networks_folder() / "onet-1.onnx").write_bytes(b"damaged")
+    (networks_folder() / f"{STAGES[2].name}.onnx").write_bytes(b"damaged")
     assert len(load_network(STAGES[2], CPU)(np.zeros((1, 3, 48, 48), "f4"))) == 3
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,18 +28,15 @@ _CENTRED = 0.06  # of a face's size
 
 
 def _stage(name: str) -> Any:
-    import facenet_pytorch
+    from pml_face.faces.detectors.mtcnn_stages import build_stage  # this imports torch
 
-    from pml_face.faces.checkpoint import load_weights
-
-    shipped = Path(facenet_pytorch.__file__).parent / "data" / f"{name.lower()}.pt"
-    return load_weights(getattr(facenet_pytorch, name)(pretrained=False), shipped, "MTCNN")
+    return build_stage(name)
 
 
 STAGES = (
-    Blueprint("pnet-1", partial(_stage, "PNet"), 48, any_size=True),
-    Blueprint("rnet-1", partial(_stage, "RNet"), 24),
-    Blueprint("onet-1", partial(_stage, "ONet"), 48),
+    Blueprint("pnet-2", partial(_stage, "PNet"), 48, any_size=True),
+    Blueprint("rnet-2", partial(_stage, "RNet"), 24),
+    Blueprint("onet-2", partial(_stage, "ONet"), 48),
 )
 
 
