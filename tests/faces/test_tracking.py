@@ -70,6 +70,18 @@ def test_a_track_ends_at_the_very_frame_of_a_cut(spans):
     assert spans(frames_of(ANN, 2.1, ONE) + frames_of(BOB, 1.9, ONE)) == [(0, 2.1), (2.2, 4)]
 
 
+def test_a_cut_in_a_split_screen_restarts_the_sampling_of_the_new_face_alone(recognizer, tmp_path):
+    frames = list(film([Role(ANN, ONE, 0, 6), Role(BOB, ONE, 4, 6, seat=1)]))
+    for frame in frames[40:]:
+        frame[:, 160:][frame[:, 160:] == 48] = 140
+    video = Clip(encode(tmp_path / "v.mp4", frames))
+    batches = recognizer.extractor.finder.tracks(video)
+    stays, comes = sorted((t for b in batches for t in b.tracks), key=lambda track: track.start)
+    assert (stays.start, stays.end, comes.start) == pytest.approx((0, 6, 4))
+    assert stays.sample_times[stays.sample_times > 3.9][0] == pytest.approx(4)
+    assert np.count_nonzero(stays.sample_times > 3.9) <= 2 < len(comes.sample_times)
+
+
 @pytest.mark.parametrize("pixels_a_frame", [12, 30, 55, 60])
 def test_no_box_slides_to_another_person_in_a_pan(recognizer, tmp_path, pixels_a_frame):
     """At 60 pixels a frame, each sampled frame has the next person in the same place."""

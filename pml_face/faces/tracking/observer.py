@@ -191,14 +191,20 @@ class _Tracklets:
         is_crop = any(face is None for face in detected.faces)
         points = np.array([_points(frame.image, face) for face in detected.faces]).reshape(-1, 7, 2)
         follows, starts_shot, camera = [0 if previous else NEW], False, None
+        across_cut: list[Sampler] = []
         if previous and not is_crop:
             is_abrupt = previous.frame.cut_at is not None
             starts_shot = detected.scene.is_cut_from(previous.scene, is_abrupt)
             if not (is_abrupt or starts_shot):
                 camera = detected.scene.shift_from(previous.scene)
+            elif not starts_shot:
+                across_cut = self._samplers
         if not is_crop:
             follows = self._associator.update(points[:, :2].reshape(-1, 4), camera).tolist()
-        self._samplers = [Sampler() if each == NEW else self._samplers[each] for each in follows]
+        self._samplers = [
+            Sampler.for_new_face(template, across_cut) if each == NEW else self._samplers[each]
+            for each, template in zip(follows, detected.templates, strict=True)
+        ]
 
         sightings, chosen = [], []
         for index, face in enumerate(detected.faces):

@@ -1,5 +1,7 @@
 """Which of a face's frames are worth embedding."""
 
+from collections.abc import Iterable
+from copy import copy
 from enum import Enum
 
 import numpy as np
@@ -16,6 +18,7 @@ _MOST_SAMPLES = 40
 _REPEAT_BELOW = 0.002
 _TIMES_THE_USUAL, _LEAST_TOLERANCE, _MOST_TOLERANCE = 4.0, 0.1, 0.35
 _DRIFT = 1.5  # how much more a face may differ from all embedded ones than from its last frame
+_UNCHANGED_BELOW = 0.05
 _TEMPLATES_KEPT = 32
 
 
@@ -36,6 +39,20 @@ class Sampler:
         self._latest: Floats = np.empty(0)
         self._seen, self._samples, self._due = 0, 0, 0.0
         self._usual = 0.0  # its change between two frames, of late
+        self._is_new = True
+
+    @classmethod
+    def for_new_face(cls, template: Floats, across_cut: Iterable["Sampler"]) -> "Sampler":
+        """A fresh sampler, unless a cut in part of the picture has left this face as it was.
+
+        Such a face is embedded once to confirm who it is, and then keeps its pace.
+        """
+        for sampler in across_cut:
+            if 1 - sampler._latest @ template < _UNCHANGED_BELOW:
+                resumed = copy(sampler)
+                resumed._is_new = True
+                return resumed
+        return cls()
 
     def choose(self, template: Floats, is_clear: bool) -> Reason | None:
         """Whether to embed the tracklet's next face. An unclear one is embedded only in doubt."""
@@ -46,14 +63,14 @@ class Sampler:
         tolerance = min(max(_TIMES_THE_USUAL * self._usual, _LEAST_TOLERANCE), _MOST_TOLERANCE)
         if self._embedded:
             self._usual += (change - self._usual) / min(self._seen - 1, 4)
-        if change > tolerance or novelty > _DRIFT * tolerance:
+        if self._is_new or change > tolerance or novelty > _DRIFT * tolerance:
             reason = Reason.DOUBT
         elif is_clear and self._is_due() and novelty > _REPEAT_BELOW:
             reason = Reason.SAMPLE
         else:
             return None
         self._embedded = [*self._embedded[1 - _TEMPLATES_KEPT :], template]
-        self._samples += 1
+        self._samples, self._is_new = self._samples + 1, False
         self._due = self._seen * (1 if self._samples < _EAGER_SAMPLES else 1 + _PAUSE_GROWTH)
         return reason
 
