@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +21,12 @@ def test_the_demo_names_its_unseen_clip_and_shows_its_commands(cli, tmp_path):
     assert classify["result"][0]["person"] == outcome.json["expected"]
     assert len(scan["result"]) == 5
     assert index["result"]["videos"] == 19
-    assert [each["match"] for each in find["result"]] == [True] * 6
+    matched = defaultdict(list)
+    for each in find["result"]:
+        if each["match"]:
+            matched[Path(each["video"])] += range(round(each["start"]), round(each["end"]))
+    assert sorted(matched.pop(tmp_path / "meeting.mp4")) == [*range(5), *range(10, 14)]
+    assert set(matched) == set((tmp_path / "people" / outcome.json["expected"]).iterdir())
     assert "Who appears when" in (tmp_path / "scan.html").read_text("utf-8")
 
 
