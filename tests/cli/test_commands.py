@@ -19,7 +19,7 @@ def test_the_demo_names_its_unseen_clip_and_shows_its_commands(cli, tmp_path):
     assert train["command"].startswith("pml-face train ")
     assert evaluate["result"]["methods"]["auto"]["rank1"] > 0.9
     assert classify["result"][0]["person"] == outcome.json["expected"]
-    assert len(scan["result"]) == 5
+    assert [each["person"] for each in scan["result"]] == ["s06", "s11", "s22", None, "s06"]
     assert index["result"]["videos"] == 19
     matched = defaultdict(list)
     for each in find["result"]:
