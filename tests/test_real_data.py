@@ -3,6 +3,7 @@
 import json
 
 import av
+import numpy as np
 import pytest
 
 from pipelines.archive_footage import Sitcom, finding, labelling
@@ -50,6 +51,23 @@ def test_strangers_are_unknown(grid, data, networks, frames):
     strangers = extract({"x": find_videos([data / "grid/strangers"])}, **networks)
     answers = grid.classify_many(each.clip.features[:frames] for each in strangers.examples)
     assert sum(answer.status == "unknown" for answer in answers) >= 14
+
+
+@pytest.mark.parametrize("talks", [("t13", "t18"), ("t09", "t14")])
+def test_no_track_lasts_through_a_dissolve_to_another_person(data, networks, tmp_path, talks):
+    def to_and_fro(talk):
+        with av.open(data / f"talks/{talk}.mp4") as video:
+            frames = [
+                np.array(each.to_image().resize((288, 288))) for each in video.decode(video=0)
+            ]
+        return np.array(((frames + frames[::-1]) * 9)[:200])
+
+    before, after = map(to_and_fro, talks)
+    times = np.arange(200) / 25
+    share = np.interp(times, (3, 4), (0, 1)).reshape(-1, 1, 1, 1)
+    frames = (before * (1 - share) + after * share).astype(np.uint8)
+    first, *_, last = track(encode(tmp_path / "v.mp4", frames, times=list(times)), **networks)
+    assert 3 < first.end <= last.start < 6
 
 
 def test_awkward_files(grid, data):

@@ -1,5 +1,7 @@
 """Association and linking, on made-up boxes and features."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -64,8 +66,13 @@ def observed(*frames):
     ]
 
 
-def tracks(*frames):
-    batches = Linker(Evidence(0.4, 0.2, 0.5, sure=0.85, clear=0.7)).link(observed(*frames))
+def routine_sample(features, quality):
+    return replace(face(0, features, follows=0), is_doubtful=False, quality=quality)
+
+
+def tracks(*frames, knows_faces=True):
+    evidence = Evidence(0.4, 0.2, 0.5, sure=0.85, clear=0.7, knows_faces=knows_faces)
+    batches = Linker(evidence).link(observed(*frames))
     found = [track for batch in batches for track in batch.convincing(is_stills=True)]
     return [(t.times * 5).round().astype(int).tolist() for t in sorted(found, key=lambda t: t.id)]
 
@@ -73,6 +80,20 @@ def tracks(*frames):
 def test_a_face_that_changes_in_place_stays_on_its_track_unless_it_is_another():
     frames = [face(0, ANN)], [face(0, follows=0)], [face(0, ANN_TURNED, 0)], [face(0, BOB, 0)]
     assert tracks(*frames) == [[0, 1, 2], [3]]
+
+
+def test_a_routine_sample_of_another_person_starts_a_track_if_the_embedder_knows_faces():
+    frames = [face(0, ANN)], [routine_sample(ANN_TURNED, 0.5)], [routine_sample(BOB, 0.5)]
+    assert tracks(*frames) == [[0, 1], [2]]
+    assert tracks(*frames, knows_faces=False) == [[0, 1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("quality", "expected"), [(0.9, [[0, 1, 2, 3, 4, 5], [6]]), (0.3, [[0, 1, 2, 3, 4, 5, 6]])]
+)
+def test_only_poor_faces_may_stray_from_their_track_in_small_steps(quality, expected):
+    steps = [ANN] * 4 + [0.6 * ANN + 0.8 * BOB, BOB]
+    assert tracks([face(0, ANN)], *([routine_sample(each, quality)] for each in steps)) == expected
 
 
 def test_a_lost_face_needs_a_clear_likeness_nearby_to_rejoin():

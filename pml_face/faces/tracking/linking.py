@@ -23,6 +23,7 @@ _LONGEST_MISS, _LONGEST_OCCLUSION = 1.0, 5.0
 _LONGEST_TRACK = 60.0
 _LONGEST_EMERGING = 2.0
 _NEARBY = 1.5  # face heights
+_GOOD_QUALITY = 0.5
 _FACES_REMEMBERED = 128
 _MOST_WARNINGS = 3
 
@@ -53,9 +54,12 @@ class _OpenTrack:
         if sighting.features is not None:
             self.total, self.latest = self.total + sighting.features, sighting.features
 
+    def overall_similarity(self, features: Floats) -> float:
+        return float(unit_rows(np.asarray(self.total)) @ features)
+
     def similarity(self, features: Floats) -> float:
         """The cosine between the features and this face's, overall or of late."""
-        return float(max(unit_rows(np.asarray(self.total)) @ features, self.latest @ features))
+        return max(self.overall_similarity(features), float(self.latest @ features))
 
     def distance(self, box: Floats, time: float) -> float:
         """In face heights, from where the face was last seen or from where it was heading."""
@@ -111,11 +115,13 @@ class Evidence:
     same_person : float
         The cosine at which a face joins a track that was lost nearby.
     same_track : float
-        The lower cosine that is enough for a poor face that has only changed its look, in place.
+        The lower cosine below which even a face that has kept its place is somebody else.
     familiar : float
         The higher cosine to a sure track at which a merely clear one counts as somebody too.
     sure, clear : float
         The detector's scores.
+    knows_faces : bool
+        Whether the features follow the person rather than the pose and the light.
     """
 
     same_person: float
@@ -123,14 +129,15 @@ class Evidence:
     familiar: float
     sure: float
     clear: float
+    knows_faces: bool = True
 
     @classmethod
     def of(cls, encoder: Encoder, detector: Detector | None) -> "Evidence":
         same = encoder.same_person
         if detector is None:  # a clip of crops shows one person
-            return cls(-1, -1, math.inf, 0, 0)
+            return cls(-1, -1, math.inf, 0, 0, knows_faces=False)
         if not encoder.knows_faces:
-            return cls(same, same, math.inf, detector.sure, detector.clear)
+            return cls(same, same, math.inf, detector.sure, detector.clear, knows_faces=False)
         return cls(same, same - 0.2, same + 0.1, detector.sure, detector.clear)
 
     def in_place(self, quality: float) -> float:
@@ -222,7 +229,11 @@ class Linker:
     def _owners(self, frame: Observation) -> dict[int, _OpenTrack]:
         """The open track that each sighting belongs to, if any, by its index."""
         faces = list(enumerate(frame.sightings))
-        owners = {i: self._in_view[face.follows] for i, face in faces if not face.is_doubtful}
+        owners = {
+            index: self._in_view[face.follows]
+            for index, face in faces
+            if not face.is_doubtful and self._stays(face)
+        }
         free = [track for track in self._open if track not in owners.values()]
         claims = []
         for index, face in faces:
@@ -232,8 +243,7 @@ class Linker:
             for track in free:
                 similarity = track.similarity(face.features)
                 if track is in_place:
-                    quality = min(face.quality, track.seen[-1][1].quality)
-                    fits = similarity >= self._evidence.in_place(quality)
+                    fits = self._stays(face)
                 else:
                     fits = similarity >= self._evidence.same_person and (
                         track.distance(face.box, frame.time) < _NEARBY or track.is_crowded()
@@ -244,3 +254,20 @@ class Linker:
             if index not in owners and track not in owners.values():
                 owners[index] = track
         return owners
+
+    def _stays(self, face: Sighting) -> bool:
+        """Whether a face is still the person whose place it has.
+
+        A dissolve changes the person too slowly to raise a doubt, so routine samples are checked
+        too. A good face must resemble the whole track, whose latest sample may be a blend of two.
+        """
+        if face.features is None:
+            return True
+        track, evidence = self._in_view[face.follows], self._evidence
+        quality = min(face.quality, track.seen[-1][1].quality)
+        similarity = track.similarity(face.features)
+        if face.is_doubtful and similarity < evidence.in_place(quality):
+            return False
+        if quality > _GOOD_QUALITY:
+            similarity = track.overall_similarity(face.features)
+        return similarity >= evidence.same_track or not evidence.knows_faces

@@ -18,7 +18,7 @@ _MOST_SAMPLES = 40
 _REPEAT_BELOW = 0.002
 _TIMES_THE_USUAL, _LEAST_TOLERANCE, _MOST_TOLERANCE = 4.0, 0.1, 0.35
 _DRIFT = 1.5  # how much more a face may differ from all embedded ones than from its last frame
-_UNCHANGED_BELOW = 0.05
+_UNCHANGED_BELOW = 0.05  # well under what two people differ by
 _TEMPLATES_KEPT = 32
 
 
@@ -35,7 +35,7 @@ class Sampler:
     """Decides for one tracklet, from cheap templates alone."""
 
     def __init__(self) -> None:
-        self._embedded: list[Floats] = []
+        self._embedded: tuple[Floats, ...] = ()  # immutable, as copies of a sampler share it
         self._latest: Floats = np.empty(0)
         self._seen, self._samples, self._due = 0, 0, 0.0
         self._usual = 0.0  # its change between two frames, of late
@@ -69,7 +69,7 @@ class Sampler:
             reason = Reason.SAMPLE
         else:
             return None
-        self._embedded = [*self._embedded[1 - _TEMPLATES_KEPT :], template]
+        self._embedded = (*self._embedded[1 - _TEMPLATES_KEPT :], template)
         self._samples, self._is_new = self._samples + 1, False
         self._due = self._seen * (1 if self._samples < _EAGER_SAMPLES else 1 + _PAUSE_GROWTH)
         return reason
