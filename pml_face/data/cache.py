@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 
 #: Raise this with any change that gives other observations for the same clip.
-_EXTRACTION_VERSION = 3
+_EXTRACTION_VERSION = 4
 _DIGEST_LENGTH = 32
 
 

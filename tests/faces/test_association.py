@@ -1,4 +1,4 @@
-"""Association and linking, on made-up boxes and features."""
+"""Association, sampling and linking, on made-up boxes and features."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ import pytest
 from pml_face.faces.tracking.association import NEW, Associator
 from pml_face.faces.tracking.linking import Evidence, Linker
 from pml_face.faces.tracking.observation import Observation, Sighting, pack, unpack
+from pml_face.faces.tracking.sampling import Reason, Sampler
 
 ANN, BOB, ANN_TURNED = np.array([[1, 0, 0], [0, 1, 0], [0.3, 0, 0.954]])
 
@@ -88,12 +89,24 @@ def test_a_routine_sample_of_another_person_starts_a_track_if_the_embedder_knows
     assert tracks(*frames, knows_faces=False) == [[0, 1, 2]]
 
 
-@pytest.mark.parametrize(
-    ("quality", "expected"), [(0.9, [[0, 1, 2, 3, 4, 5], [6]]), (0.3, [[0, 1, 2, 3, 4, 5, 6]])]
-)
-def test_only_poor_faces_may_stray_from_their_track_in_small_steps(quality, expected):
-    steps = [ANN] * 4 + [0.6 * ANN + 0.8 * BOB, BOB]
-    assert tracks([face(0, ANN)], *([routine_sample(each, quality)] for each in steps)) == expected
+@pytest.mark.parametrize(("quality", "lengths"), [(0.9, [6, 2]), (0.3, [8])])
+def test_only_poor_faces_may_stray_from_their_track_in_small_steps(quality, lengths):
+    steps = [ANN] * 4 + [0.6 * ANN + 0.8 * BOB, BOB, BOB]
+    found = tracks([face(0, ANN)], *([routine_sample(each, quality)] for each in steps))
+    assert list(map(len, found)) == lengths
+
+
+def test_a_long_tracklet_is_never_left_unchecked_for_long_and_less_so_after_a_doubt():
+    looks = np.repeat([ANN, BOB], [200, 40], axis=0)
+    # The face nods ever further, so that no frame repeats an earlier one.
+    nods = np.arange(240)[:, None] / 100
+    templates = np.hstack([looks * np.cos(nods), looks * np.sin(nods)])
+    sampler = Sampler()
+    reasons = [sampler.choose(template, is_clear=True) for template in templates]
+    embedded = np.flatnonzero(reasons)
+    assert np.diff(embedded).max() == 25
+    assert reasons[200] is Reason.DOUBT
+    assert embedded[embedded > 200][0] == 210
 
 
 def test_a_lost_face_needs_a_clear_likeness_nearby_to_rejoin():

@@ -23,7 +23,7 @@ _LONGEST_MISS, _LONGEST_OCCLUSION = 1.0, 5.0
 _LONGEST_TRACK = 60.0
 _LONGEST_EMERGING = 2.0
 _NEARBY = 1.5  # face heights
-_GOOD_QUALITY = 0.5
+_GOOD_QUALITY = 0.5  # above it, pose and blur cannot make a face unlike its own track
 _FACES_REMEMBERED = 128
 _MOST_WARNINGS = 3
 
@@ -54,12 +54,15 @@ class _OpenTrack:
         if sighting.features is not None:
             self.total, self.latest = self.total + sighting.features, sighting.features
 
-    def overall_similarity(self, features: Floats) -> float:
-        return float(unit_rows(np.asarray(self.total)) @ features)
-
     def similarity(self, features: Floats) -> float:
         """The cosine between the features and this face's, overall or of late."""
-        return max(self.overall_similarity(features), float(self.latest @ features))
+        return float(max(unit_rows(np.asarray(self.total)) @ features, self.latest @ features))
+
+    def strict_similarity(self, features: Floats, quality: float) -> float:
+        """The same, but overall for a good face: the latest sample may be a dissolve's blend."""
+        if min(quality, self.seen[-1][1].quality) > _GOOD_QUALITY:
+            return float(unit_rows(np.asarray(self.total)) @ features)
+        return self.similarity(features)
 
     def distance(self, box: Floats, time: float) -> float:
         """In face heights, from where the face was last seen or from where it was heading."""
@@ -211,12 +214,13 @@ class Linker:
         """A face that comes out from behind another is known only once all of it shows."""
         if now - young.start > _LONGEST_EMERGING or young.is_continuation:
             return young
-        first = young.seen[0][1]
+        first, last = young.seen[0][1], young.seen[-1][1]
+        features = np.asarray(young.latest)
         earlier = [
             track
             for track in self._open
             if track.seen[-1][0].time < young.start
-            and track.similarity(np.asarray(young.latest)) >= self._evidence.same_person
+            and track.strict_similarity(features, last.quality) >= self._evidence.same_person
             and (track.is_crowded() or track.distance(first.box, young.start) < _NEARBY)
         ]
         if len(earlier) != 1:
@@ -258,16 +262,14 @@ class Linker:
     def _stays(self, face: Sighting) -> bool:
         """Whether a face is still the person whose place it has.
 
-        A dissolve changes the person too slowly to raise a doubt, so routine samples are checked
-        too. A good face must resemble the whole track, whose latest sample may be a blend of two.
+        A dissolve changes the person too slowly to raise a doubt, so routine samples count too.
         """
         if face.features is None:
             return True
         track, evidence = self._in_view[face.follows], self._evidence
         quality = min(face.quality, track.seen[-1][1].quality)
-        similarity = track.similarity(face.features)
-        if face.is_doubtful and similarity < evidence.in_place(quality):
+        if face.is_doubtful and track.similarity(face.features) < evidence.in_place(quality):
             return False
-        if quality > _GOOD_QUALITY:
-            similarity = track.overall_similarity(face.features)
-        return similarity >= evidence.same_track or not evidence.knows_faces
+        if not evidence.knows_faces:
+            return True
+        return track.strict_similarity(face.features, face.quality) >= evidence.same_track

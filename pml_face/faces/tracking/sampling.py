@@ -12,6 +12,8 @@ from pml_face.arrays import Floats
 # samples cost time in proportion, and on pipelines/real_footage.py name hardly anyone more.
 _EAGER_SAMPLES, _PAUSE_GROWTH = 5, 0.4
 _MOST_SAMPLES = 40
+# In sampled frames. A dissolve may have brought another person, most of all after a doubt.
+_LONGEST_PAUSE, _LONGEST_PAUSE_AFTER_DOUBT = 25, 10
 # Changes between templates, as 1 − cosine. Two people in one studio differ by 0.13 and up, while
 # a small face that talks often changes by 0.2 in a fifth of a second. So what is too much change
 # depends on how much this face usually shows.
@@ -71,7 +73,9 @@ class Sampler:
             return None
         self._embedded = (*self._embedded[1 - _TEMPLATES_KEPT :], template)
         self._samples, self._is_new = self._samples + 1, False
-        self._due = self._seen * (1 if self._samples < _EAGER_SAMPLES else 1 + _PAUSE_GROWTH)
+        pause = 0 if self._samples < _EAGER_SAMPLES else _PAUSE_GROWTH * self._seen
+        longest = _LONGEST_PAUSE_AFTER_DOUBT if reason is Reason.DOUBT else _LONGEST_PAUSE
+        self._due = self._seen + min(pause, longest)
         return reason
 
     def _is_due(self) -> bool:
