@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from pml_face import progress
 from pml_face.arrays import Floats, Integers, unit_rows
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 _WITH_ONE_PERSON = ("auto", "mean")
 _MEAN_WEIGHT = 0.9
 _PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
+# On small matrices BLAS threads gain nothing, and on a busy machine they hold each other up.
+_CLIPS_WORTH_THREADS = 1000
 
 
 def labelled(gallery: Gallery, settings: Training | None = None) -> Labelled:
@@ -71,7 +74,8 @@ def fit_gallery(
     data = labelled(gallery, settings)
     strangers = None if estimator else _strangers(settings, source)
     estimator = estimator or estimator_for(settings, source, data.n_people)
-    with progress.task(f"Fitting {settings.method}", 3) as update:
+    threads = 1 if len(gallery.members) < _CLIPS_WORTH_THREADS else None
+    with threadpool_limits(threads), progress.task(f"Fitting {settings.method}", 3) as update:
         lesson = estimator.learn(data)
         settled = clone(estimator).set_params(**lesson.chosen)
         update(1)

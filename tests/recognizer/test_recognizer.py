@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from pml_face import Recognizer
 from pml_face.errors import DataError, NoFaceError, UnreadableClipError
+from pml_face.recognizer import fitting
 from pml_face.recognizer.balanced import balanced_labels
 from pml_face.recognizer.threshold import Level
 from tests.support.features import first, flat, synthetic
@@ -24,6 +26,18 @@ def test_the_threshold_keeps_its_false_alarm_rate_on_average(rate):
             named += [answer.person is not None for answer in answers]
     assert recognizer.info().false_alarm_measured
     assert all(rate / 4 < np.mean(named) < 2 * rate for named in alarms.values())
+
+
+def test_a_small_gallery_is_fitted_on_one_thread_and_the_others_are_given_back(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    during = []
+    monkeypatch.setattr(fitting.audit, "duplicates", lambda _: during.append(threads()) or {})
+    with threadpool_limits(2):
+        Recognizer.train(synthetic(people=4, clips=3, dim=60, seed=0))
+        assert during == [{1}]
+        assert 2 in threads()
 
 
 def test_an_exponential_tail_is_extrapolated_rightly():
