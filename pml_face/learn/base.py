@@ -123,7 +123,7 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         self._check_parameters()
         if y is None:
             raise DataError("fit requires y to be passed, but the target y is None")
-        clips, labels = self._checked(X, reset=True), column_or_1d(y, warn=True)
+        clips, labels = checked_clips(self, X, reset=True), column_or_1d(y, warn=True)
         check_classification_targets(labels)
         for name, values in (("labels", labels), ("groups", labels if groups is None else groups)):
             if np.size(values) != len(clips):
@@ -140,7 +140,7 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     def distances(self, X: Any) -> Floats:
         """From each clip to each of `classes_`, of shape (n_clips, n_people)."""
         check_is_fitted(self)
-        return self._index.distances(self._checked(X))
+        return self._index.distances(checked_clips(self, X))
 
     def decision_function(self, X: Any) -> Floats:
         """Negated distances; for two people, by how much the second is nearer."""
@@ -154,7 +154,7 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     def transform(self, X: Any) -> list[Features] | Floats:
         """Each clip's frames in the learned space."""
         check_is_fitted(self)
-        mapped = self.matcher_.transform(self._checked(X))
+        mapped = self.matcher_.transform(checked_clips(self, X))
         return mapped if _holds_clips(X) else np.vstack(mapped)
 
     def __sklearn_tags__(self) -> Tags:
@@ -163,20 +163,6 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         tags.classifier_tags.poor_score = True  # on points in a plane, which have no subspaces
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-    def _checked(self, X: Any, reset: bool = False) -> list[Features]:
-        if not _holds_clips(X):
-            return list(validate_data(self, X, reset=reset, dtype=[np.float32, float])[:, None])
-        clips = [np.asarray(clip) for clip in X]
-        if reset:
-            self.n_features_in_ = clips[0].shape[1]
-        for number, clip in enumerate(clips):
-            if clip.ndim != 2 or not clip.size or clip.shape[1] != self.n_features_in_:
-                wanted = f"(n_frames, {self.n_features_in_})"
-                raise DataError(f"clip {number} has shape {clip.shape}, not {wanted}")
-            if clip.dtype.kind not in "fiub" or not np.isfinite(clip).all():
-                raise DataError(f"clip {number} holds NaN, infinity or other than real numbers")
-        return clips
 
     def _check_parameters(self) -> None:
         defaults = type(self)().get_params()
@@ -187,6 +173,22 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
                 if not (isinstance(value, kind) and low <= float(value) <= high):
                     wanted = "an integer" if kind is Integral else "a number"
                     raise UsageError(f"{name} must be {wanted} from {low:g} to {high:g}: {value!r}")
+
+
+def checked_clips(estimator: BaseEstimator, X: Any, reset: bool = False) -> list[Features]:
+    """With `reset`, the estimator notes the number of features, and else it must have that."""
+    if not _holds_clips(X):
+        return list(validate_data(estimator, X, reset=reset, dtype=[np.float32, float])[:, None])
+    clips = [np.asarray(clip) for clip in X]
+    if reset:
+        estimator.n_features_in_ = clips[0].shape[1]
+    for number, clip in enumerate(clips):
+        if clip.ndim != 2 or not clip.size or clip.shape[1] != estimator.n_features_in_:
+            wanted = f"(n_frames, {estimator.n_features_in_})"
+            raise DataError(f"clip {number} has shape {clip.shape}, not {wanted}")
+        if clip.dtype.kind not in "fiub" or not np.isfinite(clip).all():
+            raise DataError(f"clip {number} holds NaN, infinity or other than real numbers")
+    return clips
 
 
 def _holds_clips(X: Any) -> bool:

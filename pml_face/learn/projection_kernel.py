@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pml_face.arrays import Bases, Floats
+from pml_face.arrays import Floats
 from pml_face.geometry import projection_kernel, ranks, subspaces
+from pml_face.learn.base import checked_clips
 
 
 class ProjectionKernel(TransformerMixin, BaseEstimator):
@@ -27,15 +29,17 @@ class ProjectionKernel(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`X` is a sequence of arrays of shape (n_frames, dim)."""
-        self.bases_ = self._bases(X)
+        self.bases_ = subspaces(checked_clips(self, X, reset=True), self.rank)
         return self
 
     def transform(self, X: Any) -> Floats:
         """The kernel, of shape (n_clips, n_training_clips)."""
         check_is_fitted(self)
-        bases = self._bases(X)
+        bases = subspaces(checked_clips(self, X), self.rank)
         lengths = np.sqrt(np.outer(ranks(bases), ranks(self.bases_)).clip(1))
         return projection_kernel(bases, self.bases_) / lengths
 
-    def _bases(self, X: Any) -> Bases:
-        return subspaces([np.atleast_2d(clip) for clip in X], self.rank)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

@@ -21,6 +21,10 @@ def test_scikit_learns_own_checks(method):
     check_estimator(METHODS[method](), expected_failed_checks=rounding, on_skip=None)
 
 
+def test_the_kernel_passes_them_too():
+    check_estimator(ProjectionKernel(), on_skip=None)
+
+
 @every_method
 def test_names_unseen_clips(method):
     people = synthetic(dim=200, nuisance=0.3)
