@@ -12,6 +12,7 @@ from pml_face.faces.track import Track
 from pml_face.media import Clip
 
 _AS_LONG, _AS_LARGE = 0.85, 0.7  # of the longest time on screen, and of the largest face
+_HALF = 0.5
 _WORTH_MENTIONING = 0.25  # of the main face's time on screen
 # Shares of the same-person cosine: what one person keeps between occasions, and in any pose.
 _ACROSS_PHOTOS, _IN_ANY_POSE = 0.6, 0.35
@@ -70,6 +71,10 @@ def _people(clip: Clip, tracks: Sequence[Track], encoder: Encoder) -> list[list[
 
 
 def _seen_longest(people: list[list[Track]]) -> list[Track]:
+    """A picture on the wall is there throughout, so a far larger face needs only half its time."""
+    rivals = [each for each in people if _seconds(each) >= _HALF * max(map(_seconds, people))]
+    heights = [np.mean([boxes.sizes(t.boxes)[:, 1].mean() for t in each]) for each in rivals]
+    people = [p for p, height in zip(rivals, heights, strict=True) if height > _HALF * max(heights)]
     longest = max(map(_seconds, people))
     equals = [person for person in people if _seconds(person) >= _AS_LONG * longest]
     return equals[_most_prominent([np.vstack([t.boxes for t in person]) for person in equals])]

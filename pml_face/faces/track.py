@@ -11,6 +11,9 @@ from pml_face.faces.crops import Face
 from pml_face.faces.views import Portrait
 
 _FEWEST_SIGHTINGS, _LONG_ENOUGH = 3, 1.0
+# A briefer face counts if it fills a shot of this many seconds, and has this quality. Less of
+# either lets in more of a fast montage, and more flashes and objects.
+_SHORTEST_SHOT, _PLAIN_TO_SEE = 0.25, 0.5
 _nothing = partial(np.empty, 0)
 
 
@@ -50,6 +53,8 @@ class Track:
         Whether it takes over from a track that had grown too long.
     is_familiar : bool
         Whether it looks like a recent track that the detector was sure of.
+    shot_seconds : float
+        How long its shot is, if it is there from the cut before to the cut after, and else 0.
     """
 
     times: Floats
@@ -68,6 +73,7 @@ class Track:
     clothes: Floats = field(default_factory=lambda: np.zeros(CLOTHES_LENGTH))
     is_continuation: bool = False
     is_familiar: bool = False
+    shot_seconds: float = 0.0
 
     @property
     def start(self) -> float:
@@ -141,6 +147,8 @@ class TrackBatch:
         def lasts(track: Track) -> bool:
             fills_clip = track.start <= self.began and track.end >= self.reached
             is_long = track.is_continuation or track.end - track.start >= _LONG_ENOUGH - 1e-6
-            return is_stills or fills_clip or is_long or len(track.times) >= _FEWEST_SIGHTINGS
+            is_plain = track.shot_seconds >= _SHORTEST_SHOT and track.quality >= _PLAIN_TO_SEE
+            is_seen = is_plain or len(track.times) >= _FEWEST_SIGHTINGS
+            return is_stills or fills_clip or is_long or is_seen
 
         return [t for t in self.tracks if (t.confidence >= self.sure or t.is_familiar) and lasts(t)]

@@ -11,6 +11,9 @@ from pml_face.faces.device import Device
 from pml_face.media import Frame
 
 SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
+# Beyond HD, decoding costs far more than searching. So a finer search is nearly free there, and
+# leaves no face on the edge of what a smaller copy of the film would show.
+_SMALLEST_IN_HD, _SHARE_BEYOND_HD = 34, 1 / 48
 
 #: Called with one batch of a video's frames after another, it gives each frame's faces.
 Follower: TypeAlias = Callable[[Sequence[Frame]], list[list[Face]]]
@@ -18,7 +21,7 @@ Follower: TypeAlias = Callable[[Sequence[Frame]], list[list[Face]]]
 
 @dataclass
 class Detector(ABC):
-    """Finds faces of `min_face` pixels and up: by default 1/32 of the frame, but at least 20.
+    """Finds faces of `min_face` pixels and up: by default 20 in SD, 34 in 1080p and 45 in 4K.
 
     Making one is cheap, as its networks load at their first use. Threads may share it.
     """
@@ -59,4 +62,6 @@ class Detector(ABC):
         return None
 
     def smallest_face(self, image: Image) -> float:
-        return self.min_face or max(SMALLEST_FACE, min(image.shape[:2]) * _SMALLEST_SHARE)
+        side = min(image.shape[:2])
+        usual = min(side * _SMALLEST_SHARE, max(_SMALLEST_IN_HD, side * _SHARE_BEYOND_HD))
+        return self.min_face or max(SMALLEST_FACE, usual)

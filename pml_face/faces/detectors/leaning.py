@@ -18,6 +18,7 @@ from pml_face.media.pictures import resize_quickly
 
 _ANGLES = (90, -90, 180, 45, -45)  # detectors cope with the 25° to either side of each
 _GLANCE_SIDE = 8  # in smallest faces: a glance sees those that fill an eighth of the frame
+_THOROUGH_SIDE = 1632  # pixels. A detector would shrink a larger photo anyway
 _DOUBTFUL_SHARE = 0.3
 _BETWEEN_GLANCES, _ANGLE_KEPT = 4.0, 6.0  # seconds
 # Degrees of lean. The landmarks of a poor face are too rough to be suspected of so little.
@@ -84,7 +85,9 @@ class LeanFinder:
     def _glance(self, image: Image, known: list[Face], is_thorough: bool = False) -> list[int]:
         """The new angles at which some face is plain, and better than at any other."""
         wanted = _GLANCE_SIDE * (self._detector.min_face or SMALLEST_FACE)
-        scale = 1 if is_thorough else min(1, wanted / min(image.shape[:2]))
+        if is_thorough:
+            wanted = _THOROUGH_SIDE
+        scale = min(1, wanted / min(image.shape[:2]))
         small = resize_quickly(image, *(max(1, round(n * scale)) for n in image.shape[1::-1]))
         best = [face for face in known if self._is_plain(face)]
         seen = [

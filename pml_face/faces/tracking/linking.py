@@ -37,6 +37,8 @@ class _OpenTrack:
         self.seen: list[tuple[Observation, Sighting]] = []
         self.is_continuation = continues is not None
         self.goes_on = False
+        #: The cut with which it came, if it came with one.
+        self.cut_in: float | None = None
         if continues:
             continues.goes_on = True
         #: The sum of its features, the latest of them, and the best score.
@@ -90,6 +92,7 @@ class _OpenTrack:
         # A jump in the picture ends a sighting early only if the face is gone after it.
         goes_on = np.append(times[1:] <= until[:-1], self.goes_on)
         shown_until = np.array(np.where(goes_on, until, cut), float)
+        ends_shot = frames[-1].ends_with_cut or frames[-1].is_last
         return Track(
             times=times,
             boxes=points[:, :2].reshape(-1, 4),
@@ -106,6 +109,7 @@ class _OpenTrack:
             portraits=tuple(Portrait.of(face.thumbnail, face.points) for _, face in samples),
             clothes=unit_rows(np.array([face.clothes for _, face in samples]).mean(axis=0)),
             is_continuation=self.is_continuation,
+            shot_seconds=cut[-1] - self.cut_in if ends_shot and self.cut_in is not None else 0.0,
         )
 
 
@@ -157,16 +161,19 @@ class Linker:
         self._open: list[_OpenTrack] = []
         self._in_view: list[_OpenTrack] = []  # for each of the previous frame's sightings
         self._numbers = count()
+        self._cut_before: float | None = None  # between the previous frame and this one
 
     def link(self, observations: Iterable[Observation]) -> Iterator[TrackBatch]:
         """Yield a batch, often empty, for every frame. The last one tells of any damage."""
         began, warnings = None, dict[str, None]()
         for frame in observations:
-            began = frame.time if began is None else began
+            if began is None:
+                began = self._cut_before = frame.time
             warnings |= dict.fromkeys(frame.warnings)
             closed = [t for t in self._open if frame.starts_shot or t.is_over(frame.time)]
             self._open = [track for track in self._open if track not in closed]
             closed += self._extend(frame)
+            self._cut_before = frame.shown_until if frame.ends_with_cut else None
             if frame.is_last:
                 closed, self._open = closed + self._open, []
             yield TrackBatch(
@@ -203,6 +210,7 @@ class Linker:
                     self._open.remove(track)
                     retired.append(track)
                 self._open.append(track := _OpenTrack(next(self._numbers), continues=track))
+                track.cut_in = self._cut_before
             track.add(frame, sighting)
             self._in_view.append(track)
         for index, sighting in enumerate(frame.sightings):

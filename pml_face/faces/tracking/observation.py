@@ -48,7 +48,8 @@ class Observation:
     """The faces of a frame that stands for the clip from `time` to `until`.
 
     `shown_until` is earlier than `until` where a cut falls between two sampled frames, and
-    `starts_shot` says that this frame has nothing in common with the one before.
+    `starts_shot` says that this frame has nothing in common with the one before. `ends_with_cut`
+    says that the picture jumps at `shown_until`.
     """
 
     time: float
@@ -59,6 +60,7 @@ class Observation:
     is_last: bool
     sightings: list[Sighting]
     warnings: tuple[str, ...] = ()
+    ends_with_cut: bool = False
 
 
 def pack(observations: Sequence[Observation]) -> dict[str, NDArray[Any]]:
@@ -74,6 +76,7 @@ def pack(observations: Sequence[Observation]) -> dict[str, NDArray[Any]]:
     ]
     return {
         "frames": np.array(frames, float),
+        "cuts": np.array([each.ends_with_cut for each in observations], bool),
         "warnings": np.frombuffer(warnings.encode(), np.uint8),
         "details": np.array(details, float),
         "points": np.array([face.points for face in faces]),
@@ -97,11 +100,11 @@ def unpack(arrays: Mapping[str, NDArray[Any]]) -> list[Observation]:
 
     faces = map(sighting, arrays["points"], arrays["details"].tolist())
 
-    def observation(frame: list[float], warnings: list[str]) -> Observation:
+    def observation(frame: list[float], warnings: list[str], is_cut: bool) -> Observation:
         time, until, shown_until, width, height, starts_shot, is_last, count = frame
         size, own = (int(width), int(height)), list(islice(faces, int(count)))
         flags = bool(starts_shot), bool(is_last)
-        return Observation(time, until, shown_until, size, *flags, own, tuple(warnings))
+        return Observation(time, until, shown_until, size, *flags, own, tuple(warnings), is_cut)
 
     warnings = json.loads(arrays["warnings"].tobytes())
-    return list(map(observation, arrays["frames"].tolist(), warnings))
+    return list(map(observation, arrays["frames"].tolist(), warnings, arrays["cuts"].tolist()))

@@ -231,6 +231,7 @@ class _Tracklets:
             frame.is_last,
             sightings,
             warnings,
+            ends_with_cut=frame.cut_at is not None,
         )
         return observation, chosen
 
