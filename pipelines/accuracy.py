@@ -11,11 +11,12 @@ from tables import publish
 
 from pml_face import Recognizer
 from pml_face.arrays import Features
-from pml_face.data import Example, find_videos
+from pml_face.data import Example
 from pml_face.data.export import extract
 from pml_face.evaluation import evaluate
 from pml_face.evaluation.splits import random_splits
 from pml_face.learn import METHODS
+from pml_face.media.footage import find_videos
 from pml_face.recognizer.balanced import balanced_labels
 from pml_face.settings import Protocol
 

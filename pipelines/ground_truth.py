@@ -1,21 +1,21 @@
 """Scoring tracks, timelines and clusters against the faces that are listed for real footage."""
 
 import csv
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from pml_face import Clip
+from pml_face import Archive, Clip
 from pml_face.arrays import Floats
 from pml_face.faces import Track
 from pml_face.media import read_frames
 from pml_face.timeline import Appearance, Interval
 
 OBJECT = "none"
-_LISTED_FPS, _MOVING_FPS = 5, 25
+LISTED_FPS, _MOVING_FPS = 5, 25
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Listed:
     time: float
     person: str
     box: Floats
+    video: str
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,13 @@ def read_listed(table: Path) -> list[Listed]:
         rows = [row for row in csv.DictReader(file) if row["person"] != "skip"]
     edges = ("left", "top", "right", "bottom")
     return [
-        Listed(float(r["time"]), r["person"], np.array([r[e] for e in edges], float)) for r in rows
+        Listed(
+            float(r["time"]),
+            r["person"],
+            np.array([r[e] for e in edges], float),
+            Path(r.get("video", "scene.mp4")).name,
+        )
+        for r in rows
     ]
 
 
@@ -52,6 +59,25 @@ def overlaps(box: Floats, others: Floats) -> Floats:
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
     shared = sides.clip(0).prod(axis=1)
     return shared / (np.prod(box[2:] - box[:2]) + (others[:, 2:] - others[:, :2]).prod(1) - shared)
+
+
+def row_of(face: Listed, seen: Floats) -> int | None:
+    """Among rows of (time, until, box), the one that overlaps the face most, and by over 0.3."""
+    now = np.flatnonzero((seen[:, 0] - 0.1 <= face.time) & (face.time < seen[:, 1]))
+    overlap = overlaps(face.box, seen[now, 2:])
+    return int(now[overlap.argmax()]) if len(now) and overlap.max() > 0.3 else None
+
+
+def people_by_track(archive: Archive, table: Path) -> tuple[dict[str, Counter[str]], Counter[str]]:
+    """How many listed sightings of each person each track has, and how many there are in all."""
+    listed, shown = read_listed(table), defaultdict[str, Counter[str]](Counter)
+    for video in archive.videos():
+        if boxes := archive.boxes(video.id, 0, video.duration):
+            seen, tracks = np.vstack(list(boxes.values())), [t for t in boxes for _ in boxes[t]]
+            for face in (each for each in listed if each.video == Path(video.path).name):
+                if (row := row_of(face, seen)) is not None:
+                    shown[tracks[row]][face.person] += 1
+    return shown, Counter(face.person for face in listed)
 
 
 def score_intervals(
@@ -66,18 +92,16 @@ def score_intervals(
 def score_sightings(
     seen: Floats, names: Sequence[str | None], listed: Sequence[Listed], enrolled: Collection[str]
 ) -> Shares:
-    """`seen` has rows (time, until, box). A box that overlaps a listed one by 0.3 finds it."""
+    """`seen` has rows (time, until, box)."""
     tally: Counter[tuple[str, str]] = Counter()
     for face in listed:
         kind = (
             "object" if face.person == OBJECT else "known" if face.person in enrolled else "other"
         )
-        now = np.flatnonzero((seen[:, 0] - 0.1 <= face.time) & (face.time < seen[:, 1]))
-        overlap = overlaps(face.box, seen[now, 2:])
         tally[kind, "listed"] += 1
-        if len(now) and overlap.max() > 0.3:
+        if (row := row_of(face, seen)) is not None:
             tally[kind, "found"] += 1
-            if name := names[now[overlap.argmax()]]:
+            if name := names[row]:
                 tally[kind, "right" if name == face.person else "wrong"] += 1
 
     def share(outcome: str, kinds: Sequence[str], of: Sequence[str] = ()) -> float:
@@ -113,14 +137,14 @@ def score_clusters(
             row = seconds.setdefault(each.cluster, np.zeros(len(people)))
             row[people.index(person)] += each.end - each.start
     table = np.array(list(seconds.values()))
-    whole = np.array([sum(face.person == name for face in faces) for name in people]) / _LISTED_FPS
+    whole = np.array([sum(face.person == name for face in faces) for name in people]) / LISTED_FPS
     precision = (table**2 / table.sum(axis=1, keepdims=True)).sum() / table.sum()
     return float(precision), float((np.minimum(table, whole) ** 2 / whole).sum() / whole.sum())
 
 
 def followed_share(tracks: Iterable[Track], video: Path) -> float:
     """Of the sampled frames, those in which a track overlaps the video's one face by 0.25."""
-    sizes = {f.time: f.image.shape[1::-1] for f in read_frames(Clip(video), _LISTED_FPS)}
+    sizes = {f.time: f.image.shape[1::-1] for f in read_frames(Clip(video), LISTED_FPS)}
     truth = np.loadtxt(video.with_suffix(".csv"), delimiter=",", skiprows=1)
     followed = {
         time

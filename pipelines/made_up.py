@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from pml_face import Archive, Recognizer
-from pml_face.archive import faces, indexing, neighbours, setup, videos
-from pml_face.archive.database import Connection, Database
+from pml_face.archive import faces, neighbours, recordings, setup, storing, videos
+from pml_face.archive.connection import Connection
+from pml_face.archive.database import Database
 from pml_face.arrays import Floats, unit_rows
 from pml_face.data import ClipFeatures
 from pml_face.faces import Track
@@ -47,11 +48,13 @@ def build_archive(
     for number, (features, _) in enumerate(footage(tracks, planted)):
         found = [[_track(_SECONDS_APART * at, row)] for at, row in enumerate(features)]
         video = Path(f"/made-up/{number}.mp4")
-        file = indexing.VideoFile(Clip(video), video, "", f"{number:064}")
-        seen = indexing.Footage(found, _SECONDS_APART * len(found), Timebase())
+        file = storing.VideoFile(Clip(video), video, "", f"{number:064}")
+        seen = storing.Footage(
+            found, _SECONDS_APART * len(found), recordings.Recording(None, Timebase())
+        )
         with Database(path).writing() as db:
             if group:
-                indexing.store(db, file, seen, setup.source_of(db).grouper)
+                storing.store(db, file, seen, setup.source_of(db).grouper)
             else:
                 _store_ungrouped(db, file, seen)
 
@@ -84,8 +87,9 @@ def _track(start: float, features: Floats) -> Track:
     )
 
 
-def _store_ungrouped(db: Connection, file: indexing.VideoFile, seen: indexing.Footage) -> None:
-    video = videos.add(db, file.path, file.digest, seen.duration, seen.timebase)
+def _store_ungrouped(db: Connection, file: storing.VideoFile, seen: storing.Footage) -> None:
+    video = videos.add(db, None, file.path, file.digest, seen.duration)
+    recordings.describe(db, video, seen.recording)
     faces.insert(db, video, seen.scene_groups)
     neighbours.store(db, video, faces.load(db, "video", [video]))
     db.execute("INSERT OR IGNORE INTO groups VALUES (1, 1, 1, zeroblob(?), x'')", (4 * DIM,))

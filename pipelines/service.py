@@ -1,10 +1,13 @@
 """Regenerate the tables of docs/service.md and docs/app.md: how soon each of them answers."""
 
 import argparse
+import io
 import json
+import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,6 +16,7 @@ from tempfile import TemporaryDirectory
 from timeit import repeat
 
 import made_up
+import PIL.Image
 import requests
 from footage import PML_FACE, grid_gallery
 from stopwatch import run
@@ -41,8 +45,7 @@ def running(*arguments: object) -> Iterator[Iterator[dict]]:
 def serving(file: Path) -> Iterator[tuple[requests.Session, str]]:
     with running("serve", file, "--port", 0) as lines, requests.Session() as session:
         session.trust_env, link = False, next(lines)["link"]
-        session.get(link).raise_for_status()
-        yield session, link.partition("/?")[0]
+        yield session, session.get(link).url.rstrip("/")
 
 
 def _typical(job: Callable[[], None]) -> float:
@@ -62,6 +65,22 @@ def warm_classify(models: dict[str, Path], clip: Path) -> Table:
             warm = _typical(post)
         times = {"The command": f"{cold:.2f} s", "A warm request": f"{warm:.2f} s"}
         yield {"Embedder": f"`{name}`", **times, "Ratio": f"{warm / cold:.2f}"}
+
+
+def flooding(model: Path) -> Table:
+    """Twenty uploads at once of a tiny file that holds a huge picture. It reads Linux's /proc."""
+    for mode in ("1", "RGB"):
+        PIL.Image.new(mode, (11_300, 11_300)).save(png := io.BytesIO(), "PNG")
+        with serving(model) as (session, address), ThreadPoolExecutor(20) as pool:
+            post = partial(session.post, f"{address}/api/classify", files={"clip": png.getvalue()})
+            answered = sum(each.result().ok for each in [pool.submit(post) for _ in range(20)])
+            (server,) = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+            peak = Path(f"/proc/{server}/status").read_text().partition("VmHWM:")[2].split()[0]
+        yield {
+            "Upload": f"{'Black and white' if mode == '1' else 'Colour'}, {png.tell() // 1000} kB",
+            "Answered": f"{answered} of 20",
+            "Peak memory": f"{int(peak) / 1024:.0f} MB",
+        }
 
 
 def watching(model: Path, scenes: Path) -> Table:
@@ -122,6 +141,7 @@ def main() -> None:
             run([*PML_FACE, "train", gallery, "--embedder", name, "--out", model])
         clip = max((given.data / "grid/people/s1").iterdir())
         publish("service-classify", list(warm_classify(models, clip)), given.write)
+        publish("service-flood", list(flooding(models["edgeface"])), given.write)
         publish("watch", list(watching(models["edgeface"], given.data / "scenes")), given.write)
         publish("app-speed", list(pages(Path(folder))), given.write)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from pml_face.storage import cache_folder
+from pml_face.storage import cache_folder, cache_subfolder
 
 _SECOND = 10**9  # in nanoseconds, as file times are
 
@@ -42,7 +42,8 @@ def _recall(path: Path, signs: tuple[int, ...], remember: bool) -> str:
             return noted[1]
     digest = _read(path)
     with suppress(OSError):  # without the note, the next run only takes longer
-        note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cache_subfolder(note.parent.name)
+        note.touch(0o600)
         note.write_text(f"{signs} {digest}")
     return digest
 

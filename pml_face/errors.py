@@ -30,6 +30,10 @@ class UnreadableClipError(ClipError):
     """The clip is missing, damaged, of an unknown kind or beyond the limits."""
 
 
+class NoPictureError(UnreadableClipError):
+    """The file holds no video stream, as a voice note does."""
+
+
 class NoFaceError(ClipError):
     """The clip was read, and shows no face."""
 

@@ -2,9 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from pml_face.errors import UsageError
+from pml_face.limits import MAX_NAME_LENGTH
+
+# What pasted text brings along unseen: soft hyphens, zero-width spaces and marks of direction.
+_STOWAWAYS = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_JOINERS = "\u200c\u200d"  # these shape the letters on both sides, as in Persian
+# Unicode counts these among letters and symbols, but they draw nothing.
+_BLANKS = "\u115f\u1160\u2800\u3164\uffa0"
 
 
 def person_name(text: str) -> str:
@@ -13,6 +20,24 @@ def person_name(text: str) -> str:
     if not name:
         raise UsageError("a person's name cannot be empty")
     return name
+
+
+def new_name(text: str) -> str:
+    """A name that is about to be stored. Files of earlier releases may hold worse ones."""
+    name = person_name(_STOWAWAYS.sub("", text).strip().strip(_JOINERS))
+    if len(name) > MAX_NAME_LENGTH:
+        raise UsageError(f"a name may have up to {MAX_NAME_LENGTH} characters, not {len(name)}")
+    kinds = [unicodedata.category(each) for each in name if each not in _BLANKS]
+    if "Cc" in kinds:
+        raise UsageError(f"the name {name!r} holds a control character")
+    if not any(kind[0] in "LNPS" or kind in ("Co", "Cn") for kind in kinds):
+        raise UsageError(f"the name {name!a} has no character that can be seen")
+    return name
+
+
+def spelling_among(known: Container[str], text: str) -> str:
+    """The known name that the text means, or else the new name that it would be."""
+    return name if (name := person_name(text)) in known else new_name(text)
 
 
 def printable(text: str) -> str:

@@ -92,6 +92,7 @@ class Reading(_Frozen):
     jobs: Count | None = Field(default=None, ge=1)
     scheduler: str | None = None
     cache: bool = True
+    stream: Count | None = Field(default=None, ge=0)
     #: Where `Settings.resolve` puts an object that was given as `detector` or `embedder`.
     own_detector: Any = Field(default=None, exclude=True)
     own_embedder: Any = Field(default=None, exclude=True)

@@ -8,16 +8,18 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 log = logging.getLogger(__name__)
 
 # Windows refuses to replace a file while another process has it open. These add up to 10 s.
 _PAUSES_FOR_READERS = [0.05] * 20 + [0.5] * 18
+_SCRATCH = re.compile(r"(?s)\..*\.[0-9a-f]{8}\.(part|part-lock)")
 _WINDOWS_DEVICE = re.compile(
     r"(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))"
 )
@@ -28,26 +30,46 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PML_FACE_CACHE") or user_cache_path("pml-face")).expanduser()
 
 
+def cache_subfolder(name: str) -> Path:
+    """A folder of the cache that only this user can enter, made if need be."""
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder := cache_folder() / name).mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
 @contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only once the block has finished."""
+def scratch_beside(path: Path, is_private: bool = False) -> Iterator[Path]:
+    """A hidden empty file that goes with the block, or after a kill with `remove_leftovers`."""
+    scratch = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.part")
+    with ExitStack() as stack:
+        stack.callback(_delete, _lock_of(scratch))
+        with suppress(OSError, NotImplementedError):  # making the scratch file will say why
+            stack.enter_context(FileLock(_lock_of(scratch), mode=0o600))
+        stack.callback(_delete, scratch)
+        try:
+            scratch.touch(0o600 if is_private else 0o666, exist_ok=False)
+            yield scratch
+        except OSError as error:
+            if error.errno and error.filename in (None, "<none>", str(scratch), scratch):
+                raise OSError(error.errno, error.strerror, str(path)) from error
+            raise
+
+
+@contextmanager
+def replacing(path: str | Path, is_private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only once the block has finished.
+
+    A new file that `is_private` can be read by its owner alone. An old one keeps its permissions.
+    """
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
-    try:
+    with scratch_beside(target, is_private) as scratch:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, scratch)
         _move(scratch, target)
-    except OSError as error:
-        if error.errno and error.filename in (None, "<none>", str(scratch), scratch):
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        raise
-    finally:
-        with suppress(OSError):  # it has its new name, or could not be made
-            scratch.unlink()
 
 
 def _move(scratch: Path, target: Path) -> None:
@@ -59,18 +81,23 @@ def _move(scratch: Path, target: Path) -> None:
     scratch.replace(target)
 
 
-def remove_leftovers(path: str | Path) -> None:
-    """Delete the scratch copies of `path` that killed writers left. Hold its lock meanwhile."""
-    target = Path(path).resolve()
-    for scratch in target.parent.glob(".*.part"):
-        if scratch.name.rsplit(".", 2)[0] == f".{target.name[:50]}":
-            scratch.unlink(missing_ok=True)
+def remove_leftovers(folder: Path) -> None:
+    """Delete the scratch files of writers that were killed. A live one holds its file's lock."""
+    found = (each for each in folder.glob(".*.part*") if _SCRATCH.fullmatch(each.name))
+    for scratch in {each.with_suffix(".part") for each in found}:
+        with suppress(Timeout, OSError, NotImplementedError):
+            with FileLock(_lock_of(scratch), timeout=0):
+                _delete(scratch)
+            _delete(_lock_of(scratch))
 
 
-def write_text(path: str | Path, text: str, encoding: str = "utf-8") -> None:
-    """Replace a text file as a whole."""
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding=encoding, errors="backslashreplace", newline="")
+def _lock_of(scratch: Path) -> Path:
+    return scratch.with_suffix(".part-lock")
+
+
+def _delete(path: Path) -> None:
+    with suppress(OSError):  # it has its new name, or could not be made
+        path.unlink()
 
 
 @lru_cache

@@ -120,7 +120,7 @@ def _train(trainer: Trainer, steps: int, folder: Path, run: dict[str, Any]) -> N
             if step % _REPORT_EVERY == 0 or step == steps:
                 report(trainer.history[-_REPORT_EVERY:])
             if time.monotonic() - saved_at > _CHECKPOINT_EVERY:
-                with replacing(folder / _CHECKPOINT) as scratch, scratch.open("wb") as file:
+                with replacing(folder / _CHECKPOINT, True) as scratch, scratch.open("wb") as file:
                     torch.save(trainer.state() | {"run": run}, file)
                 _write_log(trainer, folder)
                 saved_at = time.monotonic()
@@ -144,8 +144,8 @@ def _export(trainer: Trainer, folder: Path) -> None:
     with TemporaryDirectory(prefix=".", dir=folder) as scratch:
         trainer.teacher.backbone.save_pretrained(scratch)
         for file in Path(scratch).iterdir():
-            shutil.copymode(folder / _CHECKPOINT, file)  # safetensors writes for its owner alone
+            shutil.copymode(folder / _CHECKPOINT, file)
             file.replace(folder / file.name)
     _write_log(trainer, folder)
-    remove_leftovers(folder / _CHECKPOINT)
+    remove_leftovers(folder)
     (folder / _CHECKPOINT).unlink()

@@ -11,8 +11,8 @@ import numpy as np
 
 from pml_face import progress
 from pml_face.arrays import Image, spread
-from pml_face.data import Extractor, load_dataset
-from pml_face.data.dataset import clips_under
+from pml_face.data import Extractor
+from pml_face.data.dataset import clips_under, read_listing
 from pml_face.errors import ClipError, DataError
 from pml_face.faces import Track, TrackBatch, main_face
 from pml_face.faces.crops import ARCFACE_LAYOUT, aligned_crop
@@ -35,7 +35,7 @@ def find_clips(sources: Iterable[str | os.PathLike[str]]) -> list[Clip]:
         if source.is_dir():
             clips += map(Clip, clips_under(source))
         elif source.suffix.lower() in (".csv", ".tsv"):
-            clips += [entry.clip for entry in load_dataset(source)]
+            clips += [entry.clip for entry in read_listing(source)]
         else:
             clips.append(Clip(source))
     return clips

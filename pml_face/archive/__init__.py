@@ -3,10 +3,12 @@
 from pml_face.archive.answers import (
     ArchiveInfo,
     Change,
+    Forgotten,
     Found,
     Indexed,
     Person,
     Question,
+    Removed,
     TrackInfo,
     VideoInfo,
 )
@@ -16,10 +18,12 @@ __all__ = [
     "Archive",
     "ArchiveInfo",
     "Change",
+    "Forgotten",
     "Found",
     "Indexed",
     "Person",
     "Question",
+    "Removed",
     "TrackInfo",
     "VideoInfo",
 ]

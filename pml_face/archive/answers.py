@@ -20,6 +20,8 @@ class Indexed:
     #: The paths that now hold another video. The old one's tracks are hidden until it is back.
     replaced_videos: tuple[str, ...]
     failures: tuple[ClipError, ...]
+    #: What was pruned.
+    removed_videos: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,26 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Forgotten(Change):
+    """The tracks that were `erased`, or in a dry run would be.
+
+    The `near_misses` stay, though they may show the person too. The likeliest comes first.
+    """
+
+    erased: tuple[TrackInfo, ...] = ()
+    near_misses: tuple[TrackInfo, ...] = ()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Removed(Change):
+    """The paths of the videos that have left the archive, and how many tracks went with them."""
+
+    videos: tuple[str, ...] = ()
+    tracks: int = 0
+
+
+@dataclass(frozen=True)
 class VideoInfo:
     id: str
     path: str
@@ -105,4 +127,5 @@ class ArchiveInfo:
     people: dict[str, int]
     labels: int
     clips: int
+    ignored: int
     undo: str | None

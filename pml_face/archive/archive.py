@@ -2,14 +2,18 @@
 
 import logging
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pml_face import progress
 from pml_face.archive import (
+    copies,
+    erasure,
     faces,
     forgetting,
     gallery,
@@ -19,6 +23,8 @@ from pml_face.archive import (
     labels,
     metric,
     people,
+    recordings,
+    removing,
     search,
     setup,
     timelines,
@@ -26,28 +32,32 @@ from pml_face.archive import (
 from pml_face.archive.answers import (
     ArchiveInfo,
     Change,
+    Forgotten,
     Found,
     Indexed,
     Person,
     Question,
+    Removed,
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.database import Connection, Database
+from pml_face.archive.connection import Connection, column
+from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.videos import Locator, is_at
 from pml_face.arrays import Floats
-from pml_face.data import DataSetLike, Entry, Example, Extractor, cache, load_dataset
+from pml_face.data import DataSetLike, Entry, Example, Extractor, load_dataset
 from pml_face.data.examples import with_views
 from pml_face.errors import ArchiveError, DataError, NotFoundError, UsageError
-from pml_face.media import ClipLike
+from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
-from pml_face.names import counted, listing, person_name
+from pml_face.names import counted, listing, spelling_among
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.audit import doubtful_names
 from pml_face.recognizer.bystanders import WITH_FLAGS, check_enrolment, warn_of_others
 from pml_face.recognizer.model import Gallery, Member
 from pml_face.settings import Overrides, Reading, Settings, Training
+from pml_face.storage import scratch_beside
 from pml_face.timeline import Timeline
 from pml_face.timeline.scan import MAX_GAP, check_gap
 
@@ -75,6 +85,13 @@ class Archive:
         self._database, self._guesser = Database(self.path), guessing.Guesser()
         self._database.prepare(create=False)
         self._extractors: dict[object, Extractor] = {}
+        self._has_finished_erasure = False
+        try:
+            self._has_finished_erasure = self._database.is_writable and forgetting.sweep(
+                self._database
+            )
+        except ArchiveError as error:
+            log.warning("%s", error)
 
     @classmethod
     def create(cls, path: PathLike, config: PathLike | None = None, **options: Any) -> "Archive":
@@ -92,22 +109,56 @@ class Archive:
         archive._reading = settings.part(Reading)
         return archive
 
+    @classmethod
+    def restore(cls, backup: PathLike, path: PathLike, force: bool = False) -> "Archive":
+        """Make the archive at `path` exactly the backup, whether it is sound, damaged or missing.
+
+        A file that is not an archive is replaced only with `force`.
+        """
+        copies.restore(Path(backup), Path(path), force)
+        return cls(path)
+
+    def backup(self, path: PathLike, force: bool = False) -> None:
+        """Write a whole, checked copy, even while others use the archive.
+
+        Without `force`, it replaces only an earlier backup that has not been changed since.
+        """
+        copies.back_up(self._database, Path(path), force)
+
+    def backup_into(self, file: IO[bytes]) -> None:
+        """The same, to an open file."""
+        with scratch_beside(self.path.resolve(), is_private=True) as scratch:
+            copies.copy_checked(self._database, scratch)
+            with scratch.open("rb") as made:
+                shutil.copyfileobj(made, file)
+
     @property
     def extractor(self) -> Extractor:
-        """Reads clips as the archive's own were read."""
-        with self._database.reading() as db:
-            source = setup.source_of(db)
-        if source.settings not in self._extractors:
-            made = Extractor(source.settings, self._reading, source.weights, source.fingerprints)
-            self._extractors = {source.settings: made}
-        return self._extractors[source.settings]
+        """Reads clips as the archive's own were read, and caches nothing of them."""
+        return self._extractor(cache=False)
 
-    def index(self, sources: PathLike | Iterable[PathLike]) -> Indexed:
-        """Add what is new among these videos and folders, and note what has moved or gone."""
-        listed = [sources] if isinstance(sources, str | os.PathLike) else sources
-        return indexing.index(
-            self._database, listed, lambda: self.extractor, self._guesser.name_new
-        )
+    def index(
+        self,
+        sources: PathLike | Iterable[PathLike],
+        *,
+        exclude: str | Iterable[str] = (),
+        prune: bool = False,
+    ) -> Indexed:
+        """Add what is new among these videos and folders, and note what has moved or gone.
+
+        Files and folders that fit a pattern in `exclude` are passed over. With `prune`, videos
+        that are no longer in these folders are removed.
+        """
+        get_extractor = partial(self._extractor, self._reading.cache)
+        run = indexing.IndexRun(self._database, self._guesser, get_extractor, self._reading.stream)
+        return run.run(list(map(Path, _listed(sources))), _listed(exclude), prune)
+
+    def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
+        """Drop videos, given as files, folders or ids. Their labels return if they do."""
+        if not (places := _listed(videos)):
+            raise UsageError("give at least one video or folder")
+        with self._database.writing() as db:
+            return removing.remove(db, self.path, places)
 
     def find(
         self,
@@ -140,6 +191,11 @@ class Archive:
         with self._listing() as lister:
             return lister.people(named, limit, offset)
 
+    def ignored(self, limit: int | None = None) -> list[Person]:
+        """The groups that have ignored tracks, by those tracks' screen time."""
+        with self._listing() as lister:
+            return lister.ignored(limit)
+
     def person(self, of: str) -> Person:
         """One named person or one group, given its id."""
         with self._listing() as lister:
@@ -160,21 +216,31 @@ class Archive:
         with self._listing() as lister:
             return lister.videos()
 
+    def paths(self) -> list[str]:
+        """Where each video is or was, hidden ones too."""
+        with self._database.reading() as db:
+            return list(
+                map(
+                    Locator(db, self.path),
+                    column(db, "SELECT path FROM videos UNION SELECT path FROM files"),
+                )
+            )
+
     def video(self, video: str) -> VideoInfo:
         with self._listing() as lister:
             if not (found := lister.videos(number := ids.number(video, "v"))):
                 raise ids.absent("v", number)
             return found[0]
 
-    def file_of(self, video: str) -> Path:
-        """The video's file, if that is there and still holds it."""
+    def clip_of(self, video: str) -> Clip:
+        """The video in its file, if that is there and still holds it."""
         path = Path(self.video(video).path)
         if not path.is_file():
             raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
         with self._database.reading() as db:
             if not is_at(db, ids.number(video, "v"), path):
                 raise NotFoundError(f"{path} is no longer the video that was indexed")
-        return path
+            return Clip(path, stream=recordings.stream_of(db, ids.number(video, "v")))
 
     def questions(self, count: int = 10) -> list[Question]:
         """The guesses and near misses whose answers would teach the most."""
@@ -197,14 +263,20 @@ class Archive:
 
     def label(self, name: str, ids: str | Iterable[str], *, is_them: bool = True) -> Change:
         """Say that tracks or groups are this person, or that they are not."""
-        listed = [ids] if isinstance(ids, str) else list(ids)
         with self._changing_names() as db:
-            summary, concerned = labels.label(db, name, listed, is_them)
+            summary, concerned = labels.label(db, name, _listed(ids), is_them)
+            return Change(summary, guessing.revise(db, concerned), people.last_change(db))
+
+    def ignore(self, ids: str | Iterable[str]) -> Change:
+        """Leave tracks or groups out of every answer, until a label or `undo` brings them back."""
+        with self._database.writing() as db:
+            summary, concerned = labels.ignore(db, _listed(ids))
             return Change(summary, guessing.revise(db, concerned), people.last_change(db))
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
         """Name a person by photos or clips that are not in the archive."""
-        return self.enroll_all([Entry(clip, person_name(person)) for clip in as_clips(clips)])
+        name = spelling_among(self.names(), person)
+        return self.enroll_all([Entry(clip, name) for clip in as_clips(clips)])
 
     def enroll_all(self, dataset: DataSetLike) -> Change:
         """The same for a whole data set. Each person is one change to undo."""
@@ -222,11 +294,11 @@ class Archive:
     def rename(self, old: str, new: str) -> Change:
         """Change a name. Onto a name that exists, the two people merge."""
         with self._changing_names() as db:
-            before = people.number_of(db, old)
+            before, last = people.number_of(db, old), people.last_change(db)
             summary = people.rename(db, old, new)
             after = people.number_of(db, new)
             renamed = 0 if before == after else guessing.revise(db, [before, after])
-            is_change = person_name(old) != person_name(new)
+            is_change = people.last_change(db) != last
             return Change(summary, renamed, people.last_change(db) if is_change else None)
 
     def undo(self, only: int | None = None) -> Change:
@@ -247,28 +319,64 @@ class Archive:
             change = people.begin_change(db, None, summary := f"Refitted {training.method}")
             return Change(summary, guessing.revise(db, [], training), change)
 
-    def forget(self, person: str, clip: str | None = None, *, tracks: bool = False) -> Change:
-        """Erase a person's name, labels and clips, and with `tracks` their tracks too, for good.
+    def forget(
+        self,
+        person: str,
+        clip: str | None = None,
+        *,
+        tracks: bool | None = None,
+        dry_run: bool = False,
+    ) -> Forgotten:
+        """Erase a person's name, labels and enrolled clips for good, or only one `clip`.
 
-        With `clip`, only that enrolled clip goes.
+        Parameters
+        ----------
+        tracks : bool
+            Whether to erase their faces too: those that are confirmed or match by themselves.
+            Without a `clip` it must be given, as both choices can do harm.
+        dry_run : bool
+            Only say what would be erased.
         """
-        if clip is not None and tracks:
-            raise UsageError("give either a clip to forget, or --tracks")
-        with self._database.writing() as db:
-            if clip is None:
-                gone = forgetting.forget_person(db, person, tracks)
+        if clip is not None and (tracks or dry_run):
+            raise UsageError("give either a clip to forget, or --tracks or --dry-run")
+        if clip is None and tracks is None:
+            raise UsageError("say whether their faces go too: set tracks to true or to false")
+        with self._database.reading() if dry_run else self._database.writing() as db:
+            try:
+                number = people.number_of(db, person)
+            except NotFoundError:
+                if self._has_finished_erasure:
+                    return Forgotten(
+                        f"Finished an interrupted erasure; nobody is called {person}", 0
+                    )
+                raise
+            if clip is not None:
+                done = Forgotten(f"Forgot {clip}", forgetting.forget_clip(db, person, clip))
             else:
-                gone = forgetting.forget_clip(db, person, clip)
-        cache.drop(gone.digests)
-        summary = f"Forgot {clip or person_name(person)}"
-        try:
-            self._database.scrub()
-        except ArchiveError as error:
-            raise ArchiveError(
-                f"{summary}, but {self.path} could not be rewritten, as on a full disk; until "
-                "the next `forget`, its free space may hold traces"
-            ) from error
-        return Change(summary, gone.renamed_tracks)
+                chosen = erasure.of_person(db, number, self._guesser.judge(db)) if tracks else None
+                done = erasure.described(
+                    Lister(db, self.path), people.name_of(db, number), chosen, dry_run
+                )
+                if dry_run:
+                    return done
+                renamed = forgetting.forget_person(db, number, chosen.sure if chosen else None)
+                done = replace(done, renamed_tracks=renamed)
+        forgetting.sweep(self._database)
+        return done
+
+    def erase(self, tracks: str | Iterable[str], *, dry_run: bool = False) -> Forgotten:
+        """Erase these very tracks for good, as `forget` does a person's."""
+        if not (numbers := sorted({ids.number(each, "t") for each in _listed(tracks)})):
+            raise UsageError("give at least one id of a track")
+        with self._database.reading() if dry_run else self._database.writing() as db:
+            done = erasure.described(
+                Lister(db, self.path), None, erasure.of_tracks(db, numbers), dry_run
+            )
+            if dry_run:
+                return done
+            done = replace(done, renamed_tracks=forgetting.forget_tracks(db, numbers))
+        forgetting.sweep(self._database)
+        return done
 
     def timelines(
         self, max_gap: float = MAX_GAP, *, person: str | None = None, keep_boxes: bool = False
@@ -280,11 +388,24 @@ class Archive:
         check_gap(max_gap)
         with self._database.reading() as db:
             number = None if person is None else people.number_of(db, person)
-            name, locate = person and person_name(person), Locator(db, self.path)
-            judge = self._guesser.judge(db)
-            for video in progress.steps(timelines.videos_with(db, number), "Videos"):
-                path = locate(video["path"])
-                yield timelines.timeline_of(db, video, path, judge, name, max_gap, keep_boxes)
+            name, locate = number and people.name_of(db, number), Locator(db, self.path)
+            videos = timelines.videos_with(db, number)
+        for each in progress.steps(videos, "Videos"):
+            with self._database.reading() as db:  # no view is held while the caller has the turn
+                if not (
+                    video := db.execute("SELECT * FROM videos WHERE id = ?", (each,)).fetchone()
+                ):
+                    continue
+                path, judge = locate(video["path"]), self._guesser.judge(db)
+                made = timelines.timeline_of(
+                    db, video, path, judge, name or None, max_gap, keep_boxes
+                )
+            yield made
+
+    def origins(self) -> list[str]:
+        """The `origin` of each timeline that it gives or ever gave, for `Outputs.withdraw_cuts`."""
+        with self._database.reading() as db:
+            return timelines.origins(db)
 
     def recognizer(self, person: str | None = None) -> Recognizer:
         """A model of the named people as they are now, or of one alone, to ask or to save."""
@@ -298,8 +419,17 @@ class Archive:
                 model = replace(model, gallery=own, fit=fit)
         recognizer = Recognizer(model, self._reading, self._overrides)
         if not self._overrides.min_face:
-            recognizer.extractor = self.extractor
+            recognizer.extractor = self._extractor(self._reading.cache)
         return recognizer
+
+    def _extractor(self, cache: bool) -> Extractor:
+        with self._database.reading() as db:
+            source = setup.source_of(db)
+        if (key := (source.settings, cache)) not in self._extractors:
+            reading = self._reading.model_copy(update={"cache": cache})
+            made = Extractor(source.settings, reading, source.weights, source.fingerprints)
+            self._extractors[key] = made
+        return self._extractors[key]
 
     @staticmethod
     def _known(db: Connection, number: int, name: str) -> Gallery:
@@ -338,3 +468,7 @@ class Archive:
         found = recognizer.decide([[example.clip] for example in examples])
         pairs = zip(found.nearest, found.is_named, strict=True)
         return [recognizer.people[nearest] if is_named else None for nearest, is_named in pairs]
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)

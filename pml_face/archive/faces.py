@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pml_face.archive import ids
-from pml_face.archive.database import AMONG, Connection, among, decoding, value
+from pml_face.archive.connection import AMONG, Connection, among, decoding, plausible, value
+from pml_face.archive.schema import IGNORED
 from pml_face.arrays import Features, Floats, unit_rows
 from pml_face.faces import Track
 
@@ -42,6 +43,10 @@ class StoredTrack:
     def appearance(self) -> Floats:
         return unit_rows(self.sample_qualities.clip(1e-3) @ self.features)
 
+    def meets(self, other: "StoredTrack") -> bool:
+        """Whether two tracks of one video share a moment."""
+        return min(self.end, other.end) - max(self.start, other.start) > INSTANT
+
 
 def insert(db: Connection, video: int, scene_groups: Iterable[Sequence[Track]]) -> None:
     """Number a video's tracks in order of time. A scene group has its first track's number."""
@@ -57,6 +62,30 @@ def insert(db: Connection, video: int, scene_groups: Iterable[Sequence[Track]]) 
     db.executemany(
         "INSERT INTO faces VALUES (?,?,?,?,?)", ((numbers[t], *_pack(t)) for t in in_order)
     )
+
+
+def update(db: Connection, number: int, track: Track) -> None:
+    """Give a stored track other sightings and features."""
+    query = "UPDATE tracks SET (start, end, quality) = (?, ?, ?) WHERE id = ?"
+    db.execute(query, (track.start, track.end, track.quality, number))
+    db.execute("REPLACE INTO faces VALUES (?,?,?,?,?)", (number, *_pack(track)))
+
+
+def turn(db: Connection, video: int, turns: int) -> None:
+    """Move a video's boxes and landmarks by quarter turns of its frame, anticlockwise."""
+    for track in whole_tracks(db, video):
+        boxes, landmarks = turned_boxes(track.boxes, turns), _turned(track.landmarks, turns)
+        update(db, track.id, replace(track, boxes=boxes, landmarks=landmarks))
+
+
+def turned_boxes(boxes: Floats, turns: int) -> Floats:
+    return np.sort(_turned(boxes.reshape(-1, 2, 2), turns), axis=1).reshape(-1, 4)
+
+
+def _turned(points: Floats, turns: int) -> Floats:
+    for _ in range(turns % 4):
+        points = np.stack([points[..., 1], 1 - points[..., 0]], axis=-1)
+    return points
 
 
 def load(db: Connection, column: str, wanted: Iterable[int]) -> list[StoredTrack]:
@@ -82,6 +111,13 @@ def whole_tracks(db: Connection, video: int) -> list[Track]:
     return [_unpack(row) for row in db.execute(query, (video,))]
 
 
+def whole_track(db: Connection, number: int) -> tuple[int, Track]:
+    """Its video, and the track."""
+    query = "SELECT * FROM tracks JOIN faces ON track = id WHERE id = ?"
+    row = db.execute(query, (number,)).fetchone()
+    return row["video"], _unpack(row)
+
+
 def thumbnail(db: Connection, kind: str, number: int) -> bytes:
     """A track's, or a person's: their clearest labelled track, or else an enrolled clip."""
     track = number
@@ -99,7 +135,7 @@ def thumbnail(db: Connection, kind: str, number: int) -> bytes:
 def boxes(db: Connection, video: int, start: float, end: float) -> dict[str, Floats]:
     rows = db.execute(
         "SELECT id, start, sightings FROM tracks JOIN faces ON track = id "
-        "WHERE video = ? AND start < ? AND end > ?",
+        f"WHERE video = ? AND start < ? AND end > ? AND id NOT IN {IGNORED}",
         (video, end, start),
     )
     return {f"t{track}": _sightings(first, packed)[:, :6] for track, first, packed in rows}
@@ -110,6 +146,7 @@ def _sightings(start: float, packed: bytes) -> Floats:
     """One row for each: time, until, the box, the score, the quality and the landmarks."""
     rows = np.frombuffer(packed, "<f4").reshape(-1, _SIGHTING_COLUMNS).astype(float)
     rows[:, :2] += start
+    plausible(rows[:, :8])  # a ready-made crop has no landmarks
     return rows
 
 
@@ -129,9 +166,11 @@ def _pack(track: Track) -> tuple[bytes, bytes, bytes, bytes]:
 @decoding()
 def _samples(row: sqlite3.Row) -> tuple[Floats, Features]:
     samples = np.frombuffer(row["samples"], "<f4").reshape(-1, 2)
-    return samples, np.frombuffer(row["features"], "<f2").reshape(len(samples), -1).astype("f4")
+    features = np.frombuffer(row["features"], "<f2").reshape(len(samples), -1).astype("f4")
+    return plausible(samples), plausible(features)
 
 
+@decoding()
 def _unpack(row: sqlite3.Row) -> Track:
     (samples, features), seen = _samples(row), _sightings(row["start"], row["sightings"])
     return Track(

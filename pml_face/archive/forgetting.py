@@ -1,32 +1,51 @@
-"""Removing a person, or one enrolled clip, with all that was learned from them."""
+"""Erasing a person, an enrolled clip or some tracks, with all that was learned from them.
 
-from dataclasses import dataclass
+The rows go in one transaction, which also notes what is left to do. `sweep` then rewrites the file
+and empties the cache, and deletes that note last. So any later run can finish after a kill.
+"""
+
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from pml_face.archive import faces, groups, guessing, metric, neighbours, people
-from pml_face.archive.database import AMONG, Connection, among, column
-from pml_face.errors import NotFoundError
+from pml_face.archive import (
+    copies,
+    faces,
+    groups,
+    guessing,
+    marks,
+    metric,
+    neighbours,
+    people,
+    setup,
+)
+from pml_face.archive.connection import AMONG, Connection, among, column
+from pml_face.archive.database import Database
+from pml_face.data import cache
+from pml_face.errors import ArchiveError, NotFoundError
 from pml_face.media import Clip
 from pml_face.names import listing
 
-
-@dataclass(frozen=True)
-class Forgotten:
-    """`digests` are of the files whose cached features show what has gone."""
-
-    renamed_tracks: int
-    digests: list[str]
+_UNSWEPT = "unswept"
 
 
-def forget_person(db: Connection, name: str, with_tracks: bool) -> Forgotten:
-    person = people.number_of(db, name)
-    digests = column(db, "SELECT digest FROM clips WHERE person = ?", person)
-    deleted = column(db, "SELECT id FROM tracks WHERE person = ? AND ?", person, with_tracks)
-    digests += _delete_tracks(db, deleted)
-    return Forgotten(len(deleted) + _relearn(db, person, erase=True), digests)
+def forget_person(db: Connection, person: int, tracks: Collection[int] | None) -> int:
+    """With None, their faces stay. Returns how many other tracks have another name now."""
+    everyone = people.merged_into(db, person)
+    if tracks is None:
+        _note(db, column(db, f"SELECT digest FROM clips WHERE person {AMONG}", among(everyone)))
+    else:
+        marks.erase_labelled(db, everyone)
+        _erase(db, tracks)
+    return relearn(db, [*everyone, *people.erase(db, person)])
 
 
-def forget_clip(db: Connection, name: str, clip: str) -> Forgotten:
+def forget_tracks(db: Connection, tracks: Collection[int]) -> int:
+    concerned = column(db, f"SELECT person FROM labels WHERE track {AMONG}", among(tracks))
+    _erase(db, tracks)
+    return relearn(db, concerned)
+
+
+def forget_clip(db: Connection, name: str, clip: str) -> int:
     """`clip` is an enrolled clip's name, or the path of a copy."""
     person = people.number_of(db, name)
     own = db.execute("SELECT name, digest, part FROM clips WHERE person = ?", (person,)).fetchall()
@@ -42,24 +61,55 @@ def forget_clip(db: Connection, name: str, clip: str) -> Forgotten:
             "DELETE FROM clips WHERE digest = ? AND part = ? AND (person = ? OR ended NOT NULL)",
             (row["digest"], row["part"], person),
         )
-    return Forgotten(_relearn(db, person, erase=False), [row["digest"] for row in doomed])
+    _note(db, [row["digest"] for row in doomed])
+    return relearn(db, [person])
 
 
-def _relearn(db: Connection, person: int, erase: bool) -> int:
+def relearn(db: Connection, concerned: Iterable[int]) -> int:
+    """Replace every metric, as each may have seen what has gone."""
     training = metric.training_of(db)
     db.execute("DELETE FROM fits")
-    renamed = guessing.revise(db, people.erase(db, person) if erase else [person], training)
+    setup.begin_era(db)
+    renamed = guessing.revise(db, set(concerned), training)
     db.execute("UPDATE fits SET made = NULL")  # no undo may take it, and its settings, away
     return renamed
 
 
-def _delete_tracks(db: Connection, tracks: list[int]) -> list[str]:
-    """Returns the hashes of their videos."""
+def delete_tracks(db: Connection, tracks: Collection[int]) -> None:
     gone = db.execute(
         f'DELETE FROM tracks WHERE id {AMONG} RETURNING video, "group"', (among(tracks),)
     ).fetchall()
-    videos = {video for video, _ in gone}
-    for video in videos:
+    for video in {video for video, _ in gone}:
         neighbours.store(db, video, faces.load(db, "video", [video]))
     groups.recompute(db, (group for _, group in gone))
-    return column(db, f"SELECT digest FROM videos WHERE id {AMONG}", among(videos))
+    setup.begin_era(db)
+
+
+def sweep(database: Database) -> bool:
+    """Finish what was begun, if anything was."""
+    with database.reading() as db:
+        if not (notes := setup.read(db, _UNSWEPT)):
+            return False
+    cache.drop(None if None in notes else [digest for note in notes for digest in note])
+    try:
+        copies.rewrite(database)
+        with database.writing() as db:
+            if setup.read(db, _UNSWEPT) == notes:  # or else another program has more to sweep
+                db.execute("DELETE FROM settings WHERE key = ?", (_UNSWEPT,))
+    except (ArchiveError, OSError) as error:
+        raise ArchiveError(
+            f"{database.path} may still hold traces of what was erased, as it could not be "
+            "rewritten; once its disk has room for a copy, any command finishes that"
+        ) from error
+    return True
+
+
+def _erase(db: Connection, tracks: Collection[int]) -> None:
+    marks.note_erased(db, tracks)
+    delete_tracks(db, tracks)
+    _note(db, None)  # a face can be in any clip that was ever read, under any network
+
+
+def _note(db: Connection, digests: list[str] | None) -> None:
+    """The clips whose cached features must go, or None for all."""
+    setup.write(db, _UNSWEPT, [*(setup.read(db, _UNSWEPT) or []), digests])

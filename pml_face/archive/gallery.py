@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from pml_face.archive import faces, people
-from pml_face.archive.database import Connection, decoding, value
+from pml_face.archive.connection import Connection, decoding, plausible, value
 from pml_face.archive.faces import StoredTrack
 from pml_face.arrays import spread
 from pml_face.data import ClipFeatures
@@ -73,7 +73,7 @@ def _add_clip(db: Connection, person: int, change: int, member: Member) -> None:
 
 def _enrolled(db: Connection, person: int, name: str) -> Iterator[Member]:
     for row in db.execute("SELECT * FROM clips WHERE person = ? AND ended IS NULL", (person,)):
-        arrays = safetensors.numpy.load(row["arrays"])
+        arrays = {k: plausible(each) for k, each in safetensors.numpy.load(row["arrays"]).items()}
         clip = ClipFeatures(row["name"], digest=row["digest"], part=row["part"], **arrays)  # type: ignore[arg-type]
         yield Member(name, clip, row["session"], is_loose=row["is_loose"] == 1)
 

@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from pml_face.archive import faces
-from pml_face.archive.database import AMONG, Connection, among, decoding, value
+from pml_face.archive.connection import AMONG, Connection, among, decoding, plausible, value
 from pml_face.archive.faces import StoredTrack
 from pml_face.archive.neighbours import mean_of
 from pml_face.arrays import Floats
@@ -42,11 +42,7 @@ class _Group:
         self.newcomers += other.newcomers
 
     def meets(self, other: "_Group") -> bool:
-        return any(
-            min(a.end, b.end) - max(a.start, b.start) > faces.INSTANT
-            for a in other.newcomers
-            for b in self.newcomers
-        )
+        return any(a.meets(b) for a in other.newcomers for b in self.newcomers)
 
 
 def place(db: Connection, tracks: Sequence[StoredTrack], grouper: Grouper) -> None:
@@ -103,7 +99,7 @@ def _groups_near(db: Connection, codes: Codes) -> list[list[_Group]]:
     graph = numbers[nearest_codes(theirs, codes, _NEIGHBOURS_IN_ARCHIVE)]
     rows = db.execute(f"SELECT * FROM groups WHERE id {AMONG}", (among(np.unique(graph)),))
     groups = {
-        number: _Group(number, count, quality, np.frombuffer(mean, "<f4"))
+        number: _Group(number, count, quality, plausible(np.frombuffer(mean, "<f4")))
         for number, count, quality, mean, _ in rows
     }
     return [[groups[number] for number in near] for near in graph.tolist()]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pml_face import progress
 from pml_face.archive import faces, metric, naming, people, setup
-from pml_face.archive.database import AMONG, Connection, among, column
+from pml_face.archive.connection import AMONG, Connection, among, column
 from pml_face.archive.faces import StoredTrack
 from pml_face.archive.gallery import gallery_of
 from pml_face.archive.judge import Judge
@@ -28,9 +28,7 @@ class Guesser:
 
     def judge(self, db: Connection) -> Judge | None:
         """None if nobody is known. Call it only on committed labels."""
-        state = tuple(
-            db.execute("SELECT (SELECT max(id) FROM changes), max(id) FROM fits").fetchone()
-        )
+        state = people.last_change(db), metric.latest_number(db), setup.read(db, "era")
         if (held := self._held)[0] != state:
             held = self._held = state, _judge_of(db, gallery_of(db))
         return held[1]

@@ -1,133 +1,174 @@
 """Reading what is new among some videos into the archive. Each video is one transaction."""
 
-import os
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pml_face import progress
-from pml_face.archive import faces, groups, neighbours, setup, videos
+from pml_face.archive import (
+    faces,
+    guessing,
+    neighbours,
+    recordings,
+    removing,
+    setup,
+    storing,
+    videos,
+)
 from pml_face.archive.answers import Indexed
-from pml_face.archive.database import Connection, Database, value
-from pml_face.archive.faces import StoredTrack
-from pml_face.data import Extractor, find_videos
+from pml_face.archive.connection import value
+from pml_face.archive.database import Database
+from pml_face.archive.recordings import Recording
+from pml_face.archive.storing import Footage, VideoFile
+from pml_face.data import Extractor
 from pml_face.errors import ClipError, confined_to
-from pml_face.faces import Track, TrackBatch
+from pml_face.faces import TrackBatch
 from pml_face.faces.grouping import Grouper
 from pml_face.media import Clip
-from pml_face.media.timebase import Timebase
+from pml_face.media.footage import find_videos, is_excluded
+from pml_face.names import counted
 from pml_face.timeline.scenes import scene_groups
 
-#: Names the tracks that have just been stored.
-NameTracks = Callable[[Connection, Sequence[StoredTrack]], object]
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class VideoFile:
-    """`path` is resolved, and the clip's is as the user gave it."""
+@dataclass
+class IndexRun:
+    """One run over some files and folders. No network is loaded unless a video is new."""
 
-    clip: Clip
-    path: Path
-    signs: str
-    digest: str
+    database: Database
+    guesser: guessing.Guesser
+    get_extractor: Callable[[], Extractor]
+    #: The video stream that the user chose for this run.
+    stream: int | None
+    _added: int = 0
+    _unchanged: int = 0
+    _failures: list[ClipError] = field(default_factory=list)
+    #: Each file's size and date when it was hashed.
+    _states: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
 
+    def run(self, sources: Sequence[Path], exclude: Sequence[str], prune: bool) -> Indexed:
+        copies: dict[str, list[VideoFile]] = {}
+        for path in progress.steps(self._changed(sources, exclude), "Checking files"):
+            try:
+                with confined_to(str(path)):
+                    if not self._is_recognised(file := self._hashed(path)):
+                        copies.setdefault(file.digest, []).append(file)
+            except ClipError as error:
+                self._failures.append(error)
+        if copies:
+            self._read_all(list(copies.values()))
+        return self._take_stock(sources if prune else ())
 
-@dataclass(frozen=True)
-class Footage:
-    """All that the archive keeps of one video."""
+    def _changed(self, sources: Sequence[Path], exclude: Sequence[str]) -> list[Path]:
+        with self.database.reading() as db:
+            known = videos.known_files(db)
 
-    scene_groups: list[list[Track]]
-    duration: float
-    timebase: Timebase
+        def is_unchanged(path: Path) -> bool:
+            signs, stream = known.get(path.resolve(), ("", None))
+            return bool(signs) and signs == videos.signs_of(path) and self.stream in (None, stream)
 
+        def is_unplugged(source: Path) -> bool:
+            """A place that held videos and is now gone or empty is no mistake of the user's."""
+            return videos.is_gone(source) and any(p.is_relative_to(source.resolve()) for p in known)
 
-def index(
-    database: Database,
-    sources: Iterable[str | os.PathLike[str]],
-    get_extractor: Callable[[], Extractor],
-    name_tracks: NameTracks,
-) -> Indexed:
-    """No network is loaded unless a video is new."""
-    unchanged, changed, failures = _survey(database, sources)
-    with database.reading() as db:
-        new = {
-            each.digest: each for each in changed[::-1] if not videos.with_digest(db, each.digest)
-        }
-    added = []
-    if unread := [each for each in changed if new.get(each.digest) is each]:
-        extractor = get_extractor()
+        paths = find_videos((s for s in sources if not is_unplugged(s)), exclude, is_unchanged)
+        changed = [path for path in paths if not is_unchanged(path)]
+        self._unchanged = len(paths) - len(changed)
+        if exclude:
+            _say_if_kept(known, sources, exclude)
+        return changed
+
+    def _hashed(self, path: Path) -> VideoFile:
+        with self.database.reading() as db:
+            chosen_before = recordings.stream_of(db, videos.held_by(db, path.resolve()))
+        clip = Clip(path, stream=chosen_before if self.stream is None else self.stream)
+        self._states[path] = _state_of(path)
+        return VideoFile(clip, path.resolve(), videos.signs_of(path), clip.digest())
+
+    def _is_recognised(self, file: VideoFile) -> bool:
+        """Whether the archive has its pictures already. If so, it now knows the file too."""
+        with self.database.reading() as db:
+            video, fps = recordings.with_digest(db, file.digest), setup.source_of(db).settings.fps
+            if not (video or recordings.may_know(db, file.clip)):
+                return False
+        recording = Recording.of(file.clip, fps)
+        with self.database.writing() as db:
+            is_known = storing.recognise(db, file, recording) is not None
+        self._unchanged += is_known
+        return is_known
+
+    def _read_all(self, copies: list[list[VideoFile]]) -> None:
+        """Each list has files with the same bytes, of which one is read."""
+        extractor = self.get_extractor()
         grouper = Grouper(extractor.encoder.same_person, extractor.encoder.poor_bias)
-        with closing(extractor.tracks([each.clip for each in unread])) as streams:
-            for file, (_, stream) in progress.steps(
-                zip(unread, streams, strict=True), "Videos", len(unread)
+        with closing(extractor.tracks([alike[0].clip for alike in copies])) as streams:
+            for (file, *others), (clip, stream) in progress.steps(
+                zip(copies, streams, strict=True), "Videos", len(copies)
             ):
                 try:
-                    footage = _read(file.clip, stream, grouper, extractor.settings.fps)
+                    footage = _read(clip, stream, grouper, extractor.settings.fps)
                 except ClipError as error:
-                    failures.append(error)
+                    self._failures += (
+                        type(error)(f.clip.name, error.reason) for f in [file, *others]
+                    )
                     continue
-                with database.writing() as db:
+                if clip.path and _state_of(clip.path) != self._states[clip.path]:
+                    log.warning("%s is still being written; index it again later", clip.name)
+                    continue
+                with self.database.writing() as db:
                     setup.record_networks(db, extractor)
-                    if videos.with_digest(db, file.digest) is None:  # another run may have it
-                        name_tracks(db, store(db, file, footage, grouper))
-                        added.append(file)
-    with database.writing() as db:
-        known = [(each, videos.with_digest(db, each.digest)) for each in changed]
-        for file, video in known:
-            if video:
-                videos.link(db, file.path, file.signs, video)
-        were_hidden = videos.in_state(db, "replaced")
-        moved = videos.take_stock(db, database.path)
-        neighbours.rebuild_missing(db)
-        hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
-        for video in were_hidden.keys() - hidden.keys():  # it has missed the labels since
-            name_tracks(db, faces.load(db, "video", [video]))
-        return Indexed(
-            videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
-            added=len(added),
-            unchanged=unchanged + sum(video is not None for _, video in known) - len(added),
-            moved=len(moved),
-            missing=len(missing),
-            tracks=value(db, "SELECT count(*) FROM appearances"),
-            missing_videos=tuple(missing.values()),
-            replaced_videos=tuple(path for v, path in hidden.items() if v not in were_hidden),
-            failures=tuple(failures),
-        )
+                    stored = storing.store(db, file, footage, grouper)
+                    for other in others:
+                        storing.link(db, other, stored.video)
+                    if stored.people:
+                        guessing.revise(db, stored.people)
+                    self.guesser.name_new(db, faces.load(db, "video", [stored.video]))
+                self._added += stored.is_added
+                self._unchanged += len(others) + (not stored.is_added)
+
+    def _take_stock(self, to_prune: Sequence[Path]) -> Indexed:
+        with self.database.writing() as db:
+            were_hidden = videos.in_state(db, "replaced")
+            moved = videos.take_stock(db, self.database.path)
+            neighbours.rebuild_missing(db)
+            for video in were_hidden.keys() - videos.in_state(db, "replaced").keys():
+                self.guesser.name_new(db, faces.load(db, "video", [video]))  # it has missed labels
+            pruned = removing.prune(db, to_prune)
+            hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
+            return Indexed(
+                videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
+                added=self._added,
+                unchanged=self._unchanged,
+                moved=len(moved),
+                missing=len(missing),
+                tracks=value(db, "SELECT count(*) FROM appearances"),
+                missing_videos=tuple(missing.values()),
+                replaced_videos=tuple(path for v, path in hidden.items() if v not in were_hidden),
+                failures=tuple(self._failures),
+                removed_videos=pruned.videos,
+            )
 
 
-def store(db: Connection, file: VideoFile, footage: Footage, grouper: Grouper) -> list[StoredTrack]:
-    """Add a video, index its tracks and place them in groups."""
-    video = videos.add(db, file.path, file.digest, footage.duration, footage.timebase)
-    videos.link(db, file.path, file.signs, video)
-    faces.insert(db, video, footage.scene_groups)
-    tracks = faces.load(db, "video", [video])
-    neighbours.store(db, video, tracks)
-    groups.place(db, tracks, grouper)
-    return tracks
+def _say_if_kept(known: Iterable[Path], sources: Sequence[Path], exclude: Sequence[str]) -> None:
+    kept = {
+        path
+        for source in sources
+        for real in [source.resolve()]
+        for path in known
+        if path.is_relative_to(real)
+        and is_excluded(source / path.relative_to(real), source, exclude)
+    }
+    if kept:
+        amount = counted(len(kept), "excluded video")
+        log.warning("The archive still has %s from before; `pml-face remove` drops them", amount)
 
 
-def _survey(
-    database: Database, sources: Iterable[str | os.PathLike[str]]
-) -> tuple[int, list[VideoFile], list[ClipError]]:
-    """How many files are as they were, the others with their hashes, and the unreadable ones."""
-    with database.reading() as db:
-        paths = [path for path in find_videos(sources) if not _is_unplugged(db, path)]
-        signed = [(path, videos.signs_of(path)) for path in paths]
-        others = [(p, signs) for p, signs in signed if not videos.unchanged(db, p.resolve(), signs)]
-    changed, failures = [], []
-    for path, signs in progress.steps(others, "Checking files"):
-        try:
-            changed.append(VideoFile(Clip(path), path.resolve(), signs, Clip(path).digest()))
-        except ClipError as error:
-            failures.append(error)
-    return len(paths) - len(others), changed, failures
-
-
-def _is_unplugged(db: Connection, source: Path) -> bool:
-    """A place that held videos and is now gone or empty is no mistake of the user's."""
-    is_gone = not videos.exists(source) or (source.is_dir() and not any(source.iterdir()))
-    return is_gone and videos.has_any_under(db, source.resolve())
+def _state_of(path: Path) -> tuple[int, int] | None:
+    status = path.stat() if videos.exists(path) else None
+    return status and (status.st_size, status.st_mtime_ns)
 
 
 def _read(clip: Clip, stream: Iterator[TrackBatch], grouper: Grouper, fps: float) -> Footage:
@@ -142,4 +183,4 @@ def _read(clip: Clip, stream: Iterator[TrackBatch], grouper: Grouper, fps: float
     with confined_to(clip.name), progress.task(clip.name, clip.duration()) as update:
         scenes = scene_groups(clip, reported(update), grouper)
         found = [[replace(t, portraits=()) for t in group] for scene in scenes for group in scene]
-        return Footage(found, reached, Timebase.of(clip, fps))
+        return Footage(found, reached, Recording.of(clip, fps))

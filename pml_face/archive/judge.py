@@ -32,6 +32,13 @@ class Judge:
         """The tracks must be whole scene groups."""
         return weigh_groups(self._decide, faces.by_scene_group(tracks))
 
+    def alone(self, tracks: Sequence[StoredTrack]) -> Decisions:
+        """Each track by its own face, whatever its group."""
+        return self._decide([[track] for track in tracks], 1)
+
+    def quality_of(self, name: str) -> float:
+        return float(self._qualities[self.model.gallery.names.index(name)])
+
     def directions(self, name: str) -> list[Floats]:
         """Where in the index to look for a person: their mean, and a few of their clips."""
         means = self._appearances(name)

@@ -1,25 +1,24 @@
-"""What the user has said of tracks: that they are a person, or that they are not."""
+"""What the user has said of tracks: that they are a person, are not, or are to be ignored."""
 
 import logging
 import re
 from collections.abc import Sequence
 
 from pml_face.archive import ids, people
-from pml_face.archive.database import AMONG, Connection, among, column
+from pml_face.archive.connection import AMONG, Connection, among, column
+from pml_face.archive.schema import IGNORED
 from pml_face.errors import DataError, UsageError
-from pml_face.names import counted, person_name
+from pml_face.names import counted, spelling_among
 
 log = logging.getLogger(__name__)
 
 
 def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> tuple[str, list[int]]:
     """Record one change. Returns its summary, and the people whom it concerns."""
-    if not given:
-        raise UsageError("give at least one id of a track or a group")
-    name = person_name(name)
+    name = spelling_among(people.numbers_by_name(db), name)
     known = people.numbers_by_name(db).get(name, 0) if is_them else people.number_of(db, name)
     by_group: dict[int, bool] = {}
-    for kind, number in sorted(ids.parse(text, "tgp") for text in given):  # single tracks come last
+    for kind, number in _parsed(given):
         by_group |= dict.fromkeys(_tracks_of(db, kind, number, known, is_them), kind != "t")
     if not by_group:
         raise DataError("each of those tracks has a label of its own; name them by their own ids")
@@ -29,6 +28,8 @@ def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> tup
     person, change = people.begin_change_of(db, name, summary)
     if is_them:
         _warn_of_overruled(db, list(by_group), person)
+        query = f"UPDATE ignored SET ended = ? WHERE track {AMONG} AND ended IS NULL"
+        db.execute(query, (change, among(by_group)))
     replaced = column(
         db,
         f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL "
@@ -40,6 +41,31 @@ def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> tup
         ((track, person, is_them, is_by_group, change) for track, is_by_group in by_group.items()),
     )
     return summary, list({person, *replaced})
+
+
+def ignore(db: Connection, given: Sequence[str]) -> tuple[str, list[int]]:
+    """The same for what is no face, or nobody of interest. A group keeps its named tracks."""
+    wanted: set[int] = set()
+    for kind, number in _parsed(given):
+        _tracks_of(db, kind, number, 0, is_them=True)
+        own = {"t": "id = ?", "g": '"group" = ? AND person IS NULL', "p": "person = ?"}[kind]
+        wanted.update(
+            column(db, f"SELECT id FROM tracks WHERE {own} AND id NOT IN {IGNORED}", number)
+        )
+    if not wanted:
+        raise DataError("those tracks are ignored already, or have names; give their own ids")
+    change = people.begin_change(db, None, summary := f"Ignored {counted(len(wanted), 'track')}")
+    _warn_of_overruled(db, list(wanted), 0)
+    db.executemany("INSERT INTO ignored VALUES (?, ?, NULL)", ((track, change) for track in wanted))
+    query = f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL AND is_them"
+    return summary, column(db, f"{query} RETURNING person", change, among(wanted))
+
+
+def _parsed(given: Sequence[str]) -> list[tuple[str, int]]:
+    """Single tracks come last, so that their labels stand over their groups'."""
+    if not given:
+        raise UsageError("give at least one id of a track or a group")
+    return sorted(ids.parse(text, "tgp") for text in given)
 
 
 def _tracks_of(db: Connection, kind: str, number: int, person: int, is_them: bool) -> list[int]:
@@ -55,7 +81,9 @@ def _of_group(db: Connection, group: int, person: int, is_them: bool) -> list[in
     A group that has lost some tracks to a name is listed by the rest. A label for it then leaves
     alone what is confirmed, and the guesses from which the user has told that rest apart.
     """
-    tracks = db.execute('SELECT * FROM tracks WHERE "group" = ?', (group,)).fetchall()
+    query = f'SELECT *, id IN {IGNORED} AS is_ignored FROM tracks WHERE "group" = ?'
+    tracks = db.execute(query, (group,)).fetchall()
+    tracks = [track for track in tracks if not track["is_ignored"]] or tracks
     query = f"SELECT * FROM current_labels WHERE track {AMONG}"
     said = db.execute(query, (among(track["id"] for track in tracks),)).fetchall()
     spared = {

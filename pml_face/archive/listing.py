@@ -8,25 +8,46 @@ from pathlib import Path
 
 from pml_face.archive import ids, schema, setup
 from pml_face.archive.answers import ArchiveInfo, Person, Question, TrackInfo, VideoInfo
-from pml_face.archive.database import AMONG, Connection, among, value
+from pml_face.archive.connection import AMONG, Connection, among, value
 from pml_face.archive.videos import Locator, exists
 
-_SHOWN = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
+_PRESENT = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
+_SHOWN = f"{_PRESENT} AND id NOT IN {schema.IGNORED}"
 _TOTALS = (
-    "total(end - start) AS seconds, count(*) AS tracks, count(DISTINCT video) AS videos, "
-    "sum(is_confirmed) AS confirmed, id AS face, max(quality + is_confirmed)"
+    "total(max(0, end - max(start, ifnull(reached, start)))) AS seconds, count(*) AS tracks, "
+    "count(DISTINCT video) AS videos, sum(is_confirmed) AS confirmed, id AS face, "
+    "max(quality + is_confirmed)"
 )
+
+
+def _timed(condition: str) -> str:
+    """The tracks, each with the time that its person's earlier ones have `reached`.
+
+    So a moment counts once, though a mirror shows the person twice.
+    """
+    earlier = "ORDER BY start, id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW"
+    window = f"PARTITION BY person, video {earlier}"
+    return f"(SELECT *, max(end) OVER ({window}) AS reached FROM tracks WHERE {condition})"
+
+
+def _groups(condition: str) -> str:
+    """A group's tracks never share a moment."""
+    return f"""
+    SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face FROM (
+        SELECT "group", {_TOTALS} FROM (SELECT *, NULL AS reached FROM tracks WHERE {condition})
+        GROUP BY "group"
+    )"""
+
+
 # `face` is from the row with the maximum, as SQLite promises.
 _PEOPLE = f"""
 SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
     ifnull(videos, 0), ifnull(confirmed, 0), 't' || face
 FROM current_names LEFT JOIN (
-    SELECT person, {_TOTALS} FROM tracks WHERE person NOT NULL AND {_SHOWN} GROUP BY person
+    SELECT person, {_TOTALS} FROM {_timed(f"person NOT NULL AND {_SHOWN}")} GROUP BY person
 ) USING (person)"""
-_GROUPS = f"""
-SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face FROM (
-    SELECT "group", {_TOTALS} FROM tracks WHERE person IS NULL AND {_SHOWN} GROUP BY "group"
-)"""
+_GROUPS = _groups(f"person IS NULL AND {_SHOWN}")
+_IGNORED_GROUPS = _groups(f"{_PRESENT} AND id IN {schema.IGNORED}")
 #: For each kind of id: where it is listed, and which tracks are its own.
 _OWNERS = {
     "t": ("tracks WHERE id = ?", "id = ?1"),
@@ -59,8 +80,14 @@ class Lister:
             for query, is_named in [(_PEOPLE, True), (_GROUPS, False)]
             if named in (None, is_named)
         ]
+        return self._people(" UNION ALL ".join(kinds), limit, offset)
+
+    def ignored(self, limit: int | None) -> list[Person]:
+        return self._people(_IGNORED_GROUPS, limit, 0)
+
+    def _people(self, query: str, limit: int | None, offset: int) -> list[Person]:
         rows = self._db.execute(
-            f"{' UNION ALL '.join(kinds)} ORDER BY seconds DESC, key LIMIT ? OFFSET ?",
+            f"{query} ORDER BY seconds DESC, key LIMIT ? OFFSET ?",
             (-1 if limit is None else limit, offset),
         )
         return [Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows]
@@ -71,7 +98,7 @@ class Lister:
         name = value(
             self._db, "SELECT name FROM current_names WHERE 'p' || person = ?", f"{kind}{number}"
         )
-        query = f"SELECT {_TOTALS} FROM tracks WHERE {_OWNERS[kind][1]} AND {_SHOWN}"
+        query = f"SELECT {_TOTALS} FROM {_timed(f'{_OWNERS[kind][1]} AND {_SHOWN}')}"
         seconds, tracks, videos, confirmed, face, _ = self._db.execute(query, (number,)).fetchone()
         return Person(
             f"{kind}{number}",
@@ -91,13 +118,18 @@ class Lister:
         self._check_exists(kind, number)
         rows = self._db.execute(
             f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND ifnull(is_confirmed = ?2, 1) "
-            "ORDER BY id LIMIT ?3 OFFSET ?4",
-            (number, confirmed, -1 if limit is None else limit, offset),
+            f"AND (?5 OR id NOT IN {schema.IGNORED}) ORDER BY id LIMIT ?3 OFFSET ?4",
+            (number, confirmed, -1 if limit is None else limit, offset, kind == "t"),
         )
         return list(map(self._track, rows))
 
     def tracks_by_id(self, numbers: Iterable[int]) -> dict[int, TrackInfo]:
-        rows = self._db.execute(f"SELECT * FROM appearances WHERE id {AMONG}", (among(numbers),))
+        """Those of hidden videos too."""
+        rows = self._db.execute(
+            "SELECT tracks.*, path, name FROM tracks JOIN videos ON videos.id = video "
+            f"LEFT JOIN current_names USING (person) WHERE tracks.id {AMONG} ORDER BY path, start",
+            (among(numbers),),
+        )
         return {row["id"]: self._track(row) for row in rows}
 
     def videos(self, only: int | None = None) -> list[VideoInfo]:
@@ -144,6 +176,7 @@ class Lister:
             people={each.person or "": each.tracks for each in self.people(True, None, 0)},
             labels=value(db, "SELECT count(*) FROM current_labels"),
             clips=value(db, "SELECT count(*) FROM clips WHERE ended IS NULL"),
+            ignored=value(db, f"SELECT count(*) FROM {schema.IGNORED}"),
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
         )
 

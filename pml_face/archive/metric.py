@@ -5,7 +5,7 @@ import json
 import safetensors.numpy
 
 from pml_face.archive import setup
-from pml_face.archive.database import Connection, decoding, value
+from pml_face.archive.connection import Connection, decoding, plausible, value
 from pml_face.recognizer.fit_record import fit_from, record_of
 from pml_face.recognizer.model import Fit, Gallery, Source
 from pml_face.settings import Training
@@ -18,7 +18,8 @@ def latest(db: Connection) -> tuple[Training, Fit] | None:
     if not (row := db.execute("SELECT record, arrays FROM fits ORDER BY id DESC").fetchone()):
         return None
     record = json.loads(row["record"])
-    return Training(**record["training"]), fit_from(record, safetensors.numpy.load(row["arrays"]))
+    arrays = {key: plausible(each) for key, each in safetensors.numpy.load(row["arrays"]).items()}
+    return Training(**record["training"]), fit_from(record, arrays)
 
 
 def training_of(db: Connection) -> Training:

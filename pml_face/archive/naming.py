@@ -9,8 +9,9 @@ from itertools import groupby
 
 import numpy as np
 
-from pml_face.archive.database import AMONG, Connection, among
+from pml_face.archive.connection import AMONG, Connection, among, column
 from pml_face.archive.faces import INSTANT
+from pml_face.archive.schema import IGNORED
 
 _BY_GROUP = -1.0  # weaker than any margin that names
 _MOST_OUTBID = 0.25  # of a scene group. Fewer tracks may be strays in it
@@ -51,6 +52,7 @@ class _Labels:
 
     def __init__(self, db: Connection) -> None:
         self.yes: dict[int, int] = {}
+        self._ignored = set(column(db, f"SELECT * FROM {IGNORED}"))
         self._no: set[tuple[int, int]] = set()
         self._no_group: set[tuple[int, int]] = set()
         self._votes: defaultdict[int, Counter[int]] = defaultdict(Counter)
@@ -78,7 +80,7 @@ class _Labels:
         return None
 
     def _allows(self, track: sqlite3.Row, person: int) -> bool:
-        is_denied = (track["id"], person) in self._no
+        is_denied = (track["id"], person) in self._no or track["id"] in self._ignored
         return not is_denied and (track["group"], person) not in self._no_group
 
     def _count(self, db: Connection) -> dict[int, int]:
@@ -86,7 +88,7 @@ class _Labels:
         labelled = {group: set(own) for group, own in self._votes.items()}
         guessed = f'SELECT id, "group", nearest FROM tracks WHERE "group" {AMONG} AND margin >= 0'
         for track, group, person in db.execute(guessed, (among(self.groups),)):
-            if track not in self.yes and (track, person) not in self._no:
+            if not (track in self.yes or track in self._ignored or (track, person) in self._no):
                 self._votes[group][person] += 1
         return {
             group: person

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pml_face.archive import faces
-from pml_face.archive.database import Connection, column, decoding, value
+from pml_face.archive.connection import Connection, column, decoding, value
 from pml_face.archive.faces import StoredTrack
 from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.matching.neighbours import CODE_BYTES, Codes, codes_of, shortlist

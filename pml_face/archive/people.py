@@ -1,12 +1,13 @@
 """Who is in the archive: names, and the record of changes by which each can be undone.
 
-A row of `names`, `labels` or `clips` is `made` by one change and may be `ended` by a later one.
-Deleting the last change therefore undoes it.
+A row of `names`, `labels`, `ignored` or `clips` is `made` by one change and may be `ended` by a
+later one. Deleting the last change therefore undoes it.
 """
 
-from pml_face.archive.database import AMONG, Connection, among, column, value
+from pml_face.archive import history
+from pml_face.archive.connection import AMONG, Connection, among, column, value
 from pml_face.errors import DataError, NotFoundError
-from pml_face.names import person_name
+from pml_face.names import spelling_among
 from pml_face.settings import not_one_of
 
 _HISTORIES = ("names", "labels", "clips")
@@ -18,11 +19,15 @@ def numbers_by_name(db: Connection) -> dict[str, int]:
 
 def number_of(db: Connection, name: str) -> int:
     known = numbers_by_name(db)
-    if (name := person_name(name)) in known:
+    if (name := spelling_among(known, name)) in known:
         return known[name]
     if not known:
         raise NotFoundError(f"unknown person {name!r}; nobody in this archive has a name yet")
     raise NotFoundError(not_one_of("person", name, list(known)))
+
+
+def name_of(db: Connection, person: int) -> str:
+    return value(db, "SELECT name FROM current_names WHERE person = ?", person)
 
 
 def begin_change(db: Connection, person: int | None, summary: str) -> int:
@@ -41,7 +46,8 @@ def begin_change_of(db: Connection, name: str, summary: str) -> tuple[int, int]:
 
 def rename(db: Connection, old: str, new: str) -> str:
     """Onto a name that exists, the two people merge. Returns what was done."""
-    person, old, new = number_of(db, old), person_name(old), person_name(new)
+    person = number_of(db, old)
+    old, new = name_of(db, person), spelling_among(numbers_by_name(db), new)
     if old == new:
         return f"{old} has that name already"
     heir = numbers_by_name(db).get(new, person)
@@ -74,26 +80,29 @@ def undo(db: Connection, only: int | None) -> tuple[str, list[int]]:
     return last["summary"], concerned
 
 
-def erase(db: Connection, person: int) -> list[int]:
-    """Delete a person with their history, and everybody merged into them. Returns them all."""
-    erased = column(
+def merged_into(db: Connection, person: int) -> list[int]:
+    """The person, and everybody who has become part of them."""
+    return column(
         db,
         "WITH RECURSIVE merged(id) AS (VALUES (?) UNION SELECT names.person FROM merged "
         "JOIN changes ON changes.person = merged.id JOIN names ON ended = changes.id) "
         "SELECT id FROM merged",
         person,
     )
+
+
+def erase(db: Connection, person: int) -> list[int]:
+    """Delete a person with their history. Returns those who get back labels that they had lost."""
+    erased = merged_into(db, person)
     _erase_from_others_past(db, person)
-    # Labels that theirs had replaced were wrong, and must not come back.
-    theirs = f"SELECT id FROM changes WHERE person {AMONG}"
-    db.execute(f"DELETE FROM labels WHERE ended IN ({theirs})", (among(erased),))
+    replaced = history.take_replaced(db, erased)
     db.execute(f"DELETE FROM people WHERE id {AMONG}", (among(erased),))
-    return erased
+    return [each for said in replaced for each in history.reinstate(db, said)]
 
 
 def _erase_from_others_past(db: Connection, person: int) -> None:
     """Somebody else may have had their name by mistake."""
-    name = value(db, "SELECT name FROM current_names WHERE person = ?", person)
+    name = name_of(db, person)
     db.execute(
         "UPDATE changes SET summary = 'A change under a name that is forgotten' "
         "WHERE instr(summary, ?1) AND EXISTS (SELECT 1 FROM names WHERE name = ?1 "

@@ -1,7 +1,14 @@
 """The archive's tables. docs/archive-format.md describes them.
 
 Migration n takes format n − 1 to format n. Add new ones at the end, and never change an old one.
+They only add tables, so that an old archive on a read-only disk can be given empty ones.
 """
+
+import sqlite3
+from contextlib import closing
+from functools import cache
+
+from pml_face.archive.connection import Connection, column, value
 
 APPLICATION_ID = 0x504D4C41  # "PMLA"
 
@@ -118,4 +125,85 @@ CREATE VIEW appearances AS
     WHERE state != 'replaced';
 """
 
-MIGRATIONS = [_FORMAT_1]
+_FORMAT_2 = """
+CREATE TABLE digests (digest TEXT PRIMARY KEY, video INTEGER NOT NULL);
+CREATE INDEX digests_by_video ON digests (video);
+CREATE TABLE recordings (
+    video INTEGER PRIMARY KEY,
+    stream INTEGER,
+    lead REAL NOT NULL,
+    has_sound INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    opening BLOB,
+    checksums BLOB,
+    frame_seconds REAL
+);
+CREATE INDEX recordings_by_opening ON recordings (opening);
+CREATE TABLE marks (
+    video INTEGER NOT NULL,
+    places BLOB NOT NULL,
+    person INTEGER REFERENCES people ON DELETE CASCADE,
+    is_them INTEGER NOT NULL,
+    is_by_group INTEGER NOT NULL,
+    made INTEGER REFERENCES changes ON DELETE CASCADE
+);
+CREATE INDEX marks_by_video ON marks (video);
+CREATE TABLE ignored (
+    track INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE,
+    made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,
+    ended INTEGER REFERENCES changes ON DELETE SET NULL
+);
+CREATE INDEX ignored_by_track ON ignored (track);
+"""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+#: The ids of the tracks that the user wants to hear no more of.
+IGNORED = "(SELECT track FROM ignored WHERE ended IS NULL)"
+
+_TABLES = "SELECT sql FROM sqlite_master WHERE sql NOT NULL"
+
+
+def migrate(db: Connection, version: int) -> None:
+    _run(db, MIGRATIONS[version:])
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def pretend_migrated(db: Connection) -> None:
+    later = MIGRATIONS[value(db, "PRAGMA user_version") :]
+    _run(db, [script.replace("CREATE TABLE", "CREATE TEMP TABLE") for script in later])
+
+
+def has_its_tables(db: Connection) -> bool:
+    """Whether all that its format should have is there, to the letter. Users may add views."""
+    return _made_by(*MIGRATIONS[: value(db, "PRAGMA user_version")]) <= set(column(db, _TABLES))
+
+
+def is_sound(db: Connection) -> bool:
+    """Reads the whole file: its pages, the links between its rows, and each cell's type."""
+    if value(db, "PRAGMA integrity_check(1)") != "ok" or not has_its_tables(db):
+        return False
+    columns = db.execute(
+        "SELECT m.name, c.name, c.type, m.sql FROM sqlite_master m, pragma_table_info(m.name) c "
+        "WHERE m.type = 'table' AND c.name != 'path'"  # which may be bytes
+    ).fetchall()
+    return not value(db, "PRAGMA foreign_key_check") and not any(
+        value(
+            db, f"SELECT 1 FROM {table} WHERE typeof(\"{name}\") NOT IN ('null', '{kind.lower()}')"
+        )
+        for table, name, kind, sql in columns
+        if kind and sql in _made_by(*MIGRATIONS)
+    )
+
+
+@cache
+def _made_by(*scripts: str) -> set[str]:
+    with closing(sqlite3.connect(":memory:")) as db:
+        _run(db, list(scripts))
+        return set(column(db, _TABLES))
+
+
+def _run(db: Connection, scripts: list[str]) -> None:
+    for script in scripts:
+        for statement in script.split(";\n"):  # `executescript` would commit
+            db.execute(statement)

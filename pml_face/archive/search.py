@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from pml_face.archive import faces, metric, setup
 from pml_face.archive.answers import Found
-from pml_face.archive.database import Connection
+from pml_face.archive.connection import Connection, column
 from pml_face.archive.judge import Judge
 from pml_face.archive.listing import Lister
 from pml_face.archive.neighbours import Neighbours
+from pml_face.archive.schema import IGNORED
 from pml_face.recognizer.model import Gallery, Model
 from pml_face.recognizer.strangers import StrangerRule
 from pml_face.settings import Overrides
@@ -46,7 +47,9 @@ def find(db: Connection, lister: Lister, judge: Judge, top: int, person: int | N
             track: bool(is_them) for track, is_them in db.execute(query + " ORDER BY 2", (person,))
         }
     verdicts = judge.weigh(faces.load(db, "scene_group", candidates))
-    ranked = sorted(verdicts, key=lambda track: (verdicts[track].distance, track.id))[:top]
+    ignored = set(column(db, f"SELECT * FROM {IGNORED}"))
+    wanted = (track for track in verdicts if track.id not in ignored)
+    ranked = sorted(wanted, key=lambda track: (verdicts[track].distance, track.id))[:top]
     described = lister.tracks_by_id(track.id for track in ranked)
     return [
         Found(

@@ -1,9 +1,10 @@
 """The settings that an archive remembers, so that all its features can be compared."""
 
 import json
+import secrets
 from typing import Any
 
-from pml_face.archive.database import Connection, decoding, value
+from pml_face.archive.connection import Connection, decoding, value
 from pml_face.data import Extractor
 from pml_face.errors import UsageError
 from pml_face.recognizer.model import Source
@@ -17,6 +18,11 @@ def read(db: Connection, key: str) -> Any:
 
 def write(db: Connection, key: str, setting: Any) -> None:
     db.execute("REPLACE INTO settings VALUES (?, ?)", (key, json.dumps(setting)))
+
+
+def begin_era(db: Connection) -> None:
+    """Tell every program that holds the gallery in memory that stored faces have changed."""
+    write(db, "era", secrets.token_hex(8))
 
 
 @decoding()

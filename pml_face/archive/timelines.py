@@ -4,21 +4,29 @@ import math
 import sqlite3
 from collections.abc import Iterator
 
-from pml_face.archive import faces, setup
-from pml_face.archive.database import Connection
+from pml_face.archive import faces, recordings, setup
+from pml_face.archive.connection import Connection, column
 from pml_face.archive.judge import Judge
+from pml_face.archive.schema import IGNORED
 from pml_face.archive.videos import timebase_of
 from pml_face.timeline import Interval, Timeline
 from pml_face.timeline.intervals import IntervalBuilder
 from pml_face.timeline.naming import NamedTrack
 
 
-def videos_with(db: Connection, person: int | None) -> list[sqlite3.Row]:
-    return db.execute(
-        "SELECT * FROM videos WHERE state != 'replaced' "
+def videos_with(db: Connection, person: int | None) -> list[int]:
+    return column(
+        db,
+        "SELECT id FROM videos WHERE state != 'replaced' "
         "AND (?1 IS NULL OR id IN (SELECT video FROM tracks WHERE person = ?1)) ORDER BY path",
-        (person,),
-    ).fetchall()
+        person,
+    )
+
+
+def origins(db: Connection) -> list[str]:
+    """Of the timelines of every video that the archive has or had."""
+    query = "SELECT digest FROM videos UNION SELECT digest FROM digests"
+    return column(db, query)
 
 
 def timeline_of(
@@ -39,18 +47,27 @@ def timeline_of(
     found += builder.close(math.inf)
     found.sort(key=lambda interval: (interval.start, interval.end))
     return Timeline(
-        path, video["duration"], tuple(found), timebase=timebase_of(video), digest=video["digest"]
+        path,
+        video["duration"],
+        tuple(found),
+        timebase=timebase_of(db, video, path),
+        digests=tuple(recordings.digests_of(db, video["id"])),
+        stream=recordings.stream_of(db, video["id"]),
+        only=person,
+        origin=video["digest"],
     )
 
 
 def _named_tracks(db: Connection, video: int, judge: Judge | None) -> Iterator[NamedTrack]:
-    query = "SELECT id, name, is_confirmed FROM appearances WHERE video = ?"
+    query = (
+        f"SELECT id, name, is_confirmed FROM appearances WHERE video = ? AND id NOT IN {IGNORED}"
+    )
     rows = {row["id"]: row for row in db.execute(query, (video,))}
     nearest: dict[int, tuple[str | None, float, float]] = {}
     if judge:
         for stored, verdict in judge.weigh(faces.load(db, "video", [video])).items():
             name = judge.model.gallery.names[verdict.nearest]
             nearest[stored.id] = name, verdict.distance, verdict.margin
-    for track in faces.whole_tracks(db, video):
+    for track in (each for each in faces.whole_tracks(db, video) if each.id in rows):
         row, opinion = rows[track.id], nearest.get(track.id, (None, math.inf, -math.inf))
         yield NamedTrack(track, row["name"], *opinion, is_confirmed=bool(row["is_confirmed"]))

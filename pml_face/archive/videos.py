@@ -2,12 +2,14 @@
 
 import os
 import sqlite3
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
-from pml_face.archive import setup
-from pml_face.archive.database import Connection, as_cell, column, value
+from pml_face.archive import recordings, setup
+from pml_face.archive.connection import Connection, as_cell, column, decoding, value
 from pml_face.digests import signs_of_change
+from pml_face.errors import ClipError
 from pml_face.media import Clip
 from pml_face.media.timebase import Timebase
 
@@ -47,14 +49,36 @@ def signs_of(path: Path) -> str:
     return " ".join(map(str, signs[:3])) if signs else ""
 
 
-def unchanged(db: Connection, path: Path, signs: str) -> int | None:
-    """The video that this file held when it last had these signs."""
-    query = "SELECT video FROM files WHERE path = ? AND signs = ? AND signs != ''"
-    return value(db, query, as_cell(str(path)), signs)
+def is_gone(source: Path) -> bool:
+    """Whether it is missing or empty, as the place of an unplugged disk is."""
+    return not exists(source) or (source.is_dir() and not any(source.iterdir()))
 
 
-def with_digest(db: Connection, digest: str) -> int | None:
-    return value(db, "SELECT id FROM videos WHERE digest = ?", digest)
+def known_files(db: Connection) -> dict[Path, tuple[str, int | None]]:
+    """Each file's signs and chosen stream. One whose pictures are not known yet has no signs."""
+    rows = db.execute(
+        "SELECT path, iif(recordings.video, signs, ''), stream "
+        "FROM files LEFT JOIN recordings USING (video)"
+    )
+    return {Path(os.fsdecode(path)): (signs, stream) for path, signs, stream in rows}
+
+
+def held_by(db: Connection, path: Path) -> int | None:
+    """The video that this file held when it was last indexed."""
+    return value(db, "SELECT video FROM files WHERE path = ?", as_cell(str(path)))
+
+
+def has_other_file(db: Connection, video: int, besides: Path) -> bool:
+    paths = column(db, "SELECT path FROM files WHERE video = ?", video)
+    return any(exists(path) for path in paths if Path(os.fsdecode(path)) != besides)
+
+
+def is_listed(db: Connection, video: int) -> bool:
+    return duration_of(db, video) is not None
+
+
+def duration_of(db: Connection, video: int) -> float:
+    return value(db, "SELECT duration FROM videos WHERE id = ?", video)
 
 
 def in_state(db: Connection, state: str) -> dict[int, str]:
@@ -68,25 +92,29 @@ def is_at(db: Connection, video: int, path: Path) -> bool:
     signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
     if any(each.split()[:2] == signs_of(path).split()[:2] for each in signs):
         return True
-    return with_digest(db, Clip(path).digest()) == video
+    digest = Clip(path, stream=recordings.stream_of(db, video)).digest()
+    return recordings.with_digest(db, digest) == video
 
 
-def has_any_under(db: Connection, folder: Path) -> bool:
-    paths = column(db, "SELECT path FROM files")
-    return any(Path(os.fsdecode(path)).is_relative_to(folder) for path in paths)
-
-
-def add(db: Connection, path: Path, digest: str, duration: float, timebase: Timebase) -> int:
-    row = (digest, as_cell(str(path)), duration, str(timebase.rate), timebase.timecode)
-    return value(db, "INSERT INTO videos VALUES (NULL,?,?,'present',?,?,?) RETURNING id", *row)
+def add(db: Connection, video: int | None, path: Path, digest: str, duration: float) -> int:
+    """A video that was removed and has come back is given its old id."""
+    query = "INSERT INTO videos VALUES (?,?,?,'present',?,NULL,NULL) RETURNING id"
+    return value(db, query, video, digest, as_cell(str(path)), duration)
 
 
 def link(db: Connection, path: Path, signs: str, video: int) -> None:
     db.execute("REPLACE INTO files VALUES (?, ?, ?)", (as_cell(str(path)), video, signs))
 
 
-def timebase_of(video: sqlite3.Row) -> Timebase:
-    return Timebase(Fraction(video["rate"]), video["timecode"])
+def timebase_of(db: Connection, video: sqlite3.Row, path: str) -> Timebase:
+    query = "SELECT lead, has_sound FROM recordings WHERE video = ?"
+    known = db.execute(query, (video["id"],)).fetchone()
+    if known is None:  # archive format 1 did not note these, so the file is asked
+        with suppress(ClipError):
+            return Timebase.of(Clip(path), setup.source_of(db).settings.fps)
+    with decoding():
+        lead, has_sound = known or (0.0, False)
+        return Timebase(Fraction(video["rate"]), video["timecode"], lead, bool(has_sound))
 
 
 def take_stock(db: Connection, archive: Path) -> set[int]:

@@ -7,7 +7,18 @@ from importlib import metadata
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from pml_face.cli import archive, console, demo, gallery, service, studies, timeline, upkeep
+from pml_face.cli import (
+    archive,
+    console,
+    demo,
+    gallery,
+    keeping,
+    service,
+    studies,
+    timeline,
+    upkeep,
+    wildcards,
+)
 from pml_face.errors import PmlFaceError, UsageError
 
 app = App(
@@ -35,6 +46,10 @@ _add_group(
     archive.label,
     archive.undo,
     archive.export,
+    keeping.remove,
+    keeping.erase,
+    keeping.backup,
+    keeping.restore,
 )
 _add_group("Keep running", service.serve, service.watch)
 _add_group(
@@ -57,6 +72,8 @@ _INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 some input or the job failed, 2 wrong usage."""
     tokens = list(sys.argv[1:] if arguments is None else arguments)
+    if os.name == "nt":
+        tokens = wildcards.expanded(tokens)
     debug = "--debug" in tokens
     console.allow_any_name()
     try:

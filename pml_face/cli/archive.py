@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import pml_face
 from pml_face.cli import console
 from pml_face.cli.intervals import OutputFlags, checked_outputs, show_and_write
-from pml_face.cli.options import FeatureFlags, Force, Json, ReadingFlags, given, pointing
+from pml_face.cli.options import FeatureFlags, Force, Json, ReadingFlags, given, pointing, require
 from pml_face.errors import UsageError
 from pml_face.names import counted, listing
 from pml_face.report.formats import clock
@@ -25,6 +25,8 @@ def index(
     archive: Path,
     /,
     *videos: str,
+    exclude: list[str] | None = None,
+    prune: bool = False,
     features: FeatureFlags | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
@@ -37,16 +39,30 @@ def index(
         The file, by convention NAME.pmla. A new one remembers the feature flags.
     videos
         Videos, or folders to search for them.
+    exclude
+        Pass over files and folders that fit this pattern, such as Proxy or '*.lrv'. Give it again
+        for more.
+    prune
+        Remove the videos that are no longer in these folders.
     """
-    done = pml_face.Archive.create(archive, **given(features, reading)).index(videos)
+    if prune:
+        require(videos, "folder to prune")
+    is_new, done = not archive.exists(), None
+    opened = pml_face.Archive.create(archive, **given(features, reading))
+    try:
+        done = opened.index(videos, exclude=exclude or (), prune=prune)
+    finally:
+        if is_new and (done is None or done.failures) and not opened.paths() + opened.names():
+            archive.unlink()
     if json:
         failures = [error.to_json() for error in done.failures]
         console.show_json(vars(done) | {"failures": failures})
-    else:
+    elif archive.exists():
         moved = f" ({done.moved} moved)" if done.moved else ""
         console.say(
             f"{archive}: {counted(done.tracks, 'track')} in {counted(done.videos, 'video')}; "
             f"{done.added} added, {done.unchanged} unchanged{moved}, {done.missing} missing"
+            + (f", {len(done.removed_videos)} pruned" if prune else "")
         )
     if done.missing:
         console.warn(f"Missing, and kept with their labels: {listing(done.missing_videos)}")
@@ -116,30 +132,38 @@ def find(
         console.say(_GUESSES)
 
 
-def people(archive: Path, /, *, top: int | None = None, json: Json = False) -> None:
+def people(
+    archive: Path, /, *, top: int | None = None, ignored: bool = False, json: Json = False
+) -> None:
     """List named people and unnamed groups, by screen time.
 
     Parameters
     ----------
     top
         List only so many.
+    ignored
+        List the groups of ignored tracks instead.
     """
-    listed = pml_face.Archive(archive).people(limit=top)
+    opened = pml_face.Archive(archive)
+    listed = opened.ignored(top) if ignored else opened.people(limit=top)
     if json:
         console.show_json(listed)
     elif listed:
         numeric = ["On screen", "Tracks", "Confirmed", "Videos"]
         console.show_table(map(_person_row, listed), numeric)
+    elif ignored:
+        console.say("Nothing is ignored.")
     else:
         console.say("There are no faces yet. `pml-face index` adds videos.")
 
 
 def label(
     archive: Path,
-    name: str,
+    name: str | None = None,
     /,
     *ids: str,
     is_not: Annotated[bool, Parameter(name="--not")] = False,
+    ignore: bool = False,
     json: Json = False,
 ) -> None:
     """Name groups or tracks. The person's other tracks are then named too.
@@ -150,8 +174,14 @@ def label(
         As find and people print them, such as g3 or t120.
     is_not
         Say that they are not this person.
+    ignore
+        Give only ids, of what is no face or nobody of interest. It is left out of every answer.
     """
-    show_change(pml_face.Archive(archive).label(name, ids, is_them=not is_not), json)
+    if name is None or (ignore and is_not):
+        raise UsageError("give a name and ids, with or without --not, or give --ignore and ids")
+    opened = pml_face.Archive(archive)
+    change = opened.ignore([name, *ids]) if ignore else opened.label(name, ids, is_them=not is_not)
+    show_change(change, json)
 
 
 def undo(archive: Path, /, *, json: Json = False) -> None:
@@ -189,7 +219,13 @@ def export(
     timelines = list(opened.timelines(max_gap, person=person, keep_boxes=wanted.needs_boxes))
     if model:
         opened.recognizer(person).save(model, force)
-    return show_and_write(timelines, wanted, person, force, json, videos)
+    status = show_and_write(timelines, wanted, person, force, json, videos)
+    if wanted.has_cuts:  # also those of other people, and of videos that were removed
+        everybody = list(opened.timelines(max_gap)) if person else timelines
+        for failure in wanted.withdraw_cuts([*everybody, *timelines], opened.origins(), videos):
+            console.error(failure)
+            status = 1
+    return status
 
 
 def show_change(change: "Change", json: bool, prefix: str = "") -> None:
@@ -217,6 +253,8 @@ def show_info(path: Path, json: bool) -> None:
     )
     if summary.replaced:
         console.say(f"Hidden, as another took their place: {counted(summary.replaced, 'video')}")
+    if summary.ignored:
+        console.say(f"Ignored: {counted(summary.ignored, 'track')}")
     if summary.undo:
         console.say(f"Next to undo: {summary.undo}")
     rows = ({"Person": person, "Tracks": tracks} for person, tracks in summary.people.items())
@@ -227,7 +265,7 @@ def _found_row(found: "Found") -> dict[str, object]:
     return {
         "Track": found.track,
         "Group": found.group,
-        "Video": _shortened(found.video),
+        "Video": shortened(found.video),
         "Start": clock(found.start),
         "End": clock(found.end),
         "Distance": f"{found.distance:.2f}",
@@ -247,7 +285,7 @@ def _person_row(person: "Person") -> dict[str, object]:
     }
 
 
-def _shortened(path: str) -> str:
+def shortened(path: str) -> str:
     with suppress(ValueError):
         return os.fspath(Path(path).relative_to(Path.cwd()))
     return path

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -50,6 +51,21 @@ def warn(message: str) -> None:
 
 def error(message: str) -> None:
     remark(message, "Error: ", "bold red")
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def ask(question: str) -> str:
+    """The answer, which is empty if the input ends."""
+    _errors.print(_text(question), end="")
+    return sys.stdin.readline()
+
+
+def as_argument(part: object) -> str:
+    """For a command that the user may copy, in which a path must not read as a flag."""
+    return f"./{part}" if isinstance(part, Path) and str(part)[0] == "-" else str(part)
 
 
 def show_json(value: Any) -> None:

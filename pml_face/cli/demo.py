@@ -35,7 +35,7 @@ def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json 
     ]
     results = []
     for command in commands:
-        arguments = list(map(_as_argument, command))
+        arguments = list(map(console.as_argument, command))
         line = shlex.join(["pml-face", *arguments])
         if json:
             with redirect_stdout(io.StringIO()) as printed:
@@ -54,9 +54,5 @@ def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json 
         console.say(f"{made.probe.name} was made from unseen photos of {made.probe_person}.")
         console.say(f"Open {out / 'scan.html'} to see who appears when.")
         console.say("To name the faces in the app (it needs the extra `serve`), run:")
-        console.say(shlex.join(["pml-face", "serve", _as_argument(archive)]), "bold")
+        console.say(shlex.join(["pml-face", "serve", console.as_argument(archive)]), "bold")
     return 0
-
-
-def _as_argument(part: object) -> str:
-    return f"./{part}" if isinstance(part, Path) and str(part)[0] == "-" else str(part)

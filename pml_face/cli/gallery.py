@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import pml_face
-from pml_face.cli import archive, console
+from pml_face.cli import archive, console, keeping
 from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import (
     FeatureFlags,
@@ -242,22 +242,28 @@ def forget(
     *,
     clip: str | None = None,
     tracks: bool = False,
+    name_only: bool = False,
+    dry_run: keeping.DryRun = False,
     json: Json = False,
 ) -> None:
-    """Remove a person: refit without them, and delete their clips' cached features.
+    """Remove a person for good, with what was learned and cached of them.
 
     Parameters
     ----------
     clip
         Remove only this clip of theirs.
     tracks
-        In an archive, also delete every track that carries their name.
+        In an archive, erase their faces too: those that are confirmed or match by themselves.
+    name_only
+        In an archive, erase the name and its labels, and leave their faces searchable.
     """
     if is_archive(model):
-        archive.show_change(pml_face.Archive(model).forget(person, clip, tracks=tracks), json)
+        keeping.forget_in(model, person, clip, tracks, name_only, dry_run, json)
         return
-    if tracks:
-        raise UsageError("--tracks is for an archive; a model holds no tracks")
+    if tracks or name_only or dry_run:
+        raise UsageError(
+            "--tracks, --name-only and --dry-run are for an archive; a model holds no tracks"
+        )
     with pml_face.Recognizer.editing(model) as recognizer:
         recognizer.forget(person, clip)
     _show_change(recognizer, model, f"Forgot {clip or person} and refitted", json)

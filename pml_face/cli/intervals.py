@@ -69,7 +69,7 @@ def show_and_write(
     if json:
         console.show_json(list(map(interval_row, intervals)))
     elif intervals:
-        console.show_table(map(_row, intervals), numeric=["Start", "End", "Distance"])
+        console.show_table(map(_row, intervals), numeric=["Start", "End", "On screen", "Distance"])
     elif len(failures) < len(timelines) or not timelines:
         console.say(f"{person} was not found" if person else "Nobody was found")
     failures += outputs.write(timelines, force, among)
@@ -86,6 +86,7 @@ def _row(interval: "Interval") -> dict[str, str]:
         "Person": caption(interval) if interval.person else f"({UNKNOWN})",
         "Start": clock(interval.start),
         "End": clock(interval.end),
+        "On screen": clock(interval.seconds),
         "Distance": f"{interval.distance:.2f}" if interval.nearest else "",
         "Nearest": "" if interval.person else interval.nearest or "",
     }

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON, for programs.")]
 Force = Annotated[
-    bool, Parameter(name="--force", help="Let an output replace a file of another kind.")
+    bool,
+    Parameter(name="--force", help="Let an output replace a file that was changed or is not ours."),
 ]
 
 _FEATURES, _LEARNING, _NAMING, _READING = map(
@@ -34,7 +35,7 @@ class FeatureFlags:
     fps: float | None = None
     """Frames sampled each second (default 5)."""
     min_face: int | None = None
-    """Smallest face to look for, in pixels (default 1/32 of the frame, at least 20)."""
+    """Smallest face to look for, in pixels (default 20 in SD, 34 in 1080p, 45 in 4K)."""
     onnx_mean: float | None = None
     """Subtracted from an onnx network's input (default 127.5)."""
     onnx_std: float | None = None
@@ -88,6 +89,8 @@ class ReadingFlags:
     """Processes that read at once (default: one for every two minutes, up to the cores)."""
     scheduler: str | None = None
     """Address of a Dask scheduler to spread the clips over."""
+    stream: int | None = None
+    """Which stream to read, in files with several, as the warning about them numbers it."""
     no_cache: bool | None = None
     """Neither read nor write cached features."""
 
@@ -128,8 +131,6 @@ def check_outputs(
     outputs: list[tuple[Path | None, OutputKind]], inputs: Iterable[str | Path | None], force: bool
 ) -> None:
     """Refuse, before any long work, a file that cannot be written or would replace the user's."""
-    from pml_face.data.dataset import is_users_data
-
     taken = {Path(path).resolve() for path in inputs if path}
     for path, kind in outputs:
         if path is None:
@@ -141,10 +142,6 @@ def check_outputs(
         try:
             kind.check(path, force)
         except OutputError as error:
-            if is_users_data(path):
-                raise UsageError(
-                    f"{path} is a clip or a data set; name another file, or pass --force"
-                ) from error
             raise UsageError(str(error)) from error
         taken.add(path.resolve())
         check_folders(path.parent)

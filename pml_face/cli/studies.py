@@ -117,7 +117,7 @@ def evaluate(
     if report:
         from pml_face.report.evaluation import write_evaluation_report
 
-        write_evaluation_report(result, report)
+        write_evaluation_report(result, report, force)
 
 
 def extract(

@@ -101,13 +101,12 @@ def cluster(
     inputs = [*videos, *files_named(features, reading)]
     check_outputs([(report, CONTACT_SHEET)], [*inputs, out], force)
     if out:
-        timeline.clusters.CLUSTERS.check(out, force)  # first, as scripts know its status of 1
         check_outputs([(out, timeline.clusters.CLUSTERS)], inputs, force)
     clustering = timeline.cluster(videos, likeness, **given(features, reading))
     if out and clustering.appearances:
         clustering.write_dataset(out, force)
     if report:
-        write_contact_sheet(clustering, report)
+        write_contact_sheet(clustering, report, force)
     if json:
         rows = map(asdict, clustering.appearances)
         console.show_json([{k: v for k, v in row.items() if k != "thumbnail"} for row in rows])

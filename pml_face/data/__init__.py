@@ -1,7 +1,7 @@
 """Data set listings, the feature cache and parallel extraction."""
 
 from pml_face.data.clip_features import ClipFeatures
-from pml_face.data.dataset import DataSetLike, Entry, find_videos, load_dataset
+from pml_face.data.dataset import DataSetLike, Entry, load_dataset
 from pml_face.data.examples import Example, read_examples
 from pml_face.data.extractor import Extractor
 
@@ -11,7 +11,6 @@ __all__ = [
     "Entry",
     "Example",
     "Extractor",
-    "find_videos",
     "load_dataset",
     "read_examples",
 ]

@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import shutil
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,14 +18,20 @@ from pml_face.arrays import Features
 from pml_face.digests import digests_folder
 from pml_face.faces.runtime import networks_folder
 from pml_face.faces.tracking.observation import Observation, pack, unpack
-from pml_face.storage import cache_folder, replacing, warn_of_cache
+from pml_face.storage import (
+    cache_folder,
+    cache_subfolder,
+    remove_leftovers,
+    replacing,
+    warn_of_cache,
+)
 
 log = logging.getLogger(__name__)
 
 Loaded = TypeVar("Loaded")
 
 #: Raise this with any change that gives other observations for the same clip.
-_EXTRACTION_VERSION = 4
+_EXTRACTION_VERSION = 5
 _DIGEST_LENGTH = 32
 
 
@@ -97,25 +102,31 @@ def clear() -> CacheUsage:
     return before
 
 
-def drop(digests: Iterable[str]) -> int:
-    """Delete all that was extracted from clips with this content, under any settings."""
-    unwanted = {digest[:_DIGEST_LENGTH] for digest in digests}
-    files = _files_in(_features_folder())
-    doomed = [file for file in files if file.name.lstrip(".")[:_DIGEST_LENGTH] in unwanted]
+def drop(digests: Iterable[str] | None) -> None:
+    """Delete all that was extracted from clips with this content, or with None from any clip."""
+    unwanted = None if digests is None else {digest[:_DIGEST_LENGTH] for digest in digests}
     try:
-        for file in doomed:
-            file.unlink(missing_ok=True)
+        for file in _files_in(_features_folder()):
+            if unwanted is None or file.name.lstrip(".")[:_DIGEST_LENGTH] in unwanted:
+                file.unlink(missing_ok=True)
     except OSError as error:
         log.warning("Their features stay in %s: %s", _features_folder(), error.strerror)
-    return len(doomed)
+
+
+def digests_with(faces: Features, least_cosine: float) -> set[str]:
+    """The cached clips in which some face is like one of these."""
+
+    def has_one(arrays: Mapping[str, Any]) -> bool:
+        rows = arrays["features"]
+        return rows.shape[1:] == faces.shape[1:] and (rows @ faces.T).max() >= least_cosine
+
+    entries = (file for file in _files_in(_features_folder()) if file.suffix == ".zip")
+    return {file.name[:_DIGEST_LENGTH] for file in entries if _load(file, has_one)}
 
 
 def sweep() -> None:
-    """Delete the half-written entries of runs that were killed over a day ago."""
-    for scratch in _features_folder().glob(".*.part"):
-        with suppress(OSError):
-            if scratch.stat().st_mtime < time.time() - 24 * 3600:
-                scratch.unlink()
+    """Delete the half-written entries of runs that were killed."""
+    remove_leftovers(_features_folder())
 
 
 def _load(path: Path, read: Callable[[Mapping[str, Any]], Loaded]) -> Loaded | None:
@@ -133,8 +144,8 @@ def _load(path: Path, read: Callable[[Mapping[str, Any]], Loaded]) -> Loaded | N
 
 def _store(path: Path, arrays: Mapping[str, Any]) -> bool:
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as scratch, scratch.open("wb") as file:
+        cache_subfolder(path.parent.name)
+        with replacing(path, is_private=True) as scratch, scratch.open("wb") as file:
             np.savez(file, **arrays)
     except OSError as error:
         warn_of_cache(cache_folder(), error.strerror)

@@ -3,7 +3,7 @@
 import re
 
 from pml_face.errors import PmlFaceError, UsageError
-from pml_face.names import person_name
+from pml_face.names import new_name
 
 _DECIMAL = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
@@ -27,7 +27,11 @@ class Cells:
         return self.cells[column]
 
     def name(self, column: str) -> str:
-        return person_name(self.text(column))
+        text = self.text(column)
+        try:
+            return new_name(text)
+        except UsageError as error:
+            raise self.error(str(error)) from error
 
     def number(self, column: str) -> float:
         """Not negative, with a decimal point or a decimal comma."""

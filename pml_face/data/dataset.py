@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,11 @@ from pml_face.data.cells import Cells
 from pml_face.data.table import Row, read_table
 from pml_face.errors import DataError
 from pml_face.media import Clip, ClipLike, files
-from pml_face.names import person_name
+from pml_face.names import counted, new_name
 
 log = logging.getLogger(__name__)
 
-_LARGEST_LISTING = 10**8  # bytes
+_CLUSTER_LABEL = re.compile(r"cluster-\d+", re.IGNORECASE)
 _OPTIONAL_COLUMNS = ("session", "start", "end", "x", "y")
 
 
@@ -39,7 +40,7 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
     """List a folder `PERSON/CLIP`, a CSV file, or a mapping from people to their clips."""
     if isinstance(source, Mapping):
         return [
-            Entry(Clip.of(clip), person_name(person))
+            Entry(Clip.of(clip), new_name(person))
             for person, clips in source.items()
             for clip in ([clips] if isinstance(clips, str | os.PathLike | bytes | Clip) else clips)
         ]
@@ -54,34 +55,30 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
         raise DataError(f"{path}: {files.why_missing(path, 'no such folder or CSV file')}")
     if _is_clip(path):
         raise DataError(f"{path}: this is one clip; a data set is a folder or a CSV file")
+    listed = read_listing(path)
+    if not (named := [each for each in listed if not _CLUSTER_LABEL.fullmatch(each.person)]):
+        raise DataError(f"{path}: nobody has a name yet; type names over the cluster labels")
+    if unnamed := len(listed) - len(named):
+        log.warning(
+            "Left out %s of %s with a cluster label for a name", counted(unnamed, "row"), path
+        )
+    return named
+
+
+def read_listing(path: Path) -> list[Entry]:
+    """Every row of a CSV file, named or not."""
     return [_from_row(row) for row in read_table(path, ("path", "person"), _OPTIONAL_COLUMNS)]
 
 
-def is_users_data(path: Path) -> bool:
-    """Whether a file is a clip or a data set's listing, which no output should replace."""
-    if not path.is_file() or _is_clip(path):
-        return path.is_file()
-    try:
-        return path.stat().st_size < _LARGEST_LISTING and bool(read_table(path, ("path", "person")))
-    except DataError:
-        return False
+def cluster_label(number: int, clusters: int) -> str:
+    """What `cluster` calls a person until the user has typed a name."""
+    return f"cluster-{number:0{max(2, len(str(clusters)))}}"
 
 
 def dataset_folder(source: DataSetLike) -> Path:
     """The folder that a data set's paths start from."""
     path = Path(source) if isinstance(source, str | os.PathLike) else Path()
     return path if path.is_dir() else path.parent
-
-
-def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The given files, and every video in or below the given folders, each once."""
-    found: dict[Path, Path] = {}
-    for source in map(Path, sources):
-        videos = files.videos_under(source) if source.is_dir() else [source]
-        # A folder with no video is taken for a clip of frames, and fails as one if it is not.
-        for video in videos or [source]:
-            found.setdefault(video.resolve(), video)
-    return list(found.values())
 
 
 def clips_under(top: Path, root: Path | None = None, beside: Collection[Path] = ()) -> list[Path]:
@@ -110,7 +107,7 @@ def _from_folder(root: Path) -> Iterator[Entry]:
             clips = clips_under(item, root, elsewhere)
             if not clips:
                 log.warning("Passed over %s: it holds no clips", item)
-            person = person_name(item.name)
+            person = new_name(item.name)
             yield from (Entry(Clip(clip), person, is_loose=clip == item) for clip in clips)
 
 

@@ -1,6 +1,5 @@
 """Extracting a data set's features, and writing them out as a data set of `.npy` files."""
 
-import hashlib
 import io
 import logging
 import os
@@ -13,19 +12,18 @@ import numpy as np
 from pml_face.data.dataset import DataSetLike, load_dataset
 from pml_face.data.examples import Example, failures, read_examples
 from pml_face.data.extractor import Extractor
-from pml_face.data.table import table_bytes
-from pml_face.digests import file_digest
+from pml_face.data.table import table_text
 from pml_face.errors import ClipError, OutputError
 from pml_face.media.files import is_features, visible
 from pml_face.names import counted
-from pml_face.outputs import OutputKind
+from pml_face.outputs import Ledger, OutputKind
 from pml_face.settings import Extraction, Reading, Settings
-from pml_face.storage import distinct_names, replacing, write_text
+from pml_face.storage import distinct_names, remove_leftovers
 
 log = logging.getLogger(__name__)
 
 _LISTING = "dataset.csv"
-_LEDGER = ".written-by-extract"  # the hashes of all that exports have put in this folder
+_EXPORTED = OutputKind("a file of exported features", is_private=True)
 _COLUMNS = ["path", "person", "session", "source"]
 
 
@@ -88,27 +86,21 @@ def _write(examples: list[Example], out: Path, force: bool) -> None:
         for stem, example in zip(stems, own, strict=True):
             files[out / folder / f"{stem}.npy"] = _as_npy(example)
             rows.append([f"{folder}/{stem}.npy", person, example.entry.session, example.clip.name])
-    _replace_own(files | {out / _LISTING: table_bytes(_COLUMNS, rows)}, out, force)
+    files[out / _LISTING] = table_text(_COLUMNS, rows).encode(errors="backslashreplace")
+    _replace_own(files, out, force)
     if older := len(list(out.glob("*/*.npy"))) - len(rows):
         log.warning("%s also holds %s that %s does not list", out, counted(older, "clip"), _LISTING)
 
 
 def _replace_own(files: dict[Path, bytes], out: Path, force: bool) -> None:
     """Write all or none, over nothing but files that are just as an export left them."""
-    ledger, listing = out / _LEDGER, out / _LISTING
-    written = set(ledger.read_text("ascii", "replace").split()) if ledger.is_file() else set()
-    # The first release kept no ledger, but its listing of the same clips vouches for them.
-    is_vouched = not written and listing.is_file() and listing.read_bytes() == files[listing]
-    written |= {hashlib.sha256(content).hexdigest() for content in files.values()}
-    ours = OutputKind(
-        "was changed, or was not written by extract",
-        lambda path: is_vouched or file_digest(path, remember=False) in written,
-    )
+    ledger = Ledger(out)
     for path in files:
-        ours.check(path, force)
-    write_text(ledger, "\n".join(sorted(written)))
+        ledger.check(path, _EXPORTED, force)
+    for folder in {path.parent for path in files}:
+        remove_leftovers(folder)
     for path, content in files.items():
-        with replacing(path) as scratch:
+        with ledger.writing(path, _EXPORTED, force) as scratch:
             scratch.write_bytes(content)
 
 

@@ -45,6 +45,7 @@ class Extractor:
         fingerprints: Mapping[str, str] | None = None,
     ) -> None:
         self.settings, self._reading, self._required = settings, reading, fingerprints or {}
+        self.stream = reading.stream
         self.weights = locate_weights(settings, reading.weights, weights or {})
         self._recipe = workers.Recipe(
             settings, tuple(self.weights.items()), reading.cropped, reading.device
@@ -90,7 +91,7 @@ class Extractor:
                     if clip.is_features:
                         results.append(_ready(clip))
                         continue
-                    _, stream = next(streams)
+                    clip, stream = next(streams)
                     with confined_to(clip.name):
                         results.append(
                             main_face_features(clip, stream, self.encoder, self.settings.fps)
@@ -100,6 +101,11 @@ class Extractor:
         finally:
             streams.close()
         return results
+
+    def with_stream(self, clip: Clip) -> Clip:
+        """The clip with the run's choice of video stream, unless it has made its own."""
+        is_left = self.stream is None or clip.stream is not None or clip.file is None
+        return clip if is_left else replace(clip, stream=self.stream)
 
     def with_views(self, clip: ClipFeatures, count: int) -> ClipFeatures:
         """The clip with that many views of its faces, which ready features cannot have."""
@@ -112,6 +118,7 @@ class Extractor:
         self, clips: Sequence[Clip]
     ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
         """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
+        clips = list(map(self.with_stream, clips))
         found = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
         missing = [
             supply
@@ -134,7 +141,9 @@ class Extractor:
                 digest, is_stills = clip.digest(), clip.is_stills
                 whole = CacheEntry.of(digest, [*how, is_stills, 0.0, None])
                 if clip.at and whole.is_whole():  # as the rows that `cluster` writes are
-                    return Supply(Segments(Clip(clip.source), self.settings.fps), whole)
+                    return Supply(
+                        Segments(Clip(clip.source, stream=clip.stream), self.settings.fps), whole
+                    )
                 part = [is_stills, float(clip.start or 0), clip.end]
                 return Supply(segments, CacheEntry.of(digest, how + part))
         except ClipError as error:

@@ -10,7 +10,6 @@ from pml_face.data.supply import Supply
 from pml_face.data.workers import Crew, run_each
 from pml_face.errors import ClipError, confined_to
 from pml_face.faces.device import Device, usable_cores
-from pml_face.media.video import Video
 
 # In seconds of footage. A process takes as long to start as about 30 of them take to read.
 _WORTH_A_PROCESS, _LEAST_FOR_A_CLIP = 120.0, 10.0
@@ -78,7 +77,7 @@ def _measure(supply: Supply) -> tuple[float, bool]:
     if clip.path is None or clip.is_stills:
         return 0, False
     try:
-        with confined_to(clip.name), Video(clip.path) as video:
+        with confined_to(clip.name), clip.open_video() as video:
             seconds = min(video.duration or 0, clip.end or math.inf) - (clip.start or 0)
             return seconds, seconds > supply.segments.seconds and video.has_one_clock()
     except ClipError:  # reading it will say why

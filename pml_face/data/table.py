@@ -14,7 +14,6 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pml_face.data.cells import Cells
 from pml_face.errors import DataError
-from pml_face.outputs import OutputKind
 from pml_face.settings import not_one_of
 from pml_face.storage import replacing
 
@@ -73,26 +72,22 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     return rows
 
 
-def table_kind(name: str, *headers: Sequence[str]) -> OutputKind:
-    """The tables that start with one of these headers."""
-    return OutputKind.starting_with(
-        f"exists and is not {name}", *(",".join(header) + "\n" for header in headers)
-    )
-
-
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Replace a file as a whole."""
+    with replacing(path) as scratch:
+        fill_table(scratch, header, rows)
+
+
+def fill_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write UTF-8 that spreadsheets recognise, in which no text can run as a formula."""
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-    ):
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         _write_rows(file, header, rows)
 
 
-def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """What `write_table` would write."""
     _write_rows(text := io.StringIO(newline=""), header, rows)
-    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
+    return "\ufeff" + text.getvalue()
 
 
 def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

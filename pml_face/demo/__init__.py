@@ -7,7 +7,7 @@ from pml_face import progress
 from pml_face.demo.footage import Role, film, write_video
 from pml_face.errors import DataError
 from pml_face.media.files import visible
-from pml_face.media.writing import OUR_VIDEO
+from pml_face.outputs import Ledger, OutputKind
 
 NOTICE = (
     "The demo's clips are made from stills, so its figures say nothing about real video. "
@@ -17,6 +17,7 @@ _PEOPLE = ("s06", "s11", "s18", "s22", "s27", "s34")
 _STRANGER = "s35"
 _CLIPS = ((0, 4, 7), (1, 3), (2, 5, 6))
 _UNSEEN = (8, 9)
+_VIDEO = OutputKind("a video of the demo")
 _MARKER = "ABOUT-THIS-DEMO.txt"
 
 
@@ -34,15 +35,21 @@ def make_demo(folder: Path, force: bool = False) -> Demo:
     if not force and folder.exists() and not (folder / _MARKER).exists() and visible(folder):
         raise DataError(f"{folder} already holds other files; choose another folder with --out")
     demo = Demo(folder / "people", folder / "new.mp4", _PEOPLE[0], folder / "meeting.mp4")
+    ledger = Ledger(folder)
     for video in [demo.probe, demo.scene, *demo.people.glob("s[0-9][0-9]/clip[123].mp4")]:
-        OUR_VIDEO.check(video, force)
+        ledger.check(video, _VIDEO, force)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).write_text(NOTICE + "\n", encoding="utf-8")
+
+    def make(path: Path, roles: list[Role]) -> None:
+        with ledger.writing(path, _VIDEO, force) as scratch:
+            write_video(scratch, film(roles))
+
     for person in progress.steps(_PEOPLE, "Making videos"):
         for number, photos in enumerate(_CLIPS, start=1):
             path = demo.people / person / f"clip{number}.mp4"
-            write_video(path, film([Role(person, photos, 0, len(photos) * 0.6)]))
-    write_video(demo.probe, film([Role(demo.probe_person, _UNSEEN, 0, 2)]))
+            make(path, [Role(person, photos, 0, len(photos) * 0.6)])
+    make(demo.probe, [Role(demo.probe_person, _UNSEEN, 0, 2)])
     scene = [
         Role(_PEOPLE[0], _UNSEEN, 0, 5, seat=0),
         Role(_PEOPLE[1], _UNSEEN, 2, 11, seat=1),
@@ -50,5 +57,5 @@ def make_demo(folder: Path, force: bool = False) -> Demo:
         Role(_STRANGER, _UNSEEN[:1], 6, 10, seat=0),
         Role(_PEOPLE[0], _UNSEEN, 10, 14, seat=2),
     ]
-    write_video(demo.scene, film(scene))
+    make(demo.scene, scene)
     return demo

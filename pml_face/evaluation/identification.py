@@ -42,7 +42,7 @@ def evaluate(
     load_splits, save_splits : path, optional
         CSV files with the columns `split`, `role`, `person` and `clip`.
     force : bool
-        Let `save_splits` replace a file of another kind.
+        Let `save_splits` replace a file that pml-face did not write, or that was changed.
     options
         The fields of `Settings`, which override the TOML file `config`. `methods` may also be a
         list of names and estimators, or a mapping from titles to them.
@@ -64,7 +64,7 @@ def evaluate(
         splits = draw_splits(study, examples)
     evaluation = run_splits(study, examples, splits)
     if save_splits:
-        splitting.save_splits(save_splits, splits, examples, root)
+        splitting.save_splits(save_splits, splits, examples, root, force)
     return evaluation
 
 

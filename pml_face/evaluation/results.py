@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Floats
-from pml_face.data.table import table_kind, write_table
+from pml_face.data.table import fill_table
 from pml_face.evaluation import metrics
 from pml_face.evaluation.trial import Trial
 from pml_face.learn import NearestSubspace
+from pml_face.outputs import OutputKind
 from pml_face.recognizer.fitting import labelled
 from pml_face.recognizer.model import Gallery
 
@@ -23,7 +24,7 @@ Curve = tuple[tuple[float, float], ...]
 
 _SCORE_COLUMNS = ["method", "split", "probe", "person", "candidate", "genuine", "distance"]
 PAIR_SCORE_COLUMNS = ["method", "fold", "first", "second", "same", "distance"]
-SCORES = table_kind("a table of scores", _SCORE_COLUMNS, PAIR_SCORE_COLUMNS)
+SCORES = OutputKind("a table of scores")
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,8 @@ class Evaluation:
             )
             for person, d, own in zip(trial.people, distances, owns, strict=True)
         )
-        SCORES.check(path, force)
-        write_table(path, _SCORE_COLUMNS, rows)
+        with SCORES.writing(path, force) as scratch:
+            fill_table(scratch, _SCORE_COLUMNS, rows)
 
 
 def score(distance: float) -> float | None:

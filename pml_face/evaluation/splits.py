@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from pml_face.data import Example
-from pml_face.data.table import read_table, table_kind, write_table
+from pml_face.data.table import fill_table, read_table
 from pml_face.errors import DataError, NoFaceError
 from pml_face.names import printable
+from pml_face.outputs import OutputKind
 from pml_face.settings import Protocol
 
 _COLUMNS = ["split", "role", "person", "clip"]
-SPLITS = table_kind("a table of splits", _COLUMNS)
+SPLITS = OutputKind("a table of splits")
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _session(examples: Sequence[Example], position: int) -> str | int:
 
 
 def save_splits(
-    path: str | Path, splits: Sequence[Split], examples: Sequence[Example], root: Path
+    path: str | Path, splits: Sequence[Split], examples: Sequence[Example], root: Path, force: bool
 ) -> None:
     """Clips are named relative to the data set, so the file can travel with it."""
     rows = (
@@ -86,7 +87,8 @@ def save_splits(
         for role, positions in (("gallery", split.gallery), ("probe", split.probes))
         for position in positions
     )
-    write_table(path, _COLUMNS, rows)
+    with SPLITS.writing(path, force) as scratch:
+        fill_table(scratch, _COLUMNS, rows)
 
 
 def load_splits(path: str | Path, examples: Sequence[Example], root: Path) -> list[Split]:

@@ -14,7 +14,7 @@ from pml_face import progress
 from pml_face.arrays import Floats, Mask
 from pml_face.data import DataSetLike, Entry, Example, load_dataset
 from pml_face.data.dataset import dataset_folder
-from pml_face.data.table import Row, read_table, write_table
+from pml_face.data.table import Row, fill_table, read_table
 from pml_face.errors import DataError
 from pml_face.evaluation import metrics
 from pml_face.evaluation.results import FALSE_ACCEPT_RATES, PAIR_SCORE_COLUMNS, SCORES, Curve, score
@@ -70,8 +70,8 @@ class PairEvaluation:
             for method, distances in self.distances.items()
             for pair, found in zip(self.pairs, distances, strict=True)
         )
-        SCORES.check(path, force)
-        write_table(path, PAIR_SCORE_COLUMNS, rows)
+        with SCORES.writing(path, force) as scratch:
+            fill_table(scratch, PAIR_SCORE_COLUMNS, rows)
 
 
 def evaluate_pairs(

@@ -56,8 +56,10 @@ def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which in a container are not all of the host's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within its affinity and any container's quota."""
+    import loky
+
+    return loky.cpu_count()
 
 
 def _count_gpus() -> int:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from pml_face.errors import UsageError
 from pml_face.faces.embedders import dinov2
-from pml_face.faces.published import PUBLISHED, download_folder, weights_folder
-from pml_face.outputs import OutputKind
+from pml_face.faces.published import PUBLISHED, copy_of, download_folder, weights_folder
 from pml_face.settings import not_one_of
 from pml_face.storage import replacing
 
@@ -37,7 +36,7 @@ def download(name: str, folder: Path | None = None, force: bool = False) -> Down
     if folder is None:
         path = published.local_copy() or published.download(weights_folder())
     elif not published.is_at(path := folder / published.file_name):
-        OutputKind("exists and is not the published file", published.is_at).check(path, force)
+        copy_of(published.sha256).check(path, force)
         source = published.local_copy(besides=path) or published.download(download_folder())
         with replacing(path) as scratch:
             shutil.copyfile(source, scratch)

@@ -16,7 +16,8 @@ from typing import Any
 from pml_face import progress
 from pml_face.digests import file_digest
 from pml_face.errors import WeightsError
-from pml_face.storage import cache_folder, warn_of_cache
+from pml_face.outputs import OutputKind
+from pml_face.storage import cache_folder, cache_subfolder, warn_of_cache
 
 log = logging.getLogger(__name__)
 
@@ -111,12 +112,18 @@ YUNET = Published(
 )
 EDGEFACE = Published(
     "edgeface",
-    "https://gitlab.idiap.ch/bob/bob.paper.tbiom2023_edgeface/-/raw/master/checkpoints/"
-    "edgeface_xs_q.pt",
+    "https://github.com/otroshi/edgeface/raw/"
+    "ce86851cfc37979a9cd2558598d0e9bc592cbba3/checkpoints/edgeface_xs_q.pt",
     "a31314377876ab9fa2a75e5638bc528efe79fd17d5c9c0a228fb7f846d7581a6",
     "CC BY-NC-SA 4.0: not for commercial use",
 )
 PUBLISHED = {each.name: each for each in (FACENET, YUNET, EDGEFACE)}
+
+
+def copy_of(sha256: str) -> OutputKind:
+    """A file of weights, which may replace only itself."""
+    other = "exists and is not the published file"
+    return OutputKind("weights", lambda path: None if file_digest(path) == sha256 else other)
 
 
 def weights_file(name: str) -> Path:
@@ -133,7 +140,7 @@ def weights_folder() -> Path:
 def download_folder() -> Path:
     """The cache, or if that is read-only or full, a folder that lasts as long as this process."""
     try:
-        weights_folder().mkdir(parents=True, exist_ok=True)
+        cache_subfolder(weights_folder().name)
         tempfile.TemporaryFile(dir=weights_folder()).close()
         if shutil.disk_usage(weights_folder()).free < _ROOM_NEEDED:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

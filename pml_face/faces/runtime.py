@@ -1,9 +1,7 @@
 """Running a torch module: through ONNX Runtime on CPUs, and through torch on GPUs."""
 
-import io
 import logging
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -18,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from pml_face.arrays import Floats, Image
 from pml_face.faces.device import Device, usable_cores
-from pml_face.storage import cache_folder, replacing, warn_of_cache
+from pml_face.storage import cache_folder, cache_subfolder, replacing, warn_of_cache
 
 if TYPE_CHECKING:
     import torch
@@ -72,6 +70,7 @@ def load_network(blueprint: Blueprint, device: Device) -> Network:
     path = networks_folder() / f"{blueprint.name}.onnx"
     with ExitStack() as turn:
         with suppress(OSError):  # the lock only spares several processes the same export
+            cache_subfolder(path.parent.name)
             turn.enter_context(FileLock(path.with_suffix(".lock")))
         with suppress(Exception):  # missing or damaged; ONNX Runtime's errors share no base
             return onnx_network(onnx_session(path, device))
@@ -137,14 +136,15 @@ def export(blueprint: Blueprint) -> bytes:
 
     module = blueprint.build().eval()
     example = torch.zeros(2, 3, blueprint.side, blueprint.side)
-    free_axes = {0: "n", 2: "height", 3: "width"} if blueprint.any_size else {0: "n"}
-    with io.BytesIO() as exported, warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            (example,),
-            exported,  # type: ignore[arg-type]
-            input_names=["images"],
-            dynamic_axes={"images": free_axes},
-            dynamo=False,
-        )
-        return exported.getvalue()
+    free = torch.export.Dim.DYNAMIC
+    axes = dict.fromkeys((0, 2, 3) if blueprint.any_size else (0,), free)
+    program = torch.onnx.export(
+        module,
+        (example,),
+        input_names=["images"],
+        dynamic_shapes=(axes,),
+        dynamo=True,
+        verbose=False,
+    )
+    assert program
+    return program.model_proto.SerializeToString()

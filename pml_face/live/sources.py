@@ -1,6 +1,9 @@
 """Opening a camera, a stream or a pipe, and nothing that it refers to."""
 
+import errno
 import io
+import math
+import os
 import re
 import sys
 import time
@@ -25,7 +28,9 @@ from pml_face.names import without_secrets
 #: A frame's time in seconds, and what turns it into a picture. Most frames never need that.
 Arrival = tuple[float, Callable[[], Image]]
 
-_PATIENCE = 5.0  # seconds of silence after which a stream counts as lost
+# Seconds without a picture after which a stream counts as lost. The first waits for a key frame.
+_PATIENCE, _PATIENCE_AT_FIRST = 5.0, 20.0
+_UNTRUSTED = "its certificate cannot be verified; PML_FACE_CA_FILE can name one to trust"
 _UNTIMED = ("mjpeg", "mpjpeg")
 _FORMATS = ",".join([CONTAINERS, *_UNTIMED])
 # By default FFmpeg studies five seconds of a stream before it gives the first frame.
@@ -39,7 +44,9 @@ class Source:
     """`name` is safe to print. Once `is_over`, connecting again would bring nothing new."""
 
     address: str
+    stream: int | None = None
     is_over: bool = False
+    _deadline: float = math.inf
 
     def __post_init__(self) -> None:
         self._scheme = (found := _URL.match(self.address)) and found[1].lower()
@@ -53,17 +60,24 @@ class Source:
         return without_secrets(self.address if self._scheme else _LOGIN.sub("***@", self.address))
 
     def connect(self) -> Generator[Arrival, None, None]:
-        """The frames of one connection. An error's own text is left out, as it may hold the URL."""
+        """The frames of one connection. A camera opens now, as macOS wants the main thread."""
+        if not re.fullmatch(r"[0-9]{1,2}|/dev/(video[0-9]+|v4l/.+)", self.address):
+            return self._explained()
+        camera = cv2.VideoCapture(int(self.address) if self.address.isdigit() else self.address)
+        if not camera.isOpened():
+            camera.release()
+            raise UnreadableClipError(f"camera {self.name}", "it is missing, or in use")
+        return _from_camera(camera)
+
+    def _explained(self) -> Generator[Arrival, None, None]:
+        """An error's own text is left out, as it may hold the URL."""
         try:
-            if re.fullmatch(r"[0-9]{1,2}|/dev/(video[0-9]+|v4l/.+)", self.address):
-                yield from self._from_camera()
-            else:
-                yield from self._from_stream()
+            yield from self._from_stream()
             return
         except (requests.Timeout, av.ExitError):
             reason = "it does not answer"
         except requests.exceptions.SSLError:
-            reason = "its certificate cannot be verified"
+            reason = _UNTRUSTED
         except requests.ConnectionError:
             reason = "it cannot be reached"
         except (av.InvalidDataError, av.ArgumentError):
@@ -72,37 +86,41 @@ class Source:
             )
         except (av.FFmpegError, OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "it cannot be opened"
+            if self._scheme == "rtsps" and getattr(error, "errno", None) == errno.EIO:
+                reason = f"it cannot be reached securely, or {_UNTRUSTED}"
         raise UnreadableClipError(self.name, reason)
-
-    def _from_camera(self) -> Iterator[Arrival]:
-        camera = cv2.VideoCapture(int(self.address) if self.address.isdigit() else self.address)
-        try:
-            if not camera.isOpened():
-                raise UnreadableClipError(f"camera {self.name}", "it is missing, or in use")
-            while (read := camera.read())[0]:
-                yield time.monotonic(), partial(cv2.cvtColor, read[1], cv2.COLOR_BGR2RGB)
-        finally:
-            camera.release()
 
     def _from_stream(self) -> Iterator[Arrival]:
         with ExitStack() as stack:
+            self._wait_for(_PATIENCE_AT_FIRST)
             container = self._open(stack)
-            video = stack.enter_context(Video.of_stream(container, self.name))
+            video = Video.of_stream(container, self.name, self.stream, self._has_stalled)
+            stack.enter_context(video)
             is_timed, until = container.format.name not in _UNTIMED, 0.0
             for frame, at, until in video.timed_frames():  # noqa: B007
                 yield at if is_timed else time.monotonic(), partial(video.upright, frame)
+                self._wait_for(_PATIENCE)
             is_whole = video.duration is not None and until >= video.duration - 1
             self.is_over = self._scheme is None or is_whole
+
+    def _wait_for(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds if self._scheme else math.inf
+
+    def _has_stalled(self) -> bool:
+        """Padding or sound may go on arriving when the pictures have stopped."""
+        return time.monotonic() > self._deadline
 
     def _open(self, stack: ExitStack) -> av.container.InputContainer:
         opening: Any = partial(av.open, mode="r", options={"max_pixels": str(MAX_PIXELS)})
         if self._scheme in ("rtsp", "rtsps"):
             allowed = {"format_whitelist": "rtsp", "protocol_whitelist": "tcp,tls"}
             options = _QUICK_START | allowed | {"rtsp_transport": "tcp"}
+            if self._scheme == "rtsps":
+                options |= {"tls_verify": "1", "ca_file": _trusted_certificates()}
             return opening(self.address, container_options=options, timeout=_PATIENCE)
         content: io.FileIO | _Download
         if self._scheme:
-            content = _Download(stack.enter_context(closing(self._request())))
+            content = _Download(stack.enter_context(closing(self._request())), self._has_stalled)
         elif self.address == "-":
             content = io.FileIO(sys.stdin.fileno(), closefd=False)
         else:
@@ -113,7 +131,7 @@ class Source:
     def _request(self) -> requests.Response:
         """Not by FFmpeg, which would follow a redirect to anywhere."""
         session, parts = requests.Session(), urlsplit(self.address)
-        session.trust_env = False
+        session.trust_env, session.verify = False, _trusted_certificates()
         get = partial(
             session.get, self.address, stream=True, allow_redirects=False, timeout=_PATIENCE
         )
@@ -129,13 +147,27 @@ class Source:
         return response
 
 
+def _from_camera(camera: cv2.VideoCapture) -> Generator[Arrival, None, None]:
+    try:
+        while (read := camera.read())[0]:
+            yield time.monotonic(), partial(cv2.cvtColor, read[1], cv2.COLOR_BGR2RGB)
+    finally:
+        camera.release()
+
+
+def _trusted_certificates() -> str:
+    """Many cameras sign their own."""
+    return os.environ.get("PML_FACE_CA_FILE") or requests.utils.DEFAULT_CA_BUNDLE_PATH
+
+
 class _Download:
     """A response as a file that gives whatever has arrived, and ends if the stream breaks."""
 
-    def __init__(self, response: requests.Response) -> None:
-        self._raw = response.raw
+    def __init__(self, response: requests.Response, has_stalled: Callable[[], bool]) -> None:
+        self._raw, self._has_stalled, self._has_ended = response.raw, has_stalled, False
 
     def read(self, size: int) -> bytes:
+        self._has_ended |= self._has_stalled()
         with suppress(urllib3.exceptions.HTTPError, OSError):
-            return self._raw.read1(size, decode_content=True)
+            return b"" if self._has_ended else self._raw.read1(size, decode_content=True)
         return b""

@@ -41,7 +41,8 @@ def watch(recognizer: Recognizer, source: str | os.PathLike[str] | int) -> Itera
     """
     if recognizer.model.source is None:
         raise DataError("this model was trained on ready features, and cannot read video")
-    opened, extractor = Source(str(source)), recognizer.extractor
+    extractor = recognizer.extractor
+    opened = Source(str(source), extractor.stream)
     extractor.warm_up()
     stage, pause, reason = _Stage(recognizer), _FIRST_PAUSE, ""
     while True:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import chain, dropwhile
-from pathlib import Path
 
 import av
 import numpy as np
@@ -16,10 +15,10 @@ from pml_face import progress
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.media.clip import Clip
+from pml_face.media.deinterlacing import progressive
 from pml_face.media.pictures import resize
 from pml_face.media.sound import SoundCopier
-from pml_face.media.video import Video
-from pml_face.media.writing import new_mp4
+from pml_face.media.writing import Target, new_mp4
 
 log = logging.getLogger(__name__)
 
@@ -31,44 +30,48 @@ _TICK = Fraction(1, 90_000)
 _BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer
 
 
-def write_annotated(source: Path, target: Path, draw: Draw) -> None:
+def write_annotated(source: Clip, target: Target, draw: Draw) -> None:
     """H.264 in MP4, with the source's timing and sound. `draw(image, time)` marks each frame."""
     _write(source, target, draw, 0, math.inf, math.inf)
 
 
 def write_part(
-    source: Path, target: Path, start: float, end: float, tallest: float = math.inf
+    source: Clip, target: Target, start: float, end: float, tallest: float = math.inf
 ) -> None:
     """The same without marks, from the very frame at `start` to the one before `end`."""
     _write(source, target, lambda image, time: None, start, end, tallest)
 
 
 def _write(
-    source: Path, target: Path, draw: Draw, start: float, end: float, tallest: float
+    source: Clip, target: Target, draw: Draw, start: float, end: float, tallest: float
 ) -> None:
-    Clip(source).check_exists()
-    if Clip(source).is_stills:
-        raise UnreadableClipError(str(source), "only videos can be annotated or cut")
+    source.check_exists()
+    if source.is_stills:
+        raise UnreadableClipError(source.name, "only videos can be annotated or cut")
     try:
         _copy(source, target, draw, start, end, tallest)
     except av.FFmpegError as error:
         if isinstance(error, OSError):  # such as a full disk, which is no fault of this video
             raise
-        raise UnreadableClipError(str(source), f"MP4 cannot hold it ({error.strerror})") from error
+        raise UnreadableClipError(source.name, f"MP4 cannot hold it ({error.strerror})") from error
 
 
-def _copy(source: Path, target: Path, draw: Draw, start: float, end: float, tallest: float) -> None:
+def _copy(
+    source: Clip, target: Target, draw: Draw, start: float, end: float, tallest: float
+) -> None:
+    assert source.path
     with (
-        Video(source) as video,
+        source.open_video() as video,
         ExitStack() as readers,
         new_mp4(target) as output,
         progress.task(
-            f"Writing {target.name}", video.duration and min(end, video.duration) - start
+            f"Writing from {source.path.name}", video.duration and min(end, video.duration) - start
         ) as update,
     ):
-        frames = dropwhile(lambda each: each[1] < start - _ROUNDING, video.timed_frames(start))
+        timed = dropwhile(lambda each: each[1] < start - _ROUNDING, video.timed_frames(start))
+        frames = progressive((frame, time) for frame, time, _ in timed)
         if (first := next(frames, None)) is None:
-            raise UnreadableClipError(str(source), "no frame can be decoded")
+            raise UnreadableClipError(source.name, "no frame can be decoded")
         size = video.upright(first[0]).shape[:2]
         height, width = (2 * math.ceil(side * min(1, tallest / size[0]) / 2) for side in size)
         stream = output.add_stream("libx264", video.stream.guessed_rate, {"preset": "veryfast"})
@@ -78,13 +81,13 @@ def _copy(source: Path, target: Path, draw: Draw, start: float, end: float, tall
         # Untagged, each player would guess the colours by the picture's size.
         encoder.colorspace = encoder.color_primaries = encoder.color_trc = _BT709
         encoder.color_range = ColorRange.MPEG
-        sounds, reformatter = SoundCopier.for_each(source, output, readers), VideoReformatter()
+        sounds, reformatter = SoundCopier.for_each(source.path, output, readers), VideoReformatter()
 
         began, is_cut_short = first[1], False
         offset, joined_at = video.clock_offset - began, 0.0
         for sound in sounds if start else []:
             sound.skip_to(-offset, may_seek=video.has_one_clock())
-        for frame, in_source, _ in chain([first], frames):
+        for frame, in_source in chain([first], frames):
             if is_cut_short := in_source >= end - _ROUNDING:
                 break
             image, time = video.upright(frame).copy(), in_source - began
@@ -109,7 +112,7 @@ def _copy(source: Path, target: Path, draw: Draw, start: float, end: float, tall
             sound.write_until(time, offset)
             sound.finish(to_the_end=not is_cut_short)
             if sound.lost >= 1:
-                log.warning("%s: %.0f s of its sound cannot be decoded", source, sound.lost)
+                log.warning("%s: %.0f s of its sound cannot be decoded", source.name, sound.lost)
 
 
 def _fitted(image: Image, width: int, height: int) -> Image:

@@ -49,6 +49,8 @@ class Clip:
         Where the wanted face is at `start`, as fractions of the frame.
     title : str, optional
         What to call a clip that has no path.
+    stream : int, optional
+        The index of the video stream to read, in a file that has several.
     """
 
     source: str | os.PathLike[str] | NDArray[Any] | bytes | Iterator[Image | Frame]
@@ -56,6 +58,7 @@ class Clip:
     end: float | None = None
     at: tuple[float, float] | None = None
     title: str | None = None
+    stream: int | None = None
 
     @classmethod
     def of(cls, clip: "ClipLike") -> "Clip":
@@ -119,8 +122,15 @@ class Clip:
         """The same clip, for a process with another working folder."""
         return replace(self, source=self.path.absolute()) if self.path else self
 
+    def open_video(self, warn: Warn = lambda message: None) -> Video:
+        assert self.file is not None
+        return Video(self.file, warn, self.stream)
+
     def digest(self) -> str:
-        """A hash of the whole source's content, whatever its name."""
+        """A hash of the whole source's content and any chosen stream, whatever its name."""
+        if self.stream is not None and not self.is_stills:
+            whole = replace(self, stream=None).digest()
+            return hashlib.sha256(f"{whole} {self.stream}".encode()).hexdigest()
         if isinstance(self.source, np.ndarray):
             described = f"{self.source.dtype}{self.source.shape}".encode()
             return hashlib.sha256(described + self.source.tobytes()).hexdigest()
@@ -154,7 +164,7 @@ class Clip:
         """The length in seconds that a video claims, if it does."""
         if self.file is None or self.is_stills:
             return None
-        with Video(self.file) as video:
+        with self.open_video() as video:
             return video.duration
 
 
@@ -189,7 +199,7 @@ def read_frames(
 def _frames(clip: Clip, fps: float, warn: Warn) -> Generator[Frame, None, None]:
     start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
     if clip.file is not None and not clip.is_stills:
-        with Video(clip.file, warn) as video:
+        with clip.open_video(warn) as video:
             yield from video.sample(fps, start, end)
         return
     held, index = None, -1

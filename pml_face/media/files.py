@@ -10,7 +10,6 @@ from pathlib import Path
 from natsort import natsorted, ns
 
 from pml_face.errors import UnreadableClipError
-from pml_face.names import counted
 
 log = logging.getLogger(__name__)
 
@@ -113,16 +112,6 @@ def folders_under(
             seen.add(real)
             yield folder
             waiting += [(e, depth + 1, real) for e in reversed(visible(folder)) if e.is_dir()]
-
-
-def videos_under(folder: Path) -> list[Path]:
-    """Every video but our own annotated copies. Says what else was there, in case it is video."""
-    files = [e for below in folders_under(folder) for e in visible(below) if not e.is_dir()]
-    others = [file for file in files if not (is_video(file) or file.suffix.startswith(".pmla"))]
-    if others and len(others) < len(files):
-        kinds = ", ".join(sorted({file.suffix.lower() or "no suffix" for file in others})[:10])
-        log.info("Passed over %s in %s (%s)", counted(len(others), "other file"), folder, kinds)
-    return [file for file in files if is_video(file) and not file.name.endswith(ANNOTATED)]
 
 
 def _is_clutter(name: str) -> bool:

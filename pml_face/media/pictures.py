@@ -2,7 +2,9 @@
 
 import io
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
@@ -23,6 +25,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImage
 
 # Pillow knows many more, and would hand PostScript to another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "AVIF", "HEIF", "PPM", "JPEG2000", "GIF")
+_STRIP_PIXELS = 2_000_000
 # Each decoder has its own way to say that a file is damaged.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
@@ -36,9 +39,7 @@ def read_picture(file: Path | bytes) -> Image:
         with _opened(file) as picture:
             check_size(name, *picture.size)  # so far, only the header has been read
             PIL.ImageOps.exif_transpose(picture, in_place=True)
-            if picture.mode.startswith(("I", "F")):
-                return _from_deep_grey(picture)
-            return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
+            return _as_rgb(picture)
     except PIL.Image.DecompressionBombError as error:
         reason = f"beyond the limit of {MAX_PIXELS // 10**6} megapixels"
         raise UnreadableClipError(name, reason) from error
@@ -51,23 +52,46 @@ def read_picture(file: Path | bytes) -> Image:
 
 def holds_picture(file: Path | bytes) -> bool:
     """Whether a file's content is a photo. GIF and animated PNG are videos."""
+    return pixels_of(file) is not None
+
+
+def pixels_of(file: Path | bytes | IO[bytes]) -> int | None:
+    """A photo's, going by its header, or None for anything else."""
     try:
         with _opened(file) as picture:
-            return picture.format != "GIF" and picture.get_format_mimetype() != "image/apng"
+            is_video = picture.format == "GIF" or picture.get_format_mimetype() == "image/apng"
+            return None if is_video else picture.width * picture.height
     except PIL.Image.DecompressionBombError:
-        return True
+        return MAX_PIXELS + 1
     except _DAMAGE:
-        return False
+        return None
 
 
-def _from_deep_grey(picture: PIL.Image.Image) -> Image:
-    """Pillow would clip it. Cameras leave some of the bits unused, so the brightest sets white."""
-    grey = np.nan_to_num(np.asarray(picture, np.float32)).clip(0)
-    white = 2 ** np.ceil(np.log2(max(grey.max(), 1)))
-    return np.dstack([(grey * (256 / white)).clip(0, 255).astype(np.uint8)] * 3)
+def _as_rgb(picture: PIL.Image.Image) -> Image:
+    """Strip by strip, as converting a large picture at once would copy it several times."""
+    width, height = picture.size
+    image, rows = np.empty((height, width, 3), np.uint8), max(1, _STRIP_PIXELS // width)
+
+    def strips() -> Iterator[tuple[int, PIL.Image.Image]]:
+        for top in range(0, height, rows):
+            yield top, picture.crop((0, top, width, min(top + rows, height)))
+
+    if not picture.mode.startswith(("I", "F")):
+        for top, strip in strips():
+            image[top : top + rows] = np.asarray(strip.convert("RGB"))
+        return image
+    # Pillow would clip deep grey. Cameras leave some bits unused, so the brightest sets white.
+    white = 2 ** np.ceil(np.log2(max(1, *(_grey(strip).max() for _, strip in strips()))))
+    for top, strip in strips():
+        image[top : top + rows] = (_grey(strip) * (256 / white)).clip(0, 255)[..., None]
+    return image
 
 
-def _opened(file: Path | bytes) -> PIL.ImageFile.ImageFile:
+def _grey(picture: PIL.Image.Image) -> Image:
+    return np.nan_to_num(np.asarray(picture, np.float32)).clip(0)
+
+
+def _opened(file: Path | bytes | IO[bytes]) -> PIL.ImageFile.ImageFile:
     return PIL.Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, "r", _FORMATS)
 
 

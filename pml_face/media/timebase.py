@@ -1,32 +1,45 @@
 """A video's own way to count time: frames at its rate, from its start timecode."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
+
+import numpy as np
 
 from pml_face.media.clip import Clip
-from pml_face.media.video import Video
 
 _USUAL_RATE = Fraction(25)
 _TIMECODE = re.compile(r"(\d\d)[:;.](\d\d)[:;.](\d\d)([:;.,])(\d{1,3})")
 _NTSC = Fraction(1000, 1001)
+_COMMON_RATES = (5, 10, 12, 15, 20, 24, 25, 30, 48, 50, 60, 90, 100, 120, 240)
+_FRAMES_TIMED = 1000
 
 
 @dataclass(frozen=True)
 class Timebase:
-    """`timecode` is the first frame's. A semicolon before its frames means drop-frame."""
+    """`timecode` is the first frame's. A semicolon before its frames means drop-frame.
+
+    `lead` is how many seconds a player runs before that frame, as when the sound starts first.
+    """
 
     rate: Fraction = _USUAL_RATE
     timecode: str | None = None
+    lead: float = 0.0
+    has_sound: bool = False
 
     @classmethod
     def of(cls, clip: Clip, fps: float) -> "Timebase":
         """Separate pictures count as 1/fps apart."""
         if clip.file is None or clip.is_stills:
             return cls(Fraction(fps).limit_denominator(1001))
-        with Video(clip.file) as video:
-            rate = video.stream.guessed_rate or video.stream.average_rate or _USUAL_RATE
-            return cls(_standard(Fraction(rate)), video.timecode)
+        with clip.open_video() as video:
+            claimed = video.stream.guessed_rate or video.stream.average_rate or _USUAL_RATE
+            packets = islice(video.packets(), _FRAMES_TIMED)
+            stamps = [float(p.pts * p.time_base) for p in packets if p.pts is not None]
+            rate = _measured(_standard(Fraction(claimed)), stamps)
+            return cls(rate, video.timecode, video.lead, video.has_sound)
 
     @property
     def is_drop_frame(self) -> bool:
@@ -62,6 +75,23 @@ class Timebase:
     @property
     def _dropped(self) -> int:
         return self._per_second // 15 if self.is_drop_frame else 0
+
+
+def _measured(claimed: Fraction, stamps: Sequence[float]) -> Fraction:
+    """For uneven frames, FFmpeg claims a grid that they all fit, or their average with gaps."""
+    steps = np.diff(np.unique(stamps))
+    if len(steps) < 2:
+        return claimed
+    is_on_time = np.abs(steps * float(claimed) - 1) < 0.001 * float(claimed) + 1e-3
+    if is_on_time.all():  # to the millisecond, as some containers round
+        return claimed
+    usual = np.median(steps)
+    rate = 1 / steps[(steps > 0.4 * usual) & (steps < 1.6 * usual)].mean()
+    nearest = min(_COMMON_RATES, key=lambda common: abs(rate / common - 1))
+    if abs(rate / nearest - 1) > 0.1:
+        return Fraction(max(1, round(rate)))
+    # Uneven stamps cannot tell 30 from 29.97, so the file's own word decides that.
+    return nearest * (_NTSC if claimed.denominator == _NTSC.denominator else Fraction(1))
 
 
 def _standard(rate: Fraction) -> Fraction:

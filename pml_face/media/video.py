@@ -2,18 +2,18 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import lru_cache
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, takewhile
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import IO, Any, Self, cast
 
 import av
 import numpy as np
 
 from pml_face.arrays import Image
-from pml_face.errors import UnreadableClipError
+from pml_face.errors import NoPictureError, UnreadableClipError
 from pml_face.limits import MAX_PIXELS
 from pml_face.media.colours import RgbConverter
 from pml_face.media.cuts import CutFinder
@@ -45,18 +45,22 @@ def open_container(file: Path | bytes) -> av.container.InputContainer:
     try:
         if (len(file) if isinstance(file, bytes) else file.stat().st_size) == 0:
             raise UnreadableClipError(name, "the file is empty")
-        return av.open(
-            # A relative name such as 12:30.mp4 would be read as a protocol.
-            io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute()),
-            "r",
-            container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
-            options={"max_pixels": str(MAX_PIXELS)},
-            **_LENIENT_TAGS,
-        )
+        # A relative name such as 12:30.mp4 would be read as a protocol.
+        return open_stream(io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute()))
     except OSError as error:
         raise UnreadableClipError(name, error.strerror or str(error)) from error
     except av.FFmpegError as error:
         raise UnreadableClipError(name, _why_unopened(file)) from error
+
+
+def open_stream(content: str | IO[bytes]) -> av.container.InputContainer:
+    return av.open(
+        content,
+        "r",
+        container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
+        options={"max_pixels": str(MAX_PIXELS)},
+        **_LENIENT_TAGS,
+    )
 
 
 def holds_video(path: Path) -> bool:
@@ -83,16 +87,26 @@ def _why_unopened(file: Path | bytes) -> str:
 
 
 class Video:
-    """An open video file."""
+    """An open video file. `stream` is the index of the one to read, if not a player's choice."""
 
-    def __init__(self, path: Path | bytes, warn: Warn = lambda message: None) -> None:
-        self._path = path
+    def __init__(
+        self, path: Path | bytes, warn: Warn = lambda message: None, stream: int | None = None
+    ) -> None:
+        self._path, self._wanted_stream = path, stream
+        self._is_over: Callable[[], bool] = lambda: False
         self._begin(open_container(path), name_of(path), warn)
 
     @classmethod
-    def of_stream(cls, container: av.container.InputContainer, name: str) -> Self:
-        """A container that is open already, and is read once from where it is."""
+    def of_stream(
+        cls,
+        container: av.container.InputContainer,
+        name: str,
+        stream: int | None,
+        is_over: Callable[[], bool],
+    ) -> Self:
+        """A container that is open already, and is read from where it is until it `is_over`."""
         video = cls.__new__(cls)
+        video._wanted_stream, video._is_over = stream, is_over
         video._begin(container, name, lambda message: None)
         return video
 
@@ -109,8 +123,11 @@ class Video:
             raise
         self._aspect = self.stream.sample_aspect_ratio
         self._coded_aspect = self.stream.codec_context.sample_aspect_ratio
-        if (count := len(self._moving_streams())) > 1:
-            warn(f"it holds {count} video streams, and only stream {self.stream.index} was read")
+        if (count := len(self._moving_streams())) > 1 and self._wanted_stream is None:
+            warn(
+                f"it holds {count} video streams, and only stream {self.stream.index} was read; "
+                f"--stream chooses among {self._choices()}"
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -129,6 +146,25 @@ class Video:
         holders = [self.stream, self._container, *self._container.streams]
         tags = (tag for holder in holders for tag in holder.metadata.items())  # type: ignore[attr-defined]
         return next((text for key, text in tags if key.lower() == "timecode"), None)
+
+    @property
+    def has_sound(self) -> bool:
+        return bool(self._container.streams.audio)
+
+    @property
+    def lead(self) -> float:
+        """The seconds for which a player runs before it shows the first frame."""
+        if self.stream.start_time is None or self._container.start_time is None:
+            return 0.0
+        first = float(self.stream.start_time * (self.stream.time_base or 0))
+        return max(0.0, round(first - self._container.start_time / av.time_base, 3))
+
+    def packets(self) -> Iterator[av.Packet]:
+        """The coded frames that a player would show, as far as the file can be read."""
+        with suppress(av.FFmpegError, IndexError):
+            yield from (
+                p for p in self._container.demux(self.stream) if p.size and not p.is_discard
+            )
 
     def sample(self, fps: float, start: float = 0, end: float = math.inf) -> Iterator[Frame]:
         """The first frame of every 1/fps seconds. Only those frames are converted."""
@@ -194,9 +230,16 @@ class Video:
         cover = av.stream.Disposition.attached_pic
         return [each for each in self._container.streams.video if not each.disposition & cover]
 
+    def _choices(self) -> str:
+        return ", ".join(str(each.index) for each in self._moving_streams())
+
     def _choose_stream(self) -> av.VideoStream:
         if not (moving := self._moving_streams()):
-            raise UnreadableClipError(self._name, "there is no video stream")
+            raise NoPictureError(self._name, "there is no video stream")
+        wanted = self._wanted_stream
+        if not (moving := [each for each in moving if wanted in (None, each.index)]):
+            reason = f"it has no video stream {wanted}; choose among {self._choices()}"
+            raise UnreadableClipError(self._name, reason)
         best = self._container.streams.best("video")
         stream = cast(av.VideoStream, best) if best in moving else moving[0]
         if stream.codec_context is None:
@@ -231,7 +274,7 @@ class Video:
     def _decode(self, after_seek: bool = False) -> Iterator[av.VideoFrame]:
         damaged, flagged_at, reached, packets = False, math.inf, -math.inf, 0
         try:
-            for packet in self._container.demux():
+            for packet in takewhile(lambda _: not self._is_over(), self._container.demux()):
                 if packet.pts is not None and packet.time_base:
                     stamp = (packet.pts + (packet.duration or 0)) * packet.time_base
                     reached = max(reached, float(stamp))
@@ -269,7 +312,9 @@ class Video:
         if is_broadcast(self._container):  # its length is a guess, from the last timestamp
             return False
         promised = self.duration or 0.0
-        if packets < self.stream.frames and self.stream.average_rate:
+        # An MP4 also counts the frames that its edit list leaves out.
+        has_count = "mp4" not in self._container.format.name
+        if has_count and packets < self.stream.frames and self.stream.average_rate:
             promised = max(promised, float(self.stream.frames / self.stream.average_rate))
         return math.isfinite(reached) and reached < promised - _SHORTFALL_ALLOWED
 

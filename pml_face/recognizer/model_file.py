@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pml_face.errors import ModelFileError
 from pml_face.matching.neighbours import CODE_BYTES
-from pml_face.outputs import OutputKind, opening
+from pml_face.outputs import OutputKind
 from pml_face.recognizer.fit_record import Arrays, fit_from, record_of
 from pml_face.recognizer.large_gallery import LARGE, gallery_codes
 from pml_face.recognizer.model import Model, Source
@@ -27,16 +27,30 @@ from pml_face.recognizer.stored_gallery import (
     rows_of,
 )
 from pml_face.settings import Training
-from pml_face.storage import remove_leftovers, replacing
 
 FORMAT, FORMAT_VERSION = "pml-face model", 3
 _MANIFEST, _ARRAYS, _FRAMES = "model.json", "arrays.safetensors", "frames.f32"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member. Its name and extra field follow
 _DAMAGED = "the model file is cut off or damaged"
-_SIGNATURE = re.compile(rf'(?s)PK.{{1,40}}{_MANIFEST}{{\s*"format": "{FORMAT}"')
-MODEL = OutputKind(
-    "exists and is not a pml-face model", lambda path: _SIGNATURE.match(opening(path)) is not None
-)
+_OPENING = re.compile(rf'(?s)PK.{{1,40}}{_MANIFEST}{{\s*"format": "{FORMAT}"'.encode())
+_UNEDITED = b'"is_edited": false'
+
+
+def _objection(path: Path) -> str | None:
+    with path.open("rb") as file:
+        opening = file.read(160)
+    if not _OPENING.match(opening):
+        return "exists and is not a pml-face model"
+    return None if _UNEDITED in opening else "may hold enrolments or names given since its training"
+
+
+MODEL = OutputKind("a model", _objection, is_private=True)
+
+
+def version_of(path: Path) -> tuple[int, int, int] | None:
+    """What changes whenever a model is saved there."""
+    status = path.stat() if path.exists() else None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def lock(path: Path) -> FileLock:
@@ -50,12 +64,13 @@ def check_exists(path: Path) -> None:
         raise ModelFileError(f"{path}: no such model file")
 
 
-def save_model(model: Model, path: Path, force: bool = False) -> None:
-    MODEL.check(path, force)
+def save_model(model: Model, path: Path, force: bool = False, is_edited: bool = False) -> None:
+    """A model that `is_edited` cannot be made again by training, so nothing else replaces it."""
     gallery, (learned, arrays) = model.gallery, record_of(model.fit)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
+        "is_edited": is_edited,
         "source": model.source and model.source.to_json(),
         "training": model.training.model_dump(),
         **learned,
@@ -64,15 +79,12 @@ def save_model(model: Model, path: Path, force: bool = False) -> None:
     }
     if len(gallery.members) > LARGE:
         arrays["codes"] = gallery_codes(model.fit.matcher, gallery)
-    path.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with lock(path):
-        remove_leftovers(path)
-        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            # ZipInfo's fixed date makes equal models equal files.
-            archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
-            archive.writestr(zipfile.ZipInfo(_ARRAYS), safetensors.numpy.save(arrays))
-            with archive.open(zipfile.ZipInfo(_FRAMES), "w", force_zip64=True) as frames:
-                frames.writelines(map(rows_of, gallery.members))
+    with MODEL.writing(path, force) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        # ZipInfo's fixed date makes equal models equal files.
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+        archive.writestr(zipfile.ZipInfo(_ARRAYS), safetensors.numpy.save(arrays))
+        with archive.open(zipfile.ZipInfo(_FRAMES), "w", force_zip64=True) as frames:
+            frames.writelines(map(rows_of, gallery.members))
 
 
 def load_model(path: Path) -> Model:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pml_face.arrays import Integers
+from pml_face.arrays import Integers, unit_rows
 from pml_face.data import (
     ClipFeatures,
     DataSetLike,
@@ -33,7 +33,7 @@ from pml_face.errors import (
 )
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
-from pml_face.names import listing, person_name
+from pml_face.names import listing, spelling_among
 from pml_face.recognizer import model_file
 from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
 from pml_face.recognizer.audit import doubtful_names
@@ -72,6 +72,8 @@ class Recognizer:
         self.suspects: list[Suspect] = []
         #: The clips that `train` could not use.
         self.skipped: list[ClipError] = []
+        #: The state of the file that this was last loaded from or saved to.
+        self._file_version: object = None
 
     @classmethod
     def train(cls, dataset: DataSetLike, config: PathLike | None = None, **options: Any) -> Self:
@@ -115,7 +117,10 @@ class Recognizer:
         saved. A model trained with an object as `detector` or `embedder` needs it again.
         """
         overrides, reading = Overrides.with_reading(options)
-        return cls(model_file.load_model(Path(path)), reading, overrides)
+        version = model_file.version_of(Path(path))
+        recognizer = cls(model_file.load_model(Path(path)), reading, overrides)
+        recognizer._file_version = version
+        return recognizer
 
     @classmethod
     @contextmanager
@@ -125,14 +130,20 @@ class Recognizer:
         with model_file.lock(Path(path)):
             recognizer = cls.load(path, **options)
             yield recognizer
-            recognizer.save(path, force=True)  # it has just opened as a model
+            recognizer.save(path)
 
     def save(self, path: PathLike, force: bool = False) -> None:
         """Write the model file. A reader sees the old file or the new one, never a part.
 
-        A file that is not a model is replaced only with `force`.
+        It replaces the file that this was loaded from, if nobody has changed that meanwhile, or a
+        model that was never edited. Any other file takes `force`.
         """
-        model_file.save_model(self.model, Path(path), force)
+        Path(path).resolve().parent.mkdir(parents=True, exist_ok=True)
+        with model_file.lock(Path(path)):
+            version = model_file.version_of(Path(path))
+            is_edit = version is not None and version == self._file_version
+            model_file.save_model(self.model, Path(path), force or is_edit, is_edit)
+            self._file_version = model_file.version_of(Path(path))
         self.model = replace(self.model, loaded_format=None)
 
     @property
@@ -220,7 +231,9 @@ class Recognizer:
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> int:
         """Add clips without refitting, all or none. Returns how many were new to the person."""
-        return self.enroll_all([Entry(clip, person_name(person)) for clip in as_clips(clips)])
+        return self.enroll_all(
+            [Entry(clip, spelling_among(self.people, person)) for clip in as_clips(clips)]
+        )
 
     def enroll_all(self, dataset: DataSetLike) -> int:
         """Add a whole data set in the same way. Returns how many clips were new."""
@@ -246,7 +259,7 @@ class Recognizer:
 
     def rename(self, old: str, new: str) -> None:
         """Change a name. Onto a name that exists, the two people merge."""
-        old, new = self.known(old), person_name(new)
+        old, new = self.known(old), spelling_among(self.people, new)
         members = self.model.gallery.members
         gallery = Gallery([replace(m, person=new) if m.person == old else m for m in members])
         self.model = replace(self.model, gallery=gallery)
@@ -271,7 +284,11 @@ class Recognizer:
             )
         gone = set(map(id, doomed))
         self._fit(self.model.training, [member for member in members if id(member) not in gone])
-        cache.drop(member.clip.digest for member in doomed)
+        digests = {member.clip.digest for member in doomed}
+        if clip is None and self.model.source:  # clips that were only asked about show them too
+            faces = unit_rows(np.array([each.clip.features.mean(axis=0) for each in doomed]))
+            digests |= cache.digests_with(faces, self.model.source.grouper.same_person)
+        cache.drop(digests)
 
     def refit(self, **options: Any) -> None:
         """Learn again from the model's own gallery. `options` are the fields of `Training`."""
@@ -286,7 +303,7 @@ class Recognizer:
 
     def known(self, person: str) -> str:
         """The gallery's spelling of a name, or an error if it has no such person."""
-        if (name := person_name(person)) not in self.people:
+        if (name := spelling_among(self.people, person)) not in self.people:
             raise NotFoundError(not_one_of("person", name, self.people))
         return name
 

@@ -1,63 +1,114 @@
 """Intervals for editing software, in each source's own frames: OpenTimelineIO and CMX 3600."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from pml_face.media.timebase import Timebase
 from pml_face.names import printable
-from pml_face.outputs import OutputKind, opening
 from pml_face.report.exports import caption, interval_row, is_guess
-from pml_face.storage import write_text
 from pml_face.timeline import Interval, Timeline
 
 _TITLE = "Who appears when, by pml-face"
-_OTIO_MARK = '"written_by": "pml-face"'
-OTIO = OutputKind("exists and is not a timeline from pml-face", lambda p: _OTIO_MARK in opening(p))
-EDL = OutputKind.starting_with("holds another edit list", f"TITLE: {_TITLE}\n")
+_MOST_EVENTS = 999  # an event's number has three digits
 
 
-def write_otio(timelines: Sequence[Timeline], path: str | Path) -> None:
-    """The videos end to end on one track. Each interval is a marker, in its source's time."""
-    from opentimelineio import adapters, opentime, schema
+def otio_text(timelines: Sequence[Timeline]) -> str:
+    """The videos end to end, with their sound. Each interval is a marker, in its source's time.
 
-    def span(timebase: Timebase, first: int, after: int) -> opentime.TimeRange:
-        times = (opentime.RationalTime(n, float(timebase.rate)) for n in (first, after - first))
-        return opentime.TimeRange(*times)
-
-    track = schema.Track("Videos")
-    for timeline in (each for each in timelines if not each.error):
-        timebase, video = timeline.timebase, Path(timeline.video)
-        whole = span(timebase, timebase.first_frame, timebase.frame_at(timeline.duration))
-        source = schema.ExternalReference(video.absolute().as_uri(), whole)
-        clip = schema.Clip(printable(video.name), source, whole)
-        for each in timeline.intervals:
-            details = {key: cell for key, cell in interval_row(each).items() if key != "video"}
-            colour = "YELLOW" if is_guess(each) else "GREEN" if each.person else "BLUE"
-            frames = span(timebase, *_frames(each, timebase))
-            clip.markers.append(schema.Marker(caption(each), frames, colour, {"pml_face": details}))
-        track.append(clip)
-    start = track[0].source_range.start_time if len(track) else None
-    whole_timeline = schema.Timeline(_TITLE, [track], start, {"written_by": "pml-face"})
-    write_text(path, adapters.otio_json.write_to_string(whole_timeline))
-
-
-def write_edl(timeline: Timeline, path: str | Path) -> None:
-    """One event for each interval. On the record side they follow one another from the start."""
-    timebase = timeline.timebase
-    lines = [f"TITLE: {_TITLE}", f"FCM: {'' if timebase.is_drop_frame else 'NON-'}DROP FRAME"]
-    recorded = timebase.first_frame
-    for number, interval in enumerate(timeline.intervals, start=1):
-        first, after = _frames(interval, timebase)
-        frames = first, after, recorded, recorded + after - first
-        recorded = frames[-1]
-        lines += [
-            "",
-            f"{number:03}  AX       V     C        {' '.join(map(timebase.label, frames))}",
-            f"* FROM CLIP NAME: {_one_line(Path(timeline.video).name)}",
-            f"* COMMENT: {_one_line(caption(interval))}",
+    The format is plain JSON. Its own library would have to be compiled on new Pythons.
+    """
+    read = [each for each in timelines if not each.error]
+    pictures = [_clip(each) | {"markers": _markers(each)} for each in read]
+    tracks = [_item("Track.1", "Videos", kind="Video", children=pictures)]
+    if any(each.timebase.has_sound for each in read):
+        sounds = [
+            _clip(each) if each.timebase.has_sound else _item("Gap.1", source_range=_whole(each))
+            for each in read
         ]
-    write_text(path, "\n".join(lines) + "\n")
+        tracks.append(_item("Track.1", "Sound", kind="Audio", children=sounds))
+    whole = _object(
+        "Timeline.1",
+        name=_TITLE,
+        metadata={"written_by": "pml-face"},
+        global_start_time=_whole(read[0])["start_time"] if read else None,
+        tracks=_item("Stack.1", "tracks", children=tracks),
+    )
+    return json.dumps(whole, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def edl_texts(timeline: Timeline) -> Iterator[str]:
+    """As many lists as its intervals need. On the record side they follow one another."""
+    timebase, intervals = timeline.timebase, timeline.intervals
+    channels, recorded = "B" if timebase.has_sound else "V", timebase.first_frame
+    for offset in range(0, len(intervals) or 1, _MOST_EVENTS):
+        lines = [f"TITLE: {_TITLE}", f"FCM: {'' if timebase.is_drop_frame else 'NON-'}DROP FRAME"]
+        for number, interval in enumerate(intervals[offset : offset + _MOST_EVENTS], start=1):
+            first, after = _frames(interval, timebase)
+            frames = first, after, recorded, recorded + after - first
+            recorded, times = frames[-1], " ".join(map(timebase.label, frames))
+            lines += [
+                "",
+                f"{number:03}  AX       {channels}     C        {times}",
+                f"* FROM CLIP NAME: {_one_line(Path(timeline.video).name)}",
+                f"* COMMENT: {_one_line(caption(interval))}",
+            ]
+        yield "\n".join(lines) + "\n"
+
+
+def _object(schema: str, **fields: Any) -> dict[str, Any]:
+    return {"OTIO_SCHEMA": schema, **fields}
+
+
+def _item(schema: str, name: str = "", **fields: Any) -> dict[str, Any]:
+    usual: dict[str, Any] = {"metadata": {}, "source_range": None, "effects": [], "markers": []}
+    return _object(schema, name=name, enabled=True, **usual | fields)
+
+
+def _clip(timeline: Timeline) -> dict[str, Any]:
+    video, whole = Path(timeline.video), _whole(timeline)
+    source = _object(
+        "ExternalReference.1",
+        name="",
+        metadata={},
+        available_range=whole,
+        target_url=video.absolute().as_uri(),
+    )
+    return _item(
+        "Clip.2",
+        printable(video.name),
+        source_range=whole,
+        media_references={"DEFAULT_MEDIA": source},
+        active_media_reference_key="DEFAULT_MEDIA",
+    )
+
+
+def _markers(timeline: Timeline) -> list[dict[str, Any]]:
+    return [
+        _object(
+            "Marker.2",
+            name=caption(each),
+            metadata={"pml_face": {k: v for k, v in interval_row(each).items() if k != "video"}},
+            color="YELLOW" if is_guess(each) else "GREEN" if each.person else "BLUE",
+            marked_range=_span(timeline.timebase, *_frames(each, timeline.timebase)),
+        )
+        for each in timeline.intervals
+    ]
+
+
+def _whole(timeline: Timeline) -> dict[str, Any]:
+    timebase = timeline.timebase
+    return _span(timebase, timebase.first_frame, timebase.frame_at(timeline.duration))
+
+
+def _span(timebase: Timebase, first: int, after: int) -> dict[str, Any]:
+    start, duration = (
+        _object("RationalTime.1", rate=float(timebase.rate), value=float(frames))
+        for frames in (first, after - first)
+    )
+    return _object("TimeRange.1", start_time=start, duration=duration)
 
 
 def _frames(interval: Interval, timebase: Timebase) -> tuple[int, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from pml_face.evaluation import Evaluation, PairEvaluation
 from pml_face.evaluation.trial import Trial
 from pml_face.report import formats, plots
-from pml_face.report.page import write_page
+from pml_face.report.page import EVALUATION_REPORT, page
 
 _MOST_MISTAKES = 24
 
@@ -29,11 +29,12 @@ class Mistake:
     named_face: bytes
 
 
-def write_evaluation_report(evaluation: Evaluation | PairEvaluation, path: str | Path) -> None:
+def write_evaluation_report(
+    evaluation: Evaluation | PairEvaluation, path: str | Path, force: bool = False
+) -> None:
     is_pairs = isinstance(evaluation, PairEvaluation)
-    write_page(
+    text = page(
         "evaluation.html",
-        path,
         sentence=formats.protocol_sentence(evaluation.protocol),
         protocol=evaluation.protocol,
         rows=formats.summary_rows(evaluation),
@@ -43,6 +44,7 @@ def write_evaluation_report(evaluation: Evaluation | PairEvaluation, path: str |
         mistakes={} if isinstance(evaluation, PairEvaluation) else _mistakes(evaluation),
         has_people=not is_pairs,
     )
+    EVALUATION_REPORT.write(path, text.encode(), force)
 
 
 def _sections(evaluation: Evaluation | PairEvaluation) -> dict[str, Figures]:

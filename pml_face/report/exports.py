@@ -5,20 +5,20 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pml_face.arrays import Floats, Image
-from pml_face.data.table import table_kind, write_table
+from pml_face.data.table import table_text
 from pml_face.errors import UnreadableClipError
 from pml_face.faces import boxes
 from pml_face.media import Clip
 from pml_face.media.annotate import write_annotated, write_part
-from pml_face.outputs import OutputKind
+from pml_face.media.writing import Target
 from pml_face.report.formats import UNKNOWN
-from pml_face.storage import distinct_names, write_text
+from pml_face.storage import distinct_names
 from pml_face.timeline import Interval, Timeline
 
 if TYPE_CHECKING:
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 _SUBTITLES_HEADER = "WEBVTT - Who appears when, by pml-face\n"
 _GLIDING_REACH = 1.0  # face sizes
 _COLUMNS = ["video", "person", "start", "end", "distance", "nearest"]
-INTERVALS = table_kind("a table of intervals", _COLUMNS, _COLUMNS[:-1], [*_COLUMNS, "confirmed"])
-SUBTITLES = OutputKind.starting_with("holds other subtitles", _SUBTITLES_HEADER)
 
 
 def output_stems(videos: Sequence[PurePath]) -> list[str]:
@@ -53,7 +51,8 @@ def interval_row(interval: Interval) -> dict[str, Any]:
     """Its fields in JSON and CSV. Only an archive's intervals have `confirmed`."""
     row = {column: getattr(interval, column) for column in _COLUMNS}
     row["distance"] = interval.distance if math.isfinite(interval.distance) else None
-    return row if interval.confirmed is None else row | {"confirmed": interval.confirmed}
+    row |= {} if interval.confirmed is None else {"confirmed": interval.confirmed}
+    return row | {"seconds": interval.seconds}
 
 
 def caption(interval: Interval) -> str:
@@ -65,23 +64,27 @@ def is_guess(interval: Interval) -> bool:
     return interval.person is not None and interval.confirmed is False
 
 
-def write_intervals(timelines: Iterable[Timeline], path: str | Path) -> None:
+def intervals_text(timelines: Iterable[Timeline]) -> str:
     """A stranger's `person` is empty."""
     rows = [interval_row(each) for timeline in timelines for each in timeline.intervals]
     for row in rows:
         row["distance"] = row["distance"] and round(row["distance"], 4)
-    write_table(path, list(rows[0]) if rows else _COLUMNS, (list(row.values()) for row in rows))
+    header = list(rows[0]) if rows else [*_COLUMNS, "seconds"]
+    return table_text(header, (list(row.values()) for row in rows))
 
 
-def write_subtitles(timeline: Timeline, path: str | Path) -> None:
+def subtitles_text(timeline: Timeline) -> str:
+    """By a player's clock, which may start before the first frame."""
+    lead = timeline.timebase.lead
     cues = [
-        f"{_stamp(each.start)} --> {_stamp(each.end)}\n{html.escape(caption(each), quote=False)}\n"
+        f"{_stamp(lead + each.start)} --> {_stamp(lead + each.end)}\n"
+        f"{html.escape(caption(each), quote=False)}\n"
         for each in timeline.intervals
     ]
-    write_text(path, "\n".join([_SUBTITLES_HEADER, *cues]))
+    return "\n".join([_SUBTITLES_HEADER, *cues])
 
 
-def write_annotated_video(timeline: Timeline, path: str | Path, labeller: "Labeller") -> None:
+def write_copy(timeline: Timeline, labeller: "Labeller", target: Target) -> None:
     """A copy with a name on each face. The timeline must have been made with `keep_boxes`."""
     faces = [(each, each.sightings) for each in timeline.intervals if each.sightings is not None]
 
@@ -91,18 +94,28 @@ def write_annotated_video(timeline: Timeline, path: str | Path, labeller: "Label
                 for box in _boxes_at(seen, time):
                     labeller.draw(image, box, interval.person, caption(interval))
 
-    write_annotated(_source_of(timeline), Path(path), draw)
+    write_annotated(_source_of(timeline), target, draw)
 
 
-def write_cut(timeline: Timeline, interval: Interval, path: str | Path) -> None:
-    write_part(_source_of(timeline), Path(path), interval.start, interval.end)
+def write_cut(timeline: Timeline, interval: Interval, target: Target) -> None:
+    write_part(_source_of(timeline), target, interval.start, interval.end)
 
 
-def _source_of(timeline: Timeline) -> Path:
+def cut_name(stem: str, timeline: Timeline, interval: Interval) -> str:
+    """By its video and its timecodes. `media.footage` knows our cuts by this pattern."""
+    timebase = timeline.timebase
+    labels = (timebase.label(timebase.frame_at(time)) for time in (interval.start, interval.end))
+    span = "-".join(labels).replace(":", ".").replace(";", ".")
+    return f"{stem}_{span}{'_guess' * is_guess(interval)}.mp4"
+
+
+def _source_of(timeline: Timeline) -> Clip:
     """Another camera card may have taken the place of the one that was indexed."""
-    if timeline.digest and Clip(timeline.video).digest() != timeline.digest:
-        raise UnreadableClipError(timeline.video, "it is no longer the video that was indexed")
-    return Path(timeline.video)
+    clip = Clip(timeline.video, stream=timeline.stream)
+    if timeline.digests and clip.digest() not in timeline.digests:
+        reason = "it is no longer the video that was indexed; if only its tags changed, index it"
+        raise UnreadableClipError(timeline.video, reason)
+    return clip
 
 
 def _boxes_at(seen: Floats, time: float) -> Iterator[Floats]:

@@ -2,27 +2,61 @@
 
 import logging
 import os
+import shutil
 import traceback
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from pml_face.errors import ClipError, OutputError
 from pml_face.media.files import ANNOTATED
-from pml_face.media.writing import OUR_VIDEO
-from pml_face.outputs import OutputKind
+from pml_face.media.writing import Target
+from pml_face.outputs import Ledger, OutputKind
 from pml_face.report import editors, elan, exports
 from pml_face.report.formats import UNKNOWN
 from pml_face.report.page import SCAN_REPORT
-from pml_face.report.timeline import write_scan_report
-from pml_face.storage import distinct_names
+from pml_face.report.timeline import scan_report
+from pml_face.storage import distinct_names, remove_leftovers
 from pml_face.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
 Place = str | os.PathLike[str] | None
-#: A file to write, its kind, and what writes it.
-_Job = tuple[Path, OutputKind, Callable[[Path], None]]
+
+_FILES = {
+    "csv": OutputKind("a table of intervals"),
+    "report": SCAN_REPORT,
+    "otio": OutputKind("a timeline"),
+}
+_FOLDERS = {
+    "subtitles": OutputKind("a file of subtitles"),
+    "edl": OutputKind("an edit list"),
+    "elan": OutputKind("an ELAN file"),
+    "annotate": OutputKind("an annotated copy"),
+    "cuts": OutputKind("a cut-out clip"),
+}
+#: The forms in which one video can have fewer files than it had before, and where those lie.
+_VARYING = {"edl": "*.edl", "cuts": "*/*.mp4"}
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One file. Only videos are written to a `Target`, and text is returned."""
+
+    form: str
+    path: Path
+    make: Callable[[Target], str | None]
+    origin: str = ""
+
+    def write(self, target: Target) -> None:
+        if (text := self.make(target)) is not None:
+            write = target.write_bytes if isinstance(target, Path) else target.write
+            write(text.encode(errors="backslashreplace"))
 
 
 class Outputs:
@@ -49,16 +83,14 @@ class Outputs:
         self._folders = _given(
             subtitles=subtitles, edl=edl, elan=elan, annotate=annotate, cuts=cuts
         )
-        self._writers = dict(_FOR_EACH)
         if annotate:
             from pml_face.report.labels import Labeller
 
-            write = partial(exports.write_annotated_video, labeller=Labeller(self.font))
-            self._writers["annotate"] = ANNOTATED, OUR_VIDEO, write
+            self._labeller = Labeller(self.font)
 
     @property
     def files(self) -> list[tuple[Path | None, OutputKind]]:
-        return [(path, _FOR_ALL[form][0]) for form, path in self._files.items()]
+        return [(path, _FILES[form]) for form, path in self._files.items()]
 
     @property
     def folders(self) -> list[Path]:
@@ -68,69 +100,130 @@ class Outputs:
     def needs_boxes(self) -> bool:
         return "annotate" in self._folders
 
+    @property
+    def has_cuts(self) -> bool:
+        return "cuts" in self._folders
+
     def write(
         self, timelines: Sequence[Timeline], force: bool = False, among: Sequence[str] = ()
     ) -> list[str]:
         """Returns what went wrong. One file that cannot be made costs no other.
 
-        `among` has further videos, from whose files these must be told apart by name.
+        Clips that were cut from these videos before, and no longer hold, are deleted. `among` has
+        further videos, from whose files these must be told apart by name.
         """
-        failures = []
-        for target, kind, write in self._jobs(list(timelines), among):
+        jobs, failures, ledger_of = list(self._jobs(timelines, among)), [], cache(Ledger)
+        for folder in {job.path.parent for job in jobs}:
+            remove_leftovers(folder)
+        for job in jobs:
+            ledger = ledger_of(self._folders.get(job.form, job.path.parent))
+            kind = (_FILES | _FOLDERS)[job.form]
             try:
-                kind.check(target, force)
-                write(target)
+                with ledger.writing(job.path, kind, force, job.origin) as scratch:
+                    job.write(scratch)
             except (ClipError, OutputError) as error:
                 failures.append(str(error))
             except OSError as error:
-                failures.append(f"{target}: {error.strerror}")
+                failures.append(f"{job.path}: {error.strerror}")
             except Exception as error:
                 log.debug("%s", traceback.format_exc())
-                failures.append(f"{target} could not be made ({type(error).__name__}: {error})")
+                failures.append(f"{job.path} could not be made ({type(error).__name__}: {error})")
+        for form in _VARYING.keys() & self._folders.keys():
+            for only in {each.only for each in timelines}:
+                origins = [_origin(t) for t in timelines if t.only == only and not t.error]
+                failures += self._withdraw(form, jobs, origins, only)
         return list(dict.fromkeys(failures))
 
-    def _jobs(self, timelines: list[Timeline], among: Sequence[str]) -> Iterator[_Job]:
-        for form, path in self._files.items():
-            yield path, _FOR_ALL[form][0], partial(_FOR_ALL[form][1], timelines)
+    def withdraw_cuts(
+        self, timelines: Sequence[Timeline], origins: Sequence[str], among: Sequence[str] = ()
+    ) -> list[str]:
+        """Delete the clips from these origins that the timelines do not give. Returns failures."""
+        return self._withdraw("cuts", list(self._jobs(timelines, among)), origins, None)
+
+    def pack(self, timelines: Sequence[Timeline], among: Sequence[str], into: IO[bytes]) -> None:
+        """Write the one form to an open file, as a zip if it is a folder. Nothing gets a name."""
+        jobs = self._jobs(timelines, among)
+        if self._files:
+            return next(jobs).write(into)
+        with zipfile.ZipFile(into, "w") as packed:
+            for job in jobs:
+                name = job.path.relative_to(self._folders[job.form]).as_posix()
+                with TemporaryFile() as made:
+                    job.write(made)
+                    made.seek(0)
+                    with packed.open(name, "w", force_zip64=True) as member:
+                        shutil.copyfileobj(made, member)
+        return None
+
+    def _withdraw(
+        self, form: str, jobs: list[_Job], origins: Sequence[str], only: str | None
+    ) -> list[str]:
+        folder, failures = self._folders[form], []
+        found = set(folder.glob(_VARYING[form])) - {job.path for job in jobs}
+        if only and form == "cuts":
+            found = {path for path in found if path.parent.name == _folder_names([only])[only]}
+        for path in Ledger(folder).untouched(sorted(found), _FOLDERS[form], origins):
+            try:
+                path.unlink()
+                log.info("Deleted %s, which no longer holds", path)
+            except OSError as error:
+                failures.append(f"{path} no longer holds, and cannot be deleted: {error.strerror}")
+        # A folder's name is a person's, and a killed run may have left half a clip in it.
+        for below in {path.parent for path in [*found, *folder.glob("*/.*.part")]} - {folder}:
+            remove_leftovers(below)
+            with suppress(OSError):
+                below.rmdir()
+        return failures
+
+    def _jobs(self, timelines: Sequence[Timeline], among: Sequence[str]) -> Iterator[_Job]:
+        texts: dict[str, Callable[[Target], str]] = {
+            "csv": lambda _: exports.intervals_text(timelines),
+            "report": lambda _: scan_report(timelines, self._files["report"]),
+            "otio": lambda _: editors.otio_text(timelines),
+        }
+        yield from (_Job(form, path, texts[form]) for form, path in self._files.items())
         videos = list(dict.fromkeys([*among, *(each.video for each in timelines)]))
         paths = [Path(video).absolute() for video in videos]
         stems = dict(zip(videos, exports.output_stems(paths), strict=True))
-        read = [(stems[each.video], each) for each in timelines if not each.error]
+        names = _folder_names([i.person for t in timelines for i in t.intervals if i.person])
         for form, folder in self._folders.items():
-            if form == "cuts":
-                yield from _cuts(read, folder)
-                continue
-            suffix, kind, write = self._writers[form]
-            yield from ((folder / (stem + suffix), kind, partial(write, t)) for stem, t in read)
+            for timeline in (each for each in timelines if not each.error):
+                stem = stems[timeline.video]
+                for name, make in self._files_of(form, timeline, stem, names).items():
+                    yield _Job(form, folder / name, make, _origin(timeline))
 
-
-_FOR_ALL: dict[str, tuple[OutputKind, Callable[[Sequence[Timeline], Path], None]]] = {
-    "csv": (exports.INTERVALS, exports.write_intervals),
-    "report": (SCAN_REPORT, write_scan_report),
-    "otio": (editors.OTIO, editors.write_otio),
-}
-_FOR_EACH: dict[str, tuple[str, OutputKind, Callable[[Timeline, Path], None]]] = {
-    "subtitles": (".vtt", exports.SUBTITLES, exports.write_subtitles),
-    "edl": (".edl", editors.EDL, editors.write_edl),
-    "elan": (".eaf", elan.ELAN, elan.write_elan),
-}
+    def _files_of(
+        self, form: str, timeline: Timeline, stem: str, folders: dict[str | None, str]
+    ) -> dict[str, Callable[..., str | None]]:
+        """One video's files in one form, by their names."""
+        if form == "subtitles":
+            return {f"{stem}.vtt": lambda _: exports.subtitles_text(timeline)}
+        if form == "elan":
+            path = self._folders[form] / f"{stem}.eaf"
+            return {path.name: lambda _: elan.elan_text(timeline, path)}
+        if form == "edl":
+            return {
+                f"{stem}{f'.part{number}' * (number > 1)}.edl": lambda _, text=text: text
+                for number, text in enumerate(editors.edl_texts(timeline), start=1)
+            }
+        if form == "annotate":
+            return {stem + ANNOTATED: partial(exports.write_copy, timeline, self._labeller)}
+        return {
+            f"{folders[each.person]}/{exports.cut_name(stem, timeline, each)}": partial(
+                exports.write_cut, timeline, each
+            )
+            for each in timeline.intervals
+        }
 
 
 def _given(**places: Place) -> dict[str, Path]:
     return {form: Path(place) for form, place in places.items() if place}
 
 
-def _cuts(timelines: list[tuple[str, Timeline]], folder: Path) -> Iterator[_Job]:
-    """A folder for each person, with files that are called by their video and their timecode."""
-    names = sorted({each.person for _, t in timelines for each in t.intervals if each.person})
-    folders = dict(zip([None, *names], distinct_names([UNKNOWN, *names]), strict=True))
-    targets = set()
-    for stem, timeline in timelines:
-        timebase = timeline.timebase
-        for each in timeline.intervals:
-            frames = (timebase.frame_at(time) for time in (each.start, each.end))
-            span = "-".join(timebase.label(n).replace(":", ".").replace(";", ".") for n in frames)
-            name = f"{stem}_{span}{'_guess' * exports.is_guess(each)}.mp4"
-            if (target := folder / folders[each.person] / name) not in targets:
-                targets.add(target)
-                yield target, OUR_VIDEO, partial(exports.write_cut, timeline, each)
+def _origin(timeline: Timeline) -> str:
+    return timeline.origin or str(Path(timeline.video).resolve())
+
+
+def _folder_names(people: Sequence[str]) -> dict[str | None, str]:
+    names = sorted(set(people))
+    return dict(zip([None, *names], distinct_names([UNKNOWN, *names]), strict=True))

@@ -9,8 +9,9 @@ from urllib.parse import quote
 
 from pml_face.data.table import relative_to_file
 from pml_face.report.exports import is_guess
-from pml_face.report.page import write_page
+from pml_face.report.page import CONTACT_SHEET, page
 from pml_face.timeline import Clustering, Interval, Timeline
+from pml_face.timeline.intervals import covered_seconds
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,10 @@ class Lane:
     @property
     def screen_time(self) -> float:
         """Seconds, counting once the moments when several strangers are on screen."""
-        total, covered = 0.0, dict[str, float]()
-        for each in sorted(self.intervals, key=lambda interval: interval.start):
-            reached = covered.get(each.video, 0.0)
-            total += max(0.0, each.end - max(each.start, reached))
-            covered[each.video] = max(reached, each.end)
-        return total
+        by_video = defaultdict[str, list[tuple[float, float]]](list)
+        for each in self.intervals:
+            by_video[each.video] += each.spans
+        return sum(map(covered_seconds, by_video.values()))
 
 
 def lanes(intervals: Sequence[Interval]) -> list[Lane]:
@@ -44,21 +43,18 @@ def lanes(intervals: Sequence[Interval]) -> list[Lane]:
     return sorted(found, key=lambda lane: (lane.person is None, -lane.screen_time))
 
 
-def write_scan_report(timelines: Sequence[Timeline], path: str | Path) -> None:
-    """Everything is inside the file but the videos, which it finds by relative links."""
+def scan_report(timelines: Sequence[Timeline], path: str | Path) -> str:
+    """Everything is inside the page but the videos, which it finds by links from `path`."""
     everyone = lanes([interval for timeline in timelines for interval in timeline.intervals])
     hues = {lane.person: round(210 + 137.5 * number) % 360 for number, lane in enumerate(everyone)}
     videos = [(t, _link(t.video, path), lanes(t.intervals)) for t in timelines]
     has_guesses = any(is_guess(each) for lane in everyone for each in lane.intervals)
-    write_page(
-        "scan.html", path, everyone=everyone, hues=hues, videos=videos, has_guesses=has_guesses
-    )
+    return page("scan.html", everyone=everyone, hues=hues, videos=videos, has_guesses=has_guesses)
 
 
-def write_contact_sheet(clustering: Clustering, path: str | Path) -> None:
-    write_page(
-        "clusters.html", path, clusters=clustering.by_cluster(), failures=clustering.failures
-    )
+def write_contact_sheet(clustering: Clustering, path: str | Path, force: bool = False) -> None:
+    text = page("clusters.html", clusters=clustering.by_cluster(), failures=clustering.failures)
+    CONTACT_SHEET.write(path, text.encode(), force)
 
 
 def _link(video: str, report: str | Path) -> str:

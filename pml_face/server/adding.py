@@ -1,11 +1,13 @@
 """Indexing a folder in the background, if it is one that may be added."""
 
+import glob
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +16,7 @@ from starlette.exceptions import HTTPException
 from pml_face import progress
 from pml_face.archive import Archive
 from pml_face.errors import DataError, NotFoundError, PmlFaceError, UsageError
-from pml_face.media.files import videos_under
+from pml_face.media.footage import videos_under
 from pml_face.names import printable
 
 log = logging.getLogger(__name__)
@@ -38,6 +40,7 @@ class Progress:
     added: int = 0
     unchanged: int = 0
     problems: tuple[str, ...] = ()
+    pruned: int = 0
 
 
 class FolderAdder:
@@ -51,14 +54,15 @@ class FolderAdder:
             if not root.is_dir():
                 raise UsageError(f"{root} is not a folder")
 
-    def start(self, text: str) -> Progress:
+    def start(self, text: str, exclude: Sequence[str], prune: bool) -> Progress:
         """A relative path starts from the first root."""
         folder = self._checked(text)
         with self._starting:
             if self.progress.state == "running":
                 raise DataError(f"{self.progress.folder} is still being added; wait for it")
             self.progress = started = Progress("running", printable(str(folder)))
-        threading.Thread(target=self._add, args=(folder,), name="indexing", daemon=True).start()
+        job = partial(self._add, folder, exclude, prune)
+        threading.Thread(target=job, name="indexing", daemon=True).start()
         return started
 
     def _checked(self, text: str) -> Path:
@@ -66,21 +70,24 @@ class FolderAdder:
             folder = Path(*self.roots[:1], Path(text.strip().strip('"')).expanduser()).resolve()
         except (ValueError, OSError, RuntimeError) as error:
             raise UsageError("that is not a folder's path") from error
-        if not self._allows(folder):
+        if not self.allows(folder):
             raise HTTPException(403, "only folders within those given with --folder can be added")
         if not os.path.isdir(folder):  # noqa: PTH112, as Path raises on a name that is too long
             raise NotFoundError(f"{folder}: no such folder")
         return folder
 
-    def _allows(self, real: Path) -> bool:
+    def allows(self, real: Path) -> bool:
         return any(map(real.is_relative_to, self.roots))
 
-    def _add(self, folder: Path) -> None:
+    def _add(self, folder: Path, exclude: Sequence[str], prune: bool) -> None:
         try:
             with progress.shown_by(self._step):
                 videos = videos_under(folder)
-                outside = [video for video in videos if not self._allows(video.resolve())]
-                done = self._archive.index(sorted(set(videos) - set(outside)))
+                outside = [video for video in videos if not self.allows(video.resolve())]
+                # An empty folder would be taken for a clip of frames.
+                places = [folder] if videos else []
+                patterns = [*exclude, *(glob.escape(video.as_posix()) for video in outside)]
+                done = self._archive.index(places, exclude=patterns, prune=prune)
         except Exception as error:  # nobody else would hear of it
             log.debug("Indexing failed", exc_info=True)
             reason = str(error) if isinstance(error, PmlFaceError | OSError) else repr(error)
@@ -96,6 +103,7 @@ class FolderAdder:
             done.added,
             done.unchanged,
             tuple(map(printable, problems)),
+            len(done.removed_videos),
         )
 
     @contextmanager

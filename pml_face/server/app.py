@@ -1,12 +1,14 @@
 """Putting the routes together behind the guard."""
 
+import mimetypes
 import os
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.responses import Response
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
@@ -15,8 +17,10 @@ from pml_face.errors import UsageError
 from pml_face.file_kinds import is_archive
 from pml_face.server import problems
 from pml_face.server.adding import FolderAdder
+from pml_face.server.admission import Admission
 from pml_face.server.archive_api import archive_routes
 from pml_face.server.guard import Guard
+from pml_face.server.keeping_api import keeping_routes
 from pml_face.server.media_api import media_routes
 from pml_face.server.naming_api import model_routes, naming_routes
 from pml_face.server.pages import page_routes
@@ -61,7 +65,7 @@ def create_app(
     # The guard checks the token. This only tells OpenAPI of it.
     api = APIRouter(
         prefix="/api",
-        dependencies=[Depends(HTTPBearer(auto_error=False))],
+        dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(Admission())],
         responses=problems.RESPONSES,
         default_response_class=AnyJson,
     )
@@ -72,19 +76,27 @@ def create_app(
         adder = FolderAdder(Archive(path, **reading), folders)
         api.include_router(archive_routes(served, adder))
         api.include_router(media_routes(served))
+        api.include_router(keeping_routes(served, adder))
         app.include_router(page_routes(served, adder, max_upload))
     elif list(folders):
         raise UsageError("only an archive can add folders; `pml-face index` makes one")
     else:
         served = ServedModel(Path(path), **options | FOR_UPLOADS)
         api.include_router(model_routes(served))
-        app.get("/", include_in_schema=False)(lambda: render("model.html", path=path))
+
+        @app.get("/", include_in_schema=False)
+        def about(request: Request) -> Response:
+            return render(request, "model.html", path=path)
+
     api.include_router(naming_routes(served, max_upload))
     app.include_router(api)
+    # On Windows these come from the registry, where other programs may have set them to text.
+    for kind, suffix in [("text/javascript", ".js"), ("text/css", ".css")]:
+        mimetypes.add_type(kind, suffix)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.state.served, app.state.has_pages = served, isinstance(served, Archive)
-    for kind in problems.FORESEEN:
-        app.add_exception_handler(kind, problems.answer)
+    for error in problems.FORESEEN:
+        app.add_exception_handler(error, problems.answer)
     known = {"localhost", *(host.lower() for host in hosts)}
     app.add_middleware(
         Guard, token=token, hosts=known, any_address=any_address, max_upload=max_upload

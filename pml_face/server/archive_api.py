@@ -4,11 +4,11 @@ from base64 import b64encode
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Form, Query, UploadFile
+from fastapi import APIRouter, Form, Query, UploadFile
 
 from pml_face.archive import Archive, ArchiveInfo, Found, Person, Question, TrackInfo
 from pml_face.server.adding import FolderAdder, Progress
-from pml_face.server.changes import Done, Labelling, Undoing, done
+from pml_face.server.changes import Adding, Done, Ignoring, Labelling, Undoing, done
 from pml_face.server.uploads import Pointing, clip_of
 from pml_face.timeline.choices import faces_in
 
@@ -77,17 +77,22 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
     @routes.post("/label")
     def label(asked: Labelling) -> Done:
         """Say that tracks or groups are this person, or with `not` that they are not."""
-        return done(lambda: archive.label(asked.person, asked.ids, is_them=not asked.is_not))
+        return done(lambda: archive.label(asked.person, asked.ids, is_them=not asked.is_not), Done)
+
+    @routes.post("/ignore")
+    def ignore(asked: Ignoring) -> Done:
+        """Leave tracks or groups out of every answer, as no face or nobody of interest."""
+        return done(lambda: archive.ignore(asked.ids), Done)
 
     @routes.post("/undo")
     def undo(asked: Undoing | None = None) -> Done:
         """Take back the last change."""
-        return done(lambda: archive.undo(asked.id if asked else None))
+        return done(lambda: archive.undo(asked.id if asked else None), Done)
 
     @routes.post("/index", status_code=202)
-    def index(folder: Annotated[str, Body(embed=True, min_length=1, max_length=4096)]) -> Progress:
+    def index(asked: Adding) -> Progress:
         """Start to add a folder, which must be within one that was given at start-up."""
-        return adder.start(folder)
+        return adder.start(asked.folder, asked.exclude, asked.prune)
 
     @routes.get("/index")
     def index_progress() -> Progress:

@@ -1,20 +1,34 @@
 """What every request must pass before any route sees it."""
 
+import hashlib
+import hmac
 import ipaddress
 import secrets
+from base64 import b64encode
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import (
+    HTMLResponse,
+    JSONResponse,
+    RedirectResponse,
+    Response,
+)
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+# A browser that has logged in knows the secret path, in storage that no other port can read.
+_GO_HOME = (
+    "const { pathname, search, hash } = location, { home } = localStorage;"
+    "if (home && !pathname.startsWith('/~')) location.replace(home + pathname + search + hash);"
+)
+_GO_HOME_HASH = b64encode(hashlib.sha256(_GO_HOME.encode()).digest()).decode()
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
+    "Content-Security-Policy": f"script-src 'self' 'sha256-{_GO_HOME_HASH}'; "
+    "default-src 'self'; img-src 'self' data: blob:; "
     "media-src 'self' blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -22,6 +36,7 @@ _HEADERS = {
     # Faces must not outlive `forget` in a browser's cache.
     "Cache-Control": "no-store",
 }
+_COOKIE = "pml-face"
 _NO_TOKEN = "open the link that `pml-face serve` printed, or send Authorization: Bearer TOKEN"
 
 
@@ -31,6 +46,9 @@ class Guard:
 
     A web page can point a name of its own at this machine, so only known `hosts` pass. It cannot
     do that with a bare address, and those pass if `any_address` is set.
+
+    Programs send the token. Browsers send a cookie, and would send it to every port of the host,
+    so it is tied to a secret path under which they find the app. Neither gives away the token.
     """
 
     app: ASGIApp
@@ -48,6 +66,10 @@ class Guard:
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
         elif scope["type"] == "http":
+            is_at_home = _same(scope["path"][: len(self._home)], self._home)
+            home = self._home if is_at_home else ""
+            scope = {**scope, "path": scope["path"].removeprefix(home) or "/"}
+            scope["state"] = {**scope.get("state", {}), "home": home}
             handler = self._answer_for(Request(scope)) or self.app
             await handler(scope, self._limited(receive), send_guarded)
 
@@ -58,19 +80,25 @@ class Guard:
             return _refusal(request, 403, "this host name is not served; see --allow-host")
         if _is_foreign(request, host):
             return _refusal(request, 403, "requests from other sites are refused")
-        # Cookies do not tell ports apart, so two servers need two names.
-        cookie = f"pml-face-{(request.scope.get('server') or ('', 0))[1]}"
+        login = self._derived("cookie")
         if request.scope["path"] == "/" and _same(request.query_params.get("token"), self.token):
-            answer = RedirectResponse("/", 303)
-            answer.set_cookie(cookie, quote(self.token), httponly=True, samesite="lax")
+            answer = RedirectResponse(f"{self._home}/", 303)
+            answer.set_cookie(_COOKIE, login, path=self._home, httponly=True, samesite="lax")
             return answer
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         is_program = scheme.lower() == "bearer" and _same(bearer.strip(), self.token)
-        if not (is_program or _same(request.cookies.get(cookie), quote(self.token))):
+        if not (is_program or (request.state.home and _same(request.cookies.get(_COOKIE), login))):
             return _refusal(request, 401, _NO_TOKEN)
         if int(request.headers.get("content-length", 0)) > self.max_upload * 1e6:
             return _refusal(request, 413, self._too_large)
         return None
+
+    @property
+    def _home(self) -> str:
+        return f"/~{self._derived('path')[:20]}"
+
+    def _derived(self, purpose: str) -> str:
+        return hmac.new(self.token.encode(), purpose.encode(), "sha256").hexdigest()
 
     def _knows(self, host: str) -> bool:
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
@@ -114,5 +142,8 @@ def _same(given: str | None, wanted: str) -> bool:
 def _refusal(request: Request, status: int, reason: str) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     if "text/html" in request.headers.get("accept", ""):
-        return PlainTextResponse(f"Not allowed: {reason}.", status, headers)
+        script = f"<script>{_GO_HOME}</script>" if status == 401 else ""
+        return HTMLResponse(
+            f"<!doctype html><p>Not allowed: {reason}.</p>{script}", status, headers
+        )
     return JSONResponse({"detail": reason}, status, headers)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, UploadFile
 
 from pml_face.archive import Archive
 from pml_face.recognizer import Identification, ModelInfo, Verification
-from pml_face.server.changes import Done, Forgetting, Renaming, done
+from pml_face.server.changes import Done, DoneForgetting, Forgetting, Renaming, done
 from pml_face.server.served_model import ServedModel
 from pml_face.server.uploads import Pointing, clip_of
 
@@ -55,17 +55,17 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
         pointer: Pointing,
     ) -> Done:
         """Add a person, or more clips of one. The clips' features are kept, and the clips not."""
-        return done(lambda: served.enroll(person, [clip_of(each, pointer) for each in clip]))
+        return done(lambda: served.enroll(person, [clip_of(each, pointer) for each in clip]), Done)
 
     @routes.post("/rename")
     def rename(asked: Renaming) -> Done:
         """Change a name. Onto a name that exists, the two people merge."""
-        return done(lambda: served.rename(asked.old, asked.new))
+        return done(lambda: served.rename(asked.old, asked.new), Done)
 
     @routes.post("/forget")
-    def forget(asked: Forgetting) -> Done:
+    def forget(asked: Forgetting) -> DoneForgetting:
         """Erase a person, or one of their clips, for good."""
-        return done(lambda: served.forget(asked.person, asked.clip, tracks=asked.tracks))
+        return done(lambda: served.forget(**asked.model_dump()), DoneForgetting)
 
     return routes
 

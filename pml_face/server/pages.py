@@ -3,7 +3,7 @@
 import shlex
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from pml_face.archive import Archive
@@ -22,8 +22,9 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
         return {"limit": size + 1, "offset": (page - 1) * size}
 
     @routes.get("/")
-    def people(page: Page = 1, named: Page = 1) -> HTMLResponse:
+    def people(request: Request, page: Page = 1, named: Page = 1) -> HTMLResponse:
         return render(
+            request,
             "people.html",
             named=archive.people(named=True, **window(named, _CARDS)),
             groups=archive.people(named=False, **window(page, _CARDS)),
@@ -33,8 +34,11 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
         )
 
     @routes.get("/people/{owner}")
-    def person(owner: str, guesses: Page = 1, confirmed: Page = 1) -> HTMLResponse:
+    def person(
+        request: Request, owner: str, guesses: Page = 1, confirmed: Page = 1
+    ) -> HTMLResponse:
         return render(
+            request,
             "person.html",
             owner=archive.person(owner),
             guesses=archive.tracks(owner, confirmed=False, **window(guesses, _FACES)),
@@ -45,25 +49,34 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
         )
 
     @routes.get("/review")
-    def review(skip: Annotated[int, Query(ge=0, le=10**6)] = 0) -> HTMLResponse:
+    def review(request: Request, skip: Annotated[int, Query(ge=0, le=10**6)] = 0) -> HTMLResponse:
         question = next(iter(archive.questions(skip + 1)[skip:]), None)
-        return render("review.html", question=question, skip=skip, names=archive.names())
+        return render(request, "review.html", question=question, skip=skip, names=archive.names())
 
     @routes.get("/videos")
-    def videos(page: Page = 1) -> HTMLResponse:
+    def videos(request: Request, page: Page = 1) -> HTMLResponse:
         listed = archive.videos()[(page - 1) * _ROWS :][: _ROWS + 1]
-        return render("videos.html", videos=listed, pages={"page": page}, size=_ROWS)
+        return render(request, "videos.html", videos=listed, pages={"page": page}, size=_ROWS)
 
     @routes.get("/videos/{video}")
-    def video(video: str) -> HTMLResponse:
-        return render("video.html", video=archive.video(video))
+    def video(request: Request, video: str) -> HTMLResponse:
+        return render(request, "video.html", video=archive.video(video))
 
     @routes.get("/search")
-    def search() -> HTMLResponse:
-        return render("search.html", max_upload=max_upload, names=archive.names())
+    def search(request: Request) -> HTMLResponse:
+        return render(request, "search.html", max_upload=max_upload, names=archive.names())
 
     @routes.get("/add")
-    def add() -> HTMLResponse:
-        return render("add.html", roots=adder.roots, archive=shlex.quote(str(archive.path)))
+    def add(request: Request) -> HTMLResponse:
+        return render(
+            request, "add.html", roots=adder.roots, archive=shlex.quote(str(archive.path))
+        )
+
+    @routes.get("/archive")
+    def keep(request: Request) -> HTMLResponse:
+        ignored = archive.ignored(_CARDS)
+        return render(
+            request, "keep.html", info=archive.info(), ignored=ignored, names=archive.names()
+        )
 
     return routes

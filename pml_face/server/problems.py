@@ -26,6 +26,7 @@ _MEANINGS = {
     409: "The model or the archive does not hold what this needs, or is busy with a folder.",
     413: "The upload is too large.",
     422: "A field is malformed, or the clip cannot be used.",
+    429: "Too many uploads are waiting.",
     503: "The model, the archive or a network's weights cannot be read or written.",
 }
 RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -39,7 +40,7 @@ def answer(request: Request, error: Exception) -> Response:
     status, detail = _explain(error)
     headers = getattr(error, "headers", None)
     if "text/html" in request.headers.get("accept", "") and request.app.state.has_pages:
-        return render("problem.html", status, problem=detail)
+        return render(request, "problem.html", status, problem=detail)
     return JSONResponse({"detail": printable(detail)}, status, headers)
 
 

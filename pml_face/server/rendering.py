@@ -4,6 +4,7 @@ import json
 import os
 from typing import Any
 
+from fastapi import Request
 from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -32,5 +33,6 @@ class AnyJson(JSONResponse):
         return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
 
 
-def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    return HTMLResponse(printable(_TEMPLATES.get_template(template).render(values)), status)
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    page = _TEMPLATES.get_template(template).render(values, home=request.state.home)
+    return HTMLResponse(printable(page), status)

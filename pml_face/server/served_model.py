@@ -13,6 +13,7 @@ from pml_face.media import Clip
 from pml_face.names import counted, person_name
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.model import Gallery
+from pml_face.recognizer.model_file import version_of
 
 
 class ServedModel:
@@ -24,8 +25,7 @@ class ServedModel:
         self._held: tuple[object, Recognizer] | None = None
 
     def recognizer(self) -> Recognizer:
-        status, held = self._path.stat(), self._held
-        version = status.st_ino, status.st_size, status.st_mtime_ns
+        version, held = version_of(self._path), self._held
         if held is None or held[0] != version:
             held = self._held = version, self._warm(Recognizer.load(self._path, **self._options))
         return held[1]
@@ -49,9 +49,11 @@ class ServedModel:
             recognizer.rename(old, new)
         return Change(f"Renamed {person_name(old)} to {person_name(new)}", 0)
 
-    def forget(self, person: str, clip: str | None, *, tracks: bool) -> Change:
-        if tracks:
-            raise UsageError("a model holds no tracks")
+    def forget(
+        self, person: str, clip: str | None, *, tracks: bool | None, dry_run: bool
+    ) -> Change:
+        if tracks or dry_run:
+            raise UsageError("tracks and dry_run are for an archive; a model holds no tracks")
         with self._editing() as recognizer:
             recognizer.forget(person, clip)
         return Change(f"Forgot {clip or person_name(person)}", 0)

@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -11,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from pml_face import progress
-from pml_face.data import Extractor, find_videos
-from pml_face.data.table import read_table, relative_to_table, table_kind, write_table
-from pml_face.errors import ClipError, DataError, UsageError
+from pml_face.data import Extractor
+from pml_face.data.dataset import cluster_label
+from pml_face.data.table import fill_table, relative_to_table
+from pml_face.errors import ClipError, UsageError
 from pml_face.faces import Track, boxes
 from pml_face.faces.grouping import Grouper
 from pml_face.media import Clip
+from pml_face.media.footage import find_videos
 from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
 from pml_face.timeline.scenes import scene_groups
@@ -24,6 +25,7 @@ from pml_face.timeline.scenes import scene_groups
 log = logging.getLogger(__name__)
 
 _COLUMNS = ["path", "person", "start", "end", "x", "y", "session"]
+CLUSTERS = OutputKind("a table of clusters")
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,14 @@ class Clustering:
 
     def write_dataset(self, path: str | Path, force: bool = False) -> None:
         """A CSV file for `train`, in which each person is called by their cluster's label."""
-        CLUSTERS.check(path, force)
         # Each video is one session, so that its tracks never validate each other.
         videos = {a.video: relative_to_table(Path(a.video), path) for a in self.appearances}
         rows = (
             [videos[a.video], a.cluster, a.start, a.end, a.x, a.y, videos[a.video]]
             for a in self.appearances
         )
-        write_table(path, _COLUMNS, rows)
+        with CLUSTERS.writing(path, force) as scratch:
+            fill_table(scratch, _COLUMNS, rows)
 
 
 def cluster(
@@ -108,9 +110,8 @@ def cluster(
 
     groups = grouper.across_scenes(scenes, list(recordings.values()))
     groups.sort(key=lambda group: -sum(track.end - track.start for track in group))
-    digits = max(2, len(str(len(groups))))
     labels = {
-        track: f"cluster-{number:0{digits}}"
+        track: cluster_label(number, len(groups))
         for number, group in enumerate(groups, start=1)
         for track in group
     }
@@ -126,23 +127,6 @@ def _summary(track: Track) -> Track:
     """A track with one row in place of its samples, which is all that clustering needs."""
     best = track.sample_times[[track.sample_qualities.argmax()]]
     return replace(track, features=track.appearance[None], sample_times=best, portraits=())
-
-
-def _is_untouched(path: Path) -> bool:
-    if not table_kind("a table of clusters", _COLUMNS, _COLUMNS[:-1]).recognises(path):
-        return False
-    try:
-        rows = read_table(path, ["person"])
-        return all(
-            re.fullmatch(r"cluster-\d+", row.text("person"))
-            and row.cells.get("session") in (None, row.cells["path"])
-            for row in rows
-        )
-    except DataError:
-        return False
-
-
-CLUSTERS = OutputKind("exists and may hold names that you typed", _is_untouched)
 
 
 def _appearance(video: str, label: str, track: Track) -> Appearance:

@@ -1,12 +1,16 @@
 """Joining named tracks into intervals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
 from pml_face.arrays import Floats, unit_rows
 from pml_face.timeline.naming import NamedTrack
+
+Span: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,34 @@ class Interval:
     nearest: str | None = None
     #: In an archive, whether the user has labelled all its tracks.
     confirmed: bool | None = None
+    #: The gaps that were bridged, each from its start to its end.
+    gaps: tuple[Span, ...] = field(default=(), repr=False)
+
+    @property
+    def spans(self) -> list[Span]:
+        """When the person really was on screen."""
+        edges = [self.start, *(edge for gap in self.gaps for edge in gap), self.end]
+        return list(zip(edges[::2], edges[1::2], strict=True))
+
+    @property
+    def seconds(self) -> float:
+        """The time on screen, without the gaps."""
+        return round(covered_seconds(self.spans), 3)
+
+
+def covered_seconds(spans: Iterable[Span]) -> float:
+    """A moment that is in several spans counts once, as a face and its mirror image do."""
+    return sum(end - start for start, end in _joined(spans))
+
+
+def _joined(spans: Iterable[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
 
 
 class _Presence:
@@ -37,7 +69,7 @@ class _Presence:
         self.person, self.start, self.end = named.person, named.track.start, named.track.end
         self.distance, self.thumbnail = named.distance, named.track.thumbnail
         self.nearest, self.quality = named.nearest, named.track.quality
-        self.confirmed = named.is_confirmed
+        self.confirmed, self.spans = named.is_confirmed, [(self.start, self.end)]
         self.appearance = named.track.appearance * len(named.track.times)
         self.sightings = [_sightings(named)] if keep_boxes else []
 
@@ -50,6 +82,7 @@ class _Presence:
         self.confirmed = self.confirmed and other.confirmed
         self.appearance = self.appearance + other.appearance
         self.sightings += other.sightings
+        self.spans = _joined(self.spans + other.spans)
 
 
 class IntervalBuilder:
@@ -82,6 +115,7 @@ class IntervalBuilder:
                 np.vstack(each.sightings) if each.sightings else None,
                 each.nearest,
                 each.confirmed,
+                tuple((round(a[1], 3), round(b[0], 3)) for a, b in pairwise(each.spans)),
             )
 
     def _belong_together(self, a: _Presence, b: _Presence) -> bool:

@@ -7,12 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from pml_face import progress
-from pml_face.data import find_videos
 from pml_face.errors import ClipError, UsageError, confined_to
 from pml_face.faces import Track, TrackBatch
 from pml_face.faces.grouping import Grouper
 from pml_face.faces.main_face import track_at
 from pml_face.media import Clip, ClipLike
+from pml_face.media.footage import find_videos
 from pml_face.media.timebase import Timebase
 from pml_face.recognizer import Recognizer
 from pml_face.timeline.intervals import Interval, IntervalBuilder
@@ -31,8 +31,14 @@ class Timeline:
     intervals: tuple[Interval, ...] = ()
     error: str | None = None
     timebase: Timebase = field(default_factory=Timebase)
-    #: The hash that the video had, if it was read some time ago.
-    digest: str | None = None
+    #: The hashes of the files that held this video, if it was read some time ago.
+    digests: tuple[str, ...] = ()
+    #: The video stream that was chosen, if one was.
+    stream: int | None = None
+    #: The one person whose intervals were asked for.
+    only: str | None = None
+    #: What its exports are remembered to have come from, if that is not simply the path.
+    origin: str | None = None
 
 
 def scan(
@@ -85,7 +91,15 @@ def scan_videos(
                 yield Timeline(clip.name, error=error.reason)
             else:
                 found.sort(key=lambda interval: (interval.start, interval.end))
-                yield Timeline(clip.name, reached, tuple(found), timebase=timebase)
+                yield Timeline(
+                    clip.name,
+                    reached,
+                    tuple(found),
+                    None,
+                    timebase,
+                    stream=clip.stream,
+                    only=wanted,
+                )
 
 
 def check_gap(max_gap: float) -> None:

@@ -1,6 +1,5 @@
 """The faces of unlabelled video as they are: every sighting, and the features."""
 
-import csv
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -11,14 +10,14 @@ from typing import IO, Any
 import numpy as np
 
 from pml_face import progress
-from pml_face.data import Extractor, find_videos
-from pml_face.data.table import table_kind, write_table
+from pml_face.data import Extractor
+from pml_face.data.table import fill_table
 from pml_face.errors import ClipError
 from pml_face.faces import Track
 from pml_face.media import Clip, ClipLike
+from pml_face.media.footage import find_videos
 from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
-from pml_face.storage import replacing
 
 _TABLE, _FEATURES = "faces.csv", "features.npy"
 # Left and right are the picture's, not the person's.
@@ -28,7 +27,8 @@ _COLUMNS = [
     *(f"{landmark}_{axis}" for landmark in _LANDMARKS for axis in "xy"),
     *("score", "quality", "feature_row"),
 ]
-_SIGHTINGS = table_kind("a table of sightings", _COLUMNS)
+_SIGHTINGS = OutputKind("a table of sightings")
+_MATRIX = OutputKind("a file of features", is_private=True)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def write_tracks(
     """
     table, features = Path(out, _TABLE), Path(out, _FEATURES)
     _SIGHTINGS.check(table, force)
-    OutputKind(f"does not belong to a {_TABLE} of ours", _fits_its_table).check(features, force)
+    _MATRIX.check(features, force)
     extractor, clips = _extractor(config, options), [Clip(each) for each in find_videos(sources)]
     failures: list[ClipError] = []
     tracks = sightings = 0
@@ -88,8 +88,12 @@ def write_tracks(
         matrix.finish()
 
     try:
-        with replacing(features) as scratch, scratch.open("wb") as file:
-            write_table(table, _COLUMNS, rows(matrix := _GrowingMatrix(file)))
+        with (
+            _MATRIX.writing(features, force) as scratch,
+            _SIGHTINGS.writing(table, force) as listing,
+            scratch.open("wb") as file,
+        ):
+            fill_table(listing, _COLUMNS, rows(matrix := _GrowingMatrix(file)))
     except _NothingRead:  # a mistyped name must not empty the last run's files
         return Tracked(0, 0, 0, 0, tuple(failures))
     return Tracked(len(clips) - len(failures), tracks, sightings, matrix.rows, tuple(failures))
@@ -129,15 +133,3 @@ def _rows(video: str, number: int, found: Track, first_row: int) -> Iterator[lis
     for time, numbers in zip(found.times.tolist(), values, strict=True):
         cells = [None if np.isnan(each) else each for each in numbers]
         yield [video, round(time, 3), number, *cells, feature_rows.get(time)]
-
-
-def _fits_its_table(features: Path) -> bool:
-    table = features.with_name(_TABLE)
-    if not (table.is_file() and _SIGHTINGS.recognises(table)):
-        return False
-    try:
-        with table.open(encoding="utf-8-sig", newline="") as file:
-            listed = sum(bool(row["feature_row"]) for row in csv.DictReader(file))
-        return len(np.lib.format.open_memmap(features, mode="r")) == listed
-    except (ValueError, TypeError, csv.Error):
-        return False

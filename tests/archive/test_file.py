@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 from pml_face import Archive
 from pml_face.archive import schema
-from tests.support.archives import all_tracks, group_of, is_whole, sql, state_of
+from tests.support.archives import all_tracks, group_of, is_whole, killed_at, sql, state_of
 from tests.support.commands import after, start, with_room
 from tests.support.videos import ANN, BOB, frames_of
 
@@ -84,28 +85,36 @@ def test_damage_within_a_row_gets_one_line(cli, format_1, damage):
     assert cli("find", format_1, "--person", "Ann").fails(1, "damaged")
 
 
-def killed_at(statement):
-    """Runs a job in a forked process, which dies just before that many statements have run."""
+def test_any_damaged_byte_gives_an_answer_or_one_clear_line(cli, format_1):
+    Archive(format_1)
+    whole, dice = format_1.read_bytes(), random.Random(0)
+    spots = [
+        at
+        for at in range(len(whole))
+        if whole[at] and (at < 12_000 or at % 4096 < 200 or at % 4096 > 3900)
+    ]
+    refused = 0
+    for at in dice.sample(spots, 150):
+        format_1.write_bytes(
+            whole[:at] + bytes([whole[at] ^ dice.randrange(1, 256)]) + whole[at + 1 :]
+        )
+        for command in ("people", "export"):
+            outcome = cli(command, format_1)
+            assert outcome.status == 0 or outcome.fails(1, format_1.name), (at, outcome.err)
+            refused += outcome.status
+    assert refused > 10
 
-    def run(job):
-        if not (child := os.fork()):
-            from pml_face.archive import database
 
-            left, connect = iter(range(statement, -1, -1)), database._connect
-
-            def connect_traced(*arguments):
-                db = connect(*arguments)
-                db.set_trace_callback(lambda _: next(left) or os.kill(os.getpid(), 9))
-                return db
-
-            database._connect = connect_traced
-            try:
-                job()
-            finally:
-                os._exit(0)
-        return os.waitpid(child, 0)[1] != 0
-
-    return run
+def test_an_old_archive_on_a_read_only_disk_opens_as_it_is(cli, format_1, monkeypatch):
+    before, wanted = (
+        format_1.read_bytes(),
+        json.loads((FIXTURES / "format-1.pmla.json").read_text()),
+    )
+    monkeypatch.setattr("pml_face.archive.database.Database.is_writable", False)
+    assert json.loads(json.dumps(state_of(Archive(format_1)))) == wanted["tracks"]
+    assert cli("export", format_1).status == 0
+    assert cli("label", format_1, "Ann", "t1").fails(1, "read-only")
+    assert format_1.read_bytes() == before
 
 
 @posix_only
@@ -116,9 +125,8 @@ def test_a_label_killed_at_any_moment_is_all_or_nothing(archive, tmp_path):
     finished = Archive(shutil.copy(archive.path, tmp_path / "finished.pmla"))
     finished.label("Bob", bobs)
     statement = 0
-    while killed_at(statement)(lambda: archive.label("Bob", bobs)):
+    while state_of(archive) == before and killed_at(statement, lambda: archive.label("Bob", bobs)):
         assert is_whole(archive.path)
-        assert state_of(archive) == before
         statement += 9
     assert statement > 50
     assert state_of(archive) == state_of(finished)

@@ -114,6 +114,19 @@ def test_a_bad_video_stops_no_other(cli, footage, tmp_path):
     assert outcome.json["added"] == 7
 
 
+def test_each_of_several_identical_bad_files_is_reported_and_no_archive_is_left(
+    cli, tmp_path, demo
+):
+    for name in "abc":
+        (tmp_path / f"{name}.mp4").write_text("no video")
+    outcome = cli("index", tmp_path / "a.pmla", tmp_path, "--embedder", "hog", "--json")
+    assert [Path(each["clip"]).stem for each in outcome.json["failures"]] == ["a", "b", "c"]
+    assert cli("index", tmp_path / "a.pmla", demo.probe, "--embedder", "edgeface").fails(
+        1, "weights"
+    )
+    assert not list(tmp_path.glob("*.pmla*"))
+
+
 def test_the_feature_flags_are_remembered_and_cannot_change(cli, archive, demo):
     assert cli("index", archive.path, demo.probe, "--json").json["added"] == 1
     assert cli("info", archive.path, "--json").json["embedder"] == "hog"

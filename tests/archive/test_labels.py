@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from pml_face import Archive, Clip, PmlFaceError, Recognizer
+from pml_face.demo.footage import Role, film
+from pml_face.report.timeline import lanes
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
-from tests.support.videos import ANN, BOB, CAT, frames_of, write_pictures
+from tests.support.videos import ANN, BOB, CAT, encode, frames_of, write_pictures
 
 ANNS = {"meeting", f"{ANN}-1", f"{ANN}-2"}
 
@@ -71,7 +73,7 @@ def test_an_undo_after_forget_keeps_the_settings_of_a_refit(archive):
     archive.refit(false_alarm=0.002)
     archive.label("Cat", group_of(archive, CAT))
     archive.label("Bob", group_of(archive, BOB))
-    archive.forget("Cat")
+    archive.forget("Cat", tracks=False)
     archive.undo()
     assert archive.recognizer().info().false_alarm == 0.002
 
@@ -122,29 +124,6 @@ def test_an_enrolled_photo_names_tracks_and_can_be_forgotten_alone(cli, archive,
     assert videos_of(archive, "Ann") == set()
 
 
-@pytest.mark.parametrize("with_tracks", [False, True])
-def test_forget_leaves_nothing_in_the_file(cli, archive, demo, with_tracks):
-    archive.label("Zanzibar", group_of(archive, BOB))
-    archive.rename("Zanzibar", "Bob")
-    archive.label("Quillon", track_in(archive, f"{ANN}-1").track)
-    archive.rename("Quillon", "Zanzibar")
-    archive.label("Xylander", track_in(archive, f"{ANN}-2").track)
-    archive.rename("Xylander", "Zanzibar")
-    archive.enroll("Zanzibar", demo.probe)
-    theirs = [each.track for each in all_tracks(archive) if each.person == "Zanzibar"]
-    thumbnail, count = archive.thumbnail(theirs[0]), archive.info().tracks
-    assert cli("forget", archive.path, "Zanzibar", *["--tracks"] * with_tracks).status == 0
-    on_disk = b"".join(each.read_bytes() for each in archive.path.parent.glob("videos.pmla*"))
-    assert not any(text in on_disk for text in [b"Quillon", b"Zanzibar", b"Xylander", b"new.mp4"])
-    assert (thumbnail[-200:-100] in on_disk) != with_tracks
-    found = {each.track for each in archive.find(demo.probe)}
-    assert len(found) == count - len(theirs) * with_tracks
-    assert found.isdisjoint(theirs) == with_tracks
-    assert archive.names() == ["Bob"]
-    archive.undo(), archive.undo()
-    assert archive.names() == []
-
-
 def test_forgotten_tracks_do_not_come_back(archive, footage):
     archive.label("Ann", group_of(archive, ANN))
     archive.forget("Ann", tracks=True)
@@ -180,6 +159,49 @@ def test_export_gives_the_rows_of_scan_and_a_model(cli, archive, demo, tmp_path)
     assert only.json == [row for row in rows if row["person"] == "Bob"]
     assert Recognizer.load(tmp_path / "b.pml").people == ["Bob"]
     assert Recognizer.load(tmp_path / "m.pml").classify(demo.probe).person == "Ann"
+
+
+def test_people_and_the_rows_of_export_give_the_same_time(cli, archive, footage):
+    roles = [Role(ANN, [8], 0, 2), Role(ANN, [8], 4, 6), Role(ANN, [8], 5, 7, seat=1)]
+    archive.index(video := encode(footage / "mirror.mp4", list(film(roles))))
+    archive.label("Ann", [each.track for each in all_tracks(archive) if each.video == str(video)])
+    rows = cli("export", archive.path, "--person", "Ann", "--json").json
+    assert [(r["start"], r["end"], r["seconds"]) for r in rows if r["video"] == str(video)] == [
+        (0, 7, 5)
+    ]
+    assert sum(row["seconds"] for row in rows) == pytest.approx(archive.person("p1").seconds)
+    assert archive.people(named=True) == [archive.person("p1")]
+    (lane,) = lanes([each for t in archive.timelines(person="Ann") for each in t.intervals])
+    assert lane.screen_time == pytest.approx(archive.person("p1").seconds)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("\u200b", "empty"),
+        ("\u3164\u2800", "can be seen"),
+        ("\u0301\ufe0f", "can be seen"),
+        ("Ada\x1b[2J", "control character"),
+        ("x" * 201, "up to 200"),
+    ],
+    ids=ascii,
+)
+def test_a_name_that_cannot_be_read_is_refused(cli, archive, model_file, demo, name, message):
+    archive.label("Ann", "t1")
+    for file, known in [(archive.path, "Ann"), (model_file, ANN)]:
+        assert cli("rename", file, known, name).fails(2, message)
+        assert cli("enroll", file, name, demo.probe).fails(2, message)
+    assert cli("label", archive.path, name, "t2").fails(2, message)
+
+
+def test_unseen_characters_make_no_second_person_and_old_names_stay_usable(archive):
+    persian = "\u0639\u0644\u06cc\u200c\u0631\u0636\u0627"
+    for name, track in [("Ann", "t1"), ("\ufeffAn\u00adn\u200e", "t2"), (persian, "t3")]:
+        archive.label(name, track)
+    assert archive.names() == ["Ann", persian]
+    sql(archive.path, "UPDATE names SET name = char(8203, 7) WHERE name = 'Ann'")
+    archive.rename("\u200b\a", "Anne")
+    assert archive.names() == ["Anne", persian]
 
 
 def test_a_face_that_is_pointed_at_is_the_one_looked_for(archive, footage):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pml_face.cli.wildcards import expanded
 from tests.support.commands import PML_FACE
 from tests.support.features import synthetic, write_npy
 from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of, write_pictures
@@ -147,3 +148,12 @@ def test_redirected_output_holds_any_name_in_any_locale(cli, model_file):
     locale = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([*PML_FACE, "info", model_file], env=locale, capture_output=True)
     assert (done.returncode, "Łukasz" in done.stdout.decode()) == (0, True)
+
+
+def test_wildcards_are_expanded_for_shells_that_do_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a[1].mp4", "b.mp4", "Who"):
+        Path(name).touch()
+    typed = ["index", "a.pmla", "*.mp4", "a[1].*", "*.avi", "--exclude", "*.mp4"]
+    assert expanded(typed) == [*typed[:2], "a[1].mp4", "b.mp4", "a[1].mp4", *typed[4:]]
+    assert expanded(["enroll", "m.pml", "Wh?", "?.mp4"]) == ["enroll", "m.pml", "Wh?", "b.mp4"]

@@ -151,3 +151,14 @@ def test_the_shipped_presets_are_valid(pytestconfig):
     presets = list((pytestconfig.rootpath / "configs").glob("*.toml"))
     assert presets
     assert all(Settings.resolve(preset).embedder != "facenet" for preset in presets)
+
+
+def test_rows_that_still_have_a_clusters_label_are_nobody(tmp_path, caplog):
+    (listing := tmp_path / "faces.csv").write_text(
+        "path,person\na,cluster-01\nb,Ada\nc,Cluster-12\n"
+    )
+    assert [entry.person for entry in load_dataset(listing)] == ["Ada"]
+    assert "Left out 2 rows" in caplog.text
+    listing.write_text("path,person\na,cluster-01\n")
+    with pytest.raises(DataError, match="nobody has a name yet"):
+        load_dataset(listing)

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from pml_face import Clip, Recognizer
-from pml_face.data import find_videos, load_dataset, ready_features
+from pml_face.data import load_dataset, ready_features
 from pml_face.errors import DataError
+from pml_face.media.footage import find_videos
 from pml_face.timeline import cluster
 from tests.support.videos import encode, frames_of
 
@@ -100,7 +101,8 @@ def test_train_reads_what_cluster_writes_whatever_the_names_hold(tmp_path):
     ]
     original = encode(tmp_path / "v.mp4", frames_of(seconds=1))
     videos = [shutil.copy(original, tmp_path / name) for name in names]
-    cluster(videos, embedder="hog", jobs=1).write_dataset(tmp_path / "faces.csv")
+    cluster(videos, embedder="hog", jobs=1).write_dataset(listing := tmp_path / "faces.csv")
+    listing.write_bytes(listing.read_bytes().replace(b"cluster-01", b"Ann"))
     assert sorted(e.clip.path for e in load_dataset(tmp_path / "faces.csv")) == sorted(videos)
     recognizer = Recognizer.train(tmp_path / "faces.csv", embedder="hog", jobs=1)
     recognizer.save(tmp_path / "m.pml")

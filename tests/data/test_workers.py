@@ -11,6 +11,7 @@ from distributed import Client
 
 from pml_face.data import load_dataset, workers
 from pml_face.data.export import extract
+from pml_face.faces.device import usable_cores
 from pml_face.media.video import Video
 from tests.support.commands import wait_until
 from tests.support.videos import ANN
@@ -108,3 +109,8 @@ def test_whatever_goes_wrong_with_one_clip_stops_no_other(
     outcome = cli(command, demo_model, demo.scene, demo.probe, "--json", "--no-cache")
     assert outcome.fails(1, "meeting.mp4")
     assert outcome.json[-1]["person"] == ANN
+
+
+def test_a_containers_quota_limits_the_cores(monkeypatch):
+    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda cores: 1)
+    assert usable_cores() == 1

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pml_face import Settings
-from pml_face.demo.footage import Role, film
+from pml_face.demo.footage import Role, film, photos
 from pml_face.errors import WeightsError
 from pml_face.faces import boxes, device, runtime
 from pml_face.faces.detectors import DETECTORS, yunet
@@ -110,3 +110,14 @@ def test_another_network_is_not_taken_for_yunet(models):
 def test_the_detector_follows_the_embedder_unless_it_is_named():
     given = [{}, {"embedder": "hog+EdgeFace"}, {"embedder": "edgeface", "detector": "MTCNN"}]
     assert [Settings.resolve(**each).detector for each in given] == ["mtcnn", "yunet", "mtcnn"]
+
+
+@pytest.mark.parametrize("height", [52, 60, 68])
+def test_4k_shows_the_small_faces_that_a_720p_copy_barely_does(make, height):
+    detector = make()
+    frame, side = np.full((2160, 3840, 3), 48, np.uint8), round(height * 1.25)
+    frame[700 : 700 + side, 900 : 900 + side * 92 // 112] = cv2.resize(
+        photos(ANN)[8], (side * 92 // 112, side), interpolation=cv2.INTER_AREA
+    )
+    (face,) = detector.detect([frame])[0]
+    assert face.confidence >= detector.clear

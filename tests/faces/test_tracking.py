@@ -7,7 +7,17 @@ from pml_face.faces import Track
 from pml_face.faces.grouping import group_tracks
 from pml_face.faces.tracking import linking, observer, segments
 from pml_face.timeline import scan
-from tests.support.videos import ANN, BOB, CAST, CAT, blank, encode, frames_of, write_pictures
+from tests.support.videos import (
+    ANN,
+    BOB,
+    CAST,
+    CAT,
+    STRANGER,
+    blank,
+    encode,
+    frames_of,
+    write_pictures,
+)
 
 ONE = (8,)
 
@@ -48,6 +58,12 @@ def test_a_track_survives_passing_behind_another_face(spans):
 
 def test_a_face_is_traced_back_to_between_two_searches(spans):
     assert spans(film([Role(ANN, ONE, 0, 4), Role(BOB, ONE, 1.4, 3, seat=2)])) == [(0, 4), (1.4, 3)]
+
+
+def test_each_face_of_a_fast_montage_counts(spans):
+    shots = [frames_of(person, 0.3, [8]) for person in (ANN, BOB, CAT, STRANGER)]
+    frames = [np.roll(f, 30 * (n % 2) - 15, axis=1) for n, shot in enumerate(shots) for f in shot]
+    assert [end for _, end in spans(frames)] == pytest.approx([0.3, 0.6, 0.9, 1.2])
 
 
 def test_a_face_that_flashes_by_is_nobody(spans):

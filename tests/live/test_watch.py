@@ -1,18 +1,20 @@
 import json
 import logging
 import os
+import ssl
 import subprocess
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
 
 import numpy as np
 import pytest
+import trustme
 
 from pipelines.streaming import Broadcast
-from pml_face.live import feed, watch
+from pml_face.live import feed, sources, watch
 from tests.support import rtsp
 from tests.support.commands import PML_FACE
 from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of
@@ -25,7 +27,7 @@ def recording(tmp_path_factory):
 
 
 @contextmanager
-def answering(status, headers=(), body=b""):
+def answering(status, headers=(), body=b"", padding=b""):
     """A server that always answers so. Gives its address, and the requests that it has had."""
     asked = []
 
@@ -37,6 +39,10 @@ def answering(status, headers=(), body=b""):
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(body)
+            with suppress(ConnectionError):
+                while padding:
+                    self.wfile.write(padding)
+                    time.sleep(0.01)
 
         def log_message(self, *_):
             pass
@@ -89,6 +95,42 @@ def test_an_rtsp_stream_is_watched_and_tried_again(recognizer):
         assert [(each.track, each.person) for each in named] == [(1, BOB), (2, BOB)]
 
 
+@pytest.mark.parametrize(
+    ("host", "is_trusted"), [("localhost", True), ("localhost", False), ("camera.invalid", True)]
+)
+def test_an_rtsps_stream_needs_a_trusted_certificate_for_its_host(
+    recognizer, tmp_path, monkeypatch, host, is_trusted
+):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(host).configure_cert(tls)
+    if is_trusted:
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("PML_FACE_CA_FILE", str(tmp_path / "ca.pem"))
+    with (
+        rtsp.serving(frames_of(BOB, 2), tls) as address,
+        closing(watch(recognizer, address)) as events,
+    ):
+        if is_trusted and host == "localhost":
+            assert next(each.person for each in events if each.event == "name") == BOB
+        else:
+            with pytest.raises(Exception, match="certificate cannot be verified"):
+                next(events)
+
+
+def test_a_stream_that_sends_only_padding_is_lost(recognizer, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(sources, "_PATIENCE", 0.5)
+    body, null_packet = (
+        encode(tmp_path / "a.ts", frames_of(ANN, 3)).read_bytes(),
+        b"\x47\x1f\xff\x10".ljust(188, b"\xff"),
+    )
+    with (
+        answering(200, body=body, padding=null_packet * 7) as (host, asked),
+        closing(watch(recognizer, f"http://{host}/")) as events,
+    ):
+        assert [each.event for each in islice(events, 4)] == ["enter", "name", "leave", "enter"]
+    assert (len(asked), "Lost" in caplog.text) == (2, True)
+
+
 @pytest.mark.parametrize("start", ["rstp://me:", "me:", "http:/me:", "http://"])
 def test_a_mistyped_address_shows_no_password(cli, demo_model, start):
     with answering(401) as (host, _):
@@ -125,6 +167,7 @@ def test_nothing_is_opened_but_the_source(cli, demo_model, recording, tmp_path):
 def test_a_camera_is_read_by_its_number(recognizer, monkeypatch):
     class Camera:
         def __init__(self, number):
+            assert threading.current_thread() is threading.main_thread()  # as macOS wants
             self.isOpened, self.release = lambda: number == 1, lambda: None
 
         def read(self):

@@ -8,7 +8,7 @@ import pytest
 
 from pml_face.media import Clip, read_frames
 from pml_face.media.annotate import write_annotated
-from tests.support.videos import BOB, FPS, encode, frames_of
+from tests.support.videos import ANN, BOB, FPS, encode, frames_of
 
 RATE, CLOCK_WRAP = 48_000, 2**33 / 90_000
 
@@ -43,7 +43,7 @@ def joined(path, *parts):
 
 
 def annotated(source):
-    write_annotated(source, target := source.with_name("copy.mp4"), lambda image, time: None)
+    write_annotated(Clip(source), target := source.with_name("copy.mp4"), lambda image, time: None)
     return target
 
 
@@ -61,7 +61,16 @@ def test_a_second_video_stream_is_warned_of(tmp_path):
             for image in images:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
             container.mux(stream.encode(None))
-    assert read(tmp_path / "two.mkv")[1] == ["it holds 2 video streams, and only stream 0 was read"]
+    assert read(tmp_path / "two.mkv")[1] == [
+        "it holds 2 video streams, and only stream 0 was read; --stream chooses among 0, 1"
+    ]
+    for stream, person in enumerate([ANN, BOB]):
+        warnings = []
+        (first, *_) = read_frames(Clip(tmp_path / "two.mkv", stream=stream), 5, warnings.append)
+        assert (np.abs(first.image - frames_of(person)[0].astype(int)).mean() < 3, warnings) == (
+            True,
+            [],
+        )
 
 
 @pytest.mark.parametrize("before", [0.5, 1.5])

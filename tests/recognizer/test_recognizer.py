@@ -116,7 +116,8 @@ def test_refitting_needs_no_clips_and_equals_training(tmp_path):
         recognizer.enroll("p05", people["p05"])
         recognizer.refit(method="pml")
     Recognizer.train(people, method="pml").save(tmp_path / "whole")
-    assert (tmp_path / "grown").read_bytes() == (tmp_path / "whole").read_bytes()
+    Recognizer.load(tmp_path / "grown").save(tmp_path / "unmarked")
+    assert (tmp_path / "unmarked").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
 def test_verifying_is_symmetric_and_never_matches_no_face(recognizer, demo):

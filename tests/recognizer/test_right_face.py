@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pml_face import Recognizer
+from pml_face import Clip, Recognizer
 from pml_face.demo.footage import Role, film, photos
 from tests.support.videos import ANN, BOB, CAT, STRANGER, encode, frames_of, write_pictures
 
@@ -111,3 +111,21 @@ def test_a_threshold_or_a_rate_holds_for_one_run(cli, model_file, demo):
     both = ["--threshold", 1, "--false-alarm", 0.1]
     assert cli("classify", model_file, demo.probe, *both).fails(2, "not both")
     assert model_file.read_bytes() == before
+
+
+def test_a_large_face_that_comes_late_wins_over_a_picture_on_the_wall(recognizer, tmp_path):
+    frames = [np.full((300, 400, 3), 48, np.uint8) for _ in range(30)]
+    for number, frame in enumerate(frames):
+        frame[10:94, 10:79] = cv2.resize(photos(BOB)[8], (69, 84))
+        if number >= 8:
+            frame[40:264, 130:314] = cv2.resize(photos(ANN)[8], (184, 224))
+    assert recognizer.classify(encode(tmp_path / "room.mp4", frames), closed_set=True).person == ANN
+
+
+def test_forgetting_somebody_drops_the_clips_in_which_they_were_only_asked_about(
+    recognizer, demo, empty_cache
+):
+    recognizer.classify_many([demo.probe, other := demo.people / BOB / "clip1.mp4"])
+    recognizer.forget(ANN)
+    kept = {each.name[:32] for each in empty_cache.glob("pml-features/*")}
+    assert kept == {Clip(other).digest()[:32]}

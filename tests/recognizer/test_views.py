@@ -53,7 +53,8 @@ def test_a_saved_model_refits_and_enrols_with_its_views(tmp_path):
     with Recognizer.editing(tmp_path / "grown") as recognizer:
         recognizer.refit()
     Recognizer.train(gallery(), **CROPS).save(tmp_path / "whole")
-    assert (tmp_path / "grown").read_bytes() == (tmp_path / "whole").read_bytes()
+    Recognizer.load(tmp_path / "grown").save(tmp_path / "unmarked")
+    assert (tmp_path / "unmarked").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
 def test_refitting_says_that_it_cannot_make_views(caplog):

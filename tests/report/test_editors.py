@@ -4,14 +4,15 @@ from fractions import Fraction
 
 import av
 import numpy as np
-import opentimelineio as otio
 import pympi
 import pytest
 
 from pml_face.media.timebase import Timebase
 from pml_face.report.outputs import Outputs
 from pml_face.timeline import Interval, Timeline
-from tests.support.videos import ANN, BOB, blank, frames_of
+from tests.support.videos import ANN, BOB, blank, encode, frames_of
+
+otio = pytest.importorskip("opentimelineio", reason="it has no wheel for this Python")
 
 NTSC = Fraction(30_000, 1001)
 #: Frames: nobody, then ANN, then BOB, then nobody.
@@ -104,6 +105,50 @@ def test_names_stay_text_and_strangers_may_overlap(tmp_path):
     (clip,) = otio.adapters.read_from_file(str(tmp_path / "a.otio")).find_clips()
     assert clip.markers[0].name == '<b>&"Łukasz"'
     assert len(otio.adapters.read_from_file(str(tmp_path / "a b#.edl"), rate=25).find_clips()) == 3
+
+
+def test_a_long_edit_list_goes_on_in_another_file_which_goes_when_it_is_not_needed(tmp_path):
+    intervals = tuple(Interval("a.mp4", "Ada", at, at + 1, 0.3) for at in range(0, 2400, 2))
+    assert Outputs(edl=tmp_path).write([Timeline("a.mp4", 2400, intervals)]) == []
+    lists = [otio.adapters.read_from_file(str(p), rate=25) for p in sorted(tmp_path.glob("*.edl"))]
+    assert [len(each.find_clips()) for each in lists] == [999, 201]
+    assert lists[1].find_clips()[0].source_range.start_time.to_seconds() == 1998
+    assert Outputs(edl=tmp_path).write([Timeline("a.mp4", 2400, intervals[:5])]) == []
+    assert [each.name for each in tmp_path.glob("*.edl")] == ["a.edl"]
+
+
+def test_elan_gets_plain_paths(tmp_path):
+    Outputs(elan=tmp_path).write([awkward_timeline(tmp_path / "é 100%")])
+    (media,) = pympi.Eaf(str(tmp_path / "a b#.eaf")).media_descriptors
+    assert media["MEDIA_URL"].endswith("/é 100%/a b#.mp4")
+    assert media["RELATIVE_MEDIA_URL"] == "./é 100%/a b#.mp4"
+
+
+@pytest.mark.parametrize("command", ["scan", "export"])
+def test_sound_goes_along_and_cues_keep_to_the_players_clock(cli, demo_model, tmp_path, command):
+    (videos := tmp_path / "videos").mkdir()
+    encode(
+        videos / "a.mkv",
+        frames_of(ANN, 2),
+        times=[2 + n / 10 for n in range(20)],
+        sound="flac",
+        lead=2,
+    )
+    encode(videos / "b.mp4", frames_of(BOB, 1))
+    source = [demo_model, videos]
+    if command == "export":
+        cli("index", *(source := [tmp_path / "a.pmla"]), videos, "--embedder", "hog")
+    flags = [part for form in ("edl", "elan", "subtitles") for part in (f"--{form}", tmp_path)]
+    assert cli(command, *source, "--otio", tmp_path / "a.otio", *flags).status == 0
+    pictures, sound = otio.adapters.read_from_file(str(tmp_path / "a.otio")).tracks
+    assert (sound.kind, [each.schema_name() for each in sound]) == ("Audio", ["Clip", "Gap"])
+    assert sound.duration() == pictures.duration()
+    assert [(tmp_path / f"{n}.edl").read_text().split("\n")[3].split()[2] for n in "ab"] == [
+        "B",
+        "V",
+    ]
+    assert "00:00:02.000 --> 00:00:04.0" in (tmp_path / "a.vtt").read_text()
+    assert min(pympi.Eaf(str(tmp_path / "a.eaf")).timeslots.values()) == 2000
 
 
 def test_our_own_exports_are_replaced_and_a_users_work_is_not(tmp_path):

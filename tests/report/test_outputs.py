@@ -1,4 +1,4 @@
-"""An output replaces only an empty file or one of its own kind, unless it is forced."""
+"""An output replaces only an empty file or our own unchanged one, unless it is forced."""
 
 import os
 import shutil
@@ -9,8 +9,10 @@ import pytest
 
 from pml_face import Recognizer
 from pml_face.errors import OutputError
+from pml_face.outputs import LEDGER
 from pml_face.report.exports import output_stems
-from pml_face.storage import safe_name
+from pml_face.storage import safe_name, scratch_beside
+from tests.support.commands import after, start
 from tests.support.features import synthetic, write_npy
 from tests.support.videos import blank, encode
 
@@ -46,13 +48,62 @@ def test_an_output_replaces_only_its_own_kind(cli, command):
     for content in theirs:
         target.write_bytes(content)
         outcome = cli(*command.split())
-        assert outcome.fails(outcome.status or 1, target.name, "--force")
+        assert outcome.fails(2 if target.name == "out" else 1, target.name, "--force")
         assert target.read_bytes() == content
     assert cli(*command.split(), "--force").status == 0
     assert target.read_bytes() != content
     assert cli(*command.split()).status == 0
     target.write_bytes(b"")
     assert (cli(*command.split()).status, target.stat().st_size > 0) == (0, True)
+
+
+@pytest.mark.parametrize("command", [each for each in OUTPUTS if not each.startswith("train")])
+def test_an_output_that_was_corrected_by_hand_stays(cli, command):
+    assert cli(*command.split()).status == 0
+    target = Path(OUTPUTS[command])
+    target.write_bytes(corrected := target.read_bytes() + b"\n")
+    assert cli(*command.split()).fails(2 if target.name == "out" else 1, "was changed", "--force")
+    assert target.read_bytes() == corrected
+
+
+def test_training_spares_a_model_that_was_edited(cli):
+    train = ["train", "set", "--method", "mean", "--out", "a.pml"]
+    assert cli(*train).status == cli(*train).status == 0
+    stale = Recognizer.load("a.pml")
+    assert cli("enroll", "a.pml", "New", "set/p00/0.npy").status == 0
+    assert cli(*train).fails(2, "may hold enrolments", "--force")
+    with pytest.raises(OutputError, match="may hold enrolments"):
+        stale.save("a.pml")
+    (fresh := Recognizer.load("a.pml")).rename("New", "Newer")
+    fresh.save("a.pml")
+    assert "Newer" in Recognizer.load("a.pml").people
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses a POSIX signal")
+def test_the_next_export_clears_away_what_a_killed_one_left(cli):
+    prelude = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9)"
+    assert (
+        start(
+            "scan", "m.pml", "new.mp4", "--no-cache", "--cuts", "cuts", command=after(prelude)
+        ).wait()
+        == -9
+    )
+    assert len(list(Path("cuts").rglob("*.part"))) == 1
+    assert cli("rename", "m.pml", "s06", "Ada").status == 0
+    with scratch_beside(Path("cuts/in use")) as live:
+        assert cli("scan", "m.pml", "new.mp4", "--cuts", "cuts", "--csv", "cuts/a.csv").status == 0
+        assert list(Path("cuts").rglob("*.part")) == [live]
+    assert sorted(each.name for each in Path("cuts").iterdir()) == [LEDGER, "Ada", "a.csv"]
+
+
+def test_a_rescan_takes_away_only_that_videos_outdated_clips(cli, demo):
+    assert (
+        cli("scan", "m.pml", "new.mp4", demo.people / "s06/clip1.mp4", "--cuts", "cuts").status == 0
+    )
+    cli("rename", "m.pml", "s06", "Ada")
+    assert cli("scan", "m.pml", "new.mp4", "--cuts", "cuts").status == 0
+    found = {(each.parent.name, each.name[:3]) for each in Path("cuts").glob("*/*")}
+    assert found == {("Ada", "new"), ("s06", "cli")}
 
 
 def test_one_report_does_not_replace_another(cli):
@@ -78,10 +129,11 @@ def test_saving_from_python_is_as_careful():
     assert Recognizer.load("notes.txt").people
 
 
-def test_a_format_1_model_may_be_retrained_over_and_its_dropped_people_are_named(cli):
+def test_retraining_over_an_earlier_releases_model_takes_force_and_names_who_goes(cli):
     shutil.copy(Path(__file__).parents[1] / "fixtures/format-1-auto.pml", "old.pml")
     Path("set/p00").rename("set/s11")
-    outcome = cli("train", "set", "--out", "old.pml", "--json")
+    assert cli("train", "set", "--out", "old.pml").fails(2, "may hold enrolments")
+    outcome = cli("train", "set", "--out", "old.pml", "--json", "--force")
     assert outcome.json["dropped"] == ["s06", "s18"]
     assert "are not now: s06, s18" in outcome.err
 
@@ -89,7 +141,7 @@ def test_a_format_1_model_may_be_retrained_over_and_its_dropped_people_are_named
 def test_an_export_leaves_the_users_own_clips_alone(cli):
     write_npy(synthetic(seed=1), Path("mine"))
     before = np.load("mine/p03/1.npy")
-    assert cli("extract", "set", "--out", "mine").fails(1, "not written by extract")
+    assert cli("extract", "set", "--out", "mine").fails(1, "remembers writing")
     assert np.array_equal(np.load("mine/p03/1.npy"), before)
     assert cli("extract", "set", "--out", "mine", "--force").status == 0
     assert not np.array_equal(np.load("mine/p03/1.npy"), before)

@@ -12,7 +12,9 @@ HOSTILE = "=<img src=x onerror=alert(1)> & [red]x[/] --> \x1b[2J"
 
 @pytest.fixture
 def hostile_model(model_file):
-    with Recognizer.editing(model_file) as recognizer:
+    """As an earlier release could save it, which took any name."""
+    with Recognizer.editing(model_file) as recognizer, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pml_face.names.new_name", str)
         recognizer.rename(ANN, HOSTILE)
     return model_file
 
@@ -34,7 +36,10 @@ def test_videos_of_one_name_do_not_overwrite_each_others_files(cli, demo_model, 
         (tmp_path / name).parent.mkdir()
         shutil.copy(demo.probe, tmp_path / name)
     cli("scan", demo_model, tmp_path, "--subtitles", tmp_path / "out")
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"a-v.mp4.vtt", "b-V.mov.vtt"}
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
+        "a-v.mp4.vtt",
+        "b-V.mov.vtt",
+    }
 
 
 def test_a_click_on_the_scan_report_seeks_the_video(cli, hostile_model, demo, tmp_path, open_page):
@@ -109,9 +114,13 @@ def test_outputs_never_replace_the_users_own_files(cli, demo_model, demo, tmp_pa
     listing.write_text("path,person\na.mp4,Ada\n")
     transcript.write_text("WEBVTT\n\nmine")
     before = [path.read_bytes() for path in (video, listing, transcript)]
-    assert cli("scan", demo_model, "--report", video, demo.probe).fails(2, "is a clip")
-    assert cli("scan", demo_model, demo.probe, "--csv", listing).fails(2, "a data set")
-    assert cli("scan", demo_model, demo.probe, "--subtitles", tmp_path).fails(1, "other subtitles")
+    assert cli("scan", demo_model, "--report", video, demo.probe).fails(2, "is not a scan report")
+    assert cli("scan", demo_model, demo.probe, "--csv", listing).fails(
+        2, "is not a table of intervals"
+    )
+    assert cli("scan", demo_model, demo.probe, "--subtitles", tmp_path).fails(
+        1, "not a file of subtitles"
+    )
     assert [path.read_bytes() for path in (video, listing, transcript)] == before
 
 

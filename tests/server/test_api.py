@@ -1,20 +1,35 @@
+import io
 import os
 import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 
-from pml_face import Archive, Recognizer
+from pml_face import Archive, Clip, Recognizer
+from pml_face.report import exports
+from pml_face.server import create_app
 from tests.support.archives import copy_footage, group_of, is_whole
 from tests.support.commands import wait_until
 from tests.support.serving import TOKEN, Server
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of
 
-PAGES = ["/", "/people/p1", "/review", "/videos", "/videos/v1", "/search", "/add", "/static/app.js"]
+PAGES = [
+    "/",
+    "/people/p1",
+    "/review",
+    "/videos",
+    "/videos/v1",
+    "/search",
+    "/add",
+    "/archive",
+    "/static/app.js",
+]
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +95,10 @@ def test_a_misspelt_field_changes_nothing(server):
 def test_warnings_come_with_the_answer(server, demo):
     clip = demo.people / ANN / "clip3.mp4"
     assert f"looks like {ANN}" in server.upload("enroll", clip, person="Twin").json()["warnings"][0]
-    assert server.client.post("/api/forget", json={"person": "Twin"}).status_code == 200
+    assert (
+        server.client.post("/api/forget", json={"person": "Twin", "tracks": False}).status_code
+        == 200
+    )
 
 
 def test_no_route_gives_data_without_the_token(server):
@@ -94,10 +112,58 @@ def test_no_route_gives_data_without_the_token(server):
             assert {client.request(*route).status_code for route in routes} == {401}
 
 
-def test_the_printed_link_logs_in(server):
+def test_the_printed_link_logs_in_with_a_cookie_that_other_ports_never_get(server):
     with server.new_client() as client:
-        assert client.get(server.link, follow_redirects=True).url == f"{server.address}/"
-        assert client.get("/api/health").json()["status"] == "ok"
+        home = client.get(server.link, follow_redirects=True).url
+        assert client.get(f"{home}api/health").json()["status"] == "ok"
+        (cookie,) = client.cookies.jar
+        assert "cookie" not in client.build_request("GET", "http://127.0.0.1:1/api/health").headers
+    assert TOKEN not in cookie.value + cookie.path
+    for headers in [
+        {"Cookie": f"{cookie.name}={cookie.value}"},
+        {"Authorization": f"Bearer {cookie.value}"},
+        {},
+    ]:
+        with server.new_client(headers) as client:
+            assert client.get("/api/health" if headers else f"{home}api/health").status_code == 401
+
+
+def test_an_archive_must_be_told_what_to_forget(on_archive):
+    assert on_archive.client.post("/api/forget", json={"person": ANN}).status_code == 400
+    asked = {"person": ANN, "tracks": True, "dry_run": True}
+    assert len(on_archive.client.post("/api/forget", json=asked).json()["erased"]) == 4
+    assert ANN in on_archive.client.get("/api/info").json()["people"]
+
+
+def test_an_uploaded_backup_cannot_open_other_folders(on_archive, home, demo, tmp_path):
+    (backup := tmp_path / "b.pmla").write_bytes(on_archive.client.get("/api/backup").content)
+    assert on_archive.client.post("/api/restore", files={"backup": backup.read_bytes()}).is_success
+    Archive(backup).index(demo.probe)
+    for content, reason in [
+        (backup.read_bytes(), "outside the folders"),
+        (b"mine" * 99, "the upload"),
+    ]:
+        assert (
+            reason
+            in on_archive.client.post("/api/restore", files={"backup": content}).json()["detail"]
+        )
+    assert not list(home.glob(".*.part*"))
+
+
+def test_cuts_are_downloaded_without_ever_having_a_name_on_disk(home, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    named, write_cut = [], exports.write_cut
+    monkeypatch.setattr(
+        exports, "write_cut", lambda *a: (write_cut(*a), named.append([*tmp_path.iterdir()]))[0]
+    )
+    client = TestClient(
+        create_app(home / "videos.pmla", TOKEN),
+        "http://localhost",
+        headers={"Authorization": f"Bearer {TOKEN}"},
+    )
+    packed = zipfile.ZipFile(io.BytesIO(client.get(f"/api/export?form=cuts&person={BOB}").content))
+    assert named == [[]] * 3
+    assert [Clip(packed.read(name)).duration() > 1 for name in packed.namelist()] == [True] * 3
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from pml_face.demo.footage import Role, film
-from tests.support.archives import all_tracks, group_of, track_in, videos_of
+from tests.support.archives import all_tracks, group_of, state_of, track_in, videos_of
 from tests.support.serving import Server
 from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of, write_pictures
 
@@ -33,7 +33,10 @@ def page(browser, server, faults):
     page.set_default_timeout(60_000)
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
-    page.on("console", lambda note: note.type == "error" and faults.append(note.text))
+    # An address without the secret path is refused, and the refusal leads on to that path.
+    page.on(
+        "console", lambda n: n.type == "error" and "401" not in n.text and faults.append(n.text)
+    )
     page.goto(server.link)
     yield page
     page.close()
@@ -88,8 +91,40 @@ def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
         page.get_by_role("button", name="Table").click()
     assert download.value.path().read_text("utf-8").count(".mp4,Łukasz,") == 3
     page.get_by_text("Forget", exact=True).click()
-    does(page, page.get_by_role("button", name="Forget for good").click, "forgotten")
+    page.get_by_label("Only the name").check()
+    expect(page.locator("body")).not_to_have_class("busy")
+    does(page, page.get_by_role("button", name="Forget for good").click, "their faces stay")
     assert archive.names() == [MARKUP, "Cat"]
+
+
+def test_faces_are_erased_ignored_and_removed_and_a_backup_brings_all_back(page, archive):
+    archive.label("Ann", group_of(archive, ANN))
+    before, bobs = state_of(archive), group_of(archive, BOB)
+    page.get_by_role("link", name="Archive").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download a backup").click()
+    backup = download.value.path()
+
+    page.goto("/people/p1")
+    page.get_by_text("Forget", exact=True).click()
+    page.get_by_label("The name, and their faces").check()
+    expect(page.locator("#erasure")).to_contain_text("erase 4 tracks in 3 videos")
+    expect(page.locator("body")).not_to_have_class("busy")
+    does(page, page.get_by_role("button", name="Forget for good").click, "erased 4 tracks")
+    page.goto(f"/people/{bobs}")
+    does(page, page.get_by_role("button", name="Ignore all").click, "Ignored 3 tracks")
+    page.goto(f"/videos/{track_in(archive, f'{CAT}-1').video_id}")
+    expect(page.locator(".lane")).to_have_count(1)
+    page.get_by_text("Remove from the archive").click()
+    does(page, page.get_by_role("button", name="Remove this video").click, "Removed 1 video")
+    assert len(state_of(archive)) == len(before) - 8
+
+    page.get_by_role("link", name="Archive").click()
+    type_name(page, page.get_by_label(f"Name of group {bobs}"), "Bob")
+    page.get_by_text("Restore a backup").click()
+    page.get_by_label("Backup file").set_input_files(backup)
+    does(page, page.get_by_role("button", name="Restore").click, "restored")
+    assert state_of(archive) == before
 
 
 def test_guesses_are_reviewed_from_the_keyboard_and_confirmed_together(page, archive):
@@ -167,7 +202,17 @@ def test_adding_a_folder_shows_progress_and_every_page_fits_a_phone(page, archiv
 
     archive.label("Wolfeschlegelsteinhausenbergerdorff" * 2, track_in(archive, f"{ANN}-1").track)
     page.set_viewport_size({"width": 360, "height": 700})
-    for address in ["/", "/people/p1", "/review", "/videos", "/videos/v1", "/search", "/add"]:
+    for address in [
+        "/",
+        "/people/p1",
+        "/review",
+        "/videos",
+        "/videos/v1",
+        "/search",
+        "/add",
+        "/archive",
+    ]:
         page.goto(address)
+        expect(page.locator("nav")).to_be_visible()
         expect(page.locator("body")).not_to_have_class("busy")
         assert page.evaluate("document.documentElement.scrollWidth") == 360, address

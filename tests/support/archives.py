@@ -1,5 +1,6 @@
 """Small archives of the demo's videos, and ways to look into them."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -50,3 +51,24 @@ def sql(path, statement):
 def is_whole(path):
     checks = sql(path, "PRAGMA integrity_check"), sql(path, "PRAGMA foreign_key_check")
     return checks == ([("ok",)], [])
+
+
+def killed_at(statement, job):
+    """Whether the job, in a forked process, died just before that many statements had run."""
+    if not (child := os.fork()):
+        left, connect = iter(range(statement, -1, -1)), sqlite3.connect
+
+        def connect_traced(*arguments, **options):
+            db = connect(*arguments, **options)
+            db.set_trace_callback(lambda _: next(left) or os.kill(os.getpid(), 9))
+            return db
+
+        sqlite3.connect, status = connect_traced, 1
+        try:
+            job()
+            status = 0
+        finally:
+            os._exit(status)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, -9), "the job failed"
+    return status != 0

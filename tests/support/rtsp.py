@@ -73,9 +73,12 @@ class Handler(StreamRequestHandler):
 
 
 @contextmanager
-def serving(images):
+def serving(images, tls=None):
+    """With an SSL context, it serves `rtsps`."""
     with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         server.frames, server.daemon_threads = units_of(images), True
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"rtsp://127.0.0.1:{server.server_address[1]}/live"
+        yield f"{'rtsps://localhost' if tls else 'rtsp://127.0.0.1'}:{server.server_address[1]}/live"
         server.shutdown()

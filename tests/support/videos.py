@@ -22,31 +22,51 @@ def blank(seconds):
 
 
 def encode(
-    path, frames, codec="libx264", pixels="yuv420p", times=None, sound=None, tweak=None, **opening
+    path,
+    frames,
+    codec="libx264",
+    pixels="yuv420p",
+    times=None,
+    sound=None,
+    tweak=None,
+    lead=0,
+    **opening,
 ):
-    """`times` are in seconds, `sound` names an audio codec, and `tweak` adjusts the stream."""
+    """`times` are in seconds, `sound` names an audio codec, and `tweak` adjusts the stream.
+
+    The sound starts `lead` seconds before the pictures.
+    """
     times = times or [number / FPS for number in range(len(frames))]
     with av.open(str(path), "w", **opening) as container:
         audio = sound and container.add_stream(sound, 48_000, layout="mono")
-        stream = container.add_stream(codec, 25 if codec == "mpeg2video" else FPS)
-        encoder = stream.codec_context
-        encoder.height, encoder.width = frames[0].shape[:2]
-        encoder.pix_fmt, encoder.bit_rate = pixels, 600_000
-        if codec == "libx264":
-            encoder.time_base = Fraction(1, 1000)
-        if tweak:
-            tweak(stream)
-        for image, time in zip(frames, times, strict=True):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
-            frame.pts, frame.time_base = round(time * 1000), Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
+        if len(frames):
+            _add_pictures(container, frames, times, codec, pixels, tweak)
         if audio:
-            tone = np.sin(np.arange(round(times[-1] * 48_000), dtype="f4") / 9)[None] / 4
-            frame = av.AudioFrame.from_ndarray(tone, format="fltp", layout="mono")
-            frame.sample_rate, frame.pts = 48_000, round(times[0] * 48_000)
-            container.mux([*audio.encode(frame), *audio.encode(None)])
+            _add_tone(container, audio, times[0] - lead, times[-1])
     return path
+
+
+def _add_pictures(container, frames, times, codec, pixels, tweak):
+    stream = container.add_stream(codec, 25 if codec == "mpeg2video" else FPS)
+    encoder = stream.codec_context
+    encoder.height, encoder.width = frames[0].shape[:2]
+    encoder.pix_fmt, encoder.bit_rate = pixels, 600_000
+    if codec == "libx264":
+        encoder.time_base = Fraction(1, 1000)
+    if tweak:
+        tweak(stream)
+    for image, time in zip(frames, times, strict=True):
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+        frame.pts, frame.time_base = round(time * 1000), Fraction(1, 1000)
+        container.mux(stream.encode(frame))
+    container.mux(stream.encode(None))
+
+
+def _add_tone(container, audio, start, seconds):
+    tone = np.sin(np.arange(round(seconds * 48_000), dtype="f4") / 9)[None] / 4
+    frame = av.AudioFrame.from_ndarray(tone, format="fltp", layout="mono")
+    frame.sample_rate, frame.pts = 48_000, round(start * 48_000)
+    container.mux([*audio.encode(frame), *audio.encode(None)])
 
 
 def write_pictures(folder, frames, suffix=".png"):
@@ -54,3 +74,20 @@ def write_pictures(folder, frames, suffix=".png"):
     for number, image in enumerate(frames, start=1):
         (folder / f"{number}{suffix}").write_bytes(cv2.imencode(suffix, image[..., ::-1].copy())[1])
     return folder
+
+
+def remux(source, target, tweak=None, skip=0.0, **opening):
+    """The same packets in another file. `skip` hides the first seconds behind an edit list."""
+    with av.open(str(source)) as old, av.open(str(target), "w", **opening) as new:
+        new.metadata["date"] = "1999-12-31"
+        stream = new.add_stream_from_template(old.streams.video[0])
+        if tweak:
+            tweak(stream)
+        for packet in old.demux(video=0):
+            if packet.size:
+                shift = round(skip / packet.time_base)
+                packet.pts -= shift
+                packet.dts = None if packet.dts is None else packet.dts - shift
+                packet.stream = stream
+                new.mux(packet)
+    return target

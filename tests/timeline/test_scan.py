@@ -78,7 +78,7 @@ def test_a_bad_video_in_a_folder_stops_no_other(cli, demo_model, demo, tmp_path)
     outcome = cli("scan", demo_model, tmp_path, "--json")
     assert outcome.fails(1, "bad.mp4")
     (row,) = outcome.json
-    assert set(row) == {"video", "person", "start", "end", "distance", "nearest"}
+    assert set(row) == {"video", "person", "start", "end", "distance", "nearest", "seconds"}
 
 
 def test_cluster_rename_train_scan(cli, tmp_path, monkeypatch):
@@ -95,9 +95,7 @@ def test_cluster_rename_train_scan(cli, tmp_path, monkeypatch):
     for number, name in enumerate(["Zoë", "007", "李"]):
         typed = typed.replace(labels[str(number)], name)
     listing.write_text(typed.replace(",", ";"), "utf-8")
-    assert cli("cluster", footage, "--embedder", "hog", "--out", listing).fails(
-        1, "names that you typed"
-    )
+    assert cli("cluster", footage, "--embedder", "hog", "--out", listing).fails(2, "was changed")
     with monkeypatch.context() as patch:
         patch.delattr(Video, "_decode")
         trained = cli("train", listing, "--embedder", "hog", "--out", tmp_path / "m.pml", "--json")

@@ -15,10 +15,8 @@ from pml_face.digests import file_digest
 from pml_face.errors import ResourceError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
 from pml_face.faces.embedders.base import Embedder
-from pml_face.faces.published import download_folder, weights_folder
+from pml_face.faces.published import copy_of, download_folder, weights_folder
 from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
-from pml_face.outputs import OutputKind
-from pml_face.storage import replacing
 
 DEFAULT_CHECKPOINT = "facebook/dinov2-small"
 SIDE = 112
@@ -94,13 +92,8 @@ def download(folder: Path | None = None, force: bool = False) -> Path:
     if folder is None:
         return _from_hub(DEFAULT_CHECKPOINT)
     checkpoint, copy = _cached(DEFAULT_CHECKPOINT), folder / _folder_name(DEFAULT_CHECKPOINT)
-    same = OutputKind(
-        "exists and is not the published file",
-        lambda path: file_digest(path) == file_digest(checkpoint / path.name),
-    )
     for source in (file for pattern in _FILES for file in checkpoint.glob(pattern)):
-        same.check(copy / source.name, force)
-        with replacing(copy / source.name) as scratch:
+        with copy_of(file_digest(source)).writing(copy / source.name, force) as scratch:
             shutil.copyfile(source, scratch)
     return copy
 

@@ -1,11 +1,11 @@
 // Adding a folder, and following its progress.
-import { api, element } from "./api.js";
+import { api, counted, element, home } from "./api.js";
 import { on, say } from "./app.js";
 
 const job = document.querySelector("#job");
 let polling;
 
-function show({ state, folder, steps, added, unchanged, problems }) {
+function show({ state, folder, steps, added, unchanged, pruned, problems }) {
   const line = (text, className = "") => element("p", { className }, text);
   const bar = ({ title, share }) => element("label", {}, title, element("progress", share === null ? {} : { value: share }));
   const faults = problems.map((problem) => line(problem, "problem"));
@@ -14,8 +14,9 @@ function show({ state, folder, steps, added, unchanged, problems }) {
     clearTimeout(polling);
     polling = setTimeout(follow, 500);
   } else if (state === "done") {
-    const summary = line(`Added ${added} ${added === 1 ? "video" : "videos"}, and ${unchanged} were there already. `);
-    summary.append(element("a", { href: "/" }, "See the people."));
+    const summary = line(`Added ${counted(added, "video")}, and ${unchanged} were there already. `);
+    if (pruned) summary.append(`Removed ${counted(pruned, "video")}. `);
+    summary.append(element("a", { href: `${home}/` }, "See the people."));
     job.replaceChildren(summary, ...faults);
   } else if (state === "failed") {
     job.replaceChildren(...faults, line("The videos that were finished are kept. Mend the cause, and add the folder again."));
@@ -29,5 +30,9 @@ function retry(error) {
 
 const follow = () => api("index").then(show, retry);
 
-on({ add: async (_, { folder }) => show(await api("index", { folder })) });
+on({
+  async add(_, { folder, exclude, prune }) {
+    show(await api("index", { folder, exclude: [exclude.trim()].filter(Boolean), prune: Boolean(prune) }));
+  },
+});
 follow();

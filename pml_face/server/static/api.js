@@ -1,5 +1,9 @@
 // Calling the server, and building elements. Text only ever goes in as text.
 
+/** The secret path under which the browser has the app. An address without it is sent there. */
+export const home = new URL("..", import.meta.url).pathname.slice(0, -1);
+localStorage.home = home;
+
 /** GET, or with a body POST. A failure is thrown with the server's own line. */
 export async function call(route, body, signal) {
   const isJson = body && !(body instanceof FormData);
@@ -18,7 +22,18 @@ export async function call(route, body, signal) {
   return response;
 }
 
-export const api = async (route, body) => (await call(`/api/${route}`, body)).json();
+export const api = async (route, body) => (await call(`${home}/api/${route}`, body)).json();
+
+/** Download what a route gives. */
+export async function save(route) {
+  const response = await call(`${home}/api/${route}`);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+  const link = element("a", { href: URL.createObjectURL(await response.blob()), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+export const counted = (count, noun, plural = `${noun}s`) => `${count} ${count === 1 ? noun : plural}`;
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

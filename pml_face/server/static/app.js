@@ -1,5 +1,5 @@
 // What every page shares: actions, the notice with its undo, selecting faces, and playing one.
-import { api, call, fileName } from "./api.js";
+import { api, call, fileName, home } from "./api.js";
 import { Player } from "./player.js";
 
 const notice = document.querySelector("#notice");
@@ -48,6 +48,12 @@ export function noticeOf({ summary, renamed_tracks, warnings, id }, prefix = "")
   return [[prefix + summary + effect, ...warnings].join(". "), { changeId: id, stays: warnings.length > 0 }];
 }
 
+/** Go to another page, which shows the notice. */
+export function leaveFor(address, notice) {
+  sessionStorage.notice = JSON.stringify(notice);
+  location.replace(home + address);
+}
+
 export const selected = () => [...document.querySelectorAll(".faces :checked")].map((box) => box.value);
 
 export function showSelection() {
@@ -83,7 +89,7 @@ async function play(id) {
   const [track] = await api(`tracks?of=${id}`);
   const link = dialog.querySelector("a");
   link.textContent = `Open ${fileName(track.video)}`;
-  link.href = `/videos/${track.video_id}#${track.start}`;
+  link.href = `${home}/videos/${track.video_id}#${track.start}`;
   player = await Player.open(dialog.lastElementChild, track.video_id, id);
   dialog.showModal();
   player.seek(track.start, true);

@@ -1,13 +1,8 @@
 // The list of people, and one person's page.
-import { api, call, element } from "./api.js";
-import { change, noticeOf, on, selected, showSelection } from "./app.js";
+import { api, counted, element, home, save } from "./api.js";
+import { change, leaveFor, noticeOf, on, run, selected, showSelection } from "./app.js";
 
 const owner = () => document.querySelector("#owner").dataset.person;
-
-function leaveFor(address, notice) {
-  sessionStorage.notice = JSON.stringify(notice);
-  location.replace(address);
-}
 
 async function leaveForPerson(name, done) {
   const spelling = name.normalize().trim().split(/\s+/).join(" ");
@@ -31,23 +26,39 @@ on({
   reject: () => change("label", { person: owner(), ids: selected(), not: true }),
   move: (_, { person }) => change("label", { person, ids: selected() }),
   rename: async (_, { person }) => leaveForPerson(person, await api("rename", { old: owner(), new: person })),
-  async forget(_, { tracks }) {
-    await api("forget", { person: owner(), tracks: Boolean(tracks) });
-    leaveFor("/", ["They are forgotten"]);
+  ignore: () => change("ignore", { ids: selected() }),
+  "ignore-all": async (button) => leaveFor("/", noticeOf(await api("ignore", { ids: [button.form.dataset.id] }))),
+  async forget(form, { tracks }) {
+    const ids = new FormData(form).getAll("near");
+    const done = [await api("forget", { person: owner(), tracks: Boolean(tracks) })];
+    if (ids.length) done.push(await api("erase", { ids }));
+    leaveFor("/", [done.map((each) => each.summary).join(". "), { stays: true }]);
   },
-  async download({ dataset }) {
-    const response = await call(`/api/export?${new URLSearchParams({ form: dataset.form, person: owner() })}`);
-    const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
-    const link = element("a", { href: URL.createObjectURL(await response.blob()), download: name });
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  },
+  download: ({ dataset }) => save(`export?${new URLSearchParams({ form: dataset.form, person: owner() })}`),
   "select-all"(button) {
     const boxes = [...button.closest("section").querySelectorAll("input")];
     const wanted = !boxes.every((box) => box.checked);
     for (const box of boxes) box.checked = wanted;
     showSelection();
   },
+});
+
+/** Show the faces that would go, and the near misses to choose from. */
+async function previewErasure(withTracks) {
+  const holder = document.querySelector("#erasure");
+  holder.replaceChildren();
+  if (!withTracks) return;
+  const { summary, erased, near_misses } = await api("forget", { person: owner(), tracks: true, dry_run: true });
+  const face = ({ track }) => element("img", { src: `${home}/api/thumbnails/${track}`, alt: track, loading: "lazy" });
+  const choice = (each) => element("label", {}, face(each), element("input", { type: "checkbox", name: "near", value: each.track }));
+  const row = (text, faces) => [element("p", {}, text), element("div", { className: "erasure" }, ...faces)];
+  holder.append(...row(`${summary}:`, erased.map(face)));
+  if (!near_misses.length) return;
+  holder.append(...row(`${counted(near_misses.length, "near miss", "near misses")} would stay. Tick those that should go too:`, near_misses.map(choice)));
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.name === "tracks") run(() => previewErasure(target.value));
 });
 
 // A click with Shift selects all the faces since the last click.

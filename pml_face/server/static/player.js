@@ -1,5 +1,5 @@
 // A video with boxes and names over it. What the browser cannot play comes in converted parts.
-import { api, call, caption, clock, element } from "./api.js";
+import { api, call, caption, clock, element, home } from "./api.js";
 
 const PART = 6; // seconds, as the server cuts them
 const WINDOW = 30; // seconds of boxes that are fetched at once
@@ -33,7 +33,7 @@ export class Player {
     this.video.ondurationchange = () => this.isReady && !this.isPlayable && this.fallBack(this.target);
     this.video.onerror = () => this.fallBack();
     this.video.onended = () => this.goOn();
-    if (info.state === "present") this.video.src = `/api/videos/${info.id}/file`;
+    if (info.state === "present") this.video.src = `${home}/api/videos/${info.id}/file`;
     else this.message.textContent = `${info.path} is missing. Plug in its disk, or index its new place.`;
     this.draw();
   }
@@ -59,7 +59,7 @@ export class Player {
     if (!this.isInParts || (this.isReady && start === this.offset)) return this.isReady && this.begin();
     this.isReady = false;
     this.video.pause();
-    const waiting = setTimeout(() => (this.message.textContent = "Converting for this browser…"), 300);
+    const waiting = setTimeout(() => this.message.replaceChildren("Converting for this browser…"), 300);
     try {
       const address = await this.part(start);
       if (start !== PART * Math.floor(this.target / PART)) return;
@@ -91,11 +91,13 @@ export class Player {
     this.screen.style.setProperty("--aspect", this.video.videoWidth / this.video.videoHeight);
     this.video.currentTime = this.target - this.offset;
     if (!this.isPlaying) return this.video.pause();
-    this.video.play().catch((error) => error.name === "NotAllowedError" && (this.isPlaying = false));
+    this.video.play().catch((error) => {
+      if (error.name === "NotAllowedError") this.isPlaying = false;
+    });
   }
 
   fallBack(time = this.time) {
-    if (this.isInParts) return (this.message.textContent = "This browser cannot play H.264 video. Try another.");
+    if (this.isInParts) return this.message.replaceChildren("This browser cannot play H.264 video. Try another.");
     [this.isInParts, this.isReady] = [true, false];
     this.seek(time, this.isPlaying);
   }
@@ -108,7 +110,7 @@ export class Player {
   part(start) {
     this.dropParts((other) => Math.abs(other - start) > 2 * PART);
     if (!this.parts.has(start)) {
-      const fetched = call(`/api/videos/${this.info.id}/part?start=${start}`, null, this.closing.signal);
+      const fetched = call(`${home}/api/videos/${this.info.id}/part?start=${start}`, null, this.closing.signal);
       this.parts.set(start, fetched.then((response) => response.blob()).then(URL.createObjectURL));
       this.parts.get(start).catch(() => this.parts.delete(start));
     }
@@ -127,8 +129,12 @@ export class Player {
     if (!this.windows.has(start)) {
       this.windows.set(start, {});
       const route = `videos/${this.info.id}/boxes?start=${start}&end=${start + WINDOW}`;
-      const retry = () => setTimeout(() => (this.windows.delete(start), (this.drawn = null)), 3000);
-      api(route).then((found) => (this.windows.set(start, found), (this.drawn = null)), retry);
+      const arrive = (found) => {
+        if (found) this.windows.set(start, found);
+        else this.windows.delete(start);
+        this.drawn = null;
+      };
+      api(route).then(arrive, () => setTimeout(arrive, 3000));
     }
     return this.windows.get(start);
   }

@@ -19,7 +19,10 @@ on({
   yes: () => answer({}),
   no: () => answer({ not: true }),
   other: (_, { person }) => answer({ person }),
-  skip: () => (steps.push(() => move(-1)), move(1)),
+  skip() {
+    steps.push(() => move(-1));
+    return move(1);
+  },
   undo: () => (steps.length ? steps.pop()() : say("There is no answer here to undo")),
 });
 

@@ -1,5 +1,5 @@
 // From a dropped photo to ranked moments.
-import { api, caption, clock, element, fileName } from "./api.js";
+import { api, caption, clock, element, fileName, home } from "./api.js";
 import { change, on, page, run, selected, showSelection } from "./app.js";
 
 const TOP = 120;
@@ -16,7 +16,7 @@ function moment(found) {
   figure.className = found.person && !found.confirmed ? "guess" : "";
   figure.title = `${fileName(found.video)}, distance ${found.distance.toFixed(2)}`;
   figure.querySelector("button").dataset.play = figure.querySelector("input").value = found.track;
-  figure.querySelector("img").src = `/api/thumbnails/${found.track}`;
+  figure.querySelector("img").src = `${home}/api/thumbnails/${found.track}`;
   figure.querySelector("span").textContent = `${clock(found.start)} ${fileName(found.video)}`;
   figure.querySelector("figcaption").textContent = caption(found);
   return figure;
@@ -62,7 +62,10 @@ async function take(file) {
 
 on({ name: (_, { person }) => change("label", { person, ids: selected() }) });
 drop.lastElementChild.onchange = ({ target }) => run(() => take(target.files[0])).then(() => (target.value = ""));
-document.ondragover = (event) => (event.preventDefault(), drop.classList.add("over"));
+document.ondragover = (event) => {
+  event.preventDefault();
+  drop.classList.add("over");
+};
 document.ondragleave = () => drop.classList.remove("over");
 document.ondrop = (event) => {
   event.preventDefault();

@@ -1,6 +1,6 @@
 // One video, with a lane for each person.
-import { api, caption, clock, element } from "./api.js";
-import { run } from "./app.js";
+import { api, caption, clock, element, home } from "./api.js";
+import { leaveFor, on, run } from "./app.js";
 import { Player } from "./player.js";
 
 const UNNAMED_LANES = 6; // the other groups share one
@@ -34,12 +34,14 @@ function bar(track, player) {
   return made;
 }
 
+on({ remove: async ({ dataset }) => leaveFor("/videos", [(await api("remove", { videos: [dataset.video] })).summary]) });
+
 run(async () => {
   const [holder, lanes] = document.querySelectorAll("#player, #lanes");
   const [player, people] = await Promise.all([Player.open(holder, holder.dataset.video), api("people?named=true")]);
   for (const [name, href, own] of lanesOf(player.tracks, people)) {
     const strip = element("div", { className: "strip" }, ...own.map((track) => bar(track, player)));
-    lanes.append(element("div", { className: "lane" }, element("a", { href, textContent: name, dir: "auto" }), strip));
+    lanes.append(element("div", { className: "lane" }, element("a", { href: home + href, textContent: name, dir: "auto" }), strip));
   }
   player.ontime = (time) => lanes.style.setProperty("--now", `${Math.min(100, (100 * time) / player.info.duration)}%`);
   player.seek(Number(location.hash.slice(1)) || 0, false);

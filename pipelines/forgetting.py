@@ -1,0 +1,95 @@
+"""Regenerate the tables of docs/forgetting.md: what `forget --tracks` takes, leaves and lists."""
+
+import argparse
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import ground_truth as truth
+from tables import publish
+
+from pml_face import Archive
+from pml_face.archive import TrackInfo
+
+SHOWS = {"Drama": ("drama", "clips"), "Sitcom": ("sitcom", "scene.mp4")}
+
+
+def by_one_label(archive: Archive, show: Path) -> dict[str, int]:
+    """Each track of a known person in turn is the only label."""
+    shown, people = (
+        truth.people_by_track(archive, show / "faces.csv")[0],
+        {p.name for p in (show / "enrol").iterdir()},
+    )
+    who = {track: own.most_common(1)[0][0] for track, own in shown.items()}
+    tried, harmful = [track for track in who if who[track] in people], 0
+    for track in tried:
+        archive.label("Somebody", track)
+        erased = archive.forget("Somebody", tracks=True, dry_run=True).erased
+        harmful += any(who.get(e.track) not in (who[track], truth.OBJECT, None) for e in erased)
+        archive.undo()
+    return {"Labels tried": len(tried), "Would erase somebody else": harmful}
+
+
+def forget_in_turn(whole: Archive, show: Path, afresh: bool) -> list[dict[str, float]]:
+    """With `afresh`, each person is the first to be forgotten."""
+    shown, listed = truth.people_by_track(whole, show / "faces.csv")
+
+    def sightings(tracks: Iterable[TrackInfo]) -> Counter[str]:
+        found = sum((shown[each.track] for each in tracks), Counter[str]())
+        return Counter({who: count for who, count in found.items() if who != truth.OBJECT})
+
+    rows = []
+    for number, person in enumerate(whole.names()):
+        if afresh or number == 0:
+            archive = Archive(shutil.copy(whole.path, f"{whole.path}-{number}-{afresh}"))
+        done = archive.forget(person, tracks=True)
+        erased, near = sightings(done.erased), sightings(done.near_misses)
+        rows.append(
+            {
+                "erased": erased[person] / listed[person],
+                "reached": (erased + near)[person] / listed[person],
+                "others_erased": (erased.total() - erased[person]) / truth.LISTED_FPS,
+                "others_listed": (near.total() - near[person]) / truth.LISTED_FPS,
+            }
+        )
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--write", action="store_true", help="put the tables into the docs")
+    given, table, singles = parser.parse_args(), [], []
+    with TemporaryDirectory() as scratch:
+        # Forgetting empties the cache, which must not be the user's.
+        os.environ["PML_FACE_CACHE"] = str(Path(scratch, "cache"))
+        for title, (show, footage) in SHOWS.items():
+            archive = Archive.create(Path(scratch, f"{show}.pmla"), embedder="edgeface")
+            archive.index(given.data / show / footage)
+            singles.append({"Footage": title} | by_one_label(archive, given.data / show))
+            archive.enroll_all(given.data / show / "enrol")
+            for order, afresh in [("Each alone", True), ("One after another", False)]:
+                rows = forget_in_turn(archive, given.data / show, afresh)
+                shares = {
+                    key: ", ".join(f"{100 * row[key]:.0f}" for row in rows)
+                    for key in ("erased", "reached")
+                }
+                table.append(
+                    {
+                        "Footage": title,
+                        "Forgotten": order,
+                        "Their time erased (%)": shares["erased"],
+                        "With the near misses (%)": shares["reached"],
+                        "Others' time erased": f"{sum(r['others_erased'] for r in rows):.1f} s",
+                        "Others' time listed": f"{sum(r['others_listed'] for r in rows):.1f} s",
+                    }
+                )
+    publish("forgetting", table, given.write)
+    publish("forgetting-by-one", singles, given.write)
+
+
+if __name__ == "__main__":
+    main()

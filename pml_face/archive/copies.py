@@ -1,0 +1,127 @@
+"""Whole copies of an archive: making a backup, putting one back, and rewriting the file."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from pml_face.archive import schema, setup, write_log
+from pml_face.archive.connection import as_cell, attempts, connect, patiently
+from pml_face.archive.database import DAMAGED, NEWER, NOT_OURS, Database
+from pml_face.errors import ArchiveError, OutputError, UsageError
+from pml_face.outputs import OutputKind
+from pml_face.storage import remove_leftovers, replacing, scratch_beside
+
+BACKUP = OutputKind("a backup", is_private=True)
+_PAGES_AT_ONCE = 16  # fewer than any archive has, so that there is a step before the last
+
+
+class _Overtaken(Exception):  # noqa: N818
+    """Another program changed the archive before we had the turn to write."""
+
+
+def back_up(database: Database, target: Path, force: bool) -> None:
+    _refuse_same(database.path, target)
+    with BACKUP.writing(target, force) as scratch:
+        copy_checked(database, scratch)
+        write_log.delete_log(target)
+
+
+def copy_checked(database: Database, empty: Path) -> None:
+    """One moment's state, in a file that needs no other. Damage is never passed on."""
+    with database.connected() as db:
+        patiently(db, "VACUUM INTO ?", as_cell(str(empty)))
+    with _unlogged(empty) as copy:
+        if not schema.is_sound(copy):
+            raise ArchiveError(f"{database.path}: {DAMAGED}")
+        write_log.stamp(copy, follows=None)
+        copy.execute("PRAGMA journal_mode = WAL")  # or else just opening it would change it
+
+
+def restore(backup: Path, path: Path, force: bool) -> None:
+    """Make the archive at `path` exactly the backup, which is only read."""
+    _refuse_same(backup, path)
+    if not backup.is_file():
+        raise ArchiveError(f"{backup}: no such backup")
+    source, database = Database(backup), Database(path)
+    source.check()
+    is_usable = _is_usable(database, force)
+    path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    remove_leftovers(path.resolve().parent)
+    if not is_usable:
+        with replacing(path, is_private=True) as scratch:
+            copy_checked(source, scratch)
+            write_log.delete_log(path)
+        return
+    with scratch_beside(path.resolve(), is_private=True) as scratch:
+        copy_checked(source, scratch)
+        with _unlogged(scratch) as copy:
+            schema.migrate(copy, copy.execute("PRAGMA user_version").fetchone()[0])
+            setup.begin_era(copy)
+        for _ in attempts("that is changing the archive"):
+            with database.reading() as db:
+                stamp = write_log.stamp_of(db)
+            if _overwrite(database, scratch, stamp):
+                return
+
+
+def rewrite(database: Database) -> None:
+    """Leave no deleted byte in the file or its log. The copy that this takes lies beside it."""
+    remove_leftovers(database.path.resolve().parent)
+    for _ in attempts("that is changing the archive"):
+        with scratch_beside(database.path.resolve(), is_private=True) as scratch:
+            with database.connected() as db:
+                patiently(db, "VACUUM INTO ?", as_cell(str(scratch)))
+            with _unlogged(scratch) as copy:
+                stamp = write_log.stamp_of(copy)
+            if _overwrite(database, scratch, stamp):
+                return
+
+
+def _overwrite(database: Database, scratch: Path, expected: str | None) -> bool:
+    """Replace every page in one transaction, unless the archive has moved on from that stamp."""
+
+    def check(status: int, remaining: int, total: int) -> None:
+        if status == sqlite3.SQLITE_OK and remaining + _PAGES_AT_ONCE == total:
+            with database.reading() as now:  # the first step has taken the turn to write
+                if write_log.stamp_of(now) != expected:
+                    raise _Overtaken
+
+    with database.connected() as db, _unlogged(scratch) as copy, suppress(_Overtaken):
+        write_log.stamp(copy, follows=expected)
+        write_log.flush(db)
+        copy.backup(db, pages=_PAGES_AT_ONCE, progress=check)
+        write_log.flush(db, to_the_last_byte=True)
+        return True
+    return False
+
+
+@contextmanager
+def _unlogged(scratch: Path) -> Iterator[sqlite3.Connection]:
+    """A scratch copy needs no journal, which a kill would leave behind."""
+    with closing(connect(scratch, "mode=rw")) as db:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute("PRAGMA temp_store = MEMORY")
+        yield db
+
+
+def _is_usable(database: Database, force: bool) -> bool:
+    """Whether there is an archive that others may have open. Another kind of file takes force."""
+    path = database.path
+    if path.exists() and not path.is_file():
+        raise OutputError(f"{path} is not a file; name the archive to restore")
+    try:
+        database.prepare(create=False)
+        with database.reading() as db:
+            return schema.is_sound(db)
+    except ArchiveError as error:
+        is_damaged = NOT_OURS not in str(error) or path.suffix.lower() == ".pmla"
+        if not (force or (is_damaged and NEWER not in str(error)) or path.stat().st_size == 0):
+            raise OutputError(f"{error}; to replace it, pass --force") from error
+        return False
+
+
+def _refuse_same(one: Path, other: Path) -> None:
+    if one.exists() and other.exists() and one.samefile(other):
+        raise UsageError(f"{one} and {other} are the same file")

@@ -1,0 +1,91 @@
+"""Which of the archive's videos a file holds, going by its bytes or else by its pictures.
+
+These rows outlast a video's removal, so that its marks apply when it comes back.
+"""
+
+from dataclasses import dataclass
+
+from pml_face.archive.connection import Connection, column, decoding, value
+from pml_face.media import Clip
+from pml_face.media.fingerprint import Fingerprint
+from pml_face.media.timebase import Timebase
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a file says of its video. A folder of frames has no `fingerprint`."""
+
+    fingerprint: Fingerprint | None
+    timebase: Timebase
+    stream: int | None = None
+    #: The quarter turns, anticlockwise, that a player gives its frames.
+    turns: int = 0
+
+    @classmethod
+    def of(cls, clip: Clip, fps: float) -> "Recording":
+        if clip.is_stills:
+            return cls(None, Timebase.of(clip, fps))
+        with clip.open_video() as video:
+            fingerprint = Fingerprint.of(video)
+        with clip.open_video() as video:
+            turns = next((round(frame.rotation / 90) for frame, *_ in video.timed_frames()), 0)
+        return cls(fingerprint, Timebase.of(clip, fps), clip.stream, turns % 4)
+
+
+def with_digest(db: Connection, digest: str) -> int | None:
+    query = (
+        "SELECT id FROM videos WHERE digest = ?1 UNION SELECT video FROM digests WHERE digest = ?1"
+    )
+    return value(db, query, digest)
+
+
+def digests_of(db: Connection, video: int) -> list[str]:
+    query = (
+        "SELECT digest FROM videos WHERE id = ?1 UNION SELECT digest FROM digests WHERE video = ?1"
+    )
+    return column(db, query, video)
+
+
+def add_digest(db: Connection, video: int, digest: str) -> None:
+    db.execute("REPLACE INTO digests VALUES (?, ?)", (digest, video))
+
+
+def stream_of(db: Connection, video: int | None) -> int | None:
+    return value(db, "SELECT stream FROM recordings WHERE video = ?", video)
+
+
+def turns_of(db: Connection, video: int) -> int | None:
+    return value(db, "SELECT turns FROM recordings WHERE video = ?", video)
+
+
+def may_know(db: Connection, clip: Clip) -> bool:
+    """Whether some video starts with the same pictures. Only those are read."""
+    if clip.is_stills:
+        return False
+    with clip.open_video() as video:
+        opening = Fingerprint.opening_of(video)
+    return bool(value(db, "SELECT 1 FROM recordings WHERE opening = ?", opening))
+
+
+@decoding()
+def relatives(db: Connection, recording: Recording) -> dict[int, str]:
+    """The videos that share its pictures, and whether it is the `same`, `longer` or `shorter`."""
+    if (ours := recording.fingerprint) is None:
+        return {}
+    query = "SELECT video, checksums, frame_seconds FROM recordings WHERE opening = ?"
+    rows = db.execute(query, (ours.opening,))
+    relations = ((video, ours.relation_to(Fingerprint(*theirs))) for video, *theirs in rows)
+    return {video: relation for video, relation in relations if relation}
+
+
+def describe(db: Connection, video: int, recording: Recording) -> None:
+    timebase, ours = recording.timebase, recording.fingerprint
+    pictures = (ours.opening, ours.checksums, ours.frame_seconds) if ours else (None,) * 3
+    db.execute(
+        "REPLACE INTO recordings VALUES (?,?,?,?,?,?,?,?)",
+        (video, recording.stream, timebase.lead, timebase.has_sound, recording.turns, *pictures),
+    )
+    db.execute(
+        "UPDATE videos SET rate = ?, timecode = ? WHERE id = ?",
+        (str(timebase.rate), timebase.timecode, video),
+    )

@@ -1,0 +1,82 @@
+"""Dropping videos from the archive. Their files are never touched."""
+
+import logging
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from pml_face.archive import forgetting, ids, marks, recordings, videos
+from pml_face.archive.answers import Removed
+from pml_face.archive.connection import AMONG, Connection, among, column
+from pml_face.data import cache
+from pml_face.errors import NotFoundError
+from pml_face.names import counted
+
+log = logging.getLogger(__name__)
+
+
+def remove(db: Connection, archive: Path, places: Iterable[str | os.PathLike[str]]) -> Removed:
+    """`places` are files, folders and ids. A video with a copy somewhere else stays, as that."""
+    locate, doomed = videos.Locator(db, archive), set[int]()
+    query = "SELECT video, path FROM files UNION SELECT id, path FROM videos"
+    known = [(video, stored, Path(locate(stored))) for video, stored in db.execute(query)]
+    for place in places:
+        if (
+            isinstance(place, str)
+            and re.fullmatch(r"[vV][0-9]+", place)
+            and not Path(place).exists()
+        ):
+            if not videos.is_listed(db, video := ids.number(place, "v")):
+                raise ids.absent("v", video)
+            doomed.add(video)
+            continue
+        real = Path(place).resolve()
+        if not (place and (own := [(v, at) for v, at, path in known if path.is_relative_to(real)])):
+            raise NotFoundError(f"the archive has no video at or below {str(place)!r}")
+        db.executemany("DELETE FROM files WHERE video = ? AND path = ?", own)
+        doomed |= {video for video, _ in own if not videos.has_other_file(db, video, real)}
+    removed = _drop(db, doomed)
+    videos.take_stock(db, archive)
+    return removed
+
+
+def prune(db: Connection, sources: Sequence[Path]) -> Removed:
+    """Drop what is missing or overwritten in these places, unless a disk may be unplugged."""
+    lost = videos.in_state(db, "missing") | videos.in_state(db, "replaced")
+    doomed = set[int]()
+    for source in sources:
+        own = {v for v, path in lost.items() if Path(path).is_relative_to(source.resolve())}
+        if own and videos.is_gone(source):
+            log.warning(
+                "Nothing was pruned from %s: it is gone or empty, as an unplugged disk is; "
+                "`pml-face remove` drops its videos",
+                source,
+            )
+        else:
+            doomed |= own
+    return _drop(db, doomed)
+
+
+def _drop(db: Connection, doomed: Collection[int]) -> Removed:
+    if not doomed:
+        return Removed("Removed no video, as the archive knows a copy of each elsewhere", 0)
+    theirs = among(doomed)
+    paths = column(db, f"SELECT path FROM videos WHERE id {AMONG} ORDER BY path", theirs)
+    tracks = column(db, f"SELECT id FROM tracks WHERE video {AMONG}", theirs)
+    people = column(db, f"SELECT person FROM current_labels WHERE track {AMONG}", among(tracks))
+    digests = []
+    for video in doomed:
+        marks.note_labels(db, video)
+        for digest in recordings.digests_of(db, video):
+            recordings.add_digest(db, video, digest)
+            digests.append(digest)
+    forgetting.delete_tracks(db, tracks)
+    for table, key in [("neighbours", "video"), ("files", "video"), ("videos", "id")]:
+        db.execute(f"DELETE FROM {table} WHERE {key} {AMONG}", (theirs,))
+    renamed = forgetting.relearn(db, people) if people else 0
+    cache.drop(digests)
+    summary = f"Removed {counted(len(paths), 'video')} with {counted(len(tracks), 'track')}"
+    if people:
+        summary += f"; indexing again would bring back {counted(len(people), 'label')}"
+    return Removed(summary, renamed, videos=tuple(map(os.fsdecode, paths)), tracks=len(tracks))

@@ -1,0 +1,223 @@
+"""What the user has said outlasts what happens to the files."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pml_face import Archive
+from pml_face.data import Extractor
+from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
+from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of, remux
+
+
+@pytest.fixture
+def tape(tmp_path, demo_model):
+    """A folder with a recording of ANN, BOB and CAT in turn."""
+    (tmp_path / "tapes").mkdir()
+    frames = [f for person in (ANN, BOB, CAT) for f in frames_of(person, 3) + blank(1.5)]
+    return encode(tmp_path / "tapes/tape.ts", frames, tweak=lambda s: s.options.update(bf="0"))
+
+
+def indexed(video):
+    archive = Archive.create(video.parent.with_name("a.pmla"), embedder="hog", jobs=1)
+    archive.index(video.parent)
+    return archive
+
+
+def said(archive):
+    return [(t.person, t.confirmed) for t in all_tracks(archive)]
+
+
+@pytest.fixture
+def labelled(tape):
+    """ANN has a name, BOB is erased, and CAT is ignored."""
+    archive = indexed(tape)
+    archive.label("Ann", "t1")
+    archive.erase("t2")
+    archive.ignore("t3")
+    return archive
+
+
+@pytest.mark.parametrize("name", ["tape.ts", "tape.mp4", "tape.mkv", "other.mov"])
+def test_a_remux_is_the_same_video_and_is_not_read(labelled, tape, name, monkeypatch):
+    before, copy = state_of(labelled), remux(tape, tape.parent.with_name(name))
+    tape.unlink()
+    copy.rename(tape.with_name(name))
+    monkeypatch.setattr(Extractor, "tracks", None)
+    done = labelled.index(tape.parent)
+    assert (done.videos, done.added, done.missing, done.replaced_videos) == (1, 0, 0, ())
+    assert (state_of(labelled), labelled.video("v1").path) == (before, str(tape.with_name(name)))
+    assert labelled.clip_of("v1").path == tape.with_name(name)
+
+
+def test_two_containers_of_one_new_recording_count_once(tape):
+    remux(tape, tape.with_suffix(".mp4"))
+    assert (indexed(tape).info().videos, indexed(tape).info().tracks) == (1, 3)
+
+
+def test_videos_that_only_begin_alike_stay_apart(tape):
+    for person in (ANN, BOB):
+        encode(tape.with_name(f"{person}.mp4"), blank(6) + frames_of(person, 1))
+    (tape.with_name("beginning.ts")).write_bytes(tape.read_bytes()[: tape.stat().st_size // 2])
+    assert indexed(tape).info().videos == 4
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_a_finished_copy_goes_on_where_the_half_one_ended(tape, is_renamed, is_erased):
+    whole = tape.read_bytes()
+    tape.write_bytes(whole[: len(whole) // 2])
+    archive = indexed(tape)
+    cut_short = all_tracks(archive)[-1]
+    assert (cut_short.track, cut_short.end < 7.2) == ("t2", True)
+    archive.label("Ann", "t1")
+    archive.erase("t2") if is_erased else archive.label("Bob", "t2")
+    tape.unlink()
+    (tape.with_name("done.ts") if is_renamed else tape).write_bytes(whole)
+    done = archive.index(tape.parent)
+    assert (done.videos, done.missing, done.replaced_videos) == (1, 0, ())
+    assert said(archive) == [("Ann", True), *[("Bob", True)] * (not is_erased), (None, False)]
+    assert is_erased or archive.tracks("t2")[0].end == pytest.approx(7.5, abs=0.11)
+
+
+def test_a_file_that_grows_while_it_is_read_is_put_off(tape, monkeypatch, caplog):
+    whole, tracks = tape.read_bytes(), Extractor.tracks
+    tape.write_bytes(whole[: len(whole) // 2])
+    with monkeypatch.context() as patch:
+        patch.setattr(Extractor, "tracks", lambda *a: tape.write_bytes(whole) and tracks(*a))
+        assert indexed(tape).videos() == []
+    assert "still being written" in caplog.text
+    assert indexed(tape).info().tracks == 3
+
+
+def test_an_erased_face_stays_out_of_a_half_made_copy(labelled, tape):
+    tape.with_name("copying.ts").write_bytes(tape.read_bytes()[: tape.stat().st_size // 2])
+    assert labelled.index(tape.parent).added == 1
+    assert [round(each.start) for each in labelled.tracks("v2")] == [0]
+
+
+def test_a_video_from_format_1_that_was_retagged_meanwhile_is_known_by_its_faces(labelled, tape):
+    before = state_of(labelled)
+    for table in ("recordings", "digests", "marks"):
+        sql(labelled.path, f"DELETE FROM {table}")
+    remux(tape, tape.parent.with_name("new.ts")).replace(tape)
+    assert labelled.index(tape.parent).replaced_videos == ()
+    assert state_of(labelled) == before
+
+
+def test_a_corrected_rotation_tag_turns_the_boxes(tape):
+    tape.unlink()
+    frames = [np.pad(f, [(0, 80), (0, 160), (0, 0)], "edge") for f in frames_of(ANN, 1)]
+    archive = indexed(video := encode(tape.with_suffix(".mp4"), frames))
+    left, top, right, bottom = archive.boxes("v1", 0, 1)["t1"][0, 2:]
+    remux(video, turned := video.parent.with_name("t.mp4"), lambda s: s.set_display_rotation(90))
+    turned.replace(video)
+    assert archive.index(video).added == 0
+    assert archive.boxes("v1", 0, 1)["t1"][0, 2:] == pytest.approx(
+        [top, 1 - right, bottom, 1 - left]
+    )
+
+
+def test_a_removed_video_comes_back_as_the_user_left_it(cli, labelled, tape):
+    content = tape.read_bytes()
+    assert cli("remove", labelled.path, tape.parent, "--json").json["videos"] == [str(tape)]
+    assert (labelled.videos(), sql(labelled.path, "SELECT * FROM faces")) == ([], [])
+    assert tape.read_bytes() == content
+    labelled.rename("Ann", "Anne")
+    labelled.index(tape.parent)
+    assert (said(labelled), labelled.info().ignored) == ([("Anne", True)], 1)
+    assert cli("remove", labelled.path, "nowhere").fails(1, "no video at or below")
+    assert cli("remove", labelled.path, "").fails(1, "no video at or below")
+
+
+def test_a_person_forgotten_while_their_video_is_away_does_not_return_with_it(labelled, tape):
+    labelled.remove("v1")
+    labelled.forget("Ann", tracks=True)
+    labelled.index(tape.parent)
+    assert all_tracks(labelled) == []
+
+
+def test_removing_one_copy_keeps_the_other(archive, footage):
+    (footage / "Proxy").mkdir()
+    shutil.copy(footage / "meeting.mp4", footage / "Proxy")
+    archive.index(footage)
+    before = state_of(archive)
+    assert archive.remove(footage / "meeting.mp4").videos == ()
+    assert state_of(archive) == before
+    assert str(footage / "Proxy/meeting.mp4") in [video.path for video in archive.videos()]
+
+
+def test_prune_removes_only_what_is_missing_there(cli, archive, footage, demo):
+    archive.index(elsewhere := Path(shutil.copy(demo.probe, footage.parent)))
+    elsewhere.unlink()
+    (footage / "meeting.mp4").unlink()
+    (footage / f"{ANN}-1.mp4").rename(footage / "moved.mp4")
+    done = cli("index", archive.path, footage, "--prune", "--json").json
+    assert done["removed_videos"] == [str(footage / "meeting.mp4")]
+    assert (done["videos"], done["missing_videos"]) == (7, [str(elsewhere)])
+
+
+def test_prune_takes_nothing_from_an_unplugged_disk(cli, archive, footage):
+    footage.rename(footage.with_name("away"))
+    footage.mkdir()
+    assert "Nothing was pruned" in cli("index", archive.path, footage, "--prune").err
+    assert archive.info().videos == 7
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["Proxy", "proxy/", "*/Proxy/*", "**/Proxy/**", "Proxy/*", "*_low.mp4", "{}/day/Proxy"],
+)
+def test_exclude_passes_over_what_fits(cli, archive, footage, demo, pattern):
+    (footage / "day/Proxy").mkdir(parents=True)
+    shutil.copy(demo.probe, footage / "day/Proxy/a_low.mp4")
+    shutil.copy(demo.people / "s27/clip1.mp4", footage / "day/Proxy war.mp4")
+    assert cli("index", archive.path, footage, "--exclude", pattern.format(footage)).status == 0
+    new = {Path(v.path).name for v in archive.videos() if "day" in Path(v.path).parts}
+    assert new == {"Proxy war.mp4"}
+
+
+def test_our_own_cuts_and_files_with_only_sound_are_not_footage(cli, archive, footage):
+    archive.label("Ann", group_of(archive, ANN))
+    before = archive.people()
+    assert cli("export", archive.path, "--person", "Ann", "--cuts", footage / "cuts").status == 0
+    encode(footage / "voice.mp4", [], times=[0, 1], sound="aac")
+    outcome = cli("index", archive.path, footage)
+    assert (outcome.status, archive.people()) == (0, before)
+    assert "voice.mp4: sound with no picture" in outcome.err
+    assert cli("index", archive.path, footage / "voice.mp4").fails(1, "no video stream")
+
+
+def test_ignored_tracks_are_in_no_answer_until_they_are_named(cli, archive, demo):
+    group, before = group_of(archive, ANN), state_of(archive)
+    hers = {each.track for each in archive.tracks(group)}
+    assert cli("label", archive.path, "--ignore", group).status == 0
+    archive.enroll("Ann", demo.probe)
+    assert videos_of(archive, "Ann") == set()
+    assert group not in [each.id for each in archive.people()]
+    assert hers.isdisjoint(each.track for each in archive.find(demo.probe))
+    assert (archive.questions(), list(archive.timelines(person="Ann"))) == ([], [])
+    assert [each["id"] for each in cli("people", archive.path, "--ignored", "--json").json] == [
+        group
+    ]
+    archive.label("Ann", group)
+    assert track_in(archive, f"{ANN}-1").confirmed
+    for _ in range(3):
+        archive.undo()
+    assert state_of(archive) == before
+
+
+def test_a_chosen_stream_is_remembered(cli, data, tmp_path, edgeface):
+    video = data / "field/two_cameras_a.mp4"
+    shown = []
+    for stream in (0, 1):
+        Archive.create(path := tmp_path / f"{stream}.pmla", stream=stream, **edgeface).index(video)
+        archive = Archive(path)
+        assert archive.index(video).added == 0
+        cuts = tmp_path / str(stream)
+        assert cli("export", path, "--cuts", cuts).status == 0
+        shown.append(next(cuts.rglob("*.mp4")))
+    assert [archive.find(cut)[0].match for cut in shown] == [False, True]
+    assert cli("index", path, video, "--stream", 5).fails(1, "no video stream 5", "0, 1")
