@@ -88,7 +88,7 @@ class Archive:
         self._has_finished_erasure = False
         try:
             self._has_finished_erasure = self._database.is_writable and forgetting.sweep(
-                self._database
+                self._database, may_leave=True
             )
         except ArchiveError as error:
             log.warning("%s", error)

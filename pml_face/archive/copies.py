@@ -1,15 +1,17 @@
 """Whole copies of an archive: making a backup, putting one back, and rewriting the file."""
 
+import glob
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from pml_face.archive import schema, setup, write_log
-from pml_face.archive.connection import as_cell, attempts, connect, patiently
-from pml_face.archive.database import DAMAGED, NEWER, NOT_OURS, Database
+from pml_face.archive.connection import as_cell, attempts, column, connect, patiently, value
+from pml_face.archive.database import DAMAGED, NEWER, NOT_OURS, Database, upgrade
 from pml_face.errors import ArchiveError, OutputError, UsageError
-from pml_face.outputs import OutputKind
+from pml_face.outputs import Ledger, OutputKind
 from pml_face.storage import remove_leftovers, replacing, scratch_beside
 
 BACKUP = OutputKind("a backup", is_private=True)
@@ -29,8 +31,7 @@ def back_up(database: Database, target: Path, force: bool) -> None:
 
 def copy_checked(database: Database, empty: Path) -> None:
     """One moment's state, in a file that needs no other. Damage is never passed on."""
-    with database.connected() as db:
-        patiently(db, "VACUUM INTO ?", as_cell(str(empty)))
+    _compact(database, empty)
     with _unlogged(empty) as copy:
         if not schema.is_sound(copy):
             raise ArchiveError(f"{database.path}: {DAMAGED}")
@@ -46,6 +47,8 @@ def restore(backup: Path, path: Path, force: bool) -> None:
     source, database = Database(backup), Database(path)
     source.check()
     is_usable = _is_usable(database, force)
+    if is_usable and not force and (slip := _slip(source, database)):
+        raise OutputError(f"{path} {slip}; the backup comes first, and --force replaces it anyway")
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     remove_leftovers(path.resolve().parent)
     if not is_usable:
@@ -53,47 +56,66 @@ def restore(backup: Path, path: Path, force: bool) -> None:
             copy_checked(source, scratch)
             write_log.delete_log(path)
         return
-    with scratch_beside(path.resolve(), is_private=True) as scratch:
+
+    def fill(scratch: Path) -> None:
         copy_checked(source, scratch)
         with _unlogged(scratch) as copy:
-            schema.migrate(copy, copy.execute("PRAGMA user_version").fetchone()[0])
+            upgrade(copy, value(copy, "PRAGMA user_version"))
             setup.begin_era(copy)
-        for _ in attempts("that is changing the archive"):
-            with database.reading() as db:
-                stamp = write_log.stamp_of(db)
-            if _overwrite(database, scratch, stamp):
-                return
+
+    _overwrite(database, fill)
 
 
 def rewrite(database: Database) -> None:
     """Leave no deleted byte in the file or its log. The copy that this takes lies beside it."""
     remove_leftovers(database.path.resolve().parent)
-    for _ in attempts("that is changing the archive"):
-        with scratch_beside(database.path.resolve(), is_private=True) as scratch:
-            with database.connected() as db:
-                patiently(db, "VACUUM INTO ?", as_cell(str(scratch)))
-            with _unlogged(scratch) as copy:
-                stamp = write_log.stamp_of(copy)
-            if _overwrite(database, scratch, stamp):
-                return
+    _overwrite(database, partial(_compact, database))
 
 
-def _overwrite(database: Database, scratch: Path, expected: str | None) -> bool:
-    """Replace every page in one transaction, unless the archive has moved on from that stamp."""
+def is_under_way(path: Path) -> bool:
+    """Whether a live program is making a copy beside this archive."""
+    remove_leftovers((real := path.resolve()).parent)
+    return any(real.parent.glob(f".{glob.escape(real.name[:50])}.*.part"))
+
+
+def _compact(database: Database, empty: Path) -> None:
+    with database.connected() as db:
+        patiently(db, "VACUUM INTO ?", as_cell(str(empty)))
+
+
+def _overwrite(database: Database, fill: Callable[[Path], None]) -> None:
+    """Replace every page, in one transaction, with those of the file that `fill` makes."""
 
     def check(status: int, remaining: int, total: int) -> None:
         if status == sqlite3.SQLITE_OK and remaining + _PAGES_AT_ONCE == total:
-            with database.reading() as now:  # the first step has taken the turn to write
+            with database.reading() as now:  # the first step has taken the turn again
                 if write_log.stamp_of(now) != expected:
                     raise _Overtaken
 
-    with database.connected() as db, _unlogged(scratch) as copy, suppress(_Overtaken):
-        write_log.stamp(copy, follows=expected)
-        write_log.flush(db)
-        copy.backup(db, pages=_PAGES_AT_ONCE, progress=check)
-        write_log.flush(db, to_the_last_byte=True)
-        return True
-    return False
+    for _ in attempts("that is changing the archive"):
+        with scratch_beside(database.path.resolve(), True) as scratch, database.connected() as db:
+            write_log.begin(db, database.path.absolute())
+            expected = write_log.stamp_of(db)
+            fill(scratch)
+            with _unlogged(scratch) as copy, suppress(_Overtaken):
+                write_log.stamp(copy, follows=expected)
+                db.execute("ROLLBACK")  # as SQLite copies only into an idle connection
+                copy.backup(db, pages=_PAGES_AT_ONCE, progress=check, sleep=0.01)
+                return write_log.flush(db, to_the_last_byte=True)
+    raise AssertionError
+
+
+def _slip(backup: Database, archive: Database) -> str | None:
+    """Why the user may have meant another file, or the other way round."""
+    if any(Ledger(archive.path.parent).untouched([archive.path], BACKUP, [""])):
+        return "is itself a backup"
+    known = []
+    for each in (backup, archive):
+        with each.connected() as db:
+            known.append(set(column(db, "SELECT digest FROM videos")))
+    return (
+        "has none of the backup's videos" if all(known) and known[0].isdisjoint(known[1]) else None
+    )
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from pml_face.archive import schema, write_log
+from pml_face.archive import marks, schema, write_log
 from pml_face.archive.connection import Connection, connect, patiently, value
 from pml_face.errors import ArchiveError, PmlFaceError, ResourceError
 
@@ -23,6 +23,12 @@ _FAULTS = {
 # What SQLite sorts or rolls back would otherwise pass through the system's temporary folder.
 _SETTINGS = ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY")
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
+
+
+def upgrade(db: Connection, version: int) -> None:
+    schema.migrate(db, version)
+    if version == 1:
+        marks.note_spared(db)
 
 
 class Database:
@@ -130,7 +136,7 @@ class Database:
         with self._transaction(db):
             if (version := self._version(db, may_be_new)) and not schema.is_sound(db):
                 raise ArchiveError(f"{self.path}: {DAMAGED}")
-            schema.migrate(db, version)
+            upgrade(db, version)
 
     def _version(self, db: Connection, may_be_new: bool) -> int:
         mark, version, tables = patiently(

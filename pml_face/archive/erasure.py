@@ -47,13 +47,18 @@ def of_person(db: Connection, person: int, judge: Judge | None) -> Erasure:
     """Every track is looked at, also those that are ignored or hidden."""
     query = "SELECT track FROM current_labels WHERE is_them AND person = ?"
     confirmed = set(column(db, query, person))
+    # To ignore a face says that it is of no interest, and not that it is somebody else's.
+    ignored = "FROM labels JOIN ignored ON ignored.made = labels.ended AND ignored.ended IS NULL"
+    query = f"SELECT ignored.track, labels.track {ignored} WHERE is_them AND person = ?"
+    nearly: set[int] = set()
+    for ignored_with, labelled in db.execute(query, (person,)):
+        (confirmed if ignored_with == labelled else nearly).add(ignored_with)
     query = "SELECT track FROM current_labels WHERE is_them != (person = ?)"
     ruled_out, name = set(column(db, query, person)), people.name_of(db, person)
     if judge is None or name not in judge.model.gallery.names:
-        return Erasure(sorted(confirmed))
+        return Erasure(sorted(confirmed), sorted(nearly - confirmed - ruled_out))
     caution, theirs = _CAUTION_IN_FOOTAGE * bool(confirmed), judge.quality_of(name)
     sure: list[StoredTrack] = []
-    nearly: set[int] = set()
     for tracks in _by_video(db, "Looking for their faces"):
         found, ours = judge.alone(tracks), judge.model.gallery.names.index(name)
         own, matches = [track for track in tracks if track.id in confirmed], []

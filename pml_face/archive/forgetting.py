@@ -85,16 +85,18 @@ def delete_tracks(db: Connection, tracks: Collection[int]) -> None:
     setup.begin_era(db)
 
 
-def sweep(database: Database) -> bool:
-    """Finish what was begun, if anything was."""
+def sweep(database: Database, may_leave: bool = False) -> bool:
+    """Finish what was begun, if anything was. It `may_leave` that to a program that is at it."""
     with database.reading() as db:
         if not (notes := setup.read(db, _UNSWEPT)):
             return False
-    cache.drop(None if None in notes else [digest for note in notes for digest in note])
+    if may_leave and copies.is_under_way(database.path):
+        return False
+    is_dropped = cache.drop(None if None in notes else [each for note in notes for each in note])
     try:
         copies.rewrite(database)
         with database.writing() as db:
-            if setup.read(db, _UNSWEPT) == notes:  # or else another program has more to sweep
+            if is_dropped and setup.read(db, _UNSWEPT) == notes:  # or else there is more to do
                 db.execute("DELETE FROM settings WHERE key = ?", (_UNSWEPT,))
     except (ArchiveError, OSError) as error:
         raise ArchiveError(
@@ -105,7 +107,8 @@ def sweep(database: Database) -> bool:
 
 
 def _erase(db: Connection, tracks: Collection[int]) -> None:
-    marks.note_erased(db, tracks)
+    for track in tracks:
+        marks.note_erased(db, *faces.whole_track(db, track))
     delete_tracks(db, tracks)
     _note(db, None)  # a face can be in any clip that was ever read, under any network
 

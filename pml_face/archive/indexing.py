@@ -82,11 +82,16 @@ class IndexRun:
         return changed
 
     def _hashed(self, path: Path) -> VideoFile:
+        self._states[path], signs = _state_of(path), videos.signs_of(path)
         with self.database.reading() as db:
-            chosen_before = recordings.stream_of(db, videos.held_by(db, path.resolve()))
-        clip = Clip(path, stream=chosen_before if self.stream is None else self.stream)
-        self._states[path] = _state_of(path)
-        return VideoFile(clip, path.resolve(), videos.signs_of(path), clip.digest())
+            stream = recordings.stream_of(db, videos.held_by(db, path.resolve()))
+            chosen = recordings.streams(db) if stream is None and self.stream is None else []
+        for each in chosen:  # it may have been indexed under another name
+            digest = Clip(path, stream=each).digest()
+            with self.database.reading() as db:
+                stream = each if recordings.with_digest(db, digest) else stream
+        clip = Clip(path, stream=stream if self.stream is None else self.stream)
+        return VideoFile(clip, path.resolve(), signs, clip.digest())
 
     def _is_recognised(self, file: VideoFile) -> bool:
         """Whether the archive has its pictures already. If so, it now knows the file too."""

@@ -54,8 +54,29 @@ def stream_of(db: Connection, video: int | None) -> int | None:
     return value(db, "SELECT stream FROM recordings WHERE video = ?", video)
 
 
-def turns_of(db: Connection, video: int) -> int | None:
-    return value(db, "SELECT turns FROM recordings WHERE video = ?", video)
+def streams(db: Connection) -> list[int]:
+    """Those that were ever chosen."""
+    return column(db, "SELECT DISTINCT stream FROM recordings WHERE stream NOT NULL")
+
+
+def is_described(db: Connection, video: int) -> bool:
+    """Videos from archive format 1 are not, until `index` has met their files again."""
+    return bool(value(db, "SELECT 1 FROM recordings WHERE video = ?", video))
+
+
+def turns_to(db: Connection, video: int, recording: Recording) -> int:
+    """By how many quarter turns this file shows the video otherwise than it was read."""
+    before = value(db, "SELECT turns FROM recordings WHERE video = ?", video)
+    return 0 if before is None else (recording.turns - before) % 4
+
+
+@decoding()
+def offset_in(db: Connection, video: int, recording: Recording) -> float | None:
+    query = "SELECT checksums, frame_seconds FROM recordings WHERE video = ? AND opening NOT NULL"
+    whole = db.execute(query, (video,)).fetchone()
+    if whole is None or recording.fingerprint is None:
+        return None
+    return recording.fingerprint.offset_in(Fingerprint(*whole))
 
 
 def may_know(db: Connection, clip: Clip) -> bool:

@@ -67,7 +67,7 @@ def _drop(db: Connection, doomed: Collection[int]) -> Removed:
     people = column(db, f"SELECT person FROM current_labels WHERE track {AMONG}", among(tracks))
     digests = []
     for video in doomed:
-        marks.note_labels(db, video)
+        marks.note_labels(db, video, heir=video)
         for digest in recordings.digests_of(db, video):
             recordings.add_digest(db, video, digest)
             digests.append(digest)

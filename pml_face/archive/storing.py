@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pml_face.archive import faces, groups, marks, neighbours, recordings, setup, videos
-from pml_face.archive.connection import Connection
+import numpy as np
+
+from pml_face.archive import faces, forgetting, groups, marks, neighbours, recordings, setup, videos
+from pml_face.archive.connection import AMONG, Connection, among, column
 from pml_face.archive.recordings import Recording
+from pml_face.data import cache
 from pml_face.faces import Track
 from pml_face.faces.grouping import Grouper
 from pml_face.media import Clip
 
 _SAME_PICTURES = 0.9  # the cosine of one track in two encodings of a video
-_UNFINISHED = 2.0  # seconds before a cut-off file's end, in which a track may have been too short
+_SAME_LENGTH = 0.5  # seconds
 
 
 @dataclass(frozen=True)
@@ -47,36 +50,46 @@ def store(db: Connection, file: VideoFile, footage: Footage, grouper: Grouper) -
     """Index its tracks and place them in groups, without the faces that were erased from it."""
     if video := recognise(db, file, footage.recording):
         return Stored(video, is_added=False)  # as another file of this run, or another run, had it
-    relatives = recordings.relatives(db, footage.recording)
+    relatives, held = recordings.relatives(db, footage.recording), videos.held_by(db, file.path)
+    tracks = [track for group in footage.scene_groups for track in group]
     video = _continued(db, file, footage, relatives)
-    found = marks.without_erased(db, {*relatives, video or 0}, footage.scene_groups)
+    if video in relatives and (turns := _turns(db, video, file, footage.recording)):
+        faces.turn(db, video, turns)  # somebody has put its rotation tag right
+        marks.turn(db, video, turns)
     if video and videos.is_listed(db, video):
-        found = _extend(db, video, found)
         db.execute("UPDATE videos SET duration = ? WHERE id = ?", (footage.duration, video))
     else:
         video = videos.add(db, video, file.path, file.digest, footage.duration)
+    erased = marks.erased_among(db, video, tracks)
+    inherited = {t for each in relatives for t in marks.erased_among(db, each, tracks)}
+    if held and held != video:
+        inherited |= _inherit(db, held, video, footage, tracks)
+    for track in inherited - erased:
+        marks.note_erased(db, video, track)
+    if erased := erased | inherited:
+        cache.drop([file.digest])
+    new = _reconcile(db, video, [t for t in tracks if t not in erased], video in relatives)
     recordings.describe(db, video, footage.recording)
     link(db, file, video)
-    faces.insert(db, video, found)
-    tracks = faces.load(db, "video", [video])
-    neighbours.store(db, video, tracks)
-    groups.place(db, [track for track in tracks if track.group is None], grouper)
+    faces.insert(
+        db, video, filter(None, ([t for t in g if t in new] for g in footage.scene_groups))
+    )
+    stored = faces.load(db, "video", [video])
+    neighbours.store(db, video, stored)
+    groups.place(db, [track for track in stored if track.group is None], grouper)
     if people := marks.restore_labels(db, video):
         setup.begin_era(db)
     return Stored(video, True, people)
 
 
 def recognise(db: Connection, file: VideoFile, recording: Recording) -> int | None:
-    """If the file holds a video of the archive, link the two and return it."""
+    """If the file holds a video of the archive that need not be read again, link the two."""
     same = [v for v, how in recordings.relatives(db, recording).items() if how == "same"]
-    candidates = filter(None, [recordings.with_digest(db, file.digest), *same])
-    if not (video := next((each for each in candidates if videos.is_listed(db, each)), None)):
+    candidates = filter(None, [*same, recordings.with_digest(db, file.digest)])
+    video = next((each for each in candidates if videos.is_listed(db, each)), None)
+    if not video or _turns(db, video, file, recording):
         return None
-    before = recordings.turns_of(db, video)
-    if before is None or not videos.has_other_file(db, video, file.path):
-        if before not in (None, recording.turns):  # somebody has put its rotation tag right
-            faces.turn(db, video, recording.turns - before)
-            marks.turn(db, video, recording.turns - before)
+    if not (recordings.is_described(db, video) and videos.has_other_file(db, video, file.path)):
         recordings.describe(db, video, recording)
     link(db, file, video)
     return video
@@ -85,6 +98,12 @@ def recognise(db: Connection, file: VideoFile, recording: Recording) -> int | No
 def link(db: Connection, file: VideoFile, video: int) -> None:
     recordings.add_digest(db, video, file.digest)
     videos.link(db, file.path, file.signs, video)
+
+
+def _turns(db: Connection, video: int, file: VideoFile, recording: Recording) -> int:
+    """A copy with another rotation tag does not overrule the file that was read."""
+    turns = recordings.turns_to(db, video, recording)
+    return 0 if turns and videos.has_other_file(db, video, file.path) else turns
 
 
 def _continued(
@@ -100,35 +119,53 @@ def _continued(
 
 
 def _shows_again(db: Connection, video: int, footage: Footage) -> bool:
-    """Whether its very faces are at their times and places, as after it was encoded again."""
-    if footage.duration < videos.duration_of(db, video) - _UNFINISHED:
+    """Whether most of its faces, and all that have labels, are at their times and places."""
+    if footage.duration < videos.duration_of(db, video) - _SAME_LENGTH:
         return False
     old, new = faces.whole_tracks(db, video), [t for own in footage.scene_groups for t in own]
-    again = sum(
-        any(
-            marks.is_at(t, places) and t.appearance @ track.appearance > _SAME_PICTURES for t in new
-        )
-        for track, places in zip(old, map(marks.places_of, old), strict=True)
-    )
-    return 4 * again > 3 * len(old)
+    lost = {track.id for track in old} - _pairs(old, new, by_place=False).keys()
+    return 4 * len(lost) < len(old) and not _labelled(db, lost)
 
 
-def _extend(db: Connection, video: int, found: list[list[Track]]) -> list[list[Track]]:
-    """Lengthen the tracks that the old end cut short, and return those that lie beyond it.
+def _inherit(
+    db: Connection, held: int, video: int, footage: Footage, tracks: list[Track]
+) -> set[Track]:
+    """From the video whose file this one has taken. Returns the tracks that were erased there."""
+    shift = recordings.offset_in(db, held, footage.recording)
+    if shift is not None:  # it was trimmed
+        marks.note_labels(db, held, video, shift)
+        return marks.erased_among(db, held, tracks, shift)
+    is_as_long = abs(footage.duration - videos.duration_of(db, held)) < _SAME_LENGTH
+    return marks.erased_among(db, held, tracks, reach=marks.SAME_PATH) if is_as_long else set()
 
-    The earlier tracks stay as they are, with their ids and labels.
-    """
-    frontier = videos.duration_of(db, video) - _UNFINISHED
-    last = [track for track in faces.whole_tracks(db, video) if track.end > frontier]
 
-    def is_new(track: Track) -> bool:
-        earlier = next((old for old in last if marks.is_at(track, marks.places_of(old))), None)
-        if earlier and track.end > earlier.end + faces.INSTANT:
-            faces.update(db, earlier.id, track)
-        return earlier is None and track.start > frontier
+def _reconcile(db: Connection, video: int, found: list[Track], by_place: bool) -> set[Track]:
+    """Stored tracks that were found again keep their ids and labels. Returns the new ones."""
+    if not (old := faces.whole_tracks(db, video)):
+        return set(found)
+    pairs = _pairs(old, found, by_place)
+    for number, track in pairs.items():
+        faces.update(db, number, track)
+    lost = {track.id for track in old} - pairs.keys()
+    forgetting.delete_tracks(db, lost - _labelled(db, lost))
+    groups.recompute(db, (track.group for track in faces.load(db, "id", pairs)))
+    return set(found).difference(pairs.values())
 
-    new = [[t for t in group if t.end > frontier and is_new(t)] for group in found]
-    lengthened = faces.load(db, "id", (track.id for track in last))
-    groups.recompute(db, (track.group for track in lengthened))
-    setup.begin_era(db)
-    return list(filter(None, new))
+
+def _pairs(old: list[Track], new: list[Track], by_place: bool) -> dict[int, Track]:
+    """By each old track's id. Unless the pictures are known to be the same, so must the face be."""
+    starts, ends = np.array([(track.start, track.end) for track in new]).reshape(-1, 2).T
+    pairs, taken = {}, set[Track]()
+    for track in old:
+        for at in np.flatnonzero((starts < track.end) & (track.start < ends)).tolist():
+            is_alike = by_place or new[at].appearance @ track.appearance > _SAME_PICTURES
+            if is_alike and new[at] not in taken and marks.is_at(new[at], marks.places_of(track)):
+                pairs[track.id] = new[at]
+                taken.add(new[at])
+                break
+    return pairs
+
+
+def _labelled(db: Connection, tracks: set[int]) -> set[int]:
+    said = "SELECT track FROM labels UNION SELECT track FROM ignored"
+    return set(column(db, f"SELECT * FROM ({said}) WHERE track {AMONG}", among(tracks)))

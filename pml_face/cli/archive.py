@@ -221,7 +221,7 @@ def export(
         opened.recognizer(person).save(model, force)
     status = show_and_write(timelines, wanted, person, force, json, videos)
     if wanted.has_cuts:  # also those of other people, and of videos that were removed
-        everybody = list(opened.timelines(max_gap)) if person else timelines
+        everybody = list(opened.timelines(0)) if person else []
         for failure in wanted.withdraw_cuts([*everybody, *timelines], opened.origins(), videos):
             console.error(failure)
             status = 1

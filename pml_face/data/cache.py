@@ -102,8 +102,8 @@ def clear() -> CacheUsage:
     return before
 
 
-def drop(digests: Iterable[str] | None) -> None:
-    """Delete all that was extracted from clips with this content, or with None from any clip."""
+def drop(digests: Iterable[str] | None) -> bool:
+    """Delete what was extracted from clips with this content, or with None from any. Did it go?"""
     unwanted = None if digests is None else {digest[:_DIGEST_LENGTH] for digest in digests}
     try:
         for file in _files_in(_features_folder()):
@@ -111,6 +111,8 @@ def drop(digests: Iterable[str] | None) -> None:
                 file.unlink(missing_ok=True)
     except OSError as error:
         log.warning("Their features stay in %s: %s", _features_folder(), error.strerror)
+        return False
+    return True
 
 
 def digests_with(faces: Features, least_cosine: float) -> set[str]:

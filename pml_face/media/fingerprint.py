@@ -51,6 +51,17 @@ class Fingerprint:
         """The same for all that this can be related to."""
         return self.checksums[: _OPENING_FRAMES * _CHECKSUM.size]
 
+    def offset_in(self, whole: "Fingerprint") -> float | None:
+        """If this was cut from the other with no new encoding, the second at which it starts."""
+        middle = len(self.checksums) // _CHECKSUM.size // 2 * _CHECKSUM.size
+        sample = self.checksums[middle : middle + len(self.opening)]
+        if whole.checksums.count(sample) != 1:
+            return None
+        frames = (whole.checksums.find(sample) - middle) // _CHECKSUM.size
+        rest = whole.checksums[whole.checksums.find(sample) :]
+        is_part = rest.startswith(self.checksums[middle : -_OPENING_FRAMES * _CHECKSUM.size])
+        return frames * whole.frame_seconds if is_part else None
+
     def relation_to(self, other: "Fingerprint") -> Literal["same", "longer", "shorter"] | None:
         """Whether these are the other's pictures, those and then more, or their beginning."""
         slower, faster = sorted([self.frame_seconds, other.frame_seconds], reverse=True)

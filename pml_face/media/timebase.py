@@ -88,8 +88,8 @@ def _measured(claimed: Fraction, stamps: Sequence[float]) -> Fraction:
     usual = np.median(steps)
     rate = 1 / steps[(steps > 0.4 * usual) & (steps < 1.6 * usual)].mean()
     nearest = min(_COMMON_RATES, key=lambda common: abs(rate / common - 1))
-    if abs(rate / nearest - 1) > 0.1:
-        return Fraction(max(1, round(rate)))
+    if abs(rate / nearest - 1) > 0.03:
+        return claimed if abs(rate / claimed - 1) < 0.03 else Fraction(max(1, round(rate)))
     # Uneven stamps cannot tell 30 from 29.97, so the file's own word decides that.
     return nearest * (_NTSC if claimed.denominator == _NTSC.denominator else Fraction(1))
 

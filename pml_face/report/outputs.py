@@ -131,14 +131,21 @@ class Outputs:
         for form in _VARYING.keys() & self._folders.keys():
             for only in {each.only for each in timelines}:
                 origins = [_origin(t) for t in timelines if t.only == only and not t.error]
-                failures += self._withdraw(form, jobs, origins, only)
+                failures += self._withdraw(form, {job.path for job in jobs}, origins, only)
         return list(dict.fromkeys(failures))
 
     def withdraw_cuts(
         self, timelines: Sequence[Timeline], origins: Sequence[str], among: Sequence[str] = ()
     ) -> list[str]:
-        """Delete the clips from these origins that the timelines do not give. Returns failures."""
-        return self._withdraw("cuts", list(self._jobs(timelines, among)), origins, None)
+        """Delete the clips from these origins that no `max_gap` would give. Returns failures.
+
+        A clip holds if it starts with one of its person's intervals, and ends with one.
+        """
+        edges = [_edges(job.path) for job in self._jobs(timelines, among) if job.form == "cuts"]
+        starts, ends = {start for start, _ in edges}, {end for _, end in edges}
+        found = {path: _edges(path) for path in self._folders["cuts"].glob(_VARYING["cuts"])}
+        holding = {path for path, (start, end) in found.items() if start in starts and end in ends}
+        return self._withdraw("cuts", holding, origins, None)
 
     def pack(self, timelines: Sequence[Timeline], among: Sequence[str], into: IO[bytes]) -> None:
         """Write the one form to an open file, as a zip if it is a folder. Nothing gets a name."""
@@ -156,10 +163,10 @@ class Outputs:
         return None
 
     def _withdraw(
-        self, form: str, jobs: list[_Job], origins: Sequence[str], only: str | None
+        self, form: str, holding: set[Path], origins: Sequence[str], only: str | None
     ) -> list[str]:
         folder, failures = self._folders[form], []
-        found = set(folder.glob(_VARYING[form])) - {job.path for job in jobs}
+        found = set(folder.glob(_VARYING[form])) - holding
         if only and form == "cuts":
             found = {path for path in found if path.parent.name == _folder_names([only])[only]}
         for path in Ledger(folder).untouched(sorted(found), _FOLDERS[form], origins):
@@ -218,6 +225,13 @@ class Outputs:
 
 def _given(**places: Place) -> dict[str, Path]:
     return {form: Path(place) for form, place in places.items() if place}
+
+
+def _edges(cut: Path) -> tuple[object, object]:
+    """Its start and its end, each with its person and its video."""
+    stem, _, span = cut.stem.removesuffix("_guess").rpartition("_")
+    start, _, end = span.partition("-")
+    return (cut.parent, stem, start), (cut.parent, stem, end)
 
 
 def _origin(timeline: Timeline) -> str:

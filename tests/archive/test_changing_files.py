@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pml_face import Archive
+from pml_face import Archive, timeline
 from pml_face.data import Extractor
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
-from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of, remux
+from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of, remux
 
 
 @pytest.fixture
@@ -98,26 +98,83 @@ def test_an_erased_face_stays_out_of_a_half_made_copy(labelled, tape):
     assert [round(each.start) for each in labelled.tracks("v2")] == [0]
 
 
+def as_format_1(archive):
+    archive.undo()  # the ignoring
+    for table in ("recordings", "digests", "marks", "ignored"):
+        sql(archive.path, f"DROP TABLE {table}")
+    sql(archive.path, "PRAGMA user_version = 1")
+    Archive(archive.path).ignore("t3")
+
+
+def test_a_face_that_format_1_erased_does_not_come_back_either(labelled, tape):
+    as_format_1(labelled)
+    labelled.remove(tape)
+    assert labelled.index(tape).tracks == 2
+
+
+@pytest.mark.parametrize(("second", "is_same"), [(BOB, True), (STRANGER, False)])
+def test_a_new_encoding_keeps_a_label_only_on_the_same_face(tape, second, is_same):
+    def cast(people):
+        return [f for person in people for f in frames_of(person, 1) + blank(1.5)]
+
+    archive = indexed(encode(tape, cast([ANN, BOB, CAT, ANN, CAT])))
+    archive.label("Bob", "t2")
+    encode(tape, cast([ANN, second, CAT, ANN, CAT]), tweak=lambda s: s.options.update(crf="20"))
+    assert len(archive.index(tape).replaced_videos) == (not is_same)
+    assert said(archive)[1] == (("Bob", True) if is_same else (None, False))
+
+
+def test_a_clips_only_face_stays_erased_when_it_is_encoded_again(tape):
+    archive = indexed(encode(tape, frames_of(ANN, 2)))
+    archive.erase("t1")
+    encode(tape, frames_of(ANN, 2), tweak=lambda s: s.options.update(crf="20"))
+    assert archive.index(tape).tracks == 0
+    encode(tape, [np.roll(each, 20, axis=1) for each in frames_of(BOB, 2)])
+    assert archive.index(tape).tracks == 1
+
+
+def test_a_file_that_is_trimmed_in_its_place_keeps_labels_and_erasures(tape, empty_cache):
+    remux(tape, video := tape.with_suffix(".mp4"))
+    tape.unlink()
+    archive = indexed(video)
+    archive.erase("t2")
+    archive.label("Cat", "t3")
+    remux(video, video.parent.with_name("t.mp4"), skip=2).replace(video)
+    archive.index(video)
+    assert said(archive) == [(None, False), ("Cat", True)]
+    assert not list(empty_cache.glob("pml-features/*"))
+
+
+def test_a_replaced_label_outlasts_a_removal(labelled, tape):
+    labelled.label("Oops", "t1")
+    labelled.remove(tape)
+    labelled.forget("Oops", tracks=False)
+    labelled.index(tape)
+    assert said(labelled) == [("Ann", True)]
+
+
 def test_a_video_from_format_1_that_was_retagged_meanwhile_is_known_by_its_faces(labelled, tape):
     before = state_of(labelled)
-    for table in ("recordings", "digests", "marks"):
-        sql(labelled.path, f"DELETE FROM {table}")
+    as_format_1(labelled)
     remux(tape, tape.parent.with_name("new.ts")).replace(tape)
     assert labelled.index(tape.parent).replaced_videos == ()
     assert state_of(labelled) == before
 
 
-def test_a_corrected_rotation_tag_turns_the_boxes(tape):
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_corrected_rotation_tag_has_the_video_searched_again(tape, is_removed):
     tape.unlink()
-    frames = [np.pad(f, [(0, 80), (0, 160), (0, 0)], "edge") for f in frames_of(ANN, 1)]
-    archive = indexed(video := encode(tape.with_suffix(".mp4"), frames))
-    left, top, right, bottom = archive.boxes("v1", 0, 1)["t1"][0, 2:]
-    remux(video, turned := video.parent.with_name("t.mp4"), lambda s: s.set_display_rotation(90))
-    turned.replace(video)
-    assert archive.index(video).added == 0
-    assert archive.boxes("v1", 0, 1)["t1"][0, 2:] == pytest.approx(
-        [top, 1 - right, bottom, 1 - left]
-    )
+    frames = [np.pad(f, [(0, 40), (0, 80), (0, 0)], "edge") for f in frames_of(ANN, 2)]
+    upright = encode(tape.parent.with_name("upright.mp4"), frames)
+    video = remux(upright, tape.with_suffix(".mp4"), lambda s: s.set_display_rotation(90))
+    (archive := indexed(video)).label("Ann", "t1")
+    if is_removed:
+        archive.remove(video)
+    upright.replace(video)
+    assert (archive.index(video).added, said(archive)) == (1, [("Ann", True)])
+    (seen,) = archive.boxes("v1", 0, 1).values()
+    (fresh,) = timeline.track(video, embedder="hog")
+    assert seen[:, 2:] == pytest.approx(fresh.boxes)
 
 
 def test_a_removed_video_comes_back_as_the_user_left_it(cli, labelled, tape):
@@ -220,4 +277,5 @@ def test_a_chosen_stream_is_remembered(cli, data, tmp_path, edgeface):
         assert cli("export", path, "--cuts", cuts).status == 0
         shown.append(next(cuts.rglob("*.mp4")))
     assert [archive.find(cut)[0].match for cut in shown] == [False, True]
+    assert archive.index(shutil.copy(video, tmp_path)).added == 0
     assert cli("index", path, video, "--stream", 5).fails(1, "no video stream 5", "0, 1")

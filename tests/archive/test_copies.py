@@ -107,13 +107,16 @@ def test_restore_gives_exactly_the_backup(cli, archive, backup, demo, spoil):
     assert (is_whole(archive.path), backup.read_bytes()) == (True, content)
 
 
-def test_a_bad_backup_or_a_foreign_target_is_refused(cli, archive, backup, tmp_path):
+def test_a_bad_backup_or_a_foreign_target_is_refused(cli, archive, backup, tmp_path, demo):
     (notes := tmp_path / "notes.txt").write_text("mine " * 200)
     before = archive.path.read_bytes()
     assert cli("restore", backup, notes).fails(1, "--force")
     assert cli("restore", notes, archive.path).fails(1, "not a pml-face archive")
     assert cli("restore", archive.path, archive.path).fails(2, "same file")
-    sql(backup, "DELETE FROM videos")
+    assert cli("restore", archive.path, backup).fails(1, "is itself a backup")
+    Archive.create(other := tmp_path / "other.pmla", embedder="hog").index(demo.probe)
+    assert cli("restore", backup, other).fails(1, "none of the backup's videos")
+    sql(backup, "UPDATE tracks SET video = 99")
     assert cli("restore", backup, archive.path).fails(1, "backup.pmla", "damaged")
     assert (archive.path.read_bytes(), notes.read_text()) == (before, "mine " * 200)
 
@@ -128,7 +131,7 @@ def test_a_backup_replaces_only_an_unchanged_backup(cli, archive, backup):
 def test_a_backup_from_format_1_is_restored_and_left_as_it_is(archive, tmp_path):
     old = Path(shutil.copy(Path(__file__).parents[1] / "fixtures/format-1.pmla", tmp_path))
     content = old.read_bytes()
-    assert Archive.restore(old, archive.path).names() == archive.names() != []
+    assert Archive.restore(old, archive.path, force=True).names() == archive.names() != []
     assert old.read_bytes() == content
 
 

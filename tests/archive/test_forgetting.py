@@ -95,6 +95,15 @@ def test_ignored_and_hidden_faces_are_erased_too(archive, footage):
     assert {ignored, hidden} <= {each.track for each in archive.forget("Ann", tracks=True).erased}
 
 
+def test_a_person_who_was_ignored_can_still_be_erased(archive):
+    archive.label("Ann", labelled := track_in(archive, f"{ANN}-1").track)
+    hers = ids_of(archive, ANN)
+    archive.ignore("p1")
+    done = archive.forget("Ann", tracks=True)
+    assert [each.track for each in done.erased] == [labelled]
+    assert {each.track for each in done.near_misses} == hers - {labelled}
+
+
 def test_the_labels_that_a_forgotten_name_replaced_come_back(archive):
     archive.label("Bob", group := group_of(archive, BOB))
     before = state_of(archive)
@@ -193,6 +202,23 @@ def test_a_query_and_an_enrolment_are_never_cached(archive, demo, empty_cache):
     assert not list(empty_cache.glob("pml-features/*"))
 
 
+def test_one_persons_export_leaves_anothers_clips_with_other_gaps(cli, archive, tmp_path):
+    archive.label("Ann", group_of(archive, ANN))
+    archive.label("Bob", group_of(archive, BOB))
+    for person, gap in [("Ann", 10), ("Bob", 3)]:
+        cli(
+            "export",
+            archive.path,
+            "--cuts",
+            tmp_path / "cuts",
+            "--person",
+            person,
+            "--max-gap",
+            gap,
+        )
+    assert len(list(tmp_path.glob("cuts/Ann/*.mp4"))) == 3
+
+
 def test_erase_takes_only_known_tracks_and_all_or_none(cli, archive):
     before = state_of(archive)
     assert cli("erase", archive.path, "t1", "t999").fails(1, "no track t999")
@@ -214,6 +240,9 @@ def test_a_later_export_takes_away_the_clips_that_no_longer_hold(cli, archive, f
     archive.forget("Ann", tracks=True)
     archive.rename("Bob", "Robert")
     assert cli("export", archive.path, "--cuts", cuts, "--person", "Robert").status == 0
+    assert (
+        cli("export", archive.path, "--cuts", cuts, "--person", "Cat", "--max-gap", 0).status == 0
+    )
     assert not (cuts / "Ann").exists()
     assert list((cuts / "Bob").iterdir()) == [edited]
     assert sorted((cuts / "Cat").iterdir()) == cats

@@ -26,8 +26,19 @@ JITTER = np.random.default_rng(0).integers(-1, 2, 120)
         (np.delete(TICKS, slice(20, 100, 3)) / 25, 25),
         (TICKS / 10, 10),
         (TICKS / 8, 8),
+        (np.delete(TICKS, 30) / 16, 16),
+        (np.delete(TICKS, 30) / 12.5, 12.5),
     ],
-    ids=["on a finer grid", "a dropped frame", "jitter", "many dropped", "even", "even and rare"],
+    ids=[
+        "on a finer grid",
+        "a dropped frame",
+        "jitter",
+        "many dropped",
+        "even",
+        "even and rare",
+        "rare",
+        "half",
+    ],
 )
 def test_the_rate_is_the_one_that_most_frames_keep(tmp_path, times, rate):
     video = encode(tmp_path / "v.mp4", blank(0.1) * len(times), times=list(times - times[0]))
