@@ -8,7 +8,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from pml_face.data.table import relative_to_table, write_table
+from pml_face.files.table import relative_to_table, write_table
 from pml_face.media.files import pictures_in, visible
 
 

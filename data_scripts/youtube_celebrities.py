@@ -7,7 +7,7 @@ import argparse
 import re
 from pathlib import Path
 
-from pml_face.data.table import relative_to_table, write_table
+from pml_face.files.table import relative_to_table, write_table
 from pml_face.media.footage import videos_under
 
 _NAME = re.compile(r"\d+_(?P<video>\d+)_\d+_(?P<person>.+)")

@@ -8,8 +8,8 @@ import argparse
 import csv
 from pathlib import Path
 
-from pml_face.data import load_dataset
-from pml_face.data.table import relative_to_table, write_table
+from pml_face.datasets import load_dataset
+from pml_face.files.table import relative_to_table, write_table
 
 
 def main() -> None:

@@ -15,11 +15,11 @@ from real_footage import EMBEDDERS, listed, percent
 from tables import publish
 
 from pml_face import Recognizer
-from pml_face.data import load_dataset
+from pml_face.datasets import load_dataset
 from pml_face.evaluation import evaluate
 from pml_face.learn import ClipClassifier
 from pml_face.recognizer.fitting import estimator_for, labelled
-from pml_face.recognizer.model import Model, Source
+from pml_face.recognizer.model import Model, Provenance
 from pml_face.settings import Extraction, Reading, Training
 from pml_face.timeline import scan_videos
 
@@ -36,7 +36,7 @@ VARIANTS: dict[str, tuple[int, dict[str, Any]]] = {
 
 
 def estimator(embedder: str | None, changes: dict[str, Any]) -> ClipClassifier:
-    source = Source(Extraction(embedder=embedder), {}, {}) if embedder else None
+    source = Provenance(Extraction(embedder=embedder), {}, {}) if embedder else None
     return estimator_for(Training(), source, people=2).set_params(**changes)
 
 

@@ -11,10 +11,10 @@ from tables import publish
 
 from pml_face import Recognizer
 from pml_face.arrays import Features
-from pml_face.data import Example
-from pml_face.data.export import extract
 from pml_face.evaluation import evaluate
 from pml_face.evaluation.splits import random_splits
+from pml_face.extraction import Example
+from pml_face.extraction.export import extract
 from pml_face.learn import METHODS
 from pml_face.media.footage import find_videos
 from pml_face.recognizer.balanced import balanced_labels

@@ -9,7 +9,7 @@ from typing import Any
 from tables import publish
 
 from pml_face.adapt import adapt
-from pml_face.data import Entry, load_dataset
+from pml_face.datasets import Entry, load_dataset
 from pml_face.evaluation import evaluate
 
 SHORT_RUN = 80

@@ -22,8 +22,9 @@ from pml_face import Archive, Clip, Recognizer
 from pml_face.archive import faces, search
 from pml_face.archive.database import Database
 from pml_face.arrays import unit_rows
-from pml_face.data import Entry, read_examples
-from pml_face.data.examples import with_views
+from pml_face.datasets import Entry
+from pml_face.extraction import read_examples
+from pml_face.extraction.examples import with_views
 from pml_face.recognizer.model import Gallery, Member
 from pml_face.settings import Overrides, Training
 

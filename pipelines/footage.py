@@ -10,9 +10,9 @@ from pathlib import Path
 import av
 import numpy as np
 
-from pml_face.faces.device import Device
 from pml_face.faces.embedders.edgeface import EdgeFace
-from pml_face.faces.runtime import export
+from pml_face.networks.device import Device
+from pml_face.networks.runtime import export
 from pml_face.settings import Extraction
 
 PML_FACE = [sys.executable, "-m", "pml_face"]

@@ -12,7 +12,7 @@ from pml_face.archive import faces, neighbours, recordings, setup, storing, vide
 from pml_face.archive.connection import Connection
 from pml_face.archive.database import Database
 from pml_face.arrays import Floats, unit_rows
-from pml_face.data import ClipFeatures
+from pml_face.extraction import ClipFeatures
 from pml_face.faces import Track
 from pml_face.media import Clip
 from pml_face.media.timebase import Timebase

@@ -17,7 +17,7 @@ from footage import export_edgeface, peer_command
 from tables import publish
 
 from pml_face import Recognizer
-from pml_face.data import Entry, load_dataset
+from pml_face.datasets import Entry, load_dataset
 from pml_face.media.pictures import read_picture
 from pml_face.settings import Reading
 from pml_face.timeline import cluster, scan_videos, track

@@ -12,9 +12,9 @@ from stopwatch import best_of, run
 from tables import publish
 
 from pml_face import Recognizer
-from pml_face.data import load_dataset
-from pml_face.data.export import extract
-from pml_face.data.table import write_table
+from pml_face.datasets import load_dataset
+from pml_face.extraction.export import extract
+from pml_face.files.table import write_table
 from pml_face.learn import PML
 from pml_face.matching import Space, SubspaceMatcher
 

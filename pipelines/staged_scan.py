@@ -7,9 +7,9 @@ import time
 from stopwatch import Stopwatch
 
 from pml_face import Recognizer
-from pml_face.faces.tracking.observer import Observer
 from pml_face.media import clip
 from pml_face.timeline import scan
+from pml_face.tracking.observer import Observer
 
 
 def main(model: str, video: str) -> None:

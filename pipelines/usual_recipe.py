@@ -12,7 +12,7 @@ import cv2
 import torch
 from facenet_pytorch import MTCNN, InceptionResnetV1
 
-from pml_face.faces.checkpoint import read_checkpoint
+from pml_face.networks.checkpoint import read_checkpoint
 
 
 def main(video: str, weights: str) -> None:

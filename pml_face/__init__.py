@@ -9,9 +9,8 @@ if TYPE_CHECKING:
     from pml_face.errors import PmlFaceError
     from pml_face.media import Clip
     from pml_face.recognizer import Recognizer
-    from pml_face.settings import Settings
 
-__all__ = ["Archive", "Clip", "PmlFaceError", "Recognizer", "Settings"]
+__all__ = ["Archive", "Clip", "PmlFaceError", "Recognizer"]
 
 # Both libraries report their use unless told otherwise before they load. Workers import this too.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -22,7 +21,6 @@ _HOMES = {
     "Clip": "media",
     "PmlFaceError": "errors",
     "Recognizer": "recognizer",
-    "Settings": "settings",
 }
 
 

@@ -9,8 +9,8 @@ import pytest
 from pipelines.archive_footage import Sitcom, finding, labelling
 from pipelines.ground_truth import followed_share, read_listed, score_intervals
 from pml_face import Archive, Recognizer
-from pml_face.data.export import extract
 from pml_face.evaluation import evaluate
+from pml_face.extraction.export import extract
 from pml_face.media.footage import find_videos
 from pml_face.settings import Overrides
 from pml_face.timeline import cluster, scan, scan_videos, track

@@ -18,16 +18,16 @@ from pml_face import progress
 from pml_face.adapt.tracks import crop_tracks, find_clips
 from pml_face.adapt.trainer import Step, Trainer
 from pml_face.arrays import Image
-from pml_face.data import Extractor
-from pml_face.data.table import write_table
 from pml_face.errors import DataError
-from pml_face.faces.device import choose_device
+from pml_face.extraction import Extractor
 from pml_face.faces.embedders.dinov2 import Dinov2
 from pml_face.faces.encoder import locate_weights
+from pml_face.files.storage import remove_leftovers, replacing
+from pml_face.files.table import write_table
 from pml_face.media import files
 from pml_face.names import counted
+from pml_face.networks.device import choose_device
 from pml_face.settings import Adaptation, Extraction, Reading, Settings
-from pml_face.storage import remove_leftovers, replacing
 
 log = logging.getLogger(__name__)
 

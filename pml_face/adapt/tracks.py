@@ -11,10 +11,11 @@ import numpy as np
 
 from pml_face import progress
 from pml_face.arrays import Image, spread
-from pml_face.data import Extractor
-from pml_face.data.dataset import clips_under, read_listing
+from pml_face.datasets.dataset import clips_under, read_listing
 from pml_face.errors import ClipError, DataError
-from pml_face.faces import Track, TrackBatch, main_face
+from pml_face.extraction import Extractor
+from pml_face.extraction.main_face import main_face
+from pml_face.faces import Track, TrackBatch
 from pml_face.faces.crops import ARCFACE_LAYOUT, aligned_crop
 from pml_face.faces.embedders.dinov2 import SIDE
 from pml_face.media import Clip, read_frames

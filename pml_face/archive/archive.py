@@ -46,9 +46,11 @@ from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.videos import Locator, is_at
 from pml_face.arrays import Floats
-from pml_face.data import DataSetLike, Entry, Example, Extractor, load_dataset
-from pml_face.data.examples import with_views
+from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import ArchiveError, DataError, NotFoundError, UsageError
+from pml_face.extraction import Example, Extractor
+from pml_face.extraction.examples import with_views
+from pml_face.files.storage import scratch_beside
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
@@ -57,7 +59,6 @@ from pml_face.recognizer.audit import doubtful_names
 from pml_face.recognizer.bystanders import WITH_FLAGS, check_enrolment, warn_of_others
 from pml_face.recognizer.model import Gallery, Member
 from pml_face.settings import Overrides, Reading, Settings, Training
-from pml_face.storage import scratch_beside
 from pml_face.timeline import Timeline
 from pml_face.timeline.scan import MAX_GAP, check_gap
 

@@ -11,8 +11,8 @@ from pml_face.archive import schema, setup, write_log
 from pml_face.archive.connection import as_cell, attempts, column, connect, patiently, value
 from pml_face.archive.database import DAMAGED, NEWER, NOT_OURS, Database, upgrade
 from pml_face.errors import ArchiveError, OutputError, UsageError
-from pml_face.outputs import Ledger, OutputKind
-from pml_face.storage import remove_leftovers, replacing, scratch_beside
+from pml_face.files.outputs import Ledger, OutputKind
+from pml_face.files.storage import remove_leftovers, replacing, scratch_beside
 
 BACKUP = OutputKind("a backup", is_private=True)
 _PAGES_AT_ONCE = 16  # fewer than any archive has, so that there is a step before the last

@@ -20,8 +20,8 @@ from pml_face.archive import (
 )
 from pml_face.archive.connection import AMONG, Connection, among, column
 from pml_face.archive.database import Database
-from pml_face.data import cache
 from pml_face.errors import ArchiveError, NotFoundError
+from pml_face.extraction import cache
 from pml_face.media import Clip
 from pml_face.names import listing
 

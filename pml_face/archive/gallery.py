@@ -13,7 +13,7 @@ from pml_face.archive import faces, people
 from pml_face.archive.connection import Connection, decoding, plausible, value
 from pml_face.archive.faces import StoredTrack
 from pml_face.arrays import spread
-from pml_face.data import ClipFeatures
+from pml_face.extraction import ClipFeatures
 from pml_face.names import counted, printable
 from pml_face.recognizer.model import Gallery, Member
 

@@ -22,8 +22,8 @@ from pml_face.archive.connection import value
 from pml_face.archive.database import Database
 from pml_face.archive.recordings import Recording
 from pml_face.archive.storing import Footage, VideoFile
-from pml_face.data import Extractor
 from pml_face.errors import ClipError, confined_to
+from pml_face.extraction import Extractor
 from pml_face.faces import TrackBatch
 from pml_face.faces.grouping import Grouper
 from pml_face.media import Clip

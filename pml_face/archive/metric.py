@@ -7,7 +7,7 @@ import safetensors.numpy
 from pml_face.archive import setup
 from pml_face.archive.connection import Connection, decoding, plausible, value
 from pml_face.recognizer.fit_record import fit_from, record_of
-from pml_face.recognizer.model import Fit, Gallery, Source
+from pml_face.recognizer.model import Fit, Gallery, Provenance
 from pml_face.settings import Training
 
 _GROWTH = 1.5
@@ -57,7 +57,7 @@ def learn(db: Connection, gallery: Gallery, training: Training) -> None:
     )
 
 
-def fit(gallery: Gallery, training: Training, source: Source) -> Fit:
+def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
     from pml_face.recognizer.fitting import fit_gallery
 
     if len(gallery.names) == 1:  # most methods need two people

@@ -9,8 +9,8 @@ from pathlib import Path
 from pml_face.archive import forgetting, ids, marks, recordings, videos
 from pml_face.archive.answers import Removed
 from pml_face.archive.connection import AMONG, Connection, among, column
-from pml_face.data import cache
 from pml_face.errors import NotFoundError
+from pml_face.extraction import cache
 from pml_face.names import counted
 
 log = logging.getLogger(__name__)

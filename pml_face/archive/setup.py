@@ -5,9 +5,9 @@ import secrets
 from typing import Any
 
 from pml_face.archive.connection import Connection, decoding, value
-from pml_face.data import Extractor
 from pml_face.errors import UsageError
-from pml_face.recognizer.model import Source
+from pml_face.extraction import Extractor
+from pml_face.recognizer.model import Provenance
 from pml_face.settings import Extraction, Reading, Settings
 
 
@@ -26,9 +26,9 @@ def begin_era(db: Connection) -> None:
 
 
 @decoding()
-def source_of(db: Connection) -> Source:
+def source_of(db: Connection) -> Provenance:
     record = read(db, "source")
-    return Source.from_json(record) if record else Source(Extraction(), {}, {})
+    return Provenance.from_json(record) if record else Provenance(Extraction(), {}, {})
 
 
 def is_settled(db: Connection) -> bool:
@@ -60,7 +60,7 @@ def adopt(db: Connection, settings: Settings) -> None:
         weights = Extractor(
             extraction, settings.part(Reading), source.weights if earlier else {}
         ).weights
-        write(db, "source", Source(extraction, weights, {}, settings.cropped).to_json())
+        write(db, "source", Provenance(extraction, weights, {}, settings.cropped).to_json())
 
 
 def record_networks(db: Connection, extractor: Extractor) -> None:
@@ -68,5 +68,7 @@ def record_networks(db: Connection, extractor: Extractor) -> None:
     source = source_of(db)
     if is_settled(db) and source.settings != extractor.settings:
         raise UsageError("another program has just given this archive other feature settings")
-    noted = Source(extractor.settings, extractor.weights, extractor.fingerprints, source.cropped)
+    noted = Provenance(
+        extractor.settings, extractor.weights, extractor.fingerprints, source.cropped
+    )
     write(db, "source", noted.to_json())

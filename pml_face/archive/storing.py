@@ -9,7 +9,7 @@ import numpy as np
 from pml_face.archive import faces, forgetting, groups, marks, neighbours, recordings, setup, videos
 from pml_face.archive.connection import AMONG, Connection, among, column
 from pml_face.archive.recordings import Recording
-from pml_face.data import cache
+from pml_face.extraction import cache
 from pml_face.faces import Track
 from pml_face.faces.grouping import Grouper
 from pml_face.media import Clip

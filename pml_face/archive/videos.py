@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pml_face.archive import recordings, setup
 from pml_face.archive.connection import Connection, as_cell, column, decoding, value
-from pml_face.digests import signs_of_change
 from pml_face.errors import ClipError
+from pml_face.files.digests import signs_of_change
 from pml_face.media import Clip
 from pml_face.media.timebase import Timebase
 

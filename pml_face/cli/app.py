@@ -37,7 +37,15 @@ def _add_group(title: str, *commands: Callable[..., int | None]) -> Group:
     return group
 
 
-_add_group("Recognise", demo.demo, gallery.train, gallery.classify, gallery.verify, timeline.scan)
+def run(arguments: list[str]) -> int:
+    """Run one command, and let its errors through."""
+    command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    return command(*bound.args, **bound.kwargs) or 0
+
+
+_add_group(
+    "Recognise", demo.command(run), gallery.train, gallery.classify, gallery.verify, timeline.scan
+)
 _add_group(
     "Keep an archive",
     archive.index,
@@ -93,12 +101,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         console.error(_explain(error))
         return 2 if isinstance(error, UsageError) else 1
-
-
-def run(arguments: list[str]) -> int:
-    """Run one command, and let its errors through."""
-    command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-    return command(*bound.args, **bound.kwargs) or 0
 
 
 def _explain(error: Exception) -> str:

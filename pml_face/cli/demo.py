@@ -3,22 +3,32 @@
 import io
 import json as json_text
 import shlex
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from pml_face.cli import console
 from pml_face.cli.options import Force, Json
 
+#: Runs one of the other commands, and gives its exit status.
+Runner = Callable[[list[str]], int]
 
-def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json = False) -> int:
-    """Make a few videos from shipped photos, then train, evaluate, classify, scan, index and find.
 
-    Parameters
-    ----------
-    out
-        The folder to write (default pml-face-demo).
-    """
-    from pml_face.cli.app import run
+def command(run: Runner) -> Callable[..., int]:
+    def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json = False) -> int:
+        """Make a few videos from shipped photos, then train, evaluate, classify, scan and index.
+
+        Parameters
+        ----------
+        out
+            The folder to write (default pml-face-demo).
+        """
+        return _demonstrate(run, out, force, json)
+
+    return demo
+
+
+def _demonstrate(run: Runner, out: Path, force: bool, json: bool) -> int:
     from pml_face.demo import NOTICE, make_demo
 
     console.remark(NOTICE)
@@ -34,8 +44,8 @@ def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json 
         ["find", archive, made.probe, "--top", "6"],
     ]
     results = []
-    for command in commands:
-        arguments = list(map(console.as_argument, command))
+    for parts in commands:
+        arguments = list(map(console.as_argument, parts))
         line = shlex.join(["pml-face", *arguments])
         if json:
             with redirect_stdout(io.StringIO()) as printed:

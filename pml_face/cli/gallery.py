@@ -24,7 +24,7 @@ from pml_face.cli.options import (
     require,
 )
 from pml_face.errors import UsageError
-from pml_face.file_kinds import is_archive
+from pml_face.files.kinds import is_archive
 from pml_face.names import counted
 
 if TYPE_CHECKING:

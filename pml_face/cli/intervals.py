@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 
 from pml_face.cli import console
 from pml_face.cli.options import check_folders, check_outputs, given
-from pml_face.outputs import OutputKind
+from pml_face.files.outputs import OutputKind
 from pml_face.report.formats import UNKNOWN, clock
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pml_face
 from pml_face.cli.options import NamingFlags, ReadingFlags, given
-from pml_face.file_kinds import is_archive
+from pml_face.files.kinds import is_archive
 
 if TYPE_CHECKING:
     from pml_face.recognizer import Recognizer

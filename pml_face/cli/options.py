@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from pml_face.errors import OutputError, UsageError
-from pml_face.outputs import OutputKind
+from pml_face.files.outputs import OutputKind
 
 if TYPE_CHECKING:
     from pml_face.media import Clip
@@ -112,8 +112,8 @@ def files_named(features: FeatureFlags | None, reading: ReadingFlags | None) -> 
 
 def pointing(clip: str, start: str | None, end: str | None, at: str | None) -> "Clip":
     """A clip with the stretch and the face that --start, --end and --at name."""
-    from pml_face.data.cells import Cells
-    from pml_face.data.dataset import pointed_clip
+    from pml_face.datasets.dataset import pointed_clip
+    from pml_face.files.cells import Cells
 
     x, comma, y = (at or "").replace(";", ",").partition(",")
     if at and not (comma and x.strip() and y.strip()):

@@ -139,7 +139,7 @@ def extract(
     out
         Write PERSON/CLIP.npy into this folder, which is then a data set itself.
     """
-    from pml_face.data import export
+    from pml_face.extraction import export
 
     check_folders(out)
     done = export.extract(dataset, out, force=force, **given(features, reading))

@@ -12,7 +12,7 @@ from pml_face.errors import PmlFaceError
 from pml_face.names import counted
 
 if TYPE_CHECKING:
-    from pml_face.data.cache import CacheUsage
+    from pml_face.extraction.cache import CacheUsage
 
 cache = App(name="cache", help="Show or clear the cache of features and exported networks.")
 
@@ -28,7 +28,7 @@ def download(*names: str, out: Path | None = None, force: Force = False, json: J
         Put them in this folder, to carry to another machine and name in PML_FACE_MODELS.
     """
     from pml_face.faces import downloads
-    from pml_face.faces.published import PUBLISHED
+    from pml_face.networks.published import PUBLISHED
 
     wanted = list(dict.fromkeys(name.lower() for name in names or PUBLISHED))
     downloads.check_names(wanted)
@@ -51,7 +51,7 @@ def download(*names: str, out: Path | None = None, force: Force = False, json: J
 @cache.command
 def info(*, json: Json = False) -> None:
     """Show where the cache is, and how much it holds."""
-    from pml_face.data.cache import usage
+    from pml_face.extraction.cache import usage
 
     _show(usage(), "The cache in {} holds", json)
 
@@ -59,7 +59,7 @@ def info(*, json: Json = False) -> None:
 @cache.command(name="clear")
 def clear_cache(*, json: Json = False) -> None:
     """Delete all cached features and networks. Models and downloaded weights stay."""
-    from pml_face.data.cache import clear
+    from pml_face.extraction.cache import clear
 
     _show(clear(), "Deleted from {}:", json)
 

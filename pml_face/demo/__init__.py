@@ -6,8 +6,8 @@ from pathlib import Path
 from pml_face import progress
 from pml_face.demo.footage import Role, film, write_video
 from pml_face.errors import DataError
+from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.media.files import visible
-from pml_face.outputs import Ledger, OutputKind
 
 NOTICE = (
     "The demo's clips are made from stills, so its figures say nothing about real video. "

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pml_face.data import DataSetLike, load_dataset
+from pml_face.datasets import DataSetLike, load_dataset
 from pml_face.errors import UsageError
 from pml_face.evaluation import metrics
 from pml_face.evaluation.identification import draw_splits, run_splits

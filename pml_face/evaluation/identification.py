@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from pml_face import progress
-from pml_face.data import DataSetLike, Example, load_dataset
-from pml_face.data.dataset import dataset_folder
+from pml_face.datasets import DataSetLike, load_dataset
+from pml_face.datasets.dataset import dataset_folder
 from pml_face.errors import DataError, UsageError
 from pml_face.evaluation import splits as splitting
 from pml_face.evaluation.results import Evaluation, summarise
 from pml_face.evaluation.study import ModelLike, Study
 from pml_face.evaluation.trial import Trial
+from pml_face.extraction import Example
 from pml_face.names import listing
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import fit_gallery, labelled

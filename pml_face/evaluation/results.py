@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Floats
-from pml_face.data.table import fill_table
 from pml_face.evaluation import metrics
 from pml_face.evaluation.trial import Trial
+from pml_face.files.outputs import OutputKind
+from pml_face.files.table import fill_table
 from pml_face.learn import NearestSubspace
-from pml_face.outputs import OutputKind
 from pml_face.recognizer.fitting import labelled
 from pml_face.recognizer.model import Gallery
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pml_face.data import Example
-from pml_face.data.table import fill_table, read_table
 from pml_face.errors import DataError, NoFaceError
+from pml_face.extraction import Example
+from pml_face.files.outputs import OutputKind
+from pml_face.files.table import fill_table, read_table
 from pml_face.names import printable
-from pml_face.outputs import OutputKind
 from pml_face.settings import Protocol
 
 _COLUMNS = ["split", "role", "person", "clip"]

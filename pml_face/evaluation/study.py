@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from pml_face.data import Entry, Example, Extractor, read_examples
-from pml_face.data.examples import failures, with_views
+from pml_face.datasets import Entry
 from pml_face.errors import UsageError
+from pml_face.extraction import Example, Extractor, read_examples
+from pml_face.extraction.examples import failures, with_views
 from pml_face.learn import AutoPML, ClipClassifier, make_estimator
 from pml_face.learn.base import Labelled, Lesson
 from pml_face.learn.foreign import Foreign
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import estimator_for, labelled
-from pml_face.recognizer.model import Gallery, Source
+from pml_face.recognizer.model import Gallery, Provenance
 from pml_face.settings import Extraction, Reading, Settings, Training
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Study:
     #: The user's own estimators, for those of the `methods` that are such.
     estimators: dict[str, ClipClassifier] = field(default_factory=dict)
     #: How the features were made, once they have been read.
-    source: Source | None = None
+    source: Provenance | None = None
     protocol: dict[str, Any] = field(default_factory=lambda: {"notes": []})
 
     @classmethod
@@ -82,7 +83,7 @@ class Study:
         examples = read_examples(entries, extractor, dim)
         is_ready = all(entry.clip.is_features for entry in entries)
         if not self.model and not is_ready:
-            self.source = Source(extractor.settings, extractor.weights, extractor.fingerprints)
+            self.source = Provenance(extractor.settings, extractor.weights, extractor.fingerprints)
             views = max(training.views_used for training in self.methods.values())
             examples = with_views(examples, extractor, views)
         self.protocol |= {

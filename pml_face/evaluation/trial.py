@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pml_face.arrays import Floats, Integers, Mask
-from pml_face.data import Example
+from pml_face.extraction import Example
 from pml_face.matching import Index
 from pml_face.recognizer.deciding import Probe, Rule, decide
 from pml_face.settings import Training

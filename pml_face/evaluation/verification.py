@@ -12,13 +12,14 @@ import numpy as np
 
 from pml_face import progress
 from pml_face.arrays import Floats, Mask
-from pml_face.data import DataSetLike, Entry, Example, load_dataset
-from pml_face.data.dataset import dataset_folder
-from pml_face.data.table import Row, fill_table, read_table
+from pml_face.datasets import DataSetLike, Entry, load_dataset
+from pml_face.datasets.dataset import dataset_folder
 from pml_face.errors import DataError
 from pml_face.evaluation import metrics
 from pml_face.evaluation.results import FALSE_ACCEPT_RATES, PAIR_SCORE_COLUMNS, SCORES, Curve, score
 from pml_face.evaluation.study import ModelLike, Study
+from pml_face.extraction import Example
+from pml_face.files.table import Row, fill_table, read_table
 from pml_face.matching import Matcher
 from pml_face.recognizer.model import Gallery, Member, Model
 from pml_face.recognizer.pairs import verify_pair

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pml_face.errors import UsageError
 from pml_face.faces.embedders import dinov2
-from pml_face.faces.published import PUBLISHED, copy_of, download_folder, weights_folder
+from pml_face.files.storage import replacing
+from pml_face.networks.published import PUBLISHED, copy_of, download_folder, weights_folder
 from pml_face.settings import not_one_of
-from pml_face.storage import replacing
 
 NAMES = [*PUBLISHED, "dinov2"]
 

@@ -13,8 +13,8 @@ from pml_face.errors import UsageError
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors import DETECTORS
-from pml_face.faces.device import Device
 from pml_face.faces.embedders import EMBEDDERS, Embedder
+from pml_face.networks.device import Device
 from pml_face.settings import Extraction, is_own, not_one_of
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from pml_face.arrays import Features, Floats, Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import THUMBNAIL_MARGIN, Face
-from pml_face.faces.device import Device
 from pml_face.faces.encoder import Encoder
 from pml_face.faces.turns import Turn
 from pml_face.media.pictures import decode_jpeg, encode_jpeg, resize
+from pml_face.networks.device import Device
 
 _SMALLEST, _LARGEST = 14, 64  # the face's height in a view, in pixels
 _MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pml_face.arrays import Image
-from pml_face.digests import file_digest
 from pml_face.errors import UnreadableClipError, UsageError
+from pml_face.files.digests import file_digest
 from pml_face.media.files import (
     check_readable,
     is_features,

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from pml_face.arrays import Floats, Integers
-from pml_face.data.table import read_table
 from pml_face.errors import DataError
+from pml_face.files.table import read_table
 from pml_face.geometry import sinkhorn_knopp_log
 from pml_face.names import counted, person_name
 from pml_face.settings import not_one_of

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from pml_face.data import ClipFeatures, Example
 from pml_face.errors import DataError
+from pml_face.extraction import ClipFeatures, Example
 from pml_face.names import listing
 
 log = logging.getLogger(__name__)

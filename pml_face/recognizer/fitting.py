@@ -21,7 +21,7 @@ from pml_face.recognizer import audit, calibration
 from pml_face.recognizer.answers import Suspect
 from pml_face.recognizer.calibration import Fold
 from pml_face.recognizer.deciding import Rule
-from pml_face.recognizer.model import USUAL_SAME_PERSON, Fit, Gallery, Source
+from pml_face.recognizer.model import USUAL_SAME_PERSON, Fit, Gallery, Provenance
 from pml_face.recognizer.strangers import StrangerRule
 from pml_face.recognizer.threshold import Thresholds, probe_lengths
 from pml_face.settings import Training
@@ -45,7 +45,7 @@ def labelled(gallery: Gallery, settings: Training | None = None) -> Labelled:
     return Labelled.of(gallery.clips, gallery.people, groups, views)
 
 
-def estimator_for(settings: Training, source: Source | None, people: int) -> ClipClassifier:
+def estimator_for(settings: Training, source: Provenance | None, people: int) -> ClipClassifier:
     """The method's estimator, set so that its distances suit the threshold that it will get."""
     estimator, is_known = make_estimator(settings), _strangers(settings, source) is not None
     if people == 1 and settings.method not in _WITH_ONE_PERSON:
@@ -63,7 +63,7 @@ def estimator_for(settings: Training, source: Source | None, people: int) -> Cli
 def fit_gallery(
     settings: Training,
     gallery: Gallery,
-    source: Source | None = None,
+    source: Provenance | None = None,
     estimator: ClipClassifier | None = None,
     advise: bool = True,
 ) -> tuple[Fit, list[Suspect]]:
@@ -107,7 +107,7 @@ def fit_gallery(
     return fit, [suspects[index] for index in sorted(suspects)]
 
 
-def _strangers(settings: Training, source: Source | None) -> Strangers | None:
+def _strangers(settings: Training, source: Provenance | None) -> Strangers | None:
     """What is known of strangers, if it holds for this method's distances."""
     kind = source and EMBEDDERS.get(source.settings.embedder)
     return kind.strangers if kind and settings.method in _WITH_ONE_PERSON else None

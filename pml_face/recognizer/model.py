@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Features, Integers
-from pml_face.data import ClipFeatures, Example
-from pml_face.data.views import sources
+from pml_face.extraction import ClipFeatures, Example
+from pml_face.extraction.views import sources
 from pml_face.faces.embedders import EMBEDDERS, Embedder
 from pml_face.faces.grouping import Grouper
 from pml_face.matching import Index, Matcher
@@ -96,7 +96,7 @@ class Gallery:
 
 
 @dataclass(frozen=True)
-class Source:
+class Provenance:
     """How a model's features are made: settings, where the weights were, and their hashes."""
 
     settings: Extraction
@@ -106,7 +106,7 @@ class Source:
     cropped: bool = False
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Source":
+    def from_json(cls, record: dict[str, Any]) -> "Provenance":
         fields: dict[str, Any] = record | {"settings": Extraction(**record["settings"])}
         return cls(**fields)
 
@@ -147,7 +147,7 @@ class Fit:
 class Model:
     """`source` is None for a model trained on ready features."""
 
-    source: Source | None
+    source: Provenance | None
     training: Training
     gallery: Gallery
     fit: Fit

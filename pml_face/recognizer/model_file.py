@@ -14,11 +14,11 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from pml_face.errors import ModelFileError
+from pml_face.files.outputs import OutputKind
 from pml_face.matching.neighbours import CODE_BYTES
-from pml_face.outputs import OutputKind
 from pml_face.recognizer.fit_record import Arrays, fit_from, record_of
 from pml_face.recognizer.large_gallery import LARGE, gallery_codes
-from pml_face.recognizer.model import Model, Source
+from pml_face.recognizer.model import Model, Provenance
 from pml_face.recognizer.stored_gallery import (
     StoredGallery,
     StoredMembers,
@@ -164,7 +164,7 @@ def _assemble(path: Path, manifest: dict[str, Any], archive: zipfile.ZipFile) ->
     fit.matcher.transform([members[0].clip.features])
     if gallery.codes is not None and gallery.codes.shape != (len(members), CODE_BYTES):
         raise ValueError("the gallery's listing and index disagree")
-    source = manifest["source"] and Source.from_json(manifest["source"])
+    source = manifest["source"] and Provenance.from_json(manifest["source"])
     return Model(source, Training(**manifest["training"]), gallery, fit, version)
 
 

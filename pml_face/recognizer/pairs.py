@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pml_face.data import ClipFeatures
+from pml_face.extraction import ClipFeatures
 from pml_face.faces.grouping import shared_poorness
 from pml_face.faces.quality import TOO_POOR
 from pml_face.recognizer.answers import Verification

@@ -12,17 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from pml_face.arrays import Integers, unit_rows
-from pml_face.data import (
-    ClipFeatures,
-    DataSetLike,
-    Entry,
-    Example,
-    Extractor,
-    cache,
-    load_dataset,
-    read_examples,
-)
-from pml_face.data.examples import failures, of_dimension, with_views
+from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import (
     ClipError,
     DataError,
@@ -31,6 +21,8 @@ from pml_face.errors import (
     UnreadableClipError,
     UsageError,
 )
+from pml_face.extraction import ClipFeatures, Example, Extractor, cache, read_examples
+from pml_face.extraction.examples import failures, of_dimension, with_views
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import listing, spelling_among
@@ -47,7 +39,7 @@ from pml_face.recognizer.bystanders import (
 )
 from pml_face.recognizer.deciding import Decisions, Faces, Probe, decide
 from pml_face.recognizer.large_gallery import Shortlister
-from pml_face.recognizer.model import Gallery, Member, Model, Source
+from pml_face.recognizer.model import Gallery, Member, Model, Provenance
 from pml_face.recognizer.pairs import verify_pair
 from pml_face.recognizer.summary import summarise
 from pml_face.settings import Extraction, Overrides, Reading, Settings, Training, not_one_of
@@ -97,7 +89,7 @@ class Recognizer:
         warn_of_strays(usable)
         source = None
         if "embedder" in settings.model_fields_set or extractor.extracted or extractor.cached:
-            source = Source(
+            source = Provenance(
                 extractor.settings, extractor.weights, extractor.fingerprints, reading.cropped
             )
         gallery = Gallery([Member.of(example) for example in usable])
@@ -153,7 +145,7 @@ class Recognizer:
     @cached_property
     def extractor(self) -> Extractor:
         """Reads clips as the model's own were read."""
-        source = self.model.source or Source(Extraction(), {}, {})
+        source = self.model.source or Provenance(Extraction(), {}, {})
         settings = source.settings
         if self._overrides.min_face:
             settings = settings.model_copy(update={"min_face": self._overrides.min_face})

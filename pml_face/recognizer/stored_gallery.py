@@ -8,8 +8,8 @@ from typing import Any, overload
 import numpy as np
 
 from pml_face.arrays import Features, Integers
-from pml_face.data import ClipFeatures
 from pml_face.errors import ModelFileError
+from pml_face.extraction import ClipFeatures
 from pml_face.recognizer.model import Gallery, Member
 
 Listing = dict[str, list[Any]]

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from pml_face.data.table import relative_to_file
+from pml_face.files.table import relative_to_file
 from pml_face.report.exports import caption
 from pml_face.report.formats import UNKNOWN
 from pml_face.timeline import Timeline

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pml_face.arrays import Floats, Image
-from pml_face.data.table import table_text
 from pml_face.errors import UnreadableClipError
 from pml_face.faces import boxes
+from pml_face.files.storage import distinct_names
+from pml_face.files.table import table_text
 from pml_face.media import Clip
 from pml_face.media.annotate import write_annotated, write_part
 from pml_face.media.writing import Target
 from pml_face.report.formats import UNKNOWN
-from pml_face.storage import distinct_names
 from pml_face.timeline import Interval, Timeline
 
 if TYPE_CHECKING:

@@ -14,14 +14,14 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from pml_face.errors import ClipError, OutputError
+from pml_face.files.outputs import Ledger, OutputKind
+from pml_face.files.storage import distinct_names, remove_leftovers
 from pml_face.media.files import ANNOTATED
 from pml_face.media.writing import Target
-from pml_face.outputs import Ledger, OutputKind
 from pml_face.report import editors, elan, exports
 from pml_face.report.formats import UNKNOWN
 from pml_face.report.page import SCAN_REPORT
 from pml_face.report.timeline import scan_report
-from pml_face.storage import distinct_names, remove_leftovers
 from pml_face.timeline import Timeline
 
 log = logging.getLogger(__name__)

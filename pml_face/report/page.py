@@ -3,8 +3,8 @@
 from base64 import b64encode
 from typing import Any
 
+from pml_face.files.outputs import OutputKind
 from pml_face.names import counted, printable
-from pml_face.outputs import OutputKind
 from pml_face.report import formats
 
 SCAN_REPORT = OutputKind("a scan report")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from pml_face.data.table import relative_to_file
+from pml_face.files.table import relative_to_file
 from pml_face.report.exports import is_guess
 from pml_face.report.page import CONTACT_SHEET, page
 from pml_face.timeline import Clustering, Interval, Timeline

@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 
 from pml_face.archive import Archive
 from pml_face.errors import UsageError
-from pml_face.file_kinds import is_archive
+from pml_face.files.kinds import is_archive
 from pml_face.server import problems
 from pml_face.server.adding import FolderAdder
 from pml_face.server.admission import Admission

@@ -7,10 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, UploadFile
 
 from pml_face.archive import Archive, ArchiveInfo, Found, Person, Question, TrackInfo
+from pml_face.extraction.choices import faces_in
 from pml_face.server.adding import FolderAdder, Progress
 from pml_face.server.changes import Adding, Done, Ignoring, Labelling, Undoing, done
 from pml_face.server.uploads import Pointing, clip_of
-from pml_face.timeline.choices import faces_in
 
 Limit = Annotated[int | None, Query(ge=1, le=10**9)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]

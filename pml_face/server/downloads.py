@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from fastapi.responses import Response, StreamingResponse
 
-from pml_face.storage import safe_name
+from pml_face.files.storage import safe_name
 
 
 def gives(*kinds: str) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from fastapi.responses import Response
 
 from pml_face.archive import Archive, ArchiveInfo, Forgotten, Removed, ids
 from pml_face.errors import ArchiveError, DataError
+from pml_face.files.storage import scratch_beside
 from pml_face.server.adding import FolderAdder
 from pml_face.server.changes import Erasing, Removing
 from pml_face.server.downloads import download, gives
-from pml_face.storage import scratch_beside
 
 
 def keeping_routes(archive: Archive, adder: FolderAdder) -> APIRouter:

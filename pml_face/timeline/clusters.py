@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from pml_face import progress
-from pml_face.data import Extractor
-from pml_face.data.dataset import cluster_label
-from pml_face.data.table import fill_table, relative_to_table
+from pml_face.datasets.dataset import cluster_label
 from pml_face.errors import ClipError, UsageError
+from pml_face.extraction import Extractor
 from pml_face.faces import Track, boxes
 from pml_face.faces.grouping import Grouper
+from pml_face.files.outputs import OutputKind
+from pml_face.files.table import fill_table, relative_to_table
 from pml_face.media import Clip
 from pml_face.media.footage import find_videos
-from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
 from pml_face.timeline.scenes import scene_groups
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from pml_face import progress
 from pml_face.errors import ClipError, UsageError, confined_to
+from pml_face.extraction.main_face import track_at
 from pml_face.faces import Track, TrackBatch
 from pml_face.faces.grouping import Grouper
-from pml_face.faces.main_face import track_at
 from pml_face.media import Clip, ClipLike
 from pml_face.media.footage import find_videos
 from pml_face.media.timebase import Timebase

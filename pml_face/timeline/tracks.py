@@ -10,13 +10,13 @@ from typing import IO, Any
 import numpy as np
 
 from pml_face import progress
-from pml_face.data import Extractor
-from pml_face.data.table import fill_table
 from pml_face.errors import ClipError
+from pml_face.extraction import Extractor
 from pml_face.faces import Track
+from pml_face.files.outputs import OutputKind
+from pml_face.files.table import fill_table
 from pml_face.media import Clip, ClipLike
 from pml_face.media.footage import find_videos
-from pml_face.outputs import OutputKind
 from pml_face.settings import Extraction, Reading, Settings
 
 _TABLE, _FEATURES = "faces.csv", "features.npy"

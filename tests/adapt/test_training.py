@@ -10,9 +10,9 @@ from pml_face.adapt import adapt, run
 from pml_face.adapt.trainer import Step, Trainer
 from pml_face.adapt.views import draw_views
 from pml_face.errors import DataError
-from pml_face.faces.device import Device
 from pml_face.faces.embedders import dinov2
-from pml_face.faces.runtime import as_batch
+from pml_face.networks.device import Device
+from pml_face.networks.runtime import as_batch
 from pml_face.settings import Adaptation, Extraction
 
 PLAN = {"steps": 4, "batch_size": 4, "blocks": 1, "head_share": 0.25, "prototypes": 16}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pml_face import Archive, timeline
-from pml_face.data import Extractor
+from pml_face.extraction import Extractor
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of, remux
 

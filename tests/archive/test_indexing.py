@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from pml_face import Archive
-from pml_face.data import Extractor
-from pml_face.digests import signs_of_change
+from pml_face.extraction import Extractor
+from pml_face.files.digests import signs_of_change
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
 from tests.support.commands import wait_until
 from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of

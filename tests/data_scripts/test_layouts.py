@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pml_face.data import load_dataset
+from pml_face.datasets import load_dataset
 from pml_face.evaluation.verification import read_pairs
 from tests.support.videos import blank, write_pictures
 

@@ -7,13 +7,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from pml_face import Recognizer
-from pml_face.data import load_dataset
-from pml_face.data.export import extract
-from pml_face.data.table import write_table
+from pml_face.datasets import load_dataset
 from pml_face.errors import DataError
 from pml_face.evaluation import compare, evaluate, evaluate_pairs
 from pml_face.evaluation.results import summarise
 from pml_face.evaluation.splits import random_splits
+from pml_face.extraction.export import extract
+from pml_face.files.table import write_table
 from pml_face.learn import PML, AutoPML, NearestMean, ProjectionKernel
 from pml_face.settings import Protocol
 from tests.support.features import first, synthetic, write_npy

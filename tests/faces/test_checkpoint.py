@@ -5,7 +5,7 @@ import torch
 
 from pml_face import Recognizer
 from pml_face.errors import WeightsError
-from pml_face.faces.checkpoint import load_weights, read_checkpoint
+from pml_face.networks.checkpoint import load_weights, read_checkpoint
 
 FORMATS = pytest.mark.parametrize("is_zip", [True, False], ids=["zip", "pre-zip"])
 

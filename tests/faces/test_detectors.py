@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pml_face import Settings
 from pml_face.demo.footage import Role, film, photos
 from pml_face.errors import WeightsError
-from pml_face.faces import boxes, device, runtime
+from pml_face.faces import boxes
 from pml_face.faces.detectors import DETECTORS, yunet
-from pml_face.faces.onnx_in_torch import OnnxModule
 from pml_face.media import Frame
+from pml_face.networks import device, runtime
+from pml_face.networks.onnx_in_torch import OnnxModule
+from pml_face.settings import Settings
 from tests.support.videos import ANN, BOB, CAT, blank, frames_of
 
 ROW = next(film([Role(name, (8,), 0, 1, seat) for seat, name in enumerate([ANN, BOB, CAT])]))

@@ -11,7 +11,7 @@ import pytest
 
 from pml_face import progress
 from pml_face.errors import WeightsError
-from pml_face.faces import published
+from pml_face.networks import published
 
 WEIGHTS = bytes(range(256)) * 1000
 GOOD, LOGIN_PAGE, BUSY = (200, WEIGHTS, 0), (200, b"<html>Sign in</html>", 0), (503, b"", 0)

@@ -8,12 +8,13 @@ from numpy.testing import assert_allclose
 
 from pml_face import Clip, Recognizer
 from pml_face.arrays import unit_rows
-from pml_face.data import Extractor
 from pml_face.errors import WeightsError
-from pml_face.faces import crops, device
+from pml_face.extraction import Extractor
+from pml_face.faces import crops
 from pml_face.faces.detectors.mtcnn import STAGES, Mtcnn
 from pml_face.faces.embedders import EMBEDDERS
-from pml_face.faces.runtime import as_batch, export, load_network, networks_folder, torch_network
+from pml_face.networks import device
+from pml_face.networks.runtime import as_batch, export, load_network, networks_folder, torch_network
 from pml_face.settings import Extraction, Reading
 from tests.support.videos import ANN, frames_of
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from pml_face import Recognizer
-from pml_face.data import ClipFeatures
+from pml_face.extraction import ClipFeatures
 from pml_face.faces.crops import brightened_frame
 from pml_face.recognizer.deciding import Probe
 from pml_face.timeline import cluster, track

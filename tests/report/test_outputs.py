@@ -9,9 +9,9 @@ import pytest
 
 from pml_face import Recognizer
 from pml_face.errors import OutputError
-from pml_face.outputs import LEDGER
+from pml_face.files.outputs import LEDGER
+from pml_face.files.storage import safe_name, scratch_beside
 from pml_face.report.exports import output_stems
-from pml_face.storage import safe_name, scratch_beside
 from tests.support.commands import after, start
 from tests.support.features import synthetic, write_npy
 from tests.support.videos import blank, encode

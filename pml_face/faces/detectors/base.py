@@ -7,8 +7,8 @@ from typing import ClassVar, TypeAlias
 
 from pml_face.arrays import Image
 from pml_face.faces.crops import Face
-from pml_face.faces.device import Device
 from pml_face.media import Frame
+from pml_face.networks.device import Device
 
 SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
 # Beyond HD, decoding costs far more than searching. So a finer search is nearly free there, and

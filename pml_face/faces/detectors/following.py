@@ -9,7 +9,7 @@ import numpy as np
 from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes, crops
 from pml_face.faces.crops import Face
-from pml_face.faces.scene import Scene
+from pml_face.faces.glance import Glance
 from pml_face.media import Frame
 
 # Seconds between searches. Longer is faster, and misses more faces that come and go in between.
@@ -36,8 +36,8 @@ class CascadeFollower:
 
     def __init__(self, cascade: Cascade) -> None:
         self._cascade = cascade
-        self._previous: tuple[Frame, Scene, list[Face]] | None = None
-        self._searched: tuple[Scene, float] | None = None
+        self._previous: tuple[Frame, Glance, list[Face]] | None = None
+        self._searched: tuple[Glance, float] | None = None
         self._searched_whole_at = -math.inf
         #: Where each face of the last moments was, how far it had just moved, and when.
         self._recent: list[tuple[Floats, Floats, float]] = []
@@ -46,11 +46,11 @@ class CascadeFollower:
         found: list[list[Face]] = []
         unsearched: list[tuple[Frame, list[Face]]] = []
         for frame in frames:
-            scene = Scene(frame.image)
+            glance = Glance(frame.image)
             if self._previous and self._previous[0].cut_at is not None:
                 unsearched = []
             faces = self._follow(frame)
-            region = self._region_to_search(frame, scene, faces, frame is frames[-1])
+            region = self._region_to_search(frame, glance, faces, frame is frames[-1])
             if region is None:
                 unsearched.append((frame, faces))
             else:
@@ -61,8 +61,8 @@ class CascadeFollower:
                 for face in faces:
                     if not _is_among(face.box, known):
                         self._trace_back(face, frame, unsearched)
-                self._searched, unsearched = (scene, frame.time), []
-            self._remember(frame, scene, faces)
+                self._searched, unsearched = (glance, frame.time), []
+            self._remember(frame, glance, faces)
             found.append(faces)
         return found
 
@@ -72,7 +72,7 @@ class CascadeFollower:
         return self._cascade.confirm(frame.image, [box + step for box, step, _ in self._recent])
 
     def _region_to_search(
-        self, frame: Frame, scene: Scene, followed: list[Face], ends_batch: bool
+        self, frame: Frame, glance: Glance, followed: list[Face], ends_batch: bool
     ) -> Floats | None:
         """The whole frame, the part that changed since the last search, or for now nothing."""
         if (
@@ -80,14 +80,14 @@ class CascadeFollower:
             or self._searched is None
             or len(followed) < len(self._previous[2])
             or frame.time - self._searched_whole_at >= _SEARCH_ANYWAY
-            or scene.is_upheaval_from(self._previous[1])
+            or glance.is_upheaval_from(self._previous[1])
         ):
             self._searched_whole_at = frame.time
             return np.array([0.0, 0, *frame.image.shape[1::-1]])
-        searched_scene, searched_at = self._searched
+        searched_glance, searched_at = self._searched
         pause = _SEARCH_WHEN_CHANGED if followed else _SEARCH_WHEN_EMPTY
         if ends_batch or frame.time - searched_at + 1e-3 >= pause:
-            return scene.changed_region(searched_scene, [face.box for face in followed])
+            return glance.changed_region(searched_glance, [face.box for face in followed])
         return None
 
     def _trace_back(
@@ -104,7 +104,7 @@ class CascadeFollower:
             taken.append(face)
             later = template
 
-    def _remember(self, frame: Frame, scene: Scene, faces: list[Face]) -> None:
+    def _remember(self, frame: Frame, glance: Glance, faces: list[Face]) -> None:
         seen, before = [face.box for face in faces], self._previous[2] if self._previous else []
         lost = [
             (box, 0 * step, time)
@@ -112,7 +112,7 @@ class CascadeFollower:
             if frame.time - time < _LONGEST_MISS and not _is_among(box + step, seen)
         ]
         self._recent = [(box, _step(box, before), frame.time) for box in seen] + lost
-        self._previous = frame, scene, faces
+        self._previous = frame, glance, faces
 
 
 def _is_among(box: Floats, others: list[Floats]) -> bool:

@@ -11,7 +11,7 @@ from pml_face.arrays import Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors.base import SMALLEST_FACE, Detector, Follower
-from pml_face.faces.scene import Scene
+from pml_face.faces.glance import Glance
 from pml_face.faces.turns import Turn
 from pml_face.media import Frame
 from pml_face.media.pictures import resize_quickly
@@ -36,7 +36,7 @@ class LeanFinder:
 
     def __init__(self, detector: Detector, is_stills: bool) -> None:
         self._detector, self._is_stills = detector, is_stills
-        self._glanced: tuple[Scene, float] | None = None
+        self._glanced: tuple[Glance, float] | None = None
         #: For each angle in use, its follower and when it last showed a face.
         self._angles: dict[int, tuple[Follower | None, float]] = {}
 
@@ -64,15 +64,15 @@ class LeanFinder:
 
     def _is_due(self, frame: Frame, is_empty: bool) -> bool:
         """Now and then, and at once in a new shot with no face, such as after a title card."""
-        scene = Scene(frame.image)
+        glance = Glance(frame.image)
         if self._glanced:
             before, time = self._glanced
             is_soon = frame.time - time + 1e-3 < _BETWEEN_GLANCES
-            if is_soon and not (is_empty and scene.is_upheaval_from(before)):
+            if is_soon and not (is_empty and glance.is_upheaval_from(before)):
                 return False
-            if scene.changed_region(before, []) is None:
+            if glance.changed_region(before, []) is None:
                 return False
-        self._glanced = scene, frame.time
+        self._glanced = glance, frame.time
         return True
 
     def _in_photo(self, image: Image, faces: list[Face]) -> list[Face]:

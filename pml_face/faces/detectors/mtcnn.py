@@ -13,8 +13,8 @@ from pml_face.faces import boxes
 from pml_face.faces.crops import Face, cut_box
 from pml_face.faces.detectors.base import Detector, Follower
 from pml_face.faces.detectors.following import CascadeFollower
-from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 from pml_face.media.pictures import resize_quickly
+from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
 _WINDOW, _STRIDE = 12, 2  # of the first network, in pixels
 _PYRAMID_STEP = 0.709

@@ -7,7 +7,7 @@ import facenet_pytorch
 import torch
 from torch.nn.functional import pad
 
-from pml_face.faces.checkpoint import load_weights
+from pml_face.networks.checkpoint import load_weights
 
 _CHANNEL_BLOCK = 16  # ONNX Runtime's fast kernels need whole blocks of channels
 

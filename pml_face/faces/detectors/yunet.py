@@ -11,13 +11,14 @@ import cv2
 import numpy as np
 
 from pml_face.arrays import Floats, Image
-from pml_face.digests import file_digest
 from pml_face.errors import WeightsError
-from pml_face.faces import boxes, published
+from pml_face.faces import boxes
 from pml_face.faces.crops import Face, cut_box
 from pml_face.faces.detectors.base import Detector
-from pml_face.faces.runtime import Network, load_onnx, loaded_once
+from pml_face.files.digests import file_digest
 from pml_face.media.pictures import resize_quickly
+from pml_face.networks import published
+from pml_face.networks.runtime import Network, load_onnx, loaded_once
 
 _STRIDES = (8, 16, 32)
 _ACCEPT_ABOVE, _OVERLAP = 0.6, 0.3

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from pml_face.arrays import Features, Image
-from pml_face.digests import file_digest
 from pml_face.errors import UsageError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
 from pml_face.faces.embedders.base import Embedder
-from pml_face.faces.published import weights_file
-from pml_face.faces.runtime import Network, as_batch, loaded_once, onnx_network, onnx_session
+from pml_face.files.digests import file_digest
 from pml_face.limits import MAX_FEATURE_DIMENSION
+from pml_face.networks.published import weights_file
+from pml_face.networks.runtime import Network, as_batch, loaded_once, onnx_network, onnx_session
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pml_face.arrays import Features, Image
 from pml_face.faces.crops import Face
-from pml_face.faces.device import Device
+from pml_face.networks.device import Device
 from pml_face.settings import Extraction
 
 

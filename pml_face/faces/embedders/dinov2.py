@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Features, Image
-from pml_face.digests import file_digest
 from pml_face.errors import ResourceError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
 from pml_face.faces.embedders.base import Embedder
-from pml_face.faces.published import copy_of, download_folder, weights_folder
-from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.files.digests import file_digest
+from pml_face.networks.published import copy_of, download_folder, weights_folder
+from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
 DEFAULT_CHECKPOINT = "facebook/dinov2-small"
 SIDE = 112

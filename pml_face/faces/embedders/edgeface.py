@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from pml_face.arrays import Features, Image
-from pml_face.digests import file_digest
-from pml_face.faces import published
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
 from pml_face.faces.embedders.base import Embedder, Strangers
-from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.files.digests import file_digest
+from pml_face.networks import published
+from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
 _SIDE = 112
 
@@ -34,7 +34,7 @@ class EdgeFace(Embedder):
         """The torch module in float32, with every weight loaded from the checkpoint."""
         import timm
 
-        from pml_face.faces.checkpoint import load_weights
+        from pml_face.networks.checkpoint import load_weights
 
         module = timm.create_model("edgenext_x_small", num_classes=512)
         return load_weights(module, self._file, "EdgeFace XS", prefix="model.")

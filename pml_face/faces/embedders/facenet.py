@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from pml_face.arrays import Features, Image
-from pml_face.digests import file_digest
-from pml_face.faces import published
 from pml_face.faces.crops import Face, box_crop, brightened
 from pml_face.faces.embedders.base import Embedder, Strangers
-from pml_face.faces.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.files.digests import file_digest
+from pml_face.networks import published
+from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
 _SIDE = 160
 
@@ -35,7 +35,7 @@ class FaceNet(Embedder):
         """The torch module, with every weight loaded from the checkpoint."""
         from facenet_pytorch import InceptionResnetV1
 
-        from pml_face.faces.checkpoint import load_weights
+        from pml_face.networks.checkpoint import load_weights
 
         return load_weights(InceptionResnetV1(), self._file, "FaceNet (InceptionResnetV1)")
 

@@ -1,0 +1,127 @@
+"""Listing a data set: who is in which clip."""
+
+import logging
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from pml_face.errors import DataError
+from pml_face.files.cells import Cells
+from pml_face.files.table import Row, read_table
+from pml_face.media import Clip, ClipLike, files
+from pml_face.names import counted, new_name
+
+log = logging.getLogger(__name__)
+
+_CLUSTER_LABEL = re.compile(r"cluster-\d+", re.IGNORECASE)
+_OPTIONAL_COLUMNS = ("session", "start", "end", "x", "y")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A labelled clip. Clips of one person and `session` were recorded on the same occasion.
+
+    `is_loose` marks a person's loose photos, each of which is from an occasion of its own.
+    """
+
+    clip: Clip
+    person: str
+    session: str | None = None
+    is_loose: bool = False
+
+
+DataSetLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Iterable[ClipLike]] | Iterable[Entry]
+
+
+def load_dataset(source: DataSetLike) -> list[Entry]:
+    """List a folder `PERSON/CLIP`, a CSV file, or a mapping from people to their clips."""
+    if isinstance(source, Mapping):
+        return [
+            Entry(Clip.of(clip), new_name(person))
+            for person, clips in source.items()
+            for clip in ([clips] if isinstance(clips, str | os.PathLike | bytes | Clip) else clips)
+        ]
+    if not isinstance(source, str | os.PathLike):
+        return list(source)
+    path = Path(source)
+    if path.is_dir():
+        if entries := list(_from_folder(path)):
+            return entries
+        raise DataError(f"{path}: no clips found; a data set holds one folder for each person")
+    if not path.exists():
+        raise DataError(f"{path}: {files.why_missing(path, 'no such folder or CSV file')}")
+    if _is_clip(path):
+        raise DataError(f"{path}: this is one clip; a data set is a folder or a CSV file")
+    listed = read_listing(path)
+    if not (named := [each for each in listed if not _CLUSTER_LABEL.fullmatch(each.person)]):
+        raise DataError(f"{path}: nobody has a name yet; type names over the cluster labels")
+    if unnamed := len(listed) - len(named):
+        log.warning(
+            "Left out %s of %s with a cluster label for a name", counted(unnamed, "row"), path
+        )
+    return named
+
+
+def read_listing(path: Path) -> list[Entry]:
+    """Every row of a CSV file, named or not."""
+    return [_from_row(row) for row in read_table(path, ("path", "person"), _OPTIONAL_COLUMNS)]
+
+
+def cluster_label(number: int, clusters: int) -> str:
+    """What `cluster` calls a person until the user has typed a name."""
+    return f"cluster-{number:0{max(2, len(str(clusters)))}}"
+
+
+def dataset_folder(source: DataSetLike) -> Path:
+    """The folder that a data set's paths start from."""
+    path = Path(source) if isinstance(source, str | os.PathLike) else Path()
+    return path if path.is_dir() else path.parent
+
+
+def clips_under(top: Path, root: Path | None = None, beside: Collection[Path] = ()) -> list[Path]:
+    """Every video and `.npy` file in or below a folder, and every folder that holds pictures."""
+    clips = []
+    for folder in files.folders_under(top, root, beside):
+        items = files.visible(folder)
+        clips += [item for item in items if files.is_video(item) or files.is_features(item)]
+        if any(map(files.is_picture, items)):
+            clips.append(folder)
+    return clips
+
+
+def _is_clip(path: Path) -> bool:
+    return files.is_video(path) or files.is_picture(path) or files.is_features(path)
+
+
+def _from_folder(root: Path) -> Iterator[Entry]:
+    items = files.visible(root)
+    linked = [item.resolve() for item in items if item.is_symlink() and item.is_dir()]
+    elsewhere = [each for each in linked if not root.resolve().is_relative_to(each)]
+    for item in items:
+        if files.is_video(item):
+            log.warning("Passed over %s: it is in no person's folder", item)
+        elif item.is_dir():
+            clips = clips_under(item, root, elsewhere)
+            if not clips:
+                log.warning("Passed over %s: it holds no clips", item)
+            person = new_name(item.name)
+            yield from (Entry(Clip(clip), person, is_loose=clip == item) for clip in clips)
+
+
+def _from_row(row: Row) -> Entry:
+    clip = pointed_clip(row.path("path"), row)
+    return Entry(clip, row.name("person"), row.name("session") if row.has("session") else None)
+
+
+def pointed_clip(path: str | Path, row: Cells) -> Clip:
+    """A clip with the stretch and the face that the cells start, end, x and y name."""
+    start, end = (row.seconds(column) if row.has(column) else None for column in ("start", "end"))
+    if end is not None and end <= (start or 0):
+        raise row.error(f"end ({end:g} s) is not after start ({start or 0:g} s)")
+    at = (row.number("x"), row.number("y")) if row.has("x") or row.has("y") else None
+    if at and max(at) > 1:
+        raise row.error("x and y are fractions of the frame, from 0 to 1")
+    return Clip(path, start, end, at)

@@ -1,0 +1,163 @@
+"""Observations on disk, under the clip's content and everything else that shaped them."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pml_face.arrays import Features
+from pml_face.files.digests import digests_folder
+from pml_face.files.storage import (
+    cache_folder,
+    cache_subfolder,
+    remove_leftovers,
+    replacing,
+    warn_of_cache,
+)
+from pml_face.networks.runtime import networks_folder
+from pml_face.tracking.observation import Observation, pack, unpack
+
+log = logging.getLogger(__name__)
+
+Loaded = TypeVar("Loaded")
+
+#: Raise this with any change that gives other observations for the same clip.
+_EXTRACTION_VERSION = 5
+_DIGEST_LENGTH = 32
+
+
+@dataclass(frozen=True)
+class CacheUsage:
+    folder: str
+    clips: int
+    feature_bytes: int
+    network_bytes: int
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """A clip's observations, as one zip file of arrays for each segment."""
+
+    stem: str
+
+    @classmethod
+    def of(cls, digest: str, circumstances: object) -> "CacheEntry":
+        described = json.dumps([_EXTRACTION_VERSION, circumstances], sort_keys=True)
+        key = hashlib.sha256(described.encode()).hexdigest()[:24]
+        return cls(f"{digest[:_DIGEST_LENGTH]}-{key}")
+
+    def has(self, segment: int) -> bool:
+        return any(os.access(self._path(segment, last), os.R_OK) for last in (False, True))
+
+    def is_whole(self) -> bool:
+        first_gap = next(
+            each for each in count() if not os.access(self._path(each, False), os.R_OK)
+        )
+        return self.has(first_gap)
+
+    def load(self, segment: int) -> list[Observation] | None:
+        return _load(self._path(segment, True), unpack) or _load(self._path(segment, False), unpack)
+
+    def store(self, segment: int, observations: Sequence[Observation]) -> bool:
+        """Keep a whole segment, and say whether the cache allowed it."""
+        is_last = bool(observations) and observations[-1].is_last
+        return _store(self._path(segment, is_last), pack(observations))
+
+    def load_views(self) -> Features | None:
+        return _load(_features_folder() / f"{self.stem}.views", lambda arrays: arrays["views"])
+
+    def store_views(self, views: Features) -> None:
+        _store(_features_folder() / f"{self.stem}.views", {"views": views})
+
+    def _path(self, segment: int, is_last: bool) -> Path:
+        return _features_folder() / f"{self.stem}.{segment}{'.last' if is_last else ''}.zip"
+
+
+def usage() -> CacheUsage:
+    """How much the cache holds."""
+    features, networks = _files_in(_features_folder()), _files_in(networks_folder())
+    return CacheUsage(
+        folder=str(cache_folder()),
+        clips=len({file.name.partition(".")[0] for file in features if file.suffix == ".zip"}),
+        feature_bytes=sum(file.stat().st_size for file in features),
+        network_bytes=sum(file.stat().st_size for file in networks),
+    )
+
+
+def clear() -> CacheUsage:
+    """Delete the features and exported networks, and nothing else. Returns what went."""
+    before = usage()
+    for folder in (_features_folder(), networks_folder(), digests_folder()):
+        if folder.exists():
+            shutil.rmtree(folder)
+    return before
+
+
+def drop(digests: Iterable[str] | None) -> bool:
+    """Delete what was extracted from clips with this content, or with None from any. Did it go?"""
+    unwanted = None if digests is None else {digest[:_DIGEST_LENGTH] for digest in digests}
+    try:
+        for file in _files_in(_features_folder()):
+            if unwanted is None or file.name.lstrip(".")[:_DIGEST_LENGTH] in unwanted:
+                file.unlink(missing_ok=True)
+    except OSError as error:
+        log.warning("Their features stay in %s: %s", _features_folder(), error.strerror)
+        return False
+    return True
+
+
+def digests_with(faces: Features, least_cosine: float) -> set[str]:
+    """The cached clips in which some face is like one of these."""
+
+    def has_one(arrays: Mapping[str, Any]) -> bool:
+        rows = arrays["features"]
+        return rows.shape[1:] == faces.shape[1:] and (rows @ faces.T).max() >= least_cosine
+
+    entries = (file for file in _files_in(_features_folder()) if file.suffix == ".zip")
+    return {file.name[:_DIGEST_LENGTH] for file in entries if _load(file, has_one)}
+
+
+def sweep() -> None:
+    """Delete the half-written entries of runs that were killed."""
+    remove_leftovers(_features_folder())
+
+
+def _load(path: Path, read: Callable[[Mapping[str, Any]], Loaded]) -> Loaded | None:
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return read(arrays)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
+    except Exception:  # damage fails zip's checksums, or surfaces in many other ways
+        log.info("A damaged cache entry is being recomputed")
+        with suppress(OSError):
+            path.unlink()
+        return None
+
+
+def _store(path: Path, arrays: Mapping[str, Any]) -> bool:
+    try:
+        cache_subfolder(path.parent.name)
+        with replacing(path, is_private=True) as scratch, scratch.open("wb") as file:
+            np.savez(file, **arrays)
+    except OSError as error:
+        warn_of_cache(cache_folder(), error.strerror)
+        return False
+    return True
+
+
+def _features_folder() -> Path:
+    return cache_folder() / "pml-features"
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("*") if file.is_file()]

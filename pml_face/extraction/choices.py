@@ -1,0 +1,35 @@
+"""The different people in a photo or a clip, for a user to choose from."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from pml_face.extraction import Extractor
+from pml_face.faces import boxes
+from pml_face.faces.grouping import group_tracks
+from pml_face.media import Clip, ClipLike
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`Clip(source, start=start, at=at)` means this face."""
+
+    start: float
+    at: tuple[float, float]
+    thumbnail: bytes = field(repr=False)
+
+
+def faces_in(extractor: Extractor, clip: ClipLike) -> list[Choice]:
+    """One for each person, those who fill the most of the picture first."""
+    with closing(extractor.tracks([Clip.of(clip)])) as streams:
+        read, stream = next(streams)
+        is_stills = read.is_stills
+        tracks = [track for batch in stream for track in batch.convincing(is_stills)]
+    people = group_tracks([tracks], extractor.encoder.same_person)
+    people.sort(key=lambda own: -sum(boxes.sizes(track.boxes).prod(axis=1).sum() for track in own))
+    firsts = (min(own, key=lambda track: track.start) for own in people)
+    return [
+        Choice(
+            track.start, tuple(boxes.centres(track.boxes[0]).clip(0, 1).tolist()), track.thumbnail
+        )
+        for track in firsts
+    ]

@@ -1,0 +1,99 @@
+"""What is kept of a clip: the features of its main face."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pml_face.arrays import Features, Floats, spread
+from pml_face.errors import NoFaceError
+from pml_face.extraction.main_face import count_others, main_face
+from pml_face.faces import Encoder, Track, TrackBatch
+from pml_face.faces.views import Portrait
+from pml_face.media import Clip
+from pml_face.media.files import pictures_in
+
+_MOST_FRAMES = 256  # of one clip's main face
+
+
+@dataclass(frozen=True, eq=False)
+class ClipFeatures:
+    """A clip's main face. `digest` is of the whole file; `part` says which stretch and face.
+
+    `qualities` and `portraits` go with the rows of `features`. `views` has the features of
+    degraded copies, for a gallery. `others` counts the other people that the clip holds, and
+    `strays` are the pictures of a folder that hold only such people.
+    """
+
+    name: str
+    features: Features
+    digest: str
+    part: str = ""
+    thumbnail: bytes = b""
+    warnings: tuple[str, ...] = ()
+    qualities: Floats | None = None
+    portraits: tuple[Portrait, ...] = field(default=(), repr=False)
+    views: Features | None = field(default=None, repr=False)
+    others: int = 0
+    strays: tuple[str, ...] = ()
+
+    @property
+    def sample_qualities(self) -> Floats:
+        """Ready features count as perfect."""
+        return np.ones(len(self.features)) if self.qualities is None else self.qualities
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Equal for two copies of one clip, whatever they are called."""
+        return self.digest, self.part
+
+    @property
+    def pointer(self) -> tuple[float, tuple[float, float]] | None:
+        """The time and place at which the user pointed at this face, if they did."""
+        if found := re.fullmatch(r"(\S+) \S+ [(\[]([^,]+), ([^,]+)[)\]]", self.part):
+            return float(found[1]), (float(found[2]), float(found[3]))
+        return None
+
+
+def main_face_features(
+    clip: Clip, stream: Iterable[TrackBatch], encoder: Encoder, fps: float
+) -> ClipFeatures:
+    tracks, convincing, is_stills = list[Track](), list[Track](), clip.is_stills
+    for batch in stream:
+        tracks += batch.tracks
+        convincing += batch.convincing(is_stills)
+    chosen = main_face(clip, tracks, encoder)
+    if not chosen:
+        advice = " at that place" if tracks else " (for a small one, lower --min-face)"
+        reason = "no face was found" + advice
+        raise NoFaceError(clip.name, "; ".join([reason, *batch.warnings]))
+    features = np.vstack([track.features for track in chosen])
+    kept = spread(len(features), _MOST_FRAMES)
+    portraits = [portrait for track in chosen for portrait in track.portraits]
+    rest = [track for track in convincing if track not in chosen]
+    is_whole = not clip.start and clip.end is None and clip.at is None
+    part = f"{clip.start or 0} {clip.end} {clip.at and tuple(map(float, clip.at))}"
+    return ClipFeatures(
+        clip.name,
+        features[kept],
+        hashlib.sha256(features.tobytes()).hexdigest() if clip.is_stream else clip.digest(),
+        part="" if is_whole else part,
+        thumbnail=max(chosen, key=lambda track: len(track.times)).thumbnail,
+        warnings=batch.warnings,
+        qualities=np.concatenate([track.sample_qualities for track in chosen])[kept],
+        portraits=tuple(portraits[index] for index in kept),
+        others=count_others(clip, chosen, rest, encoder),
+        strays=_strays(clip, chosen, rest, fps),
+    )
+
+
+def _strays(clip: Clip, chosen: list[Track], rest: list[Track], fps: float) -> tuple[str, ...]:
+    def pictures(tracks: list[Track]) -> set[int]:
+        return {round(time * fps) for track in tracks for time in track.times}
+
+    unused = pictures(rest) - pictures(chosen)
+    if not (unused and clip.path and clip.path.is_dir()):
+        return ()
+    return tuple(str(each) for index, each in enumerate(pictures_in(clip.path)) if index in unused)

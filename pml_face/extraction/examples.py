@@ -1,0 +1,81 @@
+"""A data set with its features: what training and evaluation start from."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pml_face import progress
+from pml_face.datasets.dataset import Entry
+from pml_face.errors import ClipError, UnreadableClipError
+from pml_face.extraction.clip_features import ClipFeatures
+from pml_face.extraction.extractor import Extractor
+from pml_face.extraction.views import count_views
+
+log = logging.getLogger(__name__)
+
+# Such a clip shows by itself what poor video does, so worse copies would add little but time.
+_POOR_ALREADY = 0.4
+
+
+@dataclass(frozen=True)
+class Example:
+    """A data set's entry and what reading it gave."""
+
+    entry: Entry
+    outcome: ClipFeatures | ClipError
+
+    @property
+    def clip(self) -> ClipFeatures:
+        """The features of an example that has them."""
+        if isinstance(self.outcome, ClipError):
+            raise self.outcome
+        return self.outcome
+
+    @property
+    def is_usable(self) -> bool:
+        return isinstance(self.outcome, ClipFeatures)
+
+
+def read_examples(
+    entries: Sequence[Entry], extractor: Extractor, dim: int | None = None
+) -> list[Example]:
+    """Read every clip, and name each that cannot be used.
+
+    All must have `dim` features a frame, or by default as many as most of them have.
+    """
+    outcomes = extractor.features([entry.clip for entry in entries])
+    dims = Counter(each.features.shape[1] for each in outcomes if isinstance(each, ClipFeatures))
+    if dims:
+        outcomes = [of_dimension(each, dim or dims.most_common(1)[0][0]) for each in outcomes]
+    examples = [Example(*pair) for pair in zip(entries, outcomes, strict=True)]
+    for error in failures(examples):
+        log.warning("Skipped %s", error)
+    return examples
+
+
+def with_views(examples: Sequence[Example], extractor: Extractor, each: int) -> list[Example]:
+    """The examples with their views, of which one photo gets `each`."""
+
+    def viewed(example: Example) -> Example:
+        if not example.is_usable or not example.clip.portraits:
+            return example
+        if example.clip.sample_qualities.max() < _POOR_ALREADY:
+            return example
+        entry, faces = example.entry, len(example.clip.features)
+        count = count_views(each, faces, entry.clip.is_stills, entry.is_loose)
+        return Example(entry, extractor.with_views(example.clip, count))
+
+    return [viewed(example) for example in progress.steps(examples, "Making views")]
+
+
+def failures(examples: Sequence[Example]) -> list[ClipError]:
+    """Why the examples without features have none."""
+    return [each.outcome for each in examples if isinstance(each.outcome, ClipError)]
+
+
+def of_dimension(outcome: ClipFeatures | ClipError, dim: int) -> ClipFeatures | ClipError:
+    """Turn features of another length into an error."""
+    if isinstance(outcome, ClipFeatures) and (found := outcome.features.shape[1]) != dim:
+        return UnreadableClipError(outcome.name, f"it has {found} features a frame, not {dim}")
+    return outcome

@@ -1,0 +1,218 @@
+"""Clips to tracks and features, from the cache where possible and in parallel where it pays."""
+
+import logging
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property, partial
+
+from pml_face import progress
+from pml_face.datasets.ready_features import read_features
+from pml_face.errors import ClipError, UnreadableClipError, WeightsError, confined_to
+from pml_face.extraction import workers
+from pml_face.extraction.cache import CacheEntry, sweep
+from pml_face.extraction.clip_features import ClipFeatures, main_face_features
+from pml_face.extraction.planning import delegate, plan, share_cores
+from pml_face.extraction.supply import Supply, up_to
+from pml_face.extraction.views import views_of
+from pml_face.faces import Encoder, TrackBatch
+from pml_face.faces.encoder import locate_weights
+from pml_face.media import Clip
+from pml_face.names import counted
+from pml_face.settings import Extraction, Reading, is_own
+from pml_face.tracking.segments import Segments
+
+log = logging.getLogger(__name__)
+
+
+class Extractor:
+    """Reads clips in one way.
+
+    Parameters
+    ----------
+    weights : mapping, optional
+        Where each embedder's weights were last, in case `reading` does not say.
+    fingerprints : mapping, optional
+        The hashes that the weights must have.
+    """
+
+    def __init__(
+        self,
+        settings: Extraction,
+        reading: Reading,
+        weights: Mapping[str, str] | None = None,
+        fingerprints: Mapping[str, str] | None = None,
+    ) -> None:
+        self.settings, self._reading, self._required = settings, reading, fingerprints or {}
+        self.stream = reading.stream
+        self.weights = locate_weights(settings, reading.weights, weights or {})
+        self._recipe = workers.Recipe(
+            settings, tuple(self.weights.items()), reading.cropped, reading.device
+        )
+        self.finder = self._recipe.finder(own=reading)
+        #: How many clips had to be decoded, and how many came from the cache.
+        self.extracted = self.cached = 0
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.finder.encoder
+
+    @property
+    def device(self) -> str:
+        return self.finder.device.name
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        found = self.finder.fingerprints()
+        for name, required in self._required.items():
+            is_unused = self._reading.cropped and name == self.settings.detector
+            if found.get(name) != required and not is_unused:
+                raise WeightsError(
+                    f"the model was trained with other {name} weights (hash {required[:12]}) "
+                    f"than {self.weights.get(name, 'the default ones')} "
+                    f"({found.get(name, '')[:12]}), so their features cannot be compared; "
+                    "pass the same ones with --weights, or train again"
+                )
+        return found
+
+    def warm_up(self) -> None:
+        """Check the weights and load the networks, so that the first clip need not wait."""
+        _ = self.fingerprints
+        self.finder.warm_up()
+
+    def features(self, clips: Sequence[Clip]) -> list[ClipFeatures | ClipError]:
+        """Each clip's main face, or why there is none."""
+        streams = self.tracks([clip for clip in clips if not clip.is_features])
+        results: list[ClipFeatures | ClipError] = []
+        try:
+            for clip in progress.steps(clips, "Reading clips"):
+                try:
+                    if clip.is_features:
+                        results.append(_ready(clip))
+                        continue
+                    clip, stream = next(streams)
+                    with confined_to(clip.name):
+                        results.append(
+                            main_face_features(clip, stream, self.encoder, self.settings.fps)
+                        )
+                except ClipError as error:
+                    results.append(error)
+        finally:
+            streams.close()
+        return results
+
+    def with_stream(self, clip: Clip) -> Clip:
+        """The clip with the run's choice of video stream, unless it has made its own."""
+        is_left = self.stream is None or clip.stream is not None or clip.file is None
+        return clip if is_left else replace(clip, stream=self.stream)
+
+    def with_views(self, clip: ClipFeatures, count: int) -> ClipFeatures:
+        """The clip with that many views of its faces, which ready features cannot have."""
+        if not (count and clip.portraits):
+            return clip
+        views = views_of(clip.portraits, count, self.finder, clip.digest, self._circumstances)
+        return replace(clip, views=views, portraits=())
+
+    def tracks(
+        self, clips: Sequence[Clip]
+    ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
+        """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
+        clips = list(map(self.with_stream, clips))
+        found = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
+        missing = [
+            supply
+            for supply in found
+            if isinstance(supply, Supply) and not (supply.entry and supply.entry.is_whole())
+        ]
+        with closing(self._delegate(missing)) as arrivals:
+            for clip, supply in zip(clips, found, strict=True):
+                yield clip, self._stream(clip, supply, partial(next, arrivals))
+
+    def _look_up(self, clip: Clip) -> Supply | ClipError:
+        segments = Segments(clip, self.settings.fps)
+        try:
+            with confined_to(clip.name):
+                clip.check_exists()
+                if clip.is_features:
+                    raise UnreadableClipError(clip.name, "ready features hold no faces to track")
+                if (how := self._circumstances) is None or clip.is_stream:
+                    return Supply(segments, None)
+                digest, is_stills = clip.digest(), clip.is_stills
+                whole = CacheEntry.of(digest, [*how, is_stills, 0.0, None])
+                if clip.at and whole.is_whole():  # as the rows that `cluster` writes are
+                    return Supply(
+                        Segments(Clip(clip.source, stream=clip.stream), self.settings.fps), whole
+                    )
+                part = [is_stills, float(clip.start or 0), clip.end]
+                return Supply(segments, CacheEntry.of(digest, how + part))
+        except ClipError as error:
+            return error
+
+    @property
+    def _circumstances(self) -> list[object] | None:
+        """All that shapes observations, or None if they are not to be cached."""
+        fingerprints = self.fingerprints
+        # Without a fingerprint, nothing tells one state of a user's object from another.
+        if not self._reading.cache or any(name not in fingerprints for name in self._own_networks):
+            return None
+        return [self.settings.model_dump(), fingerprints, self._reading.cropped]
+
+    @property
+    def _own_networks(self) -> list[str]:
+        return list(filter(is_own, [self.settings.embedder, self.settings.detector]))
+
+    def _delegate(self, missing: list[Supply]) -> Generator[None, None, None]:
+        """Hand the work to workers, if they pay. Each step of the result awaits one task."""
+        portable = [each for each in missing if not each.segments.clip.is_stream]
+        tasks = [] if self._own_networks else [task for each in portable for task in plan(each)]
+        jobs, threads = share_cores(tasks, self.finder.device, self._reading.jobs)
+        place = f"{self.device} ({counted(jobs, 'job')})"
+        if tasks and (address := self._reading.scheduler):
+            place = f"the cluster at {address}"
+            crew = workers.on_cluster(address, self._recipe, self.fingerprints)
+        elif jobs == 1:
+            crew = None
+        elif self.finder.device.is_gpu:
+            crew = workers.on_threads(jobs, self.finder)
+        else:
+            crew = workers.on_processes(jobs, threads, self._recipe, self.fingerprints)
+        if missing:
+            sweep()
+            clips = counted(len(missing), "clip")
+            log.info("Extracting %s from %s on %s", self.settings.embedder, clips, place)
+        return delegate(tasks, crew)
+
+    def _stream(
+        self, clip: Clip, supply: Supply | ClipError, wait: Callable[[], None]
+    ) -> Iterator[TrackBatch]:
+        if isinstance(supply, ClipError):
+            raise supply
+        try:
+            with confined_to(clip.name):
+                for batch in self._link(clip, supply, wait):
+                    for warning in batch.warnings:
+                        log.warning("%s: %s", clip.name, warning)
+                    yield batch
+        finally:
+            self.extracted += supply.is_extracted
+            self.cached += not supply.is_extracted
+
+    def _link(self, clip: Clip, supply: Supply, wait: Callable[[], None]) -> Iterator[TrackBatch]:
+        if supply.segments.clip is clip:
+            yield from self.finder.link(supply.observations(self.finder, wait))
+            return
+        # The supply is of the whole video, and only the minutes of this stretch are needed.
+        start, end = clip.start or 0, math.inf if clip.end is None else clip.end
+        seen = supply.observations(self.finder, wait, supply.first_with(start))
+        for batch in self.finder.link(up_to(seen, end)):
+            parts = (track.between(start, end) for track in batch.tracks)
+            yield replace(batch, tracks=tuple(filter(None, parts)), began=max(start, batch.began))
+        if batch.reached <= start:
+            raise UnreadableClipError(clip.name, f"there is no frame after {start:g} s")
+
+
+def _ready(clip: Clip) -> ClipFeatures:
+    with confined_to(clip.name):
+        clip.check_exists()
+        return ClipFeatures(clip.name, read_features(clip), clip.digest())

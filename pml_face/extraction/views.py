@@ -1,0 +1,43 @@
+"""A gallery clip's views: how many, of which faces, and keeping them in the cache."""
+
+import hashlib
+from collections.abc import Sequence
+
+from pml_face.arrays import Features, spread
+from pml_face.extraction.cache import CacheEntry
+from pml_face.faces.views import Portrait, embed_views
+from pml_face.tracking.finder import FaceFinder
+
+# A clip gets the views of at most this many faces. A video's frames vary by themselves already.
+_IN_VIDEO, _IN_A_SET, _OF_LOOSE_PHOTOS = 1, 3, 8
+
+
+def count_views(each: int, faces: int, is_stills: bool, is_loose: bool) -> int:
+    """How many views a clip gets, where one photo would get `each`."""
+    return each * min(
+        faces, _OF_LOOSE_PHOTOS if is_loose else _IN_A_SET if is_stills else _IN_VIDEO
+    )
+
+
+def sources(faces: int, count: int) -> list[int]:
+    """Which of a clip's faces each view is of."""
+    chosen = spread(faces, count).tolist()
+    return [chosen[number * len(chosen) // count] for number in range(count)]
+
+
+def views_of(
+    portraits: Sequence[Portrait],
+    count: int,
+    finder: FaceFinder,
+    digest: str,
+    circumstances: list[object] | None,
+) -> Features:
+    """The features of `count` views. With no `circumstances`, they are not cached."""
+    chosen = [portraits[index] for index in sources(len(portraits), count)]
+    if circumstances is None:
+        return embed_views(chosen, finder.encoder, finder.device)
+    faces = hashlib.sha256(b"".join(portrait.jpeg for portrait in chosen)).hexdigest()
+    entry = CacheEntry.of(digest, [*circumstances, faces])
+    if (views := entry.load_views()) is None:
+        entry.store_views(views := embed_views(chosen, finder.encoder, finder.device))
+    return views

@@ -1,0 +1,222 @@
+"""Spreading tasks over threads, local processes or a Dask cluster, behind one interface."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import TypeVar
+
+import cv2
+
+from pml_face.errors import ClipError, ResourceError, UnreadableClipError, UsageError, WeightsError
+from pml_face.faces import Encoder
+from pml_face.faces.detectors import Detector
+from pml_face.faces.own import OwnDetector, OwnEmbedder
+from pml_face.media import Clip
+from pml_face.networks.device import choose_device
+from pml_face.settings import STAGES, Extraction, Reading, is_own
+from pml_face.tracking.finder import FaceFinder, make_detector
+from pml_face.tracking.observation import Observation
+
+log = logging.getLogger(__name__)
+
+_CONNECTION_TIMEOUT = 10  # seconds
+_MOST_ON_A_CLUSTER = 2000  # tasks
+_KILLED = "the process that read it died; if memory ran out, lower --jobs or raise --min-face"
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that another process needs to find the same tracks."""
+
+    settings: Extraction
+    weights: tuple[tuple[str, str], ...]
+    cropped: bool
+    device: str
+
+    def finder(self, threads: int | None = None, own: Reading | None = None) -> FaceFinder:
+        """`own` may hold a user's objects, which take the place of named networks."""
+        device, weights = choose_device(self.device, threads), dict(self.weights)
+        settings, shared = self.settings, device.single()
+        for stage in STAGES:
+            if getattr(own, f"own_{stage}", None) and not is_own(name := getattr(settings, stage)):
+                raise UsageError(
+                    f"this model's {stage} is {name}, and no object can take its place"
+                )
+        if is_own(settings.embedder):
+            encoder = Encoder({settings.embedder: OwnEmbedder(_given(settings, "embedder", own))})
+        else:
+            encoder = Encoder.named(settings, shared, weights)
+        if is_own(settings.detector):
+            detector: Detector = OwnDetector(_given(settings, "detector", own))
+        else:
+            detector = make_detector(settings, shared, weights.get(settings.detector))
+            detector.is_exacting = not encoder.knows_faces
+        return FaceFinder(settings, encoder, device, self.cropped, detector)
+
+
+def _given(settings: Extraction, stage: str, reading: Reading | None) -> object:
+    if (own := getattr(reading, f"own_{stage}", None)) is None:
+        raise UsageError(
+            f"this model was trained with an object as its {stage} ({getattr(settings, stage)}); "
+            f"use it from Python, with Recognizer.load(path, {stage}=...)"
+        )
+    return own
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Where tasks run, how many to hand over at once, and what to call there."""
+
+    open_pool: Callable[[], AbstractContextManager[Executor]]
+    at_once: int
+    observe: Callable[[Clip, int, int | None], list[Observation]]
+
+
+def on_threads(jobs: int, finder: FaceFinder) -> Crew:
+    """Several decoders that feed one set of networks, as suits a GPU."""
+    return Crew(partial(local_threads, jobs), jobs, partial(observe_here, finder))
+
+
+def on_processes(jobs: int, threads: int, recipe: Recipe, fingerprints: dict[str, str]) -> Crew:
+    observe = partial(observe_elsewhere, recipe, fingerprints, threads)
+    return Crew(partial(local_processes, jobs, threads), 2 * jobs, observe)
+
+
+def on_cluster(address: str, recipe: Recipe, fingerprints: dict[str, str]) -> Crew:
+    observe = partial(observe_elsewhere, recipe, fingerprints, 1)
+    return Crew(partial(dask_cluster, address), _MOST_ON_A_CLUSTER, observe)
+
+
+def observe_here(finder: FaceFinder, clip: Clip, first: int, stop: int | None) -> list[Observation]:
+    return list(finder.observe(clip, first, stop))
+
+
+def observe_elsewhere(
+    recipe: Recipe,
+    fingerprints: dict[str, str],
+    threads: int,
+    clip: Clip,
+    first: int,
+    stop: int | None,
+) -> list[Observation]:
+    """The task of a worker in another process."""
+    if clip.path and not clip.path.exists():
+        reason = "a worker cannot see it; workers need the same paths"
+        raise UnreadableClipError(clip.name, reason)
+    return observe_here(_finder(recipe, threads, tuple(fingerprints.items())), clip, first, stop)
+
+
+@lru_cache(maxsize=1)
+def _finder(recipe: Recipe, threads: int, fingerprints: tuple[tuple[str, str], ...]) -> FaceFinder:
+    cv2.setNumThreads(1)
+    finder = recipe.finder(threads)
+    if finder.fingerprints() != dict(fingerprints):
+        raise WeightsError("a worker has other weights than this machine; give it the same files")
+    return finder
+
+
+def run_each(
+    open_pool: Callable[[], AbstractContextManager[Executor]],
+    tasks: Mapping[Key, Callable[[], Result]],
+    at_once: int,
+) -> Generator[tuple[Key, Result | ClipError], None, None]:
+    """Each task's result or error, as it arrives. A task that kills its process stops no other.
+
+    A death takes down all the tasks in hand, so each of them is run again by itself.
+    """
+    waiting = deque(tasks)
+    while waiting:
+        running: dict[Future[Result], Key] = {}
+        with open_pool() as pool, suppress(BrokenExecutor):
+            while waiting or running:
+                while waiting and len(running) < at_once:
+                    future = pool.submit(tasks[waiting[0]])
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    outcome = _outcome(future)
+                    yield running.pop(future), outcome
+        for key in running.values():
+            if len(running) == 1:
+                yield key, UnreadableClipError("", _KILLED)
+            else:
+                yield from run_each(open_pool, {key: tasks[key]}, 1)
+
+
+def _outcome(future: Future[Result]) -> Result | ClipError:
+    error = future.exception()
+    if type(error).__name__ == "KilledWorker":  # Dask has tried it on several workers
+        return UnreadableClipError("", _KILLED)
+    return error if isinstance(error, ClipError) else future.result()
+
+
+@contextmanager
+def local_threads(jobs: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
+    import loky
+
+    limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
+    pool = loky.ProcessPoolExecutor(jobs, initializer=_obey, initargs=(os.getpid(),), env=limits)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ResourceError("--scheduler needs the extra: pip install '.[cluster]'") from error
+    try:
+        client = Client(address, timeout=_CONNECTION_TIMEOUT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ResourceError(f"no Dask scheduler answers at {address}") from error
+    with client:
+        if not client.nthreads():
+            log.warning("The cluster at %s has no workers yet; waiting for one", address)
+        try:
+            yield client.get_executor(pure=False)
+        except CancelledError as error:
+            raise ResourceError(f"the cluster at {address} failed; run again to go on") from error
+
+
+def _obey(parent: int) -> None:
+    """Leave Ctrl-C and warnings to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    logging.disable(logging.WARNING)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,96 @@
+"""From a clip to its tracks."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+
+import numpy as np
+
+from pml_face.errors import UnreadableClipError, UsageError, confined_to
+from pml_face.faces.detectors import DETECTORS, Detector
+from pml_face.faces.encoder import Encoder
+from pml_face.faces.track import Track, TrackBatch
+from pml_face.media import Clip, Frame, read_frames
+from pml_face.networks.device import Device
+from pml_face.settings import Extraction, not_one_of
+from pml_face.tracking.linking import Evidence, Linker
+from pml_face.tracking.observation import Observation
+from pml_face.tracking.observer import Observer
+from pml_face.tracking.segments import Segments
+
+
+@dataclass(frozen=True)
+class FaceFinder:
+    """Holds the networks, which load when the first clip needs them.
+
+    `given_detector` takes the place of the one that `settings` names.
+    """
+
+    settings: Extraction
+    encoder: Encoder
+    device: Device
+    cropped: bool = False
+    given_detector: Detector | None = None
+
+    @cached_property
+    def detector(self) -> Detector | None:
+        if self.cropped:
+            return None
+        return self.given_detector or make_detector(self.settings, self.device.single())
+
+    def fingerprints(self) -> dict[str, str]:
+        """A hash of each network's weights."""
+        digest = self.detector and self.detector.fingerprint()
+        return self.encoder.fingerprints() | ({self.settings.detector: digest} if digest else {})
+
+    def tracks(self, clip: Clip) -> Iterator[TrackBatch]:
+        """Stream a clip's tracks as they close. The last batch tells of any damage."""
+        return self.link(self.observe(clip))
+
+    def observe(self, clip: Clip, first: int = 0, stop: int | None = None) -> Iterator[Observation]:
+        """The costly part: the faces and features of the segments from `first` up to `stop`."""
+        segments, warnings = Segments(clip, self.settings.fps), list[str]()
+        observer = Observer(self.detector, self.encoder, self.device)
+        try:
+            with (
+                confined_to(clip.name),
+                closing(read_frames(segments.onward(first), segments.fps, warnings.append)) as read,
+            ):
+                frames = takewhile(lambda f: stop is None or segments.at(f.time) < stop, read)
+                for observation in observer.observe(frames, segments.at, clip.is_stills):
+                    observation.warnings += tuple(warnings)
+                    yield observation
+        except UnreadableClipError as error:
+            reason = "; ".join([error.reason, *warnings[:1]])
+            raise UnreadableClipError(clip.name, reason) from error
+
+    def follow(self, frames: Iterator[Frame]) -> Iterator[tuple[float, list[Track]]]:
+        """For live video: each frame's time, and the tracks that are open and convincing then."""
+        observer = Observer(self.detector, self.encoder, self.device)
+        linker = Linker(Evidence.of(self.encoder, self.detector))
+        observations = observer.observe_at_once(
+            frames, Segments(Clip(frames), self.settings.fps).at
+        )
+        for batch in linker.link(observations):
+            so_far = replace(batch, tracks=linker.open_tracks(), began=-math.inf)
+            yield batch.reached, so_far.convincing(is_stills=False)
+
+    def warm_up(self) -> None:
+        """Load the networks now."""
+        blank = np.zeros((160, 160, 3), np.uint8)
+        if self.detector:
+            self.detector.detect([blank])
+        self.encoder.encode([self.encoder.sample(blank, None)], in_video=True)
+
+    def link(self, observations: Iterable[Observation]) -> Iterator[TrackBatch]:
+        """The cheap part: a whole clip's observations, joined into tracks."""
+        return Linker(Evidence.of(self.encoder, self.detector)).link(observations)
+
+
+def make_detector(settings: Extraction, device: Device, weights: str | None = None) -> Detector:
+    if settings.detector not in DETECTORS:
+        raise UsageError(not_one_of("detector", settings.detector, list(DETECTORS)))
+    return DETECTORS[settings.detector](device, settings.min_face, weights)

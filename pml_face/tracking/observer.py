@@ -1,0 +1,271 @@
+"""The stages that need pixels. They overlap in time, and work on batches."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+
+from pml_face.arrays import Floats, Image
+from pml_face.faces import crops
+from pml_face.faces.clothes import describe_clothes
+from pml_face.faces.crops import Face
+from pml_face.faces.detectors.base import Detector, Follower
+from pml_face.faces.detectors.leaning import LeanFinder, refined
+from pml_face.faces.encoder import Encoder
+from pml_face.faces.glance import Glance
+from pml_face.faces.quality import face_quality
+from pml_face.faces.turns import levelled
+from pml_face.limits import MAX_FACES_PER_FRAME
+from pml_face.media import Frame
+from pml_face.networks.device import Device
+from pml_face.tracking.association import NEW, Associator
+from pml_face.tracking.observation import Observation, Sighting
+from pml_face.tracking.sampling import Reason, Sampler
+
+Item = TypeVar("Item")
+
+_FRAMES_IN_BATCH, _PIXELS_IN_BATCH = 10, 40_000_000
+_FACES_IN_BATCH = 4  # on a CPU, where more is no faster and shares the cores less evenly
+
+
+@dataclass(frozen=True)
+class _Detected:
+    """A frame's faces, with a template and a quality for each. A crop's one face is None."""
+
+    segment: int
+    frame: Frame
+    glance: Glance
+    faces: Sequence[Face | None]
+    templates: list[Floats]
+    qualities: list[float]
+    was_crowded: bool
+    #: The frame as the detector saw it.
+    lit: Frame
+
+    @classmethod
+    def of(
+        cls, segment: int, frame: Frame, lit: Frame, faces: Sequence[Face | None]
+    ) -> "_Detected":
+        best = sorted(faces, key=lambda face: -_score(face))[:MAX_FACES_PER_FRAME]
+        patches = [crops.patch(frame.image, face) for face in best]
+        templates = [crops.as_template(patch) for patch in patches]
+        qualities = list(map(partial(face_quality, frame.image), best, patches))
+        glance, was_crowded = Glance(frame.image), len(best) < len(faces)
+        return cls(segment, frame, glance, best, templates, qualities, was_crowded, lit)
+
+
+@dataclass(frozen=True)
+class Observer:
+    """Turns frames into observations. With no detector, each frame is one face crop."""
+
+    detector: Detector | None
+    encoder: Encoder
+    device: Device
+
+    def observe(
+        self, frames: Iterable[Frame], segment_at: Callable[[float], int], is_stills: bool
+    ) -> Iterator[Observation]:
+        """One observation for each frame, in order. Nothing carries over between segments."""
+        threads = self.device.workers
+        with ExitStack() as stack:
+            pool, in_turn = (ThreadPoolExecutor(count) for count in (threads, 1))
+            for each in (pool, in_turn):
+                stack.callback(each.shutdown, cancel_futures=True)
+
+            def detections() -> Iterator[Future[list[_Detected]]]:
+                for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
+                    follower = self.detector.follower() if self.detector else None
+                    detect = partial(self._detect, segment, follower)
+                    # A follower remembers, so its batches must run one after another.
+                    yield from (
+                        (in_turn if follower else pool).submit(detect, b) for b in _batches(own)
+                    )
+
+            upright = (future.result() for future in _ahead(detections(), threads))
+            detected = self._with_leaning(upright, is_stills)
+            for observations, embeddings in _ahead(
+                self._sample(detected, is_stills, pool), threads
+            ):
+                for embedding in embeddings:
+                    embedding.result()
+                yield from observations
+
+    def observe_at_once(
+        self, frames: Iterable[Frame], segment_at: Callable[[float], int]
+    ) -> Iterator[Observation]:
+        """The same for live video: each frame's observation comes before the next is asked for."""
+
+        def detections() -> Iterator[list[_Detected]]:
+            for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
+                follower = self.detector.follower() if self.detector else None
+                yield from (self._detect(segment, follower, [frame]) for frame in own)
+
+        with ThreadPoolExecutor(self.device.workers) as pool:
+            detected = self._with_leaning(detections(), is_stills=False)
+            for observations, embeddings in self._sample(detected, False, pool):
+                for embedding in embeddings:
+                    embedding.result()
+                yield from observations
+
+    def _detect(
+        self, segment: int, follower: Follower | None, frames: list[Frame]
+    ) -> list[_Detected]:
+        found: Sequence[Sequence[Face | None]]
+        if self.detector is None:
+            lit, found = frames, [[None]] * len(frames)
+        else:
+            lit = [replace(f, image=crops.brightened_frame(f.image)) for f in frames]
+            found = follower(lit) if follower else self.detector.detect([f.image for f in lit])
+        return [_Detected.of(segment, frame, lit[n], found[n]) for n, frame in enumerate(frames)]
+
+    def _with_leaning(
+        self, batches: Iterable[list[_Detected]], is_stills: bool
+    ) -> Iterator[list[_Detected]]:
+        """The batches, with the faces that are not upright as well."""
+        if self.detector is None:
+            yield from batches
+            return
+        for segment, own in groupby(batches, lambda batch: batch[0].segment):
+            finder = LeanFinder(self.detector, is_stills)
+            for batch in own:
+                upright = [list(filter(None, each.faces)) for each in batch]
+                found = finder([each.lit for each in batch], upright)
+                yield [
+                    each if faces is before else _Detected.of(segment, each.frame, each.lit, faces)
+                    for each, before, faces in zip(batch, upright, found, strict=True)
+                ]
+
+    def _sample(
+        self, batches: Iterable[list[_Detected]], is_stills: bool, pool: Executor
+    ) -> Iterator[tuple[list[Observation], list[Future[None]]]]:
+        """Each batch's observations, and the jobs that will fill in their features."""
+        size = self.device.batch_size(on_cpu=_FACES_IN_BATCH)
+        for _, own in groupby(batches, lambda batch: batch[0].segment):
+            tracklets = _Tracklets(self.detector.clear if self.detector else 0, is_stills)
+            for batch in own:
+                observations, chosen = [], []
+                for detected in batch:
+                    observation, indices = tracklets.update(detected)
+                    observations.append(observation)
+                    image = detected.frame.image
+                    chosen += [
+                        (observation.sightings[i], image, detected.faces[i]) for i in indices
+                    ]
+                parts = (chosen[first : first + size] for first in range(0, len(chosen), size))
+                yield observations, [pool.submit(self._embed, part, is_stills) for part in parts]
+
+    def _embed(self, chosen: list[tuple[Sighting, Image, Face | None]], is_stills: bool) -> None:
+        samples = []
+        for sighting, frame, rough in chosen:
+            placed = refined(self.detector, frame, rough) if rough and self.detector else None
+            image, face = levelled(frame, placed)
+            samples.append(self.encoder.sample(image, face))
+            sighting.points, sighting.thumbnail = (
+                _points(frame, placed),
+                crops.thumbnail(image, face),
+            )
+            sighting.clothes = describe_clothes(image, face)
+        features = self.encoder.encode(samples, in_video=not is_stills)
+        for (sighting, _, _), row in zip(chosen, features, strict=True):
+            sighting.features = row
+
+
+class _Tracklets:
+    """Association and sampling, through the frames of one segment."""
+
+    def __init__(self, clear: float, is_stills: bool) -> None:
+        self._clear, self._is_stills = clear, is_stills
+        self._associator = Associator()
+        self._samplers: list[Sampler] = []
+        self._previous: _Detected | None = None
+
+    def update(self, detected: _Detected) -> tuple[Observation, list[int]]:
+        """The frame's observation, and which of its faces to embed."""
+        frame, previous, self._previous = detected.frame, self._previous, detected
+        is_crop = any(face is None for face in detected.faces)
+        points = np.array([_points(frame.image, face) for face in detected.faces]).reshape(-1, 7, 2)
+        follows, starts_shot, camera = [0 if previous else NEW], False, None
+        across_cut: list[Sampler] = []
+        if previous and not is_crop:
+            is_abrupt = previous.frame.cut_at is not None
+            starts_shot = detected.glance.is_cut_from(previous.glance, is_abrupt)
+            if not (is_abrupt or starts_shot):
+                camera = detected.glance.shift_from(previous.glance)
+            elif not starts_shot:
+                across_cut = self._samplers
+        if not is_crop:
+            follows = self._associator.update(points[:, :2].reshape(-1, 4), camera).tolist()
+        self._samplers = [
+            Sampler.for_new_face(template, across_cut) if each == NEW else self._samplers[each]
+            for each, template in zip(follows, detected.templates, strict=True)
+        ]
+
+        sightings, chosen = [], []
+        for index, face in enumerate(detected.faces):
+            is_clear = _score(face) >= self._clear
+            reason = self._samplers[index].choose(detected.templates[index], is_clear)
+            if reason and self._is_stills:  # the next photo may be anybody's, however alike
+                reason = Reason.DOUBT
+            is_doubtful = follows[index] == NEW if is_crop else reason is Reason.DOUBT
+            quality = detected.qualities[index]
+            sightings.append(
+                Sighting(points[index], _score(face), quality, follows[index], is_doubtful)
+            )
+            if reason:
+                chosen.append(index)
+        size = frame.image.shape[1], frame.image.shape[0]
+        shown_until = frame.until if frame.cut_at is None else frame.cut_at
+        warnings = (_CROWD_WARNING.format(MAX_FACES_PER_FRAME),) if detected.was_crowded else ()
+        observation = Observation(
+            frame.time,
+            frame.until,
+            shown_until,
+            size,
+            starts_shot,
+            frame.is_last,
+            sightings,
+            warnings,
+            ends_with_cut=frame.cut_at is not None,
+        )
+        return observation, chosen
+
+
+_CROWD_WARNING = "a frame has over {0} faces, so only the {0} clearest were kept"
+
+
+def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    batch: list[Frame] = []
+    for frame in frames:
+        batch.append(frame)
+        pixels = sum(each.image.size // 3 for each in batch)
+        if len(batch) == _FRAMES_IN_BATCH or pixels + frame.image.size // 3 > _PIXELS_IN_BATCH:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """The items, drawn `count` early, so that the work that drawing starts is under way."""
+    drawn: deque[Item] = deque()
+    for item in items:
+        drawn.append(item)
+        if len(drawn) > count:
+            yield drawn.popleft()
+    yield from drawn
+
+
+def _score(face: Face | None) -> float:
+    return 1.0 if face is None else face.confidence
+
+
+def _points(image: Image, face: Face | None) -> Floats:
+    if face is None:
+        return np.array([(0, 0), image.shape[1::-1], *[(np.nan, np.nan)] * 5], np.float32)
+    return np.vstack([face.box.reshape(2, 2), face.landmarks], dtype=np.float32)

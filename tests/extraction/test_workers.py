@@ -1,0 +1,117 @@
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+from distributed import Client
+
+from pml_face.datasets import load_dataset
+from pml_face.extraction import workers
+from pml_face.extraction.export import extract
+from pml_face.media.video import Video
+from pml_face.networks.device import usable_cores
+from tests.support.commands import wait_until
+from tests.support.videos import ANN
+
+
+def assert_same(found, wanted):
+    assert [each.clip.name for each in found.examples] == [e.clip.name for e in wanted.examples]
+    for a, b in zip(found.examples, wanted.examples, strict=True):
+        np.testing.assert_allclose(a.clip.features, b.clip.features, atol=1e-5)
+
+
+def test_jobs_give_the_same_features_and_name_a_bad_clip(demo, demo_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bad.mp4").write_text("not a video")
+    entries = load_dataset({"bad": ["bad.mp4"]}) + load_dataset(demo.people)
+    parallel = extract(entries, embedder="hog", jobs=2, cache=False)
+    assert_same(parallel, extract(entries, embedder="hog", jobs=1))
+    assert [error.clip for error in parallel.skipped] == ["bad.mp4"]
+
+
+@pytest.fixture
+def cluster(tmp_path, demo_model):
+    """A real scheduler and two worker processes, on loopback."""
+    contact = tmp_path / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--port", "0"]]
+    commands += [["worker", "--nthreads", "1", "--no-nanny", "--name", name] for name in "ab"]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *command, *common, "--scheduler-file", contact]
+        )
+        for command in commands
+    ]
+    try:
+        address = json.loads(wait_until(lambda: contact.exists() and contact.read_text()))[
+            "address"
+        ]
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, processes[1]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_loses_nothing_when_a_worker_is_killed(cluster, demo, cli, demo_model):
+    client, doomed = cluster
+    address, entries = client.scheduler.address, load_dataset(demo.people) * 3
+    with ThreadPoolExecutor(1) as background:
+        run = background.submit(extract, entries, embedder="hog", scheduler=address, cache=False)
+        wait_until(lambda: all(client.processing().values()))
+        doomed.kill()
+        assert not run.done()
+        assert_same(run.result(120), extract(entries, embedder="hog"))
+    assert len(client.nthreads()) == 1
+
+    spread = cli(
+        "scan", demo_model, demo.scene, "--json", "--scheduler", address, "--no-cache"
+    ).json
+    local = cli("scan", demo_model, demo.scene, "--json").json
+    assert [(i["person"], i["start"]) for i in spread] == [(i["person"], i["start"]) for i in local]
+
+
+def test_a_finished_clip_is_cached_without_waiting_its_turn(demo, empty_cache, monkeypatch):
+    def slow_first(recipe, fingerprints, threads, clip, first, stop):
+        if clip.path == demo.scene:
+            wait_until(lambda: list(empty_cache.glob("*/*.zip")))
+        return workers.observe_here(recipe.finder(), clip, first, stop)
+
+    monkeypatch.setattr(workers, "observe_elsewhere", slow_first)
+    monkeypatch.setattr(workers, "local_processes", lambda jobs, _: ThreadPoolExecutor(jobs))
+    assert extract({"a": [demo.scene, demo.probe]}, embedder="hog", jobs=2).extracted == 2
+    assert len(list(empty_cache.glob("*/*.zip"))) == 2
+
+
+def test_a_task_that_kills_its_process_stops_no_other():
+    tasks = {number: partial(abs, -number) for number in range(6)} | {2: partial(os._exit, 1)}
+    outcomes = dict(workers.run_each(partial(workers.local_processes, 2, 1), tasks, at_once=3))
+    assert "died" in outcomes.pop(2).reason
+    assert outcomes == {number: number for number in (0, 1, 3, 4, 5)}
+
+
+@pytest.mark.parametrize("fault", [MemoryError(), RuntimeError("odd"), OSError(5, "I/O error")])
+@pytest.mark.parametrize("command", ["classify", "scan"])
+def test_whatever_goes_wrong_with_one_clip_stops_no_other(
+    cli, demo_model, demo, monkeypatch, command, fault
+):
+    def upright(video, frame, plain=Video.upright):
+        if frame.width > frame.height:
+            raise fault
+        return plain(video, frame)
+
+    monkeypatch.setattr(Video, "upright", upright)
+    outcome = cli(command, demo_model, demo.scene, demo.probe, "--json", "--no-cache")
+    assert outcome.fails(1, "meeting.mp4")
+    assert outcome.json[-1]["person"] == ANN
+
+
+def test_a_containers_quota_limits_the_cores(monkeypatch):
+    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda cores: 1)
+    assert usable_cores() == 1
