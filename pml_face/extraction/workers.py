@@ -70,7 +70,7 @@ class Recipe:
         else:
             detector = make_detector(settings, shared, weights.get(settings.detector))
             detector.is_exacting = not encoder.knows_faces
-        return FaceFinder(settings, encoder, device, self.cropped, detector)
+        return FaceFinder(settings, encoder, device, None if self.cropped else detector)
 
 
 def _given(settings: Extraction, stage: str, reading: Reading | None) -> object:

@@ -49,7 +49,7 @@ class Encoder:
         width = image.shape[1] if face is None else float(boxes.sizes(face.box)[0])
         return Sample(tuple(each.crop(image, face) for each in self.embedders.values()), width)
 
-    def encode(self, samples: Sequence[Sample], in_video: bool = False) -> Features:
+    def encode(self, samples: Sequence[Sample], in_video: bool) -> Features:
         """One row for each sample. In video, another frame is worth more than a mirror image."""
         parts = []
         for index, embedder in enumerate(self.embedders.values()):

@@ -67,5 +67,5 @@ class ModelInfo:
     false_alarm: float
     false_alarm_measured: bool
     threshold_basis: str
-    cropped: bool = False
-    views: int = 0
+    cropped: bool
+    views: int

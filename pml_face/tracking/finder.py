@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
@@ -24,31 +23,17 @@ from pml_face.tracking.segments import Segments
 
 @dataclass(frozen=True)
 class FaceFinder:
-    """Holds the networks, which load when the first clip needs them.
-
-    `given_detector` takes the place of the one that `settings` names.
-    """
+    """Holds the networks, which load when the first clip needs them. Face crops take no `detector`."""
 
     settings: Extraction
     encoder: Encoder
     device: Device
-    cropped: bool = False
-    given_detector: Detector | None = None
-
-    @cached_property
-    def detector(self) -> Detector | None:
-        if self.cropped:
-            return None
-        return self.given_detector or make_detector(self.settings, self.device.single())
+    detector: Detector | None
 
     def fingerprints(self) -> dict[str, str]:
         """A hash of each network's weights."""
         digest = self.detector and self.detector.fingerprint()
         return self.encoder.fingerprints() | ({self.settings.detector: digest} if digest else {})
-
-    def tracks(self, clip: Clip) -> Iterator[TrackBatch]:
-        """Stream a clip's tracks as they close. The last batch tells of any damage."""
-        return self.link(self.observe(clip))
 
     def observe(self, clip: Clip, first: int = 0, stop: int | None = None) -> Iterator[Observation]:
         """The costly part: the faces and features of the segments from `first` up to `stop`."""

@@ -22,6 +22,11 @@ from tests.support.videos import (
 ONE = (8,)
 
 
+def batches_of(recognizer, clip):
+    finder = recognizer.extractor.finder
+    return finder.link(finder.observe(clip))
+
+
 @pytest.fixture
 def recognizer(detector_model):
     return Recognizer(detector_model)
@@ -30,7 +35,7 @@ def recognizer(detector_model):
 @pytest.fixture
 def spans(recognizer, tmp_path):
     def find(frames):
-        batches = recognizer.extractor.finder.tracks(Clip(encode(tmp_path / "v.mp4", list(frames))))
+        batches = batches_of(recognizer, Clip(encode(tmp_path / "v.mp4", list(frames))))
         tracks = [track for batch in batches for track in batch.convincing(is_stills=False)]
         return sorted((round(track.start, 1), round(track.end, 1)) for track in tracks)
 
@@ -91,7 +96,7 @@ def test_a_cut_in_a_split_screen_restarts_the_sampling_of_the_new_face_alone(rec
     for frame in frames[40:]:
         frame[:, 160:][frame[:, 160:] == 48] = 140
     video = Clip(encode(tmp_path / "v.mp4", frames))
-    batches = recognizer.extractor.finder.tracks(video)
+    batches = batches_of(recognizer, video)
     stays, comes = sorted((t for b in batches for t in b.tracks), key=lambda track: track.start)
     assert (stays.start, stays.end, comes.start) == pytest.approx((0, 6, 4))
     assert stays.sample_times[stays.sample_times > 3.9][0] == pytest.approx(4)
@@ -105,7 +110,7 @@ def test_no_box_slides_to_another_person_in_a_pan(recognizer, tmp_path, pixels_a
     wide = np.hstack(row)
     lefts = range(0, wide.shape[1] - 360, pixels_a_frame)
     video = encode(tmp_path / "v.mp4", [wide[:, left : left + 360] for left in lefts])
-    tracks = [t for batch in recognizer.extractor.finder.tracks(Clip(video)) for t in batch.tracks]
+    tracks = [t for batch in batches_of(recognizer, Clip(video)) for t in batch.tracks]
     seats = [
         set((360 * t.boxes[:, ::2].mean(axis=1) + 10 * t.times * pixels_a_frame) // 120)
         for t in tracks
