@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 class OutputFlags:
     csv: Path | None = None
     """Write the intervals to this CSV file."""
+    boxes: Path | None = None
+    """Write the box of every sighting, named or not, to this CSV file."""
     subtitles: Path | None = None
     """Write WebVTT subtitles into this folder."""
     annotate: Path | None = None

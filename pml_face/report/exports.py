@@ -27,6 +27,18 @@ if TYPE_CHECKING:
 _SUBTITLES_HEADER = "WEBVTT - Who appears when, by pml-face\n"
 _GLIDING_REACH = 1.0  # face sizes
 _COLUMNS = ["video", "person", "start", "end", "distance", "nearest"]
+_BOX_COLUMNS = [
+    "video",
+    "track",
+    "person",
+    "confirmed",
+    "start",
+    "end",
+    "left",
+    "top",
+    "right",
+    "bottom",
+]
 
 
 def output_stems(videos: Sequence[PurePath]) -> list[str]:
@@ -71,6 +83,21 @@ def intervals_text(timelines: Iterable[Timeline]) -> str:
         row["distance"] = row["distance"] and round(row["distance"], 4)
     header = list(rows[0]) if rows else [*_COLUMNS, "seconds"]
     return table_text(header, (list(row.values()) for row in rows))
+
+
+def boxes_text(timelines: Iterable[Timeline]) -> str:
+    """A row for each sighting, by video and time. The timelines need `keep_boxes`."""
+
+    def rows(timeline: Timeline) -> list[list[Any]]:
+        found = [
+            [timeline.video, own.track, each.person, own.confirmed, *row]
+            for each in timeline.intervals
+            for own in each.boxes
+            for row in own.rows.round(4).tolist()
+        ]
+        return sorted(found, key=lambda row: row[_BOX_COLUMNS.index("start")])
+
+    return table_text(_BOX_COLUMNS, (row for each in timelines for row in rows(each)))
 
 
 def subtitles_text(timeline: Timeline) -> str:

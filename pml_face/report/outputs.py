@@ -30,6 +30,7 @@ Place = str | os.PathLike[str] | None
 
 _FILES = {
     "csv": OutputKind("a table of intervals"),
+    "boxes": OutputKind("a table of boxes"),
     "report": SCAN_REPORT,
     "otio": OutputKind("a timeline"),
 }
@@ -60,15 +61,16 @@ class _Job:
 
 
 class Outputs:
-    """Where to write what. `csv`, `report` and `otio` are files, and the others are folders.
+    """Where to write what. `csv`, `boxes`, `report` and `otio` are files, and the rest folders.
 
-    `font` is for the names in annotated copies, whose timelines need `keep_boxes`.
+    `font` is for the names in annotated copies. Those and `boxes` need timelines with `keep_boxes`.
     """
 
     def __init__(
         self,
         *,
         csv: Place = None,
+        boxes: Place = None,
         report: Place = None,
         otio: Place = None,
         subtitles: Place = None,
@@ -79,7 +81,7 @@ class Outputs:
         font: Place = None,
     ) -> None:
         self.font = Path(font) if font else None
-        self._files = _given(csv=csv, report=report, otio=otio)
+        self._files = _given(csv=csv, boxes=boxes, report=report, otio=otio)
         self._folders = _given(
             subtitles=subtitles, edl=edl, elan=elan, annotate=annotate, cuts=cuts
         )
@@ -98,7 +100,7 @@ class Outputs:
 
     @property
     def needs_boxes(self) -> bool:
-        return "annotate" in self._folders
+        return "annotate" in self._folders or "boxes" in self._files
 
     @property
     def has_cuts(self) -> bool:
@@ -185,6 +187,7 @@ class Outputs:
     def _jobs(self, timelines: Sequence[Timeline], among: Sequence[str]) -> Iterator[_Job]:
         texts: dict[str, Callable[[Target], str]] = {
             "csv": lambda _: exports.intervals_text(timelines),
+            "boxes": lambda _: exports.boxes_text(timelines),
             "report": lambda _: scan_report(timelines, self._files["report"]),
             "otio": lambda _: editors.otio_text(timelines),
         }

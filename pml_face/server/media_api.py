@@ -21,10 +21,10 @@ from pml_face.server.downloads import download, gives
 
 VideoId = Annotated[str, InPath(examples=["v1"])]
 Seconds = Annotated[float, Query(ge=0, le=10**7)]
-Form = Literal["csv", "report", "otio", "subtitles", "edl", "elan", "cuts"]
+Form = Literal["csv", "boxes", "report", "otio", "subtitles", "edl", "elan", "cuts"]
 
 PART_SECONDS, _PART_HEIGHT = 6, 720
-_FILES = {"csv": ".csv", "report": ".html", "otio": ".otio"}
+_FILES = {"csv": ".csv", "boxes": "-boxes.csv", "report": ".html", "otio": ".otio"}
 
 
 def media_routes(archive: Archive) -> APIRouter:
@@ -72,8 +72,9 @@ def media_routes(archive: Archive) -> APIRouter:
     @routes.get("/export", **gives("application/octet-stream"))
     def export(form: Form, person: str | None = None) -> Response:
         """Who appears when. The forms that have a file for each video come as a zip file."""
-        timelines, videos = list(archive.timelines(person=person)), archive.videos()
-        pack = partial(Outputs(**{form: form}).pack, timelines, [each.path for each in videos])
+        outputs = Outputs(**{form: form})
+        timelines = list(archive.timelines(person=person, keep_boxes=outputs.needs_boxes))
+        pack = partial(outputs.pack, timelines, [each.path for each in archive.videos()])
         return download((person or archive.path.stem) + _FILES.get(form, f"-{form}.zip"), pack)
 
     return routes

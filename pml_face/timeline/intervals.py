@@ -14,12 +14,20 @@ Span: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True)
+class Boxes:
+    """One track's sightings: a row (time, until, left, top, right, bottom) for each frame."""
+
+    track: str
+    confirmed: bool
+    rows: Floats
+
+
+@dataclass(frozen=True)
 class Interval:
     """One person on screen, in seconds from the first frame. `person` is None for a stranger.
 
     `distance` is to the `nearest` enrolled person, by the interval's best evidence, and infinite
-    in an archive that knows nobody. `sightings` is filled on request, with one row (time, until,
-    left, top, right, bottom) for each sampled frame.
+    in an archive that knows nobody. `boxes` is filled on request.
     """
 
     video: str
@@ -28,12 +36,17 @@ class Interval:
     end: float
     distance: float
     thumbnail: bytes = field(default=b"", repr=False, compare=False)
-    sightings: Floats | None = field(default=None, repr=False, compare=False)
+    boxes: tuple[Boxes, ...] = field(default=(), repr=False, compare=False)
     nearest: str | None = None
     #: In an archive, whether the user has labelled all its tracks.
     confirmed: bool | None = None
     #: The gaps that were bridged, each from its start to its end.
     gaps: tuple[Span, ...] = field(default=(), repr=False)
+
+    @property
+    def sightings(self) -> Floats | None:
+        """The rows of all its `boxes`."""
+        return np.vstack([each.rows for each in self.boxes]) if self.boxes else None
 
     @property
     def spans(self) -> list[Span]:
@@ -71,7 +84,7 @@ class _Presence:
         self.nearest, self.quality = named.nearest, named.track.quality
         self.confirmed, self.spans = named.is_confirmed, [(self.start, self.end)]
         self.appearance = named.track.appearance * len(named.track.times)
-        self.sightings = [_sightings(named)] if keep_boxes else []
+        self.boxes = [_boxes(named)] if keep_boxes else []
 
     def absorb(self, other: "_Presence") -> None:
         self.start, self.end = min(self.start, other.start), max(self.end, other.end)
@@ -81,7 +94,7 @@ class _Presence:
             self.quality, self.thumbnail = other.quality, other.thumbnail
         self.confirmed = self.confirmed and other.confirmed
         self.appearance = self.appearance + other.appearance
-        self.sightings += other.sightings
+        self.boxes += other.boxes
         self.spans = _joined(self.spans + other.spans)
 
 
@@ -112,7 +125,7 @@ class IntervalBuilder:
                 round(each.end, 3),
                 each.distance,
                 each.thumbnail,
-                np.vstack(each.sightings) if each.sightings else None,
+                tuple(each.boxes),
                 each.nearest,
                 each.confirmed,
                 tuple((round(a[1], 3), round(b[0], 3)) for a, b in pairwise(each.spans)),
@@ -126,6 +139,7 @@ class IntervalBuilder:
         return a.person is not None or (gap > -1e-6 and cosine >= self._same_person)
 
 
-def _sightings(named: NamedTrack) -> Floats:
+def _boxes(named: NamedTrack) -> Boxes:
     track = named.track
-    return np.column_stack([track.times, track.shown_until, track.boxes])
+    rows = np.column_stack([track.times, track.shown_until, track.boxes])
+    return Boxes(f"t{track.id}", bool(named.is_confirmed), rows)

@@ -70,7 +70,7 @@ def scan_videos(
     person : str, optional
         Keep only this person's intervals.
     keep_boxes : bool
-        Fill each interval's `sightings`, which an annotated copy needs.
+        Fill each interval's `boxes`, which an annotated copy and a table of boxes need.
     closed_set : bool
         Always name the nearest person, however far.
     """

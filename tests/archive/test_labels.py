@@ -1,6 +1,8 @@
+import csv
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pml_face import Archive, Clip, PmlFaceError, Recognizer
@@ -159,6 +161,25 @@ def test_export_gives_the_rows_of_scan_and_a_model(cli, archive, demo, tmp_path)
     assert only.json == [row for row in rows if row["person"] == "Bob"]
     assert Recognizer.load(tmp_path / "b.pml").people == ["Bob"]
     assert Recognizer.load(tmp_path / "m.pml").classify(demo.probe).person == "Ann"
+
+
+@pytest.mark.parametrize("command", ["scan", "export"])
+def test_boxes_has_a_row_for_every_sighting(cli, archive, footage, tmp_path, command):
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.label("Bob", group_of(archive, BOB))
+    source = [archive.path, footage] if command == "scan" else [archive.path]
+    assert cli(command, *source, "--boxes", tmp_path / "boxes.csv").status == 0
+    with (tmp_path / "boxes.csv").open(encoding="utf-8-sig") as file:
+        rows = [row for row in csv.DictReader(file) if row["video"].endswith("meeting.mp4")]
+    stored = archive.boxes(track_in(archive, "meeting").video_id, 0, 99)
+    numbers = np.array([list(row.values())[4:] for row in rows], float)
+    assert list(rows[0])[4:] == ["start", "end", "left", "top", "right", "bottom"]
+    assert np.sort(numbers, axis=0) == pytest.approx(
+        np.sort(np.vstack([*stored.values()]), axis=0), abs=1e-3
+    )
+    assert len({row["track"] for row in rows}) == len(stored)
+    said = {(row["person"], row["confirmed"]) for row in rows}
+    assert said == {("Ann", "False"), ("Bob", str(command == "export")), ("", "False")}
 
 
 def test_people_and_the_rows_of_export_give_the_same_time(cli, archive, footage):

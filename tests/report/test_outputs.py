@@ -20,6 +20,7 @@ EVALUATE = "evaluate set --splits 1 --methods mean"
 OUTPUTS = {
     "train set --method mean --out out": "out",
     "scan m.pml new.mp4 --csv out": "out",
+    "scan m.pml new.mp4 --boxes out": "out",
     "scan m.pml new.mp4 --report out": "out",
     "scan m.pml new.mp4 --subtitles .": "new.vtt",
     "scan m.pml new.mp4 --annotate .": "new.annotated.mp4",
