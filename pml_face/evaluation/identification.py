@@ -17,8 +17,8 @@ from pml_face.evaluation.trial import Trial
 from pml_face.extraction import Example
 from pml_face.names import listing
 from pml_face.recognizer import Recognizer
-from pml_face.recognizer.fitting import fit_gallery, labelled
-from pml_face.recognizer.model import Gallery, Member
+from pml_face.recognizer.fitting import fit_gallery
+from pml_face.recognizer.model import Gallery, Member, Model
 from pml_face.settings import Protocol
 
 Costs = tuple[tuple[float, ...], ...]
@@ -105,9 +105,7 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
     model, probes = recognizer.model, list(filter(splitting.is_probe, examples))
     study.protocol |= {"kind": "model", "splits": 1}
     _describe(study, [(model.gallery, probes)])
-    trials = [
-        Trial.run(probes, model.gallery.names, model.index, model.training, model.fit.thresholds)
-    ]
+    trials = [Trial.of_model(probes, recognizer)]
     results = {"model": summarise(trials, study.settings.seed)}
     return Evaluation(
         study.protocol, results, {"model": trials}, {"model": model.fit.costs}, model.gallery
@@ -122,8 +120,9 @@ def _fit_and_test(
         lesson, data = study.learn(method, gallery)
         return Trial.run(probes, gallery.names, data.index(lesson.matcher), training), lesson.costs
     fit, _ = fit_gallery(training, gallery, study.source, study.estimators.get(method))
-    index = labelled(gallery, training).index(fit.matcher)
-    return Trial.run(probes, gallery.names, index, training, fit.thresholds), fit.costs
+    return Trial.of_model(
+        probes, Recognizer(Model(study.source, training, gallery, fit))
+    ), fit.costs
 
 
 def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:

@@ -47,7 +47,10 @@ class Study:
         estimators = {name: each for name, each in own.items() if not isinstance(each, str)}
         settings = Settings.resolve(config, **options)
         if model is not None and not isinstance(model, Recognizer):
-            model = Recognizer.load(model, **dict(settings.part(Reading)))
+            rate = settings.false_alarm if "false_alarm" in settings.model_fields_set else None
+            model = Recognizer.load(model, false_alarm=rate, **dict(settings.part(Reading)))
+        elif model is not None and options.get("false_alarm") is not None:
+            raise UsageError("give false_alarm to Recognizer.load, or pass the model's path")
         typed = {key for key in ("method", "methods") if options.get(key)}
         is_single = (typed or settings.model_fields_set & {"method", "methods"}) == {"method"}
         names = [settings.method] if is_single else settings.methods

@@ -9,7 +9,8 @@ import numpy as np
 from pml_face.arrays import Floats, Integers, Mask
 from pml_face.extraction import Example
 from pml_face.matching import Index
-from pml_face.recognizer.deciding import Probe, Rule, decide
+from pml_face.recognizer import Recognizer
+from pml_face.recognizer.deciding import Probe
 from pml_face.settings import Training
 
 
@@ -32,19 +33,25 @@ class Trial:
         people: Sequence[str],
         index: Index,
         training: Training | None = None,
-        rule: Rule | None = None,
     ) -> "Trial":
-        """Probes are compared as a model that was made by `training` would compare them."""
+        """With no threshold. Frames are weighed as a model made by `training` would weigh them."""
         has_face = np.array([probe.is_usable for probe in probes])
         weigh = training is not None and training.weighs_frames
-        usable = [Probe.of([probe.clip], weigh) for probe in probes if probe.is_usable]
-        distances, limits = np.full((len(probes), len(people)), np.inf), np.zeros(len(probes))
-        if rule and training and usable:
-            found = decide(index, rule, usable, training.false_alarm)
+        usable = [Probe.of([probe.clip], weigh).features for probe in probes if probe.is_usable]
+        distances = np.full((len(probes), len(people)), np.inf)
+        distances[has_face] = index.distances(usable)
+        return cls(probes, people, distances)
+
+    @classmethod
+    def of_model(cls, probes: Sequence[Example], recognizer: Recognizer) -> "Trial":
+        """Just as it would classify them, with any threshold or rate that it was loaded with."""
+        has_face = np.array([probe.is_usable for probe in probes])
+        distances = np.full((len(probes), len(recognizer.people)), np.inf)
+        limits = np.zeros(len(probes))
+        if usable := [[probe.clip] for probe in probes if probe.is_usable]:
+            found = recognizer.decide(usable, top=None)
             distances[has_face], limits[has_face] = found.distances, found.limits
-        else:
-            distances[has_face] = index.distances([probe.features for probe in usable])
-        return cls(probes, people, distances, limits if rule else None)
+        return cls(probes, recognizer.people, distances, limits)
 
     @cached_property
     def truth(self) -> Integers:

@@ -21,8 +21,8 @@ from pml_face.evaluation.study import ModelLike, Study
 from pml_face.extraction import Example
 from pml_face.files.table import Row, fill_table, read_table
 from pml_face.matching import Matcher
-from pml_face.recognizer.model import Gallery, Member, Model
-from pml_face.recognizer.pairs import verify_pair
+from pml_face.recognizer import Recognizer
+from pml_face.recognizer.model import Gallery, Member
 from pml_face.recognizer.threshold import pair_distance
 
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -100,7 +100,7 @@ def evaluate_pairs(
     outcomes = {name: judge.by_folds(name, in_fold) for name in study.methods}
     if study.model:
         trained = study.model.model
-        outcomes["model"] = judge.by_model(trained)
+        outcomes["model"] = judge.by_model(study.model)
         tested = judge.keys(_content, np.ones(len(listed), bool))
         if seen := tested & {member.clip.identity for member in trained.gallery.members}:
             study.note(f"Clips that are in the model's gallery flatter the figures ({len(seen)})")
@@ -171,13 +171,13 @@ class _Judge:
     examples: Sequence[Example]
     pairs: Sequence[Pair]
 
-    def by_model(self, model: Model) -> tuple[Floats, Floats]:
+    def by_model(self, recognizer: Recognizer) -> tuple[Floats, Floats]:
         """Each pair's distance and threshold, as `verify` would have them."""
         found = np.tile([np.inf, 0], (len(self.pairs), 1))
         for row, pair in zip(found, self.pairs, strict=True):
             a, b = self.examples[pair.first], self.examples[pair.second]
             if a.is_usable and b.is_usable:
-                verdict = verify_pair(model, a.clip, b.clip, model.training.false_alarm)
+                verdict = recognizer.compare(a.clip, b.clip)
                 row[:] = verdict.distance, verdict.threshold
         return found[:, 0], found[:, 1]
 

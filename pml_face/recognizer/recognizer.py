@@ -219,6 +219,10 @@ class Recognizer:
         """Whether two clips show one person, who need not be enrolled."""
         one, other = self._read_all([Clip.of(first), Clip.of(second)])
         warn_of_others([one, other], WITH_FLAGS)
+        return self.compare(one, other)
+
+    def compare(self, one: ClipFeatures, other: ClipFeatures) -> Verification:
+        """The same for clips that have been read."""
         return verify_pair(self.model, one, other, self._false_alarm, self._overrides.threshold)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> int:

@@ -23,7 +23,7 @@ from pml_face.tracking.segments import Segments
 
 @dataclass(frozen=True)
 class FaceFinder:
-    """Holds the networks, which load when the first clip needs them. Face crops take no `detector`."""
+    """Holds the networks, which load at their first use. Face crops take no `detector`."""
 
     settings: Extraction
     encoder: Encoder

@@ -173,3 +173,17 @@ def test_embedders_are_compared_with_a_paired_interval(cli, demo):
     flags = ["--embedders", "hog,pixels", "--methods", "mean", "--gallery-clips", 1, "--json"]
     (difference,) = cli("evaluate", demo.people, *flags).json["differences"]
     assert (difference["first"], difference["second"]) == ("hog", "pixels")
+
+
+@pytest.mark.parametrize("strict", [{"threshold": 1e-6}, {"false_alarm": 1e-300}])
+def test_a_model_is_evaluated_as_it_would_classify(tmp_path, strict):
+    people = synthetic(nuisance=0.1)
+    Recognizer.train(first(people, 3)).save(path := tmp_path / "m.pml")
+    probes = {name: own[3:] for name, own in people.items()}
+
+    def named(model, **options):
+        return evaluate(probes, model=model, **options).methods["model"].at_threshold.known_named
+
+    recognizer = Recognizer.load(path, **strict)
+    assert {recognizer.classify(own[0]).status for own in probes.values()} == {"unknown"}
+    assert (named(path), named(recognizer), named(path, false_alarm=1e-300)) == (1, 0, 0)
