@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from pipelines.archive_footage import Sitcom, finding, labelling
-from pipelines.ground_truth import followed_share, read_listed, score_intervals
+from pipelines.ground_truth import followed_share, read_listed, score_clusters, score_intervals
 from pml_face import Archive, Recognizer
+from pml_face.datasets import load_dataset
 from pml_face.evaluation import evaluate
 from pml_face.extraction.export import extract
 from pml_face.media.footage import find_videos
@@ -126,10 +127,15 @@ def test_learning_lifts_raw_pixels(data):
     assert results["auto"].rank1 >= results["pml"].rank1 >= max(0.87, results["pm"].rank1 + 0.3)
 
 
-@pytest.mark.parametrize(("name", "least"), [("dark", 0.73), ("jumping", 0.11)])
-def test_a_moving_face_is_followed(data, networks, name, least):
+def floor(networks, edgeface, facenet):
+    """Each is just under the figure that the docs publish for that network."""
+    return edgeface if "embedder" in networks else facenet
+
+
+@pytest.mark.parametrize(("name", "floors"), [("dark", (0.89, 0.78)), ("jumping", (0.6, 0.42))])
+def test_a_moving_face_is_followed(data, networks, name, floors):
     tracks = track(data / f"moving/{name}.mp4", **networks)
-    assert followed_share(tracks, data / f"moving/{name}.mp4") >= least
+    assert followed_share(tracks, data / f"moving/{name}.mp4") >= floor(networks, *floors)
 
 
 def test_the_sitcoms_people_are_named_from_photos_and_nobody_else_is(data, networks):
@@ -137,10 +143,29 @@ def test_the_sitcoms_people_are_named_from_photos_and_nobody_else_is(data, netwo
     (timeline,) = scan_videos(recognizer, [data / "sitcom/scene.mp4"], 0, keep_boxes=True)
     listed = read_listed(data / "sitcom/faces.csv")
     shares = score_intervals(timeline.intervals, listed, recognizer.people)
-    assert shares.named_rightly >= (0.75 if "embedder" in networks else 0.4)
-    assert shares.named_wrongly <= 0.02
+    assert shares.named_rightly >= floor(networks, 0.79, 0.49)
+    assert shares.named_wrongly <= 0.005
     talks = scan_videos(recognizer, [data / "talks"])
     assert sum(any(each.person for each in talk.intervals) for talk in talks) <= 1
+
+
+def test_a_person_who_is_left_out_gets_nobody_elses_name(data, edgeface):
+    photos, listed = load_dataset(data / "sitcom/enrol"), read_listed(data / "sitcom/faces.csv")
+    for person in {each.person for each in photos}:
+        recognizer = Recognizer.train(
+            [each for each in photos if each.person != person], **edgeface
+        )
+        (timeline,) = scan_videos(recognizer, [data / "sitcom/scene.mp4"], 0, keep_boxes=True)
+        assert (
+            score_intervals(timeline.intervals, listed, recognizer.people).strangers_named <= 0.01
+        )
+
+
+def test_the_sitcoms_clusters_are_pure(data, networks):
+    found = cluster([data / "sitcom/scene.mp4"], **networks).appearances
+    precision, recall = score_clusters(found, read_listed(data / "sitcom/faces.csv"))
+    assert precision >= floor(networks, 0.97, 0.94)
+    assert recall >= floor(networks, 0.69, 0.44)
 
 
 def test_an_archive_finds_the_sitcoms_people_from_one_photo_each(data, edgeface, tmp_path):
@@ -148,10 +173,11 @@ def test_an_archive_finds_the_sitcoms_people_from_one_photo_each(data, edgeface,
     archive.index([data / "sitcom/scene.mp4", data / "talks"])
     sitcom = Sitcom(archive, data)
     found = finding(archive, sitcom, data, range(1, 2))
-    assert float(found["Their time matched"]) >= 60
+    assert float(found["Their time matched"]) >= 69
     assert found["Searches that matched a talk"] == 0
     after_ten = next(row for row in labelling(archive, sitcom) if row["Groups labelled"] == 10)
-    assert float(after_ten["Named rightly"]) >= 80
+    assert float(after_ten["Named rightly"]) >= 90
+    assert float(after_ten["Named wrongly"]) <= 3
 
 
 def test_clips_as_people_really_have_them(grid, data):
