@@ -33,6 +33,16 @@ def test_a_format_1_archive_opens_whole(format_1):
     assert [archive.undo().summary for _ in wanted["changes"]] == wanted["changes"][::-1]
 
 
+def test_a_format_2_archive_opens_whole(tmp_path):
+    archive = Archive(shutil.copy(FIXTURES / "format-2.pmla", tmp_path))
+    wanted = json.loads((FIXTURES / "format-2.pmla.json").read_text())
+    assert json.loads(json.dumps(state_of(archive))) == wanted["tracks"]
+    assert archive.recognizer().classify(frames_of(ANN, 0.2)).person == "Ann"
+    assert archive.info().ignored == 1
+    assert sql(archive.path, "SELECT made NOT NULL FROM marks ORDER BY 1") == [(0,), (1,)]
+    assert [archive.undo().summary for _ in wanted["changes"]] == wanted["changes"][::-1]
+
+
 def test_a_migration_is_all_or_nothing(format_1, monkeypatch):
     before, added = state_of(Archive(format_1)), "ALTER TABLE videos ADD note TEXT;\n"
     released = schema.MIGRATIONS
