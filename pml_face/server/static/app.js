@@ -68,7 +68,7 @@ export function run(action) {
   return document.body.classList.contains("busy") ? queue : runInTurn(action);
 }
 
-const runInTurn = (action) => (queue = queue.then(() => perform(action)));
+export const runInTurn = (action) => (queue = queue.then(() => perform(action)));
 
 async function perform(action) {
   document.body.classList.add("busy");

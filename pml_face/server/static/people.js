@@ -1,6 +1,6 @@
 // The list of people, and one person's page.
 import { api, counted, element, home, save } from "./api.js";
-import { change, leaveFor, noticeOf, on, run, selected, showSelection } from "./app.js";
+import { change, leaveFor, noticeOf, on, runInTurn, selected, showSelection } from "./app.js";
 
 const owner = () => document.querySelector("#owner").dataset.person;
 
@@ -58,7 +58,7 @@ async function previewErasure(withTracks) {
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (target.name === "tracks") run(() => previewErasure(target.value));
+  if (target.name === "tracks") runInTurn(() => previewErasure(target.value));
 });
 
 // A click with Shift selects all the faces since the last click.
