@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from pml_face import progress
 from pml_face.archive import (
     copies,
     erasure,
@@ -23,7 +21,6 @@ from pml_face.archive import (
     labels,
     metric,
     people,
-    recordings,
     removing,
     search,
     setup,
@@ -41,16 +38,15 @@ from pml_face.archive.answers import (
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.connection import Connection, column
+from pml_face.archive.connection import Connection
 from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
-from pml_face.archive.videos import Locator, is_at
+from pml_face.archive.videos import clip_at
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
-from pml_face.errors import ArchiveError, DataError, NotFoundError, UsageError
+from pml_face.errors import ArchiveError, DataError, UsageError
 from pml_face.extraction import Example, Extractor
 from pml_face.extraction.examples import with_views
-from pml_face.files.storage import scratch_beside
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
@@ -60,7 +56,7 @@ from pml_face.recognizer.bystanders import WITH_FLAGS, check_enrolment, warn_of_
 from pml_face.recognizer.model import Gallery, Member
 from pml_face.settings import Overrides, Reading, Settings, Training
 from pml_face.timeline import Timeline
-from pml_face.timeline.scan import MAX_GAP, check_gap
+from pml_face.timeline.scan import MAX_GAP
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +110,7 @@ class Archive:
     def restore(cls, backup: PathLike, path: PathLike, force: bool = False) -> "Archive":
         """Make the archive at `path` exactly the backup, whether it is sound, damaged or missing.
 
-        A file that is not an archive is replaced only with `force`.
+        It takes `force` to replace a backup, an archive of other videos, or another kind of file.
         """
         copies.restore(Path(backup), Path(path), force)
         return cls(path)
@@ -128,10 +124,7 @@ class Archive:
 
     def backup_into(self, file: IO[bytes]) -> None:
         """The same, to an open file."""
-        with scratch_beside(self.path.resolve(), is_private=True) as scratch:
-            copies.copy_checked(self._database, scratch)
-            with scratch.open("rb") as made:
-                shutil.copyfileobj(made, file)
+        copies.back_up_into(self._database, file)
 
     @property
     def extractor(self) -> Extractor:
@@ -219,13 +212,8 @@ class Archive:
 
     def paths(self) -> list[str]:
         """Where each video is or was, hidden ones too."""
-        with self._database.reading() as db:
-            return list(
-                map(
-                    Locator(db, self.path),
-                    column(db, "SELECT path FROM videos UNION SELECT path FROM files"),
-                )
-            )
+        with self._listing() as lister:
+            return lister.paths()
 
     def video(self, video: str) -> VideoInfo:
         with self._listing() as lister:
@@ -236,12 +224,8 @@ class Archive:
     def clip_of(self, video: str) -> Clip:
         """The video in its file, if that is there and still holds it."""
         path = Path(self.video(video).path)
-        if not path.is_file():
-            raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
         with self._database.reading() as db:
-            if not is_at(db, ids.number(video, "v"), path):
-                raise NotFoundError(f"{path} is no longer the video that was indexed")
-            return Clip(path, stream=recordings.stream_of(db, ids.number(video, "v")))
+            return clip_at(db, ids.number(video, "v"), path)
 
     def questions(self, count: int = 10) -> list[Question]:
         """The guesses and near misses whose answers would teach the most."""
@@ -342,42 +326,33 @@ class Archive:
             raise UsageError("give either a clip to forget, or --tracks or --dry-run")
         if clip is None and tracks is None:
             raise UsageError("say whether their faces go too: set tracks to true or to false")
-        with self._database.reading() if dry_run else self._database.writing() as db:
-            try:
-                number = people.number_of(db, person)
-            except NotFoundError:
-                if self._has_finished_erasure:
-                    return Forgotten(
-                        f"Finished an interrupted erasure; nobody is called {person}", 0
-                    )
-                raise
+        if (
+            self._has_finished_erasure
+            and spelling_among(known := self.names(), person) not in known
+        ):
+            return Forgotten(f"Finished an interrupted erasure; nobody is called {person}", 0)
+        with self._erasing(dry_run) as db:
             if clip is not None:
-                done = Forgotten(f"Forgot {clip}", forgetting.forget_clip(db, person, clip))
-            else:
-                chosen = erasure.of_person(db, number, self._guesser.judge(db)) if tracks else None
-                done = erasure.described(
-                    Lister(db, self.path), people.name_of(db, number), chosen, dry_run
-                )
-                if dry_run:
-                    return done
-                renamed = forgetting.forget_person(db, number, chosen.sure if chosen else None)
-                done = replace(done, renamed_tracks=renamed)
-        forgetting.sweep(self._database)
-        return done
+                return Forgotten(f"Forgot {clip}", forgetting.forget_clip(db, person, clip))
+            number = people.number_of(db, person)
+            chosen = erasure.of_person(db, number, self._guesser.judge(db)) if tracks else None
+            done = erasure.described(
+                Lister(db, self.path), people.name_of(db, number), chosen, dry_run
+            )
+            if dry_run:
+                return done
+            return replace(done, renamed_tracks=forgetting.forget_person(db, number, chosen))
 
     def erase(self, tracks: str | Iterable[str], *, dry_run: bool = False) -> Forgotten:
         """Erase these very tracks for good, as `forget` does a person's."""
         if not (numbers := sorted({ids.number(each, "t") for each in _listed(tracks)})):
             raise UsageError("give at least one id of a track")
-        with self._database.reading() if dry_run else self._database.writing() as db:
-            done = erasure.described(
-                Lister(db, self.path), None, erasure.of_tracks(db, numbers), dry_run
+        with self._erasing(dry_run) as db:
+            chosen = erasure.of_tracks(db, numbers)
+            done = erasure.described(Lister(db, self.path), None, chosen, dry_run)
+            return replace(
+                done, renamed_tracks=0 if dry_run else forgetting.forget_tracks(db, numbers)
             )
-            if dry_run:
-                return done
-            done = replace(done, renamed_tracks=forgetting.forget_tracks(db, numbers))
-        forgetting.sweep(self._database)
-        return done
 
     def timelines(
         self, max_gap: float = MAX_GAP, *, person: str | None = None, keep_boxes: bool = False
@@ -386,22 +361,7 @@ class Archive:
 
         With `person`, there are only their intervals, and only the videos that they are in.
         """
-        check_gap(max_gap)
-        with self._database.reading() as db:
-            number = None if person is None else people.number_of(db, person)
-            name, locate = number and people.name_of(db, number), Locator(db, self.path)
-            videos = timelines.videos_with(db, number)
-        for each in progress.steps(videos, "Videos"):
-            with self._database.reading() as db:  # no view is held while the caller has the turn
-                if not (
-                    video := db.execute("SELECT * FROM videos WHERE id = ?", (each,)).fetchone()
-                ):
-                    continue
-                path, judge = locate(video["path"]), self._guesser.judge(db)
-                made = timelines.timeline_of(
-                    db, video, path, judge, name or None, max_gap, keep_boxes
-                )
-            yield made
+        return timelines.of_all(self._database, self._guesser, person, max_gap, keep_boxes)
 
     def origins(self) -> list[str]:
         """The `origin` of each timeline that it gives or ever gave, for `Outputs.withdraw_cuts`."""
@@ -442,6 +402,13 @@ class Archive:
     def _listing(self) -> Iterator[Lister]:
         with self._database.reading() as db:
             yield Lister(db, self.path)
+
+    @contextmanager
+    def _erasing(self, dry_run: bool) -> Iterator[Connection]:
+        with self._database.reading() if dry_run else self._database.writing() as db:
+            yield db
+        if not dry_run:
+            forgetting.sweep(self._database)
 
     @contextmanager
     def _changing_names(self) -> Iterator[Connection]:

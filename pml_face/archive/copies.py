@@ -1,11 +1,13 @@
 """Whole copies of an archive: making a backup, putting one back, and rewriting the file."""
 
 import glob
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from pml_face.archive import schema, setup, write_log
 from pml_face.archive.connection import as_cell, attempts, column, connect, patiently, value
@@ -27,6 +29,13 @@ def back_up(database: Database, target: Path, force: bool) -> None:
     with BACKUP.writing(target, force) as scratch:
         copy_checked(database, scratch)
         write_log.delete_log(target)
+
+
+def back_up_into(database: Database, file: IO[bytes]) -> None:
+    with scratch_beside(database.path.resolve(), is_private=True) as scratch:
+        copy_checked(database, scratch)
+        with scratch.open("rb") as made:
+            shutil.copyfileobj(made, file)
 
 
 def copy_checked(database: Database, empty: Path) -> None:

@@ -20,6 +20,7 @@ from pml_face.archive import (
 )
 from pml_face.archive.connection import AMONG, Connection, among, column
 from pml_face.archive.database import Database
+from pml_face.archive.erasure import Erasure
 from pml_face.errors import ArchiveError, NotFoundError
 from pml_face.extraction import cache
 from pml_face.media import Clip
@@ -28,14 +29,14 @@ from pml_face.names import listing
 _UNSWEPT = "unswept"
 
 
-def forget_person(db: Connection, person: int, tracks: Collection[int] | None) -> int:
+def forget_person(db: Connection, person: int, erasure: Erasure | None) -> int:
     """With None, their faces stay. Returns how many other tracks have another name now."""
     everyone = people.merged_into(db, person)
-    if tracks is None:
+    if erasure is None:
         _note(db, column(db, f"SELECT digest FROM clips WHERE person {AMONG}", among(everyone)))
     else:
         marks.erase_labelled(db, everyone)
-        _erase(db, tracks)
+        _erase(db, erasure.sure)
     return relearn(db, [*everyone, *people.erase(db, person)])
 
 

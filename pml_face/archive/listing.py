@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pml_face.archive import ids, schema, setup
 from pml_face.archive.answers import ArchiveInfo, Person, Question, TrackInfo, VideoInfo
-from pml_face.archive.connection import AMONG, Connection, among, value
+from pml_face.archive.connection import AMONG, Connection, among, column, value
 from pml_face.archive.videos import Locator, exists
 
 _PRESENT = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
@@ -139,6 +139,10 @@ class Lister:
             (only,),
         )
         return [self._video(*row) for row in rows]
+
+    def paths(self) -> list[str]:
+        stored = column(self._db, "SELECT path FROM videos UNION SELECT path FROM files")
+        return list(map(self._locate, stored))
 
     def questions(self, count: int) -> list[Question]:
         """The most screen time in the most doubt comes first, and each group is asked of once."""

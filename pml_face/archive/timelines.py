@@ -4,17 +4,40 @@ import math
 import sqlite3
 from collections.abc import Iterator
 
-from pml_face.archive import faces, recordings, setup
+from pml_face import progress
+from pml_face.archive import faces, people, recordings, setup
 from pml_face.archive.connection import Connection, column
+from pml_face.archive.database import Database
+from pml_face.archive.guessing import Guesser
 from pml_face.archive.judge import Judge
 from pml_face.archive.schema import IGNORED
-from pml_face.archive.videos import timebase_of
+from pml_face.archive.videos import Locator, timebase_of
 from pml_face.timeline import Interval, Timeline
 from pml_face.timeline.intervals import IntervalBuilder
 from pml_face.timeline.naming import NamedTrack
+from pml_face.timeline.scan import check_gap
 
 
-def videos_with(db: Connection, person: int | None) -> list[int]:
+def of_all(
+    database: Database, guesser: Guesser, person: str | None, max_gap: float, keep_boxes: bool
+) -> Iterator[Timeline]:
+    """No view of the archive is held while the caller has a timeline, as writers would wait."""
+    check_gap(max_gap)
+    with database.reading() as db:
+        number = None if person is None else people.number_of(db, person)
+        name = None if number is None else people.name_of(db, number)
+        locate, wanted = Locator(db, database.path), _videos_with(db, number)
+    for each in progress.steps(wanted, "Videos"):
+        with database.reading() as db:
+            video = db.execute("SELECT * FROM videos WHERE id = ?", (each,)).fetchone()
+            if video is None:  # it has been removed meanwhile
+                continue
+            path, judge = locate(video["path"]), guesser.judge(db)
+            made = _timeline_of(db, video, path, judge, name, max_gap, keep_boxes)
+        yield made
+
+
+def _videos_with(db: Connection, person: int | None) -> list[int]:
     return column(
         db,
         "SELECT id FROM videos WHERE state != 'replaced' "
@@ -29,7 +52,7 @@ def origins(db: Connection) -> list[str]:
     return column(db, query)
 
 
-def timeline_of(
+def _timeline_of(
     db: Connection,
     video: sqlite3.Row,
     path: str,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pml_face.archive import recordings, setup
 from pml_face.archive.connection import Connection, as_cell, column, decoding, value
-from pml_face.errors import ClipError
+from pml_face.errors import ClipError, NotFoundError
 from pml_face.files.digests import signs_of_change
 from pml_face.media import Clip
 from pml_face.media.timebase import Timebase
@@ -87,13 +87,16 @@ def in_state(db: Connection, state: str) -> dict[int, str]:
     return {video: os.fsdecode(path) for video, path in rows}
 
 
-def is_at(db: Connection, video: int, path: Path) -> bool:
-    """Whether the file still holds it. One with the same size and date is not read for that."""
+def clip_at(db: Connection, video: int, path: Path) -> Clip:
+    """Refused unless the file still holds it. One with the same size and date is not read."""
+    if not path.is_file():
+        raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
+    clip = Clip(path, stream=recordings.stream_of(db, video))
     signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
-    if any(each.split()[:2] == signs_of(path).split()[:2] for each in signs):
-        return True
-    digest = Clip(path, stream=recordings.stream_of(db, video)).digest()
-    return recordings.with_digest(db, digest) == video
+    is_unchanged = any(each.split()[:2] == signs_of(path).split()[:2] for each in signs)
+    if not (is_unchanged or recordings.with_digest(db, clip.digest()) == video):
+        raise NotFoundError(f"{path} is no longer the video that was indexed")
+    return clip
 
 
 def add(db: Connection, video: int | None, path: Path, digest: str, duration: float) -> int:
