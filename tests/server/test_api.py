@@ -135,19 +135,22 @@ def test_an_archive_must_be_told_what_to_forget(on_archive):
     assert ANN in on_archive.client.get("/api/info").json()["people"]
 
 
-def test_an_uploaded_backup_cannot_open_other_folders(on_archive, home, demo, tmp_path):
-    (backup := tmp_path / "b.pmla").write_bytes(on_archive.client.get("/api/backup").content)
-    assert on_archive.client.post("/api/restore", files={"backup": backup.read_bytes()}).is_success
+def client_of(path):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    return TestClient(create_app(path, TOKEN), "http://localhost", headers=headers)
+
+
+def test_an_uploaded_backup_cannot_open_other_folders(archive, demo, tmp_path):
+    client = client_of(archive.path)
+    (backup := tmp_path / "b.pmla").write_bytes(client.get("/api/backup").content)
+    assert client.post("/api/restore", files={"backup": backup.read_bytes()}).is_success
     Archive(backup).index(demo.probe)
     for content, reason in [
         (backup.read_bytes(), "outside the folders"),
         (b"mine" * 99, "the upload"),
     ]:
-        assert (
-            reason
-            in on_archive.client.post("/api/restore", files={"backup": content}).json()["detail"]
-        )
-    assert not list(home.glob(".*.part*"))
+        assert reason in client.post("/api/restore", files={"backup": content}).json()["detail"]
+    assert not list(tmp_path.glob(".*.part*"))
 
 
 def test_cuts_are_downloaded_without_ever_having_a_name_on_disk(home, monkeypatch, tmp_path):
@@ -156,11 +159,7 @@ def test_cuts_are_downloaded_without_ever_having_a_name_on_disk(home, monkeypatc
     monkeypatch.setattr(
         exports, "write_cut", lambda *a: (write_cut(*a), named.append([*tmp_path.iterdir()]))[0]
     )
-    client = TestClient(
-        create_app(home / "videos.pmla", TOKEN),
-        "http://localhost",
-        headers={"Authorization": f"Bearer {TOKEN}"},
-    )
+    client = client_of(home / "videos.pmla")
     packed = zipfile.ZipFile(io.BytesIO(client.get(f"/api/export?form=cuts&person={BOB}").content))
     assert named == [[]] * 3
     assert [Clip(packed.read(name)).duration() > 1 for name in packed.namelist()] == [True] * 3
