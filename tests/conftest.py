@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ from tests.support.commands import Outcome
 FACENET_WEIGHTS = os.environ.get("PML_FACE_WEIGHTS")
 MODELS = os.environ.get("PML_FACE_MODELS")
 os.environ["HF_HUB_OFFLINE"] = "1"
+# A run in the background ignores Ctrl-C, and the commands that it starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def need(available, what):

@@ -49,6 +49,7 @@ def does(page, action, notice):
 
 
 def type_name(page, field, name):
+    page.wait_for_load_state()  # a user sees nothing until the scripts have run
     field.fill(name)
     does(page, lambda: field.press("Enter"), name)
 
