@@ -19,18 +19,12 @@ from stopwatch import Run, run
 from tables import publish
 
 from pml_face import Archive, Clip, Recognizer
-from pml_face.archive import faces, search
-from pml_face.archive.database import Database
-from pml_face.arrays import unit_rows
-from pml_face.datasets import Entry
-from pml_face.extraction import read_examples
-from pml_face.extraction.examples import with_views
-from pml_face.recognizer.model import Gallery, Member
-from pml_face.settings import Overrides, Training
+from pml_face.archive.file.database import Database
+from pml_face.extraction.examples import usable
+from pml_face.identity import Template
 
 Table = Iterator[dict[str, object]]
-# By their exact cosine. Beyond so many, no track can be among the nearest ten.
-RIVALS = 10_000
+MOST_TRACKS = 100_000
 
 
 def row(job: str, small: Run, large: Run, check: str) -> dict[str, object]:
@@ -45,28 +39,23 @@ def row(job: str, small: Run, large: Run, check: str) -> dict[str, object]:
 
 
 def finding(scratch: Path, small: Recognizer, photos: list[Path]) -> Table:
-    extractor = small.extractor
-    examples = read_examples([Entry(Clip(photo), "wanted") for photo in photos], extractor)
-    queries = list(map(Member.of, with_views(examples, extractor, Training().views)))
-    means = unit_rows(np.array([query.clip.features.mean(axis=0) for query in queries]))
-    present, runs = list(means[:-2]), []
-    for tracks in (10_000, 1_000_000):
-        made_up.build_archive(path := scratch / f"find-{tracks}.pmla", tracks, present, group=False)
+    clips = map(usable, small.extractor.features(list(map(Clip, photos))))
+    means = np.array([Template.of(clip).mean for clip in clips])
+    runs = []
+    for tracks in (10_000, MOST_TRACKS):
+        made_up.build_archive(path := scratch / f"find-{tracks}.pmla", tracks, list(means), False)
         runs.append(run([*PML_FACE, "find", path, photos[0], "--json"], repeats=3))
-    cosines = np.vstack([rows @ means.T for rows, _ in made_up.footage(tracks, present)])
-    recalls = []
-    for photo, query, own in zip(photos, queries, cosines.T, strict=True):
-        with Database(path).reading() as db:
-            rivals = faces.load(db, "id", np.argsort(-own)[:RIVALS] + 1)
-            verdicts = search.judge_for(db, Gallery([query]), Overrides()).weigh(rivals)
-        exact = {f"t{t.id}" for t in sorted(rivals, key=lambda t: verdicts[t].distance)[:10]}
-        recalls.append(len(exact & {each.track for each in Archive(path).find(photo)[:10]}) / 10)
-    check = (
-        f"{100 * fmean(recalls[:-2]):.0f}% of the exact top ten, and "
-        f"{100 * fmean(recalls[-2:]):.0f}% for somebody who is absent"
+    people = np.array([each for _, own in made_up.footage(tracks, list(means)) for each in own])
+    found = [
+        {each.track for each in Archive(path).find(photo)[: made_up.TRACKS_A_PERSON]}
+        for photo in photos
+    ]
+    recall = fmean(
+        f"t{at + 1}" in own for n, own in enumerate(found) for at in np.flatnonzero(people == n)
     )
     path.unlink()
-    yield row("`find` among 10,000 and 1,000,000 tracks", runs[0], runs[1], check)
+    job = f"`find` among 10,000 and {MOST_TRACKS:,} tracks, each a group of its own"
+    yield row(job, runs[0], runs[1], f"{100 * recall:.0f}% of the person's tracks come first")
 
 
 def grouping(scratch: Path) -> Table:

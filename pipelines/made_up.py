@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from pml_face import Archive, Recognizer
-from pml_face.archive import faces, neighbours, recordings, setup, storing, videos
-from pml_face.archive.connection import Connection
-from pml_face.archive.database import Database
+from pml_face.archive import indexing, storing
+from pml_face.archive.file.database import Database
+from pml_face.archive.tables import recordings, setup
 from pml_face.arrays import Floats, unit_rows
-from pml_face.extraction import ClipFeatures
 from pml_face.faces import Track
+from pml_face.identity import ClipFeatures, Gallery, Member
 from pml_face.media import Clip
 from pml_face.media.timebase import Timebase
-from pml_face.recognizer.model import Gallery, Member
 
 DIM, TRACKS_A_VIDEO, TRACKS_A_PERSON = 512, 500, 20
 _SECONDS_APART = 4.0
@@ -41,22 +40,21 @@ def footage(tracks: int, planted: Sequence[Floats] = ()) -> Iterator[tuple[Float
 
 
 def build_archive(
-    path: Path, tracks: int, planted: Sequence[Floats] = (), group: bool = True
+    path: Path, tracks: int, planted: Sequence[Floats] = (), merge: bool = True
 ) -> None:
-    """Without `group`, all tracks are put in one, which a search does not notice."""
-    Archive.create(path, embedder="edgeface")
+    """Without `merge`, each track stays a group of its own, which is the worst for a search."""
+    archive = Archive.create(path, embedder="edgeface")
+    with Database(path).writing() as db:
+        setup.record_networks(db, archive.extractor)
     for number, (features, _) in enumerate(footage(tracks, planted)):
-        found = [[_track(_SECONDS_APART * at, row)] for at, row in enumerate(features)]
+        found = [[[_track(_SECONDS_APART * at, row)]] for at, row in enumerate(features)]
         video = Path(f"/made-up/{number}.mp4")
         file = storing.VideoFile(Clip(video), video, "", f"{number:064}")
-        seen = storing.Footage(
-            found, _SECONDS_APART * len(found), recordings.Recording(None, Timebase())
-        )
+        recording = recordings.Recording(None, Timebase())
         with Database(path).writing() as db:
-            if group:
-                storing.store(db, file, seen, setup.source_of(db).grouper)
-            else:
-                _store_ungrouped(db, file, seen)
+            storing.store(db, file, storing.Footage(found, _SECONDS_APART * len(found), recording))
+            if merge:
+                indexing.catch_up(db)
 
 
 def build_model(path: Path, small: Recognizer, clips: int) -> None:
@@ -79,21 +77,13 @@ def _track(start: float, features: Floats) -> Track:
         features[None],
         1.0,
         b"",
+        id=0,
         landmarks=np.zeros((1, 5, 2)),
         scores=one,
         qualities=0.8 * one,
         sample_times=times,
         shown_until=times + 3,
     )
-
-
-def _store_ungrouped(db: Connection, file: storing.VideoFile, seen: storing.Footage) -> None:
-    video = videos.add(db, None, file.path, file.digest, seen.duration)
-    recordings.describe(db, video, seen.recording)
-    faces.insert(db, video, seen.scene_groups)
-    neighbours.store(db, video, faces.load(db, "video", [video]))
-    db.execute("INSERT OR IGNORE INTO groups VALUES (1, 1, 1, zeroblob(?), x'')", (4 * DIM,))
-    db.execute('UPDATE tracks SET "group" = 1 WHERE video = ?', (video,))
 
 
 if __name__ == "__main__":

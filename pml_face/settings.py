@@ -122,11 +122,6 @@ class Training(_Frozen):
         """Only `auto` learns from views. The other methods stay as they are published."""
         return self.views if self.method == "auto" else 0
 
-    @property
-    def weighs_frames(self) -> bool:
-        """Whether a probe's better frames count for more. A format-1 model was set without that."""
-        return self.views_used > 0
-
     def updated(self, options: dict[str, Any]) -> "Training":
         """With these fields changed, of which None means "not given"."""
         if other := [key for key in options if key not in Training.model_fields]:

@@ -63,7 +63,7 @@ def crop_tracks(clips: Sequence[Clip], extractor: Extractor) -> list[Image]:
 def _faces(clip: Clip, stream: Iterable[TrackBatch], extractor: Extractor) -> list[list[Track]]:
     if clip.is_stills or clip.at:
         tracks = [track for batch in stream for track in batch.tracks]
-        return [main_face(clip, tracks, extractor.encoder)]
+        return [main_face(clip, tracks, extractor.encoder.calibration)]
     return [[track] for batch in stream for track in batch.convincing(is_stills=False)]
 
 

@@ -10,21 +10,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from pml_face.archive import (
-    copies,
     erasure,
-    faces,
     forgetting,
-    gallery,
-    guessing,
-    ids,
     indexing,
-    labels,
     metric,
-    people,
     removing,
     search,
-    setup,
     timelines,
+    verdicts,
 )
 from pml_face.archive.answers import (
     ArchiveInfo,
@@ -38,29 +31,32 @@ from pml_face.archive.answers import (
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.connection import Connection
-from pml_face.archive.database import Database
+from pml_face.archive.file import copies
+from pml_face.archive.file.database import Database
 from pml_face.archive.listing import Lister
-from pml_face.archive.videos import clip_at
+from pml_face.archive.tables import faces, gallery, ids, labels, people, setup
+from pml_face.archive.tables.connection import Connection
+from pml_face.archive.tables.videos import clip_at
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import ArchiveError, DataError, UsageError
 from pml_face.extraction import Example, Extractor
-from pml_face.extraction.examples import with_views
+from pml_face.identity import Gallery, Identifier, Member
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.audit import doubtful_names
-from pml_face.recognizer.bystanders import WITH_FLAGS, check_enrolment, warn_of_others
-from pml_face.recognizer.model import Gallery, Member
-from pml_face.settings import Overrides, Reading, Settings, Training
+from pml_face.recognizer.enrolment import members_of
+from pml_face.recognizer.model import Fit, Model
+from pml_face.settings import Overrides, Reading, Settings
 from pml_face.timeline import Timeline
-from pml_face.timeline.scan import MAX_GAP
+from pml_face.timeline.scan import MAX_GAP, Request
 
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+_NOBODY = "nobody in this archive has a name yet; label a group first"
 
 
 class Archive:
@@ -79,7 +75,8 @@ class Archive:
     def __init__(self, path: PathLike, **options: Any) -> None:
         self._overrides, self._reading = Overrides.with_reading(options)
         self.path = Path(path)
-        self._database, self._guesser = Database(self.path), guessing.Guesser()
+        self._database, self._identifier = Database(self.path), verdicts.Held()
+        self._timelines = timelines.Timelines(self._database, self._identifier, self._overrides)
         self._database.prepare(create=False)
         self._extractors: dict[object, Extractor] = {}
         self._has_finished_erasure = False
@@ -97,7 +94,7 @@ class Archive:
         It remembers how its features are made, and refuses other settings once it has any.
         """
         settings = Settings.resolve(config, **options)
-        setup.check(settings)
+        Extractor.of(settings)  # which refuses an unknown network before a file is made for it
         database = Database(Path(path))
         database.prepare(create=True)
         with database.writing() as db:
@@ -144,7 +141,7 @@ class Archive:
         that are no longer in these folders are removed.
         """
         get_extractor = partial(self._extractor, self._reading.cache)
-        run = indexing.IndexRun(self._database, self._guesser, get_extractor, self._reading.stream)
+        run = indexing.IndexRun(self._database, get_extractor, self._reading.stream)
         return run.run(list(map(Path, _listed(sources))), _listed(exclude), prune)
 
     def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
@@ -167,14 +164,11 @@ class Archive:
             raise UsageError("give either photos or clips of one person, or a person's name")
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
-        examples = self._examples([Entry(clip, "wanted") for clip in wanted]) if wanted else []
-        warn_of_others((example.clip for example in examples), WITH_FLAGS)
+        known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
-            number, known = None, Gallery(list(map(Member.of, examples)))
-            if person is not None:
-                known = self._known(db, number := people.number_of(db, person), person)
-            judge = search.judge_for(db, known, self._overrides)
-            return search.find(db, Lister(db, self.path), judge, top, number)
+            known = known if person is None else self._known(db, person)
+            query = metric.overridden(metric.for_search(db, known), self._overrides)
+            return search.find(db, Lister(db, self.path), query, top, person is not None)
 
     def people(
         self, *, named: bool | None = None, limit: int | None = None, offset: int = 0
@@ -249,14 +243,14 @@ class Archive:
     def label(self, name: str, ids: str | Iterable[str], *, is_them: bool = True) -> Change:
         """Say that tracks or groups are this person, or that they are not."""
         with self._changing_names() as db:
-            summary, concerned = labels.label(db, name, _listed(ids), is_them)
-            return Change(summary, guessing.revise(db, concerned), people.last_change(db))
+            summary = labels.label(db, name, _listed(ids), is_them)
+            return Change(summary, verdicts.revise(db), people.last_change(db))
 
     def ignore(self, ids: str | Iterable[str]) -> Change:
         """Leave tracks or groups out of every answer, until a label or `undo` brings them back."""
         with self._database.writing() as db:
-            summary, concerned = labels.ignore(db, _listed(ids))
-            return Change(summary, guessing.revise(db, concerned), people.last_change(db))
+            summary = labels.ignore(db, _listed(ids))
+            return Change(summary, verdicts.revise(db), people.last_change(db))
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
         """Name a person by photos or clips that are not in the archive."""
@@ -265,35 +259,28 @@ class Archive:
 
     def enroll_all(self, dataset: DataSetLike) -> Change:
         """The same for a whole data set. Each person is one change to undo."""
-        examples = self._examples(load_dataset(dataset))
-        check_enrolment(examples, self._names_of(examples))
+        with self._database.reading() as db:
+            known = self._identifier(db)
+        members = self._members(load_dataset(dataset), known)
         with self._changing_names() as db:
             setup.record_networks(db, self.extractor)
-            added = gallery.enroll(db, map(Member.of, examples))
-            numbers = [people.number_of(db, name) for name in added]
+            added = gallery.enroll(db, members)
             summary = f"Enrolled {counted(added.total(), 'clip')}"
             summary += f" of {listing(list(added))}" if added else ""
             change = people.last_change(db) if added else None
-            return Change(summary, guessing.revise(db, numbers), change)
+            return Change(summary, verdicts.revise(db), change)
 
     def rename(self, old: str, new: str) -> Change:
         """Change a name. Onto a name that exists, the two people merge."""
         with self._changing_names() as db:
-            before, last = people.number_of(db, old), people.last_change(db)
-            summary = people.rename(db, old, new)
-            after = people.number_of(db, new)
-            renamed = 0 if before == after else guessing.revise(db, [before, after])
-            is_change = people.last_change(db) != last
-            return Change(summary, renamed, people.last_change(db) if is_change else None)
+            last, summary = people.last_change(db), people.rename(db, old, new)
+            change = people.last_change(db)
+            return Change(summary, verdicts.revise(db), None if change == last else change)
 
     def undo(self, only: int | None = None) -> Change:
         """Take back the last change that still stands. With `only`, it must have that id."""
         with self._database.writing() as db:
-            fit = metric.latest_number(db)
-            summary, concerned = people.undo(db, only)
-            if metric.latest_number(db) != fit:
-                concerned += people.numbers_by_name(db).values()
-            return Change(summary, guessing.revise(db, concerned))
+            return Change(people.undo(db, only), verdicts.revise(db))
 
     def refit(self, **options: Any) -> Change:
         """Learn the metric again now. `options` are the fields of `Training`."""
@@ -302,7 +289,8 @@ class Archive:
             if not gallery.gallery_of(db).members:
                 raise DataError("there is nothing to learn from yet; label a group first")
             change = people.begin_change(db, None, summary := f"Refitted {training.method}")
-            return Change(summary, guessing.revise(db, [], training), change)
+            metric.begin_anew(db, training, is_change=True)
+            return Change(summary, verdicts.revise(db), change)
 
     def forget(
         self,
@@ -335,7 +323,7 @@ class Archive:
             if clip is not None:
                 return Forgotten(f"Forgot {clip}", forgetting.forget_clip(db, person, clip))
             number = people.number_of(db, person)
-            chosen = erasure.of_person(db, number, self._guesser.judge(db)) if tracks else None
+            chosen = erasure.of_person(db, number, self._identifier(db)) if tracks else None
             done = erasure.described(
                 Lister(db, self.path), people.name_of(db, number), chosen, dry_run
             )
@@ -361,27 +349,42 @@ class Archive:
 
         With `person`, there are only their intervals, and only the videos that they are in.
         """
-        return timelines.of_all(self._database, self._guesser, person, max_gap, keep_boxes)
+        return self._timelines.of_all(Request(max_gap, person, keep_boxes))
 
     def origins(self) -> list[str]:
         """The `origin` of each timeline that it gives or ever gave, for `Outputs.withdraw_cuts`."""
         with self._database.reading() as db:
             return timelines.origins(db)
 
-    def recognizer(self, person: str | None = None) -> Recognizer:
-        """A model of the named people as they are now, or of one alone, to ask or to save."""
+    def recognizer(self) -> Recognizer:
+        """Asks as the archive does. For the archive's own videos, `scan` gives its timelines."""
         with self._database.reading() as db:
-            if not (judge := self._guesser.judge(db)):
-                raise DataError("nobody in this archive has a name yet; label a group first")
-            model = judge.model
-            if person is not None:
-                own = self._known(db, people.number_of(db, person), person)
-                fit = metric.fit(own, model.training, setup.source_of(db))
-                model = replace(model, gallery=own, fit=fit)
+            known, source, training = (
+                self._identifier(db),
+                setup.source_of(db),
+                metric.training_of(db),
+            )
+        if known is None:
+            raise DataError(_NOBODY)
+        model = Model(source, training, known.gallery, Fit(known.matcher, {}, (), known.rule))
         recognizer = Recognizer(model, self._reading, self._overrides)
+        recognizer.identifier = metric.overridden(known, self._overrides)
         if not self._overrides.min_face:
-            recognizer.extractor = self._extractor(self._reading.cache)
+            recognizer.extractor = extractor = self._extractor(self._reading.cache)
+            recognizer.memory = lambda clip: self._timelines.recall(extractor.with_stream(clip))
         return recognizer
+
+    def save_model(self, path: PathLike, person: str | None = None, force: bool = False) -> None:
+        """Train a model on the named people as they are now, or on one alone."""
+        with self._database.reading() as db:
+            known, training, source = (
+                self._known(db, person),
+                metric.training_of(db),
+                setup.source_of(db),
+            )
+        Recognizer(Model(source, training, known, metric.fit(known, training, source))).save(
+            path, force
+        )
 
     def _extractor(self, cache: bool) -> Extractor:
         with self._database.reading() as db:
@@ -393,10 +396,13 @@ class Archive:
         return self._extractors[key]
 
     @staticmethod
-    def _known(db: Connection, number: int, name: str) -> Gallery:
-        if not (own := gallery.gallery_of(db, number)).members:
-            raise DataError(f"{name} has no labelled track and no enrolled clip to go by")
-        return own
+    def _known(db: Connection, name: str | None) -> Gallery:
+        number = None if name is None else people.number_of(db, name)
+        if (own := gallery.gallery_of(db, number)).members:
+            return own
+        if name is None:
+            raise DataError(_NOBODY)
+        raise DataError(f"{name} has no recognisable labelled track and no enrolled clip to go by")
 
     @contextmanager
     def _listing(self) -> Iterator[Lister]:
@@ -418,24 +424,13 @@ class Archive:
             for warning in sorted(set(doubtful_names(list(people.numbers_by_name(db)))) - known):
                 log.warning("%s", warning)
 
-    def _examples(self, entries: list[Entry]) -> list[Example]:
+    def _members(self, entries: list[Entry], known: Identifier | None = None) -> list[Member]:
         if any(entry.clip.is_features for entry in entries):
             raise DataError("an archive takes photos and videos, and no ready features")
-        extractor = self.extractor
-        examples = list(map(Example, entries, extractor.features([e.clip for e in entries])))
-        for example in examples:
-            if isinstance(example.outcome, Exception):
-                raise example.outcome
-        return with_views(examples, extractor, Training().views)
-
-    def _names_of(self, examples: list[Example]) -> list[str | None]:
         with self._database.reading() as db:
-            if not (examples and self._guesser.judge(db)):
-                return [None] * len(examples)
-        recognizer = self.recognizer()
-        found = recognizer.decide([[example.clip] for example in examples])
-        pairs = zip(found.nearest, found.is_named, strict=True)
-        return [recognizer.people[nearest] if is_named else None for nearest, is_named in pairs]
+            views = metric.training_of(db).views
+        outcomes = self.extractor.features([entry.clip for entry in entries])
+        return members_of(list(map(Example, entries, outcomes)), self.extractor, views, known)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pml_face import progress
-from pml_face.archive import faces, ids, people
 from pml_face.archive.answers import Forgotten
-from pml_face.archive.connection import AMONG, Connection, among, column
-from pml_face.archive.faces import StoredTrack
-from pml_face.archive.judge import Judge
 from pml_face.archive.listing import Lister
-from pml_face.arrays import unit_rows
+from pml_face.archive.tables import faces, ids, people
+from pml_face.archive.tables.connection import AMONG, Connection, among, column
+from pml_face.archive.tables.faces import StoredTrack
+from pml_face.identity import Identifier, Template
 from pml_face.names import counted
 
 # A near miss is within this multiple of the threshold, or falls short of the cosine that groups
@@ -43,7 +42,7 @@ def of_tracks(db: Connection, tracks: Sequence[int]) -> Erasure:
     return Erasure(tracks)
 
 
-def of_person(db: Connection, person: int, judge: Judge | None) -> Erasure:
+def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
     """Every track is looked at, also those that are ignored or hidden."""
     query = "SELECT track FROM current_labels WHERE is_them AND person = ?"
     confirmed = set(column(db, query, person))
@@ -55,55 +54,46 @@ def of_person(db: Connection, person: int, judge: Judge | None) -> Erasure:
         (confirmed if ignored_with == labelled else nearly).add(ignored_with)
     query = "SELECT track FROM current_labels WHERE is_them != (person = ?)"
     ruled_out, name = set(column(db, query, person)), people.name_of(db, person)
-    if judge is None or name not in judge.model.gallery.names:
+    if known is None or name not in known.gallery.names:
         return Erasure(sorted(confirmed), sorted(nearly - confirmed - ruled_out))
-    caution, theirs = _CAUTION_IN_FOOTAGE * bool(confirmed), judge.quality_of(name)
-    sure: list[StoredTrack] = []
-    for tracks in _by_video(db, "Looking for their faces"):
-        found, ours = judge.alone(tracks), judge.model.gallery.names.index(name)
-        own, matches = [track for track in tracks if track.id in confirmed], []
-        for at in np.argsort(-found.margins).tolist():
-            if (track := tracks[at]).id in confirmed or track.id in ruled_out:
+    caution, ours = _CAUTION_IN_FOOTAGE * bool(confirmed), known.gallery.names.index(name)
+    sure: dict[int, Template] = {}
+    for tracks, templates in _by_video(db, known, "Looking for their faces"):
+        found, is_alike = known.distances(templates), known.resembles(templates)[:, ours]
+        is_named, nearest, apart = found.is_named, found.nearest, faces.apart(db, tracks)
+        is_own = np.array([track.id in confirmed for track in tracks])
+        for at in np.argsort(found.values[:, ours] - found.limits[:, ours]).tolist():
+            number, distance, limit = tracks[at].id, found.values[at, ours], found.limits[at, ours]
+            if is_own[at] or number in ruled_out:
                 continue
-            share = 1 - caution * (1 - min(track.quality, theirs))
-            if found.nearest[at] != ours:
-                ruled_out |= {track.id} if found.is_named[at] else set()
-            elif found.distances[at, ours] <= share * found.limits[at]:
-                matches.append(track)
-            elif found.distances[at, ours] <= _NEAR_THRESHOLD * found.limits[at]:
-                nearly.add(track.id)
-        for track in matches:  # of two faces in one frame, the second may be a look-alike
-            if any(map(track.meets, own)):
-                nearly.add(track.id)
-            else:
-                own.append(track)
-        sure += own
-    nearly.update(column(db, "SELECT id FROM tracks WHERE person = ?", person))
-    near = _near_misses(db, judge, name, sure, nearly, ruled_out | {track.id for track in sure})
-    return Erasure(sorted(track.id for track in sure), near)
+            share = 1 - caution * (1 - min(templates[at].quality, known.gallery.qualities[ours]))
+            is_match = is_alike[at] and templates[at].is_recognisable and distance <= share * limit
+            if nearest[at] != ours:
+                ruled_out |= {number} if is_named[at] else set()
+            # Of two faces in one frame, the second may be a look-alike.
+            elif is_match and not is_own[apart[(apart == at).any(axis=1)]].any():
+                is_own[at] = True
+            elif distance <= _NEAR_THRESHOLD * limit:
+                nearly.add(number)
+        sure |= {tracks[at].id: templates[at] for at in np.flatnonzero(is_own).tolist()}
+    theirs = f'SELECT "group" FROM tracks WHERE id {AMONG}'
+    query = f'SELECT id FROM tracks WHERE person = ? OR "group" IN ({theirs})'
+    nearly.update(column(db, query, person, among(sure)))
+    # The sure tracks show the person in this footage's light, so they find more than photos do.
+    whole = Template.pooled([known.people[ours], *sure.values()])
+    return Erasure(sorted(sure), _near_misses(db, known, whole, nearly, ruled_out | sure.keys()))
 
 
 def _near_misses(
-    db: Connection,
-    judge: Judge,
-    name: str,
-    sure: list[StoredTrack],
-    nearly: set[int],
-    settled: set[int],
+    db: Connection, known: Identifier, person: Template, nearly: set[int], settled: set[int]
 ) -> list[int]:
-    """The sure tracks show the person in this footage's light, so they find more than photos do."""
-    assert judge.model.source
-    grouper, theirs = judge.model.source.grouper, {track.group for track in sure}
-    room = min(grouper.same_person, 1 - grouper.same_person)
-    mean = unit_rows(
-        np.sum([*judge.directions(name)[:1], *(t.appearance * t.quality for t in sure)], 0)
-    )
-    quality, likeness = np.array(np.mean([track.quality for track in sure] or [1.0])), {}
-    for tracks in _by_video(db, "Looking for near misses"):
-        cosines, qualities = np.array([(t.appearance @ mean, t.quality) for t in tracks]).T
-        for track, alike in zip(tracks, grouper.across(cosines, qualities, quality), strict=True):
-            is_near = alike >= grouper.same_person - _NEAR_GROUPING * room
-            if track.id not in settled and (is_near or track.id in nearly or track.group in theirs):
+    calibration, likeness = known.calibration, {}
+    least = calibration.same_person - _NEAR_GROUPING * calibration.room
+    for tracks, templates in _by_video(db, known, "Looking for near misses"):
+        for track, (alike,) in zip(
+            tracks, calibration.similarity(templates, [person]), strict=True
+        ):
+            if track.id not in settled and (alike >= least or track.id in nearly):
                 likeness[track.id] = alike
     return sorted(likeness, key=lambda track: -likeness[track])
 
@@ -128,6 +118,9 @@ def described(lister: Lister, name: str | None, chosen: Erasure | None, dry_run:
     )
 
 
-def _by_video(db: Connection, title: str) -> Iterator[list[StoredTrack]]:
+def _by_video(
+    db: Connection, known: Identifier, title: str
+) -> Iterator[tuple[list[StoredTrack], list[Template]]]:
     for video in progress.steps(column(db, "SELECT DISTINCT video FROM tracks"), title):
-        yield faces.load(db, "video", [video])
+        tracks = faces.load(db, "video", [video])
+        yield tracks, list(map(known.calibration.template, tracks))

@@ -4,23 +4,15 @@ The rows go in one transaction, which also notes what is left to do. `sweep` the
 and empties the cache, and deletes that note last. So any later run can finish after a kill.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
-from pml_face.archive import (
-    copies,
-    faces,
-    groups,
-    guessing,
-    marks,
-    metric,
-    neighbours,
-    people,
-    setup,
-)
-from pml_face.archive.connection import AMONG, Connection, among, column
-from pml_face.archive.database import Database
+from pml_face.archive import metric, verdicts
 from pml_face.archive.erasure import Erasure
+from pml_face.archive.file import copies
+from pml_face.archive.file.database import Database
+from pml_face.archive.tables import faces, groups, marks, people, setup
+from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.errors import ArchiveError, NotFoundError
 from pml_face.extraction import cache
 from pml_face.media import Clip
@@ -37,13 +29,13 @@ def forget_person(db: Connection, person: int, erasure: Erasure | None) -> int:
     else:
         marks.erase_labelled(db, everyone)
         _erase(db, erasure.sure)
-    return relearn(db, [*everyone, *people.erase(db, person)])
+    people.erase(db, person)
+    return relearn(db)
 
 
 def forget_tracks(db: Connection, tracks: Collection[int]) -> int:
-    concerned = column(db, f"SELECT person FROM labels WHERE track {AMONG}", among(tracks))
     _erase(db, tracks)
-    return relearn(db, concerned)
+    return relearn(db)
 
 
 def forget_clip(db: Connection, name: str, clip: str) -> int:
@@ -63,26 +55,19 @@ def forget_clip(db: Connection, name: str, clip: str) -> int:
             (row["digest"], row["part"], person),
         )
     _note(db, [row["digest"] for row in doomed])
-    return relearn(db, [person])
+    return relearn(db)
 
 
-def relearn(db: Connection, concerned: Iterable[int]) -> int:
+def relearn(db: Connection) -> int:
     """Replace every metric, as each may have seen what has gone."""
-    training = metric.training_of(db)
-    db.execute("DELETE FROM fits")
+    metric.begin_anew(db, metric.training_of(db), is_change=False)
     setup.begin_era(db)
-    renamed = guessing.revise(db, set(concerned), training)
-    db.execute("UPDATE fits SET made = NULL")  # no undo may take it, and its settings, away
-    return renamed
+    return verdicts.revise(db)
 
 
 def delete_tracks(db: Connection, tracks: Collection[int]) -> None:
-    gone = db.execute(
-        f'DELETE FROM tracks WHERE id {AMONG} RETURNING video, "group"', (among(tracks),)
-    ).fetchall()
-    for video in {video for video, _ in gone}:
-        neighbours.store(db, video, faces.load(db, "video", [video]))
-    groups.recompute(db, (group for _, group in gone))
+    query = f'DELETE FROM tracks WHERE id {AMONG} RETURNING "group"'
+    groups.recompute(db, column(db, query, among(tracks)))
     setup.begin_era(db)
 
 

@@ -3,35 +3,29 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pml_face import progress
-from pml_face.archive import (
-    faces,
-    guessing,
-    neighbours,
-    recordings,
-    removing,
-    setup,
-    storing,
-    videos,
-)
+from pml_face.archive import removing, storing, verdicts
 from pml_face.archive.answers import Indexed
-from pml_face.archive.connection import value
-from pml_face.archive.database import Database
-from pml_face.archive.recordings import Recording
+from pml_face.archive.file.database import Database
 from pml_face.archive.storing import Footage, VideoFile
+from pml_face.archive.tables import groups, recordings, setup, videos
+from pml_face.archive.tables.connection import Connection, value
+from pml_face.archive.tables.recordings import Recording
 from pml_face.errors import ClipError, confined_to
 from pml_face.extraction import Extractor
 from pml_face.faces import TrackBatch
-from pml_face.faces.grouping import Grouper
+from pml_face.identity import Calibration, by_group
 from pml_face.media import Clip
 from pml_face.media.footage import find_videos, is_excluded
 from pml_face.names import counted
-from pml_face.timeline.scenes import scene_groups
+from pml_face.timeline.windows import Seen, Windows
 
 log = logging.getLogger(__name__)
+
+_GROUPS_WORTH_MERGING = 200  # until so many are new, or the run ends, they wait for their names
 
 
 @dataclass
@@ -39,7 +33,6 @@ class IndexRun:
     """One run over some files and folders. No network is loaded unless a video is new."""
 
     database: Database
-    guesser: guessing.Guesser
     get_extractor: Callable[[], Extractor]
     #: The video stream that the user chose for this run.
     stream: int | None
@@ -108,13 +101,14 @@ class IndexRun:
     def _read_all(self, copies: list[list[VideoFile]]) -> None:
         """Each list has files with the same bytes, of which one is read."""
         extractor = self.get_extractor()
-        grouper = Grouper(extractor.encoder.same_person, extractor.encoder.poor_bias)
         with closing(extractor.tracks([alike[0].clip for alike in copies])) as streams:
             for (file, *others), (clip, stream) in progress.steps(
                 zip(copies, streams, strict=True), "Videos", len(copies)
             ):
                 try:
-                    footage = _read(clip, stream, grouper, extractor.settings.fps)
+                    footage = _read(
+                        clip, stream, extractor.encoder.calibration, extractor.settings.fps
+                    )
                 except ClipError as error:
                     self._failures += (
                         type(error)(f.clip.name, error.reason) for f in [file, *others]
@@ -125,22 +119,20 @@ class IndexRun:
                     continue
                 with self.database.writing() as db:
                     setup.record_networks(db, extractor)
-                    stored = storing.store(db, file, footage, grouper)
+                    video, is_added = storing.store(db, file, footage)
                     for other in others:
-                        storing.link(db, other, stored.video)
-                    if stored.people:
-                        guessing.revise(db, stored.people)
-                    self.guesser.name_new(db, faces.load(db, "video", [stored.video]))
-                self._added += stored.is_added
-                self._unchanged += len(others) + (not stored.is_added)
+                        storing.link(db, other, video)
+                    waiting = value(db, "SELECT count(*) FROM pending WHERE step = 'merge'")
+                    if waiting >= _GROUPS_WORTH_MERGING:
+                        catch_up(db)
+                self._added += is_added
+                self._unchanged += len(others) + (not is_added)
 
     def _take_stock(self, to_prune: Sequence[Path]) -> Indexed:
         with self.database.writing() as db:
             were_hidden = videos.in_state(db, "replaced")
             moved = videos.take_stock(db, self.database.path)
-            neighbours.rebuild_missing(db)
-            for video in were_hidden.keys() - videos.in_state(db, "replaced").keys():
-                self.guesser.name_new(db, faces.load(db, "video", [video]))  # it has missed labels
+            catch_up(db)
             pruned = removing.prune(db, to_prune)
             hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
             return Indexed(
@@ -155,6 +147,15 @@ class IndexRun:
                 failures=tuple(self._failures),
                 removed_videos=pruned.videos,
             )
+
+
+def catch_up(db: Connection) -> None:
+    """Merge the new groups with the rest, and name them."""
+    if new := groups.take_pending(db, "merge"):
+        groups.merge(db, new, setup.calibration(db))
+        setup.begin_era(db)
+    if value(db, "SELECT 1 FROM pending"):
+        verdicts.revise(db)
 
 
 def _say_if_kept(known: Iterable[Path], sources: Sequence[Path], exclude: Sequence[str]) -> None:
@@ -176,16 +177,17 @@ def _state_of(path: Path) -> tuple[int, int] | None:
     return status and (status.st_size, status.st_mtime_ns)
 
 
-def _read(clip: Clip, stream: Iterator[TrackBatch], grouper: Grouper, fps: float) -> Footage:
-    reached = 0.0
-
-    def reported(update: progress.Update) -> Iterator[TrackBatch]:
-        nonlocal reached
-        for batch in stream:
-            update(reached := batch.reached)
-            yield batch
-
-    with confined_to(clip.name), progress.task(clip.name, clip.duration()) as update:
-        scenes = scene_groups(clip, reported(update), grouper)
-        found = [[replace(t, portraits=()) for t in group] for scene in scenes for group in scene]
-        return Footage(found, reached, Recording.of(clip, fps))
+def _read(
+    clip: Clip, stream: Iterator[TrackBatch], calibration: Calibration, fps: float
+) -> Footage:
+    windows, seen = Windows(calibration), list[Seen]()
+    for window in windows.over([(clip, stream)]):
+        seen += window.tracks
+    if error := window.videos[0].error:
+        raise error
+    found = [
+        list(by_group((each.track for each in own), (each.scene for each in own)).values())
+        for own in by_group(seen, (windows.final(each.group) for each in seen)).values()
+    ]
+    with confined_to(clip.name):
+        return Footage(found, window.videos[0].reached, Recording.of(clip, fps))

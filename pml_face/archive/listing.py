@@ -6,13 +6,12 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
-from pml_face.archive import ids, schema, setup
 from pml_face.archive.answers import ArchiveInfo, Person, Question, TrackInfo, VideoInfo
-from pml_face.archive.connection import AMONG, Connection, among, column, value
-from pml_face.archive.videos import Locator, exists
+from pml_face.archive.tables import groups, ids, schema, setup
+from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
+from pml_face.archive.tables.schema import PRESENT, SHOWN
+from pml_face.archive.tables.videos import Locator, exists
 
-_PRESENT = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
-_SHOWN = f"{_PRESENT} AND id NOT IN {schema.IGNORED}"
 _TOTALS = (
     "total(max(0, end - max(start, ifnull(reached, start)))) AS seconds, count(*) AS tracks, "
     "count(DISTINCT video) AS videos, sum(is_confirmed) AS confirmed, id AS face, "
@@ -44,10 +43,10 @@ _PEOPLE = f"""
 SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
     ifnull(videos, 0), ifnull(confirmed, 0), 't' || face
 FROM current_names LEFT JOIN (
-    SELECT person, {_TOTALS} FROM {_timed(f"person NOT NULL AND {_SHOWN}")} GROUP BY person
+    SELECT person, {_TOTALS} FROM {_timed(f"person NOT NULL AND {SHOWN}")} GROUP BY person
 ) USING (person)"""
-_GROUPS = _groups(f"person IS NULL AND {_SHOWN}")
-_IGNORED_GROUPS = _groups(f"{_PRESENT} AND id IN {schema.IGNORED}")
+_GROUPS = _groups(f"person IS NULL AND {SHOWN}")
+_IGNORED_GROUPS = _groups(f"{PRESENT} AND id IN {schema.IGNORED}")
 #: For each kind of id: where it is listed, and which tracks are its own.
 _OWNERS = {
     "t": ("tracks WHERE id = ?", "id = ?1"),
@@ -59,7 +58,7 @@ _DOUBTS = f"""
 SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, "group",
     total(end - start) AS seconds, json_group_array(id) AS tracks,
     avg(iif(nearest = ifnull(person, nearest), abs(margin), 0)) AS sureness
-FROM tracks WHERE NOT is_confirmed AND (person NOT NULL OR nearest NOT NULL) AND {_SHOWN}
+FROM tracks WHERE NOT is_confirmed AND (person NOT NULL OR nearest NOT NULL) AND {SHOWN}
     AND NOT EXISTS (
         SELECT 1 FROM current_labels labels
         WHERE track = id AND labels.person = ifnull(tracks.person, nearest)
@@ -93,12 +92,11 @@ class Lister:
         return [Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows]
 
     def person(self, owner: str) -> Person:
-        kind, number = ids.parse(owner, "pg")
-        self._check_exists(kind, number)
+        kind, number = self._existing(owner, "pg")
         name = value(
             self._db, "SELECT name FROM current_names WHERE 'p' || person = ?", f"{kind}{number}"
         )
-        query = f"SELECT {_TOTALS} FROM {_timed(f'{_OWNERS[kind][1]} AND {_SHOWN}')}"
+        query = f"SELECT {_TOTALS} FROM {_timed(f'{_OWNERS[kind][1]} AND {SHOWN}')}"
         seconds, tracks, videos, confirmed, face, _ = self._db.execute(query, (number,)).fetchone()
         return Person(
             f"{kind}{number}",
@@ -114,8 +112,7 @@ class Lister:
         self, owner: str, confirmed: bool | None, limit: int | None, offset: int
     ) -> list[TrackInfo]:
         """A group's are those that have no name."""
-        kind, number = ids.parse(owner, "tgpv")
-        self._check_exists(kind, number)
+        kind, number = self._existing(owner, "tgpv")
         rows = self._db.execute(
             f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND ifnull(is_confirmed = ?2, 1) "
             f"AND (?5 OR id NOT IN {schema.IGNORED}) ORDER BY id LIMIT ?3 OFFSET ?4",
@@ -173,9 +170,9 @@ class Lister:
             videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
             missing=value(db, "SELECT count(*) FROM videos WHERE state = 'missing'"),
             replaced=value(db, "SELECT count(*) FROM videos WHERE state = 'replaced'"),
-            tracks=value(db, f"SELECT count(*) FROM tracks WHERE {_SHOWN}"),
+            tracks=value(db, f"SELECT count(*) FROM tracks WHERE {SHOWN}"),
             groups=value(
-                db, f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {_SHOWN}'
+                db, f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {SHOWN}'
             ),
             people={each.person or "": each.tracks for each in self.people(True, None, 0)},
             labels=value(db, "SELECT count(*) FROM current_labels"),
@@ -184,9 +181,12 @@ class Lister:
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
         )
 
-    def _check_exists(self, kind: str, number: int) -> None:
+    def _existing(self, owner: str, kinds: str) -> tuple[str, int]:
+        kind, number = ids.parse(owner, kinds)
+        number = groups.current(self._db, number) if kind == "g" else number
         if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
             raise ids.absent(kind, number)
+        return kind, number
 
     def _video(
         self, number: int, stored: str, duration: float, state: str, tracks: int

@@ -1,60 +1,97 @@
-"""The learned distance. It is learned again whenever the labels have grown by half."""
+"""The distance by which an archive names, and how sure it wants to be.
+
+What is known of a face network holds for any gallery. With other features, or another method,
+the distance and its threshold are learned from the labels, and again whenever those change.
+"""
 
 import json
+import math
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import safetensors.numpy
 
-from pml_face.archive import setup
-from pml_face.archive.connection import Connection, decoding, plausible, value
+from pml_face.archive.tables import people, setup
+from pml_face.archive.tables.connection import Connection, decoding, plausible, value
+from pml_face.identity import Calibration, Gallery, Identifier, Policy
+from pml_face.identity.strangers import StrangerRule
+from pml_face.identity.threshold import Thresholds
+from pml_face.matching import Space, SubspaceMatcher
 from pml_face.recognizer.fit_record import fit_from, record_of
-from pml_face.recognizer.model import Fit, Gallery, Provenance
-from pml_face.settings import Training
+from pml_face.recognizer.model import Fit, Provenance
+from pml_face.settings import Overrides, Training
 
-_GROWTH = 1.5
+#: For each stranger's group. A search meets many more of them than one clip meets people.
+FALSE_ALARM_IN_SEARCH = 0.001
+# An archive meets far more strangers than a model's user does, in the very light of its labels.
+# pipelines/archive_footage.py shows what this trades: fewer right guesses for fewer wrong ones.
+_STRICTER = 10
+_FAINT_LIKENESS = 0.55  # of the room below the same-person cosine. Wider makes a label slower
 
 
 @decoding()
-def latest(db: Connection) -> tuple[Training, Fit] | None:
-    if not (row := db.execute("SELECT record, arrays FROM fits ORDER BY id DESC").fetchone()):
-        return None
-    record = json.loads(row["record"])
-    arrays = {key: plausible(each) for key, each in safetensors.numpy.load(row["arrays"]).items()}
-    return Training(**record["training"]), fit_from(record, arrays)
-
-
 def training_of(db: Connection) -> Training:
-    found = latest(db)
-    return found[0] if found else Training()
+    return Training(**_record(db).get("training", {}))
 
 
-def latest_number(db: Connection) -> int | None:
-    return value(db, "SELECT max(id) FROM fits")
+def sign(db: Connection) -> object:
+    """What changes whenever the distance or its settings do."""
+    return value(db, "SELECT record FROM fits ORDER BY id DESC")
 
 
-def people_in_latest(db: Connection) -> int:
-    return value(db, "SELECT people FROM fits ORDER BY id DESC") or 0
+def identifier(db: Connection, gallery: Gallery) -> Identifier | None:
+    """The one by which the archive's tracks are named, if it knows anybody."""
+    if not gallery.members:
+        return None
+    known, training = setup.calibration(db), training_of(db)
+    fit, policy = _from_labels(db), Policy(training.false_alarm / _STRICTER)
+    if fit is None:
+        fit, least = (
+            _unlearned(known, gallery.dim),
+            known.same_person - _FAINT_LIKENESS * known.room,
+        )
+        policy = replace(policy, tests_each_alone=True, least_likeness=least)
+    else:
+        # A threshold from a few labels is too rough to go by alone.
+        least = -math.inf if fit.knows_strangers else known.same_person
+        policy = replace(policy, uses_views=training.views_used > 0, least_likeness=least)
+    return Identifier(gallery, fit.matcher, fit.thresholds, known, policy)
 
 
-def is_due(db: Connection, gallery: Gallery) -> bool:
-    row = db.execute("SELECT people, clips FROM fits ORDER BY id DESC").fetchone()
-    if row is None or not gallery.members:
-        return bool(gallery.members)
-    has_grown = max(len(gallery.names) / row["people"], len(gallery.members) / row["clips"])
-    return has_grown >= _GROWTH
+def for_search(db: Connection, wanted: Gallery) -> Identifier:
+    """For a gallery of one. It has the labels' distance only if they suffice to trust that."""
+    known, fit = setup.calibration(db), _from_labels(db)
+    if not (fit and isinstance(fit.thresholds, Thresholds) and fit.knows_strangers):
+        fit = _unlearned(known, wanted.dim)
+    least = -math.inf if fit.knows_strangers else known.same_person
+    policy = Policy(FALSE_ALARM_IN_SEARCH, tests_each_alone=True, least_likeness=least)
+    return Identifier(wanted, fit.matcher, fit.thresholds, known, policy)
 
 
-def learn(db: Connection, gallery: Gallery, training: Training) -> None:
-    """The fit belongs to the last change, and is undone with it."""
-    record, arrays = record_of(fit(gallery, training, setup.source_of(db)))
-    db.execute(
-        "INSERT INTO fits VALUES (NULL, (SELECT max(id) FROM changes), ?, ?, ?, ?)",
-        (
-            len(gallery.names),
-            len(gallery.members),
-            json.dumps(record | {"training": training.model_dump()}),
-            safetensors.numpy.save(arrays),
-        ),
-    )
+def overridden(known: Identifier, overrides: Overrides) -> Identifier:
+    if overrides.false_alarm is None and overrides.threshold is None:
+        return known
+    rate, least = overrides.false_alarm or known.policy.rate, -math.inf
+    policy = replace(known.policy, rate=rate, threshold=overrides.threshold, least_likeness=least)
+    return replace(known, policy=policy)
+
+
+def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
+    """Learn again if the distance comes from the labels, and they are not those that it saw."""
+    if _learns_from_labels(db) and gallery.members and _record(db).get("labels") != labels_sign:
+        training, (last, made) = training_of(db), _last(db)
+        db.execute("DELETE FROM fits WHERE id = ?", (last,))
+        record, arrays = record_of(fit(gallery, training, setup.source_of(db)))
+        sizes = len(gallery.names), len(gallery.members)
+        _store(db, made, training, record | {"labels": labels_sign}, arrays, sizes)
+
+
+def begin_anew(db: Connection, training: Training, is_change: bool) -> None:
+    """Set aside what was learned. Unless that `is_change`, it is deleted, with all before it."""
+    if not is_change:
+        db.execute("DELETE FROM fits")
+    _store(db, people.last_change(db) if is_change else None, training, {}, {}, (0, 0))
 
 
 def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
@@ -63,3 +100,46 @@ def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
     if len(gallery.names) == 1:  # most methods need two people
         training = training.model_copy(update={"method": Training().method})
     return fit_gallery(training, gallery, source, advise=False)[0]
+
+
+def _learns_from_labels(db: Connection) -> bool:
+    return not (setup.calibration(db).strangers and training_of(db).method == Training().method)
+
+
+@decoding()
+def _from_labels(db: Connection) -> Fit | None:
+    if not (_learns_from_labels(db) and "matcher" in (record := _record(db))):
+        return None
+    arrays = safetensors.numpy.load(value(db, "SELECT arrays FROM fits ORDER BY id DESC"))
+    return fit_from(record, {key: plausible(each) for key, each in arrays.items()})
+
+
+def _unlearned(known: Calibration, dim: int) -> Fit:
+    """The cosine to each person's mean, and what the calibration says of it."""
+    matcher = SubspaceMatcher(known.space or Space(np.zeros(dim)), 1, 1.0, pooled_rank=1)
+    if known.strangers is None:
+        return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, FALSE_ALARM_IN_SEARCH))
+    prior = 1 - known.strangers.mean, known.strangers.spread
+    return Fit(matcher, {}, (), StrangerRule(*prior, *prior, "from the embedder's record"))
+
+
+@decoding()
+def _record(db: Connection) -> dict[str, Any]:
+    return dict(json.loads(value(db, "SELECT record FROM fits ORDER BY id DESC") or "{}"))
+
+
+def _last(db: Connection) -> tuple[int | None, int | None]:
+    return db.execute("SELECT id, made FROM fits ORDER BY id DESC").fetchone() or (None, None)
+
+
+def _store(
+    db: Connection,
+    made: int | None,
+    training: Training,
+    record: dict[str, Any],
+    arrays: dict[str, Any],
+    sizes: tuple[int, int],
+) -> None:
+    text = json.dumps(record | {"training": training.model_dump()})
+    row = made, *sizes, text, safetensors.numpy.save(arrays)
+    db.execute("INSERT INTO fits VALUES (NULL, ?, ?, ?, ?, ?)", row)

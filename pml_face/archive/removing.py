@@ -6,9 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from pml_face.archive import forgetting, ids, marks, recordings, videos
+from pml_face.archive import forgetting
 from pml_face.archive.answers import Removed
-from pml_face.archive.connection import AMONG, Connection, among, column
+from pml_face.archive.tables import ids, marks, recordings, videos
+from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.errors import NotFoundError
 from pml_face.extraction import cache
 from pml_face.names import counted
@@ -72,9 +73,9 @@ def _drop(db: Connection, doomed: Collection[int]) -> Removed:
             recordings.add_digest(db, video, digest)
             digests.append(digest)
     forgetting.delete_tracks(db, tracks)
-    for table, key in [("neighbours", "video"), ("files", "video"), ("videos", "id")]:
+    for table, key in [("files", "video"), ("videos", "id")]:
         db.execute(f"DELETE FROM {table} WHERE {key} {AMONG}", (theirs,))
-    renamed = forgetting.relearn(db, people) if people else 0
+    renamed = forgetting.relearn(db)
     cache.drop(digests)
     summary = f"Removed {counted(len(paths), 'video')} with {counted(len(tracks), 'track')}"
     if people:

@@ -1,61 +1,65 @@
-"""Ranking tracks against one person: the index shortlists, and the learned distance decides."""
+"""Ranking tracks against one person: the groups' means shortlist, and `identity.name` decides."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from pml_face.archive import faces, metric, setup
+import numpy as np
+
+from pml_face.archive import verdicts
 from pml_face.archive.answers import Found
-from pml_face.archive.connection import Connection, column
-from pml_face.archive.judge import Judge
 from pml_face.archive.listing import Lister
-from pml_face.archive.neighbours import Neighbours
-from pml_face.archive.schema import IGNORED
-from pml_face.recognizer.model import Gallery, Model
-from pml_face.recognizer.strangers import StrangerRule
-from pml_face.settings import Overrides
+from pml_face.archive.tables import faces, groups
+from pml_face.archive.tables.connection import Connection, column
+from pml_face.archive.tables.faces import StoredTrack
+from pml_face.archive.tables.schema import SHOWN
+from pml_face.identity import Identifier, Labels, Scene, Verdict, name
 
-#: For each stranger's stay. A search meets many more of them than one clip meets people.
-FALSE_ALARM = 0.001
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
 
 
-def judge_for(db: Connection, wanted: Gallery, overrides: Overrides) -> Judge:
-    """The archive's metric if its labels suffice to trust one, and else the query's own."""
-    source, learned = setup.source_of(db), metric.latest(db)
-    training = learned[0] if learned else metric.training_of(db)
-    fit = metric.fit(wanted, training, source)
-    if learned and metric.people_in_latest(db) > 1 and learned[1].knows_strangers:
-        # How far strangers lie from a person's mean depends on how many faces went into it.
-        is_alike = isinstance(fit.thresholds, StrangerRule) and isinstance(
-            learned[1].thresholds, StrangerRule
-        )
-        fit = replace(learned[1], thresholds=fit.thresholds) if is_alike else learned[1]
-    model = Model(source, training, wanted, fit)
-    return Judge(model, overrides.false_alarm or FALSE_ALARM, overrides.threshold)
-
-
-def find(db: Connection, lister: Lister, judge: Judge, top: int, person: int | None) -> list[Found]:
-    """With `person`, the user's labels of them say what matches, whatever the distance."""
-    (name,) = judge.model.gallery.names
-    count = max(_FEWEST_CANDIDATES, _CANDIDATES_EACH * top)
-    candidates = Neighbours.of(db).near(judge.directions(name), count)
-    said: dict[int, bool] = {}
-    if person is not None:
-        query = (
-            "SELECT track, is_them AND person = ?1 FROM current_labels WHERE is_them OR person = ?1"
-        )
-        said = {
-            track: bool(is_them) for track, is_them in db.execute(query + " ORDER BY 2", (person,))
-        }
-    verdicts = judge.weigh(faces.load(db, "scene_group", candidates))
-    ignored = set(column(db, f"SELECT * FROM {IGNORED}"))
-    wanted = (track for track in verdicts if track.id not in ignored)
-    ranked = sorted(wanted, key=lambda track: (verdicts[track].distance, track.id))[:top]
-    described = lister.tracks_by_id(track.id for track in ranked)
+def find(
+    db: Connection, lister: Lister, wanted: Identifier, top: int, is_named: bool
+) -> list[Found]:
+    """If the person `is_named`, the user's labels say what matches, whatever the distance."""
+    tracks = faces.load(db, "id", _candidates(db, wanted, top))
+    if not tracks:
+        return []
+    own = wanted.distances(list(map(wanted.calibration.template, tracks)))
+    is_match = np.array(
+        [v.person in wanted.gallery.names for v in judged(db, wanted, tracks, is_named)]
+    )
+    # A face that matches by its group alone comes after those that match by themselves.
+    distances = np.where(is_match, np.minimum(own.values, own.limits)[:, 0], own.values[:, 0])
+    ranked = np.lexsort((own.values[:, 0], distances))[:top].tolist()
+    described = lister.tracks_by_id(tracks[at].id for at in ranked)
     return [
         Found(
-            **vars(described[track.id]),
-            distance=verdicts[track].distance,
-            match=said.get(track.id, verdicts[track].margin >= 0),
+            **vars(described[tracks[at].id]),
+            distance=float(distances[at]),
+            match=bool(is_match[at]),
         )
-        for track in ranked
+        for at in ranked
     ]
+
+
+def judged(
+    db: Connection, identifier: Identifier, tracks: Sequence[StoredTrack], with_labels: bool = True
+) -> list[Verdict]:
+    """The verdicts that these tracks get among themselves."""
+    templates, apart = map(identifier.calibration.template, tracks), faces.apart(db, tracks)
+    labels = verdicts.labels_on(db, tracks) if with_labels else Labels()
+    own = np.array([track.group for track in tracks], int)
+    return name(identifier, Scene(list(templates), apart), own, labels)
+
+
+def _candidates(db: Connection, wanted: Identifier, top: int) -> list[int]:
+    """The clearest tracks of the likest groups."""
+    likeness: dict[int, float] = {}
+    for means in groups.stored(db):
+        alike = wanted.calibration.similarity(list(means.values()), wanted.people)[:, 0]
+        likeness |= zip(means, alike.tolist(), strict=True)
+    count, found = max(_FEWEST_CANDIDATES, _CANDIDATES_EACH * top), list[int]()
+    query = f'SELECT id FROM tracks WHERE "group" = ? AND {SHOWN} ORDER BY quality DESC LIMIT ?'
+    for group in sorted(likeness, key=lambda group: -likeness[group]):
+        if len(found := found + column(db, query, group, count // _CANDIDATES_EACH)) >= count:
+            break
+    return found

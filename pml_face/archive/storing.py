@@ -1,17 +1,17 @@
 """Putting a video that has been read into the archive, as a new one or as more of an old one."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from pml_face.archive import faces, forgetting, groups, marks, neighbours, recordings, setup, videos
-from pml_face.archive.connection import AMONG, Connection, among, column
-from pml_face.archive.recordings import Recording
+from pml_face.archive import forgetting
+from pml_face.archive.tables import faces, groups, marks, recordings, setup, videos
+from pml_face.archive.tables.connection import AMONG, Connection, among, column
+from pml_face.archive.tables.recordings import Recording
 from pml_face.extraction import cache
 from pml_face.faces import Track
-from pml_face.faces.grouping import Grouper
+from pml_face.identity import Template
 from pml_face.media import Clip
 
 _SAME_PICTURES = 0.9  # the cosine of one track in two encodings of a video
@@ -30,29 +30,23 @@ class VideoFile:
 
 @dataclass(frozen=True)
 class Footage:
-    """All that the archive keeps of one video."""
+    """All that the archive keeps of one video. Each of its `groups` has tracks by scene."""
 
-    scene_groups: list[list[Track]]
+    groups: list[list[list[Track]]]
     duration: float
     recording: Recording
 
-
-@dataclass(frozen=True)
-class Stored:
-    """`people` are those who have got labels back with it."""
-
-    video: int
-    is_added: bool
-    people: Sequence[int] = ()
+    @property
+    def tracks(self) -> list[Track]:
+        return [track for group in self.groups for scene in group for track in scene]
 
 
-def store(db: Connection, file: VideoFile, footage: Footage, grouper: Grouper) -> Stored:
-    """Index its tracks and place them in groups, without the faces that were erased from it."""
+def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]:
+    """Keep its tracks, but for those that were erased. Returns the video, and whether it is new."""
     if video := recognise(db, file, footage.recording):
-        return Stored(video, is_added=False)  # as another file of this run, or another run, had it
+        return video, False  # as another file of this run, or another run, had it
     relatives, held = recordings.relatives(db, footage.recording), videos.held_by(db, file.path)
-    tracks = [track for group in footage.scene_groups for track in group]
-    video = _continued(db, file, footage, relatives)
+    tracks, video = footage.tracks, _continued(db, file, footage, relatives)
     if video in relatives and (turns := _turns(db, video, file, footage.recording)):
         faces.turn(db, video, turns)  # somebody has put its rotation tag right
         marks.turn(db, video, turns)
@@ -71,15 +65,14 @@ def store(db: Connection, file: VideoFile, footage: Footage, grouper: Grouper) -
     new = _reconcile(db, video, [t for t in tracks if t not in erased], video in relatives)
     recordings.describe(db, video, footage.recording)
     link(db, file, video)
-    faces.insert(
-        db, video, filter(None, ([t for t in g if t in new] for g in footage.scene_groups))
-    )
-    stored = faces.load(db, "video", [video])
-    neighbours.store(db, video, stored)
-    groups.place(db, [track for track in stored if track.group is None], grouper)
-    if people := marks.restore_labels(db, video):
-        setup.begin_era(db)
-    return Stored(video, True, people)
+    kept = [[[t for t in scene if t in new] for scene in group] for group in footage.groups]
+    numbers = faces.insert(db, video, [scene for group in kept for scene in group])
+    members = ([numbers[track] for scene in group for track in scene] for group in kept)
+    groups.add(db, sorted(filter(None, members)), setup.calibration(db))
+    faces.note_meetings(db, video)
+    marks.restore_labels(db, video)
+    setup.begin_era(db)
+    return video, True
 
 
 def recognise(db: Connection, file: VideoFile, recording: Recording) -> int | None:
@@ -122,7 +115,7 @@ def _shows_again(db: Connection, video: int, footage: Footage) -> bool:
     """Whether most of its faces, and all that have labels, are at their times and places."""
     if footage.duration < videos.duration_of(db, video) - _SAME_LENGTH:
         return False
-    old, new = faces.whole_tracks(db, video), [t for own in footage.scene_groups for t in own]
+    old, new = faces.whole_tracks(db, video), footage.tracks
     lost = {track.id for track in old} - _pairs(old, new, by_place=False).keys()
     return 4 * len(lost) < len(old) and not _labelled(db, lost)
 
@@ -143,9 +136,9 @@ def _reconcile(db: Connection, video: int, found: list[Track], by_place: bool) -
     """Stored tracks that were found again keep their ids and labels. Returns the new ones."""
     if not (old := faces.whole_tracks(db, video)):
         return set(found)
-    pairs = _pairs(old, found, by_place)
+    pairs, calibration = _pairs(old, found, by_place), setup.calibration(db)
     for number, track in pairs.items():
-        faces.update(db, number, track)
+        faces.update(db, number, track, calibration)
     lost = {track.id for track in old} - pairs.keys()
     forgetting.delete_tracks(db, lost - _labelled(db, lost))
     groups.recompute(db, (track.group for track in faces.load(db, "id", pairs)))
@@ -158,7 +151,9 @@ def _pairs(old: list[Track], new: list[Track], by_place: bool) -> dict[int, Trac
     pairs, taken = {}, set[Track]()
     for track in old:
         for at in np.flatnonzero((starts < track.end) & (track.start < ends)).tolist():
-            is_alike = by_place or new[at].appearance @ track.appearance > _SAME_PICTURES
+            is_alike = (
+                by_place or Template.of(new[at]).mean @ Template.of(track).mean > _SAME_PICTURES
+            )
             if is_alike and new[at] not in taken and marks.is_at(new[at], marks.places_of(track)):
                 pairs[track.id] = new[at]
                 taken.add(new[at])

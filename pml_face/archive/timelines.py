@@ -2,39 +2,102 @@
 
 import math
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pml_face import progress
-from pml_face.archive import faces, people, recordings, setup
-from pml_face.archive.connection import Connection, column
-from pml_face.archive.database import Database
-from pml_face.archive.guessing import Guesser
-from pml_face.archive.judge import Judge
-from pml_face.archive.schema import IGNORED
-from pml_face.archive.videos import Locator, timebase_of
-from pml_face.timeline import Interval, Timeline
-from pml_face.timeline.intervals import IntervalBuilder
-from pml_face.timeline.naming import NamedTrack
-from pml_face.timeline.scan import check_gap
+from pml_face.archive import metric, search
+from pml_face.archive.file.database import Database
+from pml_face.archive.tables import faces, people, recordings
+from pml_face.archive.tables.connection import Connection, column
+from pml_face.archive.tables.schema import IGNORED
+from pml_face.archive.tables.videos import Locator, timebase_of
+from pml_face.archive.verdicts import Held
+from pml_face.errors import ClipError
+from pml_face.identity import Verdict
+from pml_face.media import Clip
+from pml_face.settings import Overrides
+from pml_face.timeline import Timeline
+from pml_face.timeline.intervals import NamedTrack
+from pml_face.timeline.scan import Request
 
 
-def of_all(
-    database: Database, guesser: Guesser, person: str | None, max_gap: float, keep_boxes: bool
-) -> Iterator[Timeline]:
-    """No view of the archive is held while the caller has a timeline, as writers would wait."""
-    check_gap(max_gap)
-    with database.reading() as db:
-        number = None if person is None else people.number_of(db, person)
-        name = None if number is None else people.name_of(db, number)
-        locate, wanted = Locator(db, database.path), _videos_with(db, number)
-    for each in progress.steps(wanted, "Videos"):
-        with database.reading() as db:
-            video = db.execute("SELECT * FROM videos WHERE id = ?", (each,)).fetchone()
-            if video is None:  # it has been removed meanwhile
-                continue
-            path, judge = locate(video["path"]), guesser.judge(db)
-            made = _timeline_of(db, video, path, judge, name, max_gap, keep_boxes)
-        yield made
+@dataclass(frozen=True)
+class Timelines:
+    """They have the stored names, unless `overrides` ask for another rate or threshold."""
+
+    database: Database
+    identifier: Held
+    overrides: Overrides
+
+    def of_all(self, request: Request) -> Iterator[Timeline]:
+        """No view of the archive is held while the caller has a timeline, as writers would wait."""
+        with self.database.reading() as db:
+            number = None if request.person is None else people.number_of(db, request.person)
+            request = replace(request, person=people.name_of(db, number) if number else None)
+            locate, wanted = Locator(db, self.database.path), _videos_with(db, number)
+        for video in progress.steps(wanted, "Videos"):
+            with self.database.reading() as db:
+                row = db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()
+                made = row and self._of(db, row, Clip(locate(row["path"])), request)
+            if made:  # or else it has been removed meanwhile
+                yield made
+
+    def recall(self, clip: Clip) -> Callable[[Request], Timeline] | None:
+        """How to get a clip's timeline without searching it again, if it is one of the videos."""
+
+        def timeline(video: sqlite3.Row, request: Request) -> Timeline:
+            with self.database.reading() as db:
+                return replace(self._of(db, video, clip, request), digests=(), origin=None)
+
+        with suppress(ClipError), self.database.reading() as db:
+            video = not clip.is_stream and recordings.with_digest(db, clip.digest())
+            row = db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()
+            return row and partial(timeline, row)
+        return None
+
+    def _of(self, db: Connection, video: sqlite3.Row, clip: Clip, request: Request) -> Timeline:
+        builder = request.builder(clip.name)
+        for named in self._named_tracks(db, video["id"]):
+            is_whole = not clip.start and clip.end is None
+            part = (
+                named.track
+                if is_whole
+                else named.track.between(clip.start or 0, clip.end or math.inf)
+            )
+            if part:
+                request.add(replace(named, track=part), builder)
+        return Timeline(
+            clip.name,
+            video["duration"],
+            tuple(builder.close(math.inf)),
+            timebase=timebase_of(db, video, clip.name),
+            digests=tuple(recordings.digests_of(db, video["id"])),
+            stream=recordings.stream_of(db, video["id"]),
+            only=request.person,
+            origin=video["digest"],
+        )
+
+    def _named_tracks(self, db: Connection, video: int) -> Iterator[NamedTrack]:
+        query = f"SELECT * FROM appearances WHERE video = ? AND id NOT IN {IGNORED} ORDER BY id"
+        rows = {row["id"]: row for row in db.execute(query, (video,))}
+        found: dict[int, Verdict] = {}
+        if known := self.identifier(db):
+            known = metric.overridden(known, self.overrides)
+            found = dict(
+                zip(rows, search.judged(db, known, faces.load(db, "id", rows)), strict=True)
+            )
+        is_stored = self.overrides.false_alarm is None and self.overrides.threshold is None
+        for track in sorted(faces.whole_tracks(db, video), key=lambda track: track.start):
+            if row := rows.get(track.id):
+                verdict = found.get(track.id, Verdict())
+                if is_stored or row["is_confirmed"]:
+                    verdict = replace(
+                        verdict, person=row["name"], nearest=row["name"] or verdict.nearest
+                    )
+                yield NamedTrack(track, verdict, row["group"], bool(row["is_confirmed"]))
 
 
 def _videos_with(db: Connection, person: int | None) -> list[int]:
@@ -50,47 +113,3 @@ def origins(db: Connection) -> list[str]:
     """Of the timelines of every video that the archive has or had."""
     query = "SELECT digest FROM videos UNION SELECT digest FROM digests"
     return column(db, query)
-
-
-def _timeline_of(
-    db: Connection,
-    video: sqlite3.Row,
-    path: str,
-    judge: Judge | None,
-    person: str | None,
-    max_gap: float,
-    keep_boxes: bool,
-) -> Timeline:
-    builder = IntervalBuilder(path, max_gap, setup.source_of(db).grouper.same_person, keep_boxes)
-    found: list[Interval] = []
-    for named in _named_tracks(db, video["id"], judge):
-        if person in (None, named.person):
-            found += builder.close(named.track.start)
-            builder.add(named)
-    found += builder.close(math.inf)
-    found.sort(key=lambda interval: (interval.start, interval.end))
-    return Timeline(
-        path,
-        video["duration"],
-        tuple(found),
-        timebase=timebase_of(db, video, path),
-        digests=tuple(recordings.digests_of(db, video["id"])),
-        stream=recordings.stream_of(db, video["id"]),
-        only=person,
-        origin=video["digest"],
-    )
-
-
-def _named_tracks(db: Connection, video: int, judge: Judge | None) -> Iterator[NamedTrack]:
-    query = (
-        f"SELECT id, name, is_confirmed FROM appearances WHERE video = ? AND id NOT IN {IGNORED}"
-    )
-    rows = {row["id"]: row for row in db.execute(query, (video,))}
-    nearest: dict[int, tuple[str | None, float, float]] = {}
-    if judge:
-        for stored, verdict in judge.weigh(faces.load(db, "video", [video])).items():
-            name = judge.model.gallery.names[verdict.nearest]
-            nearest[stored.id] = name, verdict.distance, verdict.margin
-    for track in (each for each in faces.whole_tracks(db, video) if each.id in rows):
-        row, opinion = rows[track.id], nearest.get(track.id, (None, math.inf, -math.inf))
-        yield NamedTrack(track, row["name"], *opinion, is_confirmed=bool(row["is_confirmed"]))

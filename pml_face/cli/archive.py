@@ -218,7 +218,7 @@ def export(
     wanted = checked_outputs(outputs, [archive, *videos], force, (model, MODEL))
     timelines = list(opened.timelines(max_gap, person=person, keep_boxes=wanted.needs_boxes))
     if model:
-        opened.recognizer(person).save(model, force)
+        opened.save_model(model, person, force)
     status = show_and_write(timelines, wanted, person, force, json, videos)
     if wanted.has_cuts:  # also those of other people, and of videos that were removed
         everybody = list(opened.timelines(0)) if person else []

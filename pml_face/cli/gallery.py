@@ -100,7 +100,7 @@ def classify(
     counts
         The same, with shares from a CSV file with the columns person and count.
     """
-    from pml_face.recognizer.balanced import read_counts
+    from pml_face.datasets.dataset import read_counts
 
     require(clips, "clip")
     answers = open_recognizer(model, naming, reading).classify_many(

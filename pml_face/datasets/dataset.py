@@ -125,3 +125,16 @@ def pointed_clip(path: str | Path, row: Cells) -> Clip:
     if at and max(at) > 1:
         raise row.error("x and y are fractions of the frame, from 0 to 1")
     return Clip(path, start, end, at)
+
+
+def read_counts(path: str | Path) -> dict[str, int]:
+    """A CSV file with the columns `person` and `count`."""
+    counts: dict[str, int] = {}
+    for row in read_table(Path(path), ("person", "count")):
+        person, count = row.name("person"), row.number("count")
+        if person in counts:
+            raise row.error(f"{person} is listed twice")
+        if not count.is_integer():
+            raise row.error(f"count is {count:g}, which is not a whole number")
+        counts[person] = int(count)
+    return counts

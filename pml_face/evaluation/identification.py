@@ -15,11 +15,12 @@ from pml_face.evaluation.results import Evaluation, summarise
 from pml_face.evaluation.study import ModelLike, Study
 from pml_face.evaluation.trial import Trial
 from pml_face.extraction import Example
+from pml_face.identity import Gallery
 from pml_face.names import listing
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import fit_gallery
-from pml_face.recognizer.model import Gallery, Member, Model
-from pml_face.settings import Protocol
+from pml_face.recognizer.model import Model, calibration_of
+from pml_face.settings import Overrides, Protocol
 
 Costs = tuple[tuple[float, ...], ...]
 
@@ -78,7 +79,7 @@ def draw_splits(study: Study, examples: list[Example]) -> list[splitting.Split]:
 def run_splits(study: Study, examples: list[Example], splits: list[splitting.Split]) -> Evaluation:
     """Fit and test each of the study's methods on each split."""
     rounds = [
-        (Gallery([Member.of(examples[i]) for i in s.gallery]), [examples[i] for i in s.probes])
+        (Gallery([examples[i].member for i in s.gallery]), [examples[i] for i in s.probes])
         for s in splits
     ]
     _describe(study, rounds)
@@ -105,7 +106,7 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
     model, probes = recognizer.model, list(filter(splitting.is_probe, examples))
     study.protocol |= {"kind": "model", "splits": 1}
     _describe(study, [(model.gallery, probes)])
-    trials = [Trial.of_model(probes, recognizer)]
+    trials = [Trial.of_model(probes, recognizer.identifier)]
     results = {"model": summarise(trials, study.settings.seed)}
     return Evaluation(
         study.protocol, results, {"model": trials}, {"model": model.fit.costs}, model.gallery
@@ -118,11 +119,11 @@ def _fit_and_test(
     training = study.methods[method]
     if not with_threshold:
         lesson, data = study.learn(method, gallery)
-        return Trial.run(probes, gallery.names, data.index(lesson.matcher), training), lesson.costs
+        weighing = calibration_of(study.source) if training.views_used else None
+        return Trial.run(probes, gallery.names, data.index(lesson.matcher), weighing), lesson.costs
     fit, _ = fit_gallery(training, gallery, study.source, study.estimators.get(method))
-    return Trial.of_model(
-        probes, Recognizer(Model(study.source, training, gallery, fit))
-    ), fit.costs
+    model = Model(study.source, training, gallery, fit)
+    return Trial.of_model(probes, model.identifier(Overrides())), fit.costs
 
 
 def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:

@@ -13,9 +13,9 @@ from pml_face.evaluation import metrics
 from pml_face.evaluation.trial import Trial
 from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table
+from pml_face.identity import Gallery
 from pml_face.learn import NearestSubspace
 from pml_face.recognizer.fitting import labelled
-from pml_face.recognizer.model import Gallery
 
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001, 0.0001)
 _LAST_RANK = 20

@@ -10,13 +10,14 @@ from pml_face.datasets import Entry
 from pml_face.errors import UsageError
 from pml_face.extraction import Example, Extractor, read_examples
 from pml_face.extraction.examples import failures, with_views
+from pml_face.identity import Gallery
 from pml_face.learn import AutoPML, ClipClassifier, make_estimator
 from pml_face.learn.base import Labelled, Lesson
 from pml_face.learn.foreign import Foreign
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import estimator_for, labelled
-from pml_face.recognizer.model import Gallery, Provenance
-from pml_face.settings import Extraction, Reading, Settings, Training
+from pml_face.recognizer.model import Provenance
+from pml_face.settings import Reading, Settings, Training
 
 log = logging.getLogger(__name__)
 
@@ -81,12 +82,11 @@ class Study:
             self.model.check_reads(entry.clip for entry in entries)
             extractor, dim = self.model.extractor, self.model.model.gallery.dim
         else:
-            extractor = Extractor(self.settings.part(Extraction), self.settings.part(Reading))
-            dim = None
+            extractor, dim = Extractor.of(self.settings), None
         examples = read_examples(entries, extractor, dim)
         is_ready = all(entry.clip.is_features for entry in entries)
         if not self.model and not is_ready:
-            self.source = Provenance(extractor.settings, extractor.weights, extractor.fingerprints)
+            self.source = Provenance.of(extractor)
             views = max(training.views_used for training in self.methods.values())
             examples = with_views(examples, extractor, views)
         self.protocol |= {

@@ -8,10 +8,8 @@ import numpy as np
 
 from pml_face.arrays import Floats, Integers, Mask
 from pml_face.extraction import Example
+from pml_face.identity import Calibration, Identifier
 from pml_face.matching import Index
-from pml_face.recognizer import Recognizer
-from pml_face.recognizer.deciding import Probe
-from pml_face.settings import Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,26 +30,25 @@ class Trial:
         probes: Sequence[Example],
         people: Sequence[str],
         index: Index,
-        training: Training | None = None,
+        weighing: Calibration | None = None,
     ) -> "Trial":
-        """With no threshold. Frames are weighed as a model made by `training` would weigh them."""
+        """With no threshold. A calibration weighs the probes' frames, as it does for a model."""
         has_face = np.array([probe.is_usable for probe in probes])
-        weigh = training is not None and training.weighs_frames
-        usable = [Probe.of([probe.clip], weigh).features for probe in probes if probe.is_usable]
+        clips = [probe.clip for probe in probes if probe.is_usable]
         distances = np.full((len(probes), len(people)), np.inf)
-        distances[has_face] = index.distances(usable)
+        frames = [weighing.template(c).weighed if weighing else c.features for c in clips]
+        distances[has_face] = index.distances(frames)
         return cls(probes, people, distances)
 
     @classmethod
-    def of_model(cls, probes: Sequence[Example], recognizer: Recognizer) -> "Trial":
+    def of_model(cls, probes: Sequence[Example], identifier: Identifier) -> "Trial":
         """Just as it would classify them, with any threshold or rate that it was loaded with."""
-        has_face = np.array([probe.is_usable for probe in probes])
-        distances = np.full((len(probes), len(recognizer.people)), np.inf)
-        limits = np.zeros(len(probes))
-        if usable := [[probe.clip] for probe in probes if probe.is_usable]:
-            found = recognizer.decide(usable, top=None)
-            distances[has_face], limits[has_face] = found.distances, found.limits
-        return cls(probes, recognizer.people, distances, limits)
+        has_face, people = np.array([probe.is_usable for probe in probes]), identifier.gallery.names
+        distances, limits = np.full((len(probes), len(people)), np.inf), np.zeros(len(probes))
+        if usable := [identifier.calibration.template(p.clip) for p in probes if p.is_usable]:
+            found = identifier.distances(usable, top=None)
+            distances[has_face], limits[has_face] = found.values, found.nearest_limits
+        return cls(probes, people, distances, limits)
 
     @cached_property
     def truth(self) -> Integers:

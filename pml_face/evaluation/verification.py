@@ -20,10 +20,9 @@ from pml_face.evaluation.results import FALSE_ACCEPT_RATES, PAIR_SCORE_COLUMNS, 
 from pml_face.evaluation.study import ModelLike, Study
 from pml_face.extraction import Example
 from pml_face.files.table import Row, fill_table, read_table
+from pml_face.identity import Gallery, Identifier
+from pml_face.identity.threshold import pair_distance
 from pml_face.matching import Matcher
-from pml_face.recognizer import Recognizer
-from pml_face.recognizer.model import Gallery, Member
-from pml_face.recognizer.threshold import pair_distance
 
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -100,7 +99,7 @@ def evaluate_pairs(
     outcomes = {name: judge.by_folds(name, in_fold) for name in study.methods}
     if study.model:
         trained = study.model.model
-        outcomes["model"] = judge.by_model(study.model)
+        outcomes["model"] = judge.by_model(study.model.identifier)
         tested = judge.keys(_content, np.ones(len(listed), bool))
         if seen := tested & {member.clip.identity for member in trained.gallery.members}:
             study.note(f"Clips that are in the model's gallery flatter the figures ({len(seen)})")
@@ -171,13 +170,13 @@ class _Judge:
     examples: Sequence[Example]
     pairs: Sequence[Pair]
 
-    def by_model(self, recognizer: Recognizer) -> tuple[Floats, Floats]:
+    def by_model(self, identifier: Identifier) -> tuple[Floats, Floats]:
         """Each pair's distance and threshold, as `verify` would have them."""
         found = np.tile([np.inf, 0], (len(self.pairs), 1))
         for row, pair in zip(found, self.pairs, strict=True):
             a, b = self.examples[pair.first], self.examples[pair.second]
             if a.is_usable and b.is_usable:
-                verdict = recognizer.compare(a.clip, b.clip)
+                verdict = identifier.verify(*map(identifier.calibration.template, (a.clip, b.clip)))
                 row[:] = verdict.distance, verdict.threshold
         return found[:, 0], found[:, 1]
 
@@ -216,11 +215,11 @@ class _Judge:
         """The strictest training set that still has two people."""
         usable = [example for example in self.examples if example.is_usable]
         if method == "mean":  # it learns nothing
-            return Gallery([Member.of(example) for example in usable])
+            return Gallery([example.member for example in usable])
         for key in (_person, _content):
             for barred_pairs in (tested | tuning, tested):
                 barred = self.keys(key, barred_pairs)
-                gallery = Gallery([Member.of(each) for each in usable if key(each) not in barred])
+                gallery = Gallery([each.member for each in usable if key(each) not in barred])
                 if len(gallery.names) < 2:
                     continue
                 if key is _content:

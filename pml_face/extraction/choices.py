@@ -4,8 +4,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from pml_face.extraction import Extractor
+from pml_face.extraction.main_face import people_in
 from pml_face.faces import boxes
-from pml_face.faces.grouping import group_tracks
 from pml_face.media import Clip, ClipLike
 
 
@@ -24,7 +24,7 @@ def faces_in(extractor: Extractor, clip: ClipLike) -> list[Choice]:
         read, stream = next(streams)
         is_stills = read.is_stills
         tracks = [track for batch in stream for track in batch.convincing(is_stills)]
-    people = group_tracks([tracks], extractor.encoder.same_person)
+    people = people_in(read, tracks, extractor.encoder.calibration)
     people.sort(key=lambda own: -sum(boxes.sizes(track.boxes).prod(axis=1).sum() for track in own))
     firsts = (min(own, key=lambda track: track.start) for own in people)
     return [

@@ -1,60 +1,19 @@
 """What is kept of a clip: the features of its main face."""
 
 import hashlib
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from pml_face.arrays import Features, Floats, spread
+from pml_face.arrays import spread
 from pml_face.errors import NoFaceError
 from pml_face.extraction.main_face import count_others, main_face
 from pml_face.faces import Encoder, Track, TrackBatch
-from pml_face.faces.views import Portrait
+from pml_face.identity import ClipFeatures
 from pml_face.media import Clip
 from pml_face.media.files import pictures_in
 
 _MOST_FRAMES = 256  # of one clip's main face
-
-
-@dataclass(frozen=True, eq=False)
-class ClipFeatures:
-    """A clip's main face. `digest` is of the whole file; `part` says which stretch and face.
-
-    `qualities` and `portraits` go with the rows of `features`. `views` has the features of
-    degraded copies, for a gallery. `others` counts the other people that the clip holds, and
-    `strays` are the pictures of a folder that hold only such people.
-    """
-
-    name: str
-    features: Features
-    digest: str
-    part: str = ""
-    thumbnail: bytes = b""
-    warnings: tuple[str, ...] = ()
-    qualities: Floats | None = None
-    portraits: tuple[Portrait, ...] = field(default=(), repr=False)
-    views: Features | None = field(default=None, repr=False)
-    others: int = 0
-    strays: tuple[str, ...] = ()
-
-    @property
-    def sample_qualities(self) -> Floats:
-        """Ready features count as perfect."""
-        return np.ones(len(self.features)) if self.qualities is None else self.qualities
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        """Equal for two copies of one clip, whatever they are called."""
-        return self.digest, self.part
-
-    @property
-    def pointer(self) -> tuple[float, tuple[float, float]] | None:
-        """The time and place at which the user pointed at this face, if they did."""
-        if found := re.fullmatch(r"(\S+) \S+ [(\[]([^,]+), ([^,]+)[)\]]", self.part):
-            return float(found[1]), (float(found[2]), float(found[3]))
-        return None
 
 
 def main_face_features(
@@ -64,7 +23,7 @@ def main_face_features(
     for batch in stream:
         tracks += batch.tracks
         convincing += batch.convincing(is_stills)
-    chosen = main_face(clip, tracks, encoder)
+    chosen = main_face(clip, tracks, calibration := encoder.calibration)
     if not chosen:
         advice = " at that place" if tracks else " (for a small one, lower --min-face)"
         reason = "no face was found" + advice
@@ -84,7 +43,7 @@ def main_face_features(
         warnings=batch.warnings,
         qualities=np.concatenate([track.sample_qualities for track in chosen])[kept],
         portraits=tuple(portraits[index] for index in kept),
-        others=count_others(clip, chosen, rest, encoder),
+        others=count_others(clip, chosen, rest, calibration),
         strays=_strays(clip, chosen, rest, fps),
     )
 

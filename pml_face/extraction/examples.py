@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pml_face import progress
 from pml_face.datasets.dataset import Entry
 from pml_face.errors import ClipError, UnreadableClipError
-from pml_face.extraction.clip_features import ClipFeatures
 from pml_face.extraction.extractor import Extractor
 from pml_face.extraction.views import count_views
+from pml_face.identity import ClipFeatures, Member
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +28,22 @@ class Example:
     @property
     def clip(self) -> ClipFeatures:
         """The features of an example that has them."""
-        if isinstance(self.outcome, ClipError):
-            raise self.outcome
-        return self.outcome
+        return usable(self.outcome)
+
+    @property
+    def member(self) -> Member:
+        entry = self.entry
+        return Member(entry.person, self.clip, entry.session, is_loose=entry.is_loose)
 
     @property
     def is_usable(self) -> bool:
         return isinstance(self.outcome, ClipFeatures)
+
+
+def usable(outcome: ClipFeatures | ClipError) -> ClipFeatures:
+    if isinstance(outcome, ClipError):
+        raise outcome
+    return outcome
 
 
 def read_examples(

@@ -18,7 +18,7 @@ from pml_face.files.storage import distinct_names, remove_leftovers
 from pml_face.files.table import table_text
 from pml_face.media.files import is_features, visible
 from pml_face.names import counted
-from pml_face.settings import Extraction, Reading, Settings
+from pml_face.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def extract(
     settings, entries = Settings.resolve(config, **options), load_dataset(dataset)
     if out is not None and not force:
         _check_folder(Path(out))
-    extractor = Extractor(settings.part(Extraction), settings.part(Reading))
+    extractor = Extractor.of(settings)
     examples = read_examples(entries, extractor)
     usable = [example for example in examples if example.is_usable]
     if out is not None:

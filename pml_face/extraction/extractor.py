@@ -12,15 +12,16 @@ from pml_face.datasets.ready_features import read_features
 from pml_face.errors import ClipError, UnreadableClipError, WeightsError, confined_to
 from pml_face.extraction import workers
 from pml_face.extraction.cache import CacheEntry, sweep
-from pml_face.extraction.clip_features import ClipFeatures, main_face_features
+from pml_face.extraction.clip_features import main_face_features
 from pml_face.extraction.planning import delegate, plan, share_cores
 from pml_face.extraction.supply import Supply, up_to
 from pml_face.extraction.views import views_of
 from pml_face.faces import Encoder, TrackBatch
 from pml_face.faces.encoder import locate_weights
+from pml_face.identity import ClipFeatures
 from pml_face.media import Clip
 from pml_face.names import counted
-from pml_face.settings import Extraction, Reading, is_own
+from pml_face.settings import Extraction, Reading, Settings, is_own
 from pml_face.tracking.segments import Segments
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,10 @@ class Extractor:
         self.finder = self._recipe.finder(own=reading)
         #: How many clips had to be decoded, and how many came from the cache.
         self.extracted = self.cached = 0
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Extractor":
+        return cls(settings.part(Extraction), settings.part(Reading))
 
     @property
     def encoder(self) -> Encoder:

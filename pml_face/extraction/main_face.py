@@ -1,56 +1,68 @@
 """Choosing the person that a clip is about."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pml_face.arrays import Floats, unit_rows
+from pml_face.arrays import Floats
 from pml_face.faces import boxes
-from pml_face.faces.encoder import Encoder
-from pml_face.faces.grouping import group_tracks
-from pml_face.faces.track import Track
+from pml_face.faces.track import Track, sharing_frames
+from pml_face.identity import Calibration, Scene, Template, by_group, link
 from pml_face.media import Clip
 
 _AS_LONG, _AS_LARGE = 0.85, 0.7  # of the longest time on screen, and of the largest face
 _HALF = 0.5
 _WORTH_MENTIONING = 0.25  # of the main face's time on screen
-# Shares of the same-person cosine: what one person keeps between occasions, and in any pose.
-_ACROSS_PHOTOS, _IN_ANY_POSE = 0.6, 0.35
+_ACROSS_PHOTOS = 0.55  # of the room. Lower takes bystanders in, and higher leaves profiles out
 _POINTING_WINDOW = 1.0  # seconds
 _CENTRE = np.array([0.5, 0.5])
 
 
-def main_face(clip: Clip, tracks: Sequence[Track], encoder: Encoder) -> list[Track]:
+def main_face(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> list[Track]:
     """The tracks of the person seen longest, in order; among equals, the largest and most central.
 
     If the clip points at a face, they are that person's instead.
     """
     if not tracks:
         return []
-    if clip.is_stills and not encoder.knows_faces and clip.at is None:
+    if clip.is_stills and not calibration.knows_faces and clip.at is None:
         chosen = _one_in_each(tracks)  # these features cannot tell who is who across photos
     else:
-        people = _people(clip, tracks, encoder)
+        people = people_in(clip, tracks, calibration)
         chosen = _seen_longest(people) if clip.at is None else _pointed_at(clip, people)
-        if chosen and clip.is_stills and encoder.knows_faces:
-            chosen = chosen + _turned_away(chosen, tracks, encoder)
     return sorted(chosen, key=lambda track: track.start)
 
 
-def count_others(clip: Clip, chosen: list[Track], rest: Sequence[Track], encoder: Encoder) -> int:
+def people_in(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> list[list[Track]]:
+    """A clip's tracks by person."""
+    scene = Scene(list(map(calibration.template, tracks)), sharing_frames(tracks))
+    groups = link(scene, _across_photos(calibration) if clip.is_stills else calibration)
+    return list(by_group(tracks, groups).values())
+
+
+def count_others(
+    clip: Clip, chosen: list[Track], rest: Sequence[Track], calibration: Calibration
+) -> int:
     """How many other people are seen enough that the user may have meant one of them."""
-    if clip.at is not None:
-        return 0
-    appearance, least = _appearance(chosen), _WORTH_MENTIONING * _seconds(chosen)
 
     def is_another(person: list[Track]) -> bool:
-        if any(theirs.meets(ours) for theirs in person for ours in chosen):
+        if (np.diff(sharing_frames([*chosen, *person]) < len(chosen))).any():
             return True
-        cosine = _appearance(person) @ appearance
-        return encoder.knows_faces and bool(cosine < _ACROSS_PHOTOS * encoder.same_person)
+        pair = [[Template.pooled(list(map(calibration.template, own)))] for own in (person, chosen)]
+        is_unlike = calibration.similarity(*pair) < _across_photos(calibration).same_person
+        return calibration.knows_faces and bool(is_unlike)
 
-    people = _people(clip, rest, encoder)
-    return sum(_seconds(person) >= least and is_another(person) for person in people)
+    people, least = people_in(clip, rest, calibration), _WORTH_MENTIONING * _seconds(chosen)
+    return 0 if clip.at else sum(_seconds(own) >= least and is_another(own) for own in people)
+
+
+def pointer_in(part: str) -> tuple[float, tuple[float, float]] | None:
+    """The time and place at which the user pointed at a face, from its features' `part`."""
+    if found := re.fullmatch(r"(\S+) \S+ [(\[]([^,]+), ([^,]+)[)\]]", part):
+        return float(found[1]), (float(found[2]), float(found[3]))
+    return None
 
 
 def track_at(tracks: Sequence[Track], start: float, at: tuple[float, float]) -> Track | None:
@@ -66,8 +78,10 @@ def track_at(tracks: Sequence[Track], start: float, at: tuple[float, float]) -> 
     return chosen
 
 
-def _people(clip: Clip, tracks: Sequence[Track], encoder: Encoder) -> list[list[Track]]:
-    return group_tracks([tracks], encoder.same_person * (_ACROSS_PHOTOS if clip.is_stills else 1))
+def _across_photos(calibration: Calibration) -> Calibration:
+    """One person keeps less between occasions than in one video."""
+    same, usual = calibration.same_person, calibration.two_people
+    return replace(calibration, same_person=usual + _ACROSS_PHOTOS * (same - usual))
 
 
 def _seen_longest(people: list[list[Track]]) -> list[Track]:
@@ -86,29 +100,16 @@ def _pointed_at(clip: Clip, people: list[list[Track]]) -> list[Track]:
     return next((person for person in people if track in person), [])
 
 
-def _turned_away(chosen: list[Track], tracks: Sequence[Track], encoder: Encoder) -> list[Track]:
-    """Photos with one face, which is not clearly another's. Two profiles may share little."""
-    appearance, best = _appearance(chosen), max(track.quality for track in chosen)
-
-    def is_alike(track: Track) -> bool:
-        share = np.interp(min(best, track.quality) ** 2, [0, 1], [_IN_ANY_POSE, _ACROSS_PHOTOS])
-        return bool(track.appearance @ appearance >= share * encoder.same_person)
-
-    return [
-        track
-        for track in tracks
-        if track not in chosen
-        and is_alike(track)
-        and not any(track.meets(other) for other in tracks if other is not track)
-    ]
-
-
 def _one_in_each(tracks: Sequence[Track]) -> list[Track]:
-    chosen, left = [], list(tracks)
+    rivals = [{at} for at in range(len(tracks))]
+    for one, other in sharing_frames(tracks).tolist():
+        rivals[one].add(other)
+        rivals[other].add(one)
+    chosen, left = [], set(range(len(tracks)))
     while left:
-        rivals = [track for track in left if track is left[0] or track.meets(left[0])]
-        chosen.append(best := rivals[_most_prominent([track.boxes for track in rivals])])
-        left = [track for track in left if track is not best and not track.meets(best)]
+        own = sorted(left & rivals[min(left)])
+        chosen.append(tracks[best := own[_most_prominent([tracks[at].boxes for at in own])]])
+        left -= rivals[best]
     return chosen
 
 
@@ -121,7 +122,3 @@ def _most_prominent(seen: list[Floats]) -> int:
 
 def _seconds(person: Sequence[Track]) -> float:
     return sum(track.end - track.start for track in person)
-
-
-def _appearance(person: Sequence[Track]) -> Floats:
-    return unit_rows(np.sum([track.appearance for track in person], axis=0))

@@ -3,9 +3,12 @@
 import hashlib
 from collections.abc import Sequence
 
+import numpy as np
+
 from pml_face.arrays import Features, spread
 from pml_face.extraction.cache import CacheEntry
 from pml_face.faces.views import Portrait, embed_views
+from pml_face.identity import ClipFeatures, Member
 from pml_face.tracking.finder import FaceFinder
 
 # A clip gets the views of at most this many faces. A video's frames vary by themselves already.
@@ -41,3 +44,17 @@ def views_of(
     if (views := entry.load_views()) is None:
         entry.store_views(views := embed_views(chosen, finder.encoder, finder.device))
     return views
+
+
+def by_occasion(member: Member) -> list[Member]:
+    """Loose photos as one member each, with its own views."""
+    if not member.is_loose:
+        return [member]
+    clip, views = member.clip, member.clip.views
+    of_face = np.array([] if views is None else sources(len(clip.features), len(views)))
+
+    def photo(row: int) -> ClipFeatures:
+        own = views[of_face == row] if views is not None and row in of_face else None
+        return ClipFeatures(clip.name, clip.features[[row]], clip.digest, str(row), views=own)
+
+    return [Member(member.person, photo(row)) for row in range(len(clip.features))]

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors import DETECTORS
 from pml_face.faces.embedders import EMBEDDERS, Embedder
+from pml_face.identity import Calibration
+from pml_face.networks.calibrations import shipped
 from pml_face.networks.device import Device
 from pml_face.settings import Extraction, is_own, not_one_of
 
@@ -31,9 +33,13 @@ class Encoder:
 
     def __init__(self, embedders: Mapping[str, Embedder]) -> None:
         self.embedders = dict(embedders)
-        self.same_person = fmean(embedder.same_person for embedder in embedders.values())
-        self.poor_bias = fmean(embedder.poor_bias for embedder in embedders.values())
-        self.knows_faces = any(embedder.knows_faces for embedder in embedders.values())
+        self.knows_faces = any(each.assumed.knows_faces for each in embedders.values())
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """Chosen by the weights' hashes."""
+        own = self.embedders.values()
+        return Calibration.joined([shipped(each.fingerprint()) or each.assumed for each in own])
 
     @classmethod
     def named(cls, settings: Extraction, device: Device, weights: Mapping[str, str]) -> "Encoder":

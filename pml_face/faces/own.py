@@ -11,6 +11,7 @@ from pml_face.errors import UsageError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
 from pml_face.faces.detectors import Detector
 from pml_face.faces.embedders import Embedder
+from pml_face.identity import Calibration
 
 
 class _Guest:
@@ -47,8 +48,14 @@ class OwnDetector(_Guest, Detector):
 
 
 class OwnEmbedder(_Guest, Embedder):
+    assumed = Calibration(0.4, knows_faces=True)
+
     def __init__(self, own: Any) -> None:
-        self._adopt(own, "embed", {"same_person": 0.4, "knows_faces": True, "mirror_below": 0})
+        usual = OwnEmbedder.assumed
+        stated = [getattr(own, key, getattr(usual, key)) for key in ("same_person", "knows_faces")]
+        calibration = Calibration(float(stated[0]), bool(stated[1]))
+        self._adopt(own, "embed", {"mirror_below": 0})
+        vars(self)["assumed"] = calibration
 
     def crop(self, image: Image, face: Face | None) -> Image:
         if not hasattr(self._own, "crop"):

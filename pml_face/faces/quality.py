@@ -7,9 +7,6 @@ from pml_face.arrays import Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 
-#: Two faces below this quality cannot be told from each other.
-TOO_POOR = 0.2
-
 _AMPLE_HEIGHT = 64  # pixels
 _AMPLE_CONTRAST = 12  # standard deviation, in grey levels
 # Fine detail as a share of coarse detail: in a face blurred past knowing, and in any sharp one.

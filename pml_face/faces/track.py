@@ -1,11 +1,12 @@
 """What is kept of a face once its frames are gone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from itertools import combinations
 
 import numpy as np
 
-from pml_face.arrays import Features, Floats, Image, unit_rows
+from pml_face.arrays import Features, Floats, Image, Integers
 from pml_face.faces.clothes import CLOTHES_LENGTH
 from pml_face.faces.crops import Face
 from pml_face.faces.views import Portrait
@@ -14,7 +15,6 @@ _FEWEST_SIGHTINGS, _LONG_ENOUGH = 3, 1.0
 # A briefer face counts if it fills a shot of this many seconds, and has this quality. Less of
 # either lets in more of a fast montage, and more flashes and objects.
 _SHORTEST_SHOT, _PLAIN_TO_SEE = 0.25, 0.5
-_nothing = partial(np.empty, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +63,12 @@ class Track:
     features: Features
     confidence: float
     thumbnail: bytes
-    id: int = 0
-    landmarks: Floats = field(default_factory=lambda: np.empty((0, 5, 2)))
-    scores: Floats = field(default_factory=_nothing)
-    qualities: Floats = field(default_factory=_nothing)
-    sample_times: Floats = field(default_factory=_nothing)
-    shown_until: Floats = field(default_factory=_nothing)
+    id: int
+    landmarks: Floats
+    scores: Floats
+    qualities: Floats
+    sample_times: Floats
+    shown_until: Floats
     portraits: tuple[Portrait, ...] = ()
     clothes: Floats = field(default_factory=lambda: np.zeros(CLOTHES_LENGTH))
     is_continuation: bool = False
@@ -82,20 +82,12 @@ class Track:
     @property
     def sample_qualities(self) -> Floats:
         """The quality of each row of `features`."""
-        if not len(self.qualities):
-            return np.ones(len(self.features))
         return self.qualities[np.searchsorted(self.times, self.sample_times)]
 
     @property
     def quality(self) -> float:
         """That of its best embedded face."""
         return float(self.sample_qualities.max())
-
-    @cached_property
-    def appearance(self) -> Floats:
-        """The mean direction of its features, each weighed by its quality."""
-        weights = np.maximum(self.sample_qualities, 1e-3).astype(self.features.dtype)
-        return unit_rows(weights @ self.features)
 
     def face_at(self, index: int, image: Image) -> Face | None:
         """A sighting in the pixels of its frame, or None if the frame is a crop already."""
@@ -120,10 +112,16 @@ class Track:
             portraits=tuple(self.portraits[index] for index in sampled),
         )
 
-    def meets(self, other: "Track") -> bool:
-        """Whether both faces are in one frame, which makes them two people."""
-        overlap = self.start < other.end and other.start < self.end
-        return overlap and bool(np.intersect1d(self.times, other.times).size)
+
+def sharing_frames(tracks: Sequence[Track]) -> Integers:
+    """The pairs of positions of one video's tracks that are in some frame together."""
+    seen: dict[int, list[int]] = {}
+    for at, track in enumerate(tracks):
+        # Rounded off the grid of any frame rate, as stored times have lost their last digits.
+        for moment in np.floor(1000 * track.times + 0.137).astype(int).tolist():
+            seen.setdefault(moment, []).append(at)
+    pairs = {pair for own in set(map(tuple, seen.values())) for pair in combinations(own, 2)}
+    return np.array(sorted(pairs), int).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -137,9 +135,9 @@ class TrackBatch:
     tracks: tuple[Track, ...]
     settled: float
     reached: float
-    warnings: tuple[str, ...] = ()
-    began: float = 0.0
-    sure: float = 0.98
+    warnings: tuple[str, ...]
+    began: float
+    sure: float
 
     def convincing(self, is_stills: bool) -> list[Track]:
         """The tracks that are neither too doubtful nor too brief to count as somebody."""

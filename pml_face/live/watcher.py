@@ -8,19 +8,20 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
+import numpy as np
+
 from pml_face.errors import ClipError, DataError, UnreadableClipError
 from pml_face.faces import Track
+from pml_face.faces.track import sharing_frames
+from pml_face.identity import Scene, name
 from pml_face.live.feed import Feed
 from pml_face.live.sources import Source
 from pml_face.media import Frame
 from pml_face.recognizer import Recognizer
-from pml_face.timeline.naming import NamedTrack, name_scene
-from pml_face.timeline.scenes import Scene
 
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0  # seconds between attempts to reconnect
-_SLACK = 0.1  # of the distance
 _NO_FRAME = "no frame can be decoded; if it is an MP4 file, give its path, or send it as MPEG-TS"
 
 
@@ -80,7 +81,9 @@ class _Stage:
     """Who is on screen. It keeps nothing of those who have left."""
 
     def __init__(self, recognizer: Recognizer) -> None:
-        self._recognizer, self._numbers = recognizer, count(1)
+        self._finder, self._numbers = recognizer.extractor.finder, count(1)
+        known = recognizer.for_footage()
+        self._identifier = known.in_footage(known.calibration)
         self._present: dict[int, _Presence] = {}
         self._now, self._began, self.frames = 0.0, 0.0, 0
 
@@ -88,12 +91,10 @@ class _Stage:
         """The time at which a new connection starts, as the clock has run on meanwhile."""
         return max(self._now, time.monotonic() - self._began) if self.frames else 0.0
 
-    def follow(self, frames: Iterable[Frame], name: str) -> Iterator[Event]:
-        for number, (now, tracks) in enumerate(
-            self._recognizer.extractor.finder.follow(iter(frames))
-        ):
+    def follow(self, frames: Iterable[Frame], source: str) -> Iterator[Event]:
+        for number, (now, tracks) in enumerate(self._finder.follow(iter(frames))):
             if number == 0:
-                log.info("Watching %s", name)
+                log.info("Watching %s", source)
             if not self.frames:
                 self._began = time.monotonic() - now
             self._now, self.frames = now, self.frames + 1
@@ -111,18 +112,18 @@ class _Stage:
                 yield self._event("enter", self._present[track.id])
         if all(len(track.features) == self._present[track.id].samples for track in tracks):
             return
-        scene = Scene(tracks, [[track] for track in tracks])
-        for named in name_scene(self._recognizer, scene, {}, closed_set=False):
-            presence = self._present[named.track.id]
-            presence.samples = len(named.track.features)
-            if named.person != presence.person and not _still_holds(presence.person, named):
-                presence.person = named.person
+        scene = Scene(
+            list(map(self._identifier.calibration.template, tracks)), sharing_frames(tracks)
+        )
+        verdicts = name(self._identifier, scene, np.arange(len(tracks)))
+        for track, verdict in zip(tracks, verdicts, strict=True):
+            presence = self._present[track.id]
+            presence.samples = len(track.features)
+            # A name stays while it only just misses, so that it does not flicker.
+            holds = verdict.is_near_miss and verdict.nearest == presence.person
+            if verdict.person != presence.person and not holds:
+                presence.person = verdict.person
                 yield self._event("name", presence)
 
     def _event(self, kind: Literal["enter", "name", "leave"], presence: _Presence) -> Event:
         return Event(kind, presence.number, presence.person, round(self._now, 3))
-
-
-def _still_holds(person: str | None, named: NamedTrack) -> bool:
-    """A name stays while it only just misses, so that it does not flicker."""
-    return person == named.nearest and -_SLACK * named.distance < named.margin < 0

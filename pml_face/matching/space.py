@@ -31,18 +31,22 @@ class Space:
         """The map, of shape (dim, mapped_dim)."""
         if self.axes is not None and self.core is None:
             return self.axes
-        return self._multiply(np.eye(len(self.centre), dtype=np.float32))
+        return self.multiply(np.eye(len(self.centre), dtype=np.float32))
 
     def apply(self, clips: Clips) -> list[Features]:
         mapped: list[Features] = []
         for first in range(0, len(clips), _CLIPS_AT_ONCE):
             block = clips[first : first + _CLIPS_AT_ONCE]
             frames = unit_rows(np.vstack(block, dtype=np.float64)).astype(np.float32)
-            frames = self._multiply(unit_rows(frames - self.centre))
+            frames = self.multiply(unit_rows(frames - self.centre))
             mapped += np.split(frames, np.cumsum([len(clip) for clip in block[:-1]], dtype=int))
         return mapped
 
-    def _multiply(self, frames: Floats) -> Floats:
+    def then(self, other: "Space") -> "Space":
+        """This map, and after it the other's matrix."""
+        return Space(self.centre, other.multiply(self.matrix()))
+
+    def multiply(self, frames: Floats) -> Floats:
         if self.axes is None:
             return frames
         along = frames @ self.axes

@@ -1,6 +1,7 @@
-"""The gallery, the rejection threshold and the model file."""
+"""Training a model, asking it, and its file."""
 
-from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
+from pml_face.identity import Verification
+from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect
 from pml_face.recognizer.recognizer import Recognizer
 
 __all__ = ["Candidate", "Identification", "ModelInfo", "Recognizer", "Suspect", "Verification"]

@@ -28,16 +28,6 @@ class Identification:
 
 
 @dataclass(frozen=True)
-class Verification:
-    """Whether two clips show one person. `message` says why the answer deserves care."""
-
-    same: bool
-    distance: float
-    threshold: float
-    message: str | None = None
-
-
-@dataclass(frozen=True)
 class Suspect:
     """A training clip whose label deserves a second look."""
 

@@ -7,16 +7,14 @@ from collections.abc import Container, Iterator, Sequence
 import numpy as np
 
 from pml_face.arrays import Floats, Integers, unit_rows
+from pml_face.identity import Gallery
 from pml_face.names import listing
 from pml_face.recognizer.answers import Suspect
-from pml_face.recognizer.model import Gallery
 
 # Positions on the way from the usual distance to one's own person (0) to that to others (1).
 _LIKE_A_MATCH, _LIKE_A_STRANGER = 0.3, 0.85
 _CLEAR_LEAD = 0.35
-_BEYOND_DOUBT = (
-    0.15  # above the same-person cosine, as the means of look-alikes' photos come near it
-)
+_BEYOND_DOUBT = 0.15  # above the same-person cosine, which the means of look-alikes come near
 
 
 def duplicates(gallery: Gallery) -> dict[int, Suspect]:

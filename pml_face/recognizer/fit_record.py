@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pml_face.identity import Rule
+from pml_face.identity.strangers import StrangerRule
+from pml_face.identity.threshold import Level, Thresholds
 from pml_face.matching import PARTS
-from pml_face.recognizer.deciding import Rule
 from pml_face.recognizer.model import Fit
-from pml_face.recognizer.strangers import StrangerRule
-from pml_face.recognizer.threshold import Level, Thresholds
 
 Arrays = dict[str, NDArray[Any]]
 

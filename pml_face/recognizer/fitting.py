@@ -9,21 +9,20 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from pml_face import progress
-from pml_face.arrays import Floats, Integers, unit_rows
+from pml_face.arrays import Floats, Integers
 from pml_face.errors import DataError
-from pml_face.faces.embedders import EMBEDDERS
-from pml_face.faces.embedders.base import Strangers
+from pml_face.extraction.views import by_occasion
+from pml_face.identity import Gallery, Rule, Strangers
+from pml_face.identity.strangers import StrangerRule
+from pml_face.identity.threshold import Thresholds
 from pml_face.learn import AutoPML, ClipClassifier, NearestMean, make_estimator
 from pml_face.learn.base import Labelled
 from pml_face.learn.selection import clip_folds
 from pml_face.matching import Matcher
-from pml_face.recognizer import audit, calibration
+from pml_face.recognizer import audit, gallery_thresholds
 from pml_face.recognizer.answers import Suspect
-from pml_face.recognizer.calibration import Fold
-from pml_face.recognizer.deciding import Rule
-from pml_face.recognizer.model import USUAL_SAME_PERSON, Fit, Gallery, Provenance
-from pml_face.recognizer.strangers import StrangerRule
-from pml_face.recognizer.threshold import Thresholds, probe_lengths
+from pml_face.recognizer.gallery_thresholds import Fold
+from pml_face.recognizer.model import Fit, Provenance, calibration_of
 from pml_face.settings import Training
 
 log = logging.getLogger(__name__)
@@ -41,7 +40,7 @@ def labelled(gallery: Gallery, settings: Training | None = None) -> Labelled:
     if not gallery.members:
         raise DataError("training needs at least one person, and nobody has a usable clip")
     groups = [member.session or repr(member.clip.identity) for member in gallery.members]
-    views = gallery.views(settings) if settings else ()
+    views = gallery.views if settings and settings.views_used else ()
     return Labelled.of(gallery.clips, gallery.people, groups, views)
 
 
@@ -71,7 +70,7 @@ def fit_gallery(
 
     `advise` warns of a threshold that the gallery's own clips would mostly miss.
     """
-    data = labelled(gallery, settings)
+    data, known = labelled(gallery, settings), calibration_of(source)
     strangers = None if estimator else _strangers(settings, source)
     estimator = estimator or estimator_for(settings, source, data.n_people)
     threads = 1 if len(gallery.members) < _CLIPS_WORTH_THREADS else None
@@ -87,18 +86,16 @@ def fit_gallery(
         suspects = audit.duplicates(gallery)
         for fold, distances in zip(by_clip, held_out, strict=True):
             suspects |= audit.mislabelled(gallery, fold.held_out, distances, besides=suspects)
-        if source and (kind := EMBEDDERS.get(source.settings.embedder)) and kind.knows_faces:
-            suspects |= audit.twins(gallery, kind.same_person, besides=suspects)
+        if source and known.knows_faces:
+            suspects |= audit.twins(gallery, known.same_person, besides=suspects)
         update(2)
         rule: Rule
         if strangers:
-            assert source
             # However many photos of one person there are, their mean is no shorter than this.
-            length = max(_mean_length(gallery), source.embedders[0].same_person ** 0.5)
-            rule = _stranger_rule(strangers, data.n_people if data.views else 0, length)
+            length = max(np.linalg.norm(gallery.means, axis=1).mean(), known.same_person**0.5)
+            rule = _stranger_rule(strangers, data.n_people if data.views else 0, float(length))
         elif data.n_people == 1:
-            same_person = source.grouper.same_person if source else USUAL_SAME_PERSON
-            rule = calibration.assumed(same_person, settings.false_alarm)
+            rule = Thresholds.assumed(known.same_person, settings.false_alarm)
         else:
             rule = _calibrated(settings, gallery, settled, lesson.matcher, by_clip, list(suspects))
     if advise:
@@ -109,8 +106,7 @@ def fit_gallery(
 
 def _strangers(settings: Training, source: Provenance | None) -> Strangers | None:
     """What is known of strangers, if it holds for this method's distances."""
-    kind = source and EMBEDDERS.get(source.settings.embedder)
-    return kind.strangers if kind and settings.method in _WITH_ONE_PERSON else None
+    return calibration_of(source).strangers if settings.method in _WITH_ONE_PERSON else None
 
 
 def _stranger_rule(known: Strangers, people_with_views: int, length: float) -> StrangerRule:
@@ -123,14 +119,6 @@ def _stranger_rule(known: Strangers, people_with_views: int, length: float) -> S
     return StrangerRule(1 - (1 - mean) / length, spread / length, *plain, basis)
 
 
-def _mean_length(gallery: Gallery) -> float:
-    """How long a person's mean face is, on average. Its cosines are one photo's divided by that."""
-    sums = np.zeros((len(gallery.names), gallery.dim))
-    np.add.at(sums, gallery.people, [unit_rows(clip).sum(axis=0) for clip in gallery.clips])
-    counts = np.bincount(gallery.people, [len(clip) for clip in gallery.clips])
-    return float(np.mean(np.linalg.norm(sums, axis=1) / counts))
-
-
 def _calibrated(
     settings: Training,
     gallery: Gallery,
@@ -139,16 +127,16 @@ def _calibrated(
     by_clip: list[Fold],
     suspects: list[int],
 ) -> Thresholds:
-    occasions = [member.by_occasion() for member in gallery.members]
+    occasions = list(map(by_occasion, gallery.members))
     trusted = np.repeat(~np.isin(range(len(occasions)), suspects), list(map(len, occasions)))
     spread_out = Gallery([each for own in occasions for each in own])
     data = labelled(spread_out, settings)
     if spread_out.can_measure_false_alarms:
         by_person = _fitted(estimator, data, _person_folds(data, settings.seed))
-        return calibration.measured(data, by_person, trusted, settings.false_alarm)
+        return gallery_thresholds.measured(data, by_person, trusted, settings.false_alarm)
     if len(spread_out.members) > len(gallery.members):
         by_clip = _fitted(estimator, data, clip_folds(data, settings.seed))
-    return calibration.midway(data, by_clip, whole, settings.false_alarm)
+    return gallery_thresholds.midway(data, by_clip, whole, settings.false_alarm)
 
 
 def _fitted(
@@ -164,9 +152,9 @@ def _warn_if_strict(
 ) -> None:
     rejected: list[bool] = []
     for fold, rows in zip(folds, distances, strict=True):
-        lengths = probe_lengths(data.clips_at(fold.held_out))
+        probes = data.clips_at(fold.held_out)
         to_own = rows[range(len(rows)), data.people[fold.held_out]]
-        rejected += (to_own > rule.limits(rows, lengths, np.ones(len(rows)), rate)).tolist()
+        rejected += (to_own > rule.limits(rows, probes, np.ones(len(rows)), rate)).tolist()
     if rejected and fmean(rejected) > 0.6:
         log.warning(
             "The threshold would call %.0f%% of held-out training clips unknown; add clips, "

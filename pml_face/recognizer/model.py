@@ -1,98 +1,20 @@
 """Everything that a model holds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from statistics import fmean
+from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
+from pml_face.extraction import Extractor
+from pml_face.faces.embedders import EMBEDDERS
+from pml_face.faces.own import OwnEmbedder
+from pml_face.identity import Calibration, Gallery, Identifier, Policy, Rule
+from pml_face.identity.strangers import StrangerRule
+from pml_face.matching import Matcher
+from pml_face.networks.calibrations import shipped
+from pml_face.recognizer.answers import ModelInfo
+from pml_face.settings import Extraction, Overrides, Training
 
-from pml_face.arrays import Features, Integers
-from pml_face.extraction import ClipFeatures, Example
-from pml_face.extraction.views import sources
-from pml_face.faces.embedders import EMBEDDERS, Embedder
-from pml_face.faces.grouping import Grouper
-from pml_face.matching import Index, Matcher
-from pml_face.matching.neighbours import Codes
-from pml_face.recognizer.deciding import Rule
-from pml_face.recognizer.strangers import StrangerRule
-from pml_face.settings import Extraction, Training
-
-USUAL_SAME_PERSON = 0.4
-
-
-@dataclass(frozen=True)
-class Member:
-    """One clip of the gallery. `is_fitted` is false for one enrolled since the last fit."""
-
-    person: str
-    clip: ClipFeatures
-    session: str | None = None
-    is_fitted: bool = True
-    is_loose: bool = False
-
-    @classmethod
-    def of(cls, example: Example) -> "Member":
-        entry = example.entry
-        return cls(entry.person, example.clip, entry.session, is_loose=entry.is_loose)
-
-    def by_occasion(self) -> list["Member"]:
-        """Loose photos as one member each, with its own views."""
-        if not self.is_loose:
-            return [self]
-        clip, views = self.clip, self.clip.views
-        of_face = np.array([] if views is None else sources(len(clip.features), len(views)))
-
-        def photo(row: int) -> ClipFeatures:
-            own = views[of_face == row] if views is not None and row in of_face else None
-            return ClipFeatures(clip.name, clip.features[[row]], clip.digest, str(row), views=own)
-
-        return [Member(self.person, photo(row)) for row in range(len(clip.features))]
-
-
-@dataclass(frozen=True)
-class Gallery:
-    """The enrolled clips. People are numbered in the order of their names."""
-
-    members: Sequence[Member]
-    #: A large gallery's neighbour index, if it comes from a file and is unchanged since.
-    codes: Codes | None = field(default=None, repr=False, compare=False)
-
-    @property
-    def owners(self) -> list[str]:
-        return [member.person for member in self.members]
-
-    @property
-    def stretches(self) -> Integers:
-        """The positions of the clips that are a part of their file."""
-        return np.flatnonzero([bool(member.clip.part) for member in self.members])
-
-    @cached_property
-    def names(self) -> list[str]:
-        return sorted(set(self.owners))
-
-    @cached_property
-    def people(self) -> Integers:
-        numbers = {name: number for number, name in enumerate(self.names)}
-        return np.array([numbers[owner] for owner in self.owners])
-
-    @property
-    def clips(self) -> list[Features]:
-        return [member.clip.features for member in self.members]
-
-    def views(self, training: Training) -> list[Features | None]:
-        """Each clip's views, if this way of training uses them."""
-        return [member.clip.views if training.views_used else None for member in self.members]
-
-    @property
-    def can_measure_false_alarms(self) -> bool:
-        """With less, people's distances to each other say too little about strangers."""
-        return len(self.names) >= 20 and len(self.members) >= 50
-
-    @property
-    def dim(self) -> int:
-        return self.members[0].clip.features.shape[1]
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -104,28 +26,33 @@ class Provenance:
     fingerprints: dict[str, str]
     #: Whether the gallery was read as face crops. Format 1 does not say.
     cropped: bool = False
+    #: Formats 1 to 3 have none.
+    calibration: Calibration | None = None
+
+    @classmethod
+    def of(cls, extractor: Extractor, cropped: bool = False) -> "Provenance":
+        made = extractor.settings, extractor.weights, extractor.fingerprints
+        return cls(*made, cropped, extractor.encoder.calibration)
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Provenance":
-        fields: dict[str, Any] = record | {"settings": Extraction(**record["settings"])}
-        return cls(**fields)
+        known = record.get("calibration") and Calibration.from_json(record["calibration"])
+        made = Extraction(**record["settings"]), record["weights"], record["fingerprints"]
+        return cls(*made, record.get("cropped", False), known)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"settings": self.settings.model_dump()}
+        known = self.calibration and self.calibration.to_json()
+        return vars(self) | {"settings": self.settings.model_dump(), "calibration": known}
 
-    @property
-    def embedders(self) -> list[type[Embedder]]:
-        """The built-in ones among its embedders."""
-        return [EMBEDDERS[name] for name in self.settings.embedder.split("+") if name in EMBEDDERS]
 
-    @property
-    def grouper(self) -> Grouper:
-        """What is known of its faces' likeness, without loading a network."""
-        kinds = self.embedders
-        return Grouper(
-            fmean([kind.same_person for kind in kinds] or [USUAL_SAME_PERSON]),
-            fmean([kind.poor_bias for kind in kinds] or [Embedder.poor_bias]),
-        )
+def calibration_of(source: Provenance | None) -> Calibration:
+    """The stored one, or else the best that can be had without loading a network."""
+    if source is None or source.calibration:
+        return (source and source.calibration) or OwnEmbedder.assumed
+    names, hashes = source.settings.embedder.split("+"), source.fingerprints
+    return Calibration.joined(
+        [shipped(hashes.get(name)) or EMBEDDERS.get(name, OwnEmbedder).assumed for name in names]
+    )
 
 
 @dataclass(frozen=True)
@@ -152,13 +79,32 @@ class Model:
     gallery: Gallery
     fit: Fit
     #: The format of the file that it was loaded from, until it is saved again.
-    loaded_format: int | None = None
+    format_version: int = FORMAT_VERSION
 
-    @cached_property
-    def index(self) -> Index:
-        return self.index_of(self.gallery)
+    def identifier(self, overrides: Overrides) -> Identifier:
+        rate, uses_views = self.training.false_alarm, self.training.views_used > 0
+        policy = Policy(overrides.false_alarm or rate, overrides.threshold, uses_views)
+        known = self.gallery, self.fit.matcher, self.fit.thresholds
+        return Identifier(*known, calibration_of(self.source), policy)
 
-    def index_of(self, gallery: Gallery) -> Index:
-        return self.fit.matcher.index_with_views(
-            gallery.clips, gallery.people, gallery.views(self.training)
+    def info(self) -> ModelInfo:
+        source, thresholds, members = self.source, self.fit.thresholds, self.gallery.members
+        return ModelInfo(
+            format_version=self.format_version,
+            method=self.training.method,
+            chosen=dict(self.fit.chosen),
+            embedder=source.settings.embedder if source else None,
+            extraction=source.settings.model_dump() if source else None,
+            weights=dict(source.fingerprints) if source else {},
+            feature_dim=self.gallery.dim,
+            people=dict(sorted(Counter(member.person for member in members).items())),
+            clips=len(members),
+            enrolled_since_fit=sum(not member.is_fitted for member in members),
+            seed=self.training.seed,
+            threshold=thresholds.typical(len(self.gallery.names), self.training.false_alarm),
+            false_alarm=self.training.false_alarm,
+            false_alarm_measured=thresholds.is_measured,
+            threshold_basis=thresholds.basis,
+            cropped=bool(source and source.cropped),
+            views=sum(len(m.clip.views) for m in members if m.clip.views is not None),
         )

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from pml_face.errors import ModelFileError
 from pml_face.files.outputs import OutputKind
+from pml_face.identity.shortlist import LARGE, gallery_codes
 from pml_face.matching.neighbours import CODE_BYTES
 from pml_face.recognizer.fit_record import Arrays, fit_from, record_of
-from pml_face.recognizer.large_gallery import LARGE, gallery_codes
-from pml_face.recognizer.model import Model, Provenance
+from pml_face.recognizer.model import FORMAT_VERSION, Model, Provenance
 from pml_face.recognizer.stored_gallery import (
     StoredGallery,
     StoredMembers,
@@ -28,7 +28,7 @@ from pml_face.recognizer.stored_gallery import (
 )
 from pml_face.settings import Training
 
-FORMAT, FORMAT_VERSION = "pml-face model", 3
+FORMAT = "pml-face model"
 _MANIFEST, _ARRAYS, _FRAMES = "model.json", "arrays.safetensors", "frames.f32"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member. Its name and extra field follow
 _DAMAGED = "the model file is cut off or damaged"
@@ -158,6 +158,8 @@ def _assemble(path: Path, manifest: dict[str, Any], archive: zipfile.ZipFile) ->
     else:
         listing = manifest["gallery"]
         rows = _frames(archive, "codes" in arrays).reshape(-1, manifest["feature_dim"])
+    if version <= 3:
+        listing["quality"] = [1.0] * len(listing["person"])
     members = StoredMembers(listing, rows, f"{path}: {_DAMAGED}")
     gallery, fit = StoredGallery(members, arrays.get("codes")), fit_from(manifest, arrays)
     # Parts that do not fit together fail here, and not later.

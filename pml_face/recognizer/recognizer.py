@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -21,27 +21,18 @@ from pml_face.errors import (
     UnreadableClipError,
     UsageError,
 )
-from pml_face.extraction import ClipFeatures, Example, Extractor, cache, read_examples
-from pml_face.extraction.examples import failures, of_dimension, with_views
+from pml_face.extraction import Example, Extractor, cache, read_examples
+from pml_face.extraction.examples import failures, of_dimension, usable
+from pml_face.identity import ClipFeatures, Gallery, Identifier, Member, Verification
+from pml_face.identity.balanced import balanced_labels, quotas
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import listing, spelling_among
 from pml_face.recognizer import model_file
-from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect, Verification
+from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect
 from pml_face.recognizer.audit import doubtful_names
-from pml_face.recognizer.balanced import balanced_labels, quotas
-from pml_face.recognizer.bystanders import (
-    IN_A_TABLE,
-    WITH_FLAGS,
-    check_enrolment,
-    warn_of_others,
-    warn_of_strays,
-)
-from pml_face.recognizer.deciding import Decisions, Faces, Probe, decide
-from pml_face.recognizer.large_gallery import Shortlister
-from pml_face.recognizer.model import Gallery, Member, Model, Provenance
-from pml_face.recognizer.pairs import verify_pair
-from pml_face.recognizer.summary import summarise
+from pml_face.recognizer.enrolment import IN_A_TABLE, WITH_FLAGS, members_of, warn_of_others
+from pml_face.recognizer.model import FORMAT_VERSION, Model, Provenance
 from pml_face.settings import Extraction, Overrides, Reading, Settings, Training, not_one_of
 
 log = logging.getLogger(__name__)
@@ -66,6 +57,9 @@ class Recognizer:
         self.skipped: list[ClipError] = []
         #: The state of the file that this was last loaded from or saved to.
         self._file_version: object = None
+        self._prepared: tuple[Model, Identifier] | None = None
+        #: Set by an archive. For one of its own videos, it gives the way to that one's timeline.
+        self.memory: Callable[[Clip], Callable[[Any], Any] | None] | None = None
 
     @classmethod
     def train(cls, dataset: DataSetLike, config: PathLike | None = None, **options: Any) -> Self:
@@ -82,17 +76,14 @@ class Recognizer:
         entries = load_dataset(dataset)
         if not entries:
             raise DataError("training needs at least one person, and the data set has nobody")
-        extractor = Extractor(settings.part(Extraction), reading)
-        examples = with_views(read_examples(entries, extractor), extractor, training.views_used)
-        usable = [example for example in examples if example.is_usable]
-        warn_of_others((example.clip for example in usable), IN_A_TABLE)
-        warn_of_strays(usable)
-        source = None
-        if "embedder" in settings.model_fields_set or extractor.extracted or extractor.cached:
-            source = Provenance(
-                extractor.settings, extractor.weights, extractor.fingerprints, reading.cropped
-            )
-        gallery = Gallery([Member.of(example) for example in usable])
+        extractor = Extractor.of(settings)
+        examples = read_examples(entries, extractor)
+        read = [example for example in examples if example.is_usable]
+        gallery = Gallery(members_of(read, extractor, training.views_used, remedy=IN_A_TABLE))
+        has_networks = (
+            extractor.extracted or extractor.cached or "embedder" in settings.model_fields_set
+        )
+        source = Provenance.of(extractor, reading.cropped) if has_networks else None
         fit, suspects = fit_gallery(training, gallery, source)
 
         recognizer = cls(Model(source, training, gallery, fit), reading)
@@ -136,7 +127,7 @@ class Recognizer:
             is_edit = version is not None and version == self._file_version
             model_file.save_model(self.model, Path(path), force or is_edit, is_edit)
             self._file_version = model_file.version_of(Path(path))
-        self.model = replace(self.model, loaded_format=None)
+        self.model = replace(self.model, format_version=FORMAT_VERSION)
 
     @property
     def people(self) -> list[str]:
@@ -150,6 +141,24 @@ class Recognizer:
         if self._overrides.min_face:
             settings = settings.model_copy(update={"min_face": self._overrides.min_face})
         return Extractor(settings, self._reading, source.weights, source.fingerprints)
+
+    @property
+    def identifier(self) -> Identifier:
+        if self._prepared is None or self._prepared[0] is not self.model:
+            self.identifier = self.model.identifier(self._overrides)
+        assert self._prepared
+        return self._prepared[1]
+
+    @identifier.setter
+    def identifier(self, identifier: Identifier) -> None:
+        self._prepared = self.model, identifier
+
+    def for_footage(self) -> Identifier:
+        """An older model has no calibration, but by now its network is at hand."""
+        known, source = self.identifier, self.model.source
+        if source is None or source.calibration or known.calibration.learned:
+            return known
+        return replace(known, calibration=self.extractor.encoder.calibration)
 
     def check_reads(self, clips: Iterable[Clip]) -> None:
         """Refuse pictures, or warn of them, if they will not be read as the gallery was."""
@@ -196,34 +205,16 @@ class Recognizer:
         is_joint = balanced or counts is not None
         quota = quotas(self.people, counts, len(batch)) if is_joint else None
         outcomes = self._read(batch)
-        usable = [outcome for outcome in outcomes if isinstance(outcome, ClipFeatures)]
-        answers = self._answer(usable, top, closed_set, quota)
+        read = [outcome for outcome in outcomes if isinstance(outcome, ClipFeatures)]
+        answers = self._answer(read, top, closed_set, quota)
         return [_refusal(o) if isinstance(o, ClipError) else next(answers) for o in outcomes]
-
-    def decide(
-        self, probes: Sequence[Sequence[Faces]], chances: int = 1, top: int | None = 1
-    ) -> Decisions:
-        """Compare probes with the gallery. Each is a list of tracks or clips of one person.
-
-        `chances` is how many such comparisons share the false-alarm rate. In a large gallery only
-        some people are measured, at least the `top` nearest; with None, everybody is.
-        """
-        model, weigh = self.model, self.model.training.weighs_frames
-        pooled = [Probe.of(parts, weigh) for parts in probes]
-        rate, threshold = self._false_alarm / chances, self._overrides.threshold
-        if top is not None and model.gallery.codes is not None:
-            return Shortlister(model, model.gallery.codes).decide(pooled, rate, threshold, top)
-        return decide(model.index, model.fit.thresholds, pooled, rate, threshold)
 
     def verify(self, first: ClipLike, second: ClipLike) -> Verification:
         """Whether two clips show one person, who need not be enrolled."""
-        one, other = self._read_all([Clip.of(first), Clip.of(second)])
+        one, other = map(usable, self._read([Clip.of(first), Clip.of(second)]))
         warn_of_others([one, other], WITH_FLAGS)
-        return self.compare(one, other)
-
-    def compare(self, one: ClipFeatures, other: ClipFeatures) -> Verification:
-        """The same for clips that have been read."""
-        return verify_pair(self.model, one, other, self._false_alarm, self._overrides.threshold)
+        known = self.identifier
+        return known.verify(*map(known.calibration.template, (one, other)))
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> int:
         """Add clips without refitting, all or none. Returns how many were new to the person."""
@@ -233,20 +224,22 @@ class Recognizer:
 
     def enroll_all(self, dataset: DataSetLike) -> int:
         """Add a whole data set in the same way. Returns how many clips were new."""
-        entries, members = load_dataset(dataset), list(self.model.gallery.members)
-        clips, before = self._read_all([entry.clip for entry in entries]), len(members)
-        examples = list(map(Example, entries, clips))
-        answers = self._answer(clips, top=1, closed_set=False, quota=None)
-        check_enrolment(examples, (answer.person for answer in answers))
-        for example in with_views(examples, self.extractor, self.model.training.views_used):
-            person, clip = example.entry.person, example.clip
+        entries, views = load_dataset(dataset), self.model.training.views_used
+        examples = list(map(Example, entries, self._read([entry.clip for entry in entries])))
+        return self.add(members_of(examples, self.extractor, views, self.identifier))
+
+    def add(self, new: Iterable[Member]) -> int:
+        """The same for clips that have been read."""
+        before = len(members := list(self.model.gallery.members))
+        for member in new:
+            person, clip = member.person, member.clip
             owners = {each.person for each in members if each.clip.identity == clip.identity}
             if person in owners:
                 log.warning("%s is already enrolled as %s", clip.name, person)
                 continue
             if owners:
                 log.warning("%s is also filed under %s", clip.name, ", ".join(sorted(owners)))
-            members.append(replace(Member.of(example), is_fitted=False))
+            members.append(replace(member, is_fitted=False))
         known = set(doubtful_names(self.people))
         self.model = replace(self.model, gallery=Gallery(members))
         for warning in sorted(set(doubtful_names(self.people)) - known):
@@ -283,7 +276,7 @@ class Recognizer:
         digests = {member.clip.digest for member in doomed}
         if clip is None and self.model.source:  # clips that were only asked about show them too
             faces = unit_rows(np.array([each.clip.features.mean(axis=0) for each in doomed]))
-            digests |= cache.digests_with(faces, self.model.source.grouper.same_person)
+            digests |= cache.digests_with(faces, self.identifier.calibration.same_person)
         cache.drop(digests)
 
     def refit(self, **options: Any) -> None:
@@ -295,17 +288,13 @@ class Recognizer:
         self._fit(training, self.model.gallery.members)
 
     def info(self) -> ModelInfo:
-        return summarise(self.model)
+        return self.model.info()
 
     def known(self, person: str) -> str:
         """The gallery's spelling of a name, or an error if it has no such person."""
         if (name := spelling_among(self.people, person)) not in self.people:
             raise NotFoundError(not_one_of("person", name, self.people))
         return name
-
-    @property
-    def _false_alarm(self) -> float:
-        return self._overrides.false_alarm or self.model.training.false_alarm
 
     def _fit(self, training: Training, members: Sequence[Member]) -> None:
         from pml_face.recognizer.fitting import fit_gallery
@@ -327,28 +316,20 @@ class Recognizer:
         dim = self.model.gallery.dim
         return [of_dimension(outcome, dim) for outcome in self.extractor.features(clips)]
 
-    def _read_all(self, clips: ClipLike | Iterable[ClipLike]) -> list[ClipFeatures]:
-        found = []
-        for outcome in self._read(as_clips(clips)):
-            if isinstance(outcome, ClipError):
-                raise outcome
-            found.append(outcome)
-        return found
-
     def _answer(
         self, clips: list[ClipFeatures], top: int, closed_set: bool, quota: Integers | None
     ) -> Iterator[Identification]:
         if not clips:
             return
-        found = self.decide([[clip] for clip in clips], top=top if quota is None else None)
-        names = self.people
-        labels = found.nearest if quota is None else balanced_labels(found.distances, quota)
+        known, names = self.identifier, self.people
+        templates = list(map(known.calibration.template, clips))
+        found = known.distances(templates, top=top if quota is None else None)
+        labels = found.nearest if quota is None else balanced_labels(found.values, quota)
         is_open = quota is None and not closed_set
-        for number, (clip, row, label) in enumerate(
-            zip(clips, found.distances, labels, strict=True)
-        ):
+        limits = found.nearest_limits.tolist()
+        for clip, row, label, limit in zip(clips, found.values, labels, limits, strict=True):
             nearest = [i for i in np.argsort(row, kind="stable")[:top] if row[i] < np.inf]
-            is_named = not is_open or found.is_named[number]
+            is_named = not is_open or row.min() <= limit
             yield Identification(
                 clip=clip.name,
                 status="identified" if is_named else "unknown",
@@ -356,7 +337,7 @@ class Recognizer:
                 candidates=tuple(Candidate(names[i], float(row[i])) for i in nearest),
                 frames=len(clip.features),
                 message="; ".join(clip.warnings) or None,
-                threshold=float(found.limits[number]) if is_open else None,
+                threshold=limit if is_open else None,
             )
 
 

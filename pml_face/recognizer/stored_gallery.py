@@ -7,10 +7,9 @@ from typing import Any, overload
 
 import numpy as np
 
-from pml_face.arrays import Features, Integers
+from pml_face.arrays import Features
 from pml_face.errors import ModelFileError
-from pml_face.extraction import ClipFeatures
-from pml_face.recognizer.model import Gallery, Member
+from pml_face.identity import ClipFeatures, Gallery, Member
 
 Listing = dict[str, list[Any]]
 
@@ -37,7 +36,7 @@ def listing_of(gallery: Gallery) -> Listing:
         }
         for member in gallery.members
     ]
-    return by_columns(described)
+    return by_columns(described) | {"quality": gallery.column("quality")}
 
 
 def by_columns(rows: list[dict[str, Any]]) -> Listing:
@@ -80,7 +79,8 @@ class StoredMembers(Sequence[Member]):
         if "checksum" in each and each["checksum"] != zlib.crc32(rows.tobytes()):
             raise ModelFileError(self._damaged)
         features, views = rows[: each["frames"]], rows[each["frames"] :] if each["views"] else None
-        clip = ClipFeatures(each["name"], features, each["digest"], each["part"], views=views)
+        held: dict[str, Any] = dict(views=views, qualities=np.full(len(features), each["quality"]))
+        clip = ClipFeatures(each["name"], features, each["digest"], each["part"], **held)
         return Member(each["person"], clip, each["session"], each["is_fitted"], each["is_loose"])
 
 
@@ -89,10 +89,5 @@ class StoredGallery(Gallery):
 
     members: StoredMembers
 
-    @property
-    def owners(self) -> list[str]:
-        return self.members.listing["person"]
-
-    @property
-    def stretches(self) -> Integers:
-        return np.flatnonzero([bool(part) for part in self.members.listing["part"]])
+    def column(self, key: str) -> list[Any]:
+        return self.members.listing[key]

@@ -6,7 +6,8 @@ from pathlib import Path
 from fastapi import APIRouter, UploadFile
 from fastapi.responses import Response
 
-from pml_face.archive import Archive, ArchiveInfo, Forgotten, Removed, ids
+from pml_face.archive import Archive, ArchiveInfo, Forgotten, Removed
+from pml_face.archive.tables import ids
 from pml_face.errors import ArchiveError, DataError
 from pml_face.files.storage import scratch_beside
 from pml_face.server.adding import FolderAdder

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from pml_face.errors import DataError, UsageError
 from pml_face.media import Clip
 from pml_face.names import counted, person_name
 from pml_face.recognizer import Recognizer
-from pml_face.recognizer.model import Gallery
 from pml_face.recognizer.model_file import version_of
 
 
@@ -36,13 +34,10 @@ class ServedModel:
         count = draft.enroll(person, clips)
         new = draft.model.gallery.members[-count:] if count else []
         with self._editing() as recognizer:
-            model = recognizer.model
-            if model.source != draft.model.source:
+            if recognizer.model.source != draft.model.source:
                 raise DataError("the model has just been trained again; enrol once more")
-            held = {(each.person, each.clip.identity) for each in model.gallery.members}
-            new = [each for each in new if (each.person, each.clip.identity) not in held]
-            recognizer.model = replace(model, gallery=Gallery([*model.gallery.members, *new]))
-        return Change(f"Enrolled {counted(len(new), 'clip')} of {person_name(person)}", 0)
+            count = recognizer.add(new)
+        return Change(f"Enrolled {counted(count, 'clip')} of {person_name(person)}", 0)
 
     def rename(self, old: str, new: str) -> Change:
         with self._editing() as recognizer:

@@ -13,18 +13,19 @@ from pml_face import progress
 from pml_face.datasets.dataset import cluster_label
 from pml_face.errors import ClipError, UsageError
 from pml_face.extraction import Extractor
-from pml_face.faces import Track, boxes
-from pml_face.faces.grouping import Grouper
+from pml_face.faces import boxes
 from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table, relative_to_table
+from pml_face.identity import by_group
 from pml_face.media import Clip
 from pml_face.media.footage import find_videos
-from pml_face.settings import Extraction, Reading, Settings
-from pml_face.timeline.scenes import scene_groups
+from pml_face.settings import Settings
+from pml_face.timeline.windows import Seen, Video, Windows
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = ["path", "person", "start", "end", "x", "y", "session"]
+_MOST_GROUPS = 4000  # that a later track may join. Memory grows with the square
 CLUSTERS = OutputKind("a table of clusters")
 
 
@@ -77,60 +78,46 @@ def cluster(
     Parameters
     ----------
     likeness : float, optional
-        The mean cosine at which groups merge. Higher gives more and purer groups. The default
-        suits the embedder.
+        The cosine at which two faces are one person. Higher gives more and purer groups. The
+        default suits the embedder.
     options
         The fields of `Settings`, which override the TOML file `config`.
     """
     if likeness is not None and not -1 <= likeness <= 1:
         raise UsageError(f"likeness is a cosine, from -1 to 1, not {likeness}")
     settings = Settings.resolve(config, **options)
-    extractor = Extractor(settings.part(Extraction), settings.part(Reading))
+    extractor = Extractor.of(settings)
     if not extractor.encoder.knows_faces:
         log.warning(
             "%s groups by look, and may split a person seen in other light", settings.embedder
         )
     clips = [Clip(video) for video in find_videos(sources)]
-    encoder = extractor.encoder
-    grouper = Grouper(encoder.same_person if likeness is None else likeness, encoder.poor_bias)
-    recordings: dict[str, list[Track]] = {}
-    scenes, failures = [], []
+    calibration = extractor.encoder.calibration
+    if likeness is not None:
+        calibration = replace(calibration, same_person=likeness)
+    found: list[tuple[int, Video, Appearance]] = []
+    windows, failures = Windows(calibration, most_groups=_MOST_GROUPS), list[ClipError]()
     with closing(extractor.tracks(clips)) as streams:
-        for clip, stream in progress.steps(streams, "Videos", len(clips)):
-            try:
-                scenes_seen = scene_groups(clip, stream, grouper)
-                own = [[list(map(_summary, group)) for group in scene] for scene in scenes_seen]
-            except ClipError as error:
-                failures.append(error)
-            else:
-                recordings[clip.name] = [
-                    track for scene in own for group in scene for track in group
-                ]
-                scenes += own
-
-    groups = grouper.across_scenes(scenes, list(recordings.values()))
-    groups.sort(key=lambda group: -sum(track.end - track.start for track in group))
-    labels = {
-        track: cluster_label(number, len(groups))
-        for number, group in enumerate(groups, start=1)
-        for track in group
-    }
-    appearances = [
-        _appearance(video, labels[track], track)
-        for video, tracks in recordings.items()
-        for track in sorted(tracks, key=lambda track: track.start)
-    ]
-    return Clustering(tuple(sorted(appearances, key=lambda a: a.cluster)), tuple(failures))
+        read = progress.steps(streams, "Videos", len(clips))
+        for window in windows.over(read):
+            found += [(each.group, each.video, _appearance(each)) for each in window.tracks]
+            failures += [video.error for video in window.videos if video.error]
+    read_whole = [(group, each) for group, video, each in found if not video.error]
+    groups = by_group(
+        (e for _, e in read_whole), (windows.final(g) for g, _ in read_whole)
+    ).values()
+    by_time = sorted(groups, key=lambda own: -sum(each.end - each.start for each in own))
+    appearances = (
+        replace(each, cluster=cluster_label(number, len(groups)))
+        for number, own in enumerate(by_time, start=1)
+        for each in own
+    )
+    return Clustering(tuple(appearances), tuple(failures))
 
 
-def _summary(track: Track) -> Track:
-    """A track with one row in place of its samples, which is all that clustering needs."""
-    best = track.sample_times[[track.sample_qualities.argmax()]]
-    return replace(track, features=track.appearance[None], sample_times=best, portraits=())
-
-
-def _appearance(video: str, label: str, track: Track) -> Appearance:
+def _appearance(seen: Seen) -> Appearance:
+    track, video = seen.track, seen.video.clip.name
     # Rounded down, so that the stretch keeps its first frame and takes none of the next shot.
     start, end = (math.floor(time * 100 + 1e-6) / 100 for time in (track.start, track.end))
     x, y = (round(value, 3) for value in boxes.centres(track.boxes[0]).tolist())
-    return Appearance(video, label, start, max(end, start + 0.01), x, y, track.thumbnail)
+    return Appearance(video, "", start, max(end, start + 0.01), x, y, track.thumbnail)

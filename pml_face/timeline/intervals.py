@@ -1,16 +1,27 @@
 """Joining named tracks into intervals."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 
-from pml_face.arrays import Floats, unit_rows
-from pml_face.timeline.naming import NamedTrack
+from pml_face.arrays import Floats
+from pml_face.faces import Track
+from pml_face.identity import Verdict
 
 Span: TypeAlias = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class NamedTrack:
+    """In an archive, `is_confirmed` says whether the name is the user's label."""
+
+    track: Track
+    verdict: Verdict
+    group: int
+    is_confirmed: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -75,71 +86,46 @@ def _joined(spans: Iterable[Span]) -> list[Span]:
     return joined
 
 
-class _Presence:
-    """An interval that may still grow."""
-
-    def __init__(self, named: NamedTrack, keep_boxes: bool) -> None:
-        self.person, self.start, self.end = named.person, named.track.start, named.track.end
-        self.distance, self.thumbnail = named.distance, named.track.thumbnail
-        self.nearest, self.quality = named.nearest, named.track.quality
-        self.confirmed, self.spans = named.is_confirmed, [(self.start, self.end)]
-        self.appearance = named.track.appearance * len(named.track.times)
-        self.boxes = [_boxes(named)] if keep_boxes else []
-
-    def absorb(self, other: "_Presence") -> None:
-        self.start, self.end = min(self.start, other.start), max(self.end, other.end)
-        if other.distance < self.distance:
-            self.distance, self.nearest = other.distance, other.nearest
-        if other.quality > self.quality:
-            self.quality, self.thumbnail = other.quality, other.thumbnail
-        self.confirmed = self.confirmed and other.confirmed
-        self.appearance = self.appearance + other.appearance
-        self.boxes += other.boxes
-        self.spans = _joined(self.spans + other.spans)
-
-
 class IntervalBuilder:
-    """Bridges a person's gaps up to `max_gap`. Strangers are told apart by their appearance."""
+    """Bridges the gaps of a person, or of a stranger's group, up to `max_gap`."""
 
-    def __init__(self, video: str, max_gap: float, same_person: float, keep_boxes: bool) -> None:
-        self._video, self._same_person, self._keep_boxes = video, same_person, keep_boxes
-        self._max_gap = max_gap + 1e-6
-        self._open: list[_Presence] = []
+    def __init__(self, video: str, max_gap: float, keep_boxes: bool) -> None:
+        self._video, self._max_gap, self._keep_boxes = video, max_gap + 1e-6, keep_boxes
+        #: For each person or group: the open interval, and the quality of its thumbnail.
+        self._open: dict[str | int, tuple[Interval, float]] = {}
+        self._closed: list[Interval] = []
 
     def add(self, named: NamedTrack) -> None:
-        grown = _Presence(named, self._keep_boxes)
-        for other in [other for other in self._open if self._belong_together(grown, other)]:
-            if self._belong_together(grown, other):  # two strangers at once may both have fitted
-                self._open.remove(other)
-                grown.absorb(other)
-        self._open.append(grown)
+        """Tracks must come in the order of their starts, or nearly so."""
+        track, verdict = named.track, named.verdict
+        rows = np.column_stack([track.times, track.shown_until, track.boxes])
+        boxes = (Boxes(f"t{track.id}", bool(named.is_confirmed), rows),) * self._keep_boxes
+        start, end, quality = round(track.start, 3), round(track.end, 3), track.quality
+        grown = Interval(self._video, verdict.person, start, end, verdict.distance, track.thumbnail)
+        grown = replace(grown, boxes=boxes, nearest=verdict.nearest, confirmed=named.is_confirmed)
+        if earlier := self._open.get(key := verdict.person or named.group):
+            if grown.start - earlier[0].end > self._max_gap:
+                self._closed.append(earlier[0])
+            else:
+                clearer = grown if quality > earlier[1] else earlier[0]
+                grown, quality = _together(earlier[0], grown, clearer), max(quality, earlier[1])
+        self._open[key] = grown, quality
 
-    def close(self, horizon: float) -> Iterator[Interval]:
+    def close(self, horizon: float) -> list[Interval]:
         """The intervals that no track starting from `horizon` on could extend."""
-        for each in [each for each in self._open if each.end + self._max_gap < horizon]:
-            self._open.remove(each)
-            yield Interval(
-                self._video,
-                each.person,
-                round(each.start, 3),
-                round(each.end, 3),
-                each.distance,
-                each.thumbnail,
-                tuple(each.boxes),
-                each.nearest,
-                each.confirmed,
-                tuple((round(a[1], 3), round(b[0], 3)) for a, b in pairwise(each.spans)),
-            )
-
-    def _belong_together(self, a: _Presence, b: _Presence) -> bool:
-        gap = max(a.start, b.start) - min(a.end, b.end)
-        if a.person != b.person or gap > self._max_gap:
-            return False
-        cosine = float(unit_rows(a.appearance) @ unit_rows(b.appearance))
-        return a.person is not None or (gap > -1e-6 and cosine >= self._same_person)
+        over = [key for key, (each, _) in self._open.items() if each.end + self._max_gap < horizon]
+        closed, self._closed = self._closed + [self._open.pop(key)[0] for key in over], []
+        return sorted(closed, key=lambda each: (each.start, each.end))
 
 
-def _boxes(named: NamedTrack) -> Boxes:
-    track = named.track
-    rows = np.column_stack([track.times, track.shown_until, track.boxes])
-    return Boxes(f"t{track.id}", bool(named.is_confirmed), rows)
+def _together(one: Interval, other: Interval, clearer: Interval) -> Interval:
+    spans = _joined(one.spans + other.spans)
+    return replace(
+        min(one, other, key=lambda each: each.distance),
+        start=spans[0][0],
+        end=spans[-1][1],
+        thumbnail=clearer.thumbnail,
+        boxes=one.boxes + other.boxes,
+        confirmed=one.confirmed and other.confirmed,
+        gaps=tuple((a[1], b[0]) for a, b in pairwise(spans)),
+    )

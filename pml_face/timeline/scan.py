@@ -2,22 +2,20 @@
 
 import math
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pml_face import progress
 from pml_face.errors import ClipError, UsageError, confined_to
-from pml_face.extraction.main_face import track_at
-from pml_face.faces import Track, TrackBatch
-from pml_face.faces.grouping import Grouper
+from pml_face.extraction.main_face import pointer_in, track_at
+from pml_face.identity import Gallery, Labels, name
 from pml_face.media import Clip, ClipLike
 from pml_face.media.footage import find_videos
 from pml_face.media.timebase import Timebase
 from pml_face.recognizer import Recognizer
-from pml_face.timeline.intervals import Interval, IntervalBuilder
-from pml_face.timeline.naming import name_scene
-from pml_face.timeline.scenes import SceneBuilder
+from pml_face.timeline.intervals import Interval, IntervalBuilder, NamedTrack
+from pml_face.timeline.windows import Video, Window, Windows
 
 MAX_GAP = 3.0
 
@@ -41,6 +39,29 @@ class Timeline:
     origin: str | None = None
 
 
+@dataclass(frozen=True)
+class Request:
+    """Which intervals are wanted. See `scan_videos`."""
+
+    max_gap: float = MAX_GAP
+    person: str | None = None
+    keep_boxes: bool = False
+    closed_set: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.max_gap < math.inf:
+            raise UsageError(f"max_gap must be a number of seconds from 0 up, not {self.max_gap}")
+
+    def builder(self, video: str) -> IntervalBuilder:
+        return IntervalBuilder(video, self.max_gap, self.keep_boxes)
+
+    def add(self, named: NamedTrack, builder: IntervalBuilder) -> None:
+        if self.closed_set:
+            named = replace(named, verdict=replace(named.verdict, person=named.verdict.nearest))
+        if self.person in (None, named.verdict.person):
+            builder.add(named)
+
+
 def scan(
     recognizer: Recognizer, video: ClipLike, max_gap: float = MAX_GAP, *, closed_set: bool = False
 ) -> Iterator[Interval]:
@@ -48,10 +69,15 @@ def scan(
 
     A person's gaps of up to `max_gap` seconds are bridged. With `closed_set`, nobody is unknown.
     """
-    with closing(_streams(recognizer, [Clip.of(video)], max_gap)) as streams:
-        for clip, stream in streams:
-            for _, closed in _intervals(recognizer, clip, stream, max_gap, False, closed_set):
-                yield from closed
+    request = Request(max_gap, closed_set=closed_set)
+    clip = Clip.of(video)
+    if recall := recognizer.memory and recognizer.memory(clip):
+        yield from recall(request).intervals
+        return
+    for read, closed in _intervals(recognizer, [clip], request, is_eager=True):
+        if read.error:
+            raise read.error
+        yield from closed
 
 
 def scan_videos(
@@ -74,81 +100,66 @@ def scan_videos(
     closed_set : bool
         Always name the nearest person, however far.
     """
-    wanted = None if person is None else recognizer.known(person)
+    request = Request(max_gap, person and recognizer.known(person), keep_boxes, closed_set)
     clips = [Clip(video) for video in find_videos(sources)]
-    with closing(_streams(recognizer, clips, max_gap)) as streams:
-        for clip, stream in progress.steps(streams, "Videos", len(clips)):
-            found: list[Interval] = []
-            try:
-                with confined_to(clip.name), progress.task(clip.name, clip.duration()) as update:
-                    for reached, closed in _intervals(
-                        recognizer, clip, stream, max_gap, keep_boxes, closed_set
-                    ):
-                        found += [each for each in closed if wanted in (None, each.person)]
-                        update(reached)
-                    timebase = Timebase.of(clip, recognizer.extractor.settings.fps)
-            except ClipError as error:
-                yield Timeline(clip.name, error=error.reason)
-            else:
-                found.sort(key=lambda interval: (interval.start, interval.end))
-                yield Timeline(
-                    clip.name,
-                    reached,
-                    tuple(found),
-                    None,
-                    timebase,
-                    stream=clip.stream,
-                    only=wanted,
-                )
+    recalls = [recognizer.memory and recognizer.memory(clip) for clip in clips]
+    new = [clip for clip, recall in zip(clips, recalls, strict=True) if not recall]
+    with closing(_timelines(recognizer, new, request)) as scanned:
+        yield from (recall(request) if recall else next(scanned) for recall in recalls)
 
 
-def check_gap(max_gap: float) -> None:
-    if not 0 <= max_gap < math.inf:
-        raise UsageError(f"max_gap must be a number of seconds from 0 up, not {max_gap}")
-
-
-def _streams(
-    recognizer: Recognizer, clips: list[Clip], max_gap: float
-) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
-    check_gap(max_gap)
-    recognizer.check_reads(clips)
-    return recognizer.extractor.tracks(clips)
+def _timelines(
+    recognizer: Recognizer, clips: Sequence[Clip], request: Request
+) -> Generator[Timeline, None, None]:
+    found: list[Interval] = []
+    for video, closed in _intervals(recognizer, clips, request):
+        found += closed
+        if video.horizon < math.inf:
+            continue
+        clip, intervals = video.clip, tuple(sorted(found, key=lambda each: (each.start, each.end)))
+        found = []
+        try:
+            if video.error:
+                raise video.error
+            with confined_to(clip.name):
+                timebase = Timebase.of(clip, recognizer.extractor.settings.fps)
+        except ClipError as error:
+            yield Timeline(clip.name, error=error.reason)
+        else:
+            read = Timeline(clip.name, video.reached, intervals, None, timebase)
+            yield replace(read, stream=clip.stream, only=request.person)
 
 
 def _intervals(
-    recognizer: Recognizer,
-    clip: Clip,
-    stream: Iterator[TrackBatch],
-    max_gap: float,
-    keep_boxes: bool,
-    closed_set: bool,
-) -> Iterator[tuple[float, list[Interval]]]:
-    """How far the clip has been read, and the intervals that this has closed."""
-    encoder, is_stills = recognizer.extractor.encoder, clip.is_stills
-    scenes = SceneBuilder(Grouper(encoder.same_person, encoder.poor_bias).within_scene)
-    builder = IntervalBuilder(clip.name, max_gap, encoder.same_person, keep_boxes)
-    pointers = _pointers(recognizer, clip)
-
-    def advance(tracks: list[Track], settled: float) -> list[Interval]:
-        if scene := scenes.add(tracks, settled):
-            seen = [track for group in scene.groups for track in group]
-            pointed = ((track_at(seen, *where), person) for where, person in pointers)
-            labels = {track: person for track, person in pointed if track}
-            for named in name_scene(recognizer, scene, labels, closed_set):
-                builder.add(named)
-        return list(builder.close(scenes.horizon(settled)))
-
-    for batch in stream:
-        yield batch.reached, advance(batch.convincing(is_stills), batch.settled)
-    yield batch.reached, advance([], math.inf)
+    recognizer: Recognizer, clips: Sequence[Clip], request: Request, is_eager: bool = False
+) -> Iterator[tuple[Video, list[Interval]]]:
+    """After each window, the videos that it has touched, with the intervals that it has closed."""
+    recognizer.check_reads(clips)
+    identifier, builders = recognizer.for_footage(), dict[Video, IntervalBuilder]()
+    is_confirmed = False if recognizer.memory else None
+    with closing(recognizer.extractor.tracks(clips)) as streams:
+        read = progress.steps(streams, "Videos", len(clips))
+        for window in Windows(identifier.calibration, is_eager).over(read):
+            labels = _pointed_at(identifier.gallery, window)
+            verdicts = name(
+                identifier.in_footage(window.calibration), window.scene, window.groups, labels
+            )
+            builders = {v: builders.get(v) or request.builder(v.clip.name) for v in window.videos}
+            for seen, verdict in zip(window.tracks, verdicts, strict=False):
+                named = NamedTrack(seen.track, verdict, seen.group, is_confirmed)
+                request.add(named, builders[seen.video])
+            yield from ((video, own.close(video.horizon)) for video, own in builders.items())
 
 
-def _pointers(
-    recognizer: Recognizer, clip: Clip
-) -> list[tuple[tuple[float, tuple[float, float]], str]]:
-    """When and where in this very video the user pointed at a face, and the name that they gave."""
-    gallery = recognizer.model.gallery
-    stretches = (gallery.members[at] for at in gallery.stretches.tolist())
-    pointed = [(member, where) for member in stretches if (where := member.clip.pointer)]
-    digest = clip.digest() if pointed and not clip.is_stream else None
-    return [(where, member.person) for member, where in pointed if member.clip.digest == digest]
+def _pointed_at(gallery: Gallery, window: Window) -> Labels:
+    """The faces that the user pointed at in these very videos, with the names that they gave."""
+    pointers = enumerate(map(pointer_in, gallery.column("part")))
+    pointed = [(gallery.members[at], where) for at, where in pointers if where]
+    labels = {}
+    for video in (each for each in window.videos if pointed and not each.error):
+        digest = None if video.clip.is_stream else video.clip.digest()
+        own = {each.track: at for at, each in enumerate(window.tracks) if each.video is video}
+        for member, where in pointed:
+            if member.clip.digest == digest and (track := track_at(list(own), *where)):
+                labels[own[track]] = member.person
+    return Labels(labels)

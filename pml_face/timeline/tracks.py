@@ -17,7 +17,7 @@ from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table
 from pml_face.media import Clip, ClipLike
 from pml_face.media.footage import find_videos
-from pml_face.settings import Extraction, Reading, Settings
+from pml_face.settings import Settings
 
 _TABLE, _FEATURES = "faces.csv", "features.npy"
 # Left and right are the picture's, not the person's.
@@ -46,7 +46,8 @@ def track(
     video: ClipLike, config: str | os.PathLike[str] | None = None, **options: Any
 ) -> Iterator[Track]:
     """Yield each face's track as it closes. `options` are the fields of `Settings`."""
-    with closing(_extractor(config, options).tracks([Clip.of(video)])) as streams:
+    extractor = Extractor.of(Settings.resolve(config, **options))
+    with closing(extractor.tracks([Clip.of(video)])) as streams:
         for clip, stream in streams:
             is_stills = clip.is_stills
             yield from (each for batch in stream for each in batch.convincing(is_stills))
@@ -67,7 +68,8 @@ def write_tracks(
     table, features = Path(out, _TABLE), Path(out, _FEATURES)
     _SIGHTINGS.check(table, force)
     _MATRIX.check(features, force)
-    extractor, clips = _extractor(config, options), [Clip(each) for each in find_videos(sources)]
+    extractor = Extractor.of(Settings.resolve(config, **options))
+    clips = [Clip(each) for each in find_videos(sources)]
     failures: list[ClipError] = []
     tracks = sightings = 0
 
@@ -119,11 +121,6 @@ class _GrowingMatrix:
         header = {"descr": "<f4", "fortran_order": False, "shape": (self.rows, self._columns)}
         np.lib.format.write_array_header_1_0(self._file, header)
         self._file.flush()
-
-
-def _extractor(config: str | os.PathLike[str] | None, options: dict[str, Any]) -> Extractor:
-    settings = Settings.resolve(config, **options)
-    return Extractor(settings.part(Extraction), settings.part(Reading))
 
 
 def _rows(video: str, number: int, found: Track, first_row: int) -> Iterator[list[object]]:

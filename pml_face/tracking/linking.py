@@ -14,6 +14,7 @@ from pml_face.faces.detectors import Detector
 from pml_face.faces.encoder import Encoder
 from pml_face.faces.track import Track, TrackBatch
 from pml_face.faces.views import Portrait
+from pml_face.identity import Template
 from pml_face.tracking.association import NEW
 from pml_face.tracking.observation import Observation, Sighting
 
@@ -140,7 +141,7 @@ class Evidence:
 
     @classmethod
     def of(cls, encoder: Encoder, detector: Detector | None) -> "Evidence":
-        same = encoder.same_person
+        same = encoder.calibration.same_person
         if detector is None:  # a clip of crops shows one person
             return cls(-1, -1, math.inf, 0, 0, knows_faces=False)
         if not encoder.knows_faces:
@@ -192,9 +193,9 @@ class Linker:
     def _close(self, finished: _OpenTrack) -> Track:
         track, evidence = finished.close(), self._evidence
         if track.confidence >= evidence.sure:
-            self._sure_faces.append(track.appearance)
+            self._sure_faces.append(Template.of(track).mean)
         elif track.confidence >= evidence.clear and self._sure_faces:
-            nearest = (np.array(self._sure_faces) @ track.appearance).max()
+            nearest = (np.array(self._sure_faces) @ Template.of(track).mean).max()
             return replace(track, is_familiar=bool(nearest >= evidence.familiar))
         return track
 

@@ -1,5 +1,6 @@
 """What the user has said outlasts what happens to the files."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from pml_face import Archive, timeline
+from pml_face.archive.tables import schema
 from pml_face.extraction import Extractor
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of, remux
@@ -100,8 +102,9 @@ def test_an_erased_face_stays_out_of_a_half_made_copy(labelled, tape):
 
 def as_format_1(archive):
     archive.undo()  # the ignoring
-    for table in ("recordings", "digests", "marks", "ignored"):
+    for table in ("recordings", "digests", "marks", "ignored", "meetings", "merged", "pending"):
         sql(archive.path, f"DROP TABLE {table}")
+    sql(archive.path, re.search(r"(?s)CREATE TABLE neighbours.*?\n\)", schema.MIGRATIONS[0])[0])
     sql(archive.path, "PRAGMA user_version = 1")
     Archive(archive.path).ignore("t3")
 

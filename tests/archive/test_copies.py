@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from pml_face import Archive
-from pml_face.archive.connection import uri_of
+from pml_face.archive.tables.connection import uri_of
 from tests.support.archives import group_of, is_whole, sql, state_of
 from tests.support.commands import after, start
 from tests.support.videos import ANN, BOB, CAT

@@ -7,7 +7,7 @@ import pytest
 from pml_face import Archive
 from pml_face.extraction import Extractor
 from pml_face.files.digests import signs_of_change
-from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
+from tests.support.archives import all_tracks, group_of, state_of, track_in, videos_of
 from tests.support.commands import wait_until
 from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of
 
@@ -146,11 +146,3 @@ def test_a_file_name_that_is_not_unicode_is_kept(cli, archive, footage, demo):
     assert archive.index(footage).unchanged == 8
     assert archive.find(demo.probe)[0].video == str(odd)
     assert cli("find", archive.path, demo.probe).status == cli("export", archive.path).status == 0
-
-
-def test_an_emptied_neighbour_index_is_made_again(labelled, footage, demo):
-    before = labelled.find(demo.probe)
-    sql(labelled.path, "DELETE FROM neighbours")
-    labelled.index(footage)
-    assert labelled.find(demo.probe) == before
-    assert videos_of(labelled, "Ann") == {"meeting", f"{ANN}-1", f"{ANN}-2"}

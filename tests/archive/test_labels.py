@@ -80,12 +80,12 @@ def test_an_undo_after_forget_keeps_the_settings_of_a_refit(archive):
     assert archive.recognizer().info().false_alarm == 0.002
 
 
-def test_the_metric_is_learned_again_as_labels_grow(archive):
+def test_a_metric_from_the_labels_follows_each_change(archive):
     for name, person in [("Ann", ANN), ("Bob", BOB), ("Cat", CAT)]:
         archive.label(name, group_of(archive, person))
-    assert sql(archive.path, "SELECT people FROM fits") == [(1,), (2,), (3,)]
+    assert sql(archive.path, "SELECT people FROM fits") == [(3,)]
     archive.undo()
-    assert sql(archive.path, "SELECT people FROM fits") == [(1,), (2,)]
+    assert sql(archive.path, "SELECT people FROM fits") == [(2,)]
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -179,7 +179,7 @@ def test_boxes_has_a_row_for_every_sighting(cli, archive, footage, tmp_path, com
     )
     assert len({row["track"] for row in rows}) == len(stored)
     said = {(row["person"], row["confirmed"]) for row in rows}
-    assert said == {("Ann", "False"), ("Bob", str(command == "export")), ("", "False")}
+    assert said == {("Ann", "False"), ("Bob", "True"), ("", "False")}
 
 
 def test_people_and_the_rows_of_export_give_the_same_time(cli, archive, footage):

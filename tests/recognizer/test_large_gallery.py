@@ -31,7 +31,7 @@ def test_a_large_gallery_answers_exactly_from_a_part_of_its_clips(
     loaded = Recognizer.load(saved)
     assert loaded.classify(probes[0]).person == "p00"
     assert len(read) < 2100 / 4
-    exact = whole.model.index.distances(probes)
+    exact = whole.identifier.index.distances(probes)
     for answer, distances in zip(loaded.classify_many(probes, top=3), exact, strict=True):
         found = [each.distance for each in answer.candidates]
         np.testing.assert_allclose(found, np.sort(distances)[:3], atol=1e-4)

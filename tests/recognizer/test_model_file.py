@@ -24,7 +24,7 @@ def test_a_model_is_the_same_each_time_and_after_loading(tmp_path, method):
     loaded, probes = Recognizer.load(tmp_path / "a"), flat(synthetic(seed=1))[0]
     assert loaded.info() == trained.info()
     np.testing.assert_allclose(
-        *(r.model.index.distances(probes) for r in (loaded, trained)), atol=1e-5
+        *(r.identifier.index.distances(probes) for r in (loaded, trained)), atol=1e-5
     )
 
 
@@ -42,7 +42,9 @@ def test_a_format_1_file_keeps_giving_the_same_answers(method):
     assert recognizer.classify(frames_of("s06", 0.2), closed_set=True).person == "s06"
 
 
-@pytest.mark.parametrize(("version", "rule"), [(2, "gallery"), (2, "strangers"), (3, "gallery")])
+@pytest.mark.parametrize(
+    ("version", "rule"), [(2, "gallery"), (2, "strangers"), (3, "gallery"), (4, "strangers")]
+)
 def test_a_later_file_keeps_its_views_and_its_answers(version, rule):
     recognizer = Recognizer.load(FIXTURES / f"format-{version}-{rule}.pml")
     assert recognizer.info().format_version == version
@@ -53,6 +55,13 @@ def test_a_later_file_keeps_its_views_and_its_answers(version, rule):
         assert answer.person == wanted["person"]
         assert answer.candidates[0].distance == pytest.approx(wanted["distance"], abs=0.02)
         assert answer.threshold == pytest.approx(wanted["threshold"], abs=0.02)
+
+
+def test_a_format_4_file_keeps_its_calibration_and_qualities():
+    new, old = (Recognizer.load(FIXTURES / f"format-{n}-strangers.pml").identifier for n in (4, 2))
+    assert (new.calibration.two_people, new.calibration.strangers.learned_mean) == (0.85, 0.2)
+    assert new.calibration.unrecognisable[:2] == (1, 0)
+    assert new.gallery.qualities.max() < old.gallery.qualities.min() == 1
 
 
 def rewritten(path, **changes):

@@ -3,11 +3,9 @@ import numpy as np
 import pytest
 
 from pml_face import Recognizer
-from pml_face.extraction import ClipFeatures
 from pml_face.faces.crops import brightened_frame
-from pml_face.recognizer.deciding import Probe
-from pml_face.timeline import cluster, track
-from tests.support.videos import ANN, BOB, CAT, encode, frames_of
+from pml_face.timeline import cluster, scan, track
+from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of
 
 SPOILERS = {
     "dark": lambda frame: frame // 14,
@@ -35,6 +33,11 @@ def test_two_poor_faces_are_not_one_person(networks, tmp_path, how):
     videos = [encode(tmp_path / f"{who}.mp4", spoiled(who, how)) for who in (ANN, CAT)]
     recognizer = Recognizer.train({BOB: [frames_of(BOB, 0.2)]}, views=0, **networks)
     assert not recognizer.verify(*videos).same
+    recognizer.enroll(ANN, videos[0])
+    assert recognizer.classify(videos[1]).person is None
+    assert {each.person for each in scan(recognizer, videos[1])} <= {None}
+    both = recognizer.classify(spoiled(ANN, how, 2) + blank(2) + spoiled(CAT, how))
+    assert both.frames == recognizer.classify(spoiled(ANN, how, 2)).frames
     labels = [each.cluster for each in cluster(videos, **networks).appearances]
     assert len(set(labels)) == len(labels)
 
@@ -44,19 +47,8 @@ def test_verify_says_when_faces_are_too_poor_to_tell(cli, demo_model, tmp_path):
     assert "too poor to tell" in cli("verify", demo_model, video, video).out
 
 
-def test_a_probe_leans_on_its_better_frames():
-    clip = ClipFeatures("", np.eye(3), "", qualities=np.array([0.9, 0.6, 0.1]))
-    assert Probe.of([clip], weigh=True).features.sum(axis=0).tolist() == [2, 1, 0]
-    assert Probe.of([clip], weigh=False).features.sum(axis=0).tolist() == [1, 1, 1]
-
-
 def test_only_a_frame_that_is_dark_all_over_is_brightened():
     stage = np.full((720, 1280, 3), 4, np.uint8)
     stage[300:460, 500:660] = frames_of()[0]
     assert (brightened_frame(stage) == stage).all()
     assert brightened_frame(stage // 10).max() > 100
-
-
-def test_frames_that_are_all_poor_count_alike():
-    clip = ClipFeatures("", np.eye(3), "", qualities=np.array([0.25, 0.15, 0.05]))
-    assert Probe.of([clip], weigh=True).features.sum(axis=0).tolist() == [1, 1, 1]

@@ -4,9 +4,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pml_face import Recognizer
 from pml_face.errors import DataError, NoFaceError, UnreadableClipError
+from pml_face.identity.balanced import balanced_labels
+from pml_face.identity.threshold import Level
 from pml_face.recognizer import fitting
-from pml_face.recognizer.balanced import balanced_labels
-from pml_face.recognizer.threshold import Level
 from tests.support.features import first, flat, synthetic
 from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of
 

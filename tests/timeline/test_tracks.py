@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pml_face import Clip, Recognizer
+from pml_face import Archive, Clip, Recognizer
 from pml_face.errors import UnreadableClipError, UsageError
 from pml_face.faces import Face, crops
 from pml_face.media import Frame
@@ -106,6 +106,20 @@ def test_a_users_own_detector_and_embedder_train_and_classify(demo, tmp_path, cl
     assert [each.features.shape[1] for each in track(Clip(demo.probe, end=1), **own)] == [14 * 14]
     assert not list(Path(empty_cache).glob("*/*.zip"))  # nothing says when they have changed
     assert cli("classify", tmp_path / "m.pml", demo.probe).fails(2, "Recognizer.load")
+
+
+@pytest.mark.parametrize(("same_person", "is_taken"), [(0.9, False), (0.01, True)])
+def test_an_own_embedders_same_person_decides_where_nothing_else_can(
+    demo, tmp_path, same_person, is_taken
+):
+    own = {"detector": BrightPatch(), "embedder": Thumbnails()}
+    own["embedder"].same_person = same_person
+    known, stranger = (demo.people / person / "clip1.mp4" for person in (BOB, "s18"))
+    Recognizer.train({BOB: [known]}, **own).save(tmp_path / "m.pml")
+    answers = Recognizer.load(tmp_path / "m.pml", **own).classify_many([known, stranger])
+    assert [answer.person for answer in answers] == [BOB, BOB if is_taken else None]
+    Archive.create(tmp_path / "a.pmla", **own).index(stranger)
+    assert {each.match for each in Archive(tmp_path / "a.pmla", **own).find(known)} == {is_taken}
 
 
 def test_an_object_with_a_fingerprint_is_cached_under_it(demo, empty_cache):

@@ -3,8 +3,6 @@ import pytest
 
 from pml_face import Clip, Recognizer, timeline
 from pml_face.demo.footage import Role, film, photos
-from pml_face.faces import Track
-from pml_face.faces.grouping import group_tracks
 from pml_face.timeline import scan
 from pml_face.tracking import linking, observer, segments
 from tests.support.videos import (
@@ -167,31 +165,6 @@ def test_a_path_and_an_array_give_the_same_features(recognizer, tmp_path):
     array, folder, from_video = (each.features for each in recognizer.extractor.features(clips))
     assert np.array_equal(array, folder)
     assert np.array_equal(array, from_video)
-
-
-def track(direction, start=0.0):
-    return Track(np.array([start]), np.zeros((1, 4)), start + 1, np.array([direction]), 1, b"")
-
-
-def test_twins_in_one_frame_stay_apart():
-    a, b, later = track([1.0, 0]), track([1.0, 0]), track([1.0, 0], start=5)
-    assert sorted(map(len, group_tracks([[a, b, later]], 0.5))) == [1, 2]
-    assert len(group_tracks([[a], [b]], 0.5)) == 1
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_grouping_is_average_linkage(seed):
-    from scipy.cluster.hierarchy import fclusterdata
-
-    points = np.random.default_rng(seed).normal(size=(40, 4))
-    tracks, labels = (
-        [track(point) for point in points],
-        fclusterdata(points, 0.4, "distance", "cosine", method="average"),
-    )
-    found = {
-        frozenset(map(tracks.index, group)) for group in group_tracks([[t] for t in tracks], 0.6)
-    }
-    assert found == {frozenset(np.flatnonzero(labels == label)) for label in labels}
 
 
 def test_two_people_in_photos_that_look_alike_are_two_tracks(edgeface):

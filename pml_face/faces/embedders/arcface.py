@@ -11,6 +11,7 @@ from pml_face.errors import UsageError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
 from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
+from pml_face.identity import Calibration
 from pml_face.limits import MAX_FEATURE_DIMENSION
 from pml_face.networks.published import weights_file
 from pml_face.networks.runtime import Network, as_batch, loaded_once, onnx_network, onnx_session
@@ -22,8 +23,7 @@ _TRIAL = np.sin(np.arange(2 * 3 * _SIDE**2, dtype=np.float32)).reshape(2, 3, _SI
 
 
 class UserOnnx(Embedder):
-    same_person = 0.4
-    knows_faces = True
+    assumed = Calibration(0.4, knows_faces=True)
     mirror_below = 48
     has_weights = True
 

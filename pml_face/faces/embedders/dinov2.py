@@ -15,6 +15,7 @@ from pml_face.errors import ResourceError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop
 from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
+from pml_face.identity import Calibration
 from pml_face.networks.published import copy_of, download_folder, weights_folder
 from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
@@ -27,7 +28,7 @@ _FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]
 
 
 class Dinov2(Embedder):
-    same_person = 0.88
+    assumed = Calibration(0.88)
     mirror_below = 48
     has_weights = True
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from pml_face.arrays import Features, Image
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
-from pml_face.faces.embedders.base import Embedder, Strangers
+from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
+from pml_face.identity import Calibration, Strangers
 from pml_face.networks import published
 from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
@@ -15,10 +16,7 @@ _SIDE = 112
 
 
 class EdgeFace(Embedder):
-    same_person = 0.4
-    knows_faces = True
-    poor_bias = 0.35
-    strangers = Strangers(0.03, 0.075, 0.02, 0.07)
+    assumed = Calibration(0.4, True, 0.35, strangers=Strangers(0.03, 0.075, 0.02, 0.07))
     has_weights = True
 
     def crop(self, image: Image, face: Face | None) -> Image:

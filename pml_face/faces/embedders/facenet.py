@@ -6,8 +6,9 @@ from typing import Any
 
 from pml_face.arrays import Features, Image
 from pml_face.faces.crops import Face, box_crop, brightened
-from pml_face.faces.embedders.base import Embedder, Strangers
+from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
+from pml_face.identity import Calibration, Strangers
 from pml_face.networks import published
 from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
@@ -15,9 +16,7 @@ _SIDE = 160
 
 
 class FaceNet(Embedder):
-    same_person = 0.65
-    knows_faces = True
-    strangers = Strangers(0.17, 0.15, 0.05, 0.115)
+    assumed = Calibration(0.65, knows_faces=True, strangers=Strangers(0.17, 0.15, 0.05, 0.115))
     mirror_below = 48
     has_weights = True
     weights_variable = "PML_FACE_WEIGHTS"

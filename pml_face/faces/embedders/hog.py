@@ -9,13 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pml_face.arrays import Features, Image, unit_rows
 from pml_face.faces.crops import TIGHT_LAYOUT, Face, aligned_crop
 from pml_face.faces.embedders.base import Embedder
+from pml_face.identity import Calibration
 
 _SIDE, _CELL, _BINS = 64, 8, 9
 _CELLS = _SIDE // _CELL
 
 
 class Hog(Embedder):
-    same_person = 0.925
+    assumed = Calibration(0.925)
     mirror_below = math.inf
 
     def crop(self, image: Image, face: Face | None) -> Image:

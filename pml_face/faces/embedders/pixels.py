@@ -6,10 +6,11 @@ import numpy as np
 from pml_face.arrays import Features, Image
 from pml_face.faces.crops import TIGHT_LAYOUT, Face, aligned_crop
 from pml_face.faces.embedders.base import Embedder
+from pml_face.identity import Calibration
 
 
 class Pixels(Embedder):
-    same_person = 0.97
+    assumed = Calibration(0.97)
 
     def crop(self, image: Image, face: Face | None) -> Image:
         return cv2.cvtColor(aligned_crop(image, face, 20, TIGHT_LAYOUT), cv2.COLOR_RGB2GRAY)

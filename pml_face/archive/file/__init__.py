@@ -1,0 +1,1 @@
+"""An archive as a file: transactions, migrations, its log and its copies."""

@@ -1,0 +1,159 @@
+"""Whole copies of an archive: making a backup, putting one back, and rewriting the file."""
+
+import glob
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from pml_face.archive.file import write_log
+from pml_face.archive.file.database import DAMAGED, NEWER, NOT_OURS, Database, upgrade
+from pml_face.archive.tables import schema, setup
+from pml_face.archive.tables.connection import as_cell, attempts, column, connect, patiently, value
+from pml_face.errors import ArchiveError, OutputError, UsageError
+from pml_face.files.outputs import Ledger, OutputKind
+from pml_face.files.storage import remove_leftovers, replacing, scratch_beside
+
+BACKUP = OutputKind("a backup", is_private=True)
+_PAGES_AT_ONCE = 16  # fewer than any archive has, so that there is a step before the last
+
+
+class _Overtaken(Exception):  # noqa: N818
+    """Another program changed the archive before we had the turn to write."""
+
+
+def back_up(database: Database, target: Path, force: bool) -> None:
+    _refuse_same(database.path, target)
+    with BACKUP.writing(target, force) as scratch:
+        copy_checked(database, scratch)
+        write_log.delete_log(target)
+
+
+def back_up_into(database: Database, file: IO[bytes]) -> None:
+    with scratch_beside(database.path.resolve(), is_private=True) as scratch:
+        copy_checked(database, scratch)
+        with scratch.open("rb") as made:
+            shutil.copyfileobj(made, file)
+
+
+def copy_checked(database: Database, empty: Path) -> None:
+    """One moment's state, in a file that needs no other. Damage is never passed on."""
+    _compact(database, empty)
+    with _unlogged(empty) as copy:
+        if not schema.is_sound(copy):
+            raise ArchiveError(f"{database.path}: {DAMAGED}")
+        write_log.stamp(copy, follows=None)
+        copy.execute("PRAGMA journal_mode = WAL")  # or else just opening it would change it
+
+
+def restore(backup: Path, path: Path, force: bool) -> None:
+    """Make the archive at `path` exactly the backup, which is only read."""
+    _refuse_same(backup, path)
+    if not backup.is_file():
+        raise ArchiveError(f"{backup}: no such backup")
+    source, database = Database(backup), Database(path)
+    source.check()
+    is_usable = _is_usable(database, force)
+    if is_usable and not force and (slip := _slip(source, database)):
+        raise OutputError(f"{path} {slip}; the backup comes first, and --force replaces it anyway")
+    path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    remove_leftovers(path.resolve().parent)
+    if not is_usable:
+        with replacing(path, is_private=True) as scratch:
+            copy_checked(source, scratch)
+            write_log.delete_log(path)
+        return
+
+    def fill(scratch: Path) -> None:
+        copy_checked(source, scratch)
+        with _unlogged(scratch) as copy:
+            upgrade(copy, value(copy, "PRAGMA user_version"))
+            setup.begin_era(copy)
+
+    _overwrite(database, fill)
+
+
+def rewrite(database: Database) -> None:
+    """Leave no deleted byte in the file or its log. The copy that this takes lies beside it."""
+    remove_leftovers(database.path.resolve().parent)
+    _overwrite(database, partial(_compact, database))
+
+
+def is_under_way(path: Path) -> bool:
+    """Whether a live program is making a copy beside this archive."""
+    remove_leftovers((real := path.resolve()).parent)
+    return any(real.parent.glob(f".{glob.escape(real.name[:50])}.*.part"))
+
+
+def _compact(database: Database, empty: Path) -> None:
+    with database.connected() as db:
+        patiently(db, "VACUUM INTO ?", as_cell(str(empty)))
+
+
+def _overwrite(database: Database, fill: Callable[[Path], None]) -> None:
+    """Replace every page, in one transaction, with those of the file that `fill` makes."""
+
+    def check(status: int, remaining: int, total: int) -> None:
+        if status == sqlite3.SQLITE_OK and remaining + _PAGES_AT_ONCE == total:
+            with database.reading() as now:  # the first step has taken the turn again
+                if write_log.stamp_of(now) != expected:
+                    raise _Overtaken
+
+    for _ in attempts("that is changing the archive"):
+        with scratch_beside(database.path.resolve(), True) as scratch, database.connected() as db:
+            write_log.begin(db, database.path.absolute())
+            expected = write_log.stamp_of(db)
+            fill(scratch)
+            with _unlogged(scratch) as copy, suppress(_Overtaken):
+                write_log.stamp(copy, follows=expected)
+                db.execute("ROLLBACK")  # as SQLite copies only into an idle connection
+                copy.backup(db, pages=_PAGES_AT_ONCE, progress=check, sleep=0.01)
+                return write_log.flush(db, to_the_last_byte=True)
+    raise AssertionError
+
+
+def _slip(backup: Database, archive: Database) -> str | None:
+    """Why the user may have meant another file, or the other way round."""
+    if any(Ledger(archive.path.parent).untouched([archive.path], BACKUP, [""])):
+        return "is itself a backup"
+    known = []
+    for each in (backup, archive):
+        with each.connected() as db:
+            known.append(set(column(db, "SELECT digest FROM videos")))
+    return (
+        "has none of the backup's videos" if all(known) and known[0].isdisjoint(known[1]) else None
+    )
+
+
+@contextmanager
+def _unlogged(scratch: Path) -> Iterator[sqlite3.Connection]:
+    """A scratch copy needs no journal, which a kill would leave behind."""
+    with closing(connect(scratch, "mode=rw")) as db:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute("PRAGMA temp_store = MEMORY")
+        yield db
+
+
+def _is_usable(database: Database, force: bool) -> bool:
+    """Whether there is an archive that others may have open. Another kind of file takes force."""
+    path = database.path
+    if path.exists() and not path.is_file():
+        raise OutputError(f"{path} is not a file; name the archive to restore")
+    try:
+        database.prepare(create=False)
+        with database.reading() as db:
+            return schema.is_sound(db)
+    except ArchiveError as error:
+        is_damaged = NOT_OURS not in str(error) or path.suffix.lower() == ".pmla"
+        if not (force or (is_damaged and NEWER not in str(error)) or path.stat().st_size == 0):
+            raise OutputError(f"{error}; to replace it, pass --force") from error
+        return False
+
+
+def _refuse_same(one: Path, other: Path) -> None:
+    if one.exists() and other.exists() and one.samefile(other):
+        raise UsageError(f"{one} and {other} are the same file")

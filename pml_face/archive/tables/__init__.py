@@ -1,0 +1,1 @@
+"""What an archive stores: its schema, and a module for each kind of row."""

@@ -1,0 +1,99 @@
+"""The labelled tracks and enrolled clips, as a gallery to learn from and compare with."""
+
+import json
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+import safetensors.numpy
+
+from pml_face.archive.tables import faces, people, setup
+from pml_face.archive.tables.connection import Connection, decoding, plausible, value
+from pml_face.arrays import spread
+from pml_face.identity import Calibration, ClipFeatures, Gallery, Member, Template
+from pml_face.names import counted, printable
+
+log = logging.getLogger(__name__)
+
+# A person's clearest stays show all that more would, and each label then costs about the same.
+_MOST_SCENE_GROUPS, _MOST_FRAMES = 20, 32
+_ARRAYS = ("features", "qualities", "views")
+
+
+@decoding()
+def gallery_of(db: Connection, only: int | None = None) -> Gallery:
+    named = db.execute("SELECT * FROM current_names WHERE ?1 IS NULL OR person = ?1", (only,))
+    calibration, members = setup.calibration(db), list[Member]()
+    for person, name in named.fetchall():
+        members += _enrolled(db, person, name)
+        members += islice(_labelled(db, person, name, calibration), _MOST_SCENE_GROUPS)
+    return Gallery(members)
+
+
+def enroll(db: Connection, members: Iterable[Member]) -> Counter[str]:
+    """Add the clips that are new to their person, and count them."""
+    new: defaultdict[str, dict[object, Member]] = defaultdict(dict)
+    for member in members:
+        if _has_clip(db, member.person, member.clip):
+            log.warning("%s is already enrolled as %s", member.clip.name, member.person)
+        else:
+            new[member.person].setdefault(member.clip.identity, member)
+    for name, own in new.items():
+        summary = f"Enrolled {counted(len(own), 'clip')} of {name}"
+        person, change = people.begin_change_of(db, name, summary)
+        for member in own.values():
+            _add_clip(db, person, change, member)
+    return Counter({name: len(own) for name, own in new.items()})
+
+
+def _has_clip(db: Connection, name: str, clip: ClipFeatures) -> bool:
+    query = (
+        "SELECT 1 FROM clips JOIN current_names names USING (person) "
+        "WHERE names.name = ? AND digest = ? AND part = ? AND ended IS NULL"
+    )
+    return bool(value(db, query, name, *clip.identity))
+
+
+def _add_clip(db: Connection, person: int, change: int, member: Member) -> None:
+    clip = member.clip
+    held = {key: getattr(clip, key) for key in _ARRAYS if getattr(clip, key) is not None}
+    arrays = safetensors.numpy.save({k: np.ascontiguousarray(a, "f4") for k, a in held.items()})
+    described = printable(clip.name), *clip.identity, member.session and printable(member.session)
+    db.execute(
+        "INSERT INTO clips VALUES (?,?,NULL,?,?,?,?,?,?,?)",
+        (person, change, *described, member.is_loose, clip.thumbnail, arrays),
+    )
+
+
+def _enrolled(db: Connection, person: int, name: str) -> Iterator[Member]:
+    for row in db.execute("SELECT * FROM clips WHERE person = ? AND ended IS NULL", (person,)):
+        arrays = {k: plausible(each) for k, each in safetensors.numpy.load(row["arrays"]).items()}
+        clip = ClipFeatures(row["name"], digest=row["digest"], part=row["part"], **arrays)  # type: ignore[arg-type]
+        yield Member(name, clip, row["session"], is_loose=row["is_loose"] == 1)
+
+
+def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Iterator[Member]:
+    """The best of each group in turn, so that a small group of another look is not crowded out."""
+    rows = db.execute(
+        'SELECT "group", digest, json_group_array(tracks.id) FROM current_labels labels '
+        "JOIN tracks ON tracks.id = track JOIN videos ON videos.id = video "
+        "WHERE labels.person = ? AND is_them GROUP BY scene_group "
+        "ORDER BY min(is_by_group), max(quality) * min(sum(end - start), 5) DESC, scene_group",
+        (person,),
+    )
+    by_group = defaultdict(list)
+    for group, digest, tracks in rows:
+        by_group[group].append((digest, tracks))
+    for digest, tracks in filter(None, chain.from_iterable(zip_longest(*by_group.values()))):
+        own = faces.load(db, "id", json.loads(tracks))
+        if (whole := Template.pooled(list(map(known.template, own)))).is_recognisable:
+            frames, title = (
+                (weighed := whole.weighed)[spread(len(weighed), _MOST_FRAMES)],
+                f"t{own[0].id}",
+            )
+            qualities = np.full(len(frames), whole.quality)
+            yield Member(
+                name, ClipFeatures(title, frames, digest, title, qualities=qualities), digest
+            )

@@ -1,0 +1,108 @@
+"""What the user has said of tracks: that they are a person, are not, or are to be ignored."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+from pml_face.archive.tables import groups, ids, people
+from pml_face.archive.tables.connection import AMONG, Connection, among, column
+from pml_face.archive.tables.schema import IGNORED
+from pml_face.errors import DataError, UsageError
+from pml_face.names import counted, spelling_among
+
+log = logging.getLogger(__name__)
+
+
+def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> str:
+    """Record one change, and return its summary."""
+    name = spelling_among(people.numbers_by_name(db), name)
+    known = people.numbers_by_name(db).get(name, 0) if is_them else people.number_of(db, name)
+    by_group: dict[int, bool] = {}
+    for kind, number in _parsed(db, given):
+        by_group |= dict.fromkeys(_tracks_of(db, kind, number, known, is_them), kind != "t")
+    if not by_group:
+        raise DataError("each of those tracks has a label of its own; name them by their own ids")
+    summary = f"Labelled {counted(len(by_group), 'track')} as {'' if is_them else 'not '}{name}"
+    if not known and re.fullmatch(r"[tg][0-9]+|.*\?", name):
+        log.warning("The new name %s looks like an id or a guess; `undo` takes it back", name)
+    person, change = people.begin_change_of(db, name, summary)
+    if is_them:
+        _warn_of_overruled(db, list(by_group), person)
+        query = f"UPDATE ignored SET ended = ? WHERE track {AMONG} AND ended IS NULL"
+        db.execute(query, (change, among(by_group)))
+    db.execute(
+        f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL "
+        "AND (person = ? OR is_them AND ?)",
+        (change, among(by_group), person, is_them),
+    )
+    db.executemany(
+        "INSERT INTO labels VALUES (?, ?, ?, ?, ?, NULL)",
+        ((track, person, is_them, is_by_group, change) for track, is_by_group in by_group.items()),
+    )
+    return summary
+
+
+def ignore(db: Connection, given: Sequence[str]) -> str:
+    """The same for what is no face, or nobody of interest. A group keeps its named tracks."""
+    wanted: set[int] = set()
+    for kind, number in _parsed(db, given):
+        _tracks_of(db, kind, number, 0, is_them=True)
+        own = {"t": "id = ?", "g": '"group" = ? AND person IS NULL', "p": "person = ?"}[kind]
+        wanted.update(
+            column(db, f"SELECT id FROM tracks WHERE {own} AND id NOT IN {IGNORED}", number)
+        )
+    if not wanted:
+        raise DataError("those tracks are ignored already, or have names; give their own ids")
+    change = people.begin_change(db, None, summary := f"Ignored {counted(len(wanted), 'track')}")
+    _warn_of_overruled(db, list(wanted), 0)
+    db.executemany("INSERT INTO ignored VALUES (?, ?, NULL)", ((track, change) for track in wanted))
+    query = f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL AND is_them"
+    db.execute(query, (change, among(wanted)))
+    return summary
+
+
+def _parsed(db: Connection, given: Sequence[str]) -> list[tuple[str, int]]:
+    """Single tracks come last, so that their labels stand over their groups'."""
+    if not given:
+        raise UsageError("give at least one id of a track or a group")
+    parsed = (ids.parse(text, "tgp") for text in given)
+    return sorted((kind, groups.current(db, n) if kind == "g" else n) for kind, n in parsed)
+
+
+def _tracks_of(db: Connection, kind: str, number: int, person: int, is_them: bool) -> list[int]:
+    field = {"t": "id", "g": '"group"', "p": "person"}[kind]
+    if not (tracks := column(db, f"SELECT id FROM tracks WHERE {field} = ?", number)):
+        raise ids.absent(kind, number)
+    return _of_group(db, number, person, is_them) if kind == "g" else tracks
+
+
+def _of_group(db: Connection, group: int, person: int, is_them: bool) -> list[int]:
+    """A group's label stands over guesses and earlier group labels, but not over a track's own.
+
+    A group that has lost some tracks to a name is listed by the rest. A label for it then leaves
+    alone what is confirmed, and the guesses from which the user has told that rest apart.
+    """
+    query = f'SELECT *, id IN {IGNORED} AS is_ignored FROM tracks WHERE "group" = ?'
+    tracks = db.execute(query, (group,)).fetchall()
+    tracks = [track for track in tracks if not track["is_ignored"]] or tracks
+    query = f"SELECT * FROM current_labels WHERE track {AMONG}"
+    said = db.execute(query, (among(track["id"] for track in tracks),)).fetchall()
+    spared = {
+        label["track"]
+        for label in said
+        if not label["is_by_group"]
+        and (label["person"] == person or (is_them and label["is_them"]))
+    }
+    if any(track["person"] is None for track in tracks):
+        told_apart = {label["person"] for label in said if not label["is_them"]} - {person}
+        spared |= {t["id"] for t in tracks if t["is_confirmed"] or t["person"] in told_apart}
+    return [track["id"] for track in tracks if track["id"] not in spared]
+
+
+def _warn_of_overruled(db: Connection, tracks: list[int], person: int) -> None:
+    for name, count in db.execute(
+        "SELECT name, count(*) FROM current_labels JOIN current_names USING (person) "
+        f"WHERE track {AMONG} AND is_them AND person != ? GROUP BY name",
+        (among(tracks), person),
+    ):
+        log.warning("%s had been confirmed as %s", counted(count, "track"), name)

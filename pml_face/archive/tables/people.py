@@ -1,0 +1,128 @@
+"""Who is in the archive: names, and the record of changes by which each can be undone.
+
+A row of `names`, `labels`, `ignored` or `clips` is `made` by one change and may be `ended` by a
+later one. Deleting the last change therefore undoes it.
+"""
+
+from pml_face.archive.tables import history
+from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
+from pml_face.errors import DataError, NotFoundError
+from pml_face.names import spelling_among
+from pml_face.settings import not_one_of
+
+
+def numbers_by_name(db: Connection) -> dict[str, int]:
+    return dict(map(tuple, db.execute("SELECT name, person FROM current_names ORDER BY name")))
+
+
+def number_of(db: Connection, name: str) -> int:
+    known = numbers_by_name(db)
+    if (name := spelling_among(known, name)) in known:
+        return known[name]
+    if not known:
+        raise NotFoundError(f"unknown person {name!r}; nobody in this archive has a name yet")
+    raise NotFoundError(not_one_of("person", name, list(known)))
+
+
+def name_of(db: Connection, person: int) -> str:
+    return value(db, "SELECT name FROM current_names WHERE person = ?", person)
+
+
+def begin_change(db: Connection, person: int | None, summary: str) -> int:
+    return value(db, "INSERT INTO changes VALUES (NULL, ?, ?) RETURNING id", person, summary)
+
+
+def begin_change_of(db: Connection, name: str, summary: str) -> tuple[int, int]:
+    """The person of that name, who may be new, and a change that concerns them."""
+    if person := numbers_by_name(db).get(name):
+        return person, begin_change(db, person, summary)
+    person = value(db, "INSERT INTO people VALUES (NULL) RETURNING id")
+    change = begin_change(db, person, summary)
+    db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, name, change))
+    return person, change
+
+
+def rename(db: Connection, old: str, new: str) -> str:
+    """Onto a name that exists, the two people merge. Returns what was done."""
+    person = number_of(db, old)
+    old, new = name_of(db, person), spelling_among(numbers_by_name(db), new)
+    if old == new:
+        return f"{old} has that name already"
+    heir = numbers_by_name(db).get(new, person)
+    summary = f"Renamed {old} to {new}" if heir == person else f"Merged {old} into {new}"
+    change = begin_change(db, heir, summary)
+    _end(db, "names", person, change)
+    if heir == person:
+        db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, new, change))
+    else:
+        _bequeath(db, person, heir, change)
+    return summary
+
+
+def last_change(db: Connection) -> int | None:
+    return value(db, "SELECT max(id) FROM changes")
+
+
+def undo(db: Connection, only: int | None) -> str:
+    """Take back the last change, and return its summary."""
+    if not (last := db.execute("SELECT id, summary FROM changes ORDER BY id DESC").fetchone()):
+        raise DataError("there is nothing to undo")
+    if only not in (None, last["id"]):
+        raise DataError(f"that is no longer the last change, which is now: {last['summary']}")
+    db.execute("DELETE FROM changes WHERE id = ?", (last["id"],))
+    db.execute("DELETE FROM people WHERE id NOT IN (SELECT person FROM names)")
+    return last["summary"]
+
+
+def merged_into(db: Connection, person: int) -> list[int]:
+    """The person, and everybody who has become part of them."""
+    return column(
+        db,
+        "WITH RECURSIVE merged(id) AS (VALUES (?) UNION SELECT names.person FROM merged "
+        "JOIN changes ON changes.person = merged.id JOIN names ON ended = changes.id) "
+        "SELECT id FROM merged",
+        person,
+    )
+
+
+def erase(db: Connection, person: int) -> None:
+    """Delete a person with their history. Others get back the labels that they had lost to it."""
+    erased = merged_into(db, person)
+    _erase_from_others_past(db, person)
+    replaced = history.take_replaced(db, erased)
+    db.execute(f"DELETE FROM people WHERE id {AMONG}", (among(erased),))
+    for said in replaced:
+        history.reinstate(db, said)
+
+
+def _erase_from_others_past(db: Connection, person: int) -> None:
+    """Somebody else may have had their name by mistake."""
+    name = name_of(db, person)
+    db.execute(
+        "UPDATE changes SET summary = 'A change under a name that is forgotten' "
+        "WHERE instr(summary, ?1) AND EXISTS (SELECT 1 FROM names WHERE name = ?1 "
+        "AND (names.person = changes.person OR ended = changes.id))",
+        (name,),
+    )
+    db.execute("UPDATE names SET name = 'Person p' || person WHERE name = ?", (name,))
+
+
+def _bequeath(db: Connection, person: int, heir: int, change: int) -> None:
+    """Where one of the two was said to be in a track and the other not, the yes stands."""
+    values = {"person": person, "heir": heir, "change": change}
+    for statement in (
+        "UPDATE labels SET ended = :change WHERE person = :heir AND ended IS NULL AND NOT is_them "
+        "AND track IN (SELECT track FROM current_labels WHERE person = :person AND is_them)",
+        "INSERT INTO labels SELECT track, :heir, is_them, is_by_group, :change, NULL "
+        "FROM current_labels WHERE person = :person "
+        "AND track NOT IN (SELECT track FROM current_labels WHERE person = :heir)",
+        "INSERT INTO clips SELECT :heir, :change, NULL, name, digest, part, session, is_loose, "
+        "thumbnail, arrays FROM clips WHERE person = :person AND ended IS NULL",
+    ):
+        db.execute(statement, values)
+    _end(db, "labels", person, change)
+    _end(db, "clips", person, change)
+
+
+def _end(db: Connection, table: str, person: int, change: int) -> None:
+    db.execute(f"UPDATE {table} SET ended = ? WHERE person = ? AND ended IS NULL", (change, person))

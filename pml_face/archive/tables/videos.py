@@ -1,0 +1,144 @@
+"""Which files hold the archive's videos. A video is known by its content, wherever it goes."""
+
+import os
+import sqlite3
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+
+from pml_face.archive.tables import recordings, setup
+from pml_face.archive.tables.connection import Connection, as_cell, column, decoding, value
+from pml_face.errors import ClipError, NotFoundError
+from pml_face.files.digests import signs_of_change
+from pml_face.media import Clip
+from pml_face.media.timebase import Timebase
+
+
+class Locator:
+    """Finds videos that have moved together with the archive since it last indexed them."""
+
+    def __init__(self, db: Connection, archive: Path) -> None:
+        self._then, self._now = setup.read(db, "home"), str(archive.resolve().parent)
+        self._found: dict[str | bytes, str] = {}
+
+    def __call__(self, stored: str | bytes) -> str:
+        if stored not in self._found:
+            self._found[stored] = self._search(os.fsdecode(stored))
+        return self._found[stored]
+
+    def _search(self, path: str) -> str:
+        if self._then in (None, self._now) or exists(path):
+            return path
+        if Path(path).anchor != Path(self._then).anchor:
+            return path
+        moved = os.path.normpath(Path(self._now, os.path.relpath(path, self._then)))
+        return moved if exists(moved) else path
+
+
+def exists(path: str | Path) -> bool:
+    """False too for a disk that does not answer, or a folder that may not be read."""
+    return os.access(path, os.F_OK)
+
+
+def signs_of(path: Path) -> str:
+    """What changes when the file does, or nothing if that cannot be told.
+
+    The inode is left out, as some disks give new ones each time that they are plugged in.
+    """
+    signs = signs_of_change(path) if exists(path) and path.is_file() else None
+    return " ".join(map(str, signs[:3])) if signs else ""
+
+
+def is_gone(source: Path) -> bool:
+    """Whether it is missing or empty, as the place of an unplugged disk is."""
+    return not exists(source) or (source.is_dir() and not any(source.iterdir()))
+
+
+def known_files(db: Connection) -> dict[Path, tuple[str, int | None]]:
+    """Each file's signs and chosen stream. One whose pictures are not known yet has no signs."""
+    rows = db.execute(
+        "SELECT path, iif(recordings.video, signs, ''), stream "
+        "FROM files LEFT JOIN recordings USING (video)"
+    )
+    return {Path(os.fsdecode(path)): (signs, stream) for path, signs, stream in rows}
+
+
+def held_by(db: Connection, path: Path) -> int | None:
+    """The video that this file held when it was last indexed."""
+    return value(db, "SELECT video FROM files WHERE path = ?", as_cell(str(path)))
+
+
+def has_other_file(db: Connection, video: int, besides: Path) -> bool:
+    paths = column(db, "SELECT path FROM files WHERE video = ?", video)
+    return any(exists(path) for path in paths if Path(os.fsdecode(path)) != besides)
+
+
+def is_listed(db: Connection, video: int) -> bool:
+    return duration_of(db, video) is not None
+
+
+def duration_of(db: Connection, video: int) -> float:
+    return value(db, "SELECT duration FROM videos WHERE id = ?", video)
+
+
+def in_state(db: Connection, state: str) -> dict[int, str]:
+    """Those videos' paths."""
+    rows = db.execute("SELECT id, path FROM videos WHERE state = ? ORDER BY path", (state,))
+    return {video: os.fsdecode(path) for video, path in rows}
+
+
+def clip_at(db: Connection, video: int, path: Path) -> Clip:
+    """Refused unless the file still holds it. One with the same size and date is not read."""
+    if not path.is_file():
+        raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
+    clip = Clip(path, stream=recordings.stream_of(db, video))
+    signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
+    is_unchanged = any(each.split()[:2] == signs_of(path).split()[:2] for each in signs)
+    if not (is_unchanged or recordings.with_digest(db, clip.digest()) == video):
+        raise NotFoundError(f"{path} is no longer the video that was indexed")
+    return clip
+
+
+def add(db: Connection, video: int | None, path: Path, digest: str, duration: float) -> int:
+    """A video that was removed and has come back is given its old id."""
+    query = "INSERT INTO videos VALUES (?,?,?,'present',?,NULL,NULL) RETURNING id"
+    return value(db, query, video, digest, as_cell(str(path)), duration)
+
+
+def link(db: Connection, path: Path, signs: str, video: int) -> None:
+    db.execute("REPLACE INTO files VALUES (?, ?, ?)", (as_cell(str(path)), video, signs))
+
+
+def timebase_of(db: Connection, video: sqlite3.Row, path: str) -> Timebase:
+    query = "SELECT lead, has_sound FROM recordings WHERE video = ?"
+    known = db.execute(query, (video["id"],)).fetchone()
+    if known is None:  # archive format 1 did not note these, so the file is asked
+        with suppress(ClipError):
+            return Timebase.of(Clip(path), setup.source_of(db).settings.fps)
+    with decoding():
+        lead, has_sound = known or (0.0, False)
+        return Timebase(Fraction(video["rate"]), video["timecode"], lead, bool(has_sound))
+
+
+def take_stock(db: Connection, archive: Path) -> set[int]:
+    """Note where each video is now, and return those that are somewhere else than they were.
+
+    A video whose only file now holds another is `replaced`: hidden, but kept with its labels.
+    """
+    locate, moved = Locator(db, archive), set()
+    for video, path, state in db.execute("SELECT id, path, state FROM videos").fetchall():
+        files = column(db, "SELECT path FROM files WHERE video = ? ORDER BY path != ?", video, path)
+        present = [each for each in files if exists(each)] or [
+            as_cell(found) for found in map(locate, files) if exists(found)
+        ]
+        now = (present or files or [path])[0], "present" if present else "missing"
+        if not files:
+            now = path, "replaced"
+        if now != (path, state):
+            db.execute("UPDATE videos SET path = ?, state = ? WHERE id = ?", (*now, video))
+        if present and now[0] != path:
+            db.execute("DELETE FROM files WHERE path = ? AND video = ?", (path, video))
+            db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, '')", (now[0], video))
+            moved.add(video)
+    setup.write(db, "home", str(archive.resolve().parent))
+    return moved

@@ -1,0 +1,30 @@
+"""From faces to names: `link` groups templates by person, and `name` says who each one is.
+
+Every command goes this way. Nothing here knows of files, SQL or networks.
+"""
+
+from pml_face.identity.calibration import Calibration, Strangers
+from pml_face.identity.gallery import ClipFeatures, Gallery, Member
+from pml_face.identity.identifier import Identifier, Policy, Rule, Verification
+from pml_face.identity.linking import Scene, by_group, link
+from pml_face.identity.naming import Labels, Verdict, name
+from pml_face.identity.template import Template
+
+__all__ = [
+    "Calibration",
+    "ClipFeatures",
+    "Gallery",
+    "Identifier",
+    "Labels",
+    "Member",
+    "Policy",
+    "Rule",
+    "Scene",
+    "Strangers",
+    "Template",
+    "Verdict",
+    "Verification",
+    "by_group",
+    "link",
+    "name",
+]

@@ -1,0 +1,180 @@
+"""How far templates are from the known people, and how far they may be."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from pml_face.arrays import Clips, Floats, Integers, Mask
+from pml_face.identity import shortlist
+from pml_face.identity.calibration import TOO_POOR, Calibration
+from pml_face.identity.gallery import Gallery
+from pml_face.identity.strangers import StrangerRule
+from pml_face.identity.template import Template
+from pml_face.identity.threshold import Thresholds, pair_distance
+from pml_face.matching import Index, Matcher, SubspaceMatcher
+
+Rule: TypeAlias = Thresholds | StrangerRule
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How sure a command wants to be.
+
+    Attributes
+    ----------
+    rate : float
+        The share of strangers who may get a name.
+    threshold : float, optional
+        A fixed distance, in place of all the rest.
+    uses_views : bool
+        Whether the gallery's views count, and a probe's better frames count for more.
+    tests_each_alone : bool
+        Whether a person's limit ignores the other people's faces, so that a label concerns few.
+    least_likeness : float
+        The similarity that a group must have to a person to be given their name.
+    """
+
+    rate: float
+    threshold: float | None = None
+    uses_views: bool = True
+    tests_each_alone: bool = False
+    least_likeness: float = -math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """From each probe to each person, and the `limits` that they must be within for a name."""
+
+    values: Floats
+    limits: Floats
+
+    @property
+    def nearest(self) -> Integers:
+        return self.values.argmin(axis=1)
+
+    @property
+    def nearest_limits(self) -> Floats:
+        return self.limits[range(len(self.limits)), self.nearest]
+
+    @property
+    def is_named(self) -> Mask:
+        return self.values.min(axis=1) <= self.nearest_limits
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Whether two clips show one person. `message` says why the answer deserves care."""
+
+    same: bool
+    distance: float
+    threshold: float
+    message: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Identifier:
+    """A gallery, with all that it takes to compare faces with it."""
+
+    gallery: Gallery
+    matcher: Matcher
+    rule: Rule
+    calibration: Calibration
+    policy: Policy
+
+    def distances(
+        self, templates: Sequence[Template], chances: Integers | None = None, top: int | None = 1
+    ) -> Distances:
+        """`chances` says for each template how many comparisons share its false-alarm rate.
+
+        In a large gallery only some people are measured, at least the `top` nearest, and the others
+        are infinitely far. With None, everybody is.
+        """
+        probes = [each.weighed if self.policy.uses_views else each.features for each in templates]
+        values, usual = self._measure(probes, top)
+        if self.policy.threshold is not None:
+            return Distances(values, np.full(values.shape, self.policy.threshold))
+        qualities, limits = np.array([each.quality for each in templates]), np.empty(values.shape)
+        rates = self.policy.rate / (np.ones(len(probes)) if chances is None else chances)
+        for rate in np.unique(rates).tolist():
+            rows = np.flatnonzero(rates == rate)
+            limits[rows] = self._limits(
+                [probes[r] for r in rows], usual[rows], qualities[rows], rate
+            )
+        return Distances(values, limits * self._for_poor_faces(qualities[:, None]))
+
+    def resembles(self, templates: Sequence[Template], slack: float = 0.0) -> Mask:
+        """Whether each is like each person at all, as the policy asks."""
+        if self.policy.least_likeness == -math.inf:
+            return np.ones((len(templates), len(self.gallery.names)), bool)
+        alike = self.calibration.similarity(templates, self.people)
+        return alike >= self.policy.least_likeness - slack
+
+    def verify(self, first: Template, second: Template) -> Verification:
+        """Whether two templates are one person, who need not be known."""
+        distance, length = pair_distance(self.matcher, first.features, second.features)
+        if (limit := self.policy.threshold) is None:
+            worse, better = np.sort([[first.quality], [second.quality]], axis=0)
+            if better < TOO_POOR:
+                return Verification(False, distance, 0.0, "both faces are too poor to tell")
+            limits = self.rule.pair_limits(np.array([length]), worse, self.policy.rate)
+            limit = (limits * (1 - self.calibration.shared_poorness(worse, better))).item()
+        return Verification(distance <= limit, distance, limit)
+
+    def in_footage(self, calibration: Calibration) -> "Identifier":
+        """In the space that some footage has taught, if the rule holds there too."""
+        is_cosine = isinstance(self.rule, StrangerRule) and self.policy.uses_views
+        if self.calibration.learned or not (calibration.space and is_cosine):
+            return self
+        assert isinstance(self.matcher, SubspaceMatcher)
+        matcher = replace(self.matcher, space=self.matcher.space.then(calibration.space))
+        return replace(self, matcher=matcher, calibration=calibration)
+
+    @cached_property
+    def people(self) -> list[Template]:
+        """Each person's mean face."""
+        means, qualities = self.gallery.means.astype(np.float32), self.gallery.qualities
+        evidence = (np.bincount(self.gallery.people) * qualities**2).astype(np.float32)
+        return list(map(Template, means[:, None], evidence[:, None], qualities.tolist()))
+
+    @cached_property
+    def index(self) -> Index:
+        return self._index_of(np.arange(len(self.gallery.members)))
+
+    def _index_of(self, positions: Integers) -> Index:
+        part = Gallery([self.gallery.members[at] for at in positions.tolist()])
+        views = part.views if self.policy.uses_views else ()
+        return self.matcher.index_with_views(part.clips, part.people, views)
+
+    def _measure(self, probes: Clips, top: int | None) -> tuple[Floats, Floats]:
+        """The distances to everybody, and to the people who show how far strangers lie."""
+        if top is None or self.gallery.codes is None:
+            return (values := self.index.distances(probes)), values
+        values = np.full((len(probes), len(self.gallery.names)), np.inf, np.float32)
+        chosen = shortlist.candidates(self.matcher, self.gallery, probes, top)
+        for row, probe, own in zip(values, probes, chosen, strict=True):
+            row[np.unique(self.gallery.people[own])] = self._index_of(own).distances([probe])[0]
+        return values, self._index_of(shortlist.sample(self.gallery)).distances(probes)
+
+    def _limits(self, probes: Clips, usual: Floats, qualities: Floats, rate: float) -> Floats:
+        people = len(self.gallery.names)
+        if isinstance(self.rule, StrangerRule) and self.policy.tests_each_alone:
+            lengths = np.linalg.norm(self.gallery.means, axis=1)
+            shortest = self.calibration.same_person**0.5
+            return self.rule.by_prior(lengths.clip(shortest), qualities, rate / rounded_up(people))
+        return self.rule.limits(usual, probes, qualities, rate * usual.shape[1] / people)[:, None]
+
+    def _for_poor_faces(self, qualities: Floats) -> Floats:
+        """Two poor faces must be nearer, as far as the rule has not seen that in the gallery."""
+        bias, theirs = self.calibration.shared_poorness, self.gallery.qualities
+        seen = 0.0 if self.policy.tests_each_alone else self.rule.share_from_gallery(len(theirs))
+        usual = np.quantile(theirs, [0.5], method="higher")
+        return np.minimum((1 - bias(qualities, theirs)) / (1 - seen * bias(qualities, usual)), 1)
+
+
+def rounded_up(people: int) -> int:
+    """To a power of two, so that limits that are tested alone seldom move."""
+    return 1 << (people - 1).bit_length()

@@ -1,0 +1,135 @@
+"""Grouping templates by person, without names. docs/timelines.md explains the rule."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from pml_face.arrays import Floats, Integers, unit_rows
+from pml_face.identity.calibration import Calibration, bar, noise
+from pml_face.identity.template import Template
+
+Item = TypeVar("Item")
+
+_LEAST_PLAIN_BAR = 0.15  # outside a calibrated space, poor faces are not just noisy, but alike
+_CLOTHES_WEIGHT = 1.8  # more finds more of a person, and merges those who dress alike
+_ALIKE_BY_CHANCE = 0.7  # clothes this alike mean nothing in any scene
+_UNRELATED = 0.7  # so far below the same-person cosine, two faces show how strangers dress
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Templates, with what is known of them besides their faces.
+
+    Attributes
+    ----------
+    apart : array of shape (n_pairs, 2)
+        The positions of those that share a frame, which makes them two people.
+    clothes, occasions : sequences
+        For the first templates: the colours below the face as a unit vector, or zeros, and a number
+        that is the same for as long as nobody has had the time to change.
+    """
+
+    templates: Sequence[Template]
+    apart: Integers = field(default_factory=lambda: np.empty((0, 2), int))
+    clothes: Sequence[Floats] = ()
+    occasions: Sequence[int] = ()
+
+
+def link(scene: Scene, calibration: Calibration, caution: float = 0.0) -> Integers:
+    """For each template, the position of its group's first one. `caution` raises the bar.
+
+    The two groups that clear their bar by most are merged, again and again. An unrecognisable face
+    may then join a group, but never founds, changes or bridges one.
+    """
+    groups = np.arange(len(scene.templates))
+    if len(groups) < 2:
+        return groups
+    state = _Groups(scene, calibration, caution)
+    is_weak = np.array([not template.is_recognisable for template in scene.templates])
+    weak, is_closed = np.flatnonzero(is_weak), is_weak.copy()
+    leads = np.vstack(
+        [state.leads(rows) for rows in np.array_split(groups, len(groups) // 256 + 1)]
+    )
+    leads[weak], leads[:, weak] = -np.inf, -np.inf
+    best = leads.argmax(axis=1)
+    while leads[first := int(leads[range(len(best)), best].argmax()), best[first]] >= 0:
+        keep, drop = sorted([first, int(best[first])])
+        state.merge(keep, drop)
+        groups[groups == drop], is_closed[drop] = keep, True
+        row = np.where(is_closed, -np.inf, state.leads(np.array([keep]))[0])
+        leads[keep], leads[:, keep], leads[drop], leads[:, drop] = row, row, -np.inf, -np.inf
+        stale = (best == keep) | (best == drop) | (row >= leads[range(len(best)), best])
+        stale[keep] = True
+        best[stale & ~is_closed] = leads[stale & ~is_closed].argmax(axis=1)
+    joining = np.where(is_closed, -np.inf, state.leads(weak))
+    for row in np.argsort(-joining.max(axis=1), kind="stable"):
+        if joining[row, home := joining[row].argmax()] >= 0:
+            groups[weak[row]] = home
+            joining[state.is_apart[weak[row], weak], home] = -np.inf
+    _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[numbers]
+
+
+def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Item]]:
+    """The items of each group, in order."""
+    found: dict[int, list[Item]] = {}
+    for item, group in zip(items, groups, strict=True):
+        found.setdefault(int(group), []).append(item)
+    return found
+
+
+class _Groups:
+    """The sums that describe each group while they merge. A group has its first one's position."""
+
+    def __init__(self, scene: Scene, calibration: Calibration, caution: float) -> None:
+        self._calibration, self._caution = calibration, caution
+        self._means = calibration.directions(scene.templates)
+        self._evidence = np.array([each.evidence for each in scene.templates], np.float32)
+        # Of their faces: the quality, and the same as far as they are recognisable.
+        qualities = [each.quality for each in scene.templates]
+        self._averages = np.column_stack([qualities, np.sqrt(self._evidence).clip(max=qualities)])
+        self._sums = self._means * self._evidence[:, None]
+        self.is_apart = np.eye(len(self._means), dtype=bool)
+        self.is_apart[*scene.apart.T] = self.is_apart[*scene.apart.T[::-1]] = True
+        self._clothes = self._compare_clothes(scene)
+
+    def leads(self, rows: Integers) -> Floats:
+        """By how much these groups clear the bar with each other one, in units of the room."""
+        known, (qualities, clarity) = self._calibration, self._averages.T
+        alike = known.corrected(self._means[rows] @ self._means.T, qualities[rows, None], qualities)
+        leads = ((alike - known.same_person) / known.room - self._caution).astype(np.float32)
+        raised = bar(noise(self._evidence[rows, None]), noise(self._evidence))
+        leads -= raised.clip(-np.inf if known.space else _LEAST_PLAIN_BAR)
+        dressed = np.flatnonzero(rows < (count := self._clothes.shape[1]))
+        said, pairs = self._clothes[:, rows[dressed]]
+        doubt = 1 - np.minimum(clarity[rows[dressed], None], clarity[:count])
+        leads[dressed, :count] += _CLOTHES_WEIGHT * doubt * said / np.maximum(pairs, 1)
+        return np.where(self.is_apart[rows], -np.inf, leads)
+
+    def merge(self, keep: int, drop: int) -> None:
+        both = [keep, drop]
+        self._averages[keep] = np.average(self._averages[both], 0, self._evidence[both])
+        self._evidence[keep] += self._evidence[drop]
+        self._sums[keep] += self._sums[drop]
+        self._means[keep] = unit_rows(self._sums[keep])
+        self.is_apart[keep] = self.is_apart[:, keep] = self.is_apart[both].any(axis=0)
+        if drop < self._clothes.shape[1]:
+            self._clothes[:, keep] = self._clothes[:, :, keep] = self._clothes[:, both].sum(axis=1)
+
+    def _compare_clothes(self, scene: Scene) -> Floats:
+        """For each pair: what their clothes say, from −1 to 1, and whether they were compared."""
+        found = np.zeros((2, len(scene.clothes), len(scene.clothes)), np.float32)
+        unrelated = self._calibration.same_person - _UNRELATED * self._calibration.room
+        for everybody in by_group(range(len(scene.clothes)), scene.occasions).values():
+            if own := [at for at in everybody if scene.clothes[at].any()]:
+                clothes, pairs = np.array([scene.clothes[at] for at in own]), np.ix_(own, own)
+                alike = clothes @ clothes.T
+                are_two = self.is_apart[pairs] | (self._means[own] @ self._means[own].T < unrelated)
+                # The strangers of a scene show how alike people dress in it.
+                usual = np.quantile(alike[np.triu(are_two, 1)].tolist() or [1.0], 0.75)
+                support = (alike - max(usual, _ALIKE_BY_CHANCE)).clip(0)
+                said = (support + (alike - _ALIKE_BY_CHANCE).clip(max=0)) / (1 - _ALIKE_BY_CHANCE)
+                found[0][pairs], found[1][pairs] = said.clip(-1), 1
+        return found

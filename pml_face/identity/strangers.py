@@ -1,0 +1,85 @@
+"""A threshold for each probe, from how far strangers lie. docs/threshold.md derives it."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from pml_face.arrays import Clips, Floats, Integers
+
+# The prior counts for as much as this many people of the gallery, in the mean and in the spread.
+_PEOPLE_FOR_MEAN, _PEOPLE_FOR_SPREAD = 8, 40
+# Fewer than the posterior has, as look-alikes keep the tail heavy however many people there are.
+_DEGREES_OF_FREEDOM = 20
+# How much wider the prior's spread is for a probe of no quality than for a perfect one.
+_WIDENING = 0.15
+_LARGEST_COSINE = 0.99
+
+
+@dataclass(frozen=True)
+class StrangerRule:
+    """Strangers' cosines to one probe are normal on Fisher's scale, with a conjugate prior.
+
+    The probe's distances to all people but the nearest are strangers', and update the prior.
+    `mean` and `spread` are the prior's for naming, and `pair_*` for comparing two clips. They
+    describe 1 − z, where z is Fisher's transform of the cosine.
+    """
+
+    mean: float
+    spread: float
+    pair_mean: float
+    pair_spread: float
+    basis: str
+
+    is_measured = False
+
+    def limits(self, distances: Floats, probes: Clips, qualities: Floats, rate: float) -> Floats:
+        """For distances of shape (n_probes, n_people), the one that each nearest must be within."""
+        others = np.partition(distances, 0, axis=1)[:, 1:].astype(float)
+        return _limits(self.mean, self.spread, others, qualities, rate, distances.shape[1])
+
+    def by_prior(self, lengths: Floats, qualities: Floats, rate: float) -> Floats:
+        """For each probe and person, by the prior alone. A shorter mean has larger cosines."""
+        nobody = np.empty((len(qualities), 0))
+        limits = _limits(self.mean, self.spread, nobody, qualities, rate, people=1)
+        return 1 - np.tanh(np.arctanh(1 - limits)[:, None] / lengths)
+
+    def share_from_gallery(self, people: int) -> float:
+        return (people - 1) / (people - 1 + _PEOPLE_FOR_MEAN)
+
+    def typical(self, people: int, rate: float) -> float:
+        """The limit for a clear probe, by the prior alone."""
+        return _limits(self.mean, self.spread, np.empty((1, 0)), np.ones(1), rate, people).item()
+
+    def pair_limits(self, lengths: Integers, qualities: Floats, rate: float) -> Floats:
+        nobody = np.empty((len(qualities), 0))
+        return _limits(self.pair_mean, self.pair_spread, nobody, qualities, rate, people=1)
+
+
+def _limits(
+    mean: float, spread: float, others: Floats, qualities: Floats, rate: float, people: int
+) -> Floats:
+    """The quantile of the posterior predictive distribution, which is Student's t."""
+    others = 1 - np.arctanh((1 - others).clip(-_LARGEST_COSINE, _LARGEST_COSINE))
+    count, variance = others.shape[1], (spread * (1 + _WIDENING * (1 - qualities))) ** 2
+    weight, freedom = _PEOPLE_FOR_MEAN + count, _PEOPLE_FOR_SPREAD + count
+    centre = (_PEOPLE_FOR_MEAN * mean + others.sum(axis=1)) / weight
+    squares = ((others - centre[:, None]) ** 2).sum(axis=1) + _PEOPLE_FOR_MEAN * (
+        centre - mean
+    ) ** 2
+    scale = np.sqrt((_PEOPLE_FOR_SPREAD * variance + squares) / freedom * (1 + 1 / weight))
+    each = -math.expm1(math.log1p(-rate) / people)
+    return 1 - np.tanh(1 - centre - scale * t_quantile(each, _DEGREES_OF_FREEDOM))
+
+
+def t_quantile(share: float, freedom: float) -> float:
+    """Student's, by Fisher's expansion. SciPy's would double the start-up time of `classify`."""
+    z = NormalDist().inv_cdf(min(max(share, 1e-300), 1 - 1e-16))
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    return sum(term / freedom**power for power, term in enumerate(terms))

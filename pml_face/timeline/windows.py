@@ -1,0 +1,159 @@
+"""A stream of tracks as groups of one person each, a window of bounded size at a time."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+import numpy as np
+
+from pml_face import progress
+from pml_face.arrays import Integers
+from pml_face.errors import ClipError, confined_to
+from pml_face.faces import Track, TrackBatch
+from pml_face.faces.track import sharing_frames
+from pml_face.identity import Calibration, Scene, Template, by_group, link
+from pml_face.media import Clip
+
+# In seconds. A longer scene gives more evidence, but people change clothes.
+_LONGEST_SCENE, _BREAK = 180.0, 15.0
+# More of these finds more of each person, and costs memory with the square.
+WINDOW_TRACKS, CARRIED_GROUPS, _CARRIED_FRAMES = 1000, 300, 32
+
+
+@dataclass(eq=False)
+class Video:
+    """How far a clip has been read. No track that is yet to come starts before `horizon`."""
+
+    clip: Clip
+    reached: float = 0.0
+    horizon: float = 0.0
+    error: ClipError | None = None
+
+
+@dataclass(eq=False)
+class Seen:
+    """A track with the number of its scene, and of its group, which later windows keep."""
+
+    video: Video
+    track: Track
+    scene: int
+    group: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """The templates of `scene` are those of the `tracks`, and then those of earlier groups.
+
+    `tracks` are final, and in order. `videos` are those that were read since the last window.
+    """
+
+    tracks: list[Seen]
+    scene: Scene
+    groups: Integers
+    calibration: Calibration
+    videos: list[Video]
+
+
+@dataclass
+class Windows:
+    """Holds tracks back until a window is full, or with `is_eager` until a scene ends."""
+
+    calibration: Calibration
+    is_eager: bool = False
+    most_groups: int = CARRIED_GROUPS
+    _waiting: list[Seen] = field(default_factory=list)
+    _videos: list[Video] = field(default_factory=list)
+    #: Tracks of earlier windows that may share a frame with one that is yet to come.
+    _recent: list[Seen] = field(default_factory=list)
+    _carried: dict[int, Template] = field(default_factory=dict)
+    _merged: dict[int, int] = field(default_factory=dict)
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def over(self, streams: Iterable[tuple[Clip, Iterable[TrackBatch]]]) -> Iterator[Window]:
+        """A video that cannot be read gets an `error`, and stops no other."""
+        for clip, stream in streams:
+            self._videos.append(video := Video(clip))
+            try:
+                with confined_to(clip.name), progress.task(clip.name, clip.duration()) as update:
+                    for is_over in self._read(video, stream):
+                        update(video.reached)
+                        if (self.is_eager and is_over) or len(self._waiting) >= WINDOW_TRACKS:
+                            yield from self._release()
+            except ClipError as error:
+                video.error = error
+            video.horizon = math.inf
+            if len(self._videos) >= WINDOW_TRACKS:
+                yield from self._release()
+        yield from self._release()
+
+    def final(self, group: int) -> int:
+        """The group that one of an earlier window has since become part of."""
+        while group in self._merged:
+            group = self._merged[group]
+        return group
+
+    def _read(self, video: Video, stream: Iterable[TrackBatch]) -> Iterator[bool]:
+        """For each batch, whether it ends a scene."""
+        scene, began, last_seen, is_stills = (
+            next(self._numbers),
+            math.inf,
+            0.0,
+            video.clip.is_stills,
+        )
+        for batch in stream:
+            for track in batch.convincing(is_stills):
+                bare = replace(track, portraits=())
+                self._waiting.append(Seen(video, bare, scene, next(self._numbers)))
+                began, last_seen = min(began, track.start), max(last_seen, track.end)
+            video.reached, video.horizon = batch.reached, batch.settled
+            is_break = began < math.inf and batch.settled - last_seen >= _BREAK
+            if is_over := is_break or batch.settled - began >= _LONGEST_SCENE:
+                scene, began = next(self._numbers), math.inf
+            yield is_over
+
+    def _release(self) -> Iterator[Window]:
+        order = {video: at for at, video in enumerate(self._videos)}
+        held = sorted(self._waiting, key=lambda each: (order[each.video], each.track.start))
+        # Every track that was on screen with a final one has closed too.
+        final = [each for each in held if each.track.end <= each.video.horizon]
+        self._waiting = [each for each in held if each.track.end > each.video.horizon]
+        if self._waiting and not final:
+            return
+        scene = self._scene(held := final + self._waiting)
+        positions = link(scene, self.calibration)
+        numbers = np.array([*(each.group for each in held), *self._carried], int)
+        groups = np.full(len(numbers), np.iinfo(int).max)
+        np.minimum.at(groups, positions, numbers)
+        now = dict(zip(numbers.tolist(), groups[positions].tolist(), strict=True))
+        for each in final + self._recent:
+            each.group = now[each.group]
+        for each in self._waiting:
+            each.video.horizon = min(each.video.horizon, each.track.start)
+        self._merged |= {group: now[group] for group in self._carried if now[group] != group}
+        yield Window(final, scene, groups[positions], self.calibration, self._videos)
+        self._videos = [video for video in self._videos if video.horizon < math.inf]
+        self._recent = [
+            each for each in self._recent + final if each.track.end > each.video.horizon
+        ]
+        settled = [*range(len(final)), *range(len(held), len(numbers))]
+        self._carry(by_group([scene.templates[at] for at in settled], groups[positions][settled]))
+
+    def _scene(self, held: list[Seen]) -> Scene:
+        places = {group: at for at, group in enumerate(self._carried, start=len(held))}
+        placed = [*enumerate(held), *((places[each.group], each) for each in self._recent)]
+        apart = [np.empty((0, 2), int)]
+        for own in by_group(placed, (id(each.video) for _, each in placed)).values():
+            positions, seen = zip(*own, strict=True)
+            apart.append(np.array(positions)[sharing_frames([each.track for each in seen])])
+        return Scene(
+            [*(self.calibration.template(each.track) for each in held), *self._carried.values()],
+            np.vstack(apart),
+            [each.track.clothes for each in held],
+            [each.scene for each in held],
+        )
+
+    def _carry(self, groups: dict[int, list[Template]]) -> None:
+        pooled = {group: Template.pooled(own, _CARRIED_FRAMES) for group, own in groups.items()}
+        surest = sorted(pooled, key=lambda group: -pooled[group].evidence)[: self.most_groups]
+        self._carried = {g: pooled[g] for g in [*surest, *(each.group for each in self._recent)]}

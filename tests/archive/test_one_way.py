@@ -1,0 +1,99 @@
+"""An archive's names are those of `identity`, however they were come by."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from pml_face import Archive
+from pml_face.arrays import unit_rows
+from pml_face.demo.footage import Role, film
+from tests.support.archives import all_tracks, group_of, sql, track_in
+from tests.support.tracks import add_video, made_up_track
+from tests.support.videos import ANN, BOB, CAT, encode
+
+
+@pytest.mark.parametrize("flags", [[], ["--threshold", 9]], ids=["stored", "another threshold"])
+def test_scan_gives_the_rows_of_export_after_labels_denials_and_erasures(
+    cli, archive, footage, flags
+):
+    frames = film([Role(ANN, [8], 0, 2), Role(CAT, [8], 1, 3, seat=1)])
+    encode(footage / "poor.mp4", [cv2.GaussianBlur(frame, (0, 0), 2.5) for frame in frames])
+    archive.index(footage)
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.label("Bob", group_of(archive, BOB))
+    archive.label("Ann", track_in(archive, f"{ANN}-2").track, is_them=False)
+    archive.ignore(track_in(archive, f"{CAT}-1").track)
+    archive.erase(track_in(archive, f"{CAT}-2").track)
+    scanned = cli("scan", archive.path, footage, "--json", *flags).json
+    assert flags or scanned == cli("export", archive.path, "--json").json
+    assert any(row["video"].endswith("poor.mp4") for row in scanned)
+    assert not [row for row in scanned if f"{CAT}-" in row["video"]]
+    (denied,) = [row["person"] for row in scanned if f"{ANN}-2" in row["video"]]
+    assert denied == ("Bob" if flags else None)
+
+
+def test_a_video_that_is_new_to_the_archive_gets_guesses(cli, archive, demo):
+    archive.label("Ann", group_of(archive, ANN))
+    rows = cli("scan", archive.path, demo.probe, demo.scene, "--json", "--person", "Ann").json
+    assert [(row["video"], row["confirmed"]) for row in rows[:2]] == [
+        (str(demo.probe), False),
+        (str(demo.scene), True),
+    ]
+
+
+def crowd(path, videos, tracks_each=250):
+    """Sixty people, of whom some look alike, in tracks that are clear or poor and often overlap."""
+    random, archive = np.random.default_rng(0), Archive.create(path, embedder="edgeface")
+    people = unit_rows(
+        random.normal(size=(60, 128)) + 0.7 * np.tile(random.normal(size=(10, 128)), (6, 1))
+    )
+    for video in range(videos):
+        who, clear = random.integers(60, size=tracks_each), random.uniform(0.3, 1, tracks_each)
+        noise = unit_rows(random.normal(size=(tracks_each, 128)))
+        seen = zip(clear[:, None] * people[who] + 0.7 * noise, clear, strict=True)
+        add_video(
+            archive, str(video), [made_up_track(f, n, n + 2, q) for n, (f, q) in enumerate(seen)]
+        )
+    return archive
+
+
+def test_names_do_not_depend_on_the_order_of_the_labels(tmp_path):
+    first = crowd(tmp_path / "a.pmla", videos=10)
+    second = Archive(shutil.copy(first.path, tmp_path / "b.pmla"))
+    labels = [(f"P{n}", group.face) for n, group in enumerate(first.people(limit=11))]
+    for label in labels:
+        first.label(*label)
+    for label in labels[::-1]:
+        second.label("Oops", label[1])
+        second.undo()
+        second.label(*label)
+    nearest = "SELECT name FROM current_names n WHERE n.person = nearest"
+    query = f"SELECT id, name, ({nearest}) FROM appearances ORDER BY id"
+    named = sql(first.path, query)
+    assert sum(name is not None for _, name, _ in named) > 200
+    assert named == sql(second.path, query)
+    sql(first.path, "INSERT INTO pending SELECT id, 'name' FROM groups")
+    first.index([])
+    assert named == sql(first.path, query)
+
+
+def test_the_id_of_a_group_that_has_merged_keeps_working(tmp_path):
+    archive, axes = Archive.create(tmp_path / "a.pmla", embedder="edgeface"), np.eye(8)
+    add_video(archive, "1", [made_up_track(axes[0], 0, 1), made_up_track(axes[1], 2, 3)])
+    assert [each.group for each in all_tracks(archive)] == ["g1", "g2"]
+    add_video(archive, "2", [made_up_track(axes[0] + axes[1], n, n + 1) for n in range(9)])
+    assert {each.group for each in all_tracks(archive)} == {"g1"}
+    assert archive.tracks("g2") == archive.tracks("g1")
+    assert archive.label("Ann", "g2").summary == "Labelled 11 tracks as Ann"
+
+
+@pytest.mark.parametrize(("name", "is_them"), [("Bob", True), ("Ann", False)])
+def test_groups_that_the_user_has_told_apart_never_merge(tmp_path, name, is_them):
+    archive, axes = Archive.create(tmp_path / "a.pmla", embedder="edgeface"), np.eye(8)
+    add_video(archive, "1", [made_up_track(axes[0], 0, 1), made_up_track(axes[1], 2, 3)])
+    archive.label("Ann", "g1")
+    archive.label(name, "g2", is_them=is_them)
+    add_video(archive, "2", [made_up_track(axes[0] + axes[1], n, n + 1) for n in range(9)])
+    assert {each.group for each in all_tracks(archive)} == {"g1", "g2"}

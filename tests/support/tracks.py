@@ -1,0 +1,38 @@
+"""Made-up tracks, and archives of them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pml_face import Clip
+from pml_face.archive import indexing, storing
+from pml_face.archive.file.database import Database
+from pml_face.archive.tables import recordings
+from pml_face.arrays import unit_rows
+from pml_face.faces import Track
+from pml_face.media.timebase import Timebase
+
+
+def made_up_track(features, start, end, quality=0.9):
+    """It is seen at every whole second, and embedded at its first."""
+    features, times = unit_rows(np.atleast_2d(features)).astype("f4"), np.arange(start, end, 1.0)
+    count = len(times)
+    return Track(
+        *(times, np.tile([0.4, 0.3, 0.6, 0.7], (count, 1)), end, features, 1.0, b"", 0),
+        landmarks=np.zeros((count, 5, 2)),
+        scores=np.ones(count),
+        qualities=np.full(count, quality),
+        sample_times=np.full(len(features), times[0]),
+        shown_until=np.append(times[1:], end),
+    )
+
+
+def add_video(archive, name, tracks):
+    """As `index` would, with each track in a group of its own to begin with."""
+    path = Path(f"/made-up/{name}.mp4")
+    file = storing.VideoFile(Clip(path), path, "", f"{name:0>64}")
+    recording = recordings.Recording(None, Timebase())
+    seen = storing.Footage([[[track]] for track in tracks], tracks[-1].end, recording)
+    with Database(archive.path).writing() as db:
+        storing.store(db, file, seen)
+        indexing.catch_up(db)
