@@ -1,4 +1,4 @@
-"""Regenerate the table of docs/accuracy.md in which `auto` goes without each of its parts."""
+"""Regenerate the tables of docs/accuracy.md that show what each part of the learning adds."""
 
 import argparse
 import logging
@@ -8,20 +8,21 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
-import ground_truth as truth
 from accuracy import ROWS, Row
-from real_footage import EMBEDDERS, listed, percent
-from tables import publish
+from real_footage import EMBEDDERS
+from shows import Scan, shows
+from tables import percent, percents, publish
 
 from pml_face import Recognizer
 from pml_face.datasets import load_dataset
 from pml_face.evaluation import evaluate
+from pml_face.identity import learning
 from pml_face.learn import ClipClassifier
 from pml_face.recognizer.fitting import estimator_for, labelled
 from pml_face.recognizer.model import Model, Provenance
 from pml_face.settings import Extraction, Reading, Training
-from pml_face.timeline import scan_videos
 
 SPLITS = 3
 #: For each column, how many views it has and how its estimator differs.
@@ -58,10 +59,22 @@ def from_photos(photos: Any, embedder: str, score: Callable[[Model], float]) -> 
         yield score(replace(model, training=training, fit=fit))
 
 
-def on_the_sitcom(data: Path, model: Model) -> float:
-    recognizer, video = Recognizer(model), data / "sitcom/scene.mp4"
-    (timeline,) = scan_videos(recognizer, [video], 0, keep_boxes=True, closed_set=True)
-    return truth.score_intervals(timeline.intervals, listed(data), recognizer.people).named_rightly
+def in_footage(data: Path) -> Iterator[dict[str, object]]:
+    """Each row adds one part of what `scan` and `cluster` learn to the row before."""
+    never = 10**9
+    parts: dict[str, dict[str, float]] = {
+        "No W": {"FEWEST_TRACKS": never},
+        "The footage's unrecognisable direction": {"_SHRINKAGE": 1.0, "FEWEST_CASES": never},
+        "Whitening": {"FEWEST_CASES": never},
+        "The descent, if it helps": {"FEWEST_CASES": learning.FEWEST_CASES},
+    }
+    for show in shows(data):
+        for embedder in EMBEDDERS:
+            scan = Scan(show, embedder=embedder)
+            for part, constants in parts.items():
+                with patch.multiple(learning, **constants):  # type: ignore[call-overload]
+                    found = percents(scan.figures(left_out=False), besides="Found")
+                yield {"Show": f"{show.title}, `{embedder}`", "With": part, **found}
 
 
 def rank1(probes: list[tuple[Any, str]], cropped: bool, model: Model) -> float:
@@ -73,8 +86,6 @@ def rank1(probes: list[tuple[Any, str]], cropped: bool, model: Model) -> float:
 def rows(data: Path) -> Iterator[tuple[str, Iterator[float]]]:
     profiles = [(each.clip, each.person) for each in load_dataset(data / "cfp/profile")]
     for name in EMBEDDERS:
-        score = partial(on_the_sitcom, data)
-        yield f"sitcom, {name}", from_photos(data / "sitcom/enrol", name, score)
         score = partial(rank1, profiles, False)
         yield f"cfp profiles, {name}", from_photos(data / "cfp/frontal", name, score)
     sharp = {each.parent.name: [each] for each in sorted(data.glob("lfw_sets/*/set1"))}
@@ -92,6 +103,7 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="update the docs")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
+    publish("footage-ablation", list(in_footage(arguments.data)), arguments.write)
     table = [
         {"Data, features": title} | dict(zip(VARIANTS, map(percent, scores), strict=True))
         for title, scores in rows(arguments.data)

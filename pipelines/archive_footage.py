@@ -1,134 +1,134 @@
-"""Regenerate the tables of docs/archive.md that use real video: the sitcom and the talks."""
+"""Regenerate the tables of docs/archive.md that use real video: the shows and the talks."""
 
 import argparse
-import shutil
-from collections import Counter
-from collections.abc import Iterator, Mapping
+import logging
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import product
 from pathlib import Path
-from statistics import fmean
 from tempfile import TemporaryDirectory
 
-import ground_truth as truth
 import numpy as np
-from footage import PML_FACE
-from stopwatch import run
-from tables import publish
+from shows import Show, shows
+from tables import percent, publish
 
 from pml_face import Archive
 from pml_face.archive import Person
+from pml_face.evaluation.footage import OBJECT, STRANGER
 
 Table = Iterator[dict[str, object]]
 EVERY_TRACK = 10_000
 
 
-class Sitcom:
-    """Scores names for the archive's tracks against the listed faces."""
+class Indexed:
+    """An archive of a show and of the talks, and who each of the show's tracks really is."""
 
-    def __init__(self, archive: Archive, data: Path) -> None:
-        (self.video,) = [each for each in archive.videos() if each.path.endswith("scene.mp4")]
-        self.boxes = archive.boxes(self.video.id, 0, self.video.duration)
-        self.listed = truth.read_listed(data / "sitcom/faces.csv")
-        self.people = sorted(each.name for each in (data / "sitcom/enrol").iterdir())
-        self._seen = np.vstack(list(self.boxes.values()))
+    def __init__(self, archive: Archive, show: Show) -> None:
+        self.archive, self.show, self.shown = archive, show, show.who_in(archive)
+        self.talks = {v.id for v in archive.videos() if Path(v.path).parent.name == "talks"}
 
-    def score(self, names: Mapping[str, str | None], enrolled: list[str]) -> truth.Shares:
-        per_row = [names.get(track) for track, rows in self.boxes.items() for _ in rows]
-        return truth.score_sightings(self._seen, per_row, self.listed, enrolled)
-
-    def who(self, tracks: list[str]) -> str | None:
+    def who(self, tracks: Iterable[str]) -> str | None:
         """The person whom a user would see in these tracks."""
-        rows = [self.boxes[track] for track in tracks if track in self.boxes]
-        if not rows:
-            return None
-        seen, tally = np.vstack(rows), Counter[str]()
-        for face in self.listed:
-            now = seen[np.abs(seen[:, 0] - face.time) < 0.1, 2:]
-            tally[face.person] += bool((truth.overlaps(face.box, now) > 0.3).any())
-        return max(tally, key=tally.__getitem__) if tally.total() else None
+        seen = sum((self.shown[track] for track in tracks), Counter[str]())
+        return seen.most_common(1)[0][0] if seen else None
 
+    def shares(self, names: Mapping[str, str | None], people: Sequence[str]) -> tuple[float, float]:
+        """Of these people's time, what has the right name, and of everybody's, a wrong one."""
+        named = [(who, name, n) for t, name in names.items() for who, n in self.shown[t].items()]
+        right = sum(n for who, name, n in named if who == name)
+        wrong = sum(n for who, name, n in named if name in people and who != name)
+        return right / sum(map(self.show.counts.__getitem__, people)), wrong / len(self.show.listed)
 
-def finding(archive: Archive, sitcom: Sitcom, data: Path, photos: range) -> dict[str, object]:
-    shares, talks = [], 0
-    for person in sitcom.people:
-        for photo in photos:
-            found = archive.find(data / f"sitcom/enrol/{person}/{photo}.jpg", top=EVERY_TRACK)
-            matches = [each for each in found if each.match]
-            shares.append(sitcom.score({each.track: person for each in matches}, [person]))
-            talks += any(each.video_id != sitcom.video.id for each in matches)
-    return {
-        "Searches": len(shares),
-        "Their time matched": f"{100 * fmean(each.named_rightly for each in shares):.1f}",
-        "Worst search": f"{100 * min(each.named_rightly for each in shares):.1f}",
-        "Others' time matched": f"{100 * fmean(each.strangers_named for each in shares):.1f}",
-        "Searches that matched a talk": talks,
-    }
+    def names(self) -> dict[str, str | None]:
+        named = self.archive.people(named=True)
+        return {each.track: each.person for p in named for each in self.archive.tracks(p.id)}
 
+    def groups(self, limit: int | None = None) -> list[tuple[Person, str | None]]:
+        """The unnamed groups that are not of a talk, and who each shows."""
+        own = [(group, self.archive.tracks(group.id)) for group in self.archive.people(named=False)]
+        ours = [(g, tracks) for g, tracks in own if tracks[0].video_id not in self.talks]
+        return [(group, self.who(each.track for each in tracks)) for group, tracks in ours[:limit]]
 
-def labelling(archive: Archive, sitcom: Sitcom) -> Table:
-    """The groups are listed once, before any label. A talk's speaker gets a name of their own."""
-    groups = [(g.id, [t.track for t in archive.tracks(g.id)]) for g in archive.people(limit=20)]
-    for count, (group, tracks) in enumerate(groups, start=1):
-        if (person := sitcom.who(tracks)) != truth.OBJECT:
-            archive.label(person or f"speaker {group}", group)
-        if count in (6, 10, 20):
-            names = {each.track: each.person for each in archive.tracks(sitcom.video.id)}
-            shares = sitcom.score(names, sitcom.people)
-            talks = [v.id for v in archive.videos() if v != sitcom.video]
-            wrong = [any(t.person in sitcom.people for t in archive.tracks(v)) for v in talks]
-            yield {
-                "Groups labelled": count,
-                "Named rightly": f"{100 * shares.named_rightly:.1f}",
-                "Named wrongly": f"{100 * shares.named_wrongly:.1f}",
-                "Talks given an actor's name": sum(wrong),
-            }
-
-
-def first_label(path: Path, sitcom: Sitcom) -> Table:
-    """Each actor in turn is the only one with a label, which is on their largest group."""
-    archive, largest = Archive(path), dict[str | None, Person]()
-    for group in archive.people():
-        largest.setdefault(sitcom.who([each.track for each in archive.tracks(group.id)]), group)
-    for title, field in [("That group", "id"), ("Only its clearest track", "face")]:
-        shares = []
-        for person in sitcom.people:
-            archive.label(person, getattr(largest[person], field))
-            names = {each.track: each.person for each in archive.tracks(sitcom.video.id)}
-            shares.append(sitcom.score(names, [person]))
-            archive.undo()
-        yield {
-            "Labelled": title,
-            "Their time named": f"{100 * fmean(each.named_rightly for each in shares):.1f}",
-            "Others' time named": f"{100 * fmean(each.strangers_named for each in shares):.1f}",
+    def finding(self, photos: slice) -> dict[str, object]:
+        shares, talks = [], 0
+        for entry in self.show.photos:
+            for photo in sorted(Path(entry.clip.name).iterdir())[photos]:
+                found = [each for each in self.archive.find(photo, top=EVERY_TRACK) if each.match]
+                shares.append(self.shares({f.track: entry.person for f in found}, [entry.person]))
+                talks += any(each.video_id in self.talks for each in found)
+        right, wrong = np.array(shares).T
+        return {
+            "Searches": len(shares),
+            "Their time matched": percent(right.mean()),
+            "Worst search": percent(right.min()),
+            "Others' time matched": percent(wrong.mean()),
+            "Searches that matched a talk": talks,
         }
+
+    def labelling(self) -> Table:
+        """The groups are listed once, before any label. A guest gets a name of their own."""
+        for count, (group, person) in enumerate(groups := self.groups(10), start=1):
+            if person != OBJECT:
+                self.archive.label(
+                    group.id if person in (None, STRANGER) else str(person), group.id
+                )
+            if count in (6, len(groups)):
+                right, wrong = self.shares(self.names(), self.show.people)
+                talks = [self.archive.tracks(video) for video in self.talks]
+                yield {
+                    "Groups labelled": count,
+                    "Named rightly": percent(right),
+                    "Named wrongly": percent(wrong),
+                    "Talks named": sum(any(each.person for each in talk) for talk in talks),
+                }
+
+    def first_label(self) -> Table:
+        """Each actor in turn is the only one with a label."""
+        largest = {person: group for group, person in reversed(self.groups())}
+        with closing(sqlite3.connect(self.archive.path)) as db:
+            by_quality = [f"t{n}" for (n,) in db.execute("SELECT id FROM tracks ORDER BY quality")]
+        choices = {
+            "Their largest group": [(p, largest[p].id) for p in self.show.people],
+            "Its clearest track": [(p, largest[p].face) for p in self.show.people],
+            "One of their three poorest tracks": [
+                (person, track)
+                for person in self.show.people
+                for track in [each for each in by_quality if self.who([each]) == person][:3]
+            ],
+        }
+        for title, labels in choices.items():
+            shares = []
+            for person, chosen in labels:
+                self.archive.label(person, chosen or "")
+                shares.append(self.shares(self.names(), [person]))
+                self.archive.undo()
+            right, wrong = np.array(shares).T
+            yield {
+                "Labelled": title,
+                "Their time named": percent(right.mean()),
+                "Others' time named, at most": percent(wrong.max()),
+            }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--cached", action="store_true", help="use the cache, and time nothing")
+    parser.add_argument("--embedders", nargs="+", default=["sface", "edgeface"])
     parser.add_argument("--write", action="store_true", help="put the tables into the docs")
-    given = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        path, videos = (
-            Path(scratch, "a.pmla"),
-            [given.data / "sitcom/scene.mp4", given.data / "talks"],
-        )
-        command = [*PML_FACE, "index", path, *videos, "--embedder", "edgeface"]
-        first, second = (run(command + ["--no-cache"] * (not given.cached)).seconds for _ in "12")
-        if not given.cached:
-            times = {"First index": f"{first:.1f} s", "Second index": f"{second:.2f} s"}
-            publish("archive-again", [times | {"Ratio": f"{second / first:.3f}"}], given.write)
-        archive = Archive(path)
-        sitcom, labelled = Sitcom(archive, given.data), Archive(shutil.copy(path, f"{path}2"))
-        publish("archive-first", list(first_label(path, sitcom)), given.write)
-        publish("archive-labels", list(labelling(labelled, sitcom)), given.write)
-        cases = [
-            ("Each actor's first photo", archive, range(1, 2)),
-            ("Each of their eight photos", archive, range(1, 9)),
-            ("The same, with 20 groups labelled", labelled, range(1, 9)),
-        ]
-        rows = [{"Query": name} | finding(a, sitcom, given.data, n) for name, a, n in cases]
-        publish("archive-find", rows, given.write)
+    given, tables = parser.parse_args(), defaultdict(list)
+    logging.disable(logging.WARNING)
+    for show, embedder in product(shows(given.data), given.embedders):
+        with TemporaryDirectory() as scratch:
+            archive = Archive.create(Path(scratch, "a.pmla"), embedder=embedder)
+            archive.index([show.footage, given.data / "talks"])
+            indexed, title = Indexed(archive, show), {"Show": f"{show.title}, `{embedder}`"}
+            tables["archive-find"].append(title | indexed.finding(slice(None)))
+            tables["archive-first"] += (title | row for row in indexed.first_label())
+            tables["archive-labels"] += (title | row for row in indexed.labelling())
+    for name, rows in tables.items():
+        publish(name, rows, given.write)
 
 
 if __name__ == "__main__":

@@ -8,38 +8,34 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import ground_truth as truth
+from shows import LISTED_FPS, Show, shows
 from tables import publish
 
 from pml_face import Archive
 from pml_face.archive import TrackInfo
+from pml_face.evaluation.footage import OBJECT
 
-SHOWS = {"Drama": ("drama", "clips"), "Sitcom": ("sitcom", "scene.mp4")}
 
-
-def by_one_label(archive: Archive, show: Path) -> dict[str, int]:
+def by_one_label(archive: Archive, show: Show) -> dict[str, int]:
     """Each track of a known person in turn is the only label."""
-    shown, people = (
-        truth.people_by_track(archive, show / "faces.csv")[0],
-        {p.name for p in (show / "enrol").iterdir()},
-    )
+    shown, people = show.who_in(archive), show.people
     who = {track: own.most_common(1)[0][0] for track, own in shown.items()}
     tried, harmful = [track for track in who if who[track] in people], 0
     for track in tried:
         archive.label("Somebody", track)
         erased = archive.forget("Somebody", tracks=True, dry_run=True).erased
-        harmful += any(who.get(e.track) not in (who[track], truth.OBJECT, None) for e in erased)
+        harmful += any(who.get(e.track) not in (who[track], OBJECT, None) for e in erased)
         archive.undo()
     return {"Labels tried": len(tried), "Would erase somebody else": harmful}
 
 
-def forget_in_turn(whole: Archive, show: Path, afresh: bool) -> list[dict[str, float]]:
+def forget_in_turn(whole: Archive, show: Show, afresh: bool) -> list[dict[str, float]]:
     """With `afresh`, each person is the first to be forgotten."""
-    shown, listed = truth.people_by_track(whole, show / "faces.csv")
+    shown, listed = show.who_in(whole), show.counts
 
     def sightings(tracks: Iterable[TrackInfo]) -> Counter[str]:
         found = sum((shown[each.track] for each in tracks), Counter[str]())
-        return Counter({who: count for who, count in found.items() if who != truth.OBJECT})
+        return Counter({who: count for who, count in found.items() if who != OBJECT})
 
     rows = []
     for number, person in enumerate(whole.names()):
@@ -51,8 +47,8 @@ def forget_in_turn(whole: Archive, show: Path, afresh: bool) -> list[dict[str, f
             {
                 "erased": erased[person] / listed[person],
                 "reached": (erased + near)[person] / listed[person],
-                "others_erased": (erased.total() - erased[person]) / truth.LISTED_FPS,
-                "others_listed": (near.total() - near[person]) / truth.LISTED_FPS,
+                "others_erased": (erased.total() - erased[person]) / LISTED_FPS,
+                "others_listed": (near.total() - near[person]) / LISTED_FPS,
             }
         )
     return rows
@@ -66,20 +62,20 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         # Forgetting empties the cache, which must not be the user's.
         os.environ["PML_FACE_CACHE"] = str(Path(scratch, "cache"))
-        for title, (show, footage) in SHOWS.items():
-            archive = Archive.create(Path(scratch, f"{show}.pmla"), embedder="edgeface")
-            archive.index(given.data / show / footage)
-            singles.append({"Footage": title} | by_one_label(archive, given.data / show))
-            archive.enroll_all(given.data / show / "enrol")
+        for show in shows(given.data):
+            archive = Archive.create(Path(scratch, f"{show.title}.pmla"))
+            archive.index(show.footage)
+            singles.append({"Footage": show.title} | by_one_label(archive, show))
+            archive.enroll_all(show.photos)
             for order, afresh in [("Each alone", True), ("One after another", False)]:
-                rows = forget_in_turn(archive, given.data / show, afresh)
+                rows = forget_in_turn(archive, show, afresh)
                 shares = {
                     key: ", ".join(f"{100 * row[key]:.0f}" for row in rows)
                     for key in ("erased", "reached")
                 }
                 table.append(
                     {
-                        "Footage": title,
+                        "Footage": show.title,
                         "Forgotten": order,
                         "Their time erased (%)": shares["erased"],
                         "With the near misses (%)": shares["reached"],

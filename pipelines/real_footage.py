@@ -5,25 +5,28 @@ import json
 import logging
 import subprocess
 from collections.abc import Iterator, Sequence
-from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import ground_truth as truth
 import numpy as np
-from footage import export_edgeface, peer_command
-from tables import publish
+from footage import peer_command
+from shows import Scan, Show, followed_share, naming_figures, shows
+from tables import percent, percents, publish
 
 from pml_face import Recognizer
 from pml_face.datasets import Entry, load_dataset
+from pml_face.evaluation import FootageEvaluation, footage
+from pml_face.media.footage import find_videos
 from pml_face.media.pictures import read_picture
+from pml_face.networks.published import SFACE
 from pml_face.settings import Reading
-from pml_face.timeline import cluster, scan_videos, track
+from pml_face.timeline import scan_videos, track
 
 Table = Iterator[dict[str, object]]
-EMBEDDERS = ("edgeface", "facenet")
+EMBEDDERS = ("sface", "edgeface", "facenet")
 PEER_COSINE = 0.3  # InsightFace sets no threshold. At this one it names few strangers
 DRAWS = 20
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -33,87 +36,61 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}"
-
-
-def sitcom_row(system: str, whole: truth.Shares, left_out: float, talks: int) -> dict[str, object]:
-    return {
-        "System": system,
-        "Found": percent(whole.found),
-        "Named rightly": percent(whole.named_rightly),
-        "Named wrongly": percent(whole.named_wrongly),
-        "Left out, yet named": percent(left_out),
-        "Objects": percent(whole.objects_taken),
-        "Talks named": talks,
-    }
-
-
-def sitcom_shares(data: Path, recognizer: Recognizer) -> truth.Shares:
-    (timeline,) = scan_videos(recognizer, [data / "sitcom/scene.mp4"], 0, keep_boxes=True)
-    return truth.score_intervals(timeline.intervals, listed(data), recognizer.people)
-
-
-@cache
-def listed(data: Path) -> list[truth.Listed]:
-    return truth.read_listed(data / "sitcom/faces.csv")
-
-
-def ours(data: Path, system: str, **options: Any) -> dict[str, object]:
-    photos = load_dataset(data / "sitcom/enrol")
-    recognizer = Recognizer.train(photos, **options)
-    without = (
-        Recognizer.train([each for each in photos if each.person != person], **options)
-        for person in recognizer.people
-    )
-    left_out = fmean(sitcom_shares(data, each).strangers_named for each in without)
+def talks_named(data: Path, recognizer: Recognizer) -> int:
     talks = scan_videos(recognizer, [data / "talks"])
-    named = sum(any(each.person for each in talk.intervals) for talk in talks)
-    return sitcom_row(system, sitcom_shares(data, recognizer), left_out, named)
+    return sum(any(each.person for each in talk.intervals) for talk in talks)
 
 
-def theirs(data: Path, command: list[object]) -> dict[str, object]:
-    videos = [data / "sitcom/scene.mp4", *sorted((data / "talks").iterdir())]
-    arguments = [*command, "--photos", data / "sitcom/enrol", *videos]
+def theirs(data: Path, show: Show, command: list[object]) -> dict[str, object]:
+    videos = [*find_videos([show.footage]), *sorted((data / "talks").iterdir())]
+    arguments = [*command, "--photos", show.folder / "enrol", *videos]
     printed = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, check=True)
-    faces = [json.loads(line) for line in printed.stdout.splitlines()]
-    scene, people = [f for f in faces if f["video"] == str(videos[0])], list(faces[0]["cosines"])
-    seen = np.array([[face["time"], face["until"], *face["box"]] for face in scene])
+    faces: dict[Path, list[Any]] = {video.resolve(): [] for video in videos}
+    for face in map(json.loads, printed.stdout.splitlines()):
+        faces[Path(face["video"]).resolve()].append(face)
 
     def name(face: dict[str, Any], enrolled: Sequence[str]) -> str | None:
         nearest = max(enrolled, key=face["cosines"].get)
         return nearest if face["cosines"][nearest] >= PEER_COSINE else None
 
-    def shares(enrolled: Sequence[str]) -> truth.Shares:
-        return truth.score_sightings(
-            seen, [name(f, enrolled) for f in scene], listed(data), enrolled
-        )
+    def without(person: str | None) -> FootageEvaluation:
+        enrolled = [each for each in show.people if each != person]
+        scanned = {
+            video: (
+                np.array([[f["time"], f["until"], *f["box"]] for f in own]).reshape(-1, 6),
+                [name(face, enrolled) for face in own],
+            )
+            for video, own in faces.items()
+        }
+        return footage.score(show.listed, scanned, enrolled)
 
-    left_out = fmean(shares([p for p in people if p != gone]).strangers_named for gone in people)
-    talks = {face["video"] for face in faces if name(face, people)} - {str(videos[0])}
-    return sitcom_row("InsightFace with EdgeFace", shares(people), left_out, len(talks))
+    left_out = fmean(without(p).per_person[p]["strangers_named"].value for p in show.people)
+    found = naming_figures(without(None), show.people) | {"Left out, yet named": left_out}
+    talks = [own for video, own in faces.items() if video.parent.name == "talks"]
+    named = sum(any(name(face, show.people) for face in own) for own in talks)
+    return percents(found) | {"Precision": "", "Recall": "", "Talks named": named}
 
 
-def sitcom(data: Path, peer: Path | None = None) -> Table:
-    for name in EMBEDDERS:
-        yield ours(data, f"pml-face, `{name}`", embedder=name)
-    yield ours(data, "`edgeface` with `--views 0`", embedder="edgeface", views=0)
-    yield ours(data, "`edgeface` with `--method mean`", embedder="edgeface", method="mean")
-    with TemporaryDirectory() as scratch:
-        options = {"embedder": "onnx", "weights": export_edgeface(Path(scratch, "e.onnx"))}
-        yield ours(data, "EdgeFace as your own `onnx` file", detector="yunet", **options)
+def naming(data: Path, peer: Path | None = None) -> Table:
+    systems: dict[str, dict[str, Any]] = {f"`{name}`": {"embedder": name} for name in EMBEDDERS}
+    own = {"weights": SFACE.locate(None), "onnx_mean": 0, "onnx_std": 1, "detector": "yunet"}
+    systems["SFace as an unknown `onnx` file"] = {"embedder": "onnx", **own}
+    for show in shows(data):
+        for system, options in systems.items():
+            scan, row = Scan(show, **options), {"Show": show.title, "System": system}
+            talks = {"Talks named": talks_named(data, scan.recognizer)}
+            yield {**row, **percents(scan.figures()), **talks}
         if peer:
-            yield theirs(data, peer_command(peer, Path(scratch)))
+            with TemporaryDirectory() as scratch:
+                found = theirs(data, show, peer_command(peer, Path(scratch)))
+            yield {"Show": show.title, "System": "InsightFace with EdgeFace", **found}
 
 
-def unlabelled(data: Path) -> Table:
+def following(data: Path) -> Table:
     for name in EMBEDDERS:
-        groups = cluster([data / "sitcom/scene.mp4"], embedder=name).appearances
-        precision, recall = map(percent, truth.score_clusters(groups, listed(data)))
-        row: dict[str, object] = {"Embedder": f"`{name}`", "Precision": precision, "Recall": recall}
+        row: dict[str, object] = {"Embedder": f"`{name}`"}
         for video in sorted((data / "moving").glob("*.mp4")):
-            share = truth.followed_share(track(video, embedder=name), video)
-            row[f"Followed in {video.name}"] = percent(share)
+            row[video.name] = percent(followed_share(track(video, embedder=name), video))
         yield row
 
 
@@ -143,20 +120,25 @@ def galleries(data: Path) -> Table:
     for entry in entries:
         own.setdefault(entry.person, []).append(entry)
 
-    def draw(seed: int, trained: int, enrolled: int, is_photo: bool) -> tuple[float, float]:
+    def draw(
+        seed: int, embedder: str, trained: int, enrolled: int, is_photo: bool
+    ) -> tuple[float, float]:
         names = np.random.default_rng(seed).permutation(list(own))[:enrolled].tolist()
         clips: dict[str, list[Any]] = {name: [e.clip for e in own[name][:3]] for name in names}
         if is_photo:
             clips = {name: [min(sets[0].path.iterdir())] for name, sets in clips.items()}
-        recognizer = Recognizer.train({name: clips[name] for name in names[:trained]}, seed=seed)
+        first = {name: clips[name] for name in names[:trained]}
+        recognizer = Recognizer.train(first, embedder=embedder, seed=seed)
         if names[trained:]:
             recognizer.enroll_all({name: clips[name] for name in names[trained:]})
         return rates(recognizer, [e for sets in own.values() for e in sets[3:]])
 
-    plans = [(n, n, False) for n in (1, 2, 5, 10, 40)] + [(2, 40, False), (1, 1, True)]
-    for plan in [*plans, (10, 10, True), (40, 40, True)]:
-        known, strangers = np.array([draw(seed, *plan) for seed in range(DRAWS)]).T
+    sizes = [(1, 1), (5, 5), (10, 10), (30, 30), (40, 40), (2, 40)]
+    plans = [(*size, False) for size in sizes] + [(n, n, True) for n in (1, 10, 40)]
+    for embedder, plan in [*product(EMBEDDERS[:1], plans), *product(EMBEDDERS[1:], plans[3:5])]:
+        known, strangers = np.array([draw(seed, embedder, *plan) for seed in range(DRAWS)]).T
         yield {
+            "Embedder": f"`{embedder}`",
             "People": f"{plan[0]}" + (f", enrolled up to {plan[1]}" if plan[1] > plan[0] else ""),
             "Gallery": "One photo each" if plan[2] else "Three sets each",
             "Known named, mean": percent(known.mean()),
@@ -201,16 +183,16 @@ def lit_from_aside(folder: Path) -> np.ndarray:
 
 
 def main() -> None:
-    tables = {t.__name__: t for t in (unlabelled, profiles, mismatch, galleries)}
+    tables = {t.__name__: t for t in (following, profiles, mismatch, galleries)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
-    parser.add_argument("--only", nargs="+", choices=["sitcom", *tables])
+    parser.add_argument("--only", nargs="+", choices=["naming", *tables])
     parser.add_argument("--peer", type=Path, help="a Python that has InsightFace 2.1")
     parser.add_argument("--write", action="store_true", help="update the docs")
     given = parser.parse_args()
     logging.disable(logging.WARNING)
-    for name in given.only or ["sitcom", *tables]:
-        rows = sitcom(given.data, given.peer) if name == "sitcom" else tables[name](given.data)
+    for name in given.only or ["naming", *tables]:
+        rows = naming(given.data, given.peer) if name == "naming" else tables[name](given.data)
         publish(name, list(rows), given.write)
 
 

@@ -20,3 +20,11 @@ def publish(name: str, rows: Sequence[Mapping[str, object]], write: bool) -> Non
         marked = re.compile(rf"(?<=<!-- {name} -->\n)(\|.*\n)*")
         (page,) = [page for page in DOCS.glob("*.md") if marked.search(page.read_text("utf-8"))]
         page.write_text(marked.sub(lambda _: table + "\n", page.read_text("utf-8")), "utf-8")
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def percents(shares: Mapping[str, float], besides: str = "") -> dict[str, str]:
+    return {title: percent(share) for title, share in shares.items() if title != besides}

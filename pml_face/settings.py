@@ -53,7 +53,7 @@ class _Frozen(BaseModel):
 
 def _usual_detector(embedder: str) -> str:
     """MTCNN needs no download, so it serves wherever the embedder was not made for better."""
-    return "yunet" if "edgeface" in embedder.split("+") else "mtcnn"
+    return "yunet" if {"sface", "edgeface"} & set(embedder.split("+")) else "mtcnn"
 
 
 def is_own(network: str) -> bool:
@@ -64,7 +64,7 @@ def is_own(network: str) -> bool:
 class Extraction(_Frozen):
     """What decides a clip's features. A model records these."""
 
-    embedder: str = "facenet"
+    embedder: str = "sface"
     detector: str = Field(default_factory=lambda given: _usual_detector(given.get("embedder", "")))
     fps: Number = Field(default=5.0, gt=0, le=1000)
     min_face: Count | None = Field(default=None, ge=12)

@@ -166,7 +166,7 @@ class Archive:
             raise UsageError(f"top must be at least 1, not {top}")
         known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
-            known = known if person is None else self._known(db, person)
+            known = search.clear(db, known) if person is None else self._known(db, person)
             query = metric.overridden(metric.for_search(db, known), self._overrides)
             return search.find(db, Lister(db, self.path), query, top, person is not None)
 
@@ -283,7 +283,7 @@ class Archive:
             return Change(people.undo(db, only), verdicts.revise(db))
 
     def refit(self, **options: Any) -> Change:
-        """Learn the metric again now. `options` are the fields of `Training`."""
+        """Learn the metric again now, from the footage and the labels. `options` are the fields of `Training`."""
         with self._database.writing() as db:
             training = metric.training_of(db).updated(options)
             if not gallery.gallery_of(db).members:

@@ -11,8 +11,8 @@ from pml_face.archive import removing, storing, verdicts
 from pml_face.archive.answers import Indexed
 from pml_face.archive.file.database import Database
 from pml_face.archive.storing import Footage, VideoFile
-from pml_face.archive.tables import groups, recordings, setup, videos
-from pml_face.archive.tables.connection import Connection, value
+from pml_face.archive.tables import groups, maps, recordings, setup, videos
+from pml_face.archive.tables.connection import Connection, column, value
 from pml_face.archive.tables.recordings import Recording
 from pml_face.errors import ClipError, confined_to
 from pml_face.extraction import Extractor
@@ -150,9 +150,11 @@ class IndexRun:
 
 
 def catch_up(db: Connection) -> None:
-    """Merge the new groups with the rest, and name them."""
+    """Learn from the new tracks if they are many, merge their groups with the rest, and name them."""
     if new := groups.take_pending(db, "merge"):
-        groups.merge(db, new, setup.calibration(db))
+        if maps.is_outgrown(db) and maps.learn_again(db):
+            new = column(db, "SELECT id FROM groups")
+        groups.merge(db, new, maps.calibration(db))
         setup.begin_era(db)
     if value(db, "SELECT 1 FROM pending"):
         verdicts.revise(db)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from pml_face.archive.tables import people, setup
+from pml_face.archive.tables import maps, people, setup
 from pml_face.archive.tables.connection import Connection, decoding, plausible, value
 from pml_face.identity import Calibration, Gallery, Identifier, Policy
 from pml_face.identity.strangers import StrangerRule
@@ -37,14 +37,14 @@ def training_of(db: Connection) -> Training:
 
 def sign(db: Connection) -> object:
     """What changes whenever the distance or its settings do."""
-    return value(db, "SELECT record FROM fits ORDER BY id DESC")
+    return value(db, "SELECT record FROM fits ORDER BY id DESC"), maps.sign(db)
 
 
 def identifier(db: Connection, gallery: Gallery) -> Identifier | None:
     """The one by which the archive's tracks are named, if it knows anybody."""
     if not gallery.members:
         return None
-    known, training = setup.calibration(db), training_of(db)
+    known, training = maps.calibration(db), training_of(db)
     fit, policy = _from_labels(db), Policy(training.false_alarm / _STRICTER)
     if fit is None:
         fit, least = (
@@ -56,17 +56,17 @@ def identifier(db: Connection, gallery: Gallery) -> Identifier | None:
         # A threshold from a few labels is too rough to go by alone.
         least = -math.inf if fit.knows_strangers else known.same_person
         policy = replace(policy, uses_views=training.views_used > 0, least_likeness=least)
-    return Identifier(gallery, fit.matcher, fit.thresholds, known, policy)
+    return _identifier(gallery, fit, known, policy)
 
 
 def for_search(db: Connection, wanted: Gallery) -> Identifier:
     """For a gallery of one. It has the labels' distance only if they suffice to trust that."""
-    known, fit = setup.calibration(db), _from_labels(db)
+    known, fit = maps.calibration(db), _from_labels(db)
     if not (fit and isinstance(fit.thresholds, Thresholds) and fit.knows_strangers):
         fit = _unlearned(known, wanted.dim)
     least = -math.inf if fit.knows_strangers else known.same_person
     policy = Policy(FALSE_ALARM_IN_SEARCH, tests_each_alone=True, least_likeness=least)
-    return Identifier(wanted, fit.matcher, fit.thresholds, known, policy)
+    return _identifier(wanted, fit, known, policy)
 
 
 def overridden(known: Identifier, overrides: Overrides) -> Identifier:
@@ -88,10 +88,11 @@ def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
 
 
 def begin_anew(db: Connection, training: Training, is_change: bool) -> None:
-    """Set aside what was learned. Unless that `is_change`, it is deleted, with all before it."""
-    if not is_change:
+    """Learn again. Unless that `is_change`, what was learned before is deleted."""
+    if not (change := people.last_change(db) if is_change else None):
         db.execute("DELETE FROM fits")
-    _store(db, people.last_change(db) if is_change else None, training, {}, {}, (0, 0))
+    _store(db, change, training, {}, {}, (0, 0))
+    maps.learn_again(db, change)
 
 
 def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
@@ -100,6 +101,13 @@ def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
     if len(gallery.names) == 1:  # most methods need two people
         training = training.model_copy(update={"method": Training().method})
     return fit_gallery(training, gallery, source, advise=False)[0]
+
+
+def _identifier(gallery: Gallery, fit: Fit, known: Calibration, policy: Policy) -> Identifier:
+    learned = None
+    if known.learned and policy.tests_each_alone and isinstance(fit.matcher, SubspaceMatcher):
+        learned = replace(fit.matcher, space=known.learned)
+    return Identifier(gallery, fit.matcher, fit.thresholds, known, policy, learned)
 
 
 def _learns_from_labels(db: Connection) -> bool:
@@ -116,7 +124,7 @@ def _from_labels(db: Connection) -> Fit | None:
 
 def _unlearned(known: Calibration, dim: int) -> Fit:
     """The cosine to each person's mean, and what the calibration says of it."""
-    matcher = SubspaceMatcher(known.space or Space(np.zeros(dim)), 1, 1.0, pooled_rank=1)
+    matcher = SubspaceMatcher(known.plain_space or Space(np.zeros(dim)), 1, 1.0, pooled_rank=1)
     if known.strangers is None:
         return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, FALSE_ALARM_IN_SEARCH))
     prior = 1 - known.strangers.mean, known.strangers.spread

@@ -1,17 +1,20 @@
 """Ranking tracks against one person: the groups' means shortlist, and `identity.name` decides."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pml_face.archive import verdicts
 from pml_face.archive.answers import Found
 from pml_face.archive.listing import Lister
-from pml_face.archive.tables import faces, groups
+from pml_face.archive.tables import faces, groups, setup
 from pml_face.archive.tables.connection import Connection, column
 from pml_face.archive.tables.faces import StoredTrack
 from pml_face.archive.tables.schema import SHOWN
-from pml_face.identity import Identifier, Labels, Scene, Verdict, name
+from pml_face.errors import DataError
+from pml_face.identity import Gallery, Identifier, Labels, Member, Scene, Template, Verdict, name
+from pml_face.names import listing
 
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
 
@@ -23,10 +26,13 @@ def find(
     tracks = faces.load(db, "id", _candidates(db, wanted, top))
     if not tracks:
         return []
-    own = wanted.distances(list(map(wanted.calibration.template, tracks)))
-    is_match = np.array(
-        [v.person in wanted.gallery.names for v in judged(db, wanted, tracks, is_named)]
-    )
+    templates = list(map(wanted.calibration.template, tracks))
+    own, found = wanted.distances(templates), judged(db, wanted, tracks, is_named)
+    if not is_named and (wider := _widened(wanted, templates, found)):
+        tracks = faces.load(db, "id", {*(t.id for t in tracks), *_candidates(db, wider, top)})
+        own = wanted.distances(list(map(wanted.calibration.template, tracks)))
+        found = map(_better, judged(db, wanted, tracks, False), judged(db, wider, tracks, False))
+    is_match = np.array([each.person in wanted.gallery.names for each in found])
     # A face that matches by its group alone comes after those that match by themselves.
     distances = np.where(is_match, np.minimum(own.values, own.limits)[:, 0], own.values[:, 0])
     ranked = np.lexsort((own.values[:, 0], distances))[:top].tolist()
@@ -39,6 +45,38 @@ def find(
         )
         for at in ranked
     ]
+
+
+def clear(db: Connection, query: Gallery) -> Gallery:
+    """Without its unrecognisable faces, which would match every blur."""
+    template = setup.calibration(db).template
+    if not (kept := [each for each in query.members if template(each.clip).is_recognisable]):
+        clips = listing([each.clip.name for each in query.members])
+        raise DataError(f"the face in {clips} is too blurred, small or turned away to search with")
+    return Gallery(kept)
+
+
+def _better(one: Verdict, other: Verdict) -> Verdict:
+    return one if one.person else other
+
+
+def _widened(
+    wanted: Identifier, templates: Sequence[Template], found: Sequence[Verdict]
+) -> Identifier | None:
+    """The query with its sure matches, which show the person in the archive's own light."""
+    sure = [
+        at for at, each in enumerate(found) if each.person and each.margin >= SURE * each.distance
+    ]
+    if not sure:
+        return None
+    best = sorted(sure, key=lambda at: -templates[at].evidence)[:_MOST_SURE_MATCHES]
+    person, members = wanted.gallery.names[0], list(wanted.gallery.members)
+    members += [Member.of(person, str(at), templates[at]) for at in best]
+    return replace(wanted, gallery=Gallery(members))
+
+
+SURE = 0.1
+_MOST_SURE_MATCHES = 8
 
 
 def judged(

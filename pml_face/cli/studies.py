@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pml_face.cli import console
+from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import (
     FeatureFlags,
     Force,
     Json,
     LearningFlags,
+    NamingFlags,
     ReadingFlags,
     check_folders,
     check_outputs,
@@ -22,7 +24,7 @@ from pml_face.names import counted
 from pml_face.report import formats
 
 if TYPE_CHECKING:
-    from pml_face.evaluation import Comparison, Evaluation, PairEvaluation
+    from pml_face.evaluation import Comparison, Evaluation, FootageEvaluation, PairEvaluation
 
 
 def evaluate(
@@ -37,6 +39,8 @@ def evaluate(
     strangers: float | None = None,
     model: Path | None = None,
     pairs: Path | None = None,
+    truth: Path | None = None,
+    by: str | None = None,
     save_splits: Path | None = None,
     load_splits: Path | None = None,
     scores: Path | None = None,
@@ -47,12 +51,13 @@ def evaluate(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Measure accuracy on random splits, of a model, or on a pair list.
+    """Measure accuracy on random splits, of a model, on a pair list, or in labelled footage.
 
     Parameters
     ----------
     dataset
-        A folder PERSON/CLIP, or a CSV file with the columns path and person.
+        A folder PERSON/CLIP, or a CSV file with the columns path and person. With --truth, a model
+        or an archive.
     methods
         Comma-separated (default auto,pml,pm,mean).
     embedders
@@ -69,6 +74,11 @@ def evaluate(
         Test this model, with every clip as a probe.
     pairs
         Measure verification on this CSV file with the columns first, second, same and fold.
+    truth
+        Score naming in footage against this CSV file, with the columns video, time, person, left,
+        top, right and bottom.
+    by
+        Also give the rates for each value of this column of the CSV file, with intervals.
     save_splits
         Write the splits to this CSV file.
     load_splits
@@ -93,12 +103,27 @@ def evaluate(
     _refuse("--load-splits", load_splits, drawing)
     single = dict(model=model, pairs=pairs, scores=scores, report=report)
     _refuse("--embedders", embedders, files | single | {"embedder": features and features.embedder})
+    if truth:
+        unused = dict(embedders=embedders, false_alarm=None, min_face=None)
+        _refuse(
+            "--truth",
+            truth,
+            drawing | files | given(features, learning) | single | unused | {"methods": methods},
+        )
+        naming = NamingFlags(
+            false_alarm=learning and learning.false_alarm, min_face=features and features.min_face
+        )
+        recognizer = open_recognizer(Path(dataset), naming, reading)
+        _show_footage(evaluation.evaluate_footage(recognizer, truth, by=by), json)
+        return
     outputs = [(save_splits, SPLITS), (scores, SCORES), (report, EVALUATION_REPORT)]
     check_outputs(
         outputs, [dataset, model, pairs, load_splits, *files_named(features, reading)], force
     )
 
-    options: dict[str, Any] = given(features, learning, reading) | drawing | {"methods": methods}
+    options: dict[str, Any] = (
+        given(features, learning, reading) | drawing | {"methods": methods, "by": by}
+    )
     if embedders:
         _compare(evaluation.compare(dataset, embedders.replace(",", " ").split(), **options), json)
         return
@@ -208,6 +233,30 @@ def _summarise(result: "Evaluation | PairEvaluation") -> None:
     rows = formats.summary_rows(result)
     console.say(formats.protocol_sentence(result.protocol))
     console.show_table(rows, numeric=list(rows[0])[1:])
+    leads = [each for each in getattr(result, "differences", ()) if each.first == rows[0]["Method"]]
+    for table in filter(None, [list(map(formats.lead_row, leads)), formats.subgroup_rows(result)]):
+        console.say()
+        console.show_table(table, numeric=["Lead", "People"])
+
+
+def _show_footage(result: "FootageEvaluation", json: bool) -> None:
+    if json:
+        console.show_json(result)
+        return
+    console.say(f"{counted(result.faces, 'listed face')} in {counted(result.videos, 'video')}.")
+    for name, rate in result.rates.items():
+        low, high = map(formats.percent, rate.interval)
+        console.say(
+            f"{name.replace('_', ' ').capitalize()}: {formats.percent(rate.value)}% ({low}–{high})"
+        )
+    for heading, rates in (("Person", result.per_person), ("Subgroup", result.subgroups)):
+        if rows := formats.rate_rows(rates, heading):
+            console.say()
+            console.show_table(
+                {k: v for k, v in row.items() if (k, heading) != ("People", "Person")}
+                for row in rows
+            )
+    console.say("Percent of the listed faces; brackets hold 95% intervals.", "dim")
 
 
 def _compare(comparison: "Comparison", json: bool) -> None:
@@ -218,7 +267,7 @@ def _compare(comparison: "Comparison", json: bool) -> None:
         _summarise(result)
         console.say()
     console.show_table(map(formats.difference_row, comparison.differences), numeric=["Lead"])
-    console.say(f"{formats.legend(result)} A lead is in points of rank-1.", "dim")
+    console.say(formats.legend(result, has_leads=True), "dim")
 
 
 def _refuse(flag: str, value: object, others: dict[str, object]) -> None:

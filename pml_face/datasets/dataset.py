@@ -25,19 +25,26 @@ class Entry:
     """A labelled clip. Clips of one person and `session` were recorded on the same occasion.
 
     `is_loose` marks a person's loose photos, each of which is from an occasion of its own.
+    `subgroup` is what an evaluation may give separate figures for.
     """
 
     clip: Clip
     person: str
     session: str | None = None
     is_loose: bool = False
+    subgroup: str | None = None
 
 
 DataSetLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Iterable[ClipLike]] | Iterable[Entry]
 
 
-def load_dataset(source: DataSetLike) -> list[Entry]:
-    """List a folder `PERSON/CLIP`, a CSV file, or a mapping from people to their clips."""
+def load_dataset(source: DataSetLike, by: str | None = None) -> list[Entry]:
+    """List a folder `PERSON/CLIP`, a CSV file, or a mapping from people to their clips.
+
+    `by` names the column of a CSV file that has each clip's subgroup.
+    """
+    if by is not None and (not isinstance(source, str | os.PathLike) or Path(source).is_dir()):
+        raise DataError(f"for figures by {by}, list the data set in a CSV file with that column")
     if isinstance(source, Mapping):
         return [
             Entry(Clip.of(clip), new_name(person))
@@ -55,7 +62,7 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
         raise DataError(f"{path}: {files.why_missing(path, 'no such folder or CSV file')}")
     if _is_clip(path):
         raise DataError(f"{path}: this is one clip; a data set is a folder or a CSV file")
-    listed = read_listing(path)
+    listed = read_listing(path, by)
     if not (named := [each for each in listed if not _CLUSTER_LABEL.fullmatch(each.person)]):
         raise DataError(f"{path}: nobody has a name yet; type names over the cluster labels")
     if unnamed := len(listed) - len(named):
@@ -65,9 +72,10 @@ def load_dataset(source: DataSetLike) -> list[Entry]:
     return named
 
 
-def read_listing(path: Path) -> list[Entry]:
+def read_listing(path: Path, by: str | None = None) -> list[Entry]:
     """Every row of a CSV file, named or not."""
-    return [_from_row(row) for row in read_table(path, ("path", "person"), _OPTIONAL_COLUMNS)]
+    required = ["path", "person", *([] if by is None else [by := by.strip().lower()])]
+    return [_from_row(row, by) for row in read_table(path, required, _OPTIONAL_COLUMNS)]
 
 
 def cluster_label(number: int, clusters: int) -> str:
@@ -111,9 +119,10 @@ def _from_folder(root: Path) -> Iterator[Entry]:
             yield from (Entry(Clip(clip), person, is_loose=clip == item) for clip in clips)
 
 
-def _from_row(row: Row) -> Entry:
-    clip = pointed_clip(row.path("path"), row)
-    return Entry(clip, row.name("person"), row.name("session") if row.has("session") else None)
+def _from_row(row: Row, by: str | None) -> Entry:
+    clip, session = pointed_clip(row.path("path"), row), row.has("session") and row.name("session")
+    subgroup = row.name(by) if by and row.has(by) else None
+    return Entry(clip, row.name("person"), session or None, subgroup=subgroup)
 
 
 def pointed_clip(path: str | Path, row: Cells) -> Clip:

@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import av
 import numpy as np
 
 from pml_face.arrays import Image
-from pml_face.media.pictures import read_picture
+from pml_face.faces.calibrating import photos
 from pml_face.media.writing import new_mp4
 
-PHOTOS = Path(__file__).parent / "photos"
 FPS = 10
 _SEAT = 160
 _BACKDROP = 48
@@ -28,12 +26,6 @@ class Role:
     start: float
     end: float
     seat: int = 0
-
-
-@cache
-def photos(person: str) -> list[Image]:
-    """A person's ten photos."""
-    return np.hsplit(read_picture(PHOTOS / f"{person}.jpg"), 10)
 
 
 def film(roles: Sequence[Role]) -> Iterator[Image]:

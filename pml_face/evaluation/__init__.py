@@ -1,18 +1,22 @@
 """Protocols and metrics."""
 
 from pml_face.evaluation.comparison import Comparison, Difference, compare
+from pml_face.evaluation.footage import FootageEvaluation, evaluate_footage
 from pml_face.evaluation.identification import evaluate
-from pml_face.evaluation.results import Evaluation, MethodResult
+from pml_face.evaluation.results import Evaluation, Lead, MethodResult
 from pml_face.evaluation.verification import PairEvaluation, PairResult, evaluate_pairs
 
 __all__ = [
     "Comparison",
     "Difference",
     "Evaluation",
+    "FootageEvaluation",
+    "Lead",
     "MethodResult",
     "PairEvaluation",
     "PairResult",
     "compare",
     "evaluate",
+    "evaluate_footage",
     "evaluate_pairs",
 ]

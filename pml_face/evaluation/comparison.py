@@ -6,29 +6,19 @@ from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
 
-import numpy as np
-
 from pml_face.datasets import DataSetLike, load_dataset
 from pml_face.errors import UsageError
-from pml_face.evaluation import metrics
 from pml_face.evaluation.identification import draw_splits, run_splits
-from pml_face.evaluation.results import Evaluation, MethodResult
+from pml_face.evaluation.results import Evaluation, Lead, paired
 from pml_face.evaluation.study import Study
 from pml_face.settings import Settings
 
 
 @dataclass(frozen=True)
-class Difference:
-    """By how much `first` beats `second` in rank-1, pooled over the splits, with one method.
-
-    The interval is at 95%, from resampling the people with both results together.
-    """
+class Difference(Lead):
+    """Of two embedders, with one method."""
 
     method: str
-    first: str
-    second: str
-    rank1: float
-    interval: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +39,8 @@ def compare(
     dataset: DataSetLike,
     embedders: Sequence[str] | Mapping[str, Any],
     config: str | os.PathLike[str] | None = None,
+    *,
+    by: str | None = None,
     **options: Any,
 ) -> Comparison:
     """Evaluate each embedder on the same random splits. A mapping may give names to objects.
@@ -59,7 +51,7 @@ def compare(
     named = dict(embedders) if isinstance(embedders, Mapping) else {e: e for e in embedders}
     if len(named) < 2:
         raise UsageError("name at least two embedders to compare")
-    entries = load_dataset(dataset)
+    entries = load_dataset(dataset, by)
     studies = {name: Study.plan(None, config, _own(each, options)) for name, each in named.items()}
     examples = {name: study.read(entries) for name, study in studies.items()}
     worst = [min(each, key=lambda e: e.is_usable) for each in zip(*examples.values(), strict=True)]
@@ -69,7 +61,7 @@ def compare(
     }
     seed = next(iter(studies.values())).settings.seed
     differences = tuple(
-        Difference(method, a, b, *_paired(result, evaluations[b].methods[method], seed))
+        Difference(a, b, *paired(result, evaluations[b].methods[method], seed), method)
         for a, b in combinations(evaluations, 2)
         for method, result in evaluations[a].methods.items()
     )
@@ -88,17 +80,3 @@ def _own(embedder: Any, options: dict[str, Any]) -> dict[str, Any]:
     return own | {
         "weights": [e for e in settings.weights if e.partition("=")[0] in networks] or None
     }
-
-
-def _paired(
-    first: MethodResult, second: MethodResult, seed: int
-) -> tuple[float, tuple[float, float] | None]:
-    tallies = np.array(
-        [
-            (own.probes * (own.rank1 - second.per_person[person].rank1), own.probes)
-            for person, own in first.per_person.items()
-            if person in second.per_person
-        ]
-    )
-    lead, probes = tallies.sum(axis=0)
-    return float(lead / probes), metrics.bootstrap(tallies, lambda sums: sums[0] / sums[1], seed)

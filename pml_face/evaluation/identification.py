@@ -16,13 +16,12 @@ from pml_face.evaluation.study import ModelLike, Study
 from pml_face.evaluation.trial import Trial
 from pml_face.extraction import Example
 from pml_face.identity import Gallery
+from pml_face.learn.base import Lesson
 from pml_face.names import listing
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.fitting import fit_gallery
-from pml_face.recognizer.model import Model, calibration_of
+from pml_face.recognizer.model import Fit, Model, calibration_of
 from pml_face.settings import Overrides, Protocol
-
-Costs = tuple[tuple[float, ...], ...]
 
 
 def evaluate(
@@ -32,6 +31,7 @@ def evaluate(
     load_splits: str | Path | None = None,
     save_splits: str | Path | None = None,
     config: str | os.PathLike[str] | None = None,
+    by: str | None = None,
     force: bool = False,
     **options: Any,
 ) -> Evaluation:
@@ -43,6 +43,8 @@ def evaluate(
         Test this model, with every clip as a probe, instead of fitting on splits.
     load_splits, save_splits : path, optional
         CSV files with the columns `split`, `role`, `person` and `clip`.
+    by : str, optional
+        A column of the data set's CSV file, for each of whose values error rates are given.
     force : bool
         Let `save_splits` replace a file that pml-face did not write, or that was changed.
     options
@@ -54,7 +56,7 @@ def evaluate(
     if save_splits:
         splitting.SPLITS.check(save_splits, force)
     study = Study.plan(model, config, options)
-    examples = study.read(load_dataset(dataset))
+    examples = study.read(load_dataset(dataset, by))
     if study.model:
         return _test_model(study, study.model, examples)
 
@@ -90,16 +92,16 @@ def run_splits(study: Study, examples: list[Example], splits: list[splitting.Spl
         )
     study.protocol["failed_to_enrol"] = failed
 
-    trials, costs = defaultdict(list), dict[str, Costs]()
+    trials, lessons = defaultdict(list), dict[str, Lesson]()
     # A threshold costs several more fits, so it is set only if there are strangers to try it on.
     has_strangers = study.protocol["stranger_probes"] > 0
     work = [(name, *each) for each in rounds for name in study.methods]
     for name, gallery, probes in progress.steps(work, "Evaluating"):
-        trial, path = _fit_and_test(study, name, gallery, probes, has_strangers)
+        trial, lesson = _fit_and_test(study, name, gallery, probes, has_strangers)
         trials[name].append(trial)
-        costs.setdefault(name, path)
+        lessons.setdefault(name, lesson)
     results = {name: summarise(trials[name], study.settings.seed) for name in trials}
-    return Evaluation(study.protocol, results, dict(trials), costs, rounds[0][0])
+    return Evaluation(study.protocol, results, dict(trials), lessons, rounds[0][0])
 
 
 def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -> Evaluation:
@@ -109,21 +111,25 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
     trials = [Trial.of_model(probes, recognizer.identifier)]
     results = {"model": summarise(trials, study.settings.seed)}
     return Evaluation(
-        study.protocol, results, {"model": trials}, {"model": model.fit.costs}, model.gallery
+        study.protocol, results, {"model": trials}, {"model": _lesson(model.fit)}, model.gallery
     )
 
 
 def _fit_and_test(
     study: Study, method: str, gallery: Gallery, probes: list[Example], with_threshold: bool
-) -> tuple[Trial, Costs]:
+) -> tuple[Trial, Lesson]:
     training = study.methods[method]
     if not with_threshold:
         lesson, data = study.learn(method, gallery)
         weighing = calibration_of(study.source) if training.views_used else None
-        return Trial.run(probes, gallery.names, data.index(lesson.matcher), weighing), lesson.costs
+        return Trial.run(probes, gallery.names, data.index(lesson.matcher), weighing), lesson
     fit, _ = fit_gallery(training, gallery, study.source, study.estimators.get(method))
     model = Model(study.source, training, gallery, fit)
-    return Trial.of_model(probes, model.identifier(Overrides())), fit.costs
+    return Trial.of_model(probes, model.identifier(Overrides())), _lesson(fit)
+
+
+def _lesson(fit: Fit) -> Lesson:
+    return Lesson(fit.matcher, fit.chosen, fit.costs)
 
 
 def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:

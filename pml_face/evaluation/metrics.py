@@ -96,6 +96,14 @@ def bootstrap(
     return float(low), float(high)
 
 
+def wilson(share: float, trials: int) -> tuple[float, float]:
+    """A 95% interval for a share of independent trials, which has width even at 0 and 1."""
+    prior = 1.96**2 / trials
+    reach = (prior * share * (1 - share) + prior**2 / 4) ** 0.5
+    low, high = ((share + prior / 2 + side) / (1 + prior) for side in (-reach, reach))
+    return max(0.0, min(low, share)), min(1.0, max(high, share))
+
+
 def best_threshold(genuine: Floats, impostor: Floats) -> float:
     """The threshold with the fewest errors, midway between the distances on either side of it."""
     distances = np.unique(np.concatenate([genuine, impostor, [0.0]]))

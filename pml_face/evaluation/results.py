@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,13 @@ import numpy as np
 
 from pml_face.arrays import Floats
 from pml_face.evaluation import metrics
+from pml_face.evaluation.rates import SHARED_RATE, UNSTATED, Subgroups, Tally
 from pml_face.evaluation.trial import Trial
 from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table
 from pml_face.identity import Gallery
 from pml_face.learn import NearestSubspace
+from pml_face.learn.base import Lesson
 from pml_face.recognizer.fitting import labelled
 
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001, 0.0001)
@@ -75,24 +79,47 @@ class MethodResult:
     at_threshold: AtThreshold | None
     per_person: dict[str, PersonResult]
     confusions: tuple[Confusion, ...]
+    subgroups: Subgroups
+
+
+@dataclass(frozen=True)
+class Lead:
+    """By how much `first` beats `second` in rank-1, pooled over the splits.
+
+    The interval is at 95%, from resampling the people with both results together.
+    """
+
+    first: str
+    second: str
+    rank1: float
+    interval: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """The protocol, each method's figures, and the raw trials behind them.
 
-    `costs` holds PML's convergence on the first split, and `gallery` that split's gallery.
+    `lessons` has what each method learned on the first split, and `gallery` that split's gallery.
     """
 
     protocol: dict[str, Any]
     methods: dict[str, MethodResult]
     trials: dict[str, list[Trial]] = field(repr=False)
-    costs: dict[str, tuple[tuple[float, ...], ...]] = field(repr=False)
+    lessons: dict[str, Lesson] = field(repr=False)
     gallery: Gallery = field(repr=False)
+
+    @cached_property
+    def differences(self) -> tuple[Lead, ...]:
+        """Of each pair of methods."""
+        results, seed = self.methods, self.protocol["seed"]
+        return tuple(
+            Lead(a, b, *paired(results[a], results[b], seed)) for a, b in combinations(results, 2)
+        )
 
     def to_json(self) -> dict[str, Any]:
         methods = {name: asdict(result) for name, result in self.methods.items()}
-        return {"protocol": self.protocol, "methods": methods}
+        differences = list(map(asdict, self.differences))
+        return {"protocol": self.protocol, "methods": methods, "differences": differences}
 
     def unlearned(self) -> Trial:
         """The first split under the projection metric with no learning."""
@@ -148,7 +175,49 @@ def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
             name: PersonResult(n, right / n) for name, (right, n) in sorted(tallies.items())
         },
         confusions=tuple(Confusion(*pair, count) for pair, count in confusions.most_common()),
+        subgroups=_by_subgroup(trials).rates(seed),
     )
+
+
+def paired(
+    first: MethodResult, second: MethodResult, seed: int
+) -> tuple[float, tuple[float, float] | None]:
+    """The lead in rank-1, and its interval."""
+    tallies = np.array(
+        [
+            (own.probes * (own.rank1 - second.per_person[person].rank1), own.probes)
+            for person, own in first.per_person.items()
+            if person in second.per_person
+        ]
+    )
+    lead, probes = tallies.sum(axis=0)
+    return float(lead / probes), metrics.bootstrap(tallies, lambda sums: sums[0] / sums[1], seed)
+
+
+def _by_subgroup(trials: Sequence[Trial]) -> Tally:
+    """All subgroups are held to one threshold, as they would be in use."""
+    tally = Tally()
+    for trial in trials if any(probe.entry.subgroup for t in trials for probe in t.probes) else ():
+        is_impostor = ~trial.is_own & trial.has_face[:, None]
+        accepted = metrics.false_rates(trial.distances, trial.distances[is_impostor]) <= SHARED_RATE
+        for row, probe in enumerate(trial.probes):
+            errors: dict[str, float] = {}
+            is_named = trial.limits is not None and trial.distances[row].min() <= trial.limits[row]
+            if trial.is_scored[row]:
+                errors["rank1_errors"] = trial.ranks[row] > 1
+                errors["false_rejects"] = not accepted[row, trial.truth[row]]
+            if is_impostor[row].any():
+                errors["false_accepts"] = accepted[row, is_impostor[row]].mean()
+            if trial.limits is not None and trial.is_scored[row]:
+                errors["known_unnamed"] = not is_named
+                errors["known_misnamed"] = is_named and trial.ranks[row] > 1
+            elif trial.limits is not None and trial.has_face[row]:
+                errors["strangers_named"] = is_named
+            for rate, share in errors.items():
+                tally.add(
+                    probe.entry.subgroup or UNSTATED, rate, probe.entry.person, id(probe), share
+                )
+    return tally
 
 
 def _tally(trials: Sequence[Trial]) -> tuple[dict[str, list[int]], Counter[tuple[str, str | None]]]:

@@ -16,6 +16,7 @@ from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.datasets.dataset import dataset_folder
 from pml_face.errors import DataError
 from pml_face.evaluation import metrics
+from pml_face.evaluation.rates import SHARED_RATE, Subgroups, Tally
 from pml_face.evaluation.results import FALSE_ACCEPT_RATES, PAIR_SCORE_COLUMNS, SCORES, Curve, score
 from pml_face.evaluation.study import ModelLike, Study
 from pml_face.extraction import Example
@@ -47,6 +48,7 @@ class PairResult:
     eer: float
     tar_at_far: dict[str, float | None]
     roc: Curve
+    subgroups: Subgroups
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def evaluate_pairs(
     *,
     model: ModelLike | None = None,
     config: str | os.PathLike[str] | None = None,
+    by: str | None = None,
     **options: Any,
 ) -> PairEvaluation:
     """Measure verification on a CSV file with the columns `first`, `second`, `same` and `fold`.
@@ -87,7 +90,7 @@ def evaluate_pairs(
     Each fold is tested by a fit that saw none of its clips, and if possible none of its people, at
     the best threshold for the next fold. A `model` is tested as it is, at its own threshold.
     """
-    study, entries = Study.plan(model, config, options), load_dataset(dataset)
+    study, entries = Study.plan(model, config, options), load_dataset(dataset, by)
     listed = read_pairs(Path(pairs), entries, dataset_folder(dataset))
     examples = study.read(entries)
     folds = list(dict.fromkeys(pair.fold for pair in listed))
@@ -107,13 +110,21 @@ def evaluate_pairs(
         study.note("Accuracy needs a fold column, so that other pairs can set the threshold")
 
     fits = [np.ones_like(is_same)] if study.model else in_fold
-    results = {name: _summarise(*each, is_same, in_fold, fits) for name, each in outcomes.items()}
+    sides = [(entries[pair.first], entries[pair.second]) for pair in listed]
+    results = {
+        name: _summarise(*each, is_same, in_fold, fits, sides) for name, each in outcomes.items()
+    }
     found = {name: distances for name, (distances, _) in outcomes.items()}
     return PairEvaluation(study.protocol, results, listed, entries, found)
 
 
 def _summarise(
-    distances: Floats, limits: Floats, is_same: Mask, folds: list[Mask], fits: list[Mask]
+    distances: Floats,
+    limits: Floats,
+    is_same: Mask,
+    folds: list[Mask],
+    fits: list[Mask],
+    sides: Sequence[tuple[Entry, Entry]],
 ) -> PairResult:
     """`fits` marks the pairs that each fit measured."""
     is_right = ((distances <= limits) == is_same) & np.isfinite(distances)
@@ -121,7 +132,13 @@ def _summarise(
     scores = distances.copy()
     for pairs in fits:
         scores[pairs] = metrics.false_rates(distances[pairs], distances[pairs & ~is_same])
-    genuine, impostor = scores[is_same], scores[~is_same]
+    genuine, impostor, tally = scores[is_same], scores[~is_same], Tally()
+    for row, (one, other) in enumerate(sides):
+        if one.subgroup and one.subgroup == other.subgroup:
+            rate = "false_rejects" if is_same[row] else "false_accepts"
+            tally.add(
+                one.subgroup, rate, one.person, row, (scores[row] <= SHARED_RATE) != is_same[row]
+            )
     return PairResult(
         accuracy=float(np.mean(by_fold)) if by_fold else None,
         accuracy_std=float(np.std(by_fold, ddof=1)) if by_fold[1:] else None,
@@ -129,6 +146,7 @@ def _summarise(
         eer=metrics.equal_error_rate(genuine, impostor),
         tar_at_far=metrics.rates_at(genuine, impostor, FALSE_ACCEPT_RATES, len(impostor)),
         roc=metrics.trade_off(genuine, impostor, len(impostor)),
+        subgroups=tally.rates(0),
     )
 
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from pml_face.arrays import Features, spread
 from pml_face.extraction.cache import CacheEntry
-from pml_face.faces.views import Portrait, embed_views
+from pml_face.faces.views import Portrait, make_view
 from pml_face.identity import ClipFeatures, Member
 from pml_face.tracking.finder import FaceFinder
 
@@ -38,12 +39,24 @@ def views_of(
     """The features of `count` views. With no `circumstances`, they are not cached."""
     chosen = [portraits[index] for index in sources(len(portraits), count)]
     if circumstances is None:
-        return embed_views(chosen, finder.encoder, finder.device)
+        return _embed(chosen, finder)
     faces = hashlib.sha256(b"".join(portrait.jpeg for portrait in chosen)).hexdigest()
     entry = CacheEntry.of(digest, [*circumstances, faces])
     if (views := entry.load_views()) is None:
-        entry.store_views(views := embed_views(chosen, finder.encoder, finder.device))
+        entry.store_views(views := _embed(chosen, finder))
     return views
+
+
+def _embed(portraits: Sequence[Portrait], finder: FaceFinder) -> Features:
+    """The features of one view of each portrait. The same list always gives the same views."""
+    encoder, size, count = finder.encoder, finder.device.batch_size(on_cpu=4), len(portraits)
+
+    def embed(numbers: range) -> Features:
+        return encoder.embed([make_view(portraits[number], number) for number in numbers])
+
+    parts = [range(first, min(first + size, count)) for first in range(0, count, size)]
+    with ThreadPoolExecutor(finder.device.workers) as pool:
+        return np.vstack(list(pool.map(embed, parts)))
 
 
 def by_occasion(member: Member) -> list[Member]:

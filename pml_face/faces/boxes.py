@@ -31,6 +31,13 @@ def separation(a: Floats, b: Floats) -> Floats:
     return np.linalg.norm(centres(a) - centres(b), axis=-1) / side
 
 
+def overlaps(box: Floats, others: Floats) -> Floats:
+    """Intersection over union."""
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    shared = sides.clip(0).prod(axis=1)
+    return shared / (sizes(box).prod() + sizes(others).prod(axis=1) - shared)
+
+
 def suppress(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = False) -> Integers:
     """Indices of the boxes that no better box overlaps by more than `limit`, best first.
 

@@ -1,9 +1,9 @@
 """One embedder or several joined, behind one interface."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +11,14 @@ import numpy as np
 from pml_face.arrays import Features, Image, unit_rows
 from pml_face.errors import UsageError
 from pml_face.faces import boxes
+from pml_face.faces.calibrating import calibrated_once
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors import DETECTORS
 from pml_face.faces.embedders import EMBEDDERS, Embedder
 from pml_face.identity import Calibration
 from pml_face.networks.calibrations import shipped
 from pml_face.networks.device import Device
+from pml_face.networks.runtime import loaded_once
 from pml_face.settings import Extraction, is_own, not_one_of
 
 
@@ -35,11 +37,22 @@ class Encoder:
         self.embedders = dict(embedders)
         self.knows_faces = any(each.assumed.knows_faces for each in embedders.values())
 
-    @cached_property
+    @loaded_once
     def calibration(self) -> Calibration:
-        """Chosen by the weights' hashes."""
-        own = self.embedders.values()
-        return Calibration.joined([shipped(each.fingerprint()) or each.assumed for each in own])
+        """Chosen by the weights' hashes. A face network that has none is calibrated on first use."""
+        (name, first), *others = own = self.embedders.items()
+        if others or not first.has_weights or not first.assumed.knows_faces:
+            return Calibration.joined([each.assumed for _, each in own])
+        scaling = first.settings.onnx_mean, first.settings.onnx_std, first.settings.onnx_bgr
+        state = hashlib.sha256(repr((first.fingerprint(), scaling)).encode()).hexdigest()[:24]
+        return (name != "onnx" and shipped(first.fingerprint())) or calibrated_once(
+            f"{name}-{state}", self.embed
+        )
+
+    def embed(self, faces: Sequence[tuple[Image, Face | None]]) -> Features:
+        """One row for each face of a picture, as in video."""
+        batches = (faces[first : first + 8] for first in range(0, len(faces), 8))
+        return np.vstack([self.encode([self.sample(*f) for f in own], True) for own in batches])
 
     @classmethod
     def named(cls, settings: Extraction, device: Device, weights: Mapping[str, str]) -> "Encoder":

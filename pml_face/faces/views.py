@@ -1,20 +1,16 @@
 """Degraded copies of a face, which show a model what poor video would do to it."""
 
 import hashlib
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pml_face.arrays import Features, Floats, Image
+from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import THUMBNAIL_MARGIN, Face
-from pml_face.faces.encoder import Encoder
 from pml_face.faces.turns import Turn
 from pml_face.media.pictures import decode_jpeg, encode_jpeg, resize
-from pml_face.networks.device import Device
 
 _SMALLEST, _LARGEST = 14, 64  # the face's height in a view, in pixels
 _MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
@@ -39,19 +35,6 @@ class Portrait:
             points = np.vstack([face.box.reshape(2, 2), face.landmarks])
         window = boxes.squared(points[:2].ravel(), THUMBNAIL_MARGIN)
         return cls(jpeg, (points - window[:2]) / boxes.sizes(window))
-
-
-def embed_views(portraits: Sequence[Portrait], encoder: Encoder, device: Device) -> Features:
-    """The features of one view of each portrait. The same list always gives the same views."""
-
-    def embed(numbers: range) -> Features:
-        views = (make_view(portraits[number], number) for number in numbers)
-        return encoder.encode([encoder.sample(*view) for view in views], in_video=True)
-
-    size, count = device.batch_size(on_cpu=4), len(portraits)
-    parts = [range(first, min(first + size, count)) for first in range(0, count, size)]
-    with ThreadPoolExecutor(device.workers) as pool:
-        return np.vstack(list(pool.map(embed, parts)))
 
 
 def make_view(portrait: Portrait, number: int) -> tuple[Image, Face | None]:

@@ -33,9 +33,10 @@ class Cells:
         except UsageError as error:
             raise self.error(str(error)) from error
 
-    def number(self, column: str) -> float:
-        """Not negative, with a decimal point or a decimal comma."""
-        text = self.text(column)
+    def number(self, column: str, is_signed: bool = False) -> float:
+        """With a decimal point or a decimal comma."""
+        sign = -1 if is_signed and self.text(column).startswith("-") else 1
+        text = self.text(column)[sign < 0 :]
         if not _DECIMAL.fullmatch(text):
             raise self.error(f"{column} is {text!r}, which is not a number such as 12 or 0.5")
         # Semicolons go with decimal commas. There, and only there, a point may group thousands.
@@ -43,7 +44,7 @@ class Cells:
         if re.fullmatch(rf"[1-9]\d{{0,2}}{grouping}\d{{3}}", text):
             whole = re.sub(grouping, "", text)
             raise self.error(f"{column} is {text!r}, which is ambiguous; write {whole} or {text}0")
-        return float(text.replace(",", "."))
+        return sign * float(text.replace(",", "."))
 
     def seconds(self, column: str) -> float:
         """A number of seconds, m:ss or h:mm:ss."""

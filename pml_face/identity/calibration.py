@@ -85,12 +85,15 @@ class Calibration:
         """How far the same-person cosine lies from that of two people, or from 1 if that's less."""
         return max(min(self.same_person - self.two_people, 1 - self.same_person), 1e-3)
 
-    @cached_property
+    @property
     def space(self) -> Space | None:
-        """Where footage is compared: what it taught, or else all but the unrecognisable."""
-        if self.learned or not self.unrecognisable:
-            return self.learned
-        return Space(0 * self._nobody, self._nobody[:, None], np.zeros((1, 1)))
+        """Where footage is compared."""
+        return self.learned or self.plain_space
+
+    @cached_property
+    def plain_space(self) -> Space | None:
+        """All but the unrecognisable direction."""
+        return Space.without(self._nobody) if self.unrecognisable else None
 
     def template(self, faces: Faces) -> Template:
         if not self.unrecognisable:

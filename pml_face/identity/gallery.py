@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pml_face.arrays import Features, Floats, Integers, unit_rows
+from pml_face.arrays import Features, Floats, Integers, spread, unit_rows
 from pml_face.identity.template import Template
 from pml_face.matching.neighbours import Codes
+
+_MOST_FRAMES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,13 @@ class Member:
     session: str | None = None
     is_fitted: bool = True
     is_loose: bool = False
+
+    @classmethod
+    def of(cls, person: str, title: str, seen: Template, video: str = "") -> "Member":
+        """Tracks of some footage, as a clip. `video` is its digest."""
+        frames = (weighed := seen.weighed)[spread(len(weighed), _MOST_FRAMES)]
+        qualities = np.full(len(frames), seen.quality)
+        return cls(person, ClipFeatures(title, frames, video, title, qualities=qualities), video)
 
 
 @dataclass(frozen=True)

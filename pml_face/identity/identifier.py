@@ -77,13 +77,18 @@ class Verification:
 
 @dataclass(frozen=True, eq=False)
 class Identifier:
-    """A gallery, with all that it takes to compare faces with it."""
+    """A gallery, with all that it takes to compare faces with it.
+
+    `learned` measures under the W of some footage, and the lesser of the two distances counts. That
+    W brings poor faces nearer to their person, but it knows nothing of how photos differ from video.
+    """
 
     gallery: Gallery
     matcher: Matcher
     rule: Rule
     calibration: Calibration
     policy: Policy
+    learned: Matcher | None = None
 
     def distances(
         self, templates: Sequence[Template], chances: Integers | None = None, top: int | None = 1
@@ -130,8 +135,12 @@ class Identifier:
         if self.calibration.learned or not (calibration.space and is_cosine):
             return self
         assert isinstance(self.matcher, SubspaceMatcher)
-        matcher = replace(self.matcher, space=self.matcher.space.then(calibration.space))
-        return replace(self, matcher=matcher, calibration=calibration)
+        own = self.matcher
+        plain, learned = (
+            space and replace(own, space=own.space.then(space))
+            for space in (calibration.plain_space, calibration.learned)
+        )
+        return replace(self, matcher=plain or own, calibration=calibration, learned=learned)
 
     @cached_property
     def people(self) -> list[Template]:
@@ -147,7 +156,11 @@ class Identifier:
     def _index_of(self, positions: Integers) -> Index:
         part = Gallery([self.gallery.members[at] for at in positions.tolist()])
         views = part.views if self.policy.uses_views else ()
-        return self.matcher.index_with_views(part.clips, part.people, views)
+        index = self.matcher.index_with_views(part.clips, part.people, views)
+        if self.learned is None:
+            return index
+        other = self.learned.index_with_views(part.clips, part.people, views)
+        return replace(index, compare=lambda at: np.minimum(index.compare(at), other.compare(at)))
 
     def _measure(self, probes: Clips, top: int | None) -> tuple[Floats, Floats]:
         """The distances to everybody, and to the people who show how far strangers lie."""

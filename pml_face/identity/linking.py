@@ -15,6 +15,7 @@ Item = TypeVar("Item")
 _LEAST_PLAIN_BAR = 0.15  # outside a calibrated space, poor faces are not just noisy, but alike
 _CLOTHES_WEIGHT = 1.8  # more finds more of a person, and merges those who dress alike
 _ALIKE_BY_CHANCE = 0.7  # clothes this alike mean nothing in any scene
+_FACES_OVERRULE = 1.7  # the surer two means are, the more alike they must be for clothes to help
 _UNRELATED = 0.7  # so far below the same-person cosine, two faces show how strangers dress
 
 
@@ -104,6 +105,9 @@ class _Groups:
         leads -= raised.clip(-np.inf if known.space else _LEAST_PLAIN_BAR)
         dressed = np.flatnonzero(rows < (count := self._clothes.shape[1]))
         said, pairs = self._clothes[:, rows[dressed]]
+        sureness = 1 - noise(self._evidence)
+        least = _FACES_OVERRULE * known.room * sureness[rows[dressed], None] * sureness[:count]
+        said = np.where(alike[dressed, :count] >= known.two_people + least, said, said.clip(max=0))
         doubt = 1 - np.minimum(clarity[rows[dressed], None], clarity[:count])
         leads[dressed, :count] += _CLOTHES_WEIGHT * doubt * said / np.maximum(pairs, 1)
         return np.where(self.is_apart[rows], -np.inf, leads)

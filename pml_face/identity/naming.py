@@ -62,8 +62,8 @@ def claims(
 ) -> list[Verdict]:
     """The verdicts that each group would get if no other were on screen with it.
 
-    A label stands over all. A face that clearly matches, or matches somebody else than its group
-    does, keeps its own name. The rest follow the group.
+    A label stands over all. A face that clearly matches, or that all but matches somebody else than
+    its group does, keeps its own verdict. The rest follow the group.
     """
     if not templates:
         return []
@@ -93,7 +93,8 @@ def claims(
     for own, together in zip(members, alone[len(templates) :], strict=True):
         shared = _of_group([alone[at] for at in own if templates[at].is_recognisable], together)
         for at in own:
-            dissents = alone[at].person not in (None, shared.person)
+            is_close = alone[at].person or alone[at].is_near_miss
+            dissents = is_close and alone[at].nearest != shared.person
             if not (alone[at].is_certain or dissents or (at, shared.nearest) in denied):
                 verdicts[at] = shared
     return verdicts

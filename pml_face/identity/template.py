@@ -69,6 +69,11 @@ class Template:
         return unit_rows(self.weights @ self.features)
 
     @property
+    def best(self) -> Features:
+        """The frames that count at all in `weighed`, each once."""
+        return self.features[2 * _MOST_COPIES * self.weights > self.weights.max()]
+
+    @property
     def weighed(self) -> Features:
         """Its frames, with a better one repeated more often, which weighs it in any matcher."""
         copies = np.rint(_MOST_COPIES * self.weights / self.weights.max()).astype(int)

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pml_face.arrays import Clips, Floats
+from pml_face.descent.paper import learn_projection, training_subspaces
 from pml_face.learn.base import ClipClassifier, Labelled, Lesson
-from pml_face.learn.descent import learn_projection, training_subspaces
 from pml_face.learn.selection import choose
 from pml_face.learn.statistics import (
     PRINCIPAL_AXES,
-    Variation,
     degradation,
     principal_space,
     usable_rank,
+    variation,
 )
 from pml_face.matching import Space, SubspaceMatcher
 
@@ -136,10 +136,8 @@ def _starts(data: Labelled, space: Space, mapped: Clips) -> Callable[[float], Fl
     """W's start for each shrinkage. `mapped` has the clips and then their views, in `space`."""
     everything = data.with_views_as_clips()
     if not data.views:
-        return Variation.within_people(mapped, everything).whitening
+        return variation(mapped, everything).whitening
     poor = degradation(data, space, _DEGRADATIONS)
     damping = (np.eye(len(poor)) - (1 - _DEGRADATION_GAIN) * poor @ poor.T).astype("f4")
-    variation = Variation.within_people(
-        [frames @ damping for frames in mapped], everything, has_views=True
-    )
-    return lambda shrinkage: damping @ variation.whitening(shrinkage)
+    within = variation([frames @ damping for frames in mapped], everything, has_views=True)
+    return lambda shrinkage: damping @ within.whitening(shrinkage)

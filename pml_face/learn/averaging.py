@@ -8,8 +8,8 @@ import numpy as np
 from pml_face.arrays import Clips, Floats
 from pml_face.learn.base import ClipClassifier, Labelled, Lesson
 from pml_face.learn.selection import choose
-from pml_face.learn.statistics import Variation, principal_space
-from pml_face.matching import Space, SubspaceMatcher
+from pml_face.learn.statistics import principal_space, variation
+from pml_face.matching import Space, SubspaceMatcher, frames_by_person
 
 _SHRINKAGES = (0.3, 0.1, 0.7)
 _FEWEST_DIRECTIONS = 32
@@ -56,10 +56,11 @@ class LDAMean(ClipClassifier):
 
 def _matchers(data: Labelled, choices: Sequence[tuple[float, bool]]) -> Iterator[SubspaceMatcher]:
     space = principal_space(data)
-    variation = Variation.within_people(space.apply(data.clips), data)
+    within = variation(mapped := space.apply(data.clips), data)
+    centres = np.array([frames.mean(axis=0) for frames in frames_by_person(mapped, data.people)])
     for shrinkage, pooled in choices:
-        whitening = variation.whitening(shrinkage)
-        means = (variation.means - variation.means.mean(axis=0)) @ whitening
+        whitening = within.whitening(shrinkage)
+        means = (centres - centres.mean(axis=0)) @ whitening
         # A few people give few discriminants. The leading principal axes complete them.
         discriminants = np.linalg.svd(means, full_matrices=False)[2][: data.n_people - 1].T
         filling = np.eye(len(whitening))[:, : max(0, _FEWEST_DIRECTIONS - discriminants.shape[1])]

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pml_face.arrays import Floats
+from pml_face.descent.paper import learn_projection, training_subspaces
 from pml_face.learn.base import ClipClassifier, Labelled, Lesson
-from pml_face.learn.descent import learn_projection, training_subspaces
 from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank
 from pml_face.matching import SubspaceMatcher
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from pml_face.arrays import Clips, Floats, Integers
+from pml_face.descent.gate import beats_chance
 from pml_face.learn.base import Labelled
 
 Choice = TypeVar("Choice", bound=Hashable)
@@ -16,7 +17,6 @@ _FOLDS = 3
 _MOST_PEOPLE, _MOST_CLIPS_EACH = 100, 12
 _SOFTNESS = 0.3  # of a margin, in standard deviations of the distances to other people
 _WORTHWHILE = 0.002
-_STANDARD_ERRORS = 2.0
 _FEWEST_PROBES = 30
 
 
@@ -54,8 +54,7 @@ def choose(
     best, best_gain = default, _WORTHWHILE
     for choice, loss in losses.items():
         gains = np.concatenate(losses[default]) - np.concatenate(loss)
-        chance = _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
-        if gains.mean() > max(best_gain, chance):
+        if gains.mean() > best_gain and beats_chance(gains):
             best, best_gain = choice, gains.mean()
     return best
 

@@ -1,10 +1,9 @@
 """Where the training frames lie, and how they vary."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pml_face.arrays import Clips, Floats, spread, unit_rows
+from pml_face.descent.whitening import Variation, across
 from pml_face.geometry import ranks, subspaces
 from pml_face.learn.base import Labelled
 from pml_face.matching import Space, frames_by_person
@@ -61,7 +60,7 @@ def degradation(data: Labelled, space: Space, count: int) -> Floats:
     rests = []
     for number in np.array(viewed)[spread(len(viewed), 500)]:
         own, views = space.apply([data.clips[number], np.asarray(data.views[number])])
-        rests.append(_across(views, own.mean(axis=0)))
+        rests.append(across(views, own.mean(axis=0)))
     mapped = np.vstack(rests)
     return np.linalg.eigh(mapped.T @ mapped)[1][:, -count:]
 
@@ -73,42 +72,10 @@ def usable_rank(clips: Clips, rank: int, dim: int, quantile: float = 1.0) -> int
     return max(1, min(int(own), dim // 2))
 
 
-@dataclass(frozen=True)
-class Variation:
-    """People's mean frames, and the eigenpairs of the covariance of frames about them."""
-
-    means: Floats
-    variances: Floats
-    directions: Floats
-    typical_variance: float
-
-    @classmethod
-    def within_people(cls, mapped: Clips, data: Labelled, has_views: bool = False) -> "Variation":
-        """A view fades toward nobody, along its person's mean. Little of that counts."""
-        people = frames_by_person(mapped, data.people)
-        means = np.array([frames.mean(axis=0, dtype=np.float64) for frames in people])
-        parts = [frames - mean for frames, mean in zip(people, means, strict=True)]
-        if has_views:
-            parts = [
-                _across(part, mean, _FADING_KEPT) for part, mean in zip(parts, means, strict=True)
-            ]
-        residuals = np.vstack(parts)
-        variances, directions = np.linalg.eigh(residuals.T @ residuals / len(residuals))
-        observable = np.clip(len(residuals) - len(people), 1, len(variances))
-        # The floor keeps rounding noise from being taken for variation.
-        return cls(means, variances.clip(0), directions, max(variances.sum(), 1e-6) / observable)
-
-    def whitening(self, shrinkage: float) -> Floats:
-        """Damp the directions in which people vary, and leave the others at gain 1.
-
-        This is ((1 − s)·S_w + s·σ²·I)^(−1/2) up to scale, and the identity at s = 1.
-        """
-        ratios = self.variances / self.typical_variance
-        gains = (1 + ratios * (1 - shrinkage) / shrinkage) ** -0.5
-        return self.directions * gains @ self.directions.T
-
-
-def _across(frames: Floats, direction: Floats, kept: float = 0.0) -> Floats:
-    """The frames at right angles to a direction, with the share `kept` of what lies along it."""
-    unit = unit_rows(direction)
-    return frames - (1 - kept) * np.outer(frames @ unit, unit)
+def variation(mapped: Clips, data: Labelled, has_views: bool = False) -> Variation:
+    """A view fades toward nobody, along its person's mean. Little of that counts."""
+    people = frames_by_person(mapped, data.people)
+    means = [frames.mean(axis=0, dtype=np.float64) for frames in people]
+    kept = _FADING_KEPT if has_views else 1.0
+    parts = [across(frames - mean, mean, kept) for frames, mean in zip(people, means, strict=True)]
+    return Variation.of(np.vstack(parts), len(people))

@@ -27,6 +27,11 @@ class Space:
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, np.ascontiguousarray(array, np.float32))
 
+    @classmethod
+    def without(cls, direction: Floats) -> "Space":
+        """The map that takes out a unit vector."""
+        return cls(0 * direction, direction[:, None], np.zeros((1, 1)))
+
     def matrix(self) -> Floats:
         """The map, of shape (dim, mapped_dim)."""
         if self.axes is not None and self.core is None:

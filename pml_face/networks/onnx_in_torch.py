@@ -1,4 +1,4 @@
-"""Running a plain convolutional ONNX graph in torch, which is how YuNet reaches a GPU."""
+"""Running a plain convolutional ONNX graph in torch, which is how YuNet and SFace reach a GPU."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,31 +8,39 @@ import onnx
 import torch
 from torch.nn import functional
 
+_USUAL: dict[str, Any] = {"strides": 1, "pads": [0, 0], "dilations": 1}
 #: Each takes a node's attributes and then its inputs.
 _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "Add": lambda _, a, b: a + b,
+    "BatchNormalization": lambda given, x, scale, shift, mean, variance: functional.batch_norm(
+        x, mean, variance, scale, shift, eps=given["epsilon"]
+    ),
     "Concat": lambda given, *parts: torch.cat([part.cpu() for part in parts], given["axis"]),
     "Conv": lambda given, x, weight, bias=None: functional.conv2d(
         x, weight, bias, given["strides"], given["pads"][:2], given["dilations"], given["group"]
     ),
+    "Flatten": lambda _, x: x.flatten(1),
     "Gather": lambda _, shape, index: shape[int(index)],
+    "Gemm": lambda _, x, weight, bias: functional.linear(x, weight, bias),
     "MaxPool": lambda given, x: functional.max_pool2d(x, given["kernel_shape"], given["strides"]),
+    "Mul": lambda _, a, b: a * b,
     "Relu": lambda _, x: x.relu(),
     "Reshape": lambda _, x, shape: x.reshape(shape.tolist()),
     "Resize": lambda _, x, region, scales: functional.interpolate(x, None, scales.tolist()[2:]),
     "Shape": lambda _, x: torch.tensor(x.shape),
     "Sigmoid": lambda _, x: x.sigmoid(),
+    "Sub": lambda _, a, b: a - b,
     "Transpose": lambda given, x: x.permute(given["perm"]),
     "Unsqueeze": lambda _, x, *axes: x[None],
 }
 
 
 class OnnxModule(torch.nn.Module):
-    """Knows only the operations that YuNet uses, in the ways that it uses them."""
+    """Knows only the operations that those two use, in the ways that they use them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | bytes) -> None:
         super().__init__()
-        graph = onnx.load(path).graph
+        graph = (onnx.load_from_string(path) if isinstance(path, bytes) else onnx.load(path)).graph
         self._names = [each.name for each in graph.initializer]
         self._constants = torch.nn.ParameterList(
             torch.nn.Parameter(torch.tensor(onnx.numpy_helper.to_array(each)), requires_grad=False)
@@ -56,4 +64,4 @@ class OnnxModule(torch.nn.Module):
 
 
 def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+    return _USUAL | {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}

@@ -117,7 +117,14 @@ EDGEFACE = Published(
     "a31314377876ab9fa2a75e5638bc528efe79fd17d5c9c0a228fb7f846d7581a6",
     "CC BY-NC-SA 4.0: not for commercial use",
 )
-PUBLISHED = {each.name: each for each in (FACENET, YUNET, EDGEFACE)}
+SFACE = Published(
+    "sface",
+    "https://github.com/opencv/opencv_zoo/raw/966be4cb6eefc2a4f586ed0581bf4bbaa2533070/"
+    "models/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",
+    "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+    "Apache 2.0",
+)
+PUBLISHED = {each.name: each for each in (SFACE, YUNET, EDGEFACE, FACENET)}
 
 
 def copy_of(sha256: str) -> OutputKind:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -67,24 +67,29 @@ def load_network(blueprint: Blueprint, device: Device) -> Network:
     """On a CPU, torch is imported only the first time, to export the module into the cache."""
     if device.is_gpu:
         return torch_network(blueprint.build(), device.name)
-    path = networks_folder() / f"{blueprint.name}.onnx"
+    return load_prepared(blueprint.name, partial(export, blueprint), device)
+
+
+def load_prepared(name: str, prepare: Callable[[], bytes], device: Device) -> Network:
+    """An ONNX network that is slow to make, and that the cache keeps under `name`."""
+    path = networks_folder() / f"{name}.onnx"
     with ExitStack() as turn:
         with suppress(OSError):  # the lock only spares several processes the same export
             cache_subfolder(path.parent.name)
             turn.enter_context(FileLock(path.with_suffix(".lock")))
         with suppress(Exception):  # missing or damaged; ONNX Runtime's errors share no base
-            return onnx_network(onnx_session(path, device))
-        log.info("Preparing %s for this machine (once)", blueprint.name.split("-")[0])
-        exported = export(blueprint)
+            return load_onnx(path, device)
+        log.info("Preparing %s for this machine (once)", name.split("-")[0])
+        exported = prepare()
         try:
             with replacing(path) as scratch:
                 scratch.write_bytes(exported)
         except OSError as error:
             warn_of_cache(cache_folder(), error.strerror)
-    return onnx_network(onnx_session(exported, device))
+    return load_onnx(exported, device)
 
 
-def load_onnx(path: Path, device: Device) -> Network:
+def load_onnx(path: Path | bytes, device: Device) -> Network:
     """A plain convolutional network that is published as ONNX."""
     if not device.is_gpu:
         return onnx_network(onnx_session(path, device))

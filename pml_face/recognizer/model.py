@@ -50,9 +50,8 @@ def calibration_of(source: Provenance | None) -> Calibration:
     if source is None or source.calibration:
         return (source and source.calibration) or OwnEmbedder.assumed
     names, hashes = source.settings.embedder.split("+"), source.fingerprints
-    return Calibration.joined(
-        [shipped(hashes.get(name)) or EMBEDDERS.get(name, OwnEmbedder).assumed for name in names]
-    )
+    assumed = Calibration.joined([EMBEDDERS.get(name, OwnEmbedder).assumed for name in names])
+    return (names != ["onnx"] and shipped(hashes.get(source.settings.embedder))) or assumed
 
 
 @dataclass(frozen=True)

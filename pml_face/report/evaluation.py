@@ -1,17 +1,18 @@
 """The evaluation report."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pml_face.evaluation import Evaluation, PairEvaluation
 from pml_face.evaluation.trial import Trial
+from pml_face.matching import Space, SubspaceMatcher
 from pml_face.report import formats, plots
 from pml_face.report.page import EVALUATION_REPORT, page
 
-_MOST_MISTAKES = 24
+_MOST_MISTAKES, _PEOPLE_DRAWN, _CLIPS_DRAWN = 24, 6, 20
 
 Figures = dict[str, bytes]
 
@@ -33,11 +34,12 @@ def write_evaluation_report(
     evaluation: Evaluation | PairEvaluation, path: str | Path, force: bool = False
 ) -> None:
     is_pairs = isinstance(evaluation, PairEvaluation)
+    leads = list(map(formats.lead_row, getattr(evaluation, "differences", ())))
     text = page(
         "evaluation.html",
         sentence=formats.protocol_sentence(evaluation.protocol),
         protocol=evaluation.protocol,
-        rows=formats.summary_rows(evaluation),
+        tables=[formats.summary_rows(evaluation), leads, formats.subgroup_rows(evaluation)],
         legend=formats.legend(evaluation),
         methods=evaluation.methods,
         sections=_sections(evaluation),
@@ -70,10 +72,29 @@ def _sections(evaluation: Evaluation | PairEvaluation) -> dict[str, Figures]:
             name: plots.histograms(trial.distances[trial.is_own], trial.distances[~trial.is_own])
             for name, trial in trials.items()
         },
+        "Probes before and after W, on the first split": _maps(evaluation),
         "PML's convergence, on the first split": {
-            name: plots.convergence(costs) for name, costs in evaluation.costs.items() if costs
+            name: plots.convergence(lesson.costs)
+            for name, lesson in evaluation.lessons.items()
+            if lesson.costs
         },
     }
+
+
+def _maps(evaluation: Evaluation) -> Figures:
+    """Of the people with the most probes, for each method that learns a W."""
+    usable = [p for p in next(iter(evaluation.trials.values()))[0].probes if p.is_usable]
+    counts = Counter(probe.entry.person for probe in usable).most_common(_PEOPLE_DRAWN)
+    drawn = [[p for p in usable if p.entry.person == name][:_CLIPS_DRAWN] for name, _ in counts]
+    clips, figures = [probe.clip.features for own in drawn for probe in own], {}
+    people = np.repeat(range(len(drawn)), list(map(len, drawn)))
+    for name, lesson in evaluation.lessons.items() if len(clips) > 2 else ():
+        after = lesson.matcher
+        if isinstance(after, SubspaceMatcher) and not (after.w is after.space.core is None):
+            before = replace(after, space=Space(after.space.centre), w=None)
+            for when, matcher in (("before", before), ("after", after)):
+                figures[f"{name}, {when} W"] = plots.scatter(matcher.against(clips)(clips), people)
+    return figures
 
 
 def _mistakes(evaluation: Evaluation) -> dict[str, tuple[int, list[Mistake]]]:

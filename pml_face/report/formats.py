@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 from pml_face.names import counted
 
 if TYPE_CHECKING:
-    from pml_face.evaluation import Difference, Evaluation, MethodResult, PairEvaluation, PairResult
+    from pml_face.evaluation import (
+        Difference,
+        Evaluation,
+        Lead,
+        MethodResult,
+        PairEvaluation,
+        PairResult,
+    )
+    from pml_face.evaluation.rates import Subgroups
 
 UNKNOWN = "unknown"
 TOO_FEW = "too few"
@@ -45,18 +53,45 @@ def summary_rows(evaluation: "Evaluation | PairEvaluation") -> list[dict[str, st
     return [{"Method": name} | cells(result) for name, result in evaluation.methods.items()]
 
 
-def difference_row(difference: "Difference") -> dict[str, str]:
-    interval = difference.interval
+def lead_row(lead: "Lead", kind: str = "Method") -> dict[str, str]:
+    ends = (f"{100 * end:+.1f}" for end in lead.interval or ())
     return {
-        "Method": difference.method,
-        "Embedder": difference.first,
-        "Against": difference.second,
-        "Lead": f"{100 * difference.rank1:+.1f}",
-        "Paired 95% interval": " to ".join(map(percent, interval)) if interval else TOO_FEW,
+        kind: lead.first,
+        "Against": lead.second,
+        "Lead": f"{100 * lead.rank1:+.1f}",
+        "Paired 95% interval": " to ".join(ends) or TOO_FEW,
     }
 
 
-def legend(evaluation: "Evaluation | PairEvaluation") -> str:
+def difference_row(difference: "Difference") -> dict[str, str]:
+    return {"Method": difference.method} | lead_row(difference, "Embedder")
+
+
+def rate_rows(subgroups: "Subgroups", heading: str) -> list[dict[str, str]]:
+    """One row for each subgroup, with each rate and its interval in percent."""
+    titles = {
+        rate: rate.replace("_", " ").capitalize() for own in subgroups.values() for rate in own
+    }
+    return [
+        {heading: subgroup, "People": str(max(rate.people for rate in own.values()))}
+        | dict.fromkeys(titles.values(), "")
+        | {
+            titles[name]: f"{percent(rate.value)} ({'–'.join(map(percent, rate.interval))})"
+            for name, rate in own.items()
+        }
+        for subgroup, own in subgroups.items()
+    ]
+
+
+def subgroup_rows(evaluation: "Evaluation | PairEvaluation") -> list[dict[str, str]]:
+    return [
+        {"Method": name} | row
+        for name, result in evaluation.methods.items()
+        for row in rate_rows(result.subgroups, "Subgroup")
+    ]
+
+
+def legend(evaluation: "Evaluation | PairEvaluation", has_leads: bool = False) -> str:
     parts = ["Percent. TAR and DIR are at 1% false accepts."]
     if evaluation.protocol["kind"] == "pairs":
         parts = ["Percent. ± is the spread across folds. TAR is at 1% false accepts."]
@@ -64,6 +99,13 @@ def legend(evaluation: "Evaluation | PairEvaluation") -> str:
         parts.append("± is the spread across splits; the interval is bootstrapped over people.")
         if not evaluation.protocol["stranger_probes"]:
             parts.append("With no strangers among the probes, enrolled people stand in for DIR.")
+        if has_leads or len(evaluation.methods) > 1:
+            parts.append("A lead is in points of rank-1.")
+    if subgroup_rows(evaluation):
+        parts.append(
+            "Subgroups share one threshold, at which 1% of all impostors are accepted; "
+            "brackets hold 95% intervals."
+        )
     if any(TOO_FEW in row.values() for row in summary_rows(evaluation)):
         parts.append(f"'{TOO_FEW}': the data is too small to measure this rate.")
     return " ".join(parts)

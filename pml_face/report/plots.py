@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pml_face.arrays import Floats
+from pml_face.arrays import Floats, Integers
 
-_DASHES = ("-", "--", "-.", ":")
+_DASHES, _MARKERS = ("-", "--", "-.", ":"), "os^DvP"
 
 
 def curves(
@@ -35,7 +35,7 @@ def curves(
 
 def convergence(costs: Sequence[Sequence[float]]) -> bytes:
     """Each round is a line of its own, as QR normalisation between rounds changes the cost."""
-    figure, axes = _figure("Conjugate gradient step", "Cost J(P)")
+    figure, axes = _figure("Conjugate gradient step", "Cost")
     first = 0
     for number, path in enumerate(costs, start=1):
         axes.plot(first + np.arange(len(path)), path, "o-", markersize=4, label=f"round {number}")
@@ -53,6 +53,23 @@ def histograms(genuine: Floats, impostor: Floats) -> bytes:
         weights = np.full(len(scores), 100 / max(len(scores), 1))
         axes.hist(scores, bins, weights=weights, alpha=0.65, label=label)
     axes.legend(frameon=False)
+    return _svg(figure)
+
+
+def scatter(squared_distances: Floats, people: Integers) -> bytes:
+    """Clips as points, by classical multidimensional scaling."""
+    figure, axes = _figure("", "")
+    centring = np.eye(len(people)) - 1 / len(people)
+    values, vectors = np.linalg.eigh(
+        -centring @ (squared_distances + squared_distances.T) @ centring
+    )
+    points = vectors[:, :-3:-1] * np.sqrt(values[:-3:-1].clip(0))
+    for person in np.unique(people).tolist():
+        axes.scatter(
+            *points[people == person].T, marker=_MARKERS[person % len(_MARKERS)], alpha=0.8
+        )
+    axes.set(xticks=[], yticks=[])
+    axes.set_aspect("equal", "datalim")
     return _svg(figure)
 
 

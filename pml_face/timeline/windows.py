@@ -12,7 +12,7 @@ from pml_face.arrays import Integers
 from pml_face.errors import ClipError, confined_to
 from pml_face.faces import Track, TrackBatch
 from pml_face.faces.track import sharing_frames
-from pml_face.identity import Calibration, Scene, Template, by_group, link
+from pml_face.identity import Calibration, Scene, Template, by_group, learn, link
 from pml_face.media import Clip
 
 # In seconds. A longer scene gives more evidence, but people change clothes.
@@ -68,6 +68,9 @@ class Windows:
     _recent: list[Seen] = field(default_factory=list)
     _carried: dict[int, Template] = field(default_factory=dict)
     _merged: dict[int, int] = field(default_factory=dict)
+    #: What the footage has taught. A window with fewer tracks than that took keeps it.
+    _learned: Calibration | None = None
+    _learned_from: int = 0
     _numbers: Iterator[int] = field(default_factory=count)
 
     def over(self, streams: Iterable[tuple[Clip, Iterable[TrackBatch]]]) -> Iterator[Window]:
@@ -121,7 +124,12 @@ class Windows:
         if self._waiting and not final:
             return
         scene = self._scene(held := final + self._waiting)
-        positions = link(scene, self.calibration)
+        if len(scene.templates) >= self._learned_from and not self.calibration.learned:
+            self._learned, self._learned_from = (
+                learn(scene, self.calibration),
+                min(len(held), WINDOW_TRACKS),
+            )
+        positions = link(scene, calibration := self._learned or self.calibration)
         numbers = np.array([*(each.group for each in held), *self._carried], int)
         groups = np.full(len(numbers), np.iinfo(int).max)
         np.minimum.at(groups, positions, numbers)
@@ -131,7 +139,7 @@ class Windows:
         for each in self._waiting:
             each.video.horizon = min(each.video.horizon, each.track.start)
         self._merged |= {group: now[group] for group in self._carried if now[group] != group}
-        yield Window(final, scene, groups[positions], self.calibration, self._videos)
+        yield Window(final, scene, groups[positions], calibration, self._videos)
         self._videos = [video for video in self._videos if video.horizon < math.inf]
         self._recent = [
             each for each in self._recent + final if each.track.end > each.video.horizon

@@ -3,9 +3,9 @@ import pymanopt
 import pytest
 from numpy.testing import assert_allclose
 
+from pml_face.descent.manifold import PSDFixedRank
+from pml_face.descent.paper import cost, gradient
 from pml_face.learn import PML
-from pml_face.learn.descent import cost, gradient
-from pml_face.learn.manifold import PSDFixedRank
 from tests.support.features import flat, synthetic
 
 

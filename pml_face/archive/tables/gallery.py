@@ -11,14 +11,13 @@ import safetensors.numpy
 
 from pml_face.archive.tables import faces, people, setup
 from pml_face.archive.tables.connection import Connection, decoding, plausible, value
-from pml_face.arrays import spread
 from pml_face.identity import Calibration, ClipFeatures, Gallery, Member, Template
 from pml_face.names import counted, printable
 
 log = logging.getLogger(__name__)
 
 # A person's clearest stays show all that more would, and each label then costs about the same.
-_MOST_SCENE_GROUPS, _MOST_FRAMES = 20, 32
+_MOST_SCENE_GROUPS = 20
 _ARRAYS = ("features", "qualities", "views")
 
 
@@ -89,11 +88,4 @@ def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Ite
     for digest, tracks in filter(None, chain.from_iterable(zip_longest(*by_group.values()))):
         own = faces.load(db, "id", json.loads(tracks))
         if (whole := Template.pooled(list(map(known.template, own)))).is_recognisable:
-            frames, title = (
-                (weighed := whole.weighed)[spread(len(weighed), _MOST_FRAMES)],
-                f"t{own[0].id}",
-            )
-            qualities = np.full(len(frames), whole.quality)
-            yield Member(
-                name, ClipFeatures(title, frames, digest, title, qualities=qualities), digest
-            )
+            yield Member.of(name, f"t{own[0].id}", whole, digest)

@@ -170,6 +170,13 @@ CREATE TABLE pending (
     step TEXT NOT NULL,
     PRIMARY KEY ("group", step)
 );
+CREATE TABLE maps (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    made INTEGER REFERENCES changes ON DELETE CASCADE,
+    tracks INTEGER NOT NULL,
+    same_person REAL NOT NULL,
+    w BLOB NOT NULL
+);
 DROP TABLE neighbours;
 """
 

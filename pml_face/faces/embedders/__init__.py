@@ -7,8 +7,10 @@ from pml_face.faces.embedders.edgeface import EdgeFace
 from pml_face.faces.embedders.facenet import FaceNet
 from pml_face.faces.embedders.hog import Hog
 from pml_face.faces.embedders.pixels import Pixels
+from pml_face.faces.embedders.sface import SFace
 
 EMBEDDERS: dict[str, type[Embedder]] = {
+    "sface": SFace,
     "facenet": FaceNet,
     "edgeface": EdgeFace,
     "hog": Hog,

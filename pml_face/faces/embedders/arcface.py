@@ -58,7 +58,12 @@ class UserOnnx(Embedder):
     @loaded_once
     def _network(self) -> Network:
         try:
-            network = onnx_network(onnx_session(self._file, self.device))
+            session = onnx_session(self._file, self.device)
+            if session.get_inputs()[1:]:  # its weights, as files from MXNet list them
+                from pml_face.networks.preparing import for_inference
+
+                session = onnx_session(for_inference(self._file, _TRIAL[:1]), self.device)
+            network = onnx_network(session)
             size = network(_TRIAL[:1])[0].size
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             wanted = f"an ONNX network with one float32 input of shape (n, 3, {_SIDE}, {_SIDE})"

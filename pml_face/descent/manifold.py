@@ -1,16 +1,37 @@
-"""Riemannian conjugate gradient on fixed-rank PSD matrices. Importing pymanopt imports torch."""
+"""Riemannian conjugate gradient on fixed-rank PSD matrices."""
 
+import importlib
 import math
+import sys
 from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
-import pymanopt
-from pymanopt.optimizers.line_search import AdaptiveLineSearcher
 
 from pml_face.arrays import Floats
 
 
-class PSDFixedRank(pymanopt.manifolds.PSDFixedRank):
+def _import_pymanopt() -> Any:
+    """It would import torch just to offer it as a back end, which costs seconds and 600 MB.
+
+    So we take a copy without that back end, and leave none behind for the user's program to find.
+    """
+    if "pymanopt" in sys.modules:
+        return sys.modules["pymanopt"]
+    stand_in: Any = SimpleNamespace(PyTorchBackend=None)
+    sys.modules["pymanopt.autodiff.backends._pytorch"] = stand_in
+    try:
+        return importlib.import_module("pymanopt")
+    finally:
+        for name in [name for name in sys.modules if name.partition(".")[0] == "pymanopt"]:
+            del sys.modules[name]
+
+
+pymanopt = _import_pymanopt()
+
+
+class PSDFixedRank(pymanopt.manifolds.PSDFixedRank):  # type: ignore[name-defined]
     """pymanopt's manifold of P = WWᵀ, whose points are the factors W."""
 
     def projection(self, point: Floats, vector: Floats) -> Floats:
@@ -37,7 +58,9 @@ def conjugate_gradient(
         euclidean_gradient=on_manifold(lambda point: gradient(point)),
     )
     optimiser = pymanopt.optimizers.ConjugateGradient(
-        line_searcher=AdaptiveLineSearcher(initial_step_size=stride),
+        line_searcher=pymanopt.optimizers.line_search.AdaptiveLineSearcher(
+            initial_step_size=stride
+        ),
         max_iterations=steps + 1,  # pymanopt counts the starting point
         max_time=math.inf,  # a time limit would make the result depend on the machine's load
         min_gradient_norm=1e-14,

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -74,7 +75,8 @@ def learn_projection(
             stride *= _restraint(within, between, people)
         if stride < _SETTLED or np.linalg.norm(gradient(w, scatter)) < 1e-12:
             break
-        if (descended := _descend(w, scatter, steps, stride)) is None:
+        objective = partial(cost, scatter=scatter), partial(gradient, scatter=scatter)
+        if (descended := descend(*objective, w, steps, stride)) is None:
             log.warning("PML stopped after %d rounds: W was about to lose rank", len(costs))
             break
         # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.
@@ -95,16 +97,19 @@ def _restraint(within: Floats, between: Floats, people: Integers) -> float:
     return float(np.clip(2 * paired, 0, 1) * np.clip(2 * varied, 0, 1))
 
 
-def _descend(
-    w: Floats, scatter: Floats, steps: int, stride: float
+def descend(
+    cost: Callable[[Floats], float],
+    gradient: Callable[[Floats], Floats],
+    w: Floats,
+    steps: int,
+    stride: float,
 ) -> tuple[Floats, tuple[float, ...]] | None:
     """The new W and the costs on the way. If W overflows or nears lower rank, take fewer steps."""
-    from pml_face.learn.manifold import conjugate_gradient  # here, as it is slow to import
+    from pml_face.descent.manifold import conjugate_gradient  # here, as it is slow to import
 
-    objective = partial(cost, scatter=scatter), partial(gradient, scatter=scatter)
     while steps:
         with suppress(np.linalg.LinAlgError):
-            moved, path = conjugate_gradient(*objective, w, steps, stride)
+            moved, path = conjugate_gradient(cost, gradient, w, steps, stride)
             if np.isfinite(path).all() and np.linalg.cond(moved) < _WORST_CONDITION:
                 return moved, path
         steps //= 2

@@ -1,0 +1,76 @@
+"""Fit each published network's calibration on one show, and report it on the other.
+
+With --write, the fit on the drama, which is the larger, becomes the shipped file.
+"""
+
+import argparse
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from shows import Scan, shows
+from tables import percents, publish
+
+from pml_face import Recognizer
+from pml_face.datasets import load_dataset
+from pml_face.faces.calibrating import calibrate, same_person_above
+from pml_face.identity import Calibration, Strangers
+from pml_face.networks.calibrations import file_of
+from pml_face.timeline.windows import Windows
+
+NETWORKS = ("sface", "edgeface", "facenet")
+# On the spread of plain cosines, which no other people of a gallery are there to correct.
+_MARGINS = {"mean": 1.05, "auto": 1.0}
+
+
+def from_photos(data: Path, network: str) -> Calibration:
+    """The unrecognisable direction is from the shipped photos, and the strangers from `cfp`."""
+    entries = load_dataset(data / "cfp/frontal")
+    photos = {each.person: sorted(Path(each.clip.name).iterdir()) for each in entries}
+    enrolled, others = list(photos)[::2], list(photos)[1::2]
+    probes, prior = [photo for person in others for photo in photos[person][:3]], []
+    for method, margin in _MARGINS.items():
+        gallery = {person: photos[person][:1] for person in enrolled}
+        recognizer = Recognizer.train(gallery, embedder=network, method=method)
+        answers = recognizer.classify_many(probes, top=len(enrolled))
+        z = np.arctanh([1 - each.distance for answer in answers for each in answer.candidates])
+        prior += [round(float(z.mean()), 3), round(margin * float(z.std()), 3)]
+    return replace(calibrate(recognizer.extractor.encoder.embed), strangers=Strangers(*prior))
+
+
+def from_show(start: Calibration, scan: Scan) -> Calibration:
+    """Midway between what the shipped photos say of two people's cosines, and the show, under W."""
+    tracks, people = zip(*scan.tracks(), strict=True)
+    (window,) = Windows(start).over(scan.streams)
+    means = window.calibration.directions(list(map(start.template, tracks)))
+    others = (means @ means.T)[np.array(people)[:, None] != people]
+    same_person = round((start.same_person + same_person_above(others)) / 2, 3)
+    two_people = round((start.two_people + float(others.mean())) / 2, 3)
+    return replace(start, same_person=same_person, two_people=two_people)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
+    parser.add_argument("--write", action="store_true", help="update the docs and the files")
+    given, rows = parser.parse_args(), []
+    logging.disable(logging.WARNING)
+    for network in NETWORKS:
+        start = from_photos(given.data, network)
+        sitcom, drama = (Scan(show, embedder=network) for show in shows(given.data))
+        for teacher, pupil in ((sitcom, drama), (drama, sitcom)):
+            fitted = from_show(start, teacher)
+            row = {"Network": f"`{network}`", "Fitted on": teacher.show.title}
+            row |= {"Same person": str(fitted.same_person), "Tested on": pupil.show.title}
+            rows.append(row | percents(pupil.figures(fitted), besides="Found"))
+        if given.write:
+            record = {"network": network, "calibration": fitted.to_json()}
+            path = file_of(drama.recognizer.extractor.fingerprints[network])
+            path.write_text(json.dumps(record) + "\n", encoding="utf-8")
+    publish("calibration", rows, given.write)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The map W that the archive's own footage has taught."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pml_face.archive.tables import faces, setup
+from pml_face.archive.tables.connection import Connection, column, decoding, plausible, value
+from pml_face.archive.tables.schema import SHOWN
+from pml_face.arrays import spread
+from pml_face.identity import Calibration, Scene, learn
+from pml_face.matching import Space
+
+_GROWTH = 1.25  # W is learned again once there are so many times as many tracks
+# A large archive is sampled in runs, as neighbouring tracks often show one person.
+_RUNS, _RUN_LENGTH, _MOST_LABELLED = 10, 100, 300
+
+
+@decoding()
+def calibration(db: Connection) -> Calibration:
+    """The network's, with W if there is one."""
+    known, row = setup.calibration(db), db.execute("SELECT * FROM maps ORDER BY id DESC").fetchone()
+    if not (row and (dim := len(known.unrecognisable))):
+        return known
+    w = plausible(np.frombuffer(row["w"], "<f4").reshape(dim, dim))
+    return replace(known, same_person=float(row["same_person"]), learned=Space(np.zeros(dim), w))
+
+
+def sign(db: Connection) -> int | None:
+    """What changes whenever W does."""
+    return value(db, "SELECT max(id) FROM maps")
+
+
+def is_outgrown(db: Connection) -> bool:
+    taught_by = value(db, "SELECT tracks FROM maps ORDER BY id DESC") or 0
+    return bool(value(db, "SELECT count(*) FROM tracks") > _GROWTH * taught_by)
+
+
+def learn_again(db: Connection, change: int | None = None) -> bool:
+    """From the tracks and labels as they are now. Returns whether they sufficed for a W.
+
+    Unless this is part of a `change` that can be undone, every earlier W is deleted.
+    """
+    if change is None:
+        db.execute("DELETE FROM maps")
+    if not (known := setup.calibration(db)).unrecognisable:
+        return False
+    numbers = column(db, f"SELECT id FROM tracks WHERE {SHOWN} ORDER BY id")
+    runs = [numbers[at : at + _RUN_LENGTH] for at in range(0, len(numbers), _RUN_LENGTH)]
+    query = "SELECT track, person FROM current_labels WHERE is_them ORDER BY track"
+    people = dict(map(tuple, db.execute(query)))
+    sample = [number for at in spread(len(runs), _RUNS) for number in runs[at]]
+    sample += np.array(list(people), int)[spread(len(people), _MOST_LABELLED)].tolist()
+    tracks = faces.load(db, "id", sample)
+    scene = Scene(list(map(known.template, tracks)), faces.apart(db, tracks))
+    found = learn(scene, known, [people.get(track.id, -1) for track in tracks])
+    if found.learned:
+        row = change, found.same_person, found.learned.matrix().astype("<f4").tobytes()
+        db.execute("INSERT INTO maps SELECT NULL, ?, count(*), ?, ? FROM tracks", row)
+    return found.learned is not None
