@@ -22,7 +22,18 @@ from pml_face.settings import Protocol
 
 Table = Iterator[dict[str, object]]
 Labelled = tuple[list[Features], list[str]]
-COLUMNS = ["auto", "mean", "lda-mean", "pm", "pml", "gda", "pml-gda", "emd", "sinkhorn"]
+COLUMNS = [
+    "auto",
+    "mean",
+    "lda-mean",
+    "pm",
+    "pml",
+    "pml-paper",
+    "gda",
+    "pml-gda",
+    "emd",
+    "sinkhorn",
+]
 
 
 @dataclass(frozen=True)

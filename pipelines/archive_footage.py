@@ -89,7 +89,7 @@ class Indexed:
         largest = {person: group for group, person in reversed(self.groups())}
         with closing(sqlite3.connect(self.archive.path)) as db:
             by_quality = [f"t{n}" for (n,) in db.execute("SELECT id FROM tracks ORDER BY quality")]
-        choices = {
+        choices: dict[str, list[tuple[str, str | None]]] = {
             "Their largest group": [(p, largest[p].id) for p in self.show.people],
             "Its clearest track": [(p, largest[p].face) for p in self.show.people],
             "One of their three poorest tracks": [

@@ -18,7 +18,6 @@ from pml_face.datasets import load_dataset
 from pml_face.faces.calibrating import calibrate, same_person_above
 from pml_face.identity import Calibration, Strangers
 from pml_face.networks.calibrations import file_of
-from pml_face.timeline.windows import Windows
 
 NETWORKS = ("sface", "edgeface", "facenet")
 # On the spread of plain cosines, which no other people of a gallery are there to correct.
@@ -41,10 +40,9 @@ def from_photos(data: Path, network: str) -> Calibration:
 
 
 def from_show(start: Calibration, scan: Scan) -> Calibration:
-    """Midway between what the shipped photos say of two people's cosines, and the show, under W."""
+    """Midway between what the shipped photos and the show say of two people's cosines."""
     tracks, people = zip(*scan.tracks(), strict=True)
-    (window,) = Windows(start).over(scan.streams)
-    means = window.calibration.directions(list(map(start.template, tracks)))
+    means = start.directions(list(map(start.template, tracks)))
     others = (means @ means.T)[np.array(people)[:, None] != people]
     same_person = round((start.same_person + same_person_above(others)) / 2, 3)
     two_people = round((start.two_people + float(others.mean())) / 2, 3)

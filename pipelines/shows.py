@@ -55,7 +55,8 @@ class Show:
 
     def who(self, video: str, rows: Mapping[Any, np.ndarray]) -> dict[Any, Counter[str]]:
         """How many listed faces of each person each track has, given the tracks' sightings."""
-        owners, shown = [key for key in rows for _ in rows[key]], defaultdict(Counter[str])
+        owners = [key for key in rows for _ in rows[key]]
+        shown: dict[Any, Counter[str]] = defaultdict(Counter)
         faces = self.by_video[Path(video).resolve()]
         found = footage.matches(faces, np.vstack([np.empty((0, 6)), *rows.values()]))
         for face, row in zip(faces, found, strict=True):
@@ -145,7 +146,7 @@ class Scan:
         return found | dict(zip(("Precision", "Recall"), self.show.grouping(groups), strict=True))
 
     def _sightings(self, named: Sequence[tuple[Seen, str | None]]) -> dict[Path, footage.Sightings]:
-        found = {}
+        found: dict[Path, footage.Sightings] = {}
         for clip, _ in self.streams:
             own = [(_rows(seen.track), person) for seen, person in named if seen.video.clip is clip]
             rows = np.vstack([np.empty((0, 6)), *(rows for rows, _ in own)])

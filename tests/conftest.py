@@ -12,6 +12,7 @@ from pml_face import Archive, Recognizer
 from pml_face.cli import main
 from pml_face.demo import make_demo
 from pml_face.faces.detectors import DETECTORS
+from pml_face.networks.published import SFACE
 from tests.support.archives import copy_footage
 from tests.support.commands import Outcome
 
@@ -51,7 +52,7 @@ def empty_cache(tmp_path, monkeypatch, demo_model):
     folder = tmp_path / "cache"
     networks = Path(os.environ["PML_FACE_CACHE"], "pml-networks")
     shutil.copytree(
-        networks, folder / networks.name, ignore=shutil.ignore_patterns("facenet*", "edgeface*")
+        networks, folder / networks.name, ignore=shutil.ignore_patterns("face*", "*face-*")
     )
     monkeypatch.setenv("PML_FACE_CACHE", str(folder))
     return folder
@@ -125,6 +126,21 @@ def edgeface(models):
     """The options for EdgeFace with YuNet."""
     files = {"edgeface": models / "edgeface_xs_q.pt", "yunet": models / "yunet_n_dynamic.onnx"}
     return {"embedder": "edgeface", "weights": files}
+
+
+@pytest.fixture(scope="session")
+def sface(models, edgeface):
+    """The options for the default networks."""
+    files = {"sface": models / SFACE.file_name, "yunet": edgeface["weights"]["yunet"]}
+    return {"embedder": "sface", "weights": files}
+
+
+@pytest.fixture(scope="session", params=["sface", "edgeface", "facenet"])
+def networks(request):
+    """The options for each face network in turn, with its usual detector."""
+    if request.param == "facenet":
+        return {"embedder": "facenet", "weights": request.getfixturevalue("facenet_weights")}
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session", params=DETECTORS)

@@ -6,10 +6,9 @@ import av
 import numpy as np
 import pytest
 
-from pipelines.archive_footage import Sitcom, finding, labelling
-from pipelines.ground_truth import followed_share, read_listed, score_clusters, score_intervals
+from pipelines.archive_footage import Indexed
+from pipelines.shows import Scan, followed_share, shows
 from pml_face import Archive, Recognizer
-from pml_face.datasets import load_dataset
 from pml_face.evaluation import evaluate
 from pml_face.extraction.export import extract
 from pml_face.media.footage import find_videos
@@ -21,12 +20,6 @@ from tests.support.videos import encode
 @pytest.fixture(scope="module")
 def talkers(data):
     return {person.name: sorted(person.iterdir()) for person in (data / "grid/people").iterdir()}
-
-
-@pytest.fixture(scope="module", params=["facenet", "edgeface"])
-def networks(request, facenet_weights, edgeface):
-    """FaceNet with MTCNN, and EdgeFace with YuNet."""
-    return edgeface if request.param == "edgeface" else {"weights": facenet_weights}
 
 
 @pytest.fixture(scope="module")
@@ -127,57 +120,54 @@ def test_learning_lifts_raw_pixels(data):
     assert results["auto"].rank1 >= results["pml"].rank1 >= max(0.87, results["pm"].rank1 + 0.3)
 
 
-def floor(networks, edgeface, facenet):
-    """Each is just under the figure that the docs publish for that network."""
-    return edgeface if "embedder" in networks else facenet
+# Each floor is just under the figure that the docs publish for that network.
+FOLLOWED = {"sface": (0.89, 0.6), "edgeface": (0.89, 0.6), "facenet": (0.78, 0.42)}
+#: Named rightly, the worst person, and the groups' precision and recall.
+SITCOM = {
+    "sface": (0.8, 0.45, 0.99, 0.63),
+    "edgeface": (0.9, 0.75, 0.99, 0.77),
+    "facenet": (0.52, 0.0, 0.99, 0.44),
+}
 
 
-@pytest.mark.parametrize(("name", "floors"), [("dark", (0.89, 0.78)), ("jumping", (0.6, 0.42))])
-def test_a_moving_face_is_followed(data, networks, name, floors):
-    tracks = track(data / f"moving/{name}.mp4", **networks)
-    assert followed_share(tracks, data / f"moving/{name}.mp4") >= floor(networks, *floors)
+def test_a_moving_face_is_followed(data, networks):
+    for name, floor in zip(("dark", "jumping"), FOLLOWED[networks["embedder"]], strict=True):
+        video = data / f"moving/{name}.mp4"
+        assert followed_share(track(video, **networks), video) >= floor
 
 
-def test_the_sitcoms_people_are_named_from_photos_and_nobody_else_is(data, networks):
-    recognizer = Recognizer.train(data / "sitcom/enrol", **networks)
-    (timeline,) = scan_videos(recognizer, [data / "sitcom/scene.mp4"], 0, keep_boxes=True)
-    listed = read_listed(data / "sitcom/faces.csv")
-    shares = score_intervals(timeline.intervals, listed, recognizer.people)
-    assert shares.named_rightly >= floor(networks, 0.79, 0.49)
-    assert shares.named_wrongly <= 0.005
-    talks = scan_videos(recognizer, [data / "talks"])
+def test_the_sitcoms_people_are_named_and_grouped_and_nobody_else_is(data, networks):
+    scanned = Scan(shows(data)[0], **networks)
+    found, wanted = scanned.figures(), ("Named rightly", "Worst person", "Precision", "Recall")
+    for figure, floor in zip(wanted, SITCOM[networks["embedder"]], strict=True):
+        assert found[figure] >= floor, figure
+    assert found["Named wrongly"] <= 0.005
+    assert found["Left out, yet named"] <= 0.01
+    talks = scan_videos(scanned.recognizer, [data / "talks"])
     assert sum(any(each.person for each in talk.intervals) for talk in talks) <= 1
 
 
-def test_a_person_who_is_left_out_gets_nobody_elses_name(data, edgeface):
-    photos, listed = load_dataset(data / "sitcom/enrol"), read_listed(data / "sitcom/faces.csv")
-    for person in {each.person for each in photos}:
-        recognizer = Recognizer.train(
-            [each for each in photos if each.person != person], **edgeface
-        )
-        (timeline,) = scan_videos(recognizer, [data / "sitcom/scene.mp4"], 0, keep_boxes=True)
-        assert (
-            score_intervals(timeline.intervals, listed, recognizer.people).strangers_named <= 0.01
-        )
-
-
-def test_the_sitcoms_clusters_are_pure(data, networks):
-    found = cluster([data / "sitcom/scene.mp4"], **networks).appearances
-    precision, recall = score_clusters(found, read_listed(data / "sitcom/faces.csv"))
-    assert precision >= floor(networks, 0.97, 0.94)
-    assert recall >= floor(networks, 0.69, 0.44)
+def test_weights_that_we_do_not_know_name_nobody_who_is_left_out(data, sface):
+    files = {"onnx": sface["weights"]["sface"], "yunet": sface["weights"]["yunet"]}
+    own = {"embedder": "onnx", "detector": "yunet", "onnx_mean": 0, "onnx_std": 1}
+    found = Scan(shows(data)[0], weights=files, **own).figures()
+    assert found["Named rightly"] >= 0.75
+    assert found["Left out, yet named"] <= 0.03
 
 
 def test_an_archive_finds_the_sitcoms_people_from_one_photo_each(data, edgeface, tmp_path):
-    archive = Archive.create(tmp_path / "a.pmla", **edgeface)
-    archive.index([data / "sitcom/scene.mp4", data / "talks"])
-    sitcom = Sitcom(archive, data)
-    found = finding(archive, sitcom, data, range(1, 2))
-    assert float(found["Their time matched"]) >= 69
+    archive, sitcom = Archive.create(tmp_path / "a.pmla", **edgeface), shows(data)[0]
+    archive.index([sitcom.footage, data / "talks"])
+    indexed = Indexed(archive, sitcom)
+    found = indexed.finding(slice(1))
+    assert float(found["Their time matched"]) >= 80
     assert found["Searches that matched a talk"] == 0
-    after_ten = next(row for row in labelling(archive, sitcom) if row["Groups labelled"] == 10)
+    assert {float(row["Others' time named, at most"]) <= 0.5 for row in indexed.first_label()} == {
+        True
+    }
+    *_, after_ten = indexed.labelling()
     assert float(after_ten["Named rightly"]) >= 90
-    assert float(after_ten["Named wrongly"]) <= 3
+    assert float(after_ten["Named wrongly"]) <= 0.5
 
 
 def test_clips_as_people_really_have_them(grid, data):

@@ -58,13 +58,12 @@ def adapt(
     Called again after an interruption, it goes on from its last checkpoint. `options` are the
     fields of `Settings`; `weights` names the checkpoint to start from.
     """
-    settings, folder = Settings.resolve(config, **options), Path(out)
+    settings, folder = Settings.resolve(config, **options | {"embedder": "dinov2"}), Path(out)
     extraction, reading = settings.part(Extraction), settings.part(Reading)
     if folder.exists() and not (folder / _CHECKPOINT).exists() and files.visible(folder):
         raise DataError(f"{folder}: the folder is not empty, and holds no run to resume")
-    dinov2 = extraction.model_copy(update={"embedder": "dinov2"})
-    weights = locate_weights(dinov2, reading.weights, {}).get("dinov2")
-    start = Dinov2(dinov2, choose_device(reading.device), weights)
+    weights = locate_weights(extraction, reading.weights, {}).get("dinov2")
+    start = Dinov2(extraction, choose_device(reading.device), weights)
     backbone = start.backbone()
 
     # Tracking needs some embedder to tell faces apart, and this one needs no download.

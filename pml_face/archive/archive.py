@@ -283,7 +283,7 @@ class Archive:
             return Change(people.undo(db, only), verdicts.revise(db))
 
     def refit(self, **options: Any) -> Change:
-        """Learn the metric again now, from the footage and the labels. `options` are the fields of `Training`."""
+        """Learn again from the footage and the labels. `options` are the fields of `Training`."""
         with self._database.writing() as db:
             training = metric.training_of(db).updated(options)
             if not gallery.gallery_of(db).members:

@@ -150,7 +150,7 @@ class IndexRun:
 
 
 def catch_up(db: Connection) -> None:
-    """Learn from the new tracks if they are many, merge their groups with the rest, and name them."""
+    """Learn from the new tracks if they are many, merge their groups, and name them."""
     if new := groups.take_pending(db, "merge"):
         if maps.is_outgrown(db) and maps.learn_again(db):
             new = column(db, "SELECT id FROM groups")

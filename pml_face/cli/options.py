@@ -29,9 +29,9 @@ _FEATURES, _LEARNING, _NAMING, _READING = map(
 @dataclass(frozen=True, kw_only=True)
 class FeatureFlags:
     embedder: str | None = None
-    """facenet (default), edgeface, hog, pixels, dinov2 or onnx. Join them with +."""
+    """sface (default), edgeface, facenet, hog, pixels, dinov2 or onnx. Join them with +."""
     detector: str | None = None
-    """mtcnn or yunet (default: yunet with edgeface, and mtcnn otherwise)."""
+    """mtcnn or yunet (default: yunet with sface or edgeface, and mtcnn otherwise)."""
     fps: float | None = None
     """Frames sampled each second (default 5)."""
     min_face: int | None = None
@@ -50,7 +50,7 @@ class FeatureFlags:
 @dataclass(frozen=True, kw_only=True)
 class LearningFlags:
     method: str | None = None
-    """auto (default), pml, pm, gda, pml-gda, mean, lda-mean, emd or sinkhorn."""
+    """auto (default), pml, pml-paper, pm, gda, pml-gda, mean, lda-mean, emd or sinkhorn."""
     rank: int | None = None
     """Directions kept of each clip (default 10)."""
     dim: int | None = None

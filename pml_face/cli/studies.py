@@ -104,15 +104,9 @@ def evaluate(
     single = dict(model=model, pairs=pairs, scores=scores, report=report)
     _refuse("--embedders", embedders, files | single | {"embedder": features and features.embedder})
     if truth:
-        unused = dict(embedders=embedders, false_alarm=None, min_face=None)
-        _refuse(
-            "--truth",
-            truth,
-            drawing | files | given(features, learning) | single | unused | {"methods": methods},
-        )
-        naming = NamingFlags(
-            false_alarm=learning and learning.false_alarm, min_face=features and features.min_face
-        )
+        fixed = given(features, learning) | drawing | files | single
+        naming = NamingFlags(**{key: fixed.pop(key, None) for key in ("false_alarm", "min_face")})
+        _refuse("--truth", truth, fixed | {"methods": methods, "embedders": embedders})
         recognizer = open_recognizer(Path(dataset), naming, reading)
         _show_footage(evaluation.evaluate_footage(recognizer, truth, by=by), json)
         return

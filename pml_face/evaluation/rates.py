@@ -9,7 +9,7 @@ import numpy as np
 
 from pml_face.evaluation import metrics
 
-#: Subgroups' false accepts and rejects are at the threshold that accepts this share of all impostors.
+#: Subgroups' false accepts and rejects are at the threshold that lets this share of all pass.
 SHARED_RATE = 0.01
 #: The subgroup of those whose cell is empty.
 UNSTATED = "(empty)"

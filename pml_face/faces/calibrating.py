@@ -25,7 +25,7 @@ Embed = Callable[[Sequence[tuple[Image, Face | None]]], Features]
 PHOTOS = Path(__file__).with_name("photos")
 #: One person's cosine lies so many of two people's deviations above their mean. Fewer finds more
 #: of each person, and then merges look-alikes; pipelines/calibration.py shows both.
-DEVIATIONS = 5.3
+DEVIATIONS = 5.0
 # Where the face is in those photos, on average: its box's corners, and its landmarks.
 _POINTS = np.array([[9, 19], [81, 110], [27, 54], [61, 54], [44, 72], [30, 87], [58, 87]], float)
 _SKIN, _SIDE = np.array([1, 0.68, 0.55]), 112

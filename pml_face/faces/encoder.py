@@ -39,7 +39,7 @@ class Encoder:
 
     @loaded_once
     def calibration(self) -> Calibration:
-        """Chosen by the weights' hashes. A face network that has none is calibrated on first use."""
+        """Chosen by the weights' hashes. Unknown face networks are calibrated on first use."""
         (name, first), *others = own = self.embedders.items()
         if others or not first.has_weights or not first.assumed.knows_faces:
             return Calibration.joined([each.assumed for _, each in own])

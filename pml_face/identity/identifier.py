@@ -80,7 +80,7 @@ class Identifier:
     """A gallery, with all that it takes to compare faces with it.
 
     `learned` measures under the W of some footage, and the lesser of the two distances counts. That
-    W brings poor faces nearer to their person, but it knows nothing of how photos differ from video.
+    W brings poor faces nearer to their person, but knows nothing of how photos differ from video.
     """
 
     gallery: Gallery
@@ -137,7 +137,7 @@ class Identifier:
         assert isinstance(self.matcher, SubspaceMatcher)
         own = self.matcher
         plain, learned = (
-            space and replace(own, space=own.space.then(space))
+            replace(own, space=own.space.then(space)) if space else None
             for space in (calibration.plain_space, calibration.learned)
         )
         return replace(self, matcher=plain or own, calibration=calibration, learned=learned)

@@ -22,9 +22,10 @@ from pml_face.matching import Space
 FEWEST_TRACKS = 20
 #: With fewer held-out tracks, even a clear gain of the descent is too often luck.
 FEWEST_CASES = 50
-_CAUTION = 0.15  # in units of the room. Less teaches W more, and then a wrong merge too
-_SHRINKAGE = 0.3  # toward the identity. Less trusts a few groups' variation further
+_CAUTION = 0.3  # in units of the room. Less teaches W more, and then a wrong merge too
+_SHRINKAGE = 0.35  # toward the identity. Less trusts a few groups' variation further
 _NEAR_NOBODY, _PRIOR_FRAMES = 0.4, 5  # which frames move the unrecognisable direction, and how soon
+_STRAYED = 0.85  # at a lower cosine to where it started, that direction has found a person
 _DEVIATIONS = 3.0  # of those who share a frame, below the same-person cosine at the least
 # These bound the time that the descent takes.
 _AXES, _RANK, _MOST_TRACKS, _STEPS = 64, 2, 300, 5
@@ -75,7 +76,7 @@ def _nobody(frames: Features, calibration: Calibration) -> Floats:
     prior = found = unit_rows(np.array(calibration.unrecognisable, np.float32))
     for _ in range(2):
         found = unit_rows(_PRIOR_FRAMES * prior + (frames @ found - _NEAR_NOBODY).clip(0) @ frames)
-    return found
+    return found if found @ prior > _STRAYED else prior
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from pml_face.learn.averaging import LDAMean, NearestMean
 from pml_face.learn.base import ClipClassifier
 from pml_face.learn.gda import GDA, PMLGDA
 from pml_face.learn.methods import METHODS, make_estimator
-from pml_face.learn.pml import PML, NearestSubspace
+from pml_face.learn.paper import NearestSubspace, PaperPML
+from pml_face.learn.pml import PML
 from pml_face.learn.projection_kernel import ProjectionKernel
 from pml_face.learn.transport import NearestEMD, NearestSinkhorn
 
@@ -21,6 +22,7 @@ __all__ = [
     "NearestMean",
     "NearestSinkhorn",
     "NearestSubspace",
+    "PaperPML",
     "ProjectionKernel",
     "make_estimator",
 ]

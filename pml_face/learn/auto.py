@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pml_face.arrays import Clips, Floats
-from pml_face.descent.paper import learn_projection, training_subspaces
+from pml_face.descent.paper import Descent, learn_projection, training_subspaces
 from pml_face.learn.base import ClipClassifier, Labelled, Lesson
 from pml_face.learn.selection import choose
 from pml_face.learn.statistics import (
@@ -45,8 +45,8 @@ class AutoPML(ClipClassifier):
     mean_weight : float, optional
         The share of the distance that the signed cosine between mean directions has.
     random_state : int
-        Seeds the cross-validation that chooses `shrinkage` and `mean_weight` where they are None.
-    rounds : int
+        Seeds the cross-validation that chooses `shrinkage`, `mean_weight` and `rounds` if None.
+    rounds : int, optional
         Rounds of PML's descent from that start. With 0, W is the start itself.
 
     Attributes
@@ -63,7 +63,7 @@ class AutoPML(ClipClassifier):
         shrinkage: float | None = None,
         mean_weight: float | None = None,
         random_state: int = 0,
-        rounds: int = 1,
+        rounds: int | None = None,
     ) -> None:
         self.rank = rank
         self.dim = dim
@@ -84,27 +84,38 @@ class AutoPML(ClipClassifier):
         rank = usable_rank(data.clips, self.rank, min(self.dim, dim), quantile=0.5)
         pooled_rank = max(rank, min(_POOLED_CLIPS * rank, dim // 2))
         shrinkage, mean_weight = self._choose(data, rank, pooled_rank)
+        shape = SubspaceMatcher(Space(np.zeros(dim)), rank, mean_weight, pooled_rank)
 
+        def trial(training: Labelled, probes: Clips) -> Iterator[tuple[int, Floats]]:
+            for rounds, lesson in enumerate(self._lessons(training, shape, shrinkage, [0, 1])):
+                yield rounds, training.index(lesson.matcher).distances(probes)
+
+        rounds = self.rounds if data.n_people > 1 else 0  # nobody to be told apart from
+        rounds = choose(data, trial, 0, self.random_state) if rounds is None else rounds
+        chosen = dict(rank=rank, shrinkage=shrinkage, mean_weight=mean_weight, rounds=rounds)
+        return replace(next(self._lessons(data, shape, shrinkage, [rounds])), chosen=chosen)
+
+    def _lessons(
+        self, data: Labelled, shape: SubspaceMatcher, shrinkage: float, rounds: list[int]
+    ) -> Iterator[Lesson]:
+        """The matcher of that shape after each number of rounds."""
         space, everything = principal_space(data, self.dim), data.with_views_as_clips()
         mapped = space.apply(everything.clips)
         start = _starts(data, space, mapped)(shrinkage).astype(np.float32)
         # What tells a few people apart says little about those enrolled later, and on subspaces
         # of one or two directions a full step ruins good features.
         few = min(data.n_people / _FULL_STRIDE_PEOPLE, len(start) / PRINCIPAL_AXES, 1.0)
-        stride = few * min(rank / _FULL_STRIDE_RANK, 1.0)
-        descent = learn_projection(
-            *training_subspaces([frames @ start for frames in mapped], everything.people, rank),
-            start=np.eye(len(start)),
-            alpha=self.alpha,
-            rounds=self.rounds if data.n_people > 1 else 0,  # nobody to be told apart from
-            steps=3,
-            stride=stride,
-        )
-        learned = replace(space, core=start @ descent.w)
-        chosen = {"rank": rank, "shrinkage": shrinkage, "mean_weight": mean_weight}
-        return Lesson(
-            SubspaceMatcher(learned, rank, mean_weight, pooled_rank), chosen, descent.costs
-        )
+        stride = few * min(shape.rank / _FULL_STRIDE_RANK, 1.0)
+        for count in rounds:
+            descent = Descent(np.eye(len(start)), ())
+            if count:
+                whitened = [frames @ start for frames in mapped]
+                bases, people = training_subspaces(whitened, everything.people, shape.rank)
+                descent = learn_projection(
+                    bases, people, descent.w, alpha=self.alpha, rounds=count, steps=3, stride=stride
+                )
+            learned = replace(space, core=start @ descent.w)
+            yield Lesson(replace(shape, space=learned), costs=descent.costs)
 
     def _choose(self, data: Labelled, rank: int, pooled_rank: int) -> tuple[float, float]:
         """Candidates are tried at their starting W, which the descent moves only a little."""

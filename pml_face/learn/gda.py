@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pml_face.learn.base import Labelled, Lesson
-from pml_face.learn.pml import PML, NearestSubspace
+from pml_face.learn.paper import NearestSubspace, PaperPML
 from pml_face.matching import KernelMatcher, SubspaceMatcher
 from pml_face.matching.kernel import unit_kernel
 
@@ -19,8 +19,8 @@ class GDA(NearestSubspace):
         return _with_discriminants(super().learn(data), data)
 
 
-class PMLGDA(PML):
-    """Discriminant analysis of PML's subspaces (method `pml-gda`)."""
+class PMLGDA(PaperPML):
+    """Discriminant analysis of the subspaces under the paper's W (method `pml-gda`)."""
 
     def learn(self, data: Labelled) -> Lesson:
         return _with_discriminants(super().learn(data), data)

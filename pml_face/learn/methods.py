@@ -5,13 +5,15 @@ from pml_face.learn.auto import AutoPML
 from pml_face.learn.averaging import LDAMean, NearestMean
 from pml_face.learn.base import ClipClassifier
 from pml_face.learn.gda import GDA, PMLGDA
-from pml_face.learn.pml import PML, NearestSubspace
+from pml_face.learn.paper import NearestSubspace, PaperPML
+from pml_face.learn.pml import PML
 from pml_face.learn.transport import NearestEMD, NearestSinkhorn
 from pml_face.settings import Training, not_one_of
 
 METHODS: dict[str, type[ClipClassifier]] = {
     "auto": AutoPML,
     "pml": PML,
+    "pml-paper": PaperPML,
     "pm": NearestSubspace,
     "gda": GDA,
     "pml-gda": PMLGDA,

@@ -1,85 +1,105 @@
-"""The paper's method, and the same metric without learning."""
+"""Projection Metric Learning from a whitening start, with only those steps that help."""
 
-import math
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from pml_face.arrays import Floats
-from pml_face.descent.paper import learn_projection, training_subspaces
-from pml_face.learn.base import ClipClassifier, Labelled, Lesson
-from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank
-from pml_face.matching import SubspaceMatcher
+from pml_face.arrays import Clips, Floats
+from pml_face.descent.distance import learn_by_distance
+from pml_face.descent.paper import Descent, training_subspaces
+from pml_face.errors import UsageError
+from pml_face.learn.base import Labelled, Lesson
+from pml_face.learn.paper import PaperPML
+from pml_face.learn.selection import affordable, choose
+from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank, variation
+from pml_face.matching import Space, SubspaceMatcher
+from pml_face.settings import not_one_of
 
-_FULL_STRIDE_DIM = 200
-
-
-class NearestSubspace(ClipClassifier):
-    """Nearest clip under the projection metric, on centred features (method `pm`).
-
-    Parameters
-    ----------
-    rank : int
-        q: the most directions kept of a clip.
-    """
-
-    def __init__(self, rank: int = 10) -> None:
-        self.rank = rank
-
-    def learn(self, data: Labelled) -> Lesson:
-        rank = usable_rank(data.clips, self.rank, min(PRINCIPAL_AXES, data.clips[0].shape[1]))
-        return Lesson(SubspaceMatcher(principal_space(data), rank), {"rank": rank})
+_COSTS = ["none", "paper", "distance"]
+_SHRINKAGE = 0.3
+_LEADING = 2  # directions. In a few poor frames, the rest are noise
 
 
-class PML(ClipClassifier):
-    """Projection Metric Learning with fixed settings (method `pml`).
+@dataclass(frozen=True)
+class _Recipe:
+    rank: int
+    pooled: bool
+    cost: str
+
+
+class PML(PaperPML):
+    """Projection Metric Learning, with settings that held-out clips choose (method `pml`).
 
     Parameters
     ----------
-    rank : int
-        q: the most directions kept of a clip. It is held to half of `dim`.
-    dim : int
-        d: W maps G(q, D) to G(q, d). It is held to D.
-    alpha : float
-        The weight of different-person scatter against same-person scatter.
-    rounds, steps : int
-        Rounds of QR normalisation, and conjugate gradient steps in each.
-
-    Attributes
-    ----------
-    components_ : array of shape (D, d)
-        W, which applies to centred unit-length frames.
+    rank, dim, alpha, rounds, steps
+        As for `PaperPML`. With `pooled` left open, a rank of 2 is tried too.
+    pooled : bool, optional
+        Whether a person is one subspace, or one for each clip.
+    cost : {"none", "paper", "distance"}, optional
+        What the descent lowers: the paper's surrogate, or a loss on the true projection distance.
+        With "none", W stays at its start.
+    random_state : int
+        Seeds the cross-validation that chooses the two where they are None.
     """
 
     def __init__(
-        self, rank: int = 10, dim: int = 200, alpha: float = 0.2, rounds: int = 3, steps: int = 3
+        self,
+        rank: int = 10,
+        dim: int = 200,
+        alpha: float = 0.2,
+        rounds: int = 3,
+        steps: int = 3,
+        pooled: bool | None = None,
+        cost: str | None = None,
+        random_state: int = 0,
     ) -> None:
-        self.rank = rank
-        self.dim = dim
-        self.alpha = alpha
-        self.rounds = rounds
-        self.steps = steps
-
-    @property
-    def components_(self) -> Floats:
-        check_is_fitted(self, "matcher_")
-        matcher: Any = getattr(self.matcher_, "subspace", self.matcher_)
-        return matcher.space.axes @ matcher.w
+        super().__init__(rank, dim, alpha, rounds, steps)
+        self.pooled = pooled
+        self.cost = cost
+        self.random_state = random_state
 
     def learn(self, data: Labelled) -> Lesson:
-        space = principal_space(data, max(PRINCIPAL_AXES, self.dim))
+        if self.cost not in (None, *_COSTS):
+            raise UsageError(not_one_of("cost", str(self.cost), _COSTS))
         dim = min(self.dim, data.clips[0].shape[1])
         rank = usable_rank(data.clips, self.rank, dim)
-        bases, people = training_subspaces(space.apply(data.clips), data.people, rank)
-        descent = learn_projection(
-            bases,
-            people,
-            start=np.eye(bases.shape[1], dim),
-            alpha=self.alpha,
-            rounds=self.rounds,
-            steps=self.steps,
-            stride=min(1.0, math.sqrt(dim / _FULL_STRIDE_DIM)),
-        )
-        matcher = SubspaceMatcher(space, rank, w=np.ascontiguousarray(descent.w, np.float32))
-        return Lesson(matcher, {"rank": rank, "dim": dim}, descent.costs)
+        best = _Recipe(rank, bool(self.pooled), self.cost or "none")
+        if self.pooled is None:
+            shapes = product(dict.fromkeys([rank, min(rank, _LEADING)]), [False, True])
+            best = self._best(data, [_Recipe(*shape, best.cost) for shape in shapes])
+        if self.cost is None:
+            best = self._best(data, [replace(best, cost=cost) for cost in _COSTS])
+        return replace(next(self._lessons(data, [best])), chosen=asdict(best) | {"dim": dim})
+
+    def _best(self, data: Labelled, recipes: Sequence[_Recipe]) -> _Recipe:
+        def trial(training: Labelled, probes: Clips) -> Iterator[tuple[_Recipe, Floats]]:
+            for recipe, lesson in zip(recipes, self._lessons(training, recipes), strict=True):
+                yield recipe, training.index(lesson.matcher).distances(probes)
+
+        return choose(data, trial, recipes[0], self.random_state)
+
+    def _lessons(self, data: Labelled, recipes: Sequence[_Recipe]) -> Iterator[Lesson]:
+        axes = principal_space(data, max(PRINCIPAL_AXES, self.dim))
+        whitening = variation(axes.apply(data.clips), data).whitening(_SHRINKAGE)
+        start = Space(axes.centre, axes.matrix() @ whitening[:, : self.dim])
+        for recipe in recipes:
+            descent = self._descend(data, start, recipe)
+            space = Space(start.centre, start.matrix() @ descent.w)
+            pooled_rank = recipe.rank if recipe.pooled else None
+            yield Lesson(SubspaceMatcher(space, recipe.rank, 0.0, pooled_rank), {}, descent.costs)
+
+    def _descend(self, data: Labelled, start: Space, recipe: _Recipe) -> Descent:
+        same = np.eye(start.matrix().shape[1])
+        if recipe.cost == "none" or not self.rounds:
+            return Descent(same, ())
+        if recipe.cost == "distance":  # which goes through every pair
+            data = affordable(data, self.random_state)
+        bases, people = training_subspaces(start.apply(data.clips), data.people, recipe.rank)
+        if recipe.cost == "paper":
+            return self._by_the_paper(bases, people, same)
+        are_two = people[:, None] != people
+        are_one = ~are_two & ~np.eye(len(people), dtype=bool)
+        return learn_by_distance(bases.astype(np.float32), are_one, are_two, same, self.steps)

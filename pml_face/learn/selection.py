@@ -43,7 +43,7 @@ def choose(
 
     `trial(training, probes)` yields each choice with its distances from the probes to the people.
     """
-    data = _affordable(data, seed)
+    data = affordable(data, seed)
     folds = list(clip_folds(data, seed))
     if sum(len(held_out) for _, held_out in folds) < _FEWEST_PROBES:
         return default
@@ -66,7 +66,7 @@ def _soft_errors(distances: Floats, truth: Integers) -> Floats:
     return expit(-margins / (_SOFTNESS * distances[~is_own].std() + 1e-9))
 
 
-def _affordable(data: Labelled, seed: int) -> Labelled:
+def affordable(data: Labelled, seed: int) -> Labelled:
     """A sample that costs the same to search however large the data set is."""
     random = np.random.default_rng(seed)
     people = random.permutation(data.n_people)

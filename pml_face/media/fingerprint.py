@@ -53,14 +53,14 @@ class Fingerprint:
 
     def offset_in(self, whole: "Fingerprint") -> float | None:
         """If this was cut from the other with no new encoding, the second at which it starts."""
-        middle = len(self.checksums) // _CHECKSUM.size // 2 * _CHECKSUM.size
-        sample = self.checksums[middle : middle + len(self.opening)]
-        if whole.checksums.count(sample) != 1:
-            return None
-        frames = (whole.checksums.find(sample) - middle) // _CHECKSUM.size
-        rest = whole.checksums[whole.checksums.find(sample) :]
-        is_part = rest.startswith(self.checksums[middle : -_OPENING_FRAMES * _CHECKSUM.size])
-        return frames * whole.frame_seconds if is_part else None
+        count = len(self.checksums) // _CHECKSUM.size
+        # An editor may encode both ends again. Still or black frames repeat, so the match is long.
+        for first in (count // 2, _OPENING_FRAMES):
+            last = max(count - _OPENING_FRAMES, first + _OPENING_FRAMES)
+            part = self.checksums[first * _CHECKSUM.size : last * _CHECKSUM.size]
+            if 0 <= (at := whole.checksums.find(part)) == whole.checksums.rfind(part):
+                return (at // _CHECKSUM.size - first) * whole.frame_seconds
+        return None
 
     def relation_to(self, other: "Fingerprint") -> Literal["same", "longer", "shorter"] | None:
         """Whether these are the other's pictures, those and then more, or their beginning."""

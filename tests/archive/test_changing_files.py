@@ -10,6 +10,7 @@ import pytest
 from pml_face import Archive, timeline
 from pml_face.archive.tables import schema
 from pml_face.extraction import Extractor
+from pml_face.media.fingerprint import Fingerprint
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of, remux
 
@@ -134,6 +135,15 @@ def test_a_clips_only_face_stays_erased_when_it_is_encoded_again(tape):
     assert archive.index(tape).tracks == 0
     encode(tape, [np.roll(each, 20, axis=1) for each in frames_of(BOB, 2)])
     assert archive.index(tape).tracks == 1
+
+
+@pytest.mark.parametrize("still", [slice(30, 70), slice(45, 100)], ids=["middle", "end"])
+def test_a_cut_is_placed_though_many_of_its_frames_are_alike(still):
+    frames = np.arange(1, 101, dtype="<u4")
+    frames[still] = 7777
+    whole, cut = (Fingerprint(each.tobytes(), 0.5) for each in (frames, frames[10:90]))
+    assert cut.offset_in(whole) == 5
+    assert Fingerprint((frames + 200).tobytes(), 0.5).offset_in(whole) is None
 
 
 def test_a_file_that_is_trimmed_in_its_place_keeps_labels_and_erasures(tape, empty_cache):

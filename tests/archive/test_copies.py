@@ -27,7 +27,7 @@ def backup(archive, tmp_path):
 
 def leave_a_log(archive):
     """A label is killed between its commit and the file."""
-    prelude = "import os; from pml_face.archive.file import write_log as w; w.flush = lambda _: os._exit(9)"
+    prelude = "import os, pml_face.archive.file.write_log as w; w.flush = lambda _: os._exit(9)"
     assert (
         start("label", archive.path, "Cat", group_of(archive, CAT), command=after(prelude)).wait()
         == 9

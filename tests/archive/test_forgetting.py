@@ -55,11 +55,10 @@ def test_a_bare_forget_asks_at_a_terminal(cli, archive, monkeypatch, typed, name
 
 
 def test_a_face_that_only_shares_a_group_is_listed_and_not_erased(cli, archive):
-    anns, bobs, group = ids_of(archive, ANN), ids_of(archive, BOB), group_of(archive, ANN)
-    sql(
-        archive.path,
-        f'UPDATE tracks SET "group" = {group[1:]} WHERE "group" = {group_of(archive, BOB)[1:]}',
-    )
+    anns, group = ids_of(archive, ANN), group_of(archive, ANN)
+    bobs = {track_in(archive, f"{BOB}-{n}").track for n in (1, 2)}  # which never meet her
+    for each in bobs:
+        sql(archive.path, f'UPDATE tracks SET "group" = {group[1:]} WHERE id = {each[1:]}')
     archive.label("Ann", track_in(archive, f"{ANN}-1").track)
     assert {archive.tracks(each)[0].person for each in bobs} >= {"Ann"}
     before = state_of(archive)

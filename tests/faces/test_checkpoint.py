@@ -58,6 +58,8 @@ def test_facenet_names_real_people_from_a_pre_zip_checkpoint(facenet_weights, da
     weights = tmp_path / "old.pt"
     torch.save(torch.load(facenet_weights), weights, _use_new_zipfile_serialization=False)
     people = {each.name: sorted(each.iterdir()) for each in (data / "grid/people").iterdir()}
-    recognizer = Recognizer.train({n: clips[:7] for n, clips in people.items()}, weights=weights)
+    recognizer = Recognizer.train(
+        {n: clips[:7] for n, clips in people.items()}, embedder="facenet", weights=weights
+    )
     probes = [clip for clips in people.values() for clip in clips[7:]]
     assert [a.person for a in recognizer.classify_many(probes)] == [p.parent.name for p in probes]

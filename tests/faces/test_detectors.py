@@ -109,8 +109,13 @@ def test_another_network_is_not_taken_for_yunet(models):
 
 
 def test_the_detector_follows_the_embedder_unless_it_is_named():
-    given = [{}, {"embedder": "hog+EdgeFace"}, {"embedder": "edgeface", "detector": "MTCNN"}]
-    assert [Settings.resolve(**each).detector for each in given] == ["mtcnn", "yunet", "mtcnn"]
+    given = [{}, {"embedder": "hog"}, {"embedder": "hog+EdgeFace"}, {"detector": "MTCNN"}]
+    assert [Settings.resolve(**each).detector for each in given] == [
+        "yunet",
+        "mtcnn",
+        "yunet",
+        "mtcnn",
+    ]
 
 
 def test_4k_shows_at_least_the_faces_that_a_720p_copy_does(make):

@@ -3,10 +3,11 @@ import pymanopt
 import pytest
 from numpy.testing import assert_allclose
 
+from pml_face.descent.distance import PairCost, learn_by_distance
 from pml_face.descent.manifold import PSDFixedRank
 from pml_face.descent.paper import cost, gradient
-from pml_face.learn import PML
-from tests.support.features import flat, synthetic
+from pml_face.learn import PaperPML
+from tests.support.features import flat, random_bases, synthetic
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -19,6 +20,29 @@ def test_gradient_matches_finite_differences(seed):
     assert cost(w, scatter) == pytest.approx(np.trace(w @ w.T @ scatter @ w @ w.T))
 
 
+def pairs_of(random):
+    bases, people = random_bases(random, 12, 8, 2), np.arange(12) // 3
+    are_one = people[:, None] == people
+    return bases, are_one & ~np.eye(12, dtype=bool), ~are_one
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_true_distances_gradient_matches_finite_differences(seed):
+    random = np.random.default_rng(seed)
+    w, direction = random.normal(size=(2, 8, 6))
+    loss = PairCost.of(*pairs_of(random), w)
+    slope = (loss(w + 1e-6 * direction) - loss(w - 1e-6 * direction)) / 2e-6
+    assert np.sum(loss.gradient(w) * direction) == pytest.approx(slope, rel=1e-4)
+
+
+def test_the_true_distances_descent_lowers_its_cost_and_needs_both_kinds_of_pair():
+    bases, are_one, are_two = pairs_of(np.random.default_rng(0))
+    (path,) = learn_by_distance(bases, are_one, are_two, np.eye(8), steps=4).costs
+    assert len(path) == 5
+    assert (np.diff(path) < 0).all()
+    assert learn_by_distance(bases, are_one, are_two & False, np.eye(8), steps=4).costs == ()
+
+
 def test_fast_projection_equals_pymanopts():
     point, vector = np.random.default_rng(0).normal(size=(2, 9, 4))
     theirs = pymanopt.manifolds.PSDFixedRank(9, 4).projection(point, vector)
@@ -27,7 +51,7 @@ def test_fast_projection_equals_pymanopts():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_conjugate_gradient_step_lowers_the_cost(seed):
-    costs = PML(rank=3, dim=20).fit(*flat(synthetic(seed=seed))).costs_
+    costs = PaperPML(rank=3, dim=20).fit(*flat(synthetic(seed=seed))).costs_
     assert [len(path) for path in costs] == [4, 4, 4]
     assert (np.diff(costs) < 0).all()
 
@@ -35,6 +59,6 @@ def test_every_conjugate_gradient_step_lowers_the_cost(seed):
 @pytest.mark.parametrize("alpha", [0, 1e-9, 0.2, 1, 50, 1e12, 1e300])
 def test_no_alpha_gives_nan(alpha):
     clips, people = flat(synthetic())
-    model = PML(rank=3, dim=20, alpha=alpha, rounds=5, steps=10).fit(clips, people)
+    model = PaperPML(rank=3, dim=20, alpha=alpha, rounds=5, steps=10).fit(clips, people)
     assert np.isfinite(model.distances(clips)).all()
     assert np.linalg.matrix_rank(model.components_) == 20

@@ -17,11 +17,6 @@ def spoiled(person, how, seconds=1.2):
     return [SPOILERS[how](frame) for frame in frames_of(person, seconds, (0,))]
 
 
-@pytest.fixture(scope="module", params=["facenet", "edgeface"])
-def networks(request, facenet_weights, edgeface):
-    return edgeface if request.param == "edgeface" else {"weights": facenet_weights}
-
-
 @pytest.mark.parametrize("how", SPOILERS)
 def test_a_spoiled_face_has_a_low_quality(edgeface, how):
     (clear,), (poor,) = (track(each, **edgeface) for each in (frames_of(ANN), spoiled(ANN, how)))

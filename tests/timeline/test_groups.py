@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-import pytest
 
 from pml_face import Clip, Recognizer
 from pml_face.demo.footage import photos
@@ -64,9 +63,7 @@ def in_uniform(person, photo, scale):
     return frame
 
 
-@pytest.mark.parametrize("embedder", ["edgeface", "facenet"])
-def test_people_in_one_shirt_and_room_stay_apart(edgeface, facenet_weights, tmp_path, embedder):
-    options = edgeface if embedder == "edgeface" else {"weights": facenet_weights}
+def test_people_in_one_shirt_and_room_stay_apart(networks, tmp_path):
     shots = [(person, *how) for how in [(8, 1.0), (9, 0.5)] for person in CAST]
     video = encode(tmp_path / "v.mp4", [in_uniform(*shot) for shot in shots for _ in range(10)])
     enrolled = {person: [np.array(photos(person)[:2])] for person in CAST[:4]}
@@ -74,8 +71,8 @@ def test_people_in_one_shirt_and_room_stay_apart(edgeface, facenet_weights, tmp_
     def people_in(each):
         return {person for person, *_ in shots[round(each.start) : round(each.end)]}
 
-    named = [each for each in scan(Recognizer.train(enrolled, **options), video, 0) if each.person]
+    named = [each for each in scan(Recognizer.train(enrolled, **networks), video, 0) if each.person]
     assert all(people_in(each) == {each.person} for each in named)
     assert {each.person for each in named} == set(enrolled)
-    groups = cluster([video], **options).by_cluster().values()
+    groups = cluster([video], **networks).by_cluster().values()
     assert {len(set().union(*map(people_in, group))) for group in groups} == {1}

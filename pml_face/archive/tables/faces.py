@@ -168,6 +168,11 @@ def _samples(row: sqlite3.Row) -> tuple[Floats, Features]:
 @decoding()
 def _unpack(row: sqlite3.Row) -> Track:
     (samples, features), seen = _samples(row), _sightings(row["start"], row["sightings"])
+    if (
+        not (np.diff(seen[:, 0]) >= 0).all()
+        or float(samples[:, 0].max()) + row["start"] > seen[-1, 0]
+    ):
+        raise ValueError("a face was embedded that was never seen")
     return Track(
         times=seen[:, 0],
         boxes=seen[:, 2:6],

@@ -37,7 +37,10 @@ class SFace(Embedder):
         try:
             return for_inference(self._file, np.zeros((2, 3, _SIDE, _SIDE), np.float32))
         except Exception as error:  # the errors of ONNX and its runtime share no narrower base
-            raise WeightsError(f"{self._file}: not an ONNX file of SFace") from error
+            raise WeightsError(
+                f"{self._file}: not an ONNX file of SFace. If it holds another network, "
+                "name that too, as in --embedder facenet"
+            ) from error
 
     @cached_property
     def _file(self) -> Path:

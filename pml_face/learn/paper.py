@@ -1,0 +1,89 @@
+"""The paper's method, and the same metric without learning."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from pml_face.arrays import Bases, Floats, Integers
+from pml_face.descent.paper import Descent, learn_projection, training_subspaces
+from pml_face.learn.base import ClipClassifier, Labelled, Lesson
+from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank
+from pml_face.matching import SubspaceMatcher
+
+_FULL_STRIDE_DIM = 200
+
+
+class NearestSubspace(ClipClassifier):
+    """Nearest clip under the projection metric, on centred features (method `pm`).
+
+    Parameters
+    ----------
+    rank : int
+        q: the most directions kept of a clip.
+    """
+
+    def __init__(self, rank: int = 10) -> None:
+        self.rank = rank
+
+    def learn(self, data: Labelled) -> Lesson:
+        rank = usable_rank(data.clips, self.rank, min(PRINCIPAL_AXES, data.clips[0].shape[1]))
+        return Lesson(SubspaceMatcher(principal_space(data), rank), {"rank": rank})
+
+
+class PaperPML(ClipClassifier):
+    """Projection Metric Learning by the paper's recipe, with fixed settings (method `pml-paper`).
+
+    Parameters
+    ----------
+    rank : int
+        q: the most directions kept of a clip. It is held to half of `dim`.
+    dim : int
+        d: W maps G(q, D) to G(q, d). It is held to D.
+    alpha : float
+        The weight of different-person scatter against same-person scatter.
+    rounds, steps : int
+        Rounds of QR normalisation, and conjugate gradient steps in each.
+
+    Attributes
+    ----------
+    components_ : array of shape (D, d)
+        W, which applies to centred unit-length frames.
+    """
+
+    def __init__(
+        self, rank: int = 10, dim: int = 200, alpha: float = 0.2, rounds: int = 3, steps: int = 3
+    ) -> None:
+        self.rank = rank
+        self.dim = dim
+        self.alpha = alpha
+        self.rounds = rounds
+        self.steps = steps
+
+    @property
+    def components_(self) -> Floats:
+        check_is_fitted(self, "matcher_")
+        matcher: Any = getattr(self.matcher_, "subspace", self.matcher_)
+        return matcher.space.axes if matcher.w is None else matcher.space.axes @ matcher.w
+
+    def learn(self, data: Labelled) -> Lesson:
+        space = principal_space(data, max(PRINCIPAL_AXES, self.dim))
+        dim = min(self.dim, data.clips[0].shape[1])
+        rank = usable_rank(data.clips, self.rank, dim)
+        bases, people = training_subspaces(space.apply(data.clips), data.people, rank)
+        descent = self._by_the_paper(bases, people, np.eye(bases.shape[1], dim))
+        matcher = SubspaceMatcher(space, rank, w=np.ascontiguousarray(descent.w, np.float32))
+        return Lesson(matcher, {"rank": rank, "dim": dim}, descent.costs)
+
+    def _by_the_paper(self, bases: Bases, people: Integers, start: Floats) -> Descent:
+        stride = min(1.0, math.sqrt(start.shape[1] / _FULL_STRIDE_DIM))
+        return learn_projection(
+            bases,
+            people,
+            start,
+            alpha=self.alpha,
+            rounds=self.rounds,
+            steps=self.steps,
+            stride=stride,
+        )
