@@ -67,6 +67,11 @@ class Indexed:
             "Searches that matched a talk": talks,
         }
 
+    def strangers(self, photos: Iterable[Path]) -> dict[str, object]:
+        """Searches for people who are not there."""
+        found = [any(each.match for each in self.archive.find(photo, top=1)) for photo in photos]
+        return {"Absent people with a match": f"{sum(found)} of {len(found)}"}
+
     def labelling(self) -> Table:
         """The groups are listed once, before any label. A guest gets a name of their own."""
         for count, (group, person) in enumerate(groups := self.groups(10), start=1):
@@ -119,12 +124,15 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="put the tables into the docs")
     given, tables = parser.parse_args(), defaultdict(list)
     logging.disable(logging.WARNING)
+    absent = [min(each.iterdir()) for each in sorted(given.data.glob("cfp/frontal/*"))[::2]]
     for show, embedder in product(shows(given.data), given.embedders):
         with TemporaryDirectory() as scratch:
             archive = Archive.create(Path(scratch, "a.pmla"), embedder=embedder)
             archive.index([show.footage, given.data / "talks"])
             indexed, title = Indexed(archive, show), {"Show": f"{show.title}, `{embedder}`"}
-            tables["archive-find"].append(title | indexed.finding(slice(None)))
+            tables["archive-find"].append(
+                title | indexed.finding(slice(None)) | indexed.strangers(absent)
+            )
             tables["archive-first"] += (title | row for row in indexed.first_label())
             tables["archive-labels"] += (title | row for row in indexed.labelling())
     for name, rows in tables.items():

@@ -24,6 +24,7 @@ from pml_face.settings import Overrides, Training
 
 #: For each stranger's group. A search meets many more of them than one clip meets people.
 FALSE_ALARM_IN_SEARCH = 0.001
+_ACROSS_MEDIA = 0.85  # strangers in video spread less about a photo than those in photos do
 # An archive meets far more strangers than a model's user does, in the very light of its labels.
 # pipelines/archive_footage.py shows what this trades: fewer right guesses for fewer wrong ones.
 _STRICTER = 10
@@ -63,7 +64,7 @@ def for_search(db: Connection, wanted: Gallery) -> Identifier:
     """For a gallery of one. It has the labels' distance only if they suffice to trust that."""
     known, fit = maps.calibration(db), _from_labels(db)
     if not (fit and isinstance(fit.thresholds, Thresholds) and fit.knows_strangers):
-        fit = _unlearned(known, wanted.dim)
+        fit = _unlearned(known, wanted.dim, _ACROSS_MEDIA)
     least = -math.inf if fit.knows_strangers else known.same_person
     policy = Policy(FALSE_ALARM_IN_SEARCH, tests_each_alone=True, least_likeness=least)
     return _identifier(wanted, fit, known, policy)
@@ -122,12 +123,12 @@ def _from_labels(db: Connection) -> Fit | None:
     return fit_from(record, {key: plausible(each) for key, each in arrays.items()})
 
 
-def _unlearned(known: Calibration, dim: int) -> Fit:
+def _unlearned(known: Calibration, dim: int, narrowing: float = 1.0) -> Fit:
     """The cosine to each person's mean, and what the calibration says of it."""
     matcher = SubspaceMatcher(known.plain_space or Space(np.zeros(dim)), 1, 1.0, pooled_rank=1)
     if known.strangers is None:
         return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, FALSE_ALARM_IN_SEARCH))
-    prior = 1 - known.strangers.mean, known.strangers.spread
+    prior = 1 - known.strangers.mean, narrowing * known.strangers.spread
     return Fit(matcher, {}, (), StrangerRule(*prior, *prior, "from the embedder's record"))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from pml_face.identity import Gallery, Identifier, Labels, Member, Scene, Templa
 from pml_face.names import listing
 
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
+_SURE = 0.05  # of its distance, by which a match must be within the limit to widen the query
 
 
 def find(
@@ -31,7 +33,8 @@ def find(
     if not is_named and (wider := _widened(wanted, templates, found)):
         tracks = faces.load(db, "id", {*(t.id for t in tracks), *_candidates(db, wider, top)})
         own = wanted.distances(list(map(wanted.calibration.template, tracks)))
-        found = map(_better, judged(db, wanted, tracks, False), judged(db, wider, tracks, False))
+        both = zip(judged(db, wanted, tracks, False), judged(db, wider, tracks, False), strict=True)
+        found = [first if first.person else second for first, second in both]
     is_match = np.array([each.person in wanted.gallery.names for each in found])
     # A face that matches by its group alone comes after those that match by themselves.
     distances = np.where(is_match, np.minimum(own.values, own.limits)[:, 0], own.values[:, 0])
@@ -56,27 +59,17 @@ def clear(db: Connection, query: Gallery) -> Gallery:
     return Gallery(kept)
 
 
-def _better(one: Verdict, other: Verdict) -> Verdict:
-    return one if one.person else other
-
-
 def _widened(
     wanted: Identifier, templates: Sequence[Template], found: Sequence[Verdict]
 ) -> Identifier | None:
     """The query with its sure matches, which show the person in the archive's own light."""
-    sure = [
-        at for at, each in enumerate(found) if each.person and each.margin >= SURE * each.distance
-    ]
-    if not sure:
+    is_sure = [each.person and each.margin >= _SURE * each.distance for each in found]
+    if not (sure := list(compress(templates, is_sure))):
         return None
-    best = sorted(sure, key=lambda at: -templates[at].evidence)[:_MOST_SURE_MATCHES]
-    person, members = wanted.gallery.names[0], list(wanted.gallery.members)
-    members += [Member.of(person, str(at), templates[at]) for at in best]
-    return replace(wanted, gallery=Gallery(members))
-
-
-SURE = 0.1
-_MOST_SURE_MATCHES = 8
+    # Together they count for one photo, or the query would drift to whoever is like them.
+    whole, members = Template.pooled(sure), wanted.gallery.members
+    mean = Template(whole.mean[None], np.ones(1, np.float32), whole.quality)
+    return replace(wanted, gallery=Gallery([*members, Member.of(members[0].person, "", mean)]))
 
 
 def judged(

@@ -79,7 +79,7 @@ def claims(
     columns = {person: column for column, person in enumerate(identifier.gallery.names)}
     is_possible = identifier.resembles(pooled)
     for at, person in labels.are.items():
-        if person in columns:
+        if person in columns and templates[at].is_telling:
             is_possible[group_of[at], columns[person]] = True
     is_allowed = is_possible[rows] & np.array([each.is_recognisable for each in probes])[:, None]
     for at, person in labels.are_not:
@@ -91,7 +91,8 @@ def claims(
         alone[at] = Verdict(person, person, float(distance), math.inf, is_certain=True)
     verdicts, denied = alone[: len(templates)], set(labels.are_not)
     for own, together in zip(members, alone[len(templates) :], strict=True):
-        shared = _of_group([alone[at] for at in own if templates[at].is_recognisable], together)
+        voices = [alone[at] for at in own if _has_a_say(templates[at], at in labels.are)]
+        shared = _of_group(voices, together)
         for at in own:
             is_close = alone[at].person or alone[at].is_near_miss
             dissents = is_close and alone[at].nearest != shared.person
@@ -125,6 +126,10 @@ def _nearest(names: Sequence[str], found: Distances, is_allowed: Mask) -> list[V
         return Verdict(person, names[column], distance, limit - distance, distance <= is_clear)
 
     return list(map(verdict, found.values, found.limits, is_allowed))
+
+
+def _has_a_say(template: Template, is_labelled: bool) -> bool:
+    return template.is_telling if is_labelled else template.is_recognisable
 
 
 def _of_group(voices: Sequence[Verdict], together: Verdict) -> Verdict:

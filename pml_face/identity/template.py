@@ -13,6 +13,7 @@ from pml_face.arrays import Features, Floats, spread, unit_rows
 _EQUALLY_POOR = 0.25
 # Lower lets backs of heads found groups of several people, and higher leaves profiles unlinked.
 _RECOGNISABLE = 0.3
+_TELLING = 0.04  # of evidence. Poorer faces are the ones that end up in the wrong group
 _MOST_COPIES, _MOST_FRAMES = 4, 256
 
 
@@ -62,6 +63,11 @@ class Template:
     def evidence(self) -> float:
         """How many perfect tracks it is worth. Frames of one track say little more than one."""
         return float(self.weights.sum())
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether a label on it says anything about other faces."""
+        return self.is_recognisable and self.evidence >= _TELLING
 
     @cached_property
     def mean(self) -> Floats:

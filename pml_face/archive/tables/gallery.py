@@ -87,5 +87,5 @@ def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Ite
         by_group[group].append((digest, tracks))
     for digest, tracks in filter(None, chain.from_iterable(zip_longest(*by_group.values()))):
         own = faces.load(db, "id", json.loads(tracks))
-        if (whole := Template.pooled(list(map(known.template, own)))).is_recognisable:
+        if (whole := Template.pooled(list(map(known.template, own)))).is_telling:
             yield Member.of(name, f"t{own[0].id}", whole, digest)
