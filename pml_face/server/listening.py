@@ -75,5 +75,5 @@ def _warm_up(served: Archive | ServedModel) -> None:
     except PmlFaceError as error:
         log.warning("Clips cannot be read: %s", error)
     if isinstance(served, Archive):  # or else the first label would wait seconds for these
-        for module in ("pml_face.recognizer.fitting", "pml_face.learn.manifold"):
+        for module in ("pml_face.recognizer.fitting", "pml_face.descent.manifold"):
             import_module(module)
