@@ -104,7 +104,7 @@ def evaluate(
     single = dict(model=model, pairs=pairs, scores=scores, report=report)
     _refuse("--embedders", embedders, files | single | {"embedder": features and features.embedder})
     if truth:
-        fixed = given(features, learning) | drawing | files | single
+        fixed: dict[str, Any] = given(features, learning) | drawing | files | single
         naming = NamingFlags(**{key: fixed.pop(key, None) for key in ("false_alarm", "min_face")})
         _refuse("--truth", truth, fixed | {"methods": methods, "embedders": embedders})
         recognizer = open_recognizer(Path(dataset), naming, reading)
