@@ -56,7 +56,7 @@ from pml_face.timeline.scan import MAX_GAP, Request
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
-_NOBODY = "nobody in this archive has a name yet; label a group first"
+_NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
 
 
 class Archive:
@@ -244,6 +244,10 @@ class Archive:
         """Say that tracks or groups are this person, or that they are not."""
         with self._changing_names() as db:
             summary = labels.label(db, name, _listed(ids), is_them)
+            if is_them and not gallery.gallery_of(db, people.number_of(db, name)).members:
+                log.warning(
+                    "These faces are too poor to recognise %s by; name a clearer one too", name
+                )
             return Change(summary, verdicts.revise(db), people.last_change(db))
 
     def ignore(self, ids: str | Iterable[str]) -> Change:
@@ -371,6 +375,7 @@ class Archive:
         recognizer.identifier = metric.overridden(known, self._overrides)
         if not self._overrides.min_face:
             recognizer.extractor = extractor = self._extractor(self._reading.cache)
+            recognizer.remembered = self.names()
             recognizer.memory = lambda clip: self._timelines.recall(extractor.with_stream(clip))
         return recognizer
 
@@ -382,6 +387,8 @@ class Archive:
                 metric.training_of(db),
                 setup.source_of(db),
             )
+        if poor := sorted(set(self.names()) - set(known.names)) if person is None else []:
+            log.warning("The model lacks those who have no clear face: %s", listing(poor))
         Recognizer(Model(source, training, known, metric.fit(known, training, source))).save(
             path, force
         )

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pml_face import progress
+from pml_face.archive import verdicts
 from pml_face.archive.answers import Forgotten
 from pml_face.archive.listing import Lister
 from pml_face.archive.tables import faces, ids, people
@@ -62,6 +63,8 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
         found, is_alike = known.distances(templates), known.resembles(templates)[:, ours]
         is_named, nearest, apart = found.is_named, found.nearest, faces.apart(db, tracks)
         is_own = np.array([track.id in confirmed for track in tracks])
+        denied = verdicts.labels_on(db, tracks).are_not
+        ruled_out |= {tracks[at].id for at, who in denied if who == name}
         for at in np.argsort(found.values[:, ours] - found.limits[:, ours]).tolist():
             number, distance, limit = tracks[at].id, found.values[at, ours], found.limits[at, ours]
             if is_own[at] or number in ruled_out:

@@ -154,7 +154,7 @@ def catch_up(db: Connection) -> None:
     if new := groups.take_pending(db, "merge"):
         if maps.is_outgrown(db) and maps.learn_again(db):
             new = column(db, "SELECT id FROM groups")
-        groups.merge(db, new, maps.calibration(db))
+        groups.merge(db, new, maps.calibration(db, for_good=True))
         setup.begin_era(db)
     if value(db, "SELECT 1 FROM pending"):
         verdicts.revise(db)

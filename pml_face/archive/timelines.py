@@ -23,6 +23,13 @@ from pml_face.timeline import Timeline
 from pml_face.timeline.intervals import NamedTrack
 from pml_face.timeline.scan import Request
 
+# A group is named by all its faces, so the clearest of those in other videos have a say.
+_OF_ITS_GROUPS = """
+SELECT id FROM (
+    SELECT id, row_number() OVER (PARTITION BY "group" ORDER BY quality DESC) AS place FROM tracks
+    WHERE "group" IN (SELECT "group" FROM tracks WHERE video = ?)
+) WHERE place <= 100"""
+
 
 @dataclass(frozen=True)
 class Timelines:
@@ -84,12 +91,12 @@ class Timelines:
         query = f"SELECT * FROM appearances WHERE video = ? AND id NOT IN {IGNORED} ORDER BY id"
         rows = {row["id"]: row for row in db.execute(query, (video,))}
         found: dict[int, Verdict] = {}
-        if known := self.identifier(db):
-            known = metric.overridden(known, self.overrides)
-            found = dict(
-                zip(rows, search.judged(db, known, faces.load(db, "id", rows)), strict=True)
-            )
         is_stored = self.overrides.false_alarm is None and self.overrides.threshold is None
+        if known := self.identifier(db):
+            elsewhere = [] if is_stored else column(db, _OF_ITS_GROUPS, video)
+            tracks = faces.load(db, "id", [*rows, *elsewhere])
+            judged = search.judged(db, metric.overridden(known, self.overrides), tracks)
+            found = {track.id: verdict for track, verdict in zip(tracks, judged, strict=True)}
         for track in sorted(faces.whole_tracks(db, video), key=lambda track: track.start):
             if row := rows.get(track.id):
                 verdict = found.get(track.id, Verdict())

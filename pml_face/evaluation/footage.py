@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 OBJECT, UNCLEAR, STRANGER = "none", "skip", "other"
 _EDGES = ("left", "top", "right", "bottom")
 _LEAST_OVERLAP, _EARLY = 0.3, 0.1  # seconds by which a listed face may precede its sighting
-_FURTHEST_EDGE = 2.0
+_FURTHEST_EDGE, _LATE = 2.0, 1.0
+_LIKE_VIDEO = ("file", "filename", "path", "clip")
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,16 @@ def evaluate_footage(
         A further column, for each of whose values the rates are given too.
     """
     listed, scanned = read_truth(Path(truth), by), {}
-    for timeline in scan_videos(recognizer, {f.video: 0 for f in listed}, 0, keep_boxes=True):
+    latest = {face.video: face.time for face in sorted(listed, key=lambda face: face.time)}
+    for timeline in scan_videos(recognizer, sorted(latest), 0, keep_boxes=True):
         if timeline.error:
             raise DataError(f"{timeline.video}: {timeline.error}")
-        scanned[Path(timeline.video).resolve()] = sightings_of(timeline.intervals)
+        scanned[video := Path(timeline.video).resolve()] = sightings_of(timeline.intervals)
+        if latest[video] > timeline.duration + _LATE:
+            raise DataError(
+                f"{truth}: {video.name} lasts {timeline.duration:.0f} s, and has a face listed at "
+                f"{latest[video]:g}; times are in seconds"
+            )
     people = {face.person for face in listed} - {OBJECT, STRANGER}
     if unknown := [
         p for p in people if spelling_among(recognizer.people, p) not in recognizer.people
@@ -82,7 +89,9 @@ def evaluate_footage(
 def read_truth(path: Path, by: str | None = None) -> list[Listed]:
     """Without a `video` column, the table is of the only video beside it."""
     columns = ["time", "person", *_EDGES, *([by := by.strip().lower()] if by else [])]
-    rows, listed = read_table(path, columns, ["video"]), []
+    rows, listed = read_table(path, columns, ["video", *_LIKE_VIDEO]), []
+    if "video" not in rows[0].cells and (meant := rows[0].cells.keys() & _LIKE_VIDEO):
+        raise DataError(f"{path}: if the column {min(meant)} names the videos, call it video")
     only = None if "video" in rows[0].cells else _only_video(path)
     videos: dict[str, Path] = {}
     for row in rows:
@@ -125,7 +134,8 @@ def matches(listed: Iterable[Listed], rows: Floats) -> Iterator[int | None]:
 def score(
     listed: Sequence[Listed], scanned: Mapping[Path, Sightings], enrolled: Collection[str]
 ) -> FootageEvaluation:
-    by_video, (whole, people, subgroups) = defaultdict(list), (Tally() for _ in range(3))
+    by_video, whole, subgroups = defaultdict(list), Tally(), Tally()
+    people = Tally(ignores_case=False)
     for face in listed:
         by_video[face.video].append(face)
     spelled = {person: spelling_among(enrolled, person) for person in {f.person for f in listed}}

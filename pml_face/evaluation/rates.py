@@ -35,12 +35,15 @@ Subgroups: TypeAlias = dict[str, dict[str, Rate]]
 class Tally:
     """Counts outcomes under a subgroup and a rate's name."""
 
-    def __init__(self) -> None:
+    def __init__(self, ignores_case: bool = True) -> None:
+        self._ignores_case, self._spellings = ignores_case, dict[str, str]()
         self._counts: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(dict)
         self._cases: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
     def add(self, subgroup: str, rate: str, person: str, case: Hashable, share: float) -> None:
         """Outcomes of one `case`, such as a probe in several splits, are not independent."""
+        if self._ignores_case:
+            subgroup = self._spellings.setdefault(subgroup.casefold(), subgroup)
         own = self._counts[subgroup, rate].setdefault(person, [0, 0])
         own[:] = own[0] + share, own[1] + 1
         self._cases[subgroup, rate].add(case)

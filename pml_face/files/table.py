@@ -135,16 +135,17 @@ def _read_text(path: Path) -> str:
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    lacking = list(required)
     for number, line in enumerate(text.split("\n")[:_LINES_BEFORE_HEADER], start=1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
             header = [cell.strip().lower() for cell in cells]
             if set(required) <= set(header):
                 return delimiter, number, header
+            lacking = min(lacking, [each for each in required if each not in header], key=len)
     first = text.partition("\n")[0][:60]
-    raise DataError(
-        f"{path}: no header names the columns {', '.join(required)}; line 1 is {first!r}"
-    )
+    columns = f"column{'s' * (len(lacking) > 1)} {', '.join(lacking)}"
+    raise DataError(f"{path}: no header names the {columns}; line 1 is {first!r}")
 
 
 def _check_header(where: str, header: list[str], known: list[str]) -> None:

@@ -60,6 +60,8 @@ class Recognizer:
         self._prepared: tuple[Model, Identifier] | None = None
         #: Set by an archive. For one of its own videos, it gives the way to that one's timeline.
         self.memory: Callable[[Clip], Callable[[Any], Any] | None] | None = None
+        #: The names in that memory, which may include some that the gallery has no face of.
+        self.remembered: list[str] = []
 
     @classmethod
     def train(cls, dataset: DataSetLike, config: PathLike | None = None, **options: Any) -> Self:

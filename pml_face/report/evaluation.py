@@ -90,11 +90,19 @@ def _maps(evaluation: Evaluation) -> Figures:
     people = np.repeat(range(len(drawn)), list(map(len, drawn)))
     for name, lesson in evaluation.lessons.items() if len(clips) > 2 else ():
         after = lesson.matcher
-        if isinstance(after, SubspaceMatcher) and not (after.w is after.space.core is None):
+        if isinstance(after, SubspaceMatcher) and _has_w(after):
             before = replace(after, space=Space(after.space.centre), w=None)
             for when, matcher in (("before", before), ("after", after)):
-                figures[f"{name}, {when} W"] = plots.scatter(matcher.against(clips)(clips), people)
+                figures[f"{name}, {when} W: {len(drawn)} people"] = plots.scatter(
+                    matcher.against(clips)(clips), people
+                )
     return figures
+
+
+def _has_w(matcher: SubspaceMatcher) -> bool:
+    """Principal axes alone are no learning."""
+    lengths = np.linalg.norm(matcher.space.matrix(), axis=0)
+    return matcher.w is not None or not np.allclose(lengths, 1, atol=1e-3)
 
 
 def _mistakes(evaluation: Evaluation) -> dict[str, tuple[int, list[Mistake]]]:

@@ -54,11 +54,11 @@ def summary_rows(evaluation: "Evaluation | PairEvaluation") -> list[dict[str, st
 
 
 def lead_row(lead: "Lead", kind: str = "Method") -> dict[str, str]:
-    ends = (f"{100 * end:+.1f}" for end in lead.interval or ())
+    ends = (f"{100 * end:+z.1f}" for end in lead.interval or ())
     return {
         kind: lead.first,
         "Against": lead.second,
-        "Lead": f"{100 * lead.rank1:+.1f}",
+        "Lead": f"{100 * lead.rank1:+z.1f}",
         "Paired 95% interval": " to ".join(ends) or TOO_FEW,
     }
 

@@ -13,6 +13,7 @@ from pml_face.identity import Gallery, Labels, name
 from pml_face.media import Clip, ClipLike
 from pml_face.media.footage import find_videos
 from pml_face.media.timebase import Timebase
+from pml_face.names import spelling_among
 from pml_face.recognizer import Recognizer
 from pml_face.timeline.intervals import Interval, IntervalBuilder, NamedTrack
 from pml_face.timeline.windows import Video, Window, Windows
@@ -100,7 +101,12 @@ def scan_videos(
     closed_set : bool
         Always name the nearest person, however far.
     """
-    request = Request(max_gap, person and recognizer.known(person), keep_boxes, closed_set)
+    if (
+        person
+        and (person := spelling_among(recognizer.remembered, person)) not in recognizer.remembered
+    ):
+        person = recognizer.known(person)
+    request = Request(max_gap, person, keep_boxes, closed_set)
     clips = [Clip(video) for video in find_videos(sources)]
     recalls = [recognizer.memory and recognizer.memory(clip) for clip in clips]
     new = [clip for clip, recall in zip(clips, recalls, strict=True) if not recall]

@@ -1,15 +1,18 @@
 """An archive's names are those of `identity`, however they were come by."""
 
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
 from pml_face import Archive
+from pml_face.archive.tables import setup
 from pml_face.arrays import unit_rows
 from pml_face.demo.footage import Role, film
 from tests.support.archives import all_tracks, group_of, sql, track_in
+from tests.support.templates import KNOWN
 from tests.support.tracks import add_video, made_up_track
 from tests.support.videos import ANN, BOB, CAT, encode
 
@@ -97,3 +100,57 @@ def test_groups_that_the_user_has_told_apart_never_merge(tmp_path, name, is_them
     archive.label(name, "g2", is_them=is_them)
     add_video(archive, "2", [made_up_track(axes[0] + axes[1], n, n + 1) for n in range(9)])
     assert {each.group for each in all_tracks(archive)} == {"g1", "g2"}
+
+
+def test_labels_that_are_undone_leave_no_trace_in_later_footage(tmp_path, monkeypatch):
+    known = replace(KNOWN, unrecognisable=tuple(np.eye(128)[0]))
+    monkeypatch.setattr(setup, "calibration", lambda _: known)
+    plain, misled = (crowd(tmp_path / f"{name}.pmla", videos=1) for name in "ab")
+    misled.label("Oops", [each.face for each in misled.people(limit=12)])
+    for archive in (plain, misled):
+        crowd(archive.path, videos=2)
+    misled.undo()
+    assert sql(plain.path, "SELECT w FROM maps") == sql(misled.path, "SELECT w FROM maps") != []
+
+
+def alike(tmp_path, videos, quality=0.9):
+    archive = Archive.create(tmp_path / "a.pmla", embedder="edgeface")
+    for video in range(videos):
+        add_video(archive, str(video), [made_up_track(np.eye(8)[0], 0, 1, quality)])
+    return archive
+
+
+def test_a_denied_groups_later_faces_are_not_erased(tmp_path):
+    archive, axes = Archive.create(tmp_path / "a.pmla", embedder="edgeface"), np.eye(8)
+    ann, twin = (made_up_track(axes[0] + lean * axes[1], 0, 1) for lean in (0, 0.3))
+    add_video(archive, "1", [ann, twin])
+    archive.label("Ann", "t1")
+    archive.label("Ann", "g2", is_them=False)
+    add_video(archive, "2", [twin])
+    assert archive.tracks("t3")[0].group == "g2"
+    assert [each.track for each in archive.forget("Ann", tracks=True).erased] == ["t1"]
+
+
+def test_confirming_a_person_keeps_their_tracks_own_labels(tmp_path):
+    (archive := alike(tmp_path, 3)).label("Ann", "t1")
+    archive.label("Ann", "p1")
+    archive.label("Bob", "g1")
+    assert [each.person for each in all_tracks(archive)] == ["Ann", "Bob", "Bob"]
+
+
+def test_a_label_on_a_very_poor_face_names_no_other_and_says_so(tmp_path, caplog):
+    add_video(archive := alike(tmp_path, 2), "poor", [made_up_track(np.eye(8)[0], 0, 1, 0.15)])
+    archive.label("Ann", "t3")
+    assert [(each.group, each.person) for each in all_tracks(archive)] == [("g1", None)] * 2 + [
+        ("g1", "Ann")
+    ]
+    assert "too poor to recognise Ann" in caplog.text
+
+
+def test_a_looser_rate_keeps_the_names_that_other_videos_support(tmp_path):
+    archive, axes = alike(tmp_path, 1), np.eye(8)
+    for video, lean in enumerate((0.7, 0.7, 2.2)):
+        add_video(archive, f"far{video}", [made_up_track(axes[0] + lean * axes[1], 0, 1, 0.5)])
+    archive.label("Ann", "t1")
+    looser = Archive(archive.path, false_alarm=0.002).timelines()
+    assert [each.intervals[0].person for each in looser] == ["Ann"] * 4

@@ -57,7 +57,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, saved):
         (CLEAN.replace("3723", "1"), "line 2: end .* is not after start"),
         (CLEAN.replace("007", '"007'), "line 2: .* closing quote"),
         (CLEAN.replace("start", "strat"), "line 1: .* did you mean 'start'"),
-        (CLEAN.replace("person", "who"), "no header names the columns path, person"),
+        (CLEAN.replace("person", "who"), "no header names the column person"),
         ("path,person,x,y\na.mp4,A,120,80\n", "line 2: x and y are fractions"),
         (CLEAN.replace("NA", "Zoë").encode("cp1252"), "line 3: not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

@@ -63,6 +63,18 @@ def test_a_box_that_cannot_be_meant_is_refused(tmp_path, demo, box, cause):
         read_truth(tmp_path / "faces.csv")
 
 
+@pytest.mark.parametrize(
+    ("column", "time", "cause"), [("file", 1, "call it video"), ("video", 1500, "in seconds")]
+)
+def test_a_table_that_would_score_other_moments_is_refused(
+    recognizer, tmp_path, demo, column, time, cause
+):
+    row = [shutil.copy(demo.scene, tmp_path), time, "Ann", *BOX]
+    write_table(tmp_path / "faces.csv", [column, *COLUMNS], [row])
+    with pytest.raises(DataError, match=cause):
+        evaluate_footage(recognizer, tmp_path / "faces.csv")
+
+
 def test_a_subgroup_with_poor_clips_shows_more_errors(tmp_path):
     people, random = synthetic(people=16, clips=6, nuisance=0.2), np.random.default_rng(0)
     camera = {name: ("good", "poor")[n % 2] for n, name in enumerate(people)}
@@ -70,6 +82,7 @@ def test_a_subgroup_with_poor_clips_shows_more_errors(tmp_path):
         people[name] = [clip + random.normal(0, 3, 40) for clip in people[name]]
     files = sorted(write_npy(people, tmp_path / "set").glob("*/*"))
     rows = [[str(each), each.parent.name, camera[each.parent.name]] for each in files]
+    rows[-1][-1] = rows[-1][-1].upper()
     write_table(tmp_path / "set.csv", ["path", "person", "camera"], rows)
     found = evaluate(tmp_path / "set.csv", methods="mean", by="camera", splits=3).methods["mean"]
     good, poor = (found.subgroups[each]["rank1_errors"] for each in ("good", "poor"))

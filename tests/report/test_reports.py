@@ -67,11 +67,13 @@ def test_the_evaluation_report_draws_every_figure_and_the_mistakes(cli, demo, tm
         "--splits",
         4,
         "--methods",
-        "auto,pml,mean",
+        "auto,pml-paper,mean",
     ]
     assert cli("evaluate", people, *options, "--report", tmp_path / "r.html").status == 0
     page = open_page(tmp_path / "r.html")
-    assert page.locator(".plot").count() == 3 + 4 + 4 + 2
+    assert (
+        page.locator(".plot").count() == 3 + 4 + 4 + 1
+    )  # curves, distances, clips and one descent
     assert "<b>wrong.mp4" in page.locator("details").first.inner_text()
     assert page.locator(".mistake img").count() >= 3
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

@@ -22,6 +22,8 @@ def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> str
         by_group |= dict.fromkeys(_tracks_of(db, kind, number, known, is_them), kind != "t")
     if not by_group:
         raise DataError("each of those tracks has a label of its own; name them by their own ids")
+    query = "SELECT track FROM current_labels WHERE person = ? AND is_them = ? AND NOT is_by_group"
+    by_group |= dict.fromkeys(by_group.keys() & column(db, query, known, is_them), False)
     summary = f"Labelled {counted(len(by_group), 'track')} as {'' if is_them else 'not '}{name}"
     if not known and re.fullmatch(r"[tg][0-9]+|.*\?", name):
         log.warning("The new name %s looks like an id or a guess; `undo` takes it back", name)

@@ -17,9 +17,10 @@ _RUNS, _RUN_LENGTH, _MOST_LABELLED = 10, 100, 300
 
 
 @decoding()
-def calibration(db: Connection) -> Calibration:
-    """The network's, with W if there is one."""
-    known, row = setup.calibration(db), db.execute("SELECT * FROM maps ORDER BY id DESC").fetchone()
+def calibration(db: Connection, for_good: bool = False) -> Calibration:
+    """The network's, with W if there is one. What is done `for_good` must not rest on labels."""
+    query = "SELECT * FROM maps WHERE made IS NULL OR NOT ? ORDER BY id DESC"
+    known, row = setup.calibration(db), db.execute(query, (for_good,)).fetchone()
     if not (row and (dim := len(known.unrecognisable))):
         return known
     w = plausible(np.frombuffer(row["w"], "<f4").reshape(dim, dim))
@@ -37,9 +38,10 @@ def is_outgrown(db: Connection) -> bool:
 
 
 def learn_again(db: Connection, change: int | None = None) -> bool:
-    """From the tracks and labels as they are now. Returns whether they sufficed for a W.
+    """From the tracks as they are now. Returns whether they sufficed for a W.
 
-    Unless this is part of a `change` that can be undone, every earlier W is deleted.
+    Labels may be undone, so they help only in a `change` that is undone before them. Otherwise
+    every earlier W is deleted.
     """
     if change is None:
         db.execute("DELETE FROM maps")
@@ -47,8 +49,10 @@ def learn_again(db: Connection, change: int | None = None) -> bool:
         return False
     numbers = column(db, f"SELECT id FROM tracks WHERE {SHOWN} ORDER BY id")
     runs = [numbers[at : at + _RUN_LENGTH] for at in range(0, len(numbers), _RUN_LENGTH)]
-    query = "SELECT track, person FROM current_labels WHERE is_them ORDER BY track"
-    people = dict(map(tuple, db.execute(query)))
+    # A track that is only said not to be somebody counts as a person of its own.
+    own = "(SELECT max(id) FROM people) + track"
+    query = f"SELECT track, ifnull(max(iif(is_them, person, NULL)), {own}) FROM current_labels"
+    people = dict(map(tuple, db.execute(f"{query} GROUP BY track"))) if change else {}
     sample = [number for at in spread(len(runs), _RUNS) for number in runs[at]]
     sample += np.array(list(people), int)[spread(len(people), _MOST_LABELLED)].tolist()
     tracks = faces.load(db, "id", sample)
