@@ -20,8 +20,7 @@ from pml_face.identity import Calibration, Strangers
 from pml_face.networks.calibrations import file_of
 
 NETWORKS = ("sface", "edgeface", "facenet")
-# On the spread of plain cosines, which no other people of a gallery are there to correct.
-_MARGINS = {"mean": 1.05, "auto": 1.0}
+_MARGIN = 1.05  # on the spread of strangers, as look-alikes are more common than its curve says
 
 
 def from_photos(data: Path, network: str) -> Calibration:
@@ -30,12 +29,12 @@ def from_photos(data: Path, network: str) -> Calibration:
     photos = {each.person: sorted(Path(each.clip.name).iterdir()) for each in entries}
     enrolled, others = list(photos)[::2], list(photos)[1::2]
     probes, prior = [photo for person in others for photo in photos[person][:3]], []
-    for method, margin in _MARGINS.items():
+    for method in ("mean", "auto"):
         gallery = {person: photos[person][:1] for person in enrolled}
         recognizer = Recognizer.train(gallery, embedder=network, method=method)
         answers = recognizer.classify_many(probes, top=len(enrolled))
         z = np.arctanh([1 - each.distance for answer in answers for each in answer.candidates])
-        prior += [round(float(z.mean()), 3), round(margin * float(z.std()), 3)]
+        prior += [round(float(z.mean()), 3), round(_MARGIN * float(z.std()), 3)]
     return replace(calibrate(recognizer.extractor.encoder.embed), strangers=Strangers(*prior))
 
 

@@ -16,7 +16,7 @@ from stopwatch import Run, run
 from tables import publish
 
 HERE = Path(__file__).parent
-EMBEDDERS = ("edgeface", "facenet")
+EMBEDDERS = ("sface", "edgeface", "facenet")
 STAGES = ("Decode", "Detect", "Embed", "Other")
 DECODE = "import av, sys\nfor frame in av.open(sys.argv[1]).decode(video=0): pass"
 

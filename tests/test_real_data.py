@@ -121,12 +121,12 @@ def test_learning_lifts_raw_pixels(data):
 
 
 # Each floor is just under the figure that the docs publish for that network.
-FOLLOWED = {"sface": (0.89, 0.6), "edgeface": (0.89, 0.6), "facenet": (0.78, 0.42)}
+FOLLOWED = {"sface": (0.89, 0.64), "edgeface": (0.89, 0.6), "facenet": (0.78, 0.42)}
 #: Named rightly, the worst person, and the groups' precision and recall.
 SITCOM = {
-    "sface": (0.8, 0.45, 0.99, 0.63),
-    "edgeface": (0.9, 0.75, 0.99, 0.77),
-    "facenet": (0.52, 0.0, 0.99, 0.44),
+    "sface": (0.81, 0.45, 0.98, 0.64),
+    "edgeface": (0.9, 0.77, 0.99, 0.77),
+    "facenet": (0.59, 0.0, 0.99, 0.51),
 }
 
 

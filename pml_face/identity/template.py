@@ -82,5 +82,7 @@ class Template:
     @property
     def weighed(self) -> Features:
         """Its frames, with a better one repeated more often, which weighs it in any matcher."""
+        if self.quality < _EQUALLY_POOR:
+            return self.features
         copies = np.rint(_MOST_COPIES * self.weights / self.weights.max()).astype(int)
         return np.repeat(self.features, copies // np.gcd.reduce(copies), axis=0)

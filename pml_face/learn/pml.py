@@ -69,17 +69,17 @@ class PML(PaperPML):
         best = _Recipe(rank, bool(self.pooled), self.cost or "none")
         if self.pooled is None:
             shapes = product(dict.fromkeys([rank, min(rank, _LEADING)]), [False, True])
-            best = self._best(data, [_Recipe(*shape, best.cost) for shape in shapes])
+            best = self._best(data, [_Recipe(*shape, best.cost) for shape in shapes], is_wary=False)
         if self.cost is None:
-            best = self._best(data, [replace(best, cost=cost) for cost in _COSTS])
+            best = self._best(data, [replace(best, cost=cost) for cost in _COSTS], is_wary=True)
         return replace(next(self._lessons(data, [best])), chosen=asdict(best) | {"dim": dim})
 
-    def _best(self, data: Labelled, recipes: Sequence[_Recipe]) -> _Recipe:
+    def _best(self, data: Labelled, recipes: Sequence[_Recipe], is_wary: bool) -> _Recipe:
         def trial(training: Labelled, probes: Clips) -> Iterator[tuple[_Recipe, Floats]]:
             for recipe, lesson in zip(recipes, self._lessons(training, recipes), strict=True):
                 yield recipe, training.index(lesson.matcher).distances(probes)
 
-        return choose(data, trial, recipes[0], self.random_state)
+        return choose(data, trial, recipes[0], self.random_state, is_wary)
 
     def _lessons(self, data: Labelled, recipes: Sequence[_Recipe]) -> Iterator[Lesson]:
         axes = principal_space(data, max(PRINCIPAL_AXES, self.dim))

@@ -38,8 +38,9 @@ def choose(
     trial: Callable[[Labelled, Clips], Iterable[tuple[Choice, Floats]]],
     default: Choice,
     seed: int,
+    is_wary: bool = True,
 ) -> Choice:
-    """The best choice among those that beat the default by more than chance would.
+    """The best choice. If it `is_wary`, that must beat the default by more than chance would.
 
     `trial(training, probes)` yields each choice with its distances from the probes to the people.
     """
@@ -54,7 +55,7 @@ def choose(
     best, best_gain = default, _WORTHWHILE
     for choice, loss in losses.items():
         gains = np.concatenate(losses[default]) - np.concatenate(loss)
-        if gains.mean() > best_gain and beats_chance(gains):
+        if gains.mean() > best_gain and (beats_chance(gains) or not is_wary):
             best, best_gain = choice, gains.mean()
     return best
 

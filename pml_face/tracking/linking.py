@@ -23,6 +23,7 @@ _LONGEST_MISS, _LONGEST_OCCLUSION = 1.0, 5.0
 # Then a new one takes over at the next embedded face, which bounds memory and the wait for a name.
 _LONGEST_TRACK = 60.0
 _LONGEST_EMERGING = 2.0
+_WITH_NO_RIVAL = 0.05  # by which a lost face may be less alike, if nobody else could be meant
 _NEARBY = 1.5  # face heights
 _GOOD_QUALITY = 0.5  # above it, pose and blur cannot make a face unlike its own track
 _FACES_REMEMBERED = 128
@@ -146,7 +147,7 @@ class Evidence:
             return cls(-1, -1, math.inf, 0, 0, knows_faces=False)
         if not encoder.knows_faces:
             return cls(same, same, math.inf, detector.sure, detector.clear, knows_faces=False)
-        return cls(same, same - 0.2, same + 0.1, detector.sure, detector.clear)
+        return cls(same, same - 0.2, same + 0.08, detector.sure, detector.clear)
 
     def in_place(self, quality: float) -> float:
         """The cosine that keeps a changed face on its track. A good face has less excuse."""
@@ -248,7 +249,8 @@ class Linker:
             if not face.is_doubtful and self._stays(face)
         }
         free = [track for track in self._open if track not in owners.values()]
-        claims = []
+        is_alone = len(self._open) == len(faces) == 1 and self._evidence.knows_faces
+        claims, least = [], self._evidence.same_person - _WITH_NO_RIVAL * is_alone
         for index, face in faces:
             if index in owners or face.features is None:
                 continue
@@ -258,7 +260,7 @@ class Linker:
                 if track is in_place:
                     fits = self._stays(face)
                 else:
-                    fits = similarity >= self._evidence.same_person and (
+                    fits = similarity >= least and (
                         track.distance(face.box, frame.time) < _NEARBY or track.is_crowded()
                     )
                 if fits:
