@@ -22,7 +22,7 @@ from pml_face.names import counted
 # A near miss is within this multiple of the threshold, or falls short of the cosine that groups
 # faces by this share of its room. Wider lists more of the person, and then other people too.
 # pipelines/forgetting.py shows both.
-_NEAR_THRESHOLD, _NEAR_GROUPING = 1.3, 0.4
+_NEAR_THRESHOLD, _NEAR_GROUPING = 1.7, 0.6
 # Two people's profiles or blurs in the same footage can match each other. So against labelled
 # tracks, the threshold shrinks by this share of the poorer face's lack of quality.
 _CAUTION_IN_FOOTAGE = 0.55

@@ -28,7 +28,7 @@ _NEAR_NOBODY, _PRIOR_FRAMES = 0.4, 5  # which frames move the unrecognisable dir
 _STRAYED = 0.85  # at a lower cosine to where it started, that direction has found a person
 _DEVIATIONS = 3.0  # of those who share a frame, below the same-person cosine at the least
 # These bound the time that the descent takes.
-_AXES, _RANK, _MOST_TRACKS, _STEPS = 64, 2, 300, 5
+_AXES, _RANK, _MOST_TRACKS, _STEPS = 64, 2, 300, 10
 
 
 def learn(scene: Scene, calibration: Calibration, people: Sequence[int] = ()) -> Calibration:
