@@ -13,6 +13,7 @@ from pml_face.archive.answers import (
     VideoInfo,
 )
 from pml_face.archive.archive import Archive
+from pml_face.archive.tables.shown import Shown
 
 __all__ = [
     "Archive",
@@ -24,6 +25,7 @@ __all__ = [
     "Person",
     "Question",
     "Removed",
+    "Shown",
     "TrackInfo",
     "VideoInfo",
 ]

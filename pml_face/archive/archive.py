@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pml_face.archive import (
+    drawing,
     erasure,
     forgetting,
     indexing,
@@ -31,11 +32,14 @@ from pml_face.archive.answers import (
     TrackInfo,
     VideoInfo,
 )
+from pml_face.archive.browsing import Browser
 from pml_face.archive.file import copies
 from pml_face.archive.file.database import Database
 from pml_face.archive.listing import Lister
-from pml_face.archive.tables import faces, gallery, ids, labels, people, setup
+from pml_face.archive.tables import faces, gallery, ids, labels, people, regrouping, setup
 from pml_face.archive.tables.connection import Connection
+from pml_face.archive.tables.shown import Shown
+from pml_face.archive.tables.shown import check as check_shown
 from pml_face.archive.tables.videos import clip_at
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
@@ -78,6 +82,7 @@ class Archive:
         self._database, self._identifier = Database(self.path), verdicts.Held()
         self._timelines = timelines.Timelines(self._database, self._identifier, self._overrides)
         self._database.prepare(create=False)
+        self._members_of = gallery.Remembered()
         self._extractors: dict[object, Extractor] = {}
         self._has_finished_erasure = False
         try:
@@ -156,16 +161,18 @@ class Archive:
         clips: ClipLike | Iterable[ClipLike] = (),
         *,
         person: str | None = None,
+        like: str | None = None,
         top: int = 50,
     ) -> list[Found]:
-        """The nearest tracks to the one person whom the clips show, or to a named `person`."""
+        """The nearest tracks to the one person in the clips, to a named one, or `like` a track."""
         wanted = as_clips(clips)
-        if bool(wanted) == (person is not None):
+        if bool(wanted) + (person is not None) + (like is not None) != 1:
             raise UsageError("give either photos or clips of one person, or a person's name")
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
         known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
+            known = known if like is None else search.of_track(db, like)
             known = search.clear(db, known) if person is None else self._known(db, person)
             query = metric.overridden(metric.for_search(db, known), self._overrides)
             return search.find(db, Lister(db, self.path), query, top, person is not None)
@@ -176,17 +183,17 @@ class Archive:
         """Named people and unnamed groups, or only one kind, by screen time."""
         if limit is not None and limit < 1:
             raise UsageError(f"the number to list must be at least 1, not {limit}")
-        with self._listing() as lister:
+        with self.browsing() as lister:
             return lister.people(named, limit, offset)
 
     def ignored(self, limit: int | None = None) -> list[Person]:
         """The groups that have ignored tracks, by those tracks' screen time."""
-        with self._listing() as lister:
+        with self.browsing() as lister:
             return lister.ignored(limit)
 
     def person(self, of: str) -> Person:
         """One named person or one group, given its id."""
-        with self._listing() as lister:
+        with self.browsing() as lister:
             return lister.person(of)
 
     def names(self) -> list[str]:
@@ -197,20 +204,20 @@ class Archive:
         self, of: str, *, confirmed: bool | None = None, limit: int | None = None, offset: int = 0
     ) -> list[TrackInfo]:
         """The tracks of a person, a group or a video, given its id."""
-        with self._listing() as lister:
+        with self.browsing() as lister:
             return lister.tracks_of(of, confirmed, limit, offset)
 
     def videos(self) -> list[VideoInfo]:
-        with self._listing() as lister:
+        with self.browsing() as lister:
             return lister.videos()
 
     def paths(self) -> list[str]:
         """Where each video is or was, hidden ones too."""
-        with self._listing() as lister:
+        with self.browsing() as lister:
             return lister.paths()
 
     def video(self, video: str) -> VideoInfo:
-        with self._listing() as lister:
+        with self.browsing() as lister:
             if not (found := lister.videos(number := ids.number(video, "v"))):
                 raise ids.absent("v", number)
             return found[0]
@@ -223,11 +230,17 @@ class Archive:
 
     def questions(self, count: int = 10) -> list[Question]:
         """The guesses and near misses whose answers would teach the most."""
-        with self._listing() as lister:
-            return lister.questions(count)
+        with self.browsing() as lister:
+            return lister.review(count).questions
+
+    @contextmanager
+    def browsing(self) -> Iterator[Browser]:
+        """One unchanging view, for several lists that must agree. Writers wait until it ends."""
+        with self._database.reading() as db:
+            yield Browser(db, self.path)
 
     def info(self) -> ArchiveInfo:
-        with self._listing() as lister:
+        with self.browsing() as lister:
             return lister.info()
 
     def thumbnail(self, of: str) -> bytes:
@@ -240,17 +253,67 @@ class Archive:
         with self._database.reading() as db:
             return faces.boxes(db, ids.number(video, "v"), start, end)
 
-    def label(self, name: str, ids: str | Iterable[str], *, is_them: bool = True) -> Change:
-        """Say that tracks or groups are this person, or that they are not."""
-        with self._changing_names() as db:
-            summary = labels.label(db, name, _listed(ids), is_them)
-            return Change(summary, verdicts.revise(db), people.last_change(db))
+    def label(
+        self,
+        name: str,
+        ids: str | Iterable[str],
+        *,
+        is_them: bool = True,
+        besides: str | Iterable[str] = (),
+        is_move: bool = False,
+        shown: Shown | None = None,
+    ) -> Change:
+        """Say that tracks or groups are this person, or that they are not.
 
-    def ignore(self, ids: str | Iterable[str]) -> Change:
+        Parameters
+        ----------
+        besides : ids of tracks
+            Those that were passed over. They are not this person, and no longer share a group.
+        is_move : bool
+            Also say that they are not whom they are named after now.
+        shown : Shown, optional
+            Refuse, if that is out of date.
+        """
+        with self._changing_names() as db:
+            asked = name, _listed(ids), is_them, _listed(besides), is_move, shown
+            return self._done(db, labels.label(db, *asked))
+
+    def ignore(self, ids: str | Iterable[str], *, shown: Shown | None = None) -> Change:
         """Leave tracks or groups out of every answer, until a label or `undo` brings them back."""
         with self._database.writing() as db:
-            summary = labels.ignore(db, _listed(ids))
-            return Change(summary, verdicts.revise(db), people.last_change(db))
+            return self._done(db, labels.ignore(db, _listed(ids), shown))
+
+    def split(
+        self, tracks: str | Iterable[str], *, together: bool = True, shown: Shown | None = None
+    ) -> Change:
+        """Take tracks out of their group for good, into a new one or each into its own."""
+        with self._database.writing() as db:
+            return self._done(db, labels.split(db, _listed(tracks), together, shown))
+
+    def choose_portrait(self, track: str, *, shown: Shown | None = None) -> Change:
+        """Let a confirmed track stand for its person."""
+        with self._database.writing() as db:
+            return self._done(db, labels.choose_portrait(db, track, shown))
+
+    def add_face(
+        self,
+        name: str,
+        video: str,
+        time: float,
+        box: Sequence[float],
+        *,
+        shown: Shown | None = None,
+    ) -> Change:
+        """Name a face that was missed, given its box at that time as fractions of the frame."""
+        if time >= self.video(video).duration:
+            raise UsageError("that time is beyond the video's end")
+        encoder, fps = self.extractor.encoder, self.extractor.settings.fps
+        track = drawing.drawn_track(self.clip_of(video), time, box, encoder, fps)
+        with self._changing_names() as db:
+            number = regrouping.add_drawn(db, ids.number(video, "v"), track)
+            summary = labels.label(db, name, [f"t{number}"], True, seen=shown)
+            db.execute("INSERT INTO drawn VALUES (?, ?)", (number, people.last_change(db)))
+            return self._done(db, summary)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
         """Name a person by photos or clips that are not in the archive."""
@@ -270,17 +333,20 @@ class Archive:
             change = people.last_change(db) if added else None
             return Change(summary, verdicts.revise(db), change)
 
-    def rename(self, old: str, new: str) -> Change:
+    def rename(self, old: str, new: str, *, shown: Shown | None = None) -> Change:
         """Change a name. Onto a name that exists, the two people merge."""
         with self._changing_names() as db:
+            check_shown(db, shown)
             last, summary = people.last_change(db), people.rename(db, old, new)
             change = people.last_change(db)
-            return Change(summary, verdicts.revise(db), None if change == last else change)
+            return Change(
+                summary, verdicts.revise(db, self._members_of), None if change == last else change
+            )
 
     def undo(self, only: int | None = None) -> Change:
         """Take back the last change that still stands. With `only`, it must have that id."""
         with self._database.writing() as db:
-            return Change(people.undo(db, only), verdicts.revise(db))
+            return Change(people.undo(db, only), verdicts.revise(db, self._members_of))
 
     def refit(self, **options: Any) -> Change:
         """Learn again from the footage and the labels. `options` are the fields of `Training`."""
@@ -299,6 +365,7 @@ class Archive:
         *,
         tracks: bool | None = None,
         dry_run: bool = False,
+        shown: Shown | None = None,
     ) -> Forgotten:
         """Erase a person's name, labels and enrolled clips for good, or only one `clip`.
 
@@ -320,10 +387,12 @@ class Archive:
         ):
             return Forgotten(f"Finished an interrupted erasure; nobody is called {person}", 0)
         with self._erasing(dry_run) as db:
+            check_shown(db, shown)
             if clip is not None:
                 return Forgotten(f"Forgot {clip}", forgetting.forget_clip(db, person, clip))
             number = people.number_of(db, person)
             chosen = erasure.of_person(db, number, self._identifier(db)) if tracks else None
+            check_shown(db, shown, chosen.sure if chosen else ())
             done = erasure.described(
                 Lister(db, self.path), people.name_of(db, number), chosen, dry_run
             )
@@ -333,10 +402,10 @@ class Archive:
 
     def erase(self, tracks: str | Iterable[str], *, dry_run: bool = False) -> Forgotten:
         """Erase these very tracks for good, as `forget` does a person's."""
-        if not (numbers := sorted({ids.number(each, "t") for each in _listed(tracks)})):
+        if not (given := _listed(tracks)):
             raise UsageError("give at least one id of a track")
         with self._erasing(dry_run) as db:
-            chosen = erasure.of_tracks(db, numbers)
+            chosen = erasure.Erasure(numbers := labels.existing(db, given))
             done = erasure.described(Lister(db, self.path), None, chosen, dry_run)
             return replace(
                 done, renamed_tracks=0 if dry_run else forgetting.forget_tracks(db, numbers)
@@ -404,16 +473,15 @@ class Archive:
             raise DataError(_NOBODY)
         raise DataError(f"{name} has no recognisable labelled track and no enrolled clip to go by")
 
-    @contextmanager
-    def _listing(self) -> Iterator[Lister]:
-        with self._database.reading() as db:
-            yield Lister(db, self.path)
+    def _done(self, db: Connection, summary: str) -> Change:
+        return Change(summary, verdicts.revise(db, self._members_of), people.last_change(db))
 
     @contextmanager
     def _erasing(self, dry_run: bool) -> Iterator[Connection]:
         with self._database.reading() if dry_run else self._database.writing() as db:
             yield db
         if not dry_run:
+            self._members_of = gallery.Remembered()
             forgetting.sweep(self._database)
 
     @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from pml_face import progress
 from pml_face.archive.answers import Forgotten
 from pml_face.archive.listing import Lister
-from pml_face.archive.tables import faces, ids, people
+from pml_face.archive.tables import faces, people
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.faces import StoredTrack
 from pml_face.identity import Identifier, Template
@@ -33,13 +33,6 @@ class Erasure:
 
     sure: Sequence[int]
     near_misses: Sequence[int] = ()
-
-
-def of_tracks(db: Connection, tracks: Sequence[int]) -> Erasure:
-    known = column(db, f"SELECT id FROM tracks WHERE id {AMONG}", among(tracks))
-    if absent := set(tracks).difference(known):
-        raise ids.absent("t", min(absent))
-    return Erasure(tracks)
 
 
 def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:

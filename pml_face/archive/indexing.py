@@ -25,6 +25,8 @@ from pml_face.timeline.windows import Seen, Windows
 
 log = logging.getLogger(__name__)
 
+#: The title under which progress counts the videos that are read.
+VIDEOS_STEP = "Videos"
 _GROUPS_WORTH_MERGING = 200  # until so many are new, or the run ends, they wait for their names
 
 
@@ -103,7 +105,7 @@ class IndexRun:
         extractor = self.get_extractor()
         with closing(extractor.tracks([alike[0].clip for alike in copies])) as streams:
             for (file, *others), (clip, stream) in progress.steps(
-                zip(copies, streams, strict=True), "Videos", len(copies)
+                zip(copies, streams, strict=True), VIDEOS_STEP, len(copies)
             ):
                 try:
                     footage = _read(

@@ -1,12 +1,10 @@
 """Reading the archive: its people, tracks, videos and open questions."""
 
-import json
-import math
 import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
-from pml_face.archive.answers import ArchiveInfo, Person, Question, TrackInfo, VideoInfo
+from pml_face.archive.answers import ArchiveInfo, Person, TrackInfo, VideoInfo
 from pml_face.archive.tables import groups, ids, schema, setup
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import PRESENT, SHOWN
@@ -15,7 +13,7 @@ from pml_face.archive.tables.videos import Locator, exists
 _TOTALS = (
     "total(max(0, end - max(start, ifnull(reached, start)))) AS seconds, count(*) AS tracks, "
     "count(DISTINCT video) AS videos, sum(is_confirmed) AS confirmed, id AS face, "
-    "max(quality + is_confirmed)"
+    f"max({schema.FITNESS})"
 )
 
 
@@ -54,17 +52,6 @@ _OWNERS = {
     "p": ("current_names WHERE person = ?", "person = ?1"),
     "v": ("videos WHERE id = ?", "video = ?1"),
 }
-_DOUBTS = f"""
-SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, "group",
-    total(end - start) AS seconds, json_group_array(id) AS tracks,
-    avg(iif(nearest = ifnull(person, nearest), abs(margin), 0)) AS sureness
-FROM tracks WHERE NOT is_confirmed AND (person NOT NULL OR nearest NOT NULL) AND {SHOWN}
-    AND NOT EXISTS (
-        SELECT 1 FROM current_labels labels
-        WHERE track = id AND labels.person = ifnull(tracks.person, nearest)
-    )
-GROUP BY scene_group, candidate, is_guessed"""
-_DOUBT_FADES = 0.05  # by a factor of e, for each such distance from the threshold
 
 
 class Lister:
@@ -140,25 +127,6 @@ class Lister:
     def paths(self) -> list[str]:
         stored = column(self._db, "SELECT path FROM videos UNION SELECT path FROM files")
         return list(map(self._locate, stored))
-
-    def questions(self, count: int) -> list[Question]:
-        """The most screen time in the most doubt comes first, and each group is asked of once."""
-        doubts = self._db.execute(_DOUBTS).fetchall()
-        doubts.sort(key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _DOUBT_FADES))
-        first_of_each: dict[tuple[int, int], sqlite3.Row] = {}
-        for row in doubts:
-            first_of_each.setdefault((row["group"], row["candidate"]), row)
-        names = dict(map(tuple, self._db.execute("SELECT person, name FROM current_names")))
-        return [
-            Question(
-                names[row["candidate"]],
-                f"p{row['candidate']}",
-                tuple(self.tracks_by_id(json.loads(row["tracks"])).values()),
-                round(row["seconds"], 3),
-                bool(row["is_guessed"]),
-            )
-            for row in list(first_of_each.values())[:count]
-        ]
 
     def info(self) -> ArchiveInfo:
         db, source = self._db, setup.source_of(self._db)

@@ -12,6 +12,7 @@ from pml_face.archive.listing import Lister
 from pml_face.archive.tables import faces, groups, setup
 from pml_face.archive.tables.connection import Connection, column
 from pml_face.archive.tables.faces import StoredTrack
+from pml_face.archive.tables.labels import existing
 from pml_face.archive.tables.schema import SHOWN
 from pml_face.errors import DataError
 from pml_face.identity import Gallery, Identifier, Labels, Member, Scene, Template, Verdict, name
@@ -38,7 +39,8 @@ def find(
     is_match = np.array([each.person in wanted.gallery.names for each in found])
     # A face that matches by its group alone comes after those that match by themselves.
     distances = np.where(is_match, np.minimum(own.values, own.limits)[:, 0], own.values[:, 0])
-    ranked = np.lexsort((own.values[:, 0], distances))[:top].tolist()
+    clarity = np.array([wanted.calibration.template(track).evidence for track in tracks])
+    ranked = np.lexsort((-clarity, distances))[:top].tolist()
     described = lister.tracks_by_id(tracks[at].id for at in ranked)
     return [
         Found(
@@ -48,6 +50,11 @@ def find(
         )
         for at in ranked
     ]
+
+
+def of_track(db: Connection, track: str) -> Gallery:
+    (stored,) = faces.load(db, "id", existing(db, [track]))
+    return Gallery([Member.of("wanted", "that track", setup.calibration(db).template(stored))])
 
 
 def clear(db: Connection, query: Gallery) -> Gallery:

@@ -14,7 +14,7 @@ from pml_face.archive import metric
 from pml_face.archive.tables import faces, groups, people, setup
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.faces import StoredTrack
-from pml_face.archive.tables.gallery import gallery_of
+from pml_face.archive.tables.gallery import Remembered, gallery_of
 from pml_face.archive.tables.schema import IGNORED
 from pml_face.identity import Gallery, Identifier, Labels, Verdict, naming
 from pml_face.identity.identifier import rounded_up
@@ -37,9 +37,9 @@ class Held:
         return held[1]
 
 
-def revise(db: Connection) -> int:
+def revise(db: Connection, remembered: Remembered | None = None) -> int:
     """Follow whatever has changed. Returns how many tracks have another name for it."""
-    gallery, numbers = gallery_of(db), people.numbers_by_name(db)
+    gallery, numbers = (remembered or Remembered()).gallery(db), people.numbers_by_name(db)
     faces_of = _signs_of_faces(gallery, numbers)
     metric.follow_labels(db, gallery, _sign(sorted(faces_of.items())))
     shared = metric.sign(db), rounded_up(len(gallery.names) or 1), setup.calibration(db)

@@ -31,7 +31,7 @@ def serve(
     Parameters
     ----------
     file
-        An archive or a model.
+        An archive or a model. A new name that ends in .pmla makes an empty archive.
     host
         The address to listen on (default 127.0.0.1, which only this machine can reach).
     port

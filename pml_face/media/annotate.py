@@ -17,7 +17,7 @@ from pml_face.errors import UnreadableClipError
 from pml_face.media.clip import Clip
 from pml_face.media.deinterlacing import progressive
 from pml_face.media.pictures import resize
-from pml_face.media.sound import SoundCopier
+from pml_face.media.sound import IN_BROWSERS, IN_MP4, SoundCopier
 from pml_face.media.writing import Target, new_mp4
 
 log = logging.getLogger(__name__)
@@ -26,30 +26,31 @@ Draw = Callable[[Image, float], None]
 
 _ROUNDING = 1e-3  # intervals are given to the millisecond
 _SETTLING = 0.5  # seconds after a join, in which frames of both recordings may come in turn
+_TALLEST_FOR_BROWSERS = 720  # pixels
 _TICK = Fraction(1, 90_000)
 _BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer
 
 
 def write_annotated(source: Clip, target: Target, draw: Draw) -> None:
     """H.264 in MP4, with the source's timing and sound. `draw(image, time)` marks each frame."""
-    _write(source, target, draw, 0, math.inf, math.inf)
+    _write(source, target, draw, 0, math.inf, for_browser=False)
 
 
 def write_part(
-    source: Clip, target: Target, start: float, end: float, tallest: float = math.inf
+    source: Clip, target: Target, start: float, end: float, for_browser: bool = False
 ) -> None:
     """The same without marks, from the very frame at `start` to the one before `end`."""
-    _write(source, target, lambda image, time: None, start, end, tallest)
+    _write(source, target, lambda image, time: None, start, end, for_browser)
 
 
 def _write(
-    source: Clip, target: Target, draw: Draw, start: float, end: float, tallest: float
+    source: Clip, target: Target, draw: Draw, start: float, end: float, for_browser: bool
 ) -> None:
     source.check_exists()
     if source.is_stills:
         raise UnreadableClipError(source.name, "only videos can be annotated or cut")
     try:
-        _copy(source, target, draw, start, end, tallest)
+        _copy(source, target, draw, start, end, for_browser)
     except av.FFmpegError as error:
         if isinstance(error, OSError):  # such as a full disk, which is no fault of this video
             raise
@@ -57,9 +58,10 @@ def _write(
 
 
 def _copy(
-    source: Clip, target: Target, draw: Draw, start: float, end: float, tallest: float
+    source: Clip, target: Target, draw: Draw, start: float, end: float, for_browser: bool
 ) -> None:
     assert source.path
+    tallest, kept = (_TALLEST_FOR_BROWSERS, IN_BROWSERS) if for_browser else (math.inf, IN_MP4)
     with (
         source.open_video() as video,
         ExitStack() as readers,
@@ -81,7 +83,10 @@ def _copy(
         # Untagged, each player would guess the colours by the picture's size.
         encoder.colorspace = encoder.color_primaries = encoder.color_trc = _BT709
         encoder.color_range = ColorRange.MPEG
-        sounds, reformatter = SoundCopier.for_each(source.path, output, readers), VideoReformatter()
+        sounds, reformatter = (
+            SoundCopier.for_each(source.path, output, readers, kept),
+            VideoReformatter(),
+        )
 
         began, is_cut_short = first[1], False
         offset, joined_at = video.clock_offset - began, 0.0

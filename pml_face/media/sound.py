@@ -1,7 +1,7 @@
 """Carrying a video's sound over to a copy, in step with its pictures."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
 from itertools import islice, tee
@@ -13,7 +13,8 @@ import numpy as np
 
 from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, is_join, open_container
 
-_PLAYABLE_IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
+IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
+IN_BROWSERS = ("aac", "opus", "flac", "mp3", "vorbis")
 _RATE = 48_000
 _TOLERANCE, _LONGEST_SILENCE = _RATE // 20, 60 * _RATE  # samples
 _IN_STEP = 1.0  # seconds
@@ -21,16 +22,16 @@ _PACKETS_AHEAD = 100  # two or three seconds
 
 
 class SoundCopier:
-    """One audio stream: as it is where MP4 can hold it, and else as stereo AAC.
+    """One audio stream: as it is if its codec is `kept` and suits MP4, and else as stereo AAC.
 
     Where recordings were joined, the sound leaps when the pictures do, and by as much.
     """
 
-    def __init__(self, source: Any, index: int, output: Any) -> None:
+    def __init__(self, source: Any, index: int, output: Any, kept: Collection[str]) -> None:
         stream, self._output = source.streams[index], output
         # A broadcast may change its channels at any moment, which an MP4 track cannot.
         codec = stream.codec_context.codec.canonical_name
-        self._is_copied = codec in _PLAYABLE_IN_MP4 and not is_broadcast(source)
+        self._is_copied = codec in IN_MP4 and codec in kept and not is_broadcast(source)
         self._stream = (
             output.add_stream_from_template(stream)
             if self._is_copied
@@ -47,12 +48,15 @@ class SoundCopier:
         self._samples: int | None = None  # where the encoder has got to
 
     @classmethod
-    def for_each(cls, video: Path, output: Any, readers: ExitStack) -> list["SoundCopier"]:
+    def for_each(
+        cls, video: Path, output: Any, readers: ExitStack, kept: Collection[str]
+    ) -> list["SoundCopier"]:
         """Each stream has its own reader, so that none waits for another."""
         with closing(open_container(video)) as source:
             indices = [stream.index for stream in source.streams.audio if stream.codec_context]
         return [
-            cls(readers.enter_context(closing(open_container(video))), i, output) for i in indices
+            cls(readers.enter_context(closing(open_container(video))), i, output, kept)
+            for i in indices
         ]
 
     def skip_to(self, stamp: float, may_seek: bool) -> None:
@@ -131,6 +135,13 @@ class SoundCopier:
         frame.sample_rate, frame.time_base, frame.pts = _RATE, Fraction(1, _RATE), self._samples
         self._samples += frame.samples
         self._output.mux(self._stream.encode(frame))
+
+
+def is_heard_in_browsers(video: Path) -> bool:
+    """A browser plays the pictures of any other in silence, and reports no error."""
+    with closing(open_container(video)) as source:
+        codecs = [each.codec_context for each in source.streams.audio[:1] if each.codec_context]
+        return all(each.codec.canonical_name in IN_BROWSERS for each in codecs)
 
 
 def _timed_packets(source: Any, stream: Any) -> Iterator[tuple[Any, float, bool]]:

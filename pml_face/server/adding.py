@@ -4,6 +4,7 @@ import glob
 import logging
 import os
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,8 +15,10 @@ from typing import Literal
 from starlette.exceptions import HTTPException
 
 from pml_face import progress
-from pml_face.archive import Archive
+from pml_face.archive import Archive, Indexed
+from pml_face.archive.indexing import VIDEOS_STEP
 from pml_face.errors import DataError, NotFoundError, PmlFaceError, UsageError
+from pml_face.media import files
 from pml_face.media.footage import videos_under
 from pml_face.names import printable
 
@@ -34,13 +37,29 @@ class Step:
 class Progress:
     """`problems` has a line for each video that failed, or for what stopped the whole job."""
 
-    state: Literal["idle", "running", "done", "failed"] = "idle"
+    state: Literal["idle", "running", "done", "cancelled", "failed"] = "idle"
     folder: str | None = None
     steps: tuple[Step, ...] = ()
     added: int = 0
     unchanged: int = 0
     problems: tuple[str, ...] = ()
     pruned: int = 0
+    #: Of the videos that have to be read: how many there are, and how many are finished.
+    videos: int = 0
+    finished: int = 0
+    seconds_left: float | None = None
+
+
+@dataclass(frozen=True)
+class Folders:
+    """`parent` is None at a folder that was given at start-up."""
+
+    parent: str | None
+    folders: tuple[str, ...]
+
+
+class _Cancelled(BaseException):
+    """Like an interrupt, it is no fault of the video that is being read."""
 
 
 class FolderAdder:
@@ -49,7 +68,7 @@ class FolderAdder:
     def __init__(self, archive: Archive, roots: Iterable[str | os.PathLike[str]]) -> None:
         self._archive, self._starting = archive, threading.Lock()
         self.roots = [Path(root).resolve() for root in roots]
-        self.progress = Progress()
+        self.progress, self._is_cancelled, self._began = Progress(), False, 0.0
         for root in self.roots:
             if not root.is_dir():
                 raise UsageError(f"{root} is not a folder")
@@ -61,13 +80,28 @@ class FolderAdder:
             if self.progress.state == "running":
                 raise DataError(f"{self.progress.folder} is still being added; wait for it")
             self.progress = started = Progress("running", printable(str(folder)))
+            self._is_cancelled = False
         job = partial(self._add, folder, exclude, prune)
         threading.Thread(target=job, name="indexing", daemon=True).start()
         return started
 
+    def cancel(self) -> Progress:
+        self._is_cancelled = True
+        return self.progress
+
+    def browse(self, text: str | None) -> Folders:
+        if not text:
+            return Folders(None, tuple(map(str, self.roots)))
+        folder = self._checked(text)
+        inner = (each for each in files.visible(folder) if each.is_dir())
+        allowed = tuple(str(each) for each in inner if self.allows(each.resolve()))
+        return Folders(str(folder.parent) if self.allows(folder.parent) else None, allowed)
+
     def _checked(self, text: str) -> Path:
+        if not (text := text.strip().strip('"').strip()):
+            raise UsageError("choose a folder")
         try:
-            folder = Path(*self.roots[:1], Path(text.strip().strip('"')).expanduser()).resolve()
+            folder = Path(*self.roots[:1], Path(text).expanduser()).resolve()
         except (ValueError, OSError, RuntimeError) as error:
             raise UsageError("that is not a folder's path") from error
         if not self.allows(folder):
@@ -87,7 +121,10 @@ class FolderAdder:
                 # An empty folder would be taken for a clip of frames.
                 places = [folder] if videos else []
                 patterns = [*exclude, *(glob.escape(video.as_posix()) for video in outside)]
-                done = self._archive.index(places, exclude=patterns, prune=prune)
+                done = self._index(places, patterns, prune)
+        except _Cancelled:
+            self.progress = replace(self.progress, state="cancelled", seconds_left=None)
+            return
         except Exception as error:  # nobody else would hear of it
             log.debug("Indexing failed", exc_info=True)
             reason = str(error) if isinstance(error, PmlFaceError | OSError) else repr(error)
@@ -106,13 +143,30 @@ class FolderAdder:
             len(done.removed_videos),
         )
 
+    def _index(self, places: list[Path], exclude: list[str], prune: bool) -> Indexed:
+        try:
+            return self._archive.index(places, exclude=exclude, prune=prune)
+        except _Cancelled:
+            self._is_cancelled = False
+            self._archive.index([])  # which groups and names what is finished
+            raise
+
     @contextmanager
     def _step(self, title: str, total: float | None) -> Iterator[progress.Update]:
         outer = self.progress.steps
 
         def update(done: float) -> None:
+            if self._is_cancelled:
+                raise _Cancelled
             step = Step(printable(Path(title).name), min(done / total, 1) if total else None)
-            self.progress = replace(self.progress, steps=(*outer, step))
+            now = replace(self.progress, steps=(*outer, step))
+            if title == VIDEOS_STEP and not outer:
+                now = replace(now, videos=int(total or 0), finished=int(done))
+                self._began = self._began if done else time.monotonic()
+            elif now.videos and (read := now.finished + (step.share or 0)) > 0:
+                pace = (time.monotonic() - self._began) / read
+                now = replace(now, seconds_left=round(pace * max(now.videos - read, 0)))
+            self.progress = now
 
         update(0)
         try:

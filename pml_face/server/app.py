@@ -1,5 +1,6 @@
 """Putting the routes together behind the guard."""
 
+import logging
 import mimetypes
 import os
 from collections.abc import Iterable
@@ -28,6 +29,8 @@ from pml_face.server.rendering import AnyJson, render
 from pml_face.server.served_model import ServedModel
 from pml_face.server.uploads import FOR_UPLOADS
 from pml_face.settings import Reading
+
+log = logging.getLogger(__name__)
 
 MAX_UPLOAD = 200.0
 
@@ -71,6 +74,9 @@ def create_app(
     )
     served: Archive | ServedModel
     if is_archive(Path(path)):
+        if not Path(path).exists():
+            log.info("%s is new, and has no videos yet", path)
+            Archive.create(path)
         served = Archive(path, **options | FOR_UPLOADS)
         reading = {key: each for key, each in options.items() if key in Reading.model_fields}
         adder = FolderAdder(Archive(path, **reading), folders)

@@ -2,14 +2,26 @@
 
 from base64 import b64encode
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, UploadFile
 
 from pml_face.archive import Archive, ArchiveInfo, Found, Person, Question, TrackInfo
 from pml_face.extraction.choices import faces_in
-from pml_face.server.adding import FolderAdder, Progress
-from pml_face.server.changes import Adding, Done, Ignoring, Labelling, Undoing, done
+from pml_face.server.adding import FolderAdder, Folders, Progress
+from pml_face.server.changes import (
+    Adding,
+    Done,
+    Drawing,
+    Ignoring,
+    Labelling,
+    Portrait,
+    Splitting,
+    Undoing,
+    done,
+)
+from pml_face.server.media_api import VideoId
 from pml_face.server.uploads import Pointing, clip_of
 
 Limit = Annotated[int | None, Query(ge=1, le=10**9)]
@@ -69,20 +81,43 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
         pointer: Pointing,
         clip: list[UploadFile] | None = None,
         person: Annotated[str | None, Form()] = None,
+        like: Annotated[str | None, Form()] = None,
         top: Annotated[int, Form(ge=1, le=10_000)] = 50,
     ) -> list[Found]:
-        """The nearest tracks to photos or clips of one person, or to a named person."""
-        return archive.find([clip_of(each, pointer) for each in clip or ()], person=person, top=top)
+        """The nearest tracks to photos or clips of one person, to a named one, or like a track."""
+        clips = [clip_of(each, pointer) for each in clip or ()]
+        return archive.find(clips, person=person, like=like, top=top)
 
     @routes.post("/label")
     def label(asked: Labelling) -> Done:
         """Say that tracks or groups are this person, or with `not` that they are not."""
-        return done(lambda: archive.label(asked.person, asked.ids, is_them=not asked.is_not), Done)
+        label = partial(archive.label, asked.person, asked.ids, is_them=not asked.is_not)
+        return done(
+            lambda: label(besides=asked.besides, is_move=asked.move, shown=asked.shown), Done
+        )
+
+    @routes.post("/split")
+    def split(asked: Splitting) -> Done:
+        """Take tracks out of their group, into a new one or each into its own."""
+        return done(
+            lambda: archive.split(asked.ids, together=asked.together, shown=asked.shown), Done
+        )
+
+    @routes.post("/portrait")
+    def portrait(asked: Portrait) -> Done:
+        """Let a confirmed track stand for its person."""
+        return done(lambda: archive.choose_portrait(asked.track, shown=asked.shown), Done)
+
+    @routes.post("/videos/{video}/faces")
+    def draw(video: VideoId, asked: Drawing) -> Done:
+        """Name a face that was missed. Its box is left, top, right and bottom, from 0 to 1."""
+        drawn = asked.person, video, asked.time, asked.box
+        return done(lambda: archive.add_face(*drawn, shown=asked.shown), Done)
 
     @routes.post("/ignore")
     def ignore(asked: Ignoring) -> Done:
         """Leave tracks or groups out of every answer, as no face or nobody of interest."""
-        return done(lambda: archive.ignore(asked.ids), Done)
+        return done(lambda: archive.ignore(asked.ids, shown=asked.shown), Done)
 
     @routes.post("/undo")
     def undo(asked: Undoing | None = None) -> Done:
@@ -93,6 +128,16 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
     def index(asked: Adding) -> Progress:
         """Start to add a folder, which must be within one that was given at start-up."""
         return adder.start(asked.folder, asked.exclude, asked.prune)
+
+    @routes.post("/index/cancel")
+    def cancel() -> Progress:
+        """Stop adding the folder. The videos that are finished stay."""
+        return adder.cancel()
+
+    @routes.get("/folders")
+    def folders(within: Annotated[str | None, Query(max_length=4096)] = None) -> Folders:
+        """The folders in one that may be added, or else those that were given at start-up."""
+        return adder.browse(within)
 
     @routes.get("/index")
     def index_progress() -> Progress:

@@ -9,9 +9,11 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field
 
-from pml_face.archive import Change, Forgotten
+from pml_face.archive import Change, Forgotten, Removed, Shown
+from pml_face.server.wording import notice_of
 
 Name = Annotated[str, Field(min_length=1, max_length=500)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 Answer = TypeVar("Answer")
 _MOST_WARNINGS = 1000
 
@@ -20,12 +22,16 @@ class Request(BaseModel, extra="forbid"):
     """A misspelt field could turn a request into another, which may not be undone."""
 
 
-class Renaming(Request):
+class Guarded(Request):
+    shown: Annotated[Shown | None, Field(description="Refuse, if this view is out of date.")] = None
+
+
+class Renaming(Guarded):
     old: Name
     new: Name
 
 
-class Forgetting(Request):
+class Forgetting(Guarded):
     person: Name
     clip: Annotated[str | None, Field(description="Only the enrolled clip of this name.")] = None
     tracks: Annotated[
@@ -44,19 +50,36 @@ class Removing(Request):
 
 
 class Adding(Request):
-    folder: Annotated[str, Field(min_length=1, max_length=4096)]
+    folder: Annotated[str, Field(max_length=4096, pattern=r"\S")]
     exclude: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=100)] = []
     prune: bool = False
 
 
-class Ignoring(Request):
+class Ignoring(Guarded):
     ids: Annotated[list[str], Field(min_length=1, examples=[["g1", "t2"]])]
 
 
-class Labelling(Request):
+class Labelling(Guarded):
     person: Name
     ids: Annotated[list[str], Field(min_length=1, examples=[["g1", "t2"]])]
     is_not: Annotated[bool, Field(alias="not")] = False
+    besides: Annotated[list[str], Field(description="Tracks that are not this person.")] = []
+    move: Annotated[bool, Field(description="They are not whom they are named after now.")] = False
+
+
+class Splitting(Guarded):
+    ids: Annotated[list[str], Field(min_length=1, examples=[["t2"]])]
+    together: bool = True
+
+
+class Portrait(Guarded):
+    track: Annotated[str, Field(examples=["t2"])]
+
+
+class Drawing(Guarded):
+    person: Name
+    time: Annotated[float, Field(ge=0, le=10**7)]
+    box: tuple[Fraction, Fraction, Fraction, Fraction]
 
 
 class Undoing(Request):
@@ -65,14 +88,22 @@ class Undoing(Request):
 
 @dataclass(frozen=True)
 class Done(Change):
-    """A change, with the warnings that the command would print."""
+    """A change, with the warnings that the command would print, and the app's words for it."""
 
     warnings: tuple[str, ...] = ()
+    notice: str = ""
 
 
 @dataclass(frozen=True)
 class DoneForgetting(Forgotten):
     warnings: tuple[str, ...] = ()
+    notice: str = ""
+
+
+@dataclass(frozen=True)
+class DoneRemoving(Removed):
+    warnings: tuple[str, ...] = ()
+    notice: str = ""
 
 
 def done(change: Callable[[], Change], kind: Callable[..., Answer]) -> Answer:
@@ -83,4 +114,5 @@ def done(change: Callable[[], Change], kind: Callable[..., Answer]) -> Answer:
         made = change()
     finally:
         logger.removeHandler(heard)
-    return kind(**vars(made), warnings=tuple(record.getMessage() for record in heard.buffer))
+    warnings = tuple(record.getMessage() for record in heard.buffer)
+    return kind(**vars(made), warnings=warnings, notice=notice_of(made, warnings))

@@ -37,7 +37,8 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _COOKIE = "pml-face"
-_NO_TOKEN = "open the link that `pml-face serve` printed, or send Authorization: Bearer TOKEN"
+_NO_TOKEN = "send the token that `pml-face serve` printed, as Authorization: Bearer TOKEN"
+_NOT_LOGGED_IN = "you are not logged in; open the link that pml-face printed when it was started"
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class Guard:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         is_program = scheme.lower() == "bearer" and _same(bearer.strip(), self.token)
         if not (is_program or (request.state.home and _same(request.cookies.get(_COOKIE), login))):
-            return _refusal(request, 401, _NO_TOKEN)
+            is_browser = "sec-fetch-site" in request.headers or _wants_a_page(request)
+            return _refusal(request, 401, _NOT_LOGGED_IN if is_browser else _NO_TOKEN)
         if int(request.headers.get("content-length", 0)) > self.max_upload * 1e6:
             return _refusal(request, 413, self._too_large)
         return None
@@ -139,9 +141,13 @@ def _same(given: str | None, wanted: str) -> bool:
     return given is not None and secrets.compare_digest(given.encode(), wanted.encode())
 
 
+def _wants_a_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
 def _refusal(request: Request, status: int, reason: str) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    if "text/html" in request.headers.get("accept", ""):
+    if _wants_a_page(request):
         script = f"<script>{_GO_HOME}</script>" if status == 401 else ""
         return HTMLResponse(
             f"<!doctype html><p>Not allowed: {reason}.</p>{script}", status, headers

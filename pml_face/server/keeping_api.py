@@ -6,12 +6,12 @@ from pathlib import Path
 from fastapi import APIRouter, UploadFile
 from fastapi.responses import Response
 
-from pml_face.archive import Archive, ArchiveInfo, Forgotten, Removed
+from pml_face.archive import Archive, ArchiveInfo
 from pml_face.archive.tables import ids
 from pml_face.errors import ArchiveError, DataError
 from pml_face.files.storage import scratch_beside
 from pml_face.server.adding import FolderAdder
-from pml_face.server.changes import Erasing, Removing
+from pml_face.server.changes import DoneForgetting, DoneRemoving, Erasing, Removing, done
 from pml_face.server.downloads import download, gives
 
 
@@ -19,14 +19,15 @@ def keeping_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/erase")
-    def erase(asked: Erasing) -> Forgotten:
+    def erase(asked: Erasing) -> DoneForgetting:
         """Erase single tracks for good."""
-        return archive.erase(asked.ids, dry_run=asked.dry_run)
+        return done(lambda: archive.erase(asked.ids, dry_run=asked.dry_run), DoneForgetting)
 
     @routes.post("/remove")
-    def remove(asked: Removing) -> Removed:
+    def remove(asked: Removing) -> DoneRemoving:
         """Drop videos from the archive. Their files are never touched."""
-        return archive.remove([f"v{ids.number(each, 'v')}" for each in asked.videos])
+        videos = [f"v{ids.number(each, 'v')}" for each in asked.videos]
+        return done(lambda: archive.remove(videos), DoneRemoving)
 
     @routes.get("/backup", **gives("application/octet-stream"))
     def backup() -> Response:

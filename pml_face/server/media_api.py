@@ -3,6 +3,7 @@
 import io
 import mimetypes
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,8 +14,10 @@ from fastapi.responses import FileResponse, Response
 
 from pml_face.archive import Archive, VideoInfo
 from pml_face.errors import DataError
-from pml_face.media import Clip
+from pml_face.media import Clip, read_frames
 from pml_face.media.annotate import write_part
+from pml_face.media.pictures import encode_jpeg, resize
+from pml_face.media.sound import is_heard_in_browsers
 from pml_face.media.video import open_container
 from pml_face.report.outputs import Outputs
 from pml_face.server.downloads import download, gives
@@ -23,7 +26,7 @@ VideoId = Annotated[str, InPath(examples=["v1"])]
 Seconds = Annotated[float, Query(ge=0, le=10**7)]
 Form = Literal["csv", "boxes", "report", "otio", "subtitles", "edl", "elan", "cuts"]
 
-PART_SECONDS, _PART_HEIGHT = 6, 720
+PART_SECONDS, _PICTURE_HEIGHT = 6, 108
 _FILES = {"csv": ".csv", "boxes": "-boxes.csv", "report": ".html", "otio": ".otio"}
 
 
@@ -53,10 +56,25 @@ def media_routes(archive: Archive) -> APIRouter:
         kind = mimetypes.guess_type(path := clip.name)[0] or ""
         return FileResponse(path, media_type=kind if kind.startswith("video/") else "video/mp4")
 
+    @routes.get("/videos/{video}/playback")
+    def playback(video: VideoId) -> Literal["file", "parts"]:
+        """Whether a browser may try the file. It would keep quiet about sound that it lacks."""
+        clip = clip_of(video)
+        return "file" if clip.stream is None and is_heard_in_browsers(Path(clip.name)) else "parts"
+
+    @routes.get("/videos/{video}/picture", **gives("image/jpeg"))
+    def picture(video: VideoId) -> Response:
+        """A small picture from its start."""
+        start = min(archive.video(video).duration / 3, 5)
+        with closing(read_frames(replace(clip_of(video), start=start, end=start + 1), 1)) as frames:
+            image = next(frames).image
+        width = max(1, round(image.shape[1] * _PICTURE_HEIGHT / len(image)))
+        return Response(encode_jpeg(resize(image, width, _PICTURE_HEIGHT)), media_type="image/jpeg")
+
     @routes.get("/videos/{video}/part", **gives("video/mp4"))
     def part(video: VideoId, start: Seconds = 0) -> Response:
         """Six seconds of it as MP4, for formats that browsers cannot play."""
-        write_part(clip_of(video), made := io.BytesIO(), start, start + PART_SECONDS, _PART_HEIGHT)
+        write_part(clip_of(video), made := io.BytesIO(), start, start + PART_SECONDS, True)
         return Response(made.getvalue(), media_type="video/mp4")
 
     @routes.get("/videos/{video}/boxes")

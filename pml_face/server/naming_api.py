@@ -1,13 +1,14 @@
 """The routes that a model and an archive both have."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, UploadFile
 
 from pml_face.archive import Archive
+from pml_face.errors import UsageError
 from pml_face.recognizer import Identification, ModelInfo, Verification
-from pml_face.server.changes import Done, DoneForgetting, Forgetting, Renaming, done
+from pml_face.server.changes import Done, DoneForgetting, Forgetting, Guarded, Renaming, done
 from pml_face.server.served_model import ServedModel
 from pml_face.server.uploads import Pointing, clip_of
 
@@ -27,6 +28,11 @@ class Enrolled:
 
 def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter:
     routes = APIRouter()
+
+    def guard(asked: Guarded) -> dict[str, Any]:
+        if asked.shown and not isinstance(served, Archive):
+            raise UsageError("only an archive takes shown")
+        return {"shown": asked.shown} if asked.shown else {}
 
     @routes.get("/health")
     async def health() -> Health:
@@ -60,12 +66,15 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
     @routes.post("/rename")
     def rename(asked: Renaming) -> Done:
         """Change a name. Onto a name that exists, the two people merge."""
-        return done(lambda: served.rename(asked.old, asked.new), Done)
+        return done(lambda: served.rename(asked.old, asked.new, **guard(asked)), Done)
 
     @routes.post("/forget")
     def forget(asked: Forgetting) -> DoneForgetting:
         """Erase a person, or one of their clips, for good."""
-        return done(lambda: served.forget(**asked.model_dump()), DoneForgetting)
+        return done(
+            lambda: served.forget(**asked.model_dump(exclude={"shown"}), **guard(asked)),
+            DoneForgetting,
+        )
 
     return routes
 

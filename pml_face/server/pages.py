@@ -1,82 +1,139 @@
 """The app's pages. They only read; their scripts make every change through the API."""
 
 import shlex
-from typing import Annotated, Any
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from pml_face.archive import Archive
+from pml_face.archive.browsing import Browser
 from pml_face.server.adding import FolderAdder
 from pml_face.server.rendering import render
 
+Item = TypeVar("Item")
 Page = Annotated[int, Query(ge=1, le=10**6)]
-_CARDS, _FACES, _ROWS = 60, 120, 200
+Words = Annotated[str, Query(max_length=500)]
+#: Ids of tracks, with spaces between them.
+Tracks = Annotated[str, Query(max_length=30_000)]
+_CARDS, _FACES, _ROWS, _CHANGES = 60, 120, 40, 20
+_QUESTIONS_AHEAD = 8  # so that the next is there while the answers before it are being saved
+_LESS_ALIKE = 20
 
 
 def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
-    def window(page: int, size: int) -> dict[str, Any]:
-        """One more than fits, which tells whether there is a next page."""
-        return {"limit": size + 1, "offset": (page - 1) * size}
+    def page_of(request: Request, name: str, read: Callable[[Browser], Any]) -> HTMLResponse:
+        with archive.browsing() as view:
+            values = {"history": view.history(_CHANGES), "names": view.ids_by_name(), **read(view)}
+        return render(request, f"{name}.html", **values)
 
     @routes.get("/")
-    def people(request: Request, page: Page = 1, named: Page = 1) -> HTMLResponse:
-        return render(
-            request,
-            "people.html",
-            named=archive.people(named=True, **window(named, _CARDS)),
-            groups=archive.people(named=False, **window(page, _CARDS)),
-            names=archive.names(),
-            pages={"named": named, "page": page},
-            size=_CARDS,
-        )
+    def people(request: Request, page: Page = 1, named: Page = 1, q: Words = "") -> HTMLResponse:
+        def read(view: Browser) -> dict[str, Any]:
+            enrolled, pages = view.enrolled(), {"named": named, "page": page, "q": q}
+            known = [p for p in view.people(True, None, 0) if p.tracks or p.id in enrolled]
+            found = [each for each in known if _holds(q, [each.person or ""])]
+            groups = [] if q else view.people(False, **_window(page, _CARDS))
+            values = dict(named=_part(found, named, _CARDS), groups=groups, pages=pages)
+            counts = dict(known=len(known), nameless=view.count_groups(), size=_CARDS)
+            return {**values, **counts, "samples": view.samples(each.id for each in groups)}
+
+        return page_of(request, "people", read)
 
     @routes.get("/people/{owner}")
     def person(
-        request: Request, owner: str, guesses: Page = 1, confirmed: Page = 1
+        request: Request, owner: str, guesses: Page = 1, confirmed: Page = 1, rejected: Page = 1
     ) -> HTMLResponse:
-        return render(
-            request,
-            "person.html",
-            owner=archive.person(owner),
-            guesses=archive.tracks(owner, confirmed=False, **window(guesses, _FACES)),
-            confirmed=archive.tracks(owner, confirmed=True, **window(confirmed, _FACES)),
-            names=archive.names(),
-            pages={"guesses": guesses, "confirmed": confirmed},
-            size=_FACES,
+        def read(view: Browser) -> dict[str, Any]:
+            whose = view.person(owner)
+            return dict(
+                owner=whose,
+                guesses=view.tracks_of(owner, False, **_window(guesses, _FACES)),
+                confirmed=view.tracks_of(owner, True, **_window(confirmed, _FACES)),
+                rejected=whose.person and view.rejected(owner, **_window(rejected, _FACES)),
+                pages={"guesses": guesses, "confirmed": confirmed, "rejected": rejected},
+                size=_FACES,
+            )
+
+        return page_of(
+            request, "person" if owner.strip().lower().startswith("p") else "group", read
         )
 
     @routes.get("/review")
-    def review(request: Request, skip: Annotated[int, Query(ge=0, le=10**6)] = 0) -> HTMLResponse:
-        question = next(iter(archive.questions(skip + 1)[skip:]), None)
-        return render(request, "review.html", question=question, skip=skip, names=archive.names())
+    def review(request: Request, skip: Tracks = "") -> HTMLResponse:
+        def read(view: Browser) -> dict[str, Any]:
+            return dict(review=view.review(_QUESTIONS_AHEAD, skip.split()), skipped=skip.split())
+
+        return page_of(request, "review", read)
 
     @routes.get("/videos")
-    def videos(request: Request, page: Page = 1) -> HTMLResponse:
-        listed = archive.videos()[(page - 1) * _ROWS :][: _ROWS + 1]
-        return render(request, "videos.html", videos=listed, pages={"page": page}, size=_ROWS)
+    def videos(request: Request, page: Page = 1, q: Words = "") -> HTMLResponse:
+        def read(view: Browser) -> dict[str, Any]:
+            casts, pages = view.casts(), {"page": page, "q": q}
+            found = [each for each in view.videos() if _holds(q, [each.path, *casts[each.id]])]
+            return dict(videos=_part(found, page, _ROWS), casts=casts, pages=pages, size=_ROWS)
+
+        return page_of(request, "videos", read)
 
     @routes.get("/videos/{video}")
     def video(request: Request, video: str) -> HTMLResponse:
-        return render(request, "video.html", video=archive.video(video))
+        shown = archive.video(video)
+        return page_of(request, "video", lambda _: {"video": shown})
 
     @routes.get("/search")
-    def search(request: Request) -> HTMLResponse:
-        return render(request, "search.html", max_upload=max_upload, names=archive.names())
+    def search(request: Request, matches: Tracks = "", others: Tracks = "") -> HTMLResponse:
+        """The results of a search are in its address, so they are there again after Back."""
+        found = {"matches": matches.split(), "others": others.split()[:_LESS_ALIKE]}
+
+        def read(view: Browser) -> dict[str, Any]:
+            shown = {key: view.in_order(tracks) for key, tracks in found.items()}
+            has_searched = "matches" in request.query_params
+            return dict(**shown, has_searched=has_searched, max_upload=max_upload)
+
+        return page_of(request, "search", read)
 
     @routes.get("/add")
     def add(request: Request) -> HTMLResponse:
-        return render(
-            request, "add.html", roots=adder.roots, archive=shlex.quote(str(archive.path))
-        )
+        values = {"roots": adder.roots, "archive": shlex.quote(str(archive.path))}
+        return page_of(request, "add", lambda _: values)
 
     @routes.get("/archive")
     def keep(request: Request) -> HTMLResponse:
-        ignored = archive.ignored(_CARDS)
-        return render(
-            request, "keep.html", info=archive.info(), ignored=ignored, names=archive.names()
-        )
+        def read(view: Browser) -> dict[str, Any]:
+            ignored, enrolled = view.ignored(_CARDS), view.enrolled()
+            return dict(
+                info=view.info(),
+                ignored=ignored,
+                samples=view.samples((each.id for each in ignored), are_ignored=True),
+                emptied=[
+                    p for p in view.people(True, None, 0) if not (p.tracks or p.id in enrolled)
+                ],
+            )
+
+        return page_of(request, "keep", read)
 
     return routes
+
+
+def _window(page: int, size: int) -> dict[str, Any]:
+    """One more than fits, which tells whether there is a next page."""
+    return {"limit": size + 1, "offset": (page - 1) * size}
+
+
+def _part(items: list[Item], page: int, size: int) -> list[Item]:
+    return items[(page - 1) * size :][: size + 1]
+
+
+def _holds(words: str, texts: Sequence[str]) -> bool:
+    """Whatever the case and the accents."""
+    whole = _bare(" ".join(texts))
+    return all(word in whole for word in _bare(words).split())
+
+
+def _bare(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(each for each in letters if not unicodedata.combining(each))

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pml_face.names import counted, printable
 from pml_face.report.formats import clock
+from pml_face.server.wording import plain
 
 _TEMPLATES = Environment(
     loader=PackageLoader("pml_face.server"),
@@ -21,6 +22,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "clock": lambda seconds: clock(round(seconds))[:-2],
     "counted": counted,
+    "plain": plain,
     "file_name": os.path.basename,
     "folder_name": os.path.dirname,
 }

@@ -20,6 +20,12 @@ class Server:
         self.port = 0
 
     def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
         command = [*self._command, "--port", str(self.port)]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, env=self._env)
         self.link = json.loads(self._process.stdout.readline())["link"]
@@ -28,14 +34,14 @@ class Server:
         self.client = self.new_client({"Authorization": f"Bearer {TOKEN}"})
         return self
 
-    def __exit__(self, *_):
+    def stop(self):
         self.client.close()
         self._process.send_signal(signal.SIGINT)
         self._process.communicate()
 
     def restart(self):
-        self.__exit__()
-        self.__enter__()
+        self.stop()
+        self.start()
 
     def new_client(self, headers=None):
         return httpx.Client(base_url=self.address, headers=headers, timeout=120, trust_env=False)

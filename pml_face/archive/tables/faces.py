@@ -8,7 +8,7 @@ import numpy as np
 
 from pml_face.archive.tables import ids, setup
 from pml_face.archive.tables.connection import AMONG, Connection, among, decoding, plausible, value
-from pml_face.archive.tables.schema import IGNORED
+from pml_face.archive.tables.schema import FITNESS, IGNORED
 from pml_face.arrays import Features, Floats, Integers
 from pml_face.faces import Track
 from pml_face.faces.track import sharing_frames
@@ -114,10 +114,10 @@ def whole_track(db: Connection, number: int) -> tuple[int, Track]:
 
 
 def thumbnail(db: Connection, kind: str, number: int) -> bytes:
-    """A track's, or a person's: their clearest labelled track, or else an enrolled clip."""
+    """A track's, or a person's: their best labelled track, or else an enrolled clip."""
     track = number
     if kind == "p":
-        best = "SELECT id FROM tracks WHERE person = ? AND is_confirmed ORDER BY quality DESC"
+        best = f"SELECT id FROM tracks WHERE person = ? AND is_confirmed ORDER BY {FITNESS} DESC"
         track = value(db, best, number)
     found = value(db, "SELECT thumbnail FROM faces WHERE track = ?", track)
     if found is None and kind == "p":

@@ -19,16 +19,35 @@ log = logging.getLogger(__name__)
 # A person's clearest stays show all that more would, and each label then costs about the same.
 _MOST_SCENE_GROUPS = 20
 _ARRAYS = ("features", "qualities", "views")
+_SOURCES = """
+SELECT person, name,
+    (SELECT group_concat(track || 'g' || "group" || is_by_group) FROM current_labels said
+        JOIN tracks ON id = track WHERE said.person = names.person AND is_them),
+    (SELECT group_concat(made || digest || part) FROM clips
+        WHERE person = names.person AND ended IS NULL)
+FROM current_names names WHERE ?1 IS NULL OR person = ?1"""
 
 
-@decoding()
+class Remembered:
+    """Each person's members, for as long as nothing that they were made from has changed."""
+
+    def __init__(self) -> None:
+        self._members: dict[tuple[object, ...], list[Member]] = {}
+
+    @decoding()
+    def gallery(self, db: Connection, only: int | None = None) -> Gallery:
+        calibration, era, now = setup.calibration(db), setup.read(db, "era"), {}
+        for person, name, *sources in db.execute(_SOURCES, (only,)).fetchall():
+            if (own := self._members.get(key := (era, name, *sources))) is None:
+                labelled = islice(_labelled(db, person, name, calibration), _MOST_SCENE_GROUPS)
+                own = [*_enrolled(db, person, name), *labelled]
+            now[key] = own
+        self._members = now
+        return Gallery([member for own in now.values() for member in own])
+
+
 def gallery_of(db: Connection, only: int | None = None) -> Gallery:
-    named = db.execute("SELECT * FROM current_names WHERE ?1 IS NULL OR person = ?1", (only,))
-    calibration, members = setup.calibration(db), list[Member]()
-    for person, name in named.fetchall():
-        members += _enrolled(db, person, name)
-        members += islice(_labelled(db, person, name, calibration), _MOST_SCENE_GROUPS)
-    return Gallery(members)
+    return Remembered().gallery(db, only)
 
 
 def enroll(db: Connection, members: Iterable[Member]) -> Counter[str]:

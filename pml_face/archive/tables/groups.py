@@ -1,7 +1,7 @@
 """The archive's groups. They may merge, and the id of one that has then stands for the whole."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -26,12 +26,18 @@ _NEIGHBOURS, _LARGEST = 8, 300
 _GROUPS_AT_ONCE = 250
 
 
-def add(db: Connection, groups: Iterable[Sequence[int]], calibration: Calibration) -> None:
-    """Make a group of each list of tracks. It waits to be merged with others."""
+def add(
+    db: Connection,
+    groups: Iterable[Collection[int]],
+    calibration: Calibration,
+    may_merge: bool = True,
+) -> None:
+    """Make a group of each list of tracks."""
     for tracks in groups:
         number = _save(db, None, faces.load(db, "id", tracks), calibration)
         db.execute(f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (number, among(tracks)))
-        db.execute("INSERT INTO pending VALUES (?, 'merge')", (number,))
+        if may_merge:
+            db.execute("INSERT INTO pending VALUES (?, 'merge')", (number,))
 
 
 def recompute(db: Connection, numbers: Iterable[int]) -> None:
@@ -84,10 +90,13 @@ def _near(db: Connection, numbers: set[int]) -> set[int]:
 
 
 def _apart(db: Connection, numbers: Sequence[int]) -> Integers:
-    """Groups are two people if they share a frame, or if the user's labels say so."""
+    """Groups are two people if they share a frame, or if the user has told them apart."""
     own = f'JOIN tracks a ON a.id = {{}} AND a."group" {AMONG}'
     query = f'SELECT DISTINCT a."group", b."group" FROM meetings {own.format("first")}'
     pairs = db.execute(f"{query} JOIN tracks b ON b.id = second", (among(numbers),)).fetchall()
+    source = 'ifnull((SELECT "group" FROM merged WHERE id = source), source)'
+    query = f'SELECT DISTINCT "group", {source} FROM splits {own.format("track")}'
+    pairs += db.execute(query, (among(numbers),))
     are, are_not = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     query = f'SELECT DISTINCT "group", said.person, is_them FROM current_labels said {own}'
     for group, person, is_them in db.execute(query.format("track"), (among(numbers),)):

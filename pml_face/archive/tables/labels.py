@@ -4,17 +4,29 @@ import logging
 import re
 from collections.abc import Sequence
 
-from pml_face.archive.tables import groups, ids, people
-from pml_face.archive.tables.connection import AMONG, Connection, among, column
+from pml_face.archive.tables import groups, ids, people, regrouping, shown
+from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import IGNORED
+from pml_face.archive.tables.shown import Shown
 from pml_face.errors import DataError, UsageError
 from pml_face.names import counted, spelling_among
 
 log = logging.getLogger(__name__)
 
 
-def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> str:
-    """Record one change, and return its summary."""
+def label(
+    db: Connection,
+    name: str,
+    given: Sequence[str],
+    is_them: bool,
+    besides: Sequence[str] = (),
+    is_move: bool = False,
+    seen: Shown | None = None,
+) -> str:
+    """Record one change, and return its summary. `Archive.label` explains the arguments."""
+    if not is_them and (besides or is_move):
+        raise UsageError("a label that says who somebody is not can neither move nor leave out")
+    shown.check(db, seen)
     name = spelling_among(people.numbers_by_name(db), name)
     known = people.numbers_by_name(db).get(name, 0) if is_them else people.number_of(db, name)
     by_group: dict[int, bool] = {}
@@ -22,14 +34,31 @@ def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> str
         by_group |= dict.fromkeys(_tracks_of(db, kind, number, known, is_them), kind != "t")
     if not by_group:
         raise DataError("each of those tracks has a label of its own; name them by their own ids")
+    others = set(existing(db, besides)).difference(by_group)
+    shown.check(db, seen, {*by_group, *others})
     summary = f"Labelled {counted(len(by_group), 'track')} as {'' if is_them else 'not '}{name}"
+    summary += f", and left out {len(others)}" if others else ""
     if not known and re.fullmatch(r"[tg][0-9]+|.*\?", name):
         log.warning("The new name %s looks like an id or a guess; `undo` takes it back", name)
     person, change = people.begin_change_of(db, name, summary)
+    if is_move:
+        query = f"SELECT id, person FROM tracks WHERE id {AMONG} AND person != ?"
+        for track, former in db.execute(query, (among(by_group), person)).fetchall():
+            _say(db, change, former, {track: False}, is_them=False)
+    if mixed := regrouping.among_others(db, by_group, others):
+        regrouping.split(db, [mixed], change)
+    _say(db, change, person, dict.fromkeys(others, False), is_them=False)
     if is_them:
         _warn_of_overruled(db, list(by_group), person)
         query = f"UPDATE ignored SET ended = ? WHERE track {AMONG} AND ended IS NULL"
         db.execute(query, (change, among(by_group)))
+    _say(db, change, person, by_group, is_them)
+    return summary
+
+
+def _say(
+    db: Connection, change: int, person: int, by_group: dict[int, bool], is_them: bool
+) -> None:
     db.execute(
         f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL "
         "AND (person = ? OR is_them AND ?)",
@@ -39,10 +68,34 @@ def label(db: Connection, name: str, given: Sequence[str], is_them: bool) -> str
         "INSERT INTO labels VALUES (?, ?, ?, ?, ?, NULL)",
         ((track, person, is_them, is_by_group, change) for track, is_by_group in by_group.items()),
     )
+
+
+def split(db: Connection, given: Sequence[str], together: bool, seen: Shown | None) -> str:
+    """Take tracks out of their groups, into one new group or into one each."""
+    tracks = existing(db, given)
+    shown.check(db, seen, tracks)
+    theirs = f'SELECT "group" FROM tracks WHERE id {AMONG}'
+    rest = f'SELECT 1 FROM tracks WHERE id NOT {AMONG} AND "group" IN ({theirs})'
+    if not value(db, rest, among(tracks), among(tracks)):
+        raise DataError("choose some of a group's faces, and leave at least one in it")
+    change = people.begin_change(db, None, summary := f"Split off {counted(len(tracks), 'track')}")
+    regrouping.split(db, [tracks] if together else [[each] for each in tracks], change)
     return summary
 
 
-def ignore(db: Connection, given: Sequence[str]) -> str:
+def choose_portrait(db: Connection, given: str, seen: Shown | None) -> str:
+    shown.check(db, seen, tracks := existing(db, [given]))
+    if not (
+        person := value(db, "SELECT person FROM tracks WHERE id = ? AND is_confirmed", *tracks)
+    ):
+        raise DataError("only a confirmed face can be a portrait")
+    # The summary has no name, which would have to follow a rename or an erasure.
+    change = people.begin_change(db, person, summary := "Chose a portrait")
+    db.execute("INSERT INTO portraits VALUES (?, ?)", (*tracks, change))
+    return summary
+
+
+def ignore(db: Connection, given: Sequence[str], seen: Shown | None) -> str:
     """The same for what is no face, or nobody of interest. A group keeps its named tracks."""
     wanted: set[int] = set()
     for kind, number in _parsed(db, given):
@@ -51,6 +104,7 @@ def ignore(db: Connection, given: Sequence[str]) -> str:
         wanted.update(
             column(db, f"SELECT id FROM tracks WHERE {own} AND id NOT IN {IGNORED}", number)
         )
+    shown.check(db, seen, wanted)
     if not wanted:
         raise DataError("those tracks are ignored already, or have names; give their own ids")
     change = people.begin_change(db, None, summary := f"Ignored {counted(len(wanted), 'track')}")
@@ -59,6 +113,14 @@ def ignore(db: Connection, given: Sequence[str]) -> str:
     query = f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL AND is_them"
     db.execute(query, (change, among(wanted)))
     return summary
+
+
+def existing(db: Connection, given: Sequence[str]) -> list[int]:
+    tracks = sorted({ids.number(each, "t") for each in given})
+    known = column(db, f"SELECT id FROM tracks WHERE id {AMONG}", among(tracks))
+    if absent := set(tracks).difference(known):
+        raise ids.absent("t", min(absent))
+    return tracks
 
 
 def _parsed(db: Connection, given: Sequence[str]) -> list[tuple[str, int]]:

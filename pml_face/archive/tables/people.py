@@ -4,11 +4,13 @@ A row of `names`, `labels`, `ignored` or `clips` is `made` by one change and may
 later one. Deleting the last change therefore undoes it.
 """
 
-from pml_face.archive.tables import history
+from pml_face.archive.tables import history, regrouping
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.errors import DataError, NotFoundError
 from pml_face.names import spelling_among
 from pml_face.settings import not_one_of
+
+_NAMELESS_CHANGE = "A change under a name that is forgotten"
 
 
 def numbers_by_name(db: Connection) -> dict[str, int]:
@@ -68,7 +70,8 @@ def undo(db: Connection, only: int | None) -> str:
     if not (last := db.execute("SELECT id, summary FROM changes ORDER BY id DESC").fetchone()):
         raise DataError("there is nothing to undo")
     if only not in (None, last["id"]):
-        raise DataError(f"that is no longer the last change, which is now: {last['summary']}")
+        raise DataError("nothing was undone, as that is no longer the last change")
+    regrouping.undo(db, last["id"])
     db.execute("DELETE FROM changes WHERE id = ?", (last["id"],))
     db.execute("DELETE FROM people WHERE id NOT IN (SELECT person FROM names)")
     return last["summary"]
@@ -89,20 +92,31 @@ def erase(db: Connection, person: int) -> None:
     """Delete a person with their history. Others get back the labels that they had lost to it."""
     erased = merged_into(db, person)
     _erase_from_others_past(db, person)
+    _keep_what_concerns_others(db, erased)
     replaced = history.take_replaced(db, erased)
     db.execute(f"DELETE FROM people WHERE id {AMONG}", (among(erased),))
     for said in replaced:
         history.reinstate(db, said)
 
 
+def _keep_what_concerns_others(db: Connection, erased: list[int]) -> None:
+    """A face that was moved to them from somebody else is still not that other person."""
+    db.execute(
+        f"UPDATE changes SET (person, summary) = (NULL, ?) WHERE person {AMONG} AND id IN "
+        f"(SELECT made FROM labels WHERE person NOT {AMONG} AND NOT is_them "
+        "UNION SELECT made FROM splits)",
+        (_NAMELESS_CHANGE, among(erased), among(erased)),
+    )
+
+
 def _erase_from_others_past(db: Connection, person: int) -> None:
     """Somebody else may have had their name by mistake."""
     name = name_of(db, person)
     db.execute(
-        "UPDATE changes SET summary = 'A change under a name that is forgotten' "
+        "UPDATE changes SET summary = ?2 "
         "WHERE instr(summary, ?1) AND EXISTS (SELECT 1 FROM names WHERE name = ?1 "
         "AND (names.person = changes.person OR ended = changes.id))",
-        (name,),
+        (name, _NAMELESS_CHANGE),
     )
     db.execute("UPDATE names SET name = 'Person p' || person WHERE name = ?", (name,))
 

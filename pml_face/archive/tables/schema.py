@@ -177,6 +177,21 @@ CREATE TABLE maps (
     same_person REAL NOT NULL,
     w BLOB NOT NULL
 );
+CREATE TABLE splits (
+    track INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE,
+    source INTEGER NOT NULL,
+    made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE
+);
+CREATE INDEX splits_by_track ON splits (track);
+CREATE TABLE drawn (
+    track INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE,
+    made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE
+);
+CREATE TABLE portraits (
+    track INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE,
+    made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE
+);
+CREATE INDEX portraits_by_track ON portraits (track);
 DROP TABLE neighbours;
 """
 
@@ -186,6 +201,11 @@ IGNORED = "(SELECT track FROM ignored WHERE ended IS NULL)"
 #: Conditions on a track: that no other video has taken its place, and that answers may list it.
 PRESENT = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
 SHOWN = f"{PRESENT} AND id NOT IN {IGNORED}"
+#: Highest for the track that best stands for its person: a chosen one, or a clear, confirmed one.
+FITNESS = (
+    "quality + is_confirmed * (1 + iif(is_confirmed, "
+    "(SELECT ifnull(max(made), 0) FROM portraits WHERE track = id), 0))"
+)
 
 _TABLES = "SELECT sql FROM sqlite_master WHERE sql NOT NULL"
 

@@ -1,38 +1,56 @@
-// Adding a folder, and following its progress.
-import { api, counted, element, home } from "./api.js";
-import { on, say } from "./app.js";
+// Choosing a folder, adding it, and following its progress.
+import { api, clock, counted, element, fileName, home } from "./api.js";
+import { enqueue, on } from "./app.js";
 
-const job = document.querySelector("#job");
+const [job, chooser, field] = ["#job", "#folders", "[name=folder]"].map((each) => document.querySelector(each));
+const line = (text, className = "") => element("p", { className }, text);
+const KEPT = "The videos that were finished are kept, and adding the folder again goes on from there.";
 let polling;
 
-function show({ state, folder, steps, added, unchanged, pruned, problems }) {
-  const line = (text, className = "") => element("p", { className }, text);
-  const bar = ({ title, share }) => element("label", {}, title, element("progress", share === null ? {} : { value: share }));
+function show({ state, folder, steps, added, unchanged, pruned, problems, videos, finished, seconds_left }) {
   const faults = problems.map((problem) => line(problem, "problem"));
+  const wasRunning = sessionStorage.isAdding;
+  sessionStorage.isAdding = state === "running" ? "yes" : "";
+  document.querySelector("[data-action=cancel]").hidden = state !== "running";
   if (state === "running") {
-    job.replaceChildren(line(`Adding ${folder}…`), ...(steps.length ? steps : [{ title: "Starting", share: null }]).map(bar));
-    clearTimeout(polling);
+    const [all, one] = [steps[0], steps.at(-1)];
+    const share = videos ? (finished + (one === all ? 0 : (one?.share ?? 0))) / videos : null;
+    const count = videos ? `${finished} of ${counted(videos, "video")} done` : "Looking for new videos";
+    const left = seconds_left === null ? "" : `, about ${clock(seconds_left)} left`;
+    job.replaceChildren(line(`Adding ${folder}…`), element("progress", share === null ? {} : { value: share }), line(count + left, "quiet"));
     polling = setTimeout(follow, 500);
   } else if (state === "done") {
-    const summary = line(`Added ${counted(added, "video")}, and ${unchanged} were there already. `);
+    const summary = line(`Added ${counted(added, "video")}${unchanged ? `; the archive had ${unchanged} already` : ""}. `);
     if (pruned) summary.append(`Removed ${counted(pruned, "video")}. `);
     summary.append(element("a", { href: `${home}/` }, "See the people."));
     job.replaceChildren(summary, ...faults);
-  } else if (state === "failed") {
-    job.replaceChildren(...faults, line("The videos that were finished are kept. Mend the cause, and add the folder again."));
+  } else if (state !== "idle" || wasRunning) {
+    const cause = { cancelled: "Cancelled.", failed: "Adding has failed.", idle: "Adding ended when pml-face was stopped." }[state];
+    job.replaceChildren(...faults, line(`${cause} ${KEPT}`));
   }
 }
 
-function retry(error) {
-  say(error.message, { isProblem: true, stays: false });
-  polling = setTimeout(follow, 5000);
+function lose(error) {
+  document.querySelector("[data-action=cancel]").hidden = true;
+  job.replaceChildren(line(error.message, "problem"), line(sessionStorage.isAdding ? KEPT : ""));
+  polling = setTimeout(follow, 2000);
 }
 
-const follow = () => api("index").then(show, retry);
+function follow() {
+  clearTimeout(polling);
+  return api("index").then(show, lose);
+}
+
+async function browse(within) {
+  const { parent, folders } = await api(`folders?${new URLSearchParams({ within })}`);
+  const choice = (path, text) => element("button", { type: "button", onclick: () => enqueue(() => browse(path)) }, text);
+  field.value = within;
+  chooser.replaceChildren(...(within ? [choice(parent ?? "", "↑ Up")] : []), ...folders.map((path) => choice(path, within ? fileName(path) : path)));
+}
 
 on({
-  async add(_, { folder, exclude, prune }) {
-    show(await api("index", { folder, exclude: [exclude.trim()].filter(Boolean), prune: Boolean(prune) }));
-  },
+  add: (_, { folder, exclude, prune }) => enqueue(() => api("index", { folder, exclude: [exclude.trim()].filter(Boolean), prune: Boolean(prune) }).then(follow)),
+  cancel: () => enqueue(() => api("index/cancel", {})),
 });
+if (field) enqueue(() => browse(""));
 follow();

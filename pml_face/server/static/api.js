@@ -13,11 +13,11 @@ export async function call(route, body, signal) {
     body: isJson ? JSON.stringify(body) : body,
     signal,
   }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The server does not answer. Is pml-face serve still running?");
+    throw signal?.aborted ? error : new Error("pml-face does not answer. Is it still running?");
   });
   if (!response.ok) {
-    const problem = await response.json().catch(() => ({ detail: "Something went wrong in the server." }));
-    throw new Error(problem.detail);
+    const problem = await response.json().catch(() => ({ detail: "Something went wrong in pml-face." }));
+    throw Object.assign(new Error(problem.detail), { status: response.status });
   }
   return response;
 }

@@ -1,121 +1,159 @@
-// What every page shares: actions, the notice with its undo, selecting faces, and playing one.
-import { api, call, fileName, home } from "./api.js";
-import { Player } from "./player.js";
+// What every page shares: its actions, undo, and saying what has happened.
+import { api, call, home } from "./api.js";
 
 const notice = document.querySelector("#notice");
-const dialog = document.querySelector("#moment");
 const actions = {};
-let hiding, player, undoable;
+const waiting = new Set(); // the changes in the queue, as text
 let queue = Promise.resolve();
+let queued = 0;
 
-/** Pages that draw themselves replace this. */
+/** A page may keep parts of itself through a refresh, and draw more after one. */
 export const page = {
-  async refresh() {
-    const fresh = new DOMParser().parseFromString(await (await call(location.href)).text(), "text/html");
-    const forms = () => [...document.querySelectorAll(".card form")];
-    const [earlier, focused] = [new Map(forms().map((form) => [form.dataset.id, form])), document.activeElement];
-    document.querySelector("main").replaceWith(fresh.querySelector("main"));
-    document.title = fresh.title;
-    // The user may be typing the next name already.
-    for (const form of forms()) if (earlier.has(form.dataset.id)) form.replaceWith(earlier.get(form.dataset.id));
-    if (focused.isConnected) focused.focus({ preventScroll: true });
-  },
+  keep(_fresh) {},
+  async draw() {},
+  undo: () => undoLast(),
 };
 
-/** Each handles the button or the form whose `data-action` has its name. */
+/** Each handles the button or the form whose `data-action` has its name, at the very event. */
 export const on = (handlers) => Object.assign(actions, handlers);
 
-export function say(text, { changeId = null, isProblem = false, stays = isProblem } = {}) {
-  notice.firstChild.textContent = text;
-  undoable = changeId;
-  notice.lastChild.hidden = !changeId;
+const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
+
+export function say(text, isProblem = false) {
+  notice.textContent = sentence(text);
   notice.className = isProblem ? "problem" : "";
-  notice.hidden = false;
-  clearTimeout(hiding);
-  if (!stays) hiding = setTimeout(() => (notice.hidden = true), 7000);
 }
 
-/** Make a change, and show the page as it is afterwards. */
-export async function change(route, body) {
-  const done = await api(route, body);
-  await page.refresh();
-  say(...noticeOf(done, route === "undo" ? "Undid: " : ""));
-  return done;
+/** Jobs run in the order in which the user asked for them, and none is dropped. */
+export function enqueue(job) {
+  document.body.classList.toggle("busy", ++queued > 0);
+  queue = queue
+    .then(job)
+    .catch((error) => say(error.message, true))
+    .finally(() => document.body.classList.toggle("busy", --queued > 0));
+  return queue;
 }
 
-export function noticeOf({ summary, renamed_tracks, warnings, id }, prefix = "") {
-  const effect = renamed_tracks ? `; ${renamed_tracks} changed name` : "";
-  return [[prefix + summary + effect, ...warnings].join(". "), { changeId: id, stays: warnings.length > 0 }];
+export const lastChange = () => Number(document.querySelector("#history").dataset.change);
+
+/** The ids of the people whom the page knows, by their names. */
+export const idsByName = () => new Map([...document.querySelectorAll("#names option")].map((each) => [each.value, each.dataset.id]));
+
+export const spelling = (name) => name.normalize().trim().split(/\s+/).join(" ");
+
+/** What the user sees as they act on an element. The server refuses if that is out of date. */
+export function shownAt(origin, ...names) {
+  const known = idsByName();
+  const people = names.map(spelling).filter((name) => known.has(name));
+  const change = Number(origin?.closest("[data-change]")?.dataset.change ?? lastChange());
+  return { change, people: Object.fromEntries(people.map((name) => [known.get(name), name])) };
 }
 
-/** Go to another page, which shows the notice. */
-export function leaveFor(address, notice) {
-  sessionStorage.notice = JSON.stringify(notice);
-  location.replace(home + address);
+/** Queue a change, and then show the page as it is, whether that worked or not. */
+export function change(route, body, { ifSaved, ifFailed } = {}) {
+  const text = route + JSON.stringify(body);
+  if (waiting.has(text)) return queue;
+  waiting.add(text);
+  return enqueue(async () => {
+    try {
+      await attempt(() => api(route, body), { ifSaved, ifFailed });
+    } finally {
+      waiting.delete(text);
+    }
+  });
 }
 
-export const selected = () => [...document.querySelectorAll(".faces :checked")].map((box) => box.value);
-
-export function showSelection() {
-  const bar = document.querySelector("#selection");
-  if (!bar) return;
-  bar.hidden = !selected().length;
-  bar.firstElementChild.textContent = `${selected().length} selected`;
-}
-
-/** A click while the page is busy is dropped, or it could answer a question that was never seen. */
-export function run(action) {
-  return document.body.classList.contains("busy") ? queue : runInTurn(action);
-}
-
-export const runInTurn = (action) => (queue = queue.then(() => perform(action)));
-
-async function perform(action) {
-  document.body.classList.add("busy");
-  notice.hidden = true;
-  const waiting = setTimeout(() => say("Working…", { stays: true }), 500);
+/** `ifSaved` may return the address of a page that should show the result instead. */
+async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
+  const slow = setTimeout(() => say("Saving…"), 500);
+  let outcome, address;
   try {
-    await action();
-    if (notice.firstChild.textContent === "Working…") notice.hidden = true;
+    const done = await request();
+    address = await ifSaved?.(done);
+    outcome = [prefix + done.notice];
   } catch (error) {
-    say(error.message, { isProblem: true });
-  } finally {
-    clearTimeout(waiting);
-    document.body.classList.remove("busy");
+    outcome = [sentence(error.message), true];
+    ifFailed?.();
+  }
+  clearTimeout(slow);
+  if (address) return leaveFor(address, ...outcome);
+  try {
+    await refresh();
+    say(...outcome);
+  } catch (error) {
+    if (error.status === 404) return leaveFor(location.pathname.includes("/videos/") ? "/videos" : "/", ...outcome);
+    document.querySelector("main").inert = true;
+    say(`${outcome[0]} This page may be out of date, so load it again.`, true);
   }
 }
 
-async function play(id) {
-  const [track] = await api(`tracks?of=${id}`);
-  const link = dialog.querySelector("a");
-  link.textContent = `Open ${fileName(track.video)}`;
-  link.href = `${home}/videos/${track.video_id}#${track.start}`;
-  player = await Player.open(dialog.lastElementChild, track.video_id, id);
-  dialog.showModal();
-  player.seek(track.start, true);
+/** It takes back what the history shows last once all before it is saved. */
+export const undoLast = (ifSaved) =>
+  enqueue(() => (lastChange() ? attempt(() => api("undo", { id: lastChange() }), { ifSaved, prefix: "Undid this: " }) : say("There is nothing to undo")));
+
+export async function refresh() {
+  const fresh = new DOMParser().parseFromString(await (await call(location.href)).text(), "text/html");
+  const focused = document.activeElement;
+  page.keep(fresh);
+  for (const part of fresh.querySelectorAll("[data-fresh]")) document.getElementById(part.id).replaceWith(part);
+  document.title = fresh.title;
+  document.querySelector("main").inert = false;
+  if (focused.isConnected) focused.focus({ preventScroll: true });
+  await page.draw();
 }
 
-dialog.addEventListener("close", () => player?.close());
-notice.addEventListener("click", ({ target }) => {
-  if (target === notice.lastChild) run(change.bind(null, "undo", { id: undoable }));
-  else notice.hidden = true;
+/** Go to another page, which shows the notice. */
+export function leaveFor(address, ...outcome) {
+  sessionStorage.notice = JSON.stringify(outcome);
+  location.replace(home + address);
+  return new Promise(() => {}); // nothing more may happen on this one
+}
+
+/** The letter or digit that a key has, or on a layout without Latin letters, its place's. */
+export function keyOf(event) {
+  const place = event.code.match(/^(?:Key|Digit|Numpad)(\w)$/)?.[1].toLowerCase();
+  return /^[a-z]$/i.test(event.key) ? event.key.toLowerCase() : (place ?? event.key);
+}
+
+const isTyping = ({ target }) => target.matches("input:not([type=checkbox], [type=radio], [type=range])");
+
+/** Each handles the key of its name, unless the user is typing. */
+export function onKeys(handlers, mayRepeat = () => false) {
+  document.addEventListener("keydown", (event) => {
+    const key = keyOf(event);
+    if (isTyping(event) || event.ctrlKey || event.metaKey || event.altKey || !handlers[key]) return;
+    if (event.repeat && !mayRepeat(key)) return;
+    if (handlers[key](event) !== false) event.preventDefault();
+  });
+}
+
+on({
+  undo: () => page.undo(),
+  remove: ({ dataset }) => change("remove", { videos: [dataset.video] }),
 });
-document.addEventListener("change", showSelection);
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("button[data-play], button[data-action]");
-  if (target === dialog) dialog.close();
-  else if (button?.dataset.play) run(() => play(button.dataset.play));
-  else if (button) run(() => actions[button.dataset.action](button));
+
+document.addEventListener("click", ({ target, detail }) => {
+  const button = target.closest("button[data-action]");
+  // The second half of a double click would meet whatever has come in the first one's place.
+  if (button && detail < 2) actions[button.dataset.action](button);
+  for (const open of document.querySelectorAll("details[open]")) if (target.isConnected && !open.contains(target)) open.open = false;
 });
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.dataset.action) return;
   event.preventDefault();
-  const values = Object.fromEntries(new FormData(form));
-  // A form with an id says whom it means, so it can wait its turn.
-  (form.dataset.id ? runInTurn : run)(() => actions[form.dataset.action](form, values));
+  actions[form.dataset.action](form, Object.fromEntries(new FormData(form)));
 });
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && isTyping(event)) event.target.blur();
+  const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && keyOf(event) === "z";
+  if (isUndo && notice && !event.repeat && !(isTyping(event) && event.target.value)) {
+    event.preventDefault();
+    page.undo();
+  }
+});
+addEventListener("beforeunload", (event) => waiting.size && !sessionStorage.notice && event.preventDefault());
 
 // What the page before this one did.
-if (sessionStorage.notice) say(...JSON.parse(sessionStorage.notice));
+if (sessionStorage.notice && notice) say(...JSON.parse(sessionStorage.notice));
 delete sessionStorage.notice;

@@ -1,12 +1,9 @@
 // Backups, and the faces that are ignored.
 import { api, save } from "./api.js";
-import { change, leaveFor, on } from "./app.js";
+import { enqueue, leaveFor, on } from "./app.js";
+import "./cards.js";
 
 on({
-  backup: () => save("backup"),
-  async restore(form) {
-    await api("restore", new FormData(form));
-    leaveFor("/", ["The backup is restored"]);
-  },
-  name: (form, { person }) => change("label", { person, ids: [form.dataset.id] }),
+  backup: () => enqueue(() => save("backup")),
+  restore: (form) => enqueue(() => api("restore", new FormData(form)).then(() => leaveFor("/", "The backup is restored"))),
 });

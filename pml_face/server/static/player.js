@@ -1,41 +1,79 @@
 // A video with boxes and names over it. What the browser cannot play comes in converted parts.
-import { api, call, caption, clock, element, home } from "./api.js";
+import { api, call, caption, element, home } from "./api.js";
+import { idsByName } from "./app.js";
+import { Controls } from "./controls.js";
 
 const PART = 6; // seconds, as the server cuts them
 const WINDOW = 30; // seconds of boxes that are fetched at once
 
+/** By the id of a person or a group, so it is the same everywhere. The golden angle keeps hues apart. */
+export const colourOf = (id) => `hsl(${78 + 137.5 * Number(id.slice(1))} ${id[0] === "p" ? "65% 38%" : "45% 62%"})`;
+
+/** Put an element on a box of the picture. */
+export function place(box, [left, top, right, bottom]) {
+  const [x, y, width, height] = [left, top, right - left, bottom - top].map((share) => `${100 * share}%`);
+  Object.assign(box.style, { left: x, top: y, width, height });
+  return box;
+}
+
 export class Player {
   /** `wanted` is the track to point out. */
   static async open(holder, id, wanted) {
-    const [info, tracks] = await Promise.all([api(`videos/${id}`), api(`tracks?of=${id}`)]);
-    return new Player(holder, info, tracks, wanted);
+    const info = await api(`videos/${id}`);
+    const playback = info.state === "present" ? await api(`videos/${id}/playback`).catch(() => "parts") : "file";
+    const player = new Player(holder, info, playback === "parts", wanted);
+    await player.reload();
+    return player;
   }
 
-  constructor(holder, info, tracks, wanted) {
-    Object.assign(this, { info, tracks, wanted, offset: 0, target: 0, isInParts: false });
-    this.byId = new Map(tracks.map((track) => [track.track, track]));
-    this.names = [...new Set(tracks.map((track) => track.person).filter(Boolean))].sort();
+  constructor(holder, info, isInParts, wanted) {
+    Object.assign(this, { holder, info, isInParts, wanted, offset: 0, target: 0 });
+    this.tracks = new Map();
+    this.shown = new Map();
     this.windows = new Map();
     this.parts = new Map();
     this.closing = new AbortController();
     this.video = element("video", { playsInline: true, preload: "auto" });
-    this.boxes = element("div", { className: "boxes", onclick: () => this.toggle() });
+    this.boxes = element("div", { className: "boxes", onpointerdown: (event) => this.press(event) });
     this.message = element("p", { textContent: "Loading…" });
     this.screen = element("div", { className: "screen" }, this.video, this.boxes, this.message);
-    this.button = element("button", { textContent: "Play", onclick: () => this.toggle() });
-    this.label = element("span", { className: "quiet" });
-    this.slider = element("input", { type: "range", max: info.duration, step: 0.04, value: 0, ariaLabel: "Time" });
-    this.slider.oninput = () => this.seek(Number(this.slider.value), this.isPlaying);
-    const buttons = element("div", {}, this.button, this.label);
-    holder.replaceChildren(this.screen, element("div", { className: "controls" }, buttons, this.slider));
+    this.controls = new Controls(this);
+    holder.prepend(this.screen, this.controls.element);
 
     this.video.onloadedmetadata = () => (this.isPlayable ? this.begin() : this.fallBack());
     this.video.ondurationchange = () => this.isReady && !this.isPlayable && this.fallBack(this.target);
     this.video.onerror = () => this.fallBack();
     this.video.onended = () => this.goOn();
-    if (info.state === "present") this.video.src = `${home}/api/videos/${info.id}/file`;
-    else this.message.textContent = `${info.path} is missing. Plug in its disk, or index its new place.`;
+    if (info.state !== "present") this.message.textContent = `${info.path} is missing. Plug in its disk, or add its new folder.`;
+    else if (!isInParts) this.video.src = `${home}/api/videos/${info.id}/file`;
     this.draw();
+  }
+
+  /** Fetch the names and the boxes again. */
+  async reload() {
+    this.tracks = new Map((await api(`tracks?of=${this.info.id}`)).map((track) => [track.track, track]));
+    this.ids = idsByName();
+    this.windows.clear();
+    this.point(this.wanted);
+  }
+
+  ownerOf(track) {
+    return this.ids.get(track.person) ?? track.group;
+  }
+
+  point(id) {
+    [this.wanted, this.drawn] = [id, null];
+    this.shown.clear();
+    this.boxes.replaceChildren();
+  }
+
+  /** At the press, as a face may have moved on by the end of a click. */
+  press(event) {
+    if (event.button || this.screen.matches(".drawing")) return;
+    const track = this.tracks.get(event.target.closest(".box")?.dataset.track);
+    if (!(track && this.onface)) return this.toggle();
+    event.preventDefault();
+    this.onface(track);
   }
 
   get time() {
@@ -47,14 +85,9 @@ export class Player {
     return this.video.videoWidth > 0 && (this.isInParts || Math.abs(this.video.duration - this.info.duration) < 0.5);
   }
 
-  /** Steps of the golden angle keep the hues apart, however many there are. */
-  colour({ person }) {
-    return person ? `hsl(${215 + 137.5 * this.names.indexOf(person)} 65% 38%)` : "#9aa3af";
-  }
-
   async seek(time, plays) {
     // A little late, as a time that is rounded down would show the frame before.
-    [this.target, this.isPlaying] = [time + 0.002, plays];
+    [this.target, this.isPlaying] = [time === this.time ? time : time + 0.002, plays];
     const start = PART * Math.floor(this.target / PART);
     if (!this.isInParts || (this.isReady && start === this.offset)) return this.isReady && this.begin();
     this.isReady = false;
@@ -142,29 +175,32 @@ export class Player {
   draw() {
     if (this.closing.signal.aborted) return;
     requestAnimationFrame(() => this.draw());
-    const [time, action] = [this.time, this.isPlaying ? "Pause" : "Play"];
-    if (this.button.textContent !== action) this.button.textContent = action;
+    const time = this.time;
+    this.controls.show(time);
     if (time === this.drawn) return;
-    this.drawn = this.slider.value = time;
-    this.label.textContent = `${clock(time)} / ${clock(this.info.duration)}`;
+    this.drawn = time;
     this.sightings(Math.min(time + 2, this.info.duration));
     const seen = Object.entries(this.sightings(time)).map(([id, rows]) => this.box(id, rows, time));
-    this.boxes.replaceChildren(...seen.filter(Boolean));
+    for (const box of this.shown.values()) box.hidden = !seen.includes(box);
     this.ontime?.(time);
   }
 
   /** A box glides toward its next sighting. */
   box(id, rows, time) {
-    const [at, track] = [rows.findIndex(([from, until]) => from <= time && time < until), this.byId.get(id)];
+    const [at, track] = [rows.findIndex(([from, until]) => from <= time && time < until), this.tracks.get(id)];
     if (at < 0 || !track || !this.video.src) return null;
     const [from, until, ...edges] = rows[at];
     const next = rows[at + 1]?.[0] === until ? rows[at + 1].slice(2) : edges;
-    const [left, top, right, bottom] = edges.map((edge, n) => 100 * (edge + ((next[n] - edge) * (time - from)) / (until - from)));
+    if (!this.shown.has(id)) this.shown.set(id, this.boxes.appendChild(this.newBox(track)));
+    return place(this.shown.get(id), edges.map((edge, n) => edge + ((next[n] - edge) * (time - from)) / (until - from)));
+  }
+
+  newBox(track) {
     const box = element("div", { className: "box" }, element("span", { textContent: caption(track) }));
+    box.dataset.track = track.track;
     box.classList.toggle("guessed", Boolean(track.person) && !track.confirmed);
-    box.classList.toggle("wanted", id === this.wanted);
-    Object.assign(box.style, { left: `${left}%`, top: `${top}%`, width: `${right - left}%`, height: `${bottom - top}%` });
-    box.style.setProperty("--colour", this.colour(track));
+    box.classList.toggle("wanted", track.track === this.wanted);
+    box.style.setProperty("--colour", colourOf(this.ownerOf(track)));
     return box;
   }
 }

@@ -1,33 +1,67 @@
-// One question at a time, answered by a key.
-import { change, on, page, say } from "./app.js";
+// One question at a time, answered by a key. The next shows at once, while the answer is saved.
+import { change, enqueue, on, onKeys, page, refresh, say, shownAt, undoLast } from "./app.js";
+import "./moment.js";
 
-const steps = []; // how to take back each answer or skip of this page
+const MOST_SKIPPED = 2000; // faces, as they go into the address
+const steps = []; // for each answer null, and for each skip its faces
+const answered = new Set(); // faces whose answers are still on their way
+let isPinned = true;
 
-async function answer(label) {
-  const { person, tracks } = document.querySelector("#question").dataset;
-  const { id } = await change("label", { person, ids: tracks.split(" "), ...label });
-  steps.push(() => change("undo", { id }));
+const current = () => document.querySelector(".question");
+const facesOf = (question, which = "input") => [...question.querySelectorAll(`.asked ${which}`)].map((box) => box.value);
+const skipped = () => new URLSearchParams(location.search).get("skip")?.split(" ").filter(Boolean) ?? [];
+const skipOnly = (ids) => history.replaceState(null, "", `?${new URLSearchParams({ skip: ids.slice(-MOST_SKIPPED).join(" ") })}`);
+const startOver = () => {
+  isPinned = false;
+};
+
+function answer(person, isThem) {
+  const question = current();
+  const [all, ids] = [facesOf(question), facesOf(question, ":checked")];
+  if (!ids.length) return say("Tick at least one face", true);
+  const asked = question.dataset.person;
+  const said = isThem ? { besides: all.filter((id) => !ids.includes(id)), move: true } : { not: true };
+  const shown = shownAt(question, person ?? asked);
+  shown.people[question.dataset.personId] = asked;
+  const saved = () => all.forEach((id) => void answered.delete(id));
+  for (const id of all) answered.add(id);
+  question.remove();
+  steps.push(null);
+  change("label", { person: person ?? asked, ids, ...said, shown }, { ifSaved: saved, ifFailed: () => startOver(saved()) });
 }
 
-function move(by) {
-  const skipped = Number(new URLSearchParams(location.search).get("skip"));
-  history.replaceState(null, "", `?skip=${skipped + by}`);
-  return page.refresh();
+function skip() {
+  steps.push(facesOf(current()));
+  skipOnly([...skipped(), ...steps.at(-1)]);
+  current().remove();
+  enqueue(refresh);
 }
 
-on({
-  yes: () => answer({}),
-  no: () => answer({ not: true }),
-  other: (_, { person }) => answer({ person }),
-  skip() {
-    steps.push(() => move(-1));
-    return move(1);
-  },
-  undo: () => (steps.length ? steps.pop()() : say("There is no answer here to undo")),
-});
+page.undo = () => {
+  const faces = steps.pop();
+  if (!faces) return undoLast(startOver);
+  skipOnly(skipped().filter((id) => !faces.includes(id)));
+  enqueue(() => refresh(startOver()));
+};
 
-document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.matches("input") || document.querySelector("dialog[open]");
-  if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  [...document.querySelectorAll("[data-key]")].find((b) => b.dataset.key === event.key.toLowerCase())?.click();
+// The question that the user is looking at stays, so a key never answers another.
+page.keep = (fresh) => {
+  const pinned = isPinned && current();
+  const taken = new Set([...answered, ...skipped(), ...(pinned ? facesOf(pinned) : [])]);
+  for (const each of fresh.querySelectorAll(".question")) if (facesOf(each).some((id) => taken.has(id))) each.remove();
+  if (pinned) fresh.querySelector("#questions").prepend(pinned);
+  isPinned = true;
+};
+
+const ifAsked = (act) => () => (current() && !document.querySelector("dialog[open]") ? act() : false);
+const [yes, no] = [true, false].map((isThem) => ifAsked(() => answer(null, isThem)));
+const toggle = (number) => ifAsked(() => current().querySelectorAll(".asked input")[number - 1]?.click());
+
+on({ yes, no, skip, other: (_, { person }) => answer(person, true) });
+onKeys({
+  y: yes,
+  n: no,
+  s: ifAsked(skip),
+  u: () => page.undo(),
+  ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((number) => [number, toggle(number)])),
 });

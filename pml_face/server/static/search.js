@@ -1,67 +1,60 @@
-// From a dropped photo to ranked moments.
-import { api, caption, clock, element, fileName, home } from "./api.js";
-import { change, on, page, run, selected, showSelection } from "./app.js";
+// From a dropped photo, or a face of the archive, to ranked moments.
+import { api, element } from "./api.js";
+import { enqueue, refresh } from "./app.js";
+import "./selection.js";
 
 const TOP = 120;
-const [drop, state, choices, matches, others, result] = document.querySelectorAll("#drop, #state, #choices, #matches, #others, #result");
+const [drop, state, choices] = document.querySelectorAll("#drop, #state, #choices");
 
-function upload(file, fields = {}) {
+function formOf(fields) {
   const form = new FormData();
-  for (const [name, value] of Object.entries({ clip: file, ...fields })) form.append(name, value);
+  for (const [name, value] of Object.entries(fields)) form.append(name, value);
   return form;
 }
 
-function moment(found) {
-  const figure = result.content.firstElementChild.cloneNode(true);
-  figure.className = found.person && !found.confirmed ? "guess" : "";
-  figure.title = `${fileName(found.video)}, distance ${found.distance.toFixed(2)}`;
-  figure.querySelector("button").dataset.play = figure.querySelector("input").value = found.track;
-  figure.querySelector("img").src = `${home}/api/thumbnails/${found.track}`;
-  figure.querySelector("span").textContent = `${clock(found.start)} ${fileName(found.video)}`;
-  figure.querySelector("figcaption").textContent = caption(found);
-  return figure;
+/** The address holds the results, so that Back and a reload show them again. */
+async function show(found) {
+  const idsOf = (isMatch) => found.filter((each) => each.match === isMatch).map((each) => each.track).join(" ");
+  history.replaceState(null, "", found ? `?${new URLSearchParams({ matches: idsOf(true), others: idsOf(false) })}` : "?");
+  for (const box of document.querySelectorAll(".faces :checked")) box.checked = false;
+  await refresh();
 }
 
-function show(found) {
-  for (const [section, isMatch] of [[matches, true], [others, false]]) {
-    const own = found.filter((each) => each.match === isMatch).slice(0, isMatch ? TOP : 20);
-    section.hidden = !own.length;
-    section.lastElementChild.replaceChildren(...own.map(moment));
+async function lookFor(fields, button) {
+  for (const each of choices.children) each.setAttribute("aria-pressed", each === button);
+  state.textContent = "Searching…";
+  let found = null;
+  try {
+    found = await api("find", formOf({ ...fields, top: TOP }));
+  } finally {
+    state.textContent = found?.length ? "The nearest come first. Click a face to play it, or tick faces to name them." : "";
+    await show(found);
   }
-  showSelection();
 }
 
-async function lookFor(file, { start, x, y }, button) {
-  for (const each of choices.children) each.ariaPressed = each === button;
-  page.refresh = async () => show(await api("find", upload(file, { start, x, y, top: TOP })));
-  await page.refresh();
-  const count = matches.lastElementChild.childElementCount;
-  state.textContent = count
-    ? `${count === TOP ? "The best " : ""}${count} ${count === 1 ? "match" : "matches"}, the nearest first. Click a face to play it, or select faces to name them.`
-    : others.hidden
-      ? "The archive has no faces yet. Add videos first."
-      : "Nothing matches this face. A sharper photo from the front may find more.";
-}
-
-async function take(file) {
-  if (!file) return;
-  show([]);
+async function take(clip) {
   choices.replaceChildren();
   state.textContent = "";
-  if (file.size > 1e6 * drop.dataset.limit) throw new Error(`${file.name} is over ${Number(drop.dataset.limit)} MB. Choose a smaller file.`);
-  const faces = await api("faces", upload(file));
-  for (const face of faces) {
-    const picture = element("img", { src: face.thumbnail, alt: "" });
-    const button = element("button", { className: "face", ariaLabel: "Look for this face" }, picture);
-    button.onclick = () => run(() => lookFor(file, face, button));
+  await show(null);
+  if (clip.size > 1e6 * drop.dataset.limit) throw new Error(`${clip.name} is over ${Number(drop.dataset.limit)} MB. Choose a smaller file.`);
+  const faces = await api("faces", formOf({ clip }));
+  const looks = faces.map(({ thumbnail, start, x, y }) => {
+    const button = element("button", { className: "face", ariaLabel: "Look for this face" }, element("img", { src: thumbnail, alt: "" }));
+    const look = () => lookFor({ clip, start, x, y }, button);
+    button.onclick = () => enqueue(look);
     choices.append(button);
-  }
-  if (faces.length === 1) return lookFor(file, faces[0], choices.firstChild);
+    return look;
+  });
+  if (looks.length === 1) return looks[0]();
   state.textContent = faces.length ? "There are several people here. Choose the one to look for." : "No face was found. Try a photo in which it is larger.";
 }
 
-on({ name: (_, { person }) => change("label", { person, ids: selected() }) });
-drop.lastElementChild.onchange = ({ target }) => run(() => take(target.files[0])).then(() => (target.value = ""));
+const offer = (file) => file && enqueue(() => take(file));
+
+drop.lastElementChild.onchange = ({ target }) => {
+  offer(target.files[0]);
+  target.value = "";
+};
 document.ondragover = (event) => {
   event.preventDefault();
   drop.classList.add("over");
@@ -70,6 +63,9 @@ document.ondragleave = () => drop.classList.remove("over");
 document.ondrop = (event) => {
   event.preventDefault();
   drop.classList.remove("over");
-  run(() => take(event.dataTransfer.files[0]));
+  offer(event.dataTransfer.files[0]);
 };
-document.onpaste = ({ clipboardData }) => clipboardData.files[0] && run(() => take(clipboardData.files[0]));
+document.onpaste = ({ clipboardData }) => void offer(clipboardData.files[0]);
+
+const like = new URLSearchParams(location.search).get("like");
+if (like) enqueue(() => lookFor({ like }));

@@ -1,48 +1,108 @@
-// One video, with a lane for each person.
-import { api, caption, clock, element, home } from "./api.js";
-import { leaveFor, on, run } from "./app.js";
-import { Player } from "./player.js";
+// One video. A click on a face names or corrects it, and a drawn box adds one that was missed.
+import { element, home } from "./api.js";
+import { change, enqueue, lastChange, on, onKeys, page, say, shownAt } from "./app.js";
+import { drawLanes } from "./lanes.js";
+import { Player, place } from "./player.js";
 
-const UNNAMED_LANES = 6; // the other groups share one
+const SMALLEST_BOX = 0.015; // of the picture
+const [holder, editor, lanes, drawing] = ["#player", "#editor", "#lanes", "[data-action=draw]"].map((each) => document.querySelector(each));
+const sketch = element("div", { className: "box sketch", hidden: true });
+let player;
+let editing; // a track or a drawn box, and whether the video was playing
 
-const seconds = (tracks) => tracks.reduce((sum, track) => sum + track.end - track.start, 0);
-
-function lanesOf(tracks, people) {
-  const byTime = (groups) => [...groups].sort((a, b) => seconds(b[1]) - seconds(a[1]));
-  const named = byTime(Map.groupBy(tracks.filter((track) => track.person), (track) => track.person));
-  const unnamed = byTime(Map.groupBy(tracks.filter((track) => !track.person), (track) => track.group));
-  const idOf = new Map(people.map((each) => [each.person, each.id]));
-  const rest = unnamed.splice(UNNAMED_LANES).flatMap(([, own]) => own);
-  return [
-    ...named.map(([name, own]) => [name, `/people/${idOf.get(name)}`, own]),
-    ...unnamed.map(([group, own]) => [`Unnamed ${group}`, `/people/${group}`, own]),
-    ...(rest.length ? [["Others", "/#page", rest]] : []),
-  ];
+/** Hold the picture while the user says who this is. */
+function edit(subject) {
+  editing = { ...subject, wasPlaying: editing?.wasPlaying ?? player.isPlaying };
+  const { track } = subject;
+  player.point(track?.track);
+  player.seek(player.time, false);
+  editor.dataset.change = lastChange();
+  for (const part of editor.querySelectorAll("img, a, [data-action=ignore-face]")) part.hidden = !track;
+  editor.querySelector("[data-action=reject-face]").hidden = !track?.person;
+  if (track) editor.querySelector("img").src = `${home}/api/thumbnails/${track.track}`;
+  if (track) editor.querySelector("a").href = `${home}/search?like=${track.track}`;
+  [sketch.hidden, editor.hidden] = [Boolean(track), false];
+  editor.elements.person.value = track?.person ?? "";
+  editor.elements.person.focus();
+  editor.elements.person.select();
 }
 
-function bar(track, player) {
-  const title = `${caption(track) || "Unnamed"}, ${clock(track.start)} to ${clock(track.end)}`;
-  const made = element("button", { title, className: track.person && !track.confirmed ? "guessed" : "" });
-  made.style.left = `${(100 * track.start) / player.info.duration}%`;
-  made.style.width = `${(100 * (track.end - track.start)) / player.info.duration}%`;
-  made.style.setProperty("--colour", player.colour(track));
-  made.onclick = () => {
-    player.wanted = track.track;
-    player.seek(track.start, true);
-    player.screen.scrollIntoView({ block: "nearest" });
-  };
-  return made;
+function playOn() {
+  if (!editing) return;
+  editor.hidden = sketch.hidden = true;
+  document.activeElement.blur();
+  player.point(null);
+  player.seek(player.time, editing.wasPlaying);
+  editing = null;
 }
 
-on({ remove: async ({ dataset }) => leaveFor("/videos", [(await api("remove", { videos: [dataset.video] })).summary]) });
+function save(route, body, ...names) {
+  change(route, { ...body, shown: shownAt(editor, ...names) });
+  playOn();
+}
 
-run(async () => {
-  const [holder, lanes] = document.querySelectorAll("#player, #lanes");
-  const [player, people] = await Promise.all([Player.open(holder, holder.dataset.video), api("people?named=true")]);
-  for (const [name, href, own] of lanesOf(player.tracks, people)) {
-    const strip = element("div", { className: "strip" }, ...own.map((track) => bar(track, player)));
-    lanes.append(element("div", { className: "lane" }, element("a", { href: home + href, textContent: name, dir: "auto" }), strip));
-  }
+function setDrawing(isOn) {
+  drawing.setAttribute("aria-pressed", isOn);
+  player.screen.classList.toggle("drawing", isOn);
+  if (!isOn) return;
+  playOn();
+  player.seek(player.time, false);
+  say("Drag a box around the face, at the first moment that it shows");
+}
+
+function drag(start) {
+  if (drawing.getAttribute("aria-pressed") !== "true") return;
+  const { left, top, width, height } = player.screen.getBoundingClientRect();
+  const pointOf = ({ clientX, clientY }) => [(clientX - left) / width, (clientY - top) / height].map((n) => Math.min(Math.max(n, 0), 1));
+  const boxTo = (event) => [Math.min, Math.max].flatMap((pick) => pointOf(event).map((n, axis) => pick(n, pointOf(start)[axis])));
+  const done = new AbortController();
+  start.preventDefault();
+  addEventListener("pointermove", (event) => Object.assign(place(sketch, boxTo(event)), { hidden: false }), { signal: done.signal });
+  addEventListener(
+    "pointerup",
+    (event) => {
+      done.abort();
+      const box = boxTo(event);
+      sketch.hidden = Math.min(box[2] - box[0], box[3] - box[1]) < SMALLEST_BOX;
+      if (sketch.hidden) return;
+      setDrawing(false);
+      edit({ box, time: player.time });
+    },
+    { signal: done.signal },
+  );
+}
+
+const toggleDrawing = () => player && setDrawing(drawing.getAttribute("aria-pressed") !== "true");
+
+on({
+  "name-face"(_, { person }) {
+    const { track, box, time } = editing;
+    if (track) save("label", { person, ids: [track.track], move: true }, person);
+    else save(`videos/${player.info.id}/faces`, { person, box, time }, person);
+  },
+  "reject-face": () => save("label", { person: editing.track.person, ids: [editing.track.track], not: true }, editing.track.person),
+  "ignore-face": () => save("ignore", { ids: [editing.track.track] }),
+  "close-editor": playOn,
+  draw: toggleDrawing,
+});
+onKeys({ a: toggleDrawing });
+document.addEventListener("keydown", ({ key }) => key === "Escape" && player && playOn(setDrawing(false)));
+
+page.draw = async () => {
+  await player.reload();
+  drawLanes(lanes, player);
+};
+
+enqueue(async () => {
+  player = await Player.open(holder, holder.dataset.video);
+  player.screen.append(sketch);
+  player.screen.onpointerdown = drag;
+  player.onface = (track) => edit({ track });
   player.ontime = (time) => lanes.style.setProperty("--now", `${Math.min(100, (100 * time) / player.info.duration)}%`);
-  player.seek(Number(location.hash.slice(1)) || 0, false);
+  const goToAddress = () => player.seek(Math.max(0, Math.min(Number(location.hash.slice(1)) || 0, player.info.duration - 0.05)), false);
+  drawLanes(lanes, player);
+  goToAddress();
+  addEventListener("hashchange", goToAddress);
+  // Browsers limit how often a page may change its address.
+  setInterval(() => location.hash !== `#${player.time.toFixed(1)}` && history.replaceState(null, "", `#${player.time.toFixed(1)}`), 500);
 });

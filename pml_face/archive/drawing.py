@@ -1,0 +1,71 @@
+"""A track from a box that the user has drawn around a face that was missed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from pml_face.arrays import Floats, Image
+from pml_face.errors import UsageError
+from pml_face.faces import Encoder, Face, Track, boxes
+from pml_face.faces.crops import ARCFACE_LAYOUT, cut_box, thumbnail
+from pml_face.media import Clip, Frame, read_frames
+
+_LONGEST = 10.0  # seconds for which a box is followed
+_SIDE, _REACH = 32, 2  # the box in pixels while it is followed, and the search in such boxes
+_STILL_THERE = 0.6  # correlation with the drawn box. Lower follows further, and onto other things
+_SMALLEST = 6  # pixels
+# With no true landmarks its features say little, so at this quality it teaches nothing.
+_QUALITY = 0.1
+
+
+def drawn_track(
+    clip: Clip, time: float, box: Sequence[float], encoder: Encoder, fps: float
+) -> Track:
+    """It lasts from `time` until the box is lost, or a cut. `box` is in fractions of the frame."""
+    edges = np.array(box, float)
+    if edges.shape != (4,) or not ((edges >= 0) & (edges <= 1)).all() or not time >= 0:
+        raise UsageError("give a time from 0 up, and left, top, right and bottom from 0 to 1")
+    with closing(read_frames(replace(clip, start=time, end=time + _LONGEST), fps)) as frames:
+        size = np.tile((first := next(frames)).image.shape[1::-1], 2)
+        if boxes.sizes(drawn := edges * size).min() < _SMALLEST:
+            raise UsageError("that box is too small to hold a face")
+        rows = np.array(list(_followed(first, frames, drawn)))
+    corners = (rows[:, 2:] / size).reshape(-1, 2, 2)
+    landmarks = corners[:, :1] + ARCFACE_LAYOUT * np.diff(corners, axis=1)
+    face, ones = Face(drawn, landmarks[0] * size[:2], 1.0), np.ones(len(rows))
+    return Track(
+        times=rows[:, 0],
+        boxes=corners.reshape(-1, 4),
+        end=float(rows[-1, 1]),
+        features=encoder.embed([(first.image, face)]),
+        confidence=1.0,
+        thumbnail=thumbnail(first.image, face),
+        id=0,
+        landmarks=landmarks,
+        scores=ones,
+        qualities=_QUALITY * ones,
+        sample_times=rows[:1, 0],
+        shown_until=rows[:, 1],
+    )
+
+
+def _followed(frame: Frame, later: Iterable[Frame], box: Floats) -> Iterator[list[float]]:
+    """Rows of time, until and the box in pixels."""
+    wanted, later = cut_box(frame.image, box, _SIDE), iter(later)
+    while True:
+        yield [frame.time, frame.cut_at or frame.until, *box]
+        if frame.cut_at or (following := next(later, None)) is None:
+            return
+        frame, (likeness, box) = following, _best_near(following.image, box, wanted)
+        if likeness < _STILL_THERE:
+            return
+
+
+def _best_near(image: Image, box: Floats, wanted: Image) -> tuple[float, Floats]:
+    margin = boxes.sizes(box) * (_REACH - 1) / 2
+    around = cut_box(image, box + np.concatenate([-margin, margin]), _REACH * _SIDE)
+    _, likeness, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, wanted, cv2.TM_CCOEFF_NORMED))
+    return likeness, box + np.tile(np.array(corner) * boxes.sizes(box) / _SIDE - margin, 2)

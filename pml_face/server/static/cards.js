@@ -1,0 +1,35 @@
+// Cards of unnamed groups. A name goes to the faces on the card, and the next card is then ready.
+import { change, on, page, shownAt } from "./app.js";
+import "./moment.js";
+
+const cards = (root) => [...root.querySelectorAll("#groups .card")];
+
+on({
+  "name-card"(form, { person }) {
+    const card = form.closest(".card");
+    if (card.inert) return;
+    const ids = [...card.querySelectorAll("[data-play]")].map((face) => face.dataset.play);
+    const next = cards(document).slice(cards(document).indexOf(card) + 1).find((each) => !each.inert);
+    if (matchMedia("(pointer: fine)").matches) next?.querySelector("input").focus({ preventScroll: true });
+    card.inert = true;
+    const release = () => card.setAttribute("data-done", "");
+    change("label", { person, ids, shown: shownAt(card, person) }, { ifSaved: release, ifFailed: release });
+  },
+});
+
+// A card that the user has turned to must not change under their hands.
+page.keep = (fresh) => {
+  for (const [place, card] of cards(document).entries()) {
+    const field = card.querySelector("input");
+    const twin = cards(fresh).find((each) => each.dataset.key === card.dataset.key);
+    if (card.hasAttribute("data-done")) {
+      if (twin && facesOf(twin) === facesOf(card)) twin.querySelector("input").value = field.value; // it failed
+    } else if (field.value || field === document.activeElement) {
+      if (twin && facesOf(twin) === facesOf(card)) card.dataset.change = twin.dataset.change;
+      if (twin) twin.replaceWith(card);
+      else fresh.querySelector("#groups")?.insertBefore(card, cards(fresh)[Math.max(0, place - 1)] ?? null);
+    }
+  }
+};
+
+const facesOf = (card) => [...card.querySelectorAll("[data-play]")].map((face) => face.dataset.play).join();

@@ -1,0 +1,50 @@
+// One person's page.
+import { api, counted, element, home, save } from "./api.js";
+import { change, enqueue, idsByName, on, shownAt, spelling } from "./app.js";
+import { changeSelected } from "./selection.js";
+
+const owner = () => document.querySelector("#owner").dataset.person;
+
+on({
+  confirm: () => changeSelected("label", (ids) => ({ person: owner(), ids }), owner()),
+  reject: () => changeSelected("label", (ids) => ({ person: owner(), ids, not: true }), owner()),
+  portrait: () => changeSelected("portrait", ([track]) => ({ track }), owner()),
+  rename(form, { person }) {
+    const heir = spelling(person) !== owner() && idsByName().get(spelling(person));
+    change("rename", { old: owner(), new: person, shown: shownAt(form, owner(), person) }, { ifSaved: () => heir && `/people/${heir}` });
+  },
+  forget(form, { tracks }) {
+    const near = new FormData(form).getAll("near");
+    const erased = [...form.querySelectorAll("[data-erased]")].map((face) => face.dataset.erased);
+    async function ifSaved(done) {
+      if (near.length) done.notice += ` ${(await api("erase", { ids: near })).notice}`;
+      return "/";
+    }
+    change("forget", { person: owner(), tracks: Boolean(tracks), shown: { ...shownAt(form, owner()), erased } }, { ifSaved });
+  },
+  download: ({ dataset }) => enqueue(() => save(`export?${new URLSearchParams({ form: dataset.form, person: owner() })}`)),
+});
+
+/** Show the faces that would go, and the near misses to choose from. */
+async function previewErasure(form, withTracks) {
+  const holder = form.querySelector("#erasure");
+  holder.replaceChildren();
+  if (!withTracks) return;
+  const { notice, erased, near_misses } = await api("forget", { person: owner(), tracks: true, dry_run: true, shown: shownAt(form, owner()) });
+  const face = ({ track }) => element("img", { src: `${home}/api/thumbnails/${track}`, alt: "", loading: "lazy" });
+  const going = (each) => Object.assign(face(each), { className: each.confirmed ? "" : "guess" });
+  const choice = (each) => element("label", {}, face(each), element("input", { type: "checkbox", name: "near", value: each.track }));
+  const row = (text, faces) => [element("p", {}, text), element("div", { className: "erasure" }, ...faces)];
+  const [faces, guesses] = [erased.map(going), erased.filter((each) => !each.confirmed).length];
+  for (const [at, each] of faces.entries()) each.dataset.erased = erased[at].track;
+  holder.append(...row(notice + (guesses ? ` The ${counted(guesses, "face")} that you have not confirmed ${guesses > 1 ? "have" : "has"} a dashed outline.` : ""), faces));
+  if (near_misses.length) holder.append(...row(`${counted(near_misses.length, "similar face")} would stay. Tick those that should go too:`, near_misses.map(choice)));
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.name !== "tracks") return;
+  const button = target.form.querySelector("button");
+  button.disabled = true;
+  enqueue(() => previewErasure(target.form, target.value).then(() => (button.disabled = false)));
+});
+document.addEventListener("toggle", ({ target }) => target.open && target.querySelector("[name=person]")?.select(), true);

@@ -1,0 +1,33 @@
+"""The archive's messages in the app's words, in which a track is a face."""
+
+import re
+from collections.abc import Sequence
+
+from pml_face.archive import Change
+
+# Anchored, as a person's name may hold any of these words.
+_PLAINER = (
+    (r"^Labelled (\d+) track(s?) as not ", r"Rejected \1 face\2 as "),
+    (r"^Labelled (\d+) track(s?) as ", r"Named \1 face\2 as "),
+    (r"^((?:Ignored|Split off|Erased|Removed \d+ videos? with) \d+) track", r"\1 face"),
+    (r"( erased? \d+) track(s? in \d+ videos?)$", r"\1 face\2"),
+    (r"^(\d+) track(s? had been confirmed)", r"\1 face\2"),
+    (r"; indexing again would bring back \d+ labels?$", "; its names return if you add it again"),
+    (r"; `undo` takes it back$", ""),
+    (r"^Refitted \S+$", "Learned again from the footage"),
+)
+
+
+def plain(message: str) -> str:
+    for pattern, replacement in _PLAINER:
+        message, count = re.subn(pattern, replacement, message)
+        if count:
+            break
+    return message
+
+
+def notice_of(change: Change, warnings: Sequence[str]) -> str:
+    sentences, count = list(map(plain, [change.summary, *warnings])), change.renamed_tracks
+    if count:
+        sentences += [f"With the guesses, that affects {count} face{'s' * (count > 1)}"]
+    return ". ".join(sentences) + "."

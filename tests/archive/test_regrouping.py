@@ -1,0 +1,70 @@
+"""Splitting groups, and refusing requests from an outdated view."""
+
+import numpy as np
+import pytest
+
+from pml_face import Archive
+from pml_face.archive import Shown
+from pml_face.errors import DataError
+from tests.support.archives import all_tracks, is_whole, state_of
+from tests.support.tracks import add_video, made_up_track
+
+AXES = np.eye(8)
+
+
+def film(archive, name, count=6):
+    add_video(archive, name, [made_up_track(AXES[0], 2 * n, 2 * n + 1) for n in range(count)])
+
+
+@pytest.fixture
+def twins(tmp_path):
+    """One group of six tracks that look just alike."""
+    film(archive := Archive.create(tmp_path / "a.pmla", embedder="edgeface"), "1")
+    return archive
+
+
+def test_what_was_split_never_merges_again_and_is_undone_after_more_footage(twins):
+    twins.split(["t5", "t6"])
+    film(twins, "2", count=30)
+    assert twins.tracks("t5")[0].group == twins.tracks("t6")[0].group != twins.tracks("t1")[0].group
+    twins.undo()
+    assert len({twins.tracks(f"t{n}")[0].group for n in range(1, 7)}) == 1
+    assert is_whole(twins.path)
+    with pytest.raises(DataError, match="leave at least one"):
+        twins.split([each.track for each in all_tracks(twins)])
+
+
+def test_faces_that_were_passed_over_stay_nameless_though_they_match(twins):
+    twins.label("Ann", ["t1", "t2"], besides=["t3", "t4", "t5", "t6"])
+    assert [each.person for each in all_tracks(twins)] == ["Ann"] * 2 + [None] * 4
+    twins.forget("Ann", tracks=False)
+    assert b"Ann" not in twins.path.read_bytes()
+    twins.undo()
+    assert len({each.group for each in all_tracks(twins)}) == 1
+
+
+def test_a_moved_face_does_not_return_when_its_new_person_is_forgotten(twins):
+    twins.label("Ann", ["t1", "t2"])
+    before = state_of(twins)
+    twins.label("Twin", ["t2", "t3"], is_move=True)
+    twins.forget("Twin", tracks=False)
+    assert [twins.tracks(each)[0].person for each in ("t1", "t2", "t3")] == ["Ann", None, None]
+    assert b"Twin" not in twins.path.read_bytes()
+    twins.undo()
+    assert state_of(twins) == before
+
+
+def test_an_erasure_takes_no_face_that_was_not_shown(twins):
+    change = twins.label("Ann", "t1").id
+    erased = [each.track for each in twins.forget("Ann", tracks=True, dry_run=True).erased]
+    film(twins, "2")
+    with pytest.raises(DataError, match="more faces would go"):
+        twins.forget("Ann", tracks=True, shown=Shown(change, {"p1": "Ann"}, erased))
+    assert len(all_tracks(twins)) == 12
+
+
+def test_a_request_is_refused_only_for_its_own_faces(twins):
+    twins.label("Ann", "t1", shown=Shown(0))
+    twins.label("Bob", "t2", shown=Shown(0))
+    with pytest.raises(DataError, match="have been changed"):
+        twins.label("Ann", "t3", besides="t2", shown=Shown(0))

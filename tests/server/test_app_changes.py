@@ -1,0 +1,103 @@
+"""In the app, a change touches only the faces shown, and can always be taken back."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.archives import all_tracks, group_of, sql, state_of, track_in
+from tests.support.pages import does, press, settles, tick, type_name, visit
+from tests.support.videos import ANN, BOB, CAT
+
+
+@pytest.fixture
+def mixed(archive):
+    """Ann's group with Cat's two tracks in it, and those."""
+    group, cats = group_of(archive, ANN), [track_in(archive, f"{CAT}-{n}").track for n in (1, 2)]
+    for each in cats:
+        sql(archive.path, f'UPDATE tracks SET "group" = {group[1:]} WHERE id = {each[1:]}')
+    return group, cats
+
+
+def test_a_mixed_group_is_split_and_the_faces_left_unticked_get_no_name(page, archive, mixed):
+    (group, cats), before = mixed, state_of(archive)
+    visit(page, f"/people/{group}")
+    tick(page, *cats)
+    type_name(page, page.get_by_label("Name of the ticked faces"), "Cat", "and left out 4")
+    assert {each.track for each in all_tracks(archive) if each.person} == set(cats)
+    expect(page.locator("figure")).to_have_count(4)
+    press(page, "Undo", "Undid")
+    assert state_of(archive) == before
+    for button, groups in (("Split", 1), ("Not them", 2)):
+        tick(page, *cats)
+        press(page, button, "Split off 2 faces")
+        assert len({archive.tracks(each)[0].group for each in cats} - {group}) == groups
+        does(page, lambda: page.keyboard.press("Control+z"), "Undid")
+        assert state_of(archive) == before
+
+
+def test_a_card_confirms_only_its_own_faces_and_any_page_undoes_that(page, archive, mixed):
+    page.allowed.append("404")  # the page of somebody who is no more
+    for address in ("/people/p1", "/review", "/videos/v1", "/archive"):
+        visit(page, "/")
+        card = page.locator(f"[data-key={mixed[0]}]")
+        shown = {each.get_attribute("data-play") for each in card.locator(".face").all()}
+        type_name(page, card.locator("input"), "Ann", "Named 4 faces")
+        assert {each.track for each in all_tracks(archive) if each.confirmed} == shown
+        visit(page, address)
+        press(page, "Undo", "Undid this: Named 4 faces as Ann")
+        expect(page.locator("#notice")).not_to_have_class("problem")
+        assert archive.names() == []
+
+
+def test_keys_wait_for_a_slow_save_and_a_double_click_saves_once(page, archive):
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.label("Bob", track_in(archive, f"{BOB}-1").track)
+    visit(page, "/review")
+    with archive._database.writing():
+        for key in "ynu":
+            page.keyboard.press(key)
+    expect(page.locator("#notice")).to_contain_text("Undid this: Rejected")
+    settles(page)
+    expect(page.locator("#history li")).to_have_count(3)
+    page.keyboard.press("u")
+    expect(page.locator("#history li")).to_have_count(2)
+    does(page, page.get_by_role("button", name="Yes").dblclick, "Named")
+    expect(page.locator("#history li")).to_have_count(3)
+    does(page, page.get_by_role("button", name="Undo", exact=True).dblclick, "Undid")
+    expect(page.locator("#history li")).to_have_count(2)
+
+
+def test_an_old_tab_brings_nobody_back_and_overrules_nothing(page, archive):
+    page.allowed += ["404", "409"]
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    guess, bobs = track_in(archive, f"{ANN}-2").track, group_of(archive, BOB)
+    visit(page, "/people/p1")
+    archive.rename("Ann", "Anna")
+    tick(page, guess)
+    press(page, "Confirm", "Ann has been renamed or forgotten")
+    expect(page.locator("h1")).to_have_text("Anna")
+    archive.label("Cat", guess)
+    press(page, "Confirm", "those faces have been changed")
+    assert archive.tracks(guess)[0].person == "Cat"
+    archive.label("Cat", track_in(archive, f"{CAT}-1").track)
+    press(page, "Undo", "no longer the last change")
+    visit(page, "/")
+    archive.forget("Anna", tracks=False)
+    type_name(page, page.get_by_label(f"Name of group {bobs}"), "Anna", "renamed or forgotten")
+    assert archive.names() == ["Cat"]
+
+
+def test_a_failed_request_leaves_a_page_that_is_true(page, archive):
+    page.allowed.append("ERR_FAILED")
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    visit(page, "/review")
+    page.route("**/api/label", lambda route: route.abort(), times=1)
+    does(page, lambda: page.keyboard.press("y"), "does not answer")
+    expect(page.locator("h1:visible")).to_have_text("Are these Ann?")
+
+    page.route("**/api/label", lambda route: route.fetch() and route.abort(), times=1)
+    page.keyboard.press("y")  # which is saved, though its answer is lost
+    expect(page.locator(".empty")).to_contain_text("nothing to ask")
+    page.route("**/review*", lambda route: route.abort(), times=1)
+    does(page, lambda: page.keyboard.press("u"), "may be out of date")
+    expect(page.locator("main")).to_have_attribute("inert", "")
+    assert archive.person("p1").confirmed_tracks == 1
