@@ -60,7 +60,7 @@ from pml_face.timeline.scan import MAX_GAP, Request
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
-_NOBODY = "nobody in this archive has a name yet; label a group first"
+_NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
 
 
 class Archive:
@@ -276,7 +276,12 @@ class Archive:
         """
         with self._changing_names() as db:
             asked = name, _listed(ids), is_them, _listed(besides), is_move, shown
-            return self._done(db, labels.label(db, *asked))
+            summary = labels.label(db, *asked)
+            if is_them and not gallery.gallery_of(db, people.number_of(db, name)).members:
+                log.warning(
+                    "These faces are too poor to recognise %s by; name a clearer one too", name
+                )
+            return self._done(db, summary)
 
     def ignore(self, ids: str | Iterable[str], *, shown: Shown | None = None) -> Change:
         """Leave tracks or groups out of every answer, until a label or `undo` brings them back."""
@@ -440,6 +445,7 @@ class Archive:
         recognizer.identifier = metric.overridden(known, self._overrides)
         if not self._overrides.min_face:
             recognizer.extractor = extractor = self._extractor(self._reading.cache)
+            recognizer.remembered = self.names()
             recognizer.memory = lambda clip: self._timelines.recall(extractor.with_stream(clip))
         return recognizer
 
@@ -451,6 +457,8 @@ class Archive:
                 metric.training_of(db),
                 setup.source_of(db),
             )
+        if poor := sorted(set(self.names()) - set(known.names)) if person is None else []:
+            log.warning("The model lacks those who have no clear face: %s", listing(poor))
         Recognizer(Model(source, training, known, metric.fit(known, training, source))).save(
             path, force
         )

@@ -34,6 +34,8 @@ def label(
         by_group |= dict.fromkeys(_tracks_of(db, kind, number, known, is_them), kind != "t")
     if not by_group:
         raise DataError("each of those tracks has a label of its own; name them by their own ids")
+    query = "SELECT track FROM current_labels WHERE person = ? AND is_them = ? AND NOT is_by_group"
+    by_group |= dict.fromkeys(by_group.keys() & column(db, query, known, is_them), False)
     others = set(existing(db, besides)).difference(by_group)
     shown.check(db, seen, {*by_group, *others})
     summary = f"Labelled {counted(len(by_group), 'track')} as {'' if is_them else 'not '}{name}"
