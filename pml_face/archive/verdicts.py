@@ -16,7 +16,7 @@ from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.faces import StoredTrack
 from pml_face.archive.tables.gallery import Remembered, gallery_of
 from pml_face.archive.tables.schema import IGNORED
-from pml_face.identity import Gallery, Identifier, Labels, Verdict, naming
+from pml_face.identity import Gallery, Identifier, Labels, Template, Verdict, by_group, naming
 from pml_face.identity.identifier import rounded_up
 
 _SLACK = 0.05  # a stored mean is not quite that of the tracks that are named together
@@ -102,8 +102,10 @@ def _concerning(db: Connection, identifier: Identifier | None, changed: list[int
     if identifier and changed:
         numbers = people.numbers_by_name(db)
         is_changed = np.isin([numbers[name] for name in identifier.gallery.names], changed)
+        theirs = identifier.among(is_changed)
+        is_changed = np.isin([numbers[name] for name in theirs.gallery.names], changed)
         for means in groups.stored(db):
-            is_alike = identifier.resembles(list(means.values()), _SLACK)[:, is_changed]
+            is_alike = theirs.resembles(list(means.values()), _SLACK)[:, is_changed]
             yield from np.array(list(means))[is_alike.any(axis=1)].tolist()
 
 
@@ -121,9 +123,15 @@ def _batches(db: Connection, wanted: Collection[int]) -> Iterator[list[int]]:
 
 
 def _claim(db: Connection, identifier: Identifier, tracks: Sequence[StoredTrack]) -> None:
-    numbers, templates = people.numbers_by_name(db), map(identifier.calibration.template, tracks)
+    numbers, labels = people.numbers_by_name(db), labels_on(db, tracks)
+    templates = list(map(identifier.calibration.template, tracks))
+    if not templates:
+        return
     own = np.array([track.group for track in tracks])
-    claimed = naming.claims(identifier, list(templates), own, labels_on(db, tracks))
+    pooled = list(map(Template.pooled, by_group(templates, own).values()))
+    is_labelled = np.isin(identifier.gallery.names, list(labels.are.values()))
+    likely = identifier.among(identifier.resembles(pooled).any(axis=0) | is_labelled)
+    claimed = naming.claims(likely, templates, own, labels)
     db.executemany(
         "UPDATE tracks SET (nearest, margin, is_certain) = (?, ?, ?) WHERE id = ?",
         (

@@ -56,6 +56,15 @@ class Member:
     is_fitted: bool = True
     is_loose: bool = False
 
+    @cached_property
+    def quality(self) -> float:
+        return round(Template.of(self.clip).quality, 3)
+
+    @cached_property
+    def total(self) -> Floats:
+        """The sum of its unit frames."""
+        return unit_rows(self.clip.features).sum(axis=0)
+
     @classmethod
     def of(cls, person: str, title: str, seen: Template, video: str = "") -> "Member":
         """Tracks of some footage, as a clip. `video` is its digest."""
@@ -74,9 +83,7 @@ class Gallery:
 
     def column(self, key: str) -> list[Any]:
         """Each member's `person`, `part` or `quality`, which a file can tell without the frames."""
-        if key == "quality":
-            return [round(Template.of(member.clip).quality, 3) for member in self.members]
-        return [getattr(each if key == "person" else each.clip, key) for each in self.members]
+        return [getattr(each.clip if key == "part" else each, key) for each in self.members]
 
     @cached_property
     def names(self) -> list[str]:
@@ -97,7 +104,8 @@ class Gallery:
     def means(self) -> Floats:
         """Each person's mean face. It is shorter than 1 as far as their frames differ."""
         sums = np.zeros((len(self.names), self.dim))
-        np.add.at(sums, self.people, [unit_rows(clip).sum(axis=0) for clip in self.clips])
+        for person, member in zip(self.people.tolist(), self.members, strict=True):
+            sums[person] += member.total
         return sums / np.bincount(self.people, [len(clip) for clip in self.clips])[:, None]
 
     @property

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
@@ -128,6 +129,14 @@ class Identifier:
             limits = self.rule.pair_limits(np.array([length]), worse, self.policy.rate)
             limit = (limits * (1 - self.calibration.shared_poorness(worse, better))).item()
         return Verification(distance <= limit, distance, limit)
+
+    def among(self, is_wanted: Mask) -> "Identifier":
+        """Quicker for these people, if their distances and limits are the same without the rest."""
+        if not (self.policy.tests_each_alone and is_wanted.any()):
+            return self
+        kept = Gallery(list(compress(self.gallery.members, is_wanted[self.gallery.people])))
+        rate = self.policy.rate * rounded_up(len(kept.names)) / rounded_up(len(is_wanted))
+        return replace(self, gallery=kept, policy=replace(self.policy, rate=rate))
 
     def in_footage(self, calibration: Calibration) -> "Identifier":
         """In the space that some footage has taught, if the rule holds there too."""

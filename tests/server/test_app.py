@@ -11,7 +11,7 @@ from pml_face.demo.footage import Role, film
 from tests.support.archives import all_tracks, group_of, state_of, track_in, videos_of
 from tests.support.pages import MARKUP, does, press, settles, tick, type_name, visit
 from tests.support.serving import Server
-from tests.support.videos import ANN, BOB, CAT, frames_of, write_pictures
+from tests.support.videos import ANN, BOB, CAT, write_pictures
 
 
 def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
@@ -155,12 +155,14 @@ def test_search_takes_a_drag_or_a_paste_and_keeps_its_results(page, archive, tmp
     found = {choice.click() or nearest() for choice in page.locator("#choices button").all()}
     assert found == {group_of(archive, ANN), group_of(archive, BOB)}
 
-    for person in (ANN, CAT):  # the second comes while the first is under way
-        photo = pillow_heif.from_pillow(PIL.Image.fromarray(frames_of(person)[0]))
+    for person in (ANN, BOB):  # the second comes while the first is under way
+        photo = pillow_heif.from_pillow(
+            PIL.Image.fromarray(next(film([Role(person, [8], 0, 0.1)])))
+        )
         photo.save(tmp_path / f"{person}.heic")
         drag_in(page, tmp_path / f"{person}.heic")
     expect(page.locator("#choices button")).to_have_count(1)
-    assert nearest() == (cats := group_of(archive, CAT))
+    assert nearest() == (bobs := group_of(archive, BOB))
     page.locator("#matches").get_by_text("Select all").click()
     type_name(page, page.get_by_label("Name", exact=True), "Found")
     page.get_by_role("link", name="Videos").click()
@@ -171,7 +173,7 @@ def test_search_takes_a_drag_or_a_paste_and_keeps_its_results(page, archive, tmp
     page.locator("#matches [data-play]").last.click()
     page.get_by_role("link", name="More like this").click()
     expect(page.locator("#state")).to_contain_text("nearest come first")
-    assert nearest() == cats
+    assert nearest() == bobs
 
 
 def test_adding_a_folder_shows_progress_and_every_page_fits_a_phone(page, archive, footage, demo):
@@ -222,7 +224,7 @@ def test_a_job_that_is_cancelled_or_dies_does_not_look_alive(page, server, archi
     with archive._database.writing():
         page.get_by_role("button", name="Add").click()
         expect(page.locator("#job")).to_contain_text("0 of 3 videos done")
-        page.get_by_role("button", name="Cancel").click()
+        page.get_by_role("button", name="Cancel", exact=True).click()
         settles(page)
     expect(page.locator("#job")).to_contain_text("Cancelled")
     assert len(archive.videos()) < 10

@@ -61,6 +61,7 @@ def test_a_name_is_corrected_while_watching(page, archive):
 
 
 def test_a_box_is_drawn_around_a_face_that_was_missed(page, archive):
+    page.allowed.append("404")  # a picture of the face that is undone
     missed = track_in(archive, f"{ANN}-1")
     *_, left, top, right, bottom = archive.boxes(missed.video_id, 0, 1)[missed.track][0]
     archive.erase(missed.track)

@@ -1,5 +1,6 @@
 """The archive's groups. They may merge, and the id of one that has then stands for the whole."""
 
+import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
@@ -64,8 +65,7 @@ def stored(db: Connection, numbers: Iterable[int] | None = None) -> Iterator[dic
     wanted = column(db, "SELECT id FROM groups") if numbers is None else sorted(numbers)
     for first in range(0, len(wanted), size := 16 * _GROUPS_AT_ONCE):
         query = f"SELECT * FROM groups WHERE id {AMONG} ORDER BY id"
-        rows = db.execute(query, (among(wanted[first : first + size]),))
-        yield {row["id"]: _template(*row[1:4]) for row in rows}
+        yield _templates(db.execute(query, (among(wanted[first : first + size]),)).fetchall())
 
 
 def merge(db: Connection, numbers: Sequence[int], calibration: Calibration) -> None:
@@ -141,7 +141,12 @@ def _write(db: Connection, number: int | None, scene_groups: int, whole: Templat
 
 
 @decoding()
-def _template(scene_groups: int, quality: float, packed: bytes) -> Template:
-    mean = plausible(np.frombuffer(packed, "<f4"))[None]
-    evidence = np.linalg.norm(mean, axis=1).clip(1e-12)
-    return Template(mean / evidence, evidence, float(quality), scene_groups > 0)
+def _templates(rows: Sequence[sqlite3.Row]) -> dict[int, Template]:
+    if not rows:
+        return {}
+    means = plausible(np.array([np.frombuffer(row["mean"], "<f4") for row in rows]))[:, None]
+    evidence = np.linalg.norm(means, axis=2).clip(1e-12)
+    return {
+        row["id"]: Template(mean, weight, float(row["quality"]), row["scene_groups"] > 0)
+        for row, mean, weight in zip(rows, means / evidence[:, None], evidence, strict=True)
+    }

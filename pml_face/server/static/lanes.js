@@ -16,10 +16,8 @@ function bar(track, player) {
 }
 
 function lane(player, owner, tracks) {
-  const [longest] = tracks.toSorted((a, b) => seconds([b]) - seconds([a]));
-  const face = element("img", { alt: "", src: `${home}/api/thumbnails/${longest.track}` });
-  const title = element("span", { dir: "auto" }, owner ? (longest.person ?? "Unnamed") : "Others");
-  const link = element("a", { href: owner ? `${home}/people/${owner}` : `${home}/` }, ...(owner ? [face] : []), title);
+  const title = element("span", { dir: "auto" }, owner ? (tracks[0].person ?? "Unnamed") : "Others");
+  const link = element("a", { href: owner ? `${home}/people/${owner}` : `${home}/` }, ...(owner ? [player.portraitOf(owner)] : []), title);
   if (owner) link.style.setProperty("--colour", colourOf(owner));
   const strip = element("div", { className: "strip" }, ...tracks.map((track) => bar(track, player)));
   strip.onclick = ({ clientX }) => {

@@ -61,6 +61,13 @@ export class Player {
     return this.ids.get(track.person) ?? track.group;
   }
 
+  /** The longest track of a person or a group, which its lane and its boxes both show. */
+  portraitOf(owner) {
+    const own = [...this.tracks.values()].filter((track) => this.ownerOf(track) === owner);
+    const longest = own.reduce((a, b) => (b.end - b.start > a.end - a.start ? b : a));
+    return element("img", { alt: "", src: `${home}/api/thumbnails/${longest.track}` });
+  }
+
   point(id) {
     [this.wanted, this.drawn] = [id, null];
     this.shown.clear();
@@ -197,6 +204,7 @@ export class Player {
 
   newBox(track) {
     const box = element("div", { className: "box" }, element("span", { textContent: caption(track) }));
+    if (!track.person) box.append(this.portraitOf(track.group));
     box.dataset.track = track.track;
     box.classList.toggle("guessed", Boolean(track.person) && !track.confirmed);
     box.classList.toggle("wanted", track.track === this.wanted);
