@@ -369,6 +369,7 @@ class Archive:
         clip: str | None = None,
         *,
         tracks: bool | None = None,
+        also: str | Iterable[str] = (),
         dry_run: bool = False,
         shown: Shown | None = None,
     ) -> Forgotten:
@@ -379,11 +380,15 @@ class Archive:
         tracks : bool
             Whether to erase their faces too: those that are confirmed or match by themselves.
             Without a `clip` it must be given, as both choices can do harm.
+        also : ids of tracks
+            Near misses that should be erased with those.
         dry_run : bool
             Only say what would be erased.
         """
         if clip is not None and (tracks or dry_run):
             raise UsageError("give either a clip to forget, or --tracks or --dry-run")
+        if also and not tracks:
+            raise UsageError("further tracks can go only together with the person's own")
         if clip is None and tracks is None:
             raise UsageError("say whether their faces go too: set tracks to true or to false")
         if (
@@ -397,6 +402,7 @@ class Archive:
                 return Forgotten(f"Forgot {clip}", forgetting.forget_clip(db, person, clip))
             number = people.number_of(db, person)
             chosen = erasure.of_person(db, number, self._identifier(db)) if tracks else None
+            chosen = chosen and chosen.including(labels.existing(db, _listed(also)))
             check_shown(db, shown, chosen.sure if chosen else ())
             done = erasure.described(
                 Lister(db, self.path), people.name_of(db, number), chosen, dry_run

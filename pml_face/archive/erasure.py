@@ -35,6 +35,10 @@ class Erasure:
     sure: Sequence[int]
     near_misses: Sequence[int] = ()
 
+    def including(self, tracks: Sequence[int]) -> "Erasure":
+        sure = {*self.sure, *tracks}
+        return Erasure(sorted(sure), [each for each in self.near_misses if each not in sure])
+
 
 def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
     """Every track is looked at, also those that are ignored or hidden."""

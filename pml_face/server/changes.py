@@ -37,6 +37,7 @@ class Forgetting(Guarded):
     tracks: Annotated[
         bool | None, Field(description="An archive must be told whether their faces go too.")
     ] = None
+    also: Annotated[list[str], Field(description="Near misses to erase as well.")] = []
     dry_run: bool = False
 
 

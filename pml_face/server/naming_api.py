@@ -29,10 +29,11 @@ class Enrolled:
 def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter:
     routes = APIRouter()
 
-    def guard(asked: Guarded) -> dict[str, Any]:
-        if asked.shown and not isinstance(served, Archive):
-            raise UsageError("only an archive takes shown")
-        return {"shown": asked.shown} if asked.shown else {}
+    def for_archive(asked: Guarded) -> dict[str, Any]:
+        given = {key: getattr(asked, key) for key in ("shown", "also") if getattr(asked, key, None)}
+        if given and not isinstance(served, Archive):
+            raise UsageError(f"only an archive takes {min(given)}")
+        return given
 
     @routes.get("/health")
     async def health() -> Health:
@@ -66,13 +67,15 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
     @routes.post("/rename")
     def rename(asked: Renaming) -> Done:
         """Change a name. Onto a name that exists, the two people merge."""
-        return done(lambda: served.rename(asked.old, asked.new, **guard(asked)), Done)
+        return done(lambda: served.rename(asked.old, asked.new, **for_archive(asked)), Done)
 
     @routes.post("/forget")
     def forget(asked: Forgetting) -> DoneForgetting:
         """Erase a person, or one of their clips, for good."""
         return done(
-            lambda: served.forget(**asked.model_dump(exclude={"shown"}), **guard(asked)),
+            lambda: served.forget(
+                **asked.model_dump(exclude={"shown", "also"}), **for_archive(asked)
+            ),
             DoneForgetting,
         )
 

@@ -7,12 +7,14 @@ from pml_face.archive import Change
 
 # Anchored, as a person's name may hold any of these words.
 _PLAINER = (
-    (r"^Labelled (\d+) track(s?) as not ", r"Rejected \1 face\2 as "),
-    (r"^Labelled (\d+) track(s?) as ", r"Named \1 face\2 as "),
+    (r"^Labelled (\d+) track(s?) as ", r"Marked \1 face\2 as "),
     (r"^((?:Ignored|Split off|Erased|Removed \d+ videos? with) \d+) track", r"\1 face"),
     (r"( erased? \d+) track(s? in \d+ videos?)$", r"\1 face\2"),
     (r"^(\d+) track(s? had been confirmed)", r"\1 face\2"),
-    (r"; indexing again would bring back \d+ labels?$", "; its names return if you add it again"),
+    (
+        r"; indexing again would bring back \d+ labels?$",
+        "; its names, apart from drawn boxes, return if you add it again",
+    ),
     (r"; `undo` takes it back$", ""),
     (r"^Refitted \S+$", "Learned again from the footage"),
 )

@@ -31,10 +31,10 @@ def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
     type_name(page, page.get_by_label("Move to"), "Cat")
     assert videos_of(archive, "Cat") == {f"{CAT}-1", f"{CAT}-2"}
     page.locator(f"input[value={track_in(archive, f'{BOB}-1').track}]").check()
-    does(page, page.get_by_role("button", name="Not them").click, "Rejected 1 face as Bob")
+    does(page, page.get_by_role("button", name="Not them").click, "1 face as not Bob")
     assert f"{BOB}-1" not in videos_of(archive, "Bob")
     tick(page, track_in(archive, f"{BOB}-1").track)  # which is now among the rejected
-    press(page, "Confirm", "Named 1 face as Bob")
+    press(page, "Confirm", "Marked 1 face as Bob")
     expect(page.locator("#confirmed figure")).to_have_count(3)
     tick(page, portrait := track_in(archive, f"{BOB}-2").track)
     press(page, "Use as portrait", "Chose a portrait")
@@ -117,7 +117,7 @@ def test_guesses_are_reviewed_from_any_keyboard_and_confirmed_together(page, arc
 
     visit(page, "/people/p2" if "Ann" in first else "/people/p1")
     page.locator("#guesses").get_by_text("Select all").click()
-    press(page, "Confirm", "Named")
+    press(page, "Confirm", "Marked")
     expect(page.locator("#guesses figure")).to_have_count(0)
     assert all(each.confirmed for each in all_tracks(archive) if each.person)
 

@@ -1,5 +1,7 @@
 """In the app, a change touches only the faces shown, and can always be taken back."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -40,10 +42,10 @@ def test_a_card_confirms_only_its_own_faces_and_any_page_undoes_that(page, archi
         visit(page, "/")
         card = page.locator(f"[data-key={mixed[0]}]")
         shown = {each.get_attribute("data-play") for each in card.locator(".face").all()}
-        type_name(page, card.locator("input"), "Ann", "Named 4 faces")
+        type_name(page, card.locator("input"), "Ann", "Marked 4 faces")
         assert {each.track for each in all_tracks(archive) if each.confirmed} == shown
         visit(page, address)
-        press(page, "Undo", "Undid this: Named 4 faces as Ann")
+        press(page, "Undo", "Undid this: Marked 4 faces as Ann")
         expect(page.locator("#notice")).not_to_have_class("problem")
         assert archive.names() == []
 
@@ -55,12 +57,12 @@ def test_keys_wait_for_a_slow_save_and_a_double_click_saves_once(page, archive):
     with archive._database.writing():
         for key in "ynu":
             page.keyboard.press(key)
-    expect(page.locator("#notice")).to_contain_text("Undid this: Rejected")
+    expect(page.locator("#notice")).to_contain_text(re.compile("Undid this: .* as not"))
     settles(page)
     expect(page.locator("#history li")).to_have_count(3)
     page.keyboard.press("u")
     expect(page.locator("#history li")).to_have_count(2)
-    does(page, page.get_by_role("button", name="Yes").dblclick, "Named")
+    does(page, page.get_by_role("button", name="Yes").dblclick, "Marked")
     expect(page.locator("#history li")).to_have_count(3)
     does(page, page.get_by_role("button", name="Undo", exact=True).dblclick, "Undid")
     expect(page.locator("#history li")).to_have_count(2)
@@ -84,6 +86,25 @@ def test_an_old_tab_brings_nobody_back_and_overrules_nothing(page, archive):
     archive.forget("Anna", tracks=False)
     type_name(page, page.get_by_label(f"Name of group {bobs}"), "Anna", "renamed or forgotten")
     assert archive.names() == ["Cat"]
+
+
+def test_neither_back_nor_a_hasty_undo_touches_what_another_tab_did(page, archive):
+    page.allowed.append("409")
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    first, second, _ = (each.track for each in archive.tracks("p1", confirmed=False))
+    visit(page, "/people/p1")
+    tick(page, first)
+    visit(page, "/review")
+    archive.label("Ann", first, is_them=False)
+    with archive._database.writing():
+        for key in "yu":
+            page.keyboard.press(key)
+    expect(page.locator("#notice")).to_contain_text("have been changed")
+    settles(page)
+    expect(page.locator("#history li")).to_have_count(2)
+    page.go_back()
+    expect(page.locator("#rejected figure")).to_have_count(1)
+    expect(page.locator(f"input[value={second}]")).not_to_be_checked()
 
 
 def test_a_failed_request_leaves_a_page_that_is_true(page, archive):

@@ -6,12 +6,15 @@ const actions = {};
 const waiting = new Set(); // the changes in the queue, as text
 let queue = Promise.resolve();
 let queued = 0;
+let surprises = 0; // how often the history has turned out other than the user could expect
+let leaving; // where to go once the queue is empty
+const own = new Set(); // the ids of the changes that this page has made
 
 /** A page may keep parts of itself through a refresh, and draw more after one. */
 export const page = {
   keep(_fresh) {},
   async draw() {},
-  undo: () => undoLast(),
+  afterUndo() {},
 };
 
 /** Each handles the button or the form whose `data-action` has its name, at the very event. */
@@ -30,7 +33,10 @@ export function enqueue(job) {
   queue = queue
     .then(job)
     .catch((error) => say(error.message, true))
-    .finally(() => document.body.classList.toggle("busy", --queued > 0));
+    .finally(() => {
+      if (--queued === 0 && leaving) leaveFor(...leaving);
+      else document.body.classList.toggle("busy", queued > 0);
+    });
   return queue;
 }
 
@@ -54,9 +60,15 @@ export function change(route, body, { ifSaved, ifFailed } = {}) {
   const text = route + JSON.stringify(body);
   if (waiting.has(text)) return queue;
   waiting.add(text);
+  async function request() {
+    // The user knows of their own changes, also of those that were still being saved.
+    const done = await api(route, { ...body, shown: body.shown && { ...body.shown, own: [...own] } });
+    if (done.id) own.add(done.id);
+    return done;
+  }
   return enqueue(async () => {
     try {
-      await attempt(() => api(route, body), { ifSaved, ifFailed });
+      await attempt(request, { ifSaved, ifFailed });
     } finally {
       waiting.delete(text);
     }
@@ -73,27 +85,38 @@ async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
     outcome = [prefix + done.notice];
   } catch (error) {
     outcome = [sentence(error.message), true];
+    surprises++;
     ifFailed?.();
   }
   clearTimeout(slow);
-  if (address) return leaveFor(address, ...outcome);
+  leaving = address && [address, ...outcome];
   try {
-    await refresh();
-    say(...outcome);
+    if (!address || queued > 1) await refresh();
+    if (!address) say(...outcome);
   } catch (error) {
-    if (error.status === 404) return leaveFor(location.pathname.includes("/videos/") ? "/videos" : "/", ...outcome);
+    if (error.status === 404) leaving ||= [location.pathname.includes("/videos/") ? "/videos" : "/", ...outcome];
+    if (error.status === 404) return void surprises++;
     document.querySelector("main").inert = true;
     say(`${outcome[0]} This page may be out of date, so load it again.`, true);
   }
 }
 
-/** It takes back what the history shows last once all before it is saved. */
-export const undoLast = (ifSaved) =>
-  enqueue(() => (lastChange() ? attempt(() => api("undo", { id: lastChange() }), { ifSaved, prefix: "Undid this: " }) : say("There is nothing to undo")));
+/** It takes back what the history shows last once all before it is saved, unless that failed. */
+export function undoLast(ifSaved) {
+  const expected = surprises;
+  return enqueue(() => {
+    if (surprises !== expected) return;
+    if (!lastChange()) return say("There is nothing to undo");
+    return attempt(() => api("undo", { id: lastChange() }), { ifSaved, prefix: "Undid this: " });
+  });
+}
 
 export async function refresh() {
   const fresh = new DOMParser().parseFromString(await (await call(location.href)).text(), "text/html");
   const focused = document.activeElement;
+  // A name that the user is typing stays, with its form.
+  const typing = isTyping({ target: focused }) && focused.value && focused.closest("#page form:not(.card *, .question *, .saving)");
+  if (typing?.dataset.action) fresh.querySelector(`form[data-action=${typing.dataset.action}]`)?.replaceWith(typing);
   page.keep(fresh);
   for (const part of fresh.querySelectorAll("[data-fresh]")) document.getElementById(part.id).replaceWith(part);
   document.title = fresh.title;
@@ -106,7 +129,7 @@ export async function refresh() {
 export function leaveFor(address, ...outcome) {
   sessionStorage.notice = JSON.stringify(outcome);
   location.replace(home + address);
-  return new Promise(() => {}); // nothing more may happen on this one
+  document.querySelector("main").inert = true;
 }
 
 /** The letter or digit that a key has, or on a layout without Latin letters, its place's. */
@@ -128,7 +151,7 @@ export function onKeys(handlers, mayRepeat = () => false) {
 }
 
 on({
-  undo: () => page.undo(),
+  undo: () => undoLast(page.afterUndo),
   remove: ({ dataset }) => change("remove", { videos: [dataset.video] }),
 });
 
@@ -142,6 +165,7 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.dataset.action) return;
   event.preventDefault();
+  form.classList.add("saving");
   actions[form.dataset.action](form, Object.fromEntries(new FormData(form)));
 });
 document.addEventListener("keydown", (event) => {
@@ -149,7 +173,7 @@ document.addEventListener("keydown", (event) => {
   const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && keyOf(event) === "z";
   if (isUndo && notice && !event.repeat && !(isTyping(event) && event.target.value)) {
     event.preventDefault();
-    page.undo();
+    undoLast(page.afterUndo);
   }
 });
 addEventListener("beforeunload", (event) => waiting.size && !sessionStorage.notice && event.preventDefault());

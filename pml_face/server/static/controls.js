@@ -33,7 +33,8 @@ export class Controls {
 }
 
 const toggleSound = () => (active.video.muted = !active.video.muted);
-const toggleFullScreen = () => (document.fullscreenElement ? document.exitFullscreen() : active.holder.requestFullscreen());
+// The whole page, so that its notices and its undo stay in view.
+const toggleFullScreen = () => (document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen());
 const step = (seconds, plays) => active.seek(Math.min(Math.max(active.time + seconds, 0), active.info.duration - FRAME), plays);
 const jump = (seconds) => () => step(seconds, active.isPlaying);
 

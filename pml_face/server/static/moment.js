@@ -19,7 +19,10 @@ async function play(id) {
   player.seek(track.start, true);
 }
 
-dialog.addEventListener("close", () => player?.close());
+dialog.addEventListener("close", () => {
+  player?.close();
+  if (document.fullscreenElement) document.exitFullscreen();
+});
 document.addEventListener("click", ({ target, detail }) => {
   const id = target.closest("[data-play]")?.dataset.play;
   if (detail > 1) return;

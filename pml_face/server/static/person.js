@@ -14,13 +14,15 @@ on({
     change("rename", { old: owner(), new: person, shown: shownAt(form, owner(), person) }, { ifSaved: () => heir && `/people/${heir}` });
   },
   forget(form, { tracks }) {
-    const near = new FormData(form).getAll("near");
+    const also = new FormData(form).getAll("near");
     const erased = [...form.querySelectorAll("[data-erased]")].map((face) => face.dataset.erased);
-    async function ifSaved(done) {
-      if (near.length) done.notice += ` ${(await api("erase", { ids: near })).notice}`;
-      return "/";
-    }
-    change("forget", { person: owner(), tracks: Boolean(tracks), shown: { ...shownAt(form, owner()), erased } }, { ifSaved });
+    const shown = { ...shownAt(form, owner()), erased: [...erased, ...also] };
+    change("forget", { person: owner(), tracks: Boolean(tracks), also, shown }, { ifSaved: () => "/" });
+  },
+  "tick-near"({ form }) {
+    const boxes = [...form.querySelectorAll("[name=near]")];
+    const wanted = !boxes.every((box) => box.checked);
+    for (const box of boxes) box.checked = wanted;
   },
   download: ({ dataset }) => enqueue(() => save(`export?${new URLSearchParams({ form: dataset.form, person: owner() })}`)),
 });
@@ -38,12 +40,15 @@ async function previewErasure(form, withTracks) {
   const [faces, guesses] = [erased.map(going), erased.filter((each) => !each.confirmed).length];
   for (const [at, each] of faces.entries()) each.dataset.erased = erased[at].track;
   holder.append(...row(notice + (guesses ? ` The ${counted(guesses, "face")} that you have not confirmed ${guesses > 1 ? "have" : "has"} a dashed outline.` : ""), faces));
-  if (near_misses.length) holder.append(...row(`${counted(near_misses.length, "similar face")} would stay. Tick those that should go too:`, near_misses.map(choice)));
+  if (!near_misses.length) return;
+  const [text, choices] = row(`${counted(near_misses.length, "similar face")} would stay. Tick those that should go too. `, near_misses.map(choice));
+  text.appendChild(element("button", { type: "button" }, "Select all")).dataset.action = "tick-near";
+  holder.append(text, choices);
 }
 
 document.addEventListener("change", ({ target }) => {
   if (target.name !== "tracks") return;
-  const button = target.form.querySelector("button");
+  const button = target.form.querySelector(".danger");
   button.disabled = true;
   enqueue(() => previewErasure(target.form, target.value).then(() => (button.disabled = false)));
 });

@@ -27,7 +27,7 @@ export class Player {
   }
 
   constructor(holder, info, isInParts, wanted) {
-    Object.assign(this, { holder, info, isInParts, wanted, offset: 0, target: 0 });
+    Object.assign(this, { info, isInParts, wanted, offset: 0, target: 0 });
     this.tracks = new Map();
     this.shown = new Map();
     this.windows = new Map();

@@ -3,7 +3,7 @@ import { change, enqueue, on, onKeys, page, refresh, say, shownAt, undoLast } fr
 import "./moment.js";
 
 const MOST_SKIPPED = 2000; // faces, as they go into the address
-const steps = []; // for each answer null, and for each skip its faces
+const steps = []; // for each answer null, and for each skip its question
 const answered = new Set(); // faces whose answers are still on their way
 let isPinned = true;
 
@@ -31,18 +31,22 @@ function answer(person, isThem) {
 }
 
 function skip() {
-  steps.push(facesOf(current()));
-  skipOnly([...skipped(), ...steps.at(-1)]);
+  steps.push(current());
+  skipOnly([...skipped(), ...facesOf(current())]);
   current().remove();
   enqueue(refresh);
 }
 
-page.undo = () => {
-  const faces = steps.pop();
-  if (!faces) return undoLast(startOver);
-  skipOnly(skipped().filter((id) => !faces.includes(id)));
-  enqueue(() => refresh(startOver()));
-};
+page.afterUndo = startOver;
+
+function goBack() {
+  const question = steps.pop();
+  if (!question) return undoLast(startOver);
+  skipOnly(skipped().filter((id) => !facesOf(question).includes(id)));
+  document.querySelector("#questions").prepend(question);
+  say("Went back to the question that you skipped");
+  enqueue(refresh);
+}
 
 // The question that the user is looking at stays, so a key never answers another.
 page.keep = (fresh) => {
@@ -57,11 +61,11 @@ const ifAsked = (act) => () => (current() && !document.querySelector("dialog[ope
 const [yes, no] = [true, false].map((isThem) => ifAsked(() => answer(null, isThem)));
 const toggle = (number) => ifAsked(() => current().querySelectorAll(".asked input")[number - 1]?.click());
 
-on({ yes, no, skip, other: (_, { person }) => answer(person, true) });
+on({ yes, no, skip, back: goBack, other: (_, { person }) => answer(person, true) });
 onKeys({
   y: yes,
   n: no,
   s: ifAsked(skip),
-  u: () => page.undo(),
+  u: goBack,
   ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((number) => [number, toggle(number)])),
 });

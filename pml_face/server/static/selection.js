@@ -15,6 +15,7 @@ function tick(ids, root) {
 function show() {
   const [bar, count] = [document.querySelector("#selection"), selected().length];
   bar.hidden = !count;
+  for (const whole of document.querySelectorAll("[data-whole]")) whole.inert = count > 0;
   bar.firstElementChild.textContent = `${count} selected`;
   for (const each of bar.querySelectorAll("[data-needs]")) each.hidden = count > 1 || !document.querySelector(each.dataset.needs);
 }
@@ -23,15 +24,12 @@ function show() {
 export function changeSelected(route, bodyFor, ...names) {
   const ids = selected();
   if (!ids.length) return;
-  change(route, { ...bodyFor(ids), shown: shownAt(null, ...names) }, { ifFailed: () => tick(ids) });
+  change(route, { ...bodyFor(ids), shown: shownAt(null, ...names) }, { ifFailed: () => tick([...ids, ...selected()]) });
   tick([]);
   show();
 }
 
-page.keep = (fresh) => {
-  tick(selected(), fresh);
-  if (selected().length) fresh.querySelector("#selection").replaceWith(document.querySelector("#selection"));
-};
+page.keep = (fresh) => tick(selected(), fresh);
 page.draw = show;
 
 on({

@@ -4,7 +4,7 @@ import { change, enqueue, lastChange, on, onKeys, page, say, shownAt } from "./a
 import { drawLanes } from "./lanes.js";
 import { Player, place } from "./player.js";
 
-const SMALLEST_BOX = 0.015; // of the picture
+const SMALLEST_BOX = 4; // pixels on the screen
 const [holder, editor, lanes, drawing] = ["#player", "#editor", "#lanes", "[data-action=draw]"].map((each) => document.querySelector(each));
 const sketch = element("div", { className: "box sketch", hidden: true });
 let player;
@@ -63,8 +63,8 @@ function drag(start) {
     (event) => {
       done.abort();
       const box = boxTo(event);
-      sketch.hidden = Math.min(box[2] - box[0], box[3] - box[1]) < SMALLEST_BOX;
-      if (sketch.hidden) return;
+      sketch.hidden = Math.min((box[2] - box[0]) * width, (box[3] - box[1]) * height) < SMALLEST_BOX;
+      if (sketch.hidden) return say("Drag from one corner of the face to the other");
       setDrawing(false);
       edit({ box, time: player.time });
     },
