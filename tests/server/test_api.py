@@ -268,7 +268,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["nowhere.pmla"], 1, "no such archive"),
+        (["nowhere.pml"], 1, "no such"),
         (["people.pml", "--folder", "."], 2, "only an archive"),
         (["videos.pmla", "--folder", "nowhere"], 2, "not a folder"),
     ],
