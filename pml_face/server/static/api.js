@@ -13,7 +13,7 @@ export async function call(route, body, signal) {
     body: isJson ? JSON.stringify(body) : body,
     signal,
   }).catch((error) => {
-    throw signal?.aborted ? error : new Error("pml-face does not answer. Is it still running?");
+    throw signal?.aborted ? error : Object.assign(new Error("pml-face does not answer. Is it still running?"), { status: 0 });
   });
   if (!response.ok) {
     const problem = await response.json().catch(() => ({ detail: "Something went wrong in pml-face." }));

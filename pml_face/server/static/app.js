@@ -94,6 +94,7 @@ async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
     if (!address || queued > 1) await refresh();
     if (!address) say(...outcome);
   } catch (error) {
+    if (error.status === undefined) reportError(error);
     if (error.status === 404) leaving ||= [location.pathname.includes("/videos/") ? "/videos" : "/", ...outcome];
     if (error.status === 404) return void surprises++;
     document.querySelector("main").inert = true;
@@ -115,8 +116,8 @@ export async function refresh() {
   const fresh = new DOMParser().parseFromString(await (await call(location.href)).text(), "text/html");
   const focused = document.activeElement;
   // A name that the user is typing stays, with its form.
-  const typing = isTyping({ target: focused }) && focused.value && focused.closest("#page form:not(.card *, .question *, .saving)");
-  if (typing?.dataset.action) fresh.querySelector(`form[data-action=${typing.dataset.action}]`)?.replaceWith(typing);
+  const typing = isTyping({ target: focused }) && focused.value && focused.closest("#page form[data-action]:not(.card *, .question *, .saving)");
+  if (typing) fresh.querySelector(`form[data-action=${typing.dataset.action}]`)?.replaceWith(typing);
   page.keep(fresh);
   for (const part of fresh.querySelectorAll("[data-fresh]")) document.getElementById(part.id).replaceWith(part);
   document.title = fresh.title;
