@@ -106,7 +106,7 @@ def main() -> None:
     given = parser.parse_args()
     with TemporaryDirectory() as folder:
         gallery = grid_gallery(given.data, Path(folder, "gallery.csv"))
-        models = {name: Path(folder, name) for name in ("sface", "edgeface", "facenet")}
+        models = {name: Path(folder, name) for name in ("edgeface", "facenet")}
         for name, model in models.items():
             run([*PML_FACE, "train", gallery, "--embedder", name, "--out", model])
         clip = max((given.data / "grid/people/s1").iterdir())

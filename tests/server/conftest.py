@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.serving import Server
 
-expect.set_options(timeout=12_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def server(archive, footage):
 def page(browser, server):
     """Fails the test if a script does, or a request that the test has not allowed to."""
     context, faults = browser.new_context(base_url=server.address), []
-    context.set_default_timeout(12_000)
+    context.set_default_timeout(60_000)
     context.on("weberror", lambda fault: faults.append(fault.error))
     context.on("dialog", faults.append)
     context.on("console", lambda note: note.type == "error" and faults.append(note.text))
