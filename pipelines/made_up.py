@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from pml_face import Archive, Recognizer
-from pml_face.archive import indexing, storing
+from pml_face.archive import indexing, storing, verdicts
 from pml_face.archive.file.database import Database
-from pml_face.archive.tables import recordings, setup
+from pml_face.archive.tables import labels, recordings, setup
 from pml_face.arrays import Floats, unit_rows
 from pml_face.faces import Track
 from pml_face.identity import ClipFeatures, Gallery, Member
@@ -55,6 +55,16 @@ def build_archive(
             storing.store(db, file, storing.Footage(found, _SECONDS_APART * len(found), recording))
             if merge:
                 indexing.catch_up(db)
+
+
+def name_groups(path: Path, people: int) -> None:
+    """As if so many cards had been named in the app."""
+    with (archive := Archive(path)).browsing() as view:
+        cards = view.samples(each.id for each in view.people(False, people, 0))
+    with Database(archive.path).writing() as db:
+        for group, tracks in cards.items():
+            labels.label(db, f"Name {group}", tracks, is_them=True)
+        verdicts.revise(db)
 
 
 def build_model(path: Path, small: Recognizer, clips: int) -> None:

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/service.md and docs/app.md: how soon each of them answers."""
+"""Regenerate the tables of docs/service.md: how soon it answers."""
 
 import argparse
 import io
@@ -15,7 +15,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from timeit import repeat
 
-import made_up
 import PIL.Image
 import requests
 from footage import PML_FACE, grid_gallery
@@ -23,11 +22,8 @@ from stopwatch import run
 from streaming import Broadcast
 from tables import publish
 
-from pml_face import Archive
-
 Table = Iterator[dict[str, object]]
 OUTAGE = 3.0  # seconds
-PAGES = {"People": "/", "A person": "/people/p1", "Review": "/review", "Videos": "/videos"}
 
 
 @contextmanager
@@ -103,32 +99,6 @@ def watching(model: Path, scenes: Path) -> Table:
             panel.is_down = False
 
 
-def request_times(path: Path, tracks: int) -> dict[str, float]:
-    """With ten people named."""
-    made_up.build_archive(path, tracks)
-    for group in (archive := Archive(path)).people(limit=10):
-        archive.label(f"Name {group.id}", archive.tracks(group.id)[0].track)
-    unnamed = iter(archive.people(named=False, limit=5))
-    with serving(path) as (session, address):
-
-        def visit(page: str) -> None:
-            session.get(address + page).raise_for_status()
-
-        def name() -> None:
-            group = next(unnamed).id
-            label = {"person": f"Name {group}", "ids": [group]}
-            session.post(f"{address}/api/label", json=label).raise_for_status()
-
-        times = {title: _typical(partial(visit, page)) for title, page in PAGES.items()}
-        return times | {"Naming a group": _typical(name)}
-
-
-def pages(scratch: Path) -> Table:
-    times = {n: request_times(scratch / f"{n}.pmla", n) for n in (1_000, 100_000)}
-    for job in times[1_000]:
-        yield {"Request": job} | {f"{n:,} tracks": f"{own[job]:.2f} s" for n, own in times.items()}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -143,7 +113,6 @@ def main() -> None:
         publish("service-classify", list(warm_classify(models, clip)), given.write)
         publish("service-flood", list(flooding(models["edgeface"])), given.write)
         publish("watch", list(watching(models["edgeface"], given.data / "scenes")), given.write)
-        publish("app-speed", list(pages(Path(folder))), given.write)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """The routes that a model and an archive both have."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, UploadFile
 
 from pml_face.archive import Archive
+from pml_face.errors import UsageError
 from pml_face.recognizer import Identification, ModelInfo, Verification
-from pml_face.server.changes import Done, DoneForgetting, Forgetting, Renaming, done
+from pml_face.server.changes import Done, DoneForgetting, Forgetting, Guarded, Renaming, done
 from pml_face.server.served_model import ServedModel
 from pml_face.server.uploads import Pointing, clip_of
 
@@ -27,6 +28,12 @@ class Enrolled:
 
 def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter:
     routes = APIRouter()
+
+    def for_archive(asked: Guarded) -> dict[str, Any]:
+        given = {key: getattr(asked, key) for key in ("shown", "also") if getattr(asked, key, None)}
+        if given and not isinstance(served, Archive):
+            raise UsageError(f"only an archive takes {min(given)}")
+        return given
 
     @routes.get("/health")
     async def health() -> Health:
@@ -60,12 +67,17 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
     @routes.post("/rename")
     def rename(asked: Renaming) -> Done:
         """Change a name. Onto a name that exists, the two people merge."""
-        return done(lambda: served.rename(asked.old, asked.new), Done)
+        return done(lambda: served.rename(asked.old, asked.new, **for_archive(asked)), Done)
 
     @routes.post("/forget")
     def forget(asked: Forgetting) -> DoneForgetting:
         """Erase a person, or one of their clips, for good."""
-        return done(lambda: served.forget(**asked.model_dump()), DoneForgetting)
+        return done(
+            lambda: served.forget(
+                **asked.model_dump(exclude={"shown", "also"}), **for_archive(asked)
+            ),
+            DoneForgetting,
+        )
 
     return routes
 

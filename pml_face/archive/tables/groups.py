@@ -1,7 +1,8 @@
 """The archive's groups. They may merge, and the id of one that has then stands for the whole."""
 
+import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -26,12 +27,18 @@ _NEIGHBOURS, _LARGEST = 8, 300
 _GROUPS_AT_ONCE = 250
 
 
-def add(db: Connection, groups: Iterable[Sequence[int]], calibration: Calibration) -> None:
-    """Make a group of each list of tracks. It waits to be merged with others."""
+def add(
+    db: Connection,
+    groups: Iterable[Collection[int]],
+    calibration: Calibration,
+    may_merge: bool = True,
+) -> None:
+    """Make a group of each list of tracks."""
     for tracks in groups:
         number = _save(db, None, faces.load(db, "id", tracks), calibration)
         db.execute(f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (number, among(tracks)))
-        db.execute("INSERT INTO pending VALUES (?, 'merge')", (number,))
+        if may_merge:
+            db.execute("INSERT INTO pending VALUES (?, 'merge')", (number,))
 
 
 def recompute(db: Connection, numbers: Iterable[int]) -> None:
@@ -58,8 +65,7 @@ def stored(db: Connection, numbers: Iterable[int] | None = None) -> Iterator[dic
     wanted = column(db, "SELECT id FROM groups") if numbers is None else sorted(numbers)
     for first in range(0, len(wanted), size := 16 * _GROUPS_AT_ONCE):
         query = f"SELECT * FROM groups WHERE id {AMONG} ORDER BY id"
-        rows = db.execute(query, (among(wanted[first : first + size]),))
-        yield {row["id"]: _template(*row[1:4]) for row in rows}
+        yield _templates(db.execute(query, (among(wanted[first : first + size]),)).fetchall())
 
 
 def merge(db: Connection, numbers: Sequence[int], calibration: Calibration) -> None:
@@ -84,10 +90,13 @@ def _near(db: Connection, numbers: set[int]) -> set[int]:
 
 
 def _apart(db: Connection, numbers: Sequence[int]) -> Integers:
-    """Groups are two people if they share a frame, or if the user's labels say so."""
+    """Groups are two people if they share a frame, or if the user has told them apart."""
     own = f'JOIN tracks a ON a.id = {{}} AND a."group" {AMONG}'
     query = f'SELECT DISTINCT a."group", b."group" FROM meetings {own.format("first")}'
     pairs = db.execute(f"{query} JOIN tracks b ON b.id = second", (among(numbers),)).fetchall()
+    source = 'ifnull((SELECT "group" FROM merged WHERE id = source), source)'
+    query = f'SELECT DISTINCT "group", {source} FROM splits {own.format("track")}'
+    pairs += db.execute(query, (among(numbers),))
     are, are_not = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     query = f'SELECT DISTINCT "group", said.person, is_them FROM current_labels said {own}'
     for group, person, is_them in db.execute(query.format("track"), (among(numbers),)):
@@ -132,7 +141,12 @@ def _write(db: Connection, number: int | None, scene_groups: int, whole: Templat
 
 
 @decoding()
-def _template(scene_groups: int, quality: float, packed: bytes) -> Template:
-    mean = plausible(np.frombuffer(packed, "<f4"))[None]
-    evidence = np.linalg.norm(mean, axis=1).clip(1e-12)
-    return Template(mean / evidence, evidence, float(quality), scene_groups > 0)
+def _templates(rows: Sequence[sqlite3.Row]) -> dict[int, Template]:
+    if not rows:
+        return {}
+    means = plausible(np.array([np.frombuffer(row["mean"], "<f4") for row in rows]))[:, None]
+    evidence = np.linalg.norm(means, axis=2).clip(1e-12)
+    return {
+        row["id"]: Template(mean, weight, float(row["quality"]), row["scene_groups"] > 0)
+        for row, mean, weight in zip(rows, means / evidence[:, None], evidence, strict=True)
+    }
