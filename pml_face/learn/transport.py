@@ -19,7 +19,7 @@ class NearestEMD(ClipClassifier):
         The share of a probe that must be matched. The rest may be somebody else.
     shortlist : int
         How many of the projection metric's nearest people are compared by transport.
-    rank, dim, alpha, shrinkage, mean_weight, random_state
+    rank, dim, alpha, shrinkage, mean_weight, random_state, rounds
         As for `AutoPML`.
     """
 
@@ -35,6 +35,7 @@ class NearestEMD(ClipClassifier):
         shrinkage: float | None = None,
         mean_weight: float | None = None,
         random_state: int = 0,
+        rounds: int | None = None,
     ) -> None:
         self.centres = centres
         self.entry_centres = entry_centres
@@ -46,6 +47,7 @@ class NearestEMD(ClipClassifier):
         self.shrinkage = shrinkage
         self.mean_weight = mean_weight
         self.random_state = random_state
+        self.rounds = rounds
 
     #: λ of the Sinkhorn distance, for costs between 0 and 2. None is the exact solver.
     _sharpness: float | None = None
