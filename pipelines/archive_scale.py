@@ -1,4 +1,4 @@
-"""Regenerate the table of docs/archive.md on how costs grow, with made-up tracks and clips.
+"""Measure how an archive's costs grow, with made-up tracks and clips.
 
 It needs about 3 GB of disk.
 """
@@ -87,7 +87,6 @@ def classifying(scratch: Path, small: Recognizer, probes: list[Path]) -> Table:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--write", action="store_true", help="put the table into the docs")
     given = parser.parse_args()
     folders = sorted((given.data / "sitcom/enrol").iterdir())
     enrolled = {each.name: [each / f"{n}.jpg" for n in range(2, 9)] for each in folders}
@@ -99,7 +98,7 @@ def main() -> None:
             *classifying(scratch, small, photos),
             *finding(scratch, small, photos),
         ]
-    publish("archive-scale", rows, given.write)
+    publish("archive-scale", rows, write=False)
 
 
 if __name__ == "__main__":

@@ -15,18 +15,18 @@ from pml_face import Recognizer
 from pml_face.datasets import load_dataset
 from pml_face.extraction.export import extract
 from pml_face.files.table import write_table
-from pml_face.learn import PML
+from pml_face.learn import PaperPML
 from pml_face.matching import Space, SubspaceMatcher
 
 Row = dict[str, object]
 FIT = """
 import sys, timeit, numpy as np
-from pml_face.learn import PML
+from pml_face.learn import PaperPML
 random, people = np.random.default_rng(0), np.arange(int(sys.argv[1])) // 5
 means = random.standard_normal((people[-1] + 1, 512), np.float32)
 clips = [means[person] + random.standard_normal((12, 512), np.float32) for person in people]
-PML().fit(clips[:20], people[:20])  # imports pymanopt
-print(min(timeit.repeat(lambda: PML(rank=10).fit(clips, people), number=1, repeat=2)))
+PaperPML().fit(clips[:20], people[:20])  # imports pymanopt
+print(min(timeit.repeat(lambda: PaperPML(rank=10).fit(clips, people), number=1, repeat=2)))
 """
 
 
@@ -41,19 +41,19 @@ def row(what: str, large: float, against: str, small: float, unit: str = "s") ->
 
 def fit(data: Path, scratch: Path) -> Row:
     small, large = (run([sys.executable, "-c", FIT, clips]) for clips in (1000, 10_000))
-    what = f"`pml` fit of 10,000 clips, D = 512, q = 10 (peak {large.peak_megabytes / 1024:.2f} GB)"
+    what = f"`pml-paper` fit of 10,000 clips, D = 512, q = 10 (peak {large.peak_megabytes / 1024:.2f} GB)"
     return row(what, float(large.output), "1,000 clips", float(small.output))
 
 
 def auto(data: Path, scratch: Path) -> Row:
     examples = extract(data / "lfw_sets").examples
     clips, people = [e.clip.features for e in examples], [e.entry.person for e in examples]
-    one_fit = best_of(3, lambda: PML().fit(clips, people))
+    one_fit = best_of(3, lambda: PaperPML().fit(clips, people))
     training = best_of(2, lambda: Recognizer.train(data / "lfw_sets"))
     return row(
         "`auto` training on cached lfw_sets, thresholds included",
         training,
-        "one `pml` fit",
+        "one `pml-paper` fit",
         one_fit,
     )
 
