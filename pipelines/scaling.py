@@ -41,7 +41,8 @@ def row(what: str, large: float, against: str, small: float, unit: str = "s") ->
 
 def fit(data: Path, scratch: Path) -> Row:
     small, large = (run([sys.executable, "-c", FIT, clips]) for clips in (1000, 10_000))
-    what = f"`pml-paper` fit of 10,000 clips, D = 512, q = 10 (peak {large.peak_megabytes / 1024:.2f} GB)"
+    peak = large.peak_megabytes / 1024
+    what = f"`pml-paper` fit of 10,000 clips, D = 512, q = 10 (peak {peak:.2f} GB)"
     return row(what, float(large.output), "1,000 clips", float(small.output))
 
 
