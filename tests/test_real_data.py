@@ -60,7 +60,11 @@ def test_no_track_lasts_through_a_dissolve_to_another_person(data, networks, tmp
     times = np.arange(200) / 25
     share = np.interp(times, (3, 4), (0, 1)).reshape(-1, 1, 1, 1)
     frames = (before * (1 - share) + after * share).astype(np.uint8)
-    first, *_, last = track(encode(tmp_path / "v.mp4", frames, times=list(times)), **networks)
+    # Without loss, as x264's lossy output differs from one run to the next.
+    video = encode(
+        tmp_path / "v.mp4", frames, times=list(times), tweak=lambda s: s.options.update(crf="0")
+    )
+    first, *_, last = track(video, **networks)
     assert 3 < first.end <= last.start < 6
 
 
