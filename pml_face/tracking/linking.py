@@ -24,6 +24,7 @@ _LONGEST_MISS, _LONGEST_OCCLUSION = 1.0, 5.0
 _LONGEST_TRACK = 60.0
 _LONGEST_EMERGING = 2.0
 _HIGHEST_IN_PLACE = 0.45  # a face network that needs more would cut a turning head into pieces
+_EXCUSE = 0.2  # by which a poor face that keeps its place may be less alike than a good one
 _WITH_NO_RIVAL = 0.05  # by which a lost face may be less alike, if nobody else could be meant
 _NEARBY = 1.5  # face heights
 _GOOD_QUALITY = 0.5  # above it, pose and blur cannot make a face unlike its own track
@@ -149,11 +150,11 @@ class Evidence:
         if not encoder.knows_faces:
             return cls(same, same, math.inf, detector.sure, detector.clear, knows_faces=False)
         highest = _HIGHEST_IN_PLACE if encoder.calibration.unrecognisable else math.inf
-        return cls(same, min(same - 0.2, highest), same + 0.08, detector.sure, detector.clear)
+        return cls(same, min(same - _EXCUSE, highest), same + 0.08, detector.sure, detector.clear)
 
     def in_place(self, quality: float) -> float:
         """The cosine that keeps a changed face on its track. A good face has less excuse."""
-        return self.same_track + (self.same_person - self.same_track) * quality**2
+        return self.same_track + min(self.same_person - self.same_track, _EXCUSE) * quality**2
 
 
 class Linker:
