@@ -7,7 +7,7 @@ from pml_face.archive import questions
 from pml_face.archive.answers import Change, TrackInfo
 from pml_face.archive.listing import Lister
 from pml_face.archive.tables import ids, people
-from pml_face.archive.tables.connection import AMONG, among, column, value
+from pml_face.archive.tables.connection import AMONG, among, column
 from pml_face.archive.tables.schema import IGNORED, PRESENT, SHOWN
 
 _FACES_ON_A_CARD = 4
@@ -26,10 +26,6 @@ class Browser(Lister):
 
     def enrolled(self) -> set[str]:
         return {f"p{n}" for n in column(self._db, "SELECT person FROM clips WHERE ended IS NULL")}
-
-    def count_groups(self) -> int:
-        query = f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {SHOWN}'
-        return int(value(self._db, query))
 
     def samples(self, groups: Iterable[str], are_ignored: bool = False) -> dict[str, list[str]]:
         """For each group, the clearest nameless track of each of a few stretches of its time."""

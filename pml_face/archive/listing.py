@@ -128,6 +128,11 @@ class Lister:
         stored = column(self._db, "SELECT path FROM videos UNION SELECT path FROM files")
         return list(map(self._locate, stored))
 
+    def count_groups(self) -> int:
+        """Those that have tracks without a name."""
+        query = f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {SHOWN}'
+        return int(value(self._db, query))
+
     def info(self) -> ArchiveInfo:
         db, source = self._db, setup.source_of(self._db)
         return ArchiveInfo(
@@ -139,9 +144,7 @@ class Lister:
             missing=value(db, "SELECT count(*) FROM videos WHERE state = 'missing'"),
             replaced=value(db, "SELECT count(*) FROM videos WHERE state = 'replaced'"),
             tracks=value(db, f"SELECT count(*) FROM tracks WHERE {SHOWN}"),
-            groups=value(
-                db, f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {SHOWN}'
-            ),
+            groups=self.count_groups(),
             people={each.person or "": each.tracks for each in self.people(True, None, 0)},
             labels=value(db, "SELECT count(*) FROM current_labels"),
             clips=value(db, "SELECT count(*) FROM clips WHERE ended IS NULL"),

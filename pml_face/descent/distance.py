@@ -74,11 +74,11 @@ class PairCost:
 
 
 def learn_by_distance(
-    bases: Bases, are_one: Mask, are_two: Mask, start: Floats, steps: int, stride: float = 1.0
+    bases: Bases, are_one: Mask, are_two: Mask, start: Floats, steps: int
 ) -> Descent:
     """Conjugate gradient steps on the `PairCost`. Without both kinds of pair, W stays put."""
     if not (are_one.any() and are_two.any()):
         return Descent(start, ())
     cost = PairCost.of(bases, are_one, are_two, start)
-    moved = descend(cost, cost.gradient, start, steps, stride)
+    moved = descend(cost, cost.gradient, start, steps, stride=1.0)
     return Descent(moved[0], (moved[1],)) if moved else Descent(start, ())

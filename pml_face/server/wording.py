@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pml_face.archive import Change
+from pml_face.names import counted
 
 # Anchored, as a person's name may hold any of these words.
 _PLAINER = (
@@ -31,5 +32,5 @@ def plain(message: str) -> str:
 def notice_of(change: Change, warnings: Sequence[str]) -> str:
     sentences, count = list(map(plain, [change.summary, *warnings])), change.renamed_tracks
     if count:
-        sentences += [f"With the guesses, that affects {count} face{'s' * (count > 1)}"]
+        sentences += [f"With the guesses, that affects {counted(count, 'face')}"]
     return ". ".join(sentences) + "."
