@@ -71,10 +71,19 @@ def confined_to(clip: str) -> Iterator[None]:
     """Turn whatever goes wrong unforeseen into this clip's own error, so that others go on."""
     try:
         yield
-    except PmlFaceError:
-        raise
-    except MemoryError as error:
-        raise UnreadableClipError(clip, "memory ran out while it was read") from error
     except Exception as error:
+        if interruption := _interruption_behind(error):
+            raise interruption from None
+        if isinstance(error, PmlFaceError):
+            raise
+        if isinstance(error, MemoryError):
+            raise UnreadableClipError(clip, "memory ran out while it was read") from error
         reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
         raise UnreadableClipError(clip, f"it could not be read ({reason})") from error
+
+
+def _interruption_behind(error: BaseException | None) -> BaseException | None:
+    """Ctrl-C can land anywhere, even in a lock, and the clean-up after it may then fail."""
+    while isinstance(error, Exception | GeneratorExit):
+        error = error.__context__
+    return error

@@ -30,6 +30,22 @@ def test_a_stopped_training_keeps_the_old_model_and_its_progress(
     assert cli(*arguments, "--out", model_file, "--json").json["cached"] >= 3
 
 
+def test_an_interrupt_whose_clean_up_fails_is_not_taken_for_a_bad_clip(
+    cli, demo, model_file, monkeypatch
+):
+    def interrupted(*_):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise ValueError("generator already executing")
+
+    old = model_file.read_bytes()
+    monkeypatch.setattr("pml_face.tracking.finder.read_frames", interrupted)
+    arguments = ["--embedder", "pixels", "--no-cache", "--jobs", 1, "--out", model_file]
+    assert cli("train", demo.people, *arguments).fails(130, "interrupted")
+    assert model_file.read_bytes() == old
+
+
 def test_a_kill_while_saving_leaves_the_old_model_and_the_next_save_tidies_up(
     cli, model_file, demo
 ):
