@@ -8,7 +8,8 @@ import re
 from pathlib import Path
 
 from pml_face.files.table import relative_to_table, write_table
-from pml_face.media.footage import videos_under
+from pml_face.media.files import is_video
+from pml_face.media.footage import files_under
 
 _NAME = re.compile(r"\d+_(?P<video>\d+)_\d+_(?P<person>.+)")
 
@@ -23,7 +24,7 @@ def main() -> None:
         help="keep clips cut from one video on one side of a split",
     )
     arguments = parser.parse_args()
-    if not arguments.source.is_dir() or not (clips := videos_under(arguments.source)):
+    if not arguments.source.is_dir() or not (clips := files_under(arguments.source, is_video)):
         parser.error(f"no videos under {arguments.source}")
 
     rows = []

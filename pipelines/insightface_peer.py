@@ -20,6 +20,9 @@ import numpy as np
 
 
 def sampled_frames(video: str) -> Iterator[tuple[float, float, Any]]:
+    if video.endswith(".jpg"):
+        yield 0, 0, cv2.imread(video)
+        return
     capture, number = cv2.VideoCapture(video), 0
     rate = capture.get(cv2.CAP_PROP_FPS)
     step = round(rate / 5)

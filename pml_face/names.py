@@ -59,6 +59,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
+def counted_items(videos: int, photos: int) -> str:
+    """`2 videos`, `1 photo`, `2 videos and 1 photo`."""
+    parts = [counted(videos, "video")] * bool(videos or not photos)
+    return " and ".join(parts + [counted(photos, "photo")] * bool(photos))
+
+
 def listing(names: Sequence[str], most: int = 5) -> str:
     """`a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

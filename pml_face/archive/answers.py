@@ -8,7 +8,7 @@ from pml_face.errors import ClipError
 
 @dataclass(frozen=True)
 class Indexed:
-    """`videos` and `tracks` count the whole archive, and the rest what this run met."""
+    """`videos`, `photos` and `tracks` count the whole archive, and the rest what this run met."""
 
     videos: int
     added: int
@@ -22,11 +22,17 @@ class Indexed:
     failures: tuple[ClipError, ...]
     #: What was pruned.
     removed_videos: tuple[str, ...] = ()
+    photos: int = 0
+    #: How many faces were named from XMP.
+    labels: int = 0
 
 
 @dataclass(frozen=True)
 class TrackInfo:
-    """One face's stay on screen. `person` is the user's label if `confirmed`, and else a guess."""
+    """One face's stay on screen. `person` is the user's label if `confirmed`, and else a guess.
+
+    In a photo, `start` and `end` are 0.
+    """
 
     track: str
     video: str
@@ -36,6 +42,7 @@ class TrackInfo:
     confirmed: bool
     group: str
     video_id: str
+    is_photo: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,40 @@ class Person:
     videos: int
     confirmed_tracks: int
     face: str | None
+    photos: int = 0
+
+
+@dataclass(frozen=True)
+class ScreenTime:
+    """How long a person is seen in one video, by labels and guesses."""
+
+    person: str
+    video: str
+    seconds: float
+    tracks: int
+    confirmed_tracks: int
+    date: str | None
+    id: str
+    video_id: str
+
+
+@dataclass(frozen=True)
+class Companion:
+    """Somebody who is on screen with a person for `seconds`, and with them in `photos`."""
+
+    id: str
+    person: str
+    seconds: float
+    videos: int
+    photos: int
+
+
+@dataclass(frozen=True)
+class Sidecars:
+    """The files that were made or changed, and a line for each that could not be."""
+
+    written: tuple[str, ...]
+    failures: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -104,11 +145,15 @@ class Removed(Change):
 
 @dataclass(frozen=True)
 class VideoInfo:
+    """A video or a photo. `date` is when it was recorded, in ISO form, if its tags say."""
+
     id: str
     path: str
     duration: float
     state: Literal["present", "missing", "replaced"]
     tracks: int
+    is_photo: bool = False
+    date: str | None = None
 
 
 @dataclass(frozen=True)
@@ -129,3 +174,4 @@ class ArchiveInfo:
     clips: int
     ignored: int
     undo: str | None
+    photos: int = 0

@@ -17,18 +17,22 @@ from pml_face.archive import (
     metric,
     removing,
     search,
+    sidecars,
     timelines,
     verdicts,
 )
 from pml_face.archive.answers import (
     ArchiveInfo,
     Change,
+    Companion,
     Forgotten,
     Found,
     Indexed,
     Person,
     Question,
     Removed,
+    ScreenTime,
+    Sidecars,
     TrackInfo,
     VideoInfo,
 )
@@ -36,6 +40,7 @@ from pml_face.archive.browsing import Browser
 from pml_face.archive.file import copies
 from pml_face.archive.file.database import Database
 from pml_face.archive.listing import Lister
+from pml_face.archive.queries import Cast, Items
 from pml_face.archive.tables import faces, gallery, ids, labels, people, regrouping, setup
 from pml_face.archive.tables.connection import Connection
 from pml_face.archive.tables.shown import Shown
@@ -60,6 +65,7 @@ from pml_face.timeline.scan import MAX_GAP, Request
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+Several = str | Iterable[str]
 _NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
 
 
@@ -139,14 +145,16 @@ class Archive:
         *,
         exclude: str | Iterable[str] = (),
         prune: bool = False,
+        frames: bool = False,
     ) -> Indexed:
-        """Add what is new among these videos and folders, and note what has moved or gone.
+        """Add what is new among these files and folders, and note what has moved or gone.
 
         Files and folders that fit a pattern in `exclude` are passed over. With `prune`, videos
-        that are no longer in these folders are removed.
+        that are no longer in these folders are removed. With `frames`, a folder of pictures is one
+        video, and not photos.
         """
         get_extractor = partial(self._extractor, self._reading.cache)
-        run = indexing.IndexRun(self._database, get_extractor, self._reading.stream)
+        run = indexing.IndexRun(self._database, get_extractor, self._reading.stream, frames)
         return run.run(list(map(Path, _listed(sources))), _listed(exclude), prune)
 
     def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
@@ -164,7 +172,7 @@ class Archive:
         like: str | None = None,
         top: int = 50,
     ) -> list[Found]:
-        """The nearest tracks to the one person in the clips, to a named one, or `like` a track."""
+        """The nearest tracks to the one person in the clips, to a named one, or `like` an id."""
         wanted = as_clips(clips)
         if bool(wanted) + (person is not None) + (like is not None) != 1:
             raise UsageError("give either photos or clips of one person, or a person's name")
@@ -172,7 +180,7 @@ class Archive:
             raise UsageError(f"top must be at least 1, not {top}")
         known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
-            known = known if like is None else search.of_track(db, like)
+            known = known if like is None else search.like(db, Lister(db, self.path), like)
             known = search.clear(db, known) if person is None else self._known(db, person)
             query = metric.overridden(metric.for_search(db, known), self._overrides)
             return search.find(db, Lister(db, self.path), query, top, person is not None)
@@ -207,7 +215,21 @@ class Archive:
         with self.browsing() as lister:
             return lister.tracks_of(of, confirmed, limit, offset)
 
+    def screen_time(
+        self, *, video: Several = (), since: str | None = None, until: str | None = None
+    ) -> list[ScreenTime]:
+        """Each named person's time in each video. `timelines` explains the arguments."""
+        with self.browsing() as lister:
+            kept = {each.id for each in Items(_listed(video), since, until).among(lister.videos())}
+            return [each for each in lister.screen_time() if each.video_id in kept]
+
+    def companions(self, person: str) -> list[Companion]:
+        """The named people who share frames or photos with this one, the most first."""
+        with self._database.reading() as db:
+            return Lister(db, self.path).companions(people.number_of(db, person))
+
     def videos(self) -> list[VideoInfo]:
+        """The photos too."""
         with self.browsing() as lister:
             return lister.videos()
 
@@ -310,10 +332,9 @@ class Archive:
         shown: Shown | None = None,
     ) -> Change:
         """Name a face that was missed, given its box at that time as fractions of the frame."""
-        if time >= self.video(video).duration:
+        if time > 0 and time >= self.video(video).duration:
             raise UsageError("that time is beyond the video's end")
-        encoder, fps = self.extractor.encoder, self.extractor.settings.fps
-        track = drawing.drawn_track(self.clip_of(video), time, box, encoder, fps)
+        track = drawing.drawn_track(self.clip_of(video), time, box, self.extractor.finder)
         with self._changing_names() as db:
             number = regrouping.add_drawn(db, ids.number(video, "v"), track)
             summary = labels.label(db, name, [f"t{number}"], True, seen=shown)
@@ -423,13 +444,54 @@ class Archive:
             )
 
     def timelines(
-        self, max_gap: float = MAX_GAP, *, person: str | None = None, keep_boxes: bool = False
+        self,
+        max_gap: float | None = None,
+        *,
+        person: Several | None = None,
+        keep_boxes: bool = False,
+        together: bool = False,
+        without: Several = (),
+        confirmed: bool = False,
+        video: Several = (),
+        since: str | None = None,
+        until: str | None = None,
     ) -> Iterator[Timeline]:
         """What `scan_videos` would give, by the archive's names. No video is read.
 
-        With `person`, there are only their intervals, and only the videos that they are in.
+        Parameters
+        ----------
+        max_gap : float
+            Gaps of up to so many seconds are bridged: by default 3, and with `together` none.
+        person : names, or ids of unnamed groups
+            There are only their intervals, and only the videos and photos that they are in.
+        together, without, confirmed
+            Keep only the time in which all of them are seen, these others are not, or no guess is.
+        video, since, until
+            Keep only the files that fit a pattern, or that are from these years, months or days.
         """
-        return self._timelines.of_all(Request(max_gap, person, keep_boxes))
+        items = Items(_listed(video), since, until).among(self.videos())
+        with self._database.reading() as db:
+            wanted = _listed(person or ()), together, _listed(without), confirmed
+            cast = Cast.of(db, Lister(db, self.path), *wanted)
+        request = Request(
+            MAX_GAP * (not together) if max_gap is None else max_gap, None, keep_boxes
+        )
+        return self._timelines.of_all(request, cast, items)
+
+    def write_sidecars(
+        self, folder: PathLike, *, with_guesses: bool = False, **query: Any
+    ) -> Sidecars:
+        """Write XMP in the collection's tree below `folder`. `query` is as for `timelines`."""
+        tree = self._tree(Path(folder).resolve())
+        items, names = self._for_sidecars(with_guesses, query)
+        return sidecars.write(self._database, [(i, Path(folder, tree[i.id])) for i in items], names)
+
+    def make_sidecars(
+        self, *, with_guesses: bool = False, **query: Any
+    ) -> Iterator[tuple[Path, bytes]]:
+        """The same as relative paths and contents, with nothing written."""
+        items, names = self._for_sidecars(with_guesses, query)
+        return sidecars.made(self._database, items, self._tree(None), names)
 
     def origins(self) -> list[str]:
         """The `origin` of each timeline that it gives or ever gave, for `Outputs.withdraw_cuts`."""
@@ -468,6 +530,20 @@ class Archive:
         Recognizer(Model(source, training, known, metric.fit(known, training, source))).save(
             path, force
         )
+
+    def _tree(self, folder: Path | None) -> dict[str, Path]:
+        with self._database.reading() as db:
+            return sidecars.tree_of(Lister(db, self.path).videos(), setup.folders(db), folder)
+
+    def _for_sidecars(
+        self, with_guesses: bool, query: dict[str, Any]
+    ) -> tuple[list[VideoInfo], sidecars.Names]:
+        """A folder of frames has no sidecar."""
+        only = {each.video: each.only for each in self.timelines(**query)}
+        items = [i for i in self.videos() if i.path in only and not Path(i.path).is_dir()]
+        if query.get("person") and not all(only.values()):
+            raise UsageError("a sidecar holds names, and that group has none yet")
+        return items, sidecars.Names(next(iter(only.values()), ()), with_guesses)
 
     def _extractor(self, cache: bool) -> Extractor:
         with self._database.reading() as db:

@@ -61,7 +61,7 @@ class Browser(Lister):
         found = defaultdict(list)
         for video, name in self._db.execute(
             "SELECT video, name FROM tracks JOIN current_names USING (person) "
-            "GROUP BY video, person ORDER BY total(end - start) DESC"
+            "GROUP BY video, person ORDER BY total(end - start) DESC, name"
         ):
             found[f"v{video}"].append(name)
         return found

@@ -1,4 +1,4 @@
-"""A track from a box that the user has drawn around a face that was missed."""
+"""A track from a box that the user has drawn, here or in another program, around a missed face."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -9,9 +9,12 @@ import numpy as np
 
 from pml_face.arrays import Floats, Image
 from pml_face.errors import UsageError
-from pml_face.faces import Encoder, Face, Track, boxes
+from pml_face.faces import Face, Track, boxes
 from pml_face.faces.crops import ARCFACE_LAYOUT, cut_box, thumbnail
 from pml_face.media import Clip, Frame, read_frames
+from pml_face.media.xmp.regions import Region
+from pml_face.tracking.finder import FaceFinder
+from pml_face.tracking.observer import Observer
 
 _LONGEST = 10.0  # seconds for which a box is followed
 _SIDE, _REACH = 32, 2  # the box in pixels while it is followed, and the search in such boxes
@@ -21,26 +24,59 @@ _SMALLEST = 6  # pixels
 _QUALITY = 0.1
 
 
-def drawn_track(
-    clip: Clip, time: float, box: Sequence[float], encoder: Encoder, fps: float
-) -> Track:
+def drawn_track(clip: Clip, time: float, box: Sequence[float], finder: FaceFinder) -> Track:
     """It lasts from `time` until the box is lost, or a cut. `box` is in fractions of the frame."""
     edges = np.array(box, float)
     if edges.shape != (4,) or not ((edges >= 0) & (edges <= 1)).all() or not time >= 0:
         raise UsageError("give a time from 0 up, and left, top, right and bottom from 0 to 1")
-    with closing(read_frames(replace(clip, start=time, end=time + _LONGEST), fps)) as frames:
-        size = np.tile((first := next(frames)).image.shape[1::-1], 2)
-        if boxes.sizes(drawn := edges * size).min() < _SMALLEST:
+    part = replace(clip, start=time, end=time + _LONGEST)
+    with closing(read_frames(part, finder.settings.fps)) as frames:
+        if boxes.sizes(edges * _size_of(first := next(frames))).min() < _SMALLEST:
             raise UsageError("that box is too small to hold a face")
-        rows = np.array(list(_followed(first, frames, drawn)))
+        return (
+            _in_photo(first, edges, finder)
+            if clip.is_stills
+            else _from(first, frames, edges, finder)
+        )
+
+
+def tracks_at(clip: Clip, regions: Sequence[Region], finder: FaceFinder) -> list[Track]:
+    if not clip.is_stills:
+        return [drawn_track(clip, region.time, region.box, finder) for region in regions]
+    (frame,) = read_frames(clip, finder.settings.fps)
+    return [_in_photo(frame, np.array(region.box), finder) for region in regions]
+
+
+def _in_photo(frame: Frame, edges: Floats, finder: FaceFinder) -> Track:
+    """A face that the detector was merely unsure of is described as well as any other."""
+    guess = _face_in(edges * _size_of(frame))
+    face = finder.detector.find_again(frame.image, guess) if finder.detector else guess
+    if face.landmarks is guess.landmarks:
+        return _from(frame, (), edges, finder)
+    seen = Observer(finder.detector, finder.encoder, finder.device).observe_faces(frame, [face])
+    (batch,) = finder.link([replace(seen, is_last=True)])
+    return replace(batch.tracks[0], boxes=edges[None])
+
+
+def _size_of(frame: Frame) -> Floats:
+    return np.tile(frame.image.shape[1::-1], 2)
+
+
+def _face_in(box: Floats) -> Face:
+    return Face(box, box[:2] + ARCFACE_LAYOUT * boxes.sizes(box), 1.0)
+
+
+def _from(first: Frame, later: Iterable[Frame], edges: Floats, finder: FaceFinder) -> Track:
+    size = _size_of(first)
+    rows = np.array(list(_followed(first, later, edges * size)))
     corners = (rows[:, 2:] / size).reshape(-1, 2, 2)
     landmarks = corners[:, :1] + ARCFACE_LAYOUT * np.diff(corners, axis=1)
-    face, ones = Face(drawn, landmarks[0] * size[:2], 1.0), np.ones(len(rows))
+    face, ones = _face_in(edges * size), np.ones(len(rows))
     return Track(
         times=rows[:, 0],
         boxes=corners.reshape(-1, 4),
         end=float(rows[-1, 1]),
-        features=encoder.embed([(first.image, face)]),
+        features=finder.encoder.embed([(first.image, face)]),
         confidence=1.0,
         thumbnail=thumbnail(first.image, face),
         id=0,

@@ -17,7 +17,7 @@ from pml_face.archive.tables import faces, people
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.faces import StoredTrack
 from pml_face.identity import Identifier, Template
-from pml_face.names import counted
+from pml_face.names import counted, counted_items
 
 # A near miss is within this multiple of the threshold, or falls short of the cosine that groups
 # faces by this share of its room. Wider lists more of the person, and then other people too.
@@ -105,8 +105,9 @@ def described(lister: Lister, name: str | None, chosen: Erasure | None, dry_run:
         return Forgotten(summary, 0, dry_run=dry_run)
     erased = tuple(lister.tracks_by_id(chosen.sure).values())
     near = lister.tracks_by_id(chosen.near_misses)
-    videos = {track.video_id for track in erased}
-    summary = f"{counted(len(erased), 'track')} in {counted(len(videos), 'video')}"
+    are_photos = list({track.video_id: track.is_photo for track in erased}.values())
+    items = counted_items(are_photos.count(False), are_photos.count(True))
+    summary = f"{counted(len(erased), 'track')} in {items}"
     if name is None:
         summary = f"{'Would erase' if dry_run else 'Erased'} {summary}"
     elif dry_run:

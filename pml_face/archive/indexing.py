@@ -1,4 +1,4 @@
-"""Reading what is new among some videos into the archive. Each video is one transaction."""
+"""Reading what is new among some files into the archive. Each video is one transaction."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,19 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pml_face import progress
-from pml_face.archive import removing, storing, verdicts
+from pml_face.archive import photos, removing, storing, tagging, verdicts
 from pml_face.archive.answers import Indexed
 from pml_face.archive.file.database import Database
 from pml_face.archive.storing import Footage, VideoFile
 from pml_face.archive.tables import groups, maps, recordings, setup, videos
 from pml_face.archive.tables.connection import Connection, column, value
 from pml_face.archive.tables.recordings import Recording
-from pml_face.errors import ClipError, confined_to
+from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.extraction import Extractor
 from pml_face.faces import TrackBatch
 from pml_face.identity import Calibration, by_group
 from pml_face.media import Clip
-from pml_face.media.footage import find_videos, is_excluded
+from pml_face.media.files import pictures_in
+from pml_face.media.footage import find_items, is_excluded
 from pml_face.names import counted
 from pml_face.timeline.windows import Seen, Windows
 
@@ -38,6 +39,8 @@ class IndexRun:
     get_extractor: Callable[[], Extractor]
     #: The video stream that the user chose for this run.
     stream: int | None
+    #: Whether each folder of pictures is one video.
+    frames: bool = False
     _added: int = 0
     _unchanged: int = 0
     _failures: list[ClipError] = field(default_factory=list)
@@ -46,18 +49,28 @@ class IndexRun:
 
     def run(self, sources: Sequence[Path], exclude: Sequence[str], prune: bool) -> Indexed:
         copies: dict[str, list[VideoFile]] = {}
-        for path in progress.steps(self._changed(sources, exclude), "Checking files"):
+        (listed, changed), stills = self._list(sources, exclude), []
+        for path in progress.steps(changed, "Checking files"):
             try:
                 with confined_to(str(path)):
-                    if not self._is_recognised(file := self._hashed(path)):
+                    if path.is_file() and Clip(path).is_stills:
+                        stills.append(path)
+                    elif path.is_dir() and not pictures_in(path):
+                        raise UnreadableClipError(str(path), "it holds no videos or photos")
+                    elif not self._is_recognised(file := self._hashed(path)):
                         copies.setdefault(file.digest, []).append(file)
             except ClipError as error:
                 self._failures.append(error)
         if copies:
             self._read_all(list(copies.values()))
-        return self._take_stock(sources if prune else ())
+        self._read_photos(stills)
+        labels = tagging.read_tags(self.database, self.get_extractor, listed)
+        return self._take_stock(sources, prune, labels)
 
-    def _changed(self, sources: Sequence[Path], exclude: Sequence[str]) -> list[Path]:
+    def _list(
+        self, sources: Sequence[Path], exclude: Sequence[str]
+    ) -> tuple[set[Path], list[Path]]:
+        """The real paths of all the items, and those that must be looked into."""
         with self.database.reading() as db:
             known = videos.known_files(db)
 
@@ -69,12 +82,38 @@ class IndexRun:
             """A place that held videos and is now gone or empty is no mistake of the user's."""
             return videos.is_gone(source) and any(p.is_relative_to(source.resolve()) for p in known)
 
-        paths = find_videos((s for s in sources if not is_unplugged(s)), exclude, is_unchanged)
-        changed = [path for path in paths if not is_unchanged(path)]
+        def holds_frames(folder: Path) -> bool:
+            return self.frames or folder.resolve() in known
+
+        plugged = (source for source in sources if not is_unplugged(source))
+        paths = find_items(plugged, exclude, is_unchanged, holds_frames)
+        changed = [p for p in paths.values() if not (is_unchanged(p) or self._is_kept_whole(p))]
         self._unchanged = len(paths) - len(changed)
         if exclude:
             _say_if_kept(known, sources, exclude)
-        return changed
+        return set(paths), changed
+
+    def _is_kept_whole(self, path: Path) -> bool:
+        """Whether it is a known folder of frames. One more picture would move all its labels."""
+        if self.frames or not (path.is_dir() and pictures_in(path)):
+            return False
+        with self.database.reading() as db:
+            is_same = recordings.with_digest(db, Clip(path).digest())
+        if not is_same:
+            log.warning(
+                "%s is in the archive as one video, and has changed. Add --frames to read it "
+                "again, or `pml-face remove` it to have its pictures read as photos",
+                path,
+            )
+        return True
+
+    def _read_photos(self, paths: list[Path]) -> None:
+        for outcomes in photos.add_photos(self.database, self.get_extractor, paths):
+            self._failures += (each for each in outcomes if isinstance(each, ClipError))
+            self._added += outcomes.count(True)
+            self._unchanged += outcomes.count(False)
+            with self.database.writing() as db:
+                _catch_up_if_due(db)
 
     def _hashed(self, path: Path) -> VideoFile:
         self._states[path], signs = _state_of(path), videos.signs_of(path)
@@ -124,21 +163,22 @@ class IndexRun:
                     video, is_added = storing.store(db, file, footage)
                     for other in others:
                         storing.link(db, other, video)
-                    waiting = value(db, "SELECT count(*) FROM pending WHERE step = 'merge'")
-                    if waiting >= _GROUPS_WORTH_MERGING:
-                        catch_up(db)
+                    _catch_up_if_due(db)
                 self._added += is_added
                 self._unchanged += len(others) + (not is_added)
 
-    def _take_stock(self, to_prune: Sequence[Path]) -> Indexed:
+    def _take_stock(self, sources: Sequence[Path], prune: bool, labels: int) -> Indexed:
         with self.database.writing() as db:
             were_hidden = videos.in_state(db, "replaced")
             moved = videos.take_stock(db, self.database.path)
             catch_up(db)
-            pruned = removing.prune(db, to_prune)
+            pruned = removing.prune(db, sources if prune else ())
+            setup.note_folders(db, (each.resolve() for each in sources if each.is_dir()))
             hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
             return Indexed(
-                videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
+                videos=videos.count(db, are_photos=False),
+                photos=videos.count(db, are_photos=True),
+                labels=labels,
                 added=self._added,
                 unchanged=self._unchanged,
                 moved=len(moved),
@@ -149,6 +189,11 @@ class IndexRun:
                 failures=tuple(self._failures),
                 removed_videos=pruned.videos,
             )
+
+
+def _catch_up_if_due(db: Connection) -> None:
+    if value(db, "SELECT count(*) FROM pending WHERE step = 'merge'") >= _GROUPS_WORTH_MERGING:
+        catch_up(db)
 
 
 def catch_up(db: Connection) -> None:
@@ -172,7 +217,7 @@ def _say_if_kept(known: Iterable[Path], sources: Sequence[Path], exclude: Sequen
         and is_excluded(source / path.relative_to(real), source, exclude)
     }
     if kept:
-        amount = counted(len(kept), "excluded video")
+        amount = counted(len(kept), "excluded file")
         log.warning("The archive still has %s from before; `pml-face remove` drops them", amount)
 
 

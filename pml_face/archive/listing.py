@@ -1,18 +1,30 @@
 """Reading the archive: its people, tracks, videos and open questions."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
-from pml_face.archive.answers import ArchiveInfo, Person, TrackInfo, VideoInfo
-from pml_face.archive.tables import groups, ids, schema, setup
+from pml_face.archive.answers import (
+    ArchiveInfo,
+    Companion,
+    Person,
+    ScreenTime,
+    TrackInfo,
+    VideoInfo,
+)
+from pml_face.archive.tables import groups, ids, schema, setup, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import PRESENT, SHOWN
 from pml_face.archive.tables.videos import Locator, exists
+from pml_face.timeline.spans import Span, covered_seconds
 
 _TOTALS = (
     "total(max(0, end - max(start, ifnull(reached, start)))) AS seconds, count(*) AS tracks, "
-    "count(DISTINCT video) AS videos, sum(is_confirmed) AS confirmed, id AS face, "
+    "count(DISTINCT iif(end, video, NULL)) AS videos, sum(is_confirmed) AS confirmed, id AS face, "
+    "count(DISTINCT iif(end, NULL, video)) AS photos, "
     f"max({schema.FITNESS})"
 )
 
@@ -30,7 +42,7 @@ def _timed(condition: str) -> str:
 def _groups(condition: str) -> str:
     """A group's tracks never share a moment."""
     return f"""
-    SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face FROM (
+    SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face, photos FROM (
         SELECT "group", {_TOTALS} FROM (SELECT *, NULL AS reached FROM tracks WHERE {condition})
         GROUP BY "group"
     )"""
@@ -39,12 +51,18 @@ def _groups(condition: str) -> str:
 # `face` is from the row with the maximum, as SQLite promises.
 _PEOPLE = f"""
 SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
-    ifnull(videos, 0), ifnull(confirmed, 0), 't' || face
+    ifnull(videos, 0), ifnull(confirmed, 0), 't' || face, ifnull(photos, 0) AS photos
 FROM current_names LEFT JOIN (
     SELECT person, {_TOTALS} FROM {_timed(f"person NOT NULL AND {SHOWN}")} GROUP BY person
 ) USING (person)"""
 _GROUPS = _groups(f"person IS NULL AND {SHOWN}")
 _IGNORED_GROUPS = _groups(f"{PRESENT} AND id IN {schema.IGNORED}")
+_COMPANY = f"""
+SELECT other.person, name, own.video, max(own.start, other.start), min(own.end, other.end)
+FROM (SELECT * FROM tracks WHERE person = ?1 AND {SHOWN}) own
+JOIN meetings ON own.id IN (first, second)
+JOIN tracks other ON other.id = first + second - own.id AND other.person != ?1
+JOIN current_names names ON names.person = other.person"""
 #: For each kind of id: where it is listed, and which tracks are its own.
 _OWNERS = {
     "t": ("tracks WHERE id = ?", "id = ?1"),
@@ -73,33 +91,53 @@ class Lister:
 
     def _people(self, query: str, limit: int | None, offset: int) -> list[Person]:
         rows = self._db.execute(
-            f"{query} ORDER BY seconds DESC, key LIMIT ? OFFSET ?",
+            f"SELECT * FROM ({query}) ORDER BY seconds + photos DESC, key LIMIT ? OFFSET ?",
             (-1 if limit is None else limit, offset),
         )
         return [Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows]
 
     def person(self, owner: str) -> Person:
-        kind, number = self._existing(owner, "pg")
+        kind, number = self.existing(owner, "pg")
         name = value(
             self._db, "SELECT name FROM current_names WHERE 'p' || person = ?", f"{kind}{number}"
         )
         query = f"SELECT {_TOTALS} FROM {_timed(f'{_OWNERS[kind][1]} AND {SHOWN}')}"
-        seconds, tracks, videos, confirmed, face, _ = self._db.execute(query, (number,)).fetchone()
+        row = self._db.execute(query, (number,)).fetchone()
+        counts = row["tracks"], row["videos"], row["confirmed"] or 0
+        face = row["face"] and f"t{row['face']}"
         return Person(
-            f"{kind}{number}",
-            name,
-            round(seconds, 3),
-            tracks,
-            videos,
-            confirmed or 0,
-            face and f"t{face}",
+            f"{kind}{number}", name, round(row["seconds"], 3), *counts, face, row["photos"]
         )
+
+    def screen_time(self) -> list[ScreenTime]:
+        """By person, and then by video."""
+        named = _timed(f"person NOT NULL AND end AND {SHOWN}")
+        rows = self._db.execute(
+            "SELECT name, path, round(seconds, 3), tracks, confirmed, date, 'p' || person, "
+            f"'v' || video FROM (SELECT person, video, {_TOTALS} FROM {named} GROUP BY 1, 2) "
+            "JOIN current_names USING (person) JOIN videos ON videos.id = video "
+            "LEFT JOIN dates USING (video) ORDER BY name, path"
+        )
+        return [ScreenTime(name, self._locate(path), *rest) for name, path, *rest in rows]
+
+    def companions(self, person: int) -> list[Companion]:
+        """Who shares frames with them, the most first."""
+        shared = defaultdict[tuple[int, str], dict[int, list[Span]]](lambda: defaultdict(list))
+        for other, name, video, start, end in self._db.execute(_COMPANY, (person,)):
+            shared[other, name][video].append((start, end))
+        found = []
+        for (other, name), by_video in shared.items():
+            seconds = list(map(covered_seconds, by_video.values()))
+            photos = seconds.count(0)
+            counts = round(sum(seconds), 3), len(seconds) - photos, photos
+            found.append(Companion(f"p{other}", name, *counts))
+        return sorted(found, key=lambda each: (-each.seconds - each.photos, each.person))
 
     def tracks_of(
         self, owner: str, confirmed: bool | None, limit: int | None, offset: int
     ) -> list[TrackInfo]:
         """A group's are those that have no name."""
-        kind, number = self._existing(owner, "tgpv")
+        kind, number = self.existing(owner, "tgpv")
         rows = self._db.execute(
             f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND ifnull(is_confirmed = ?2, 1) "
             f"AND (?5 OR id NOT IN {schema.IGNORED}) ORDER BY id LIMIT ?3 OFFSET ?4",
@@ -118,8 +156,9 @@ class Lister:
 
     def videos(self, only: int | None = None) -> list[VideoInfo]:
         rows = self._db.execute(
-            "SELECT id, path, duration, state, (SELECT count(*) FROM tracks WHERE video = v.id) "
-            "FROM videos v WHERE id = ?1 OR ?1 IS NULL AND state != 'replaced' ORDER BY path",
+            "SELECT id, path, duration, state, (SELECT count(*) FROM tracks WHERE video = v.id), "
+            "date FROM videos v LEFT JOIN dates ON video = id "
+            "WHERE id = ?1 OR ?1 IS NULL AND state != 'replaced' ORDER BY path",
             (only,),
         )
         return [self._video(*row) for row in rows]
@@ -140,7 +179,8 @@ class Lister:
             embedder=source.settings.embedder,
             extraction=source.settings.model_dump(),
             weights=dict(source.fingerprints),
-            videos=value(db, "SELECT count(*) FROM videos WHERE state != 'replaced'"),
+            videos=videos.count(db, are_photos=False),
+            photos=videos.count(db, are_photos=True),
             missing=value(db, "SELECT count(*) FROM videos WHERE state = 'missing'"),
             replaced=value(db, "SELECT count(*) FROM videos WHERE state = 'replaced'"),
             tracks=value(db, f"SELECT count(*) FROM tracks WHERE {SHOWN}"),
@@ -152,7 +192,7 @@ class Lister:
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
         )
 
-    def _existing(self, owner: str, kinds: str) -> tuple[str, int]:
+    def existing(self, owner: str, kinds: str) -> tuple[str, int]:
         kind, number = ids.parse(owner, kinds)
         number = groups.current(self._db, number) if kind == "g" else number
         if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
@@ -160,15 +200,13 @@ class Lister:
         return kind, number
 
     def _video(
-        self, number: int, stored: str, duration: float, state: str, tracks: int
+        self, number: int, stored: str, duration: float, state: str, tracks: int, date: str | None
     ) -> VideoInfo:
         """Disks come and go between two runs of `index`."""
         path = self._locate(stored)
-        if state == "replaced":
-            return VideoInfo(f"v{number}", path, duration, "replaced", tracks)
-        return VideoInfo(
-            f"v{number}", path, duration, "present" if exists(path) else "missing", tracks
-        )
+        there: Literal["present", "missing"] = "present" if exists(path) else "missing"
+        found = VideoInfo(f"v{number}", path, duration, there, tracks, duration == 0, date)
+        return replace(found, state="replaced") if state == "replaced" else found
 
     def _track(self, row: sqlite3.Row) -> TrackInfo:
         return TrackInfo(
@@ -180,4 +218,5 @@ class Lister:
             confirmed=bool(row["is_confirmed"]),
             group=f"g{row['group']}",
             video_id=f"v{row['video']}",
+            is_photo=row["end"] == 0,
         )

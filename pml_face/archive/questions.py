@@ -9,13 +9,13 @@ from pml_face.archive.answers import Question
 from pml_face.archive.listing import Lister
 from pml_face.archive.tables import people
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
-from pml_face.archive.tables.schema import SHOWN
+from pml_face.archive.tables.schema import EXTENT, SHOWN
 
 MOST_FACES = 12  # in one question, so that all can be seen at once
 _DOUBT_FADES = 0.05  # by a factor of e, for each such distance from the threshold
 _DOUBTS = f"""
 SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, count(*) AS faces,
-    total(end - start) AS seconds, json_group_array(id) AS tracks,
+    total({EXTENT}) AS seconds, json_group_array(id) AS tracks,
     avg(iif(nearest = ifnull(person, nearest), abs(margin), 0)) AS sureness
 FROM tracks NOT INDEXED
 WHERE NOT is_confirmed AND (person NOT NULL OR nearest NOT NULL) AND {SHOWN} AND id NOT {AMONG}

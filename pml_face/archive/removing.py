@@ -9,10 +9,10 @@ from pathlib import Path
 from pml_face.archive import forgetting
 from pml_face.archive.answers import Removed
 from pml_face.archive.tables import ids, marks, recordings, videos
-from pml_face.archive.tables.connection import AMONG, Connection, among, column
+from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.errors import NotFoundError
 from pml_face.extraction import cache
-from pml_face.names import counted
+from pml_face.names import counted, counted_items
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def remove(db: Connection, archive: Path, places: Iterable[str | os.PathLike[str
             continue
         real = Path(place).resolve()
         if not (place and (own := [(v, at) for v, at, path in known if path.is_relative_to(real)])):
-            raise NotFoundError(f"the archive has no video at or below {str(place)!r}")
+            raise NotFoundError(f"the archive has no video or photo at or below {str(place)!r}")
         db.executemany("DELETE FROM files WHERE video = ? AND path = ?", own)
         doomed |= {video for video, _ in own if not videos.has_other_file(db, video, real)}
     removed = _drop(db, doomed)
@@ -64,6 +64,7 @@ def _drop(db: Connection, doomed: Collection[int]) -> Removed:
         return Removed("Removed no video, as the archive knows a copy of each elsewhere", 0)
     theirs = among(doomed)
     paths = column(db, f"SELECT path FROM videos WHERE id {AMONG} ORDER BY path", theirs)
+    photos = value(db, f"SELECT count(*) FROM videos WHERE id {AMONG} AND NOT duration", theirs)
     tracks = column(db, f"SELECT id FROM tracks WHERE video {AMONG}", theirs)
     people = column(db, f"SELECT person FROM current_labels WHERE track {AMONG}", among(tracks))
     digests = []
@@ -77,7 +78,9 @@ def _drop(db: Connection, doomed: Collection[int]) -> Removed:
         db.execute(f"DELETE FROM {table} WHERE {key} {AMONG}", (theirs,))
     renamed = forgetting.relearn(db)
     cache.drop(digests)
-    summary = f"Removed {counted(len(paths), 'video')} with {counted(len(tracks), 'track')}"
+    summary = (
+        f"Removed {counted_items(len(paths) - photos, photos)} with {counted(len(tracks), 'track')}"
+    )
     if people:
         summary += f"; indexing again would bring back {counted(len(people), 'label')}"
     return Removed(summary, renamed, videos=tuple(map(os.fsdecode, paths)), tracks=len(tracks))

@@ -12,13 +12,13 @@ from pml_face.archive.listing import Lister
 from pml_face.archive.tables import faces, groups, setup
 from pml_face.archive.tables.connection import Connection, column
 from pml_face.archive.tables.faces import StoredTrack
-from pml_face.archive.tables.labels import existing
 from pml_face.archive.tables.schema import SHOWN
 from pml_face.errors import DataError
 from pml_face.identity import Gallery, Identifier, Labels, Member, Scene, Template, Verdict, name
 from pml_face.names import listing
 
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
+_MOST_IN_A_QUERY = 20
 _SURE = 0.05  # of its distance, by which a match must be within the limit to widen the query
 
 
@@ -52,9 +52,17 @@ def find(
     ]
 
 
-def of_track(db: Connection, track: str) -> Gallery:
-    (stored,) = faces.load(db, "id", existing(db, [track]))
-    return Gallery([Member.of("wanted", "that track", setup.calibration(db).template(stored))])
+def like(db: Connection, lister: Lister, owner: str) -> Gallery:
+    """A track, or the clearest of a group or of a person, as one face."""
+    kind, number = lister.existing(owner, "tgp")
+    own = {"t": "id", "g": '"group"', "p": "person"}[kind]
+    query = (
+        f"SELECT id FROM tracks WHERE {own} = ? ORDER BY is_confirmed DESC, quality DESC LIMIT ?"
+    )
+    if not (tracks := faces.load(db, "id", column(db, query, number, _MOST_IN_A_QUERY))):
+        raise DataError(f"{owner} has no tracks")
+    whole = Template.pooled(list(map(setup.calibration(db).template, tracks)))
+    return Gallery([Member.of("wanted", owner, whole)])
 
 
 def clear(db: Connection, query: Gallery) -> Gallery:

@@ -2,18 +2,20 @@
 
 import math
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from pml_face import progress
 from pml_face.archive import metric, search
+from pml_face.archive.answers import VideoInfo
 from pml_face.archive.file.database import Database
-from pml_face.archive.tables import faces, people, recordings
+from pml_face.archive.queries import Cast
+from pml_face.archive.tables import faces, ids, recordings, tags
 from pml_face.archive.tables.connection import Connection, column
 from pml_face.archive.tables.schema import IGNORED
-from pml_face.archive.tables.videos import Locator, timebase_of
+from pml_face.archive.tables.videos import timebase_of
 from pml_face.archive.verdicts import Held
 from pml_face.errors import ClipError
 from pml_face.identity import Verdict
@@ -39,17 +41,21 @@ class Timelines:
     identifier: Held
     overrides: Overrides
 
-    def of_all(self, request: Request) -> Iterator[Timeline]:
+    def of_all(
+        self, request: Request, cast: Cast, items: Sequence[VideoInfo]
+    ) -> Iterator[Timeline]:
         """No view of the archive is held while the caller has a timeline, as writers would wait."""
         with self.database.reading() as db:
-            number = None if request.person is None else people.number_of(db, request.person)
-            request = replace(request, person=people.name_of(db, number) if number else None)
-            locate, wanted = Locator(db, self.database.path), _videos_with(db, number)
+            likely = cast.videos(db)
+        numbered = {ids.number(each.id, "v"): each for each in items}
+        wanted = [video for video in numbered if likely is None or video in likely]
         for video in progress.steps(wanted, "Videos"):
             with self.database.reading() as db:
                 row = db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()
-                made = row and self._of(db, row, Clip(locate(row["path"])), request)
-            if made:  # or else it has been removed meanwhile
+                made = row and self._of(db, row, Clip(numbered[video].path), request, cast)
+            if made and (
+                made.intervals or not cast.is_excerpt
+            ):  # it may have been removed meanwhile
                 yield made
 
     def recall(self, clip: Clip) -> Callable[[Request], Timeline] | None:
@@ -57,7 +63,7 @@ class Timelines:
 
         def timeline(video: sqlite3.Row, request: Request) -> Timeline:
             with self.database.reading() as db:
-                return replace(self._of(db, video, clip, request), digests=(), origin=None)
+                return replace(self._of(db, video, clip, request, Cast()), digests=(), origin=None)
 
         with suppress(ClipError), self.database.reading() as db:
             video = not clip.is_stream and recordings.with_digest(db, clip.digest())
@@ -65,9 +71,11 @@ class Timelines:
             return row and partial(timeline, row)
         return None
 
-    def _of(self, db: Connection, video: sqlite3.Row, clip: Clip, request: Request) -> Timeline:
-        builder = request.builder(clip.name)
-        for named in self._named_tracks(db, video["id"]):
+    def _of(
+        self, db: Connection, video: sqlite3.Row, clip: Clip, request: Request, cast: Cast
+    ) -> Timeline:
+        builder, tracks = request.builder(clip.name), list(self._named_tracks(db, video["id"]))
+        for named in filter(cast.admits, tracks):
             is_whole = not clip.start and clip.end is None
             part = (
                 named.track
@@ -76,14 +84,22 @@ class Timelines:
             )
             if part:
                 request.add(replace(named, track=part), builder)
+        windows, date = cast.windows(tracks, request.max_gap), tags.date_of(db, video["id"])
+        found = [
+            replace(p, date=date) for each in builder.close(math.inf) for p in each.during(windows)
+        ]
+        if not video["duration"]:
+            found = [replace(each, end=0.0) for each in found]
         return Timeline(
             clip.name,
             video["duration"],
-            tuple(builder.close(math.inf)),
+            tuple(sorted(found, key=lambda each: (each.start, each.end))),
             timebase=timebase_of(db, video, clip.name),
             digests=tuple(recordings.digests_of(db, video["id"])),
             stream=recordings.stream_of(db, video["id"]),
-            only=request.person,
+            only=cast.names or request.only,
+            date=date,
+            is_excerpt=cast.is_excerpt,
             origin=video["digest"],
         )
 
@@ -105,15 +121,6 @@ class Timelines:
                         verdict, person=row["name"], nearest=row["name"] or verdict.nearest
                     )
                 yield NamedTrack(track, verdict, row["group"], bool(row["is_confirmed"]))
-
-
-def _videos_with(db: Connection, person: int | None) -> list[int]:
-    return column(
-        db,
-        "SELECT id FROM videos WHERE state != 'replaced' "
-        "AND (?1 IS NULL OR id IN (SELECT video FROM tracks WHERE person = ?1)) ORDER BY path",
-        person,
-    )
 
 
 def origins(db: Connection) -> list[str]:

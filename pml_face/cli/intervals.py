@@ -40,6 +40,8 @@ class OutputFlags:
     """Write ELAN files into this folder."""
     cuts: Path | None = None
     """Write each interval as a clip of its own into this folder."""
+    reel: Path | None = None
+    """Write the intervals one after another to this MP4 file. --otio and --edl then follow it."""
 
 
 def checked_outputs(
@@ -59,7 +61,7 @@ def checked_outputs(
 def show_and_write(
     timelines: list["Timeline"],
     outputs: "Outputs",
-    person: str | None,
+    absent: str | None,
     force: bool,
     json: bool,
     among: Sequence[str] = (),
@@ -73,7 +75,7 @@ def show_and_write(
     elif intervals:
         console.show_table(map(_row, intervals), numeric=["Start", "End", "On screen", "Distance"])
     elif len(failures) < len(timelines) or not timelines:
-        console.say(f"{person} was not found" if person else "Nobody was found")
+        console.say(absent or "Nobody was found")
     failures += outputs.write(timelines, force, among)
     for failure in failures:
         console.error(failure)
@@ -86,9 +88,9 @@ def _row(interval: "Interval") -> dict[str, str]:
     return {
         "Video": interval.video,
         "Person": caption(interval) if interval.person else f"({UNKNOWN})",
-        "Start": clock(interval.start),
-        "End": clock(interval.end),
-        "On screen": clock(interval.seconds),
+        "Start": "photo" if interval.is_photo else clock(interval.start),
+        "End": "" if interval.is_photo else clock(interval.end),
+        "On screen": "" if interval.is_photo else clock(interval.seconds),
         "Distance": f"{interval.distance:.2f}" if interval.nearest else "",
         "Nearest": "" if interval.person else interval.nearest or "",
     }

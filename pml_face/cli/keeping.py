@@ -11,8 +11,9 @@ from cyclopts import Parameter
 
 import pml_face
 from pml_face.cli import console
-from pml_face.cli.archive import shortened, show_change
+from pml_face.cli.archive import show_change
 from pml_face.cli.options import Force, Json, check_outputs
+from pml_face.cli.questions import shortened
 from pml_face.errors import UsageError
 from pml_face.names import counted, listing
 from pml_face.report.formats import clock

@@ -67,7 +67,7 @@ def scan(
         keep_boxes=wanted.needs_boxes,
         closed_set=closed_set,
     )
-    return show_and_write(list(found), wanted, person, force, json)
+    return show_and_write(list(found), wanted, person and f"{person} was not found", force, json)
 
 
 def cluster(

@@ -17,6 +17,8 @@ from pml_face.names import counted, new_name
 log = logging.getLogger(__name__)
 
 _CLUSTER_LABEL = re.compile(r"cluster-\d+", re.IGNORECASE)
+_COPY_NUMBER = re.compile(r"\s*\(\d+\)$")
+_CAMERA_NAME = re.compile(r"(?i)_?(img|dsc.?|pxl|vid|mvi|clip|frame|photo|image)?[\d\W_]*")
 _OPTIONAL_COLUMNS = ("session", "start", "end", "x", "y")
 
 
@@ -39,7 +41,7 @@ DataSetLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Iterable[ClipLike
 
 
 def load_dataset(source: DataSetLike, by: str | None = None) -> list[Entry]:
-    """List a folder `PERSON/CLIP`, a CSV file, or a mapping from people to their clips.
+    """List a folder `PERSON/CLIP` or `PERSON.jpg`, a CSV file, or a mapping of people to clips.
 
     `by` names the column of a CSV file that has each clip's subgroup.
     """
@@ -55,7 +57,7 @@ def load_dataset(source: DataSetLike, by: str | None = None) -> list[Entry]:
         return list(source)
     path = Path(source)
     if path.is_dir():
-        if entries := list(_from_folder(path)):
+        if entries := list(_from_folder(path)) or list(_from_flat_folder(path)):
             return entries
         raise DataError(f"{path}: no clips found; a data set holds one folder for each person")
     if not path.exists():
@@ -106,10 +108,11 @@ def _is_clip(path: Path) -> bool:
 
 def _from_folder(root: Path) -> Iterator[Entry]:
     items = files.visible(root)
+    has_folders = any(map(Path.is_dir, items))
     linked = [item.resolve() for item in items if item.is_symlink() and item.is_dir()]
     elsewhere = [each for each in linked if not root.resolve().is_relative_to(each)]
     for item in items:
-        if files.is_video(item):
+        if files.is_video(item) and has_folders:
             log.warning("Passed over %s: it is in no person's folder", item)
         elif item.is_dir():
             clips = clips_under(item, root, elsewhere)
@@ -117,6 +120,17 @@ def _from_folder(root: Path) -> Iterator[Entry]:
                 log.warning("Passed over %s: it holds no clips", item)
             person = new_name(item.name)
             yield from (Entry(Clip(clip), person, is_loose=clip == item) for clip in clips)
+
+
+def _from_flat_folder(root: Path) -> Iterator[Entry]:
+    """Each file is named after its person."""
+    for item in filter(_is_clip, files.visible(root)):
+        if _CAMERA_NAME.fullmatch(name := _COPY_NUMBER.sub("", item.stem)):
+            raise DataError(
+                f"{root}: {item.name} is not named after a person; a data set holds one folder "
+                "for each person, or files such as 'Ada Lovelace.jpg'"
+            )
+        yield Entry(Clip(item), new_name(name))
 
 
 def _from_row(row: Row, by: str | None) -> Entry:

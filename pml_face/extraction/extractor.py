@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
+from typing import TypeVar
 
 from pml_face import progress
 from pml_face.datasets.ready_features import read_features
@@ -22,9 +24,12 @@ from pml_face.identity import ClipFeatures
 from pml_face.media import Clip
 from pml_face.names import counted
 from pml_face.settings import Extraction, Reading, Settings, is_own
+from pml_face.tracking.finder import FaceFinder
 from pml_face.tracking.segments import Segments
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 
 class Extractor:
@@ -133,6 +138,21 @@ class Extractor:
         with closing(self._delegate(missing)) as arrivals:
             for clip, supply in zip(clips, found, strict=True):
                 yield clip, self._stream(clip, supply, partial(next, arrivals))
+
+    def each(
+        self, job: Callable[[FaceFinder, Path], Result], clips: Sequence[Clip]
+    ) -> Iterator[tuple[Clip, Result | ClipError]]:
+        """A short job on each file, on threads or on the cluster. Results come as they finish."""
+        at_once, fingerprints = self._reading.jobs or self.finder.device.workers, self.fingerprints
+        pool, work = partial(workers.local_threads, at_once), partial(job, self.finder)
+        if (address := self._reading.scheduler) and not self._own_networks:
+            pool, at_once = partial(workers.dask_cluster, address), workers.MOST_ON_A_CLUSTER
+            work = partial(workers.work_elsewhere, self._recipe, fingerprints, job)
+        tasks = {clip: partial(work, Path(clip.name).absolute()) for clip in clips}
+        for clip, outcome in workers.run_each(pool, tasks, 2 * at_once):
+            if isinstance(outcome, ClipError):  # under the name that the user gave
+                outcome = type(outcome)(clip.name, outcome.reason)
+            yield clip, outcome
 
     def _look_up(self, clip: Clip) -> Supply | ClipError:
         segments = Segments(clip, self.settings.fps)

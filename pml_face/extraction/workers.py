@@ -19,6 +19,7 @@ from concurrent.futures import (
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import TypeVar
 
 import cv2
@@ -36,7 +37,7 @@ from pml_face.tracking.observation import Observation
 log = logging.getLogger(__name__)
 
 _CONNECTION_TIMEOUT = 10  # seconds
-_MOST_ON_A_CLUSTER = 2000  # tasks
+MOST_ON_A_CLUSTER = 2000  # tasks
 _KILLED = "the process that read it died; if memory ran out, lower --jobs or raise --min-face"
 
 Key = TypeVar("Key")
@@ -103,7 +104,7 @@ def on_processes(jobs: int, threads: int, recipe: Recipe, fingerprints: dict[str
 
 def on_cluster(address: str, recipe: Recipe, fingerprints: dict[str, str]) -> Crew:
     observe = partial(observe_elsewhere, recipe, fingerprints, 1)
-    return Crew(partial(dask_cluster, address), _MOST_ON_A_CLUSTER, observe)
+    return Crew(partial(dask_cluster, address), MOST_ON_A_CLUSTER, observe)
 
 
 def observe_here(finder: FaceFinder, clip: Clip, first: int, stop: int | None) -> list[Observation]:
@@ -119,10 +120,25 @@ def observe_elsewhere(
     stop: int | None,
 ) -> list[Observation]:
     """The task of a worker in another process."""
+    _check_visible(clip)
+    return observe_here(_finder(recipe, threads, tuple(fingerprints.items())), clip, first, stop)
+
+
+def work_elsewhere(
+    recipe: Recipe,
+    fingerprints: dict[str, str],
+    job: Callable[[FaceFinder, Path], Result],
+    path: Path,
+) -> Result:
+    """The same for any job on a file."""
+    _check_visible(Clip(path))
+    return job(_finder(recipe, 1, tuple(fingerprints.items())), path)
+
+
+def _check_visible(clip: Clip) -> None:
     if clip.path and not clip.path.exists():
         reason = "a worker cannot see it; workers need the same paths"
         raise UnreadableClipError(clip.name, reason)
-    return observe_here(_finder(recipe, threads, tuple(fingerprints.items())), clip, first, stop)
 
 
 @lru_cache(maxsize=1)

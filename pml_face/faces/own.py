@@ -35,7 +35,7 @@ class OwnDetector(_Guest, Detector):
         Detector.__init__(self)
         self._adopt(own, "detect", {"sure": 0.0, "clear": 0.0})
 
-    def detect(self, images: Sequence[Image]) -> list[list[Face]]:
+    def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
         with self._lock:
             found = list(self._own.detect(images))
         try:

@@ -109,7 +109,7 @@ class Track:
             end=float(self.shown_until[seen][-1]),
             features=self.features[sampled],
             sample_times=self.sample_times[sampled].clip(*self.times[seen][[0, -1]]),
-            portraits=tuple(self.portraits[index] for index in sampled),
+            portraits=tuple(self.portraits[index] for index in sampled if self.portraits),
         )
 
 

@@ -6,10 +6,10 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, fields
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 from urllib.parse import quote, unquote_to_bytes
 
 from pml_face.errors import DataError
@@ -88,6 +88,11 @@ def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """What `write_table` would write."""
     _write_rows(text := io.StringIO(newline=""), header, rows)
     return "\ufeff" + text.getvalue()
+
+
+def records_text(kind: type, records: Iterable[Any]) -> str:
+    """The same for dataclasses of this kind."""
+    return table_text([each.name for each in fields(kind)], map(astuple, records))
 
 
 def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

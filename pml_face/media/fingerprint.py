@@ -1,5 +1,6 @@
 """Knowing a recording by its pictures, whatever its container, tags and sound."""
 
+import hashlib
 import re
 import struct
 import zlib
@@ -10,11 +11,13 @@ from typing import Literal
 
 import numpy as np
 
+from pml_face.arrays import Image
 from pml_face.media.video import Video
 
 _CHECKSUM = struct.Struct("<I")
 _OPENING_FRAMES = 8
 _TORN_FRAMES = 2  # a file that is still being written may end within its last frames
+_THINNING = 4  # no face fits between the pixels that are kept
 _START_CODE = re.compile(b"\0\0\1")
 _SAME_SPEED = 0.02  # remuxing may round the timestamps, and 25 is 4% more than 24
 
@@ -41,6 +44,12 @@ class Fingerprint:
         steps = np.diff(np.sort(stamps))
         usual = steps[steps <= 2 * np.median(steps)].mean() if len(steps) else 0
         return cls(bytes(checksums), float(usual))
+
+    @classmethod
+    def of_picture(cls, image: Image, turns: int) -> "Fingerprint":
+        """A hash of a photo's pixels, without the turns that its tags have given it."""
+        thinned = np.rot90(image, -turns)[::_THINNING, ::_THINNING]
+        return cls(hashlib.sha256(f"{thinned.shape}".encode() + thinned.tobytes()).digest(), 0.0)
 
     @classmethod
     def opening_of(cls, video: Video) -> bytes:

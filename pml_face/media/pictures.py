@@ -3,6 +3,8 @@
 import io
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -12,12 +14,14 @@ import pi_heif
 import PIL.Image
 import PIL.ImageFile
 import PIL.ImageOps
+from PIL.ExifTags import IFD, Base
 
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
 from pml_face.media.files import check_readable
 from pml_face.media.frame import check_size, name_of
+from pml_face.media.orientation import TURNS
 
 pi_heif.register_heif_opener()
 # We set our own limit on size, and odd EXIF data is no concern of the user's.
@@ -30,16 +34,46 @@ _STRIP_PIXELS = 2_000_000
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 
+@dataclass(frozen=True)
+class Header:
+    """What a photo says of itself. The size is that of the stored picture, before any turn."""
+
+    width: int
+    height: int
+    orientation: int
+    date: str
+    xmp: bytes
+
+
 def read_picture(file: Path | bytes) -> Image:
     """An upright 8-bit RGB picture, whatever its suffix, depth, channels and orientation."""
+    with _reading(file) as picture:
+        check_size(name_of(file), *picture.size)  # so far, only the header has been read
+        PIL.ImageOps.exif_transpose(picture, in_place=True)
+        return _as_rgb(picture)
+
+
+def read_header(path: Path) -> Header:
+    with _reading(path) as picture:
+        exif, (width, height) = picture.getexif(), picture.size
+        orientation = picture.info.get("original_orientation") or exif.get(Base.Orientation)
+        orientation = orientation if orientation in TURNS else 1
+        if TURNS[orientation] % 2 and picture.format in ("HEIF", "TIFF"):  # these open upright
+            width, height = height, width
+        date = exif.get_ifd(IFD.Exif).get(Base.DateTimeOriginal, "")
+        xmp = picture.info.get("xmp") or b""
+        xmp = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
+        return Header(width, height, orientation, str(date), xmp.rstrip(b"\0"))
+
+
+@contextmanager
+def _reading(file: Path | bytes) -> Iterator[PIL.ImageFile.ImageFile]:
     name = name_of(file)
     if isinstance(file, Path):
         check_readable(file)
     try:
         with _opened(file) as picture:
-            check_size(name, *picture.size)  # so far, only the header has been read
-            PIL.ImageOps.exif_transpose(picture, in_place=True)
-            return _as_rgb(picture)
+            yield picture
     except PIL.Image.DecompressionBombError as error:
         reason = f"beyond the limit of {MAX_PIXELS // 10**6} megapixels"
         raise UnreadableClipError(name, reason) from error

@@ -39,7 +39,7 @@ class SoundCopier:
         )
         self._resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
         self._source, self._input = source, stream
-        self._packets = _timed_packets(source, stream)
+        self._packets = timed_packets(source, stream)
         self._next = next(self._packets, None)
         self._offset: float | None = None  # of the pictures, when sound was last written
         self._written = -math.inf
@@ -64,7 +64,7 @@ class SoundCopier:
         if may_seek and self._next and stamp - self._next[1] > LONGEST_BROADCAST_GAP:
             with suppress(av.FFmpegError):
                 self._source.seek(int((stamp - _IN_STEP) * av.time_base))
-                self._packets = _timed_packets(self._source, self._input)
+                self._packets = timed_packets(self._source, self._input)
                 self._next = next(self._packets, None)
         while self._next and not stamp <= self._next[1] < stamp + LONGEST_BROADCAST_GAP:
             if may_seek and self._next[1] > stamp:
@@ -144,7 +144,7 @@ def is_heard_in_browsers(video: Path) -> bool:
         return all(each.codec.canonical_name in IN_BROWSERS for each in codecs)
 
 
-def _timed_packets(source: Any, stream: Any) -> Iterator[tuple[Any, float, bool]]:
+def timed_packets(source: Any, stream: Any) -> Iterator[tuple[Any, float, bool]]:
     """Each packet, its timestamp in seconds, and whether that breaks with the one before."""
     previous = None
     with suppress(av.FFmpegError, IndexError):  # the scan has warned of a damaged file

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pml_face.media.timebase import Timebase
 from pml_face.names import printable
 from pml_face.report.exports import caption, interval_row, is_guess
+from pml_face.report.reel import Moment, Reel
 from pml_face.timeline import Interval, Timeline
 
 _TITLE = "Who appears when, by pml-face"
@@ -22,18 +24,39 @@ def otio_text(timelines: Sequence[Timeline]) -> str:
     """
     read = [each for each in timelines if not each.error]
     pictures = [_clip(each) | {"markers": _markers(each)} for each in read]
+    return _otio(read, pictures, _whole(read[0])["start_time"] if read else None)
+
+
+def reel_otio_text(reel: Reel) -> str:
+    """Each moment is a clip, in its source's own frames."""
+    pictures = [
+        _clip(m.timeline)
+        | {
+            "name": m.caption,
+            "source_range": _span(m.timeline.timebase, *_frames(m, m.timeline.timebase)),
+        }
+        for m in reel.moments
+    ]
+    return _otio(
+        [m.timeline for m in reel.moments], pictures, _span(Timebase(reel.rate), 0, 0)["start_time"]
+    )
+
+
+def _otio(sources: Sequence[Timeline], pictures: list[dict[str, Any]], start: object) -> str:
     tracks = [_item("Track.1", "Videos", kind="Video", children=pictures)]
-    if any(each.timebase.has_sound for each in read):
+    if any(each.timebase.has_sound for each in sources):
         sounds = [
-            _clip(each) if each.timebase.has_sound else _item("Gap.1", source_range=_whole(each))
-            for each in read
+            clip | {"markers": []}
+            if source.timebase.has_sound
+            else _item("Gap.1", source_range=clip["source_range"])
+            for source, clip in zip(sources, pictures, strict=True)
         ]
         tracks.append(_item("Track.1", "Sound", kind="Audio", children=sounds))
     whole = _object(
         "Timeline.1",
         name=_TITLE,
         metadata={"written_by": "pml-face"},
-        global_start_time=_whole(read[0])["start_time"] if read else None,
+        global_start_time=start,
         tracks=_item("Stack.1", "tracks", children=tracks),
     )
     return json.dumps(whole, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
@@ -41,19 +64,37 @@ def otio_text(timelines: Sequence[Timeline]) -> str:
 
 def edl_texts(timeline: Timeline) -> Iterator[str]:
     """As many lists as its intervals need. On the record side they follow one another."""
-    timebase, intervals = timeline.timebase, timeline.intervals
-    channels, recorded = "B" if timebase.has_sound else "V", timebase.first_frame
-    for offset in range(0, len(intervals) or 1, _MOST_EVENTS):
-        lines = [f"TITLE: {_TITLE}", f"FCM: {'' if timebase.is_drop_frame else 'NON-'}DROP FRAME"]
-        for number, interval in enumerate(intervals[offset : offset + _MOST_EVENTS], start=1):
-            first, after = _frames(interval, timebase)
-            frames = first, after, recorded, recorded + after - first
-            recorded, times = frames[-1], " ".join(map(timebase.label, frames))
+    events = [(timeline, *_frames(i, timeline.timebase), caption(i)) for i in timeline.intervals]
+    return _edls(events, timeline.timebase)
+
+
+def reel_edl_texts(reel: Reel) -> Iterator[str]:
+    """A list has one rate, so a source with another has its timecodes counted at the reel's."""
+    alike = (m.timeline.timebase for m in reel.moments if m.timeline.timebase.rate == reel.rate)
+    is_drop_frame, events = next(alike).is_drop_frame, []
+    for moment in reel.moments:
+        own = replace(moment.timeline.timebase, rate=reel.rate)
+        first = own.frame_at(moment.start)
+        events.append((moment.timeline, first, first + reel.frames(moment), moment.caption))
+    return _edls(events, Timebase(reel.rate, "00:00:00;00" if is_drop_frame else None))
+
+
+def _edls(events: Sequence[tuple[Timeline, int, int, str]], record: Timebase) -> Iterator[str]:
+    """An event is a source, its first frame, the one after its last, and a comment."""
+    recorded = record.first_frame
+    for offset in range(0, len(events) or 1, _MOST_EVENTS):
+        lines = [f"TITLE: {_TITLE}", f"FCM: {'' if record.is_drop_frame else 'NON-'}DROP FRAME"]
+        for number, event in enumerate(events[offset : offset + _MOST_EVENTS], start=1):
+            source, first, after, comment = event
+            own, began = replace(source.timebase, rate=record.rate), recorded
+            recorded += after - first
+            times = [*map(own.label, (first, after)), *map(record.label, (began, recorded))]
+            channels = "B" if own.has_sound else "V"
             lines += [
                 "",
-                f"{number:03}  AX       {channels}     C        {times}",
-                f"* FROM CLIP NAME: {_one_line(Path(timeline.video).name)}",
-                f"* COMMENT: {_one_line(caption(interval))}",
+                f"{number:03}  AX       {channels}     C        {' '.join(times)}",
+                f"* FROM CLIP NAME: {_one_line(Path(source.video).name)}",
+                f"* COMMENT: {_one_line(comment)}",
             ]
         yield "\n".join(lines) + "\n"
 
@@ -111,7 +152,7 @@ def _span(timebase: Timebase, first: int, after: int) -> dict[str, Any]:
     return _object("TimeRange.1", start_time=start, duration=duration)
 
 
-def _frames(interval: Interval, timebase: Timebase) -> tuple[int, int]:
+def _frames(interval: Interval | Moment, timebase: Timebase) -> tuple[int, int]:
     """Its first frame, and the one after its last."""
     first = timebase.frame_at(interval.start)
     return first, max(first + 1, timebase.frame_at(interval.end))

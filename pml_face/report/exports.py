@@ -60,11 +60,14 @@ def output_stems(videos: Sequence[PurePath]) -> list[str]:
 
 
 def interval_row(interval: Interval) -> dict[str, Any]:
-    """Its fields in JSON and CSV. Only an archive's intervals have `confirmed`."""
+    """Its fields in JSON and CSV. Only an archive's have `confirmed`, `date` and `is_photo`."""
     row = {column: getattr(interval, column) for column in _COLUMNS}
     row["distance"] = interval.distance if math.isfinite(interval.distance) else None
     row |= {} if interval.confirmed is None else {"confirmed": interval.confirmed}
-    return row | {"seconds": interval.seconds}
+    row["seconds"] = interval.seconds
+    if interval.confirmed is not None:
+        row |= {"date": interval.date, "is_photo": interval.is_photo}
+    return row
 
 
 def caption(interval: Interval) -> str:
@@ -121,11 +124,11 @@ def write_copy(timeline: Timeline, labeller: "Labeller", target: Target) -> None
                 for box in _boxes_at(seen, time):
                     labeller.draw(image, box, interval.person, caption(interval))
 
-    write_annotated(_source_of(timeline), target, draw)
+    write_annotated(source_of(timeline), target, draw)
 
 
 def write_cut(timeline: Timeline, interval: Interval, target: Target) -> None:
-    write_part(_source_of(timeline), target, interval.start, interval.end)
+    write_part(source_of(timeline), target, interval.start, interval.end)
 
 
 def cut_name(stem: str, timeline: Timeline, interval: Interval) -> str:
@@ -136,7 +139,7 @@ def cut_name(stem: str, timeline: Timeline, interval: Interval) -> str:
     return f"{stem}_{span}{'_guess' * is_guess(interval)}.mp4"
 
 
-def _source_of(timeline: Timeline) -> Clip:
+def source_of(timeline: Timeline) -> Clip:
     """Another camera card may have taken the place of the one that was indexed."""
     clip = Clip(timeline.video, stream=timeline.stream)
     if timeline.digests and clip.digest() not in timeline.digests:

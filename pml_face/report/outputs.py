@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from pml_face.errors import ClipError, OutputError
+from pml_face.errors import ClipError, OutputError, UsageError
 from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.files.storage import distinct_names, remove_leftovers
 from pml_face.media.files import ANNOTATED
@@ -21,6 +21,7 @@ from pml_face.media.writing import Target
 from pml_face.report import editors, elan, exports
 from pml_face.report.formats import UNKNOWN
 from pml_face.report.page import SCAN_REPORT
+from pml_face.report.reel import Reel
 from pml_face.report.timeline import scan_report
 from pml_face.timeline import Timeline
 
@@ -33,6 +34,7 @@ _FILES = {
     "boxes": OutputKind("a table of boxes"),
     "report": SCAN_REPORT,
     "otio": OutputKind("a timeline"),
+    "reel": OutputKind("a reel"),
 }
 _FOLDERS = {
     "subtitles": OutputKind("a file of subtitles"),
@@ -61,8 +63,9 @@ class _Job:
 
 
 class Outputs:
-    """Where to write what. `csv`, `boxes`, `report` and `otio` are files, and the rest folders.
+    """Where to write what. `csv`, `boxes`, `report`, `otio` and `reel` are files, the rest folders.
 
+    A `reel` is MP4, OpenTimelineIO or an EDL, by its suffix. `otio` and `edl` then hold it too.
     `font` is for the names in annotated copies. Those and `boxes` need timelines with `keep_boxes`.
     """
 
@@ -78,10 +81,13 @@ class Outputs:
         edl: Place = None,
         elan: Place = None,
         cuts: Place = None,
+        reel: Place = None,
         font: Place = None,
     ) -> None:
         self.font = Path(font) if font else None
-        self._files = _given(csv=csv, boxes=boxes, report=report, otio=otio)
+        self._files = _given(csv=csv, boxes=boxes, report=report, otio=otio, reel=reel)
+        if reel and Path(reel).suffix.lower() not in (".mp4", ".otio", ".edl"):
+            raise UsageError(f"the reel {reel} must end in .mp4, .otio or .edl")
         self._folders = _given(
             subtitles=subtitles, edl=edl, elan=elan, annotate=annotate, cuts=cuts
         )
@@ -131,8 +137,11 @@ class Outputs:
                 log.debug("%s", traceback.format_exc())
                 failures.append(f"{job.path} could not be made ({type(error).__name__}: {error})")
         for form in _VARYING.keys() & self._folders.keys():
-            for only in {each.only for each in timelines}:
-                origins = [_origin(t) for t in timelines if t.only == only and not t.error]
+            whole = [t for t in timelines if not (t.error or t.is_excerpt or t.is_photo)]
+            for only in {
+                each.only for each in whole if form == "cuts" or "reel" not in self._files
+            }:
+                origins = [_origin(t) for t in whole if t.only == only]
                 failures += self._withdraw(form, {job.path for job in jobs}, origins, only)
         return list(dict.fromkeys(failures))
 
@@ -147,7 +156,7 @@ class Outputs:
         starts, ends = {start for start, _ in edges}, {end for _, end in edges}
         found = {path: _edges(path) for path in self._folders["cuts"].glob(_VARYING["cuts"])}
         holding = {path for path, (start, end) in found.items() if start in starts and end in ends}
-        return self._withdraw("cuts", holding, origins, None)
+        return self._withdraw("cuts", holding, origins, ())
 
     def pack(self, timelines: Sequence[Timeline], among: Sequence[str], into: IO[bytes]) -> None:
         """Write the one form to an open file, as a zip if it is a folder. Nothing gets a name."""
@@ -165,12 +174,14 @@ class Outputs:
         return None
 
     def _withdraw(
-        self, form: str, holding: set[Path], origins: Sequence[str], only: str | None
+        self, form: str, holding: set[Path], origins: Sequence[str], only: Sequence[str]
     ) -> list[str]:
         folder, failures = self._folders[form], []
         found = set(folder.glob(_VARYING[form])) - holding
         if only and form == "cuts":
-            found = {path for path in found if path.parent.name == _folder_names([only])[only]}
+            found = {
+                path for path in found if path.parent.name in map(_folder_names(only).get, only)
+            }
         for path in Ledger(folder).untouched(sorted(found), _FOLDERS[form], origins):
             try:
                 path.unlink()
@@ -185,19 +196,28 @@ class Outputs:
         return failures
 
     def _jobs(self, timelines: Sequence[Timeline], among: Sequence[str]) -> Iterator[_Job]:
-        texts: dict[str, Callable[[Target], str]] = {
+        films = [each for each in timelines if not (each.error or each.is_photo)]
+        texts: dict[str, Callable[[Target], str | None]] = {
             "csv": lambda _: exports.intervals_text(timelines),
             "boxes": lambda _: exports.boxes_text(timelines),
             "report": lambda _: scan_report(timelines, self._files["report"]),
-            "otio": lambda _: editors.otio_text(timelines),
+            "otio": lambda _: editors.otio_text(films),
         }
+        if reel := self._files.get("reel"):
+            texts["reel"] = partial(_write_reel, films, reel.suffix.lower())
+            texts["otio"] = partial(_write_reel, films, ".otio")
         yield from (_Job(form, path, texts[form]) for form, path in self._files.items())
-        videos = list(dict.fromkeys([*among, *(each.video for each in timelines)]))
+        videos = list(
+            dict.fromkeys([*among, *(each.video for each in timelines if not each.is_photo)])
+        )
         paths = [Path(video).absolute() for video in videos]
         stems = dict(zip(videos, exports.output_stems(paths), strict=True))
         names = _folder_names([i.person for t in timelines for i in t.intervals if i.person])
         for form, folder in self._folders.items():
-            for timeline in (each for each in timelines if not each.error):
+            if reel and form == "edl":
+                yield _Job(form, folder / f"{reel.stem}.edl", partial(_write_reel, films, ".edl"))
+                continue
+            for timeline in films:
                 stem = stems[timeline.video]
                 for name, make in self._files_of(form, timeline, stem, names).items():
                     yield _Job(form, folder / name, make, _origin(timeline))
@@ -216,6 +236,11 @@ class Outputs:
                 f"{stem}{f'.part{number}' * (number > 1)}.edl": lambda _, text=text: text
                 for number, text in enumerate(editors.edl_texts(timeline), start=1)
             }
+        if Path(timeline.video).is_dir():
+            log.info(
+                "Passed over %s: a folder of frames cannot be cut or annotated", timeline.video
+            )
+            return {}
         if form == "annotate":
             return {stem + ANNOTATED: partial(exports.write_copy, timeline, self._labeller)}
         return {
@@ -224,6 +249,19 @@ class Outputs:
             )
             for each in timeline.intervals
         }
+
+
+def _write_reel(timelines: Sequence[Timeline], suffix: str, target: Target) -> str | None:
+    reel = Reel.of([each for each in timelines if not Path(each.video).is_dir()])
+    if suffix == ".mp4":
+        reel.write(target)
+        return None
+    if suffix == ".otio":
+        return editors.reel_otio_text(reel)
+    text, *more = editors.reel_edl_texts(reel)
+    if more:
+        raise OutputError("the reel has more moments than an EDL can hold; use OpenTimelineIO")
+    return text
 
 
 def _given(**places: Place) -> dict[str, Path]:

@@ -11,7 +11,7 @@ from pml_face.files.table import relative_to_file
 from pml_face.report.exports import is_guess
 from pml_face.report.page import CONTACT_SHEET, page
 from pml_face.timeline import Clustering, Interval, Timeline
-from pml_face.timeline.intervals import covered_seconds
+from pml_face.timeline.spans import covered_seconds
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Lane:
     @property
     def thumbnail(self) -> bytes:
         return min(self.intervals, key=lambda interval: interval.distance).thumbnail
+
+    @property
+    def photos(self) -> int:
+        return len({each.video for each in self.intervals if each.is_photo})
 
     @property
     def screen_time(self) -> float:
@@ -47,9 +51,17 @@ def scan_report(timelines: Sequence[Timeline], path: str | Path) -> str:
     """Everything is inside the page but the videos, which it finds by links from `path`."""
     everyone = lanes([interval for timeline in timelines for interval in timeline.intervals])
     hues = {lane.person: round(210 + 137.5 * number) % 360 for number, lane in enumerate(everyone)}
-    videos = [(t, _link(t.video, path), lanes(t.intervals)) for t in timelines]
+    videos = [(t, _link(t.video, path), lanes(t.intervals)) for t in timelines if not t.is_photo]
+    photos = [(t, _link(t.video, path)) for t in timelines if t.is_photo and t.intervals]
     has_guesses = any(is_guess(each) for lane in everyone for each in lane.intervals)
-    return page("scan.html", everyone=everyone, hues=hues, videos=videos, has_guesses=has_guesses)
+    return page(
+        "scan.html",
+        everyone=everyone,
+        hues=hues,
+        videos=videos,
+        photos=photos,
+        has_guesses=has_guesses,
+    )
 
 
 def write_contact_sheet(clustering: Clustering, path: str | Path, force: bool = False) -> None:

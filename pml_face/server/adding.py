@@ -17,9 +17,10 @@ from starlette.exceptions import HTTPException
 from pml_face import progress
 from pml_face.archive import Archive, Indexed
 from pml_face.archive.indexing import VIDEOS_STEP
+from pml_face.archive.photos import PHOTOS_STEP
 from pml_face.errors import DataError, NotFoundError, PmlFaceError, UsageError
 from pml_face.media import files
-from pml_face.media.footage import videos_under
+from pml_face.media.footage import files_under, is_media
 from pml_face.names import printable
 
 log = logging.getLogger(__name__)
@@ -44,10 +45,12 @@ class Progress:
     unchanged: int = 0
     problems: tuple[str, ...] = ()
     pruned: int = 0
-    #: Of the videos that have to be read: how many there are, and how many are finished.
+    #: Of the videos, and then the photos, to be read: how many in all, and how many are done.
     videos: int = 0
     finished: int = 0
     seconds_left: float | None = None
+    #: How many faces were named from XMP.
+    labels: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class FolderAdder:
             if not root.is_dir():
                 raise UsageError(f"{root} is not a folder")
 
-    def start(self, text: str, exclude: Sequence[str], prune: bool) -> Progress:
+    def start(self, text: str, exclude: Sequence[str], **options: bool) -> Progress:
         """A relative path starts from the first root."""
         folder = self._checked(text)
         with self._starting:
@@ -81,7 +84,7 @@ class FolderAdder:
                 raise DataError(f"{self.progress.folder} is still being added; wait for it")
             self.progress = started = Progress("running", printable(str(folder)))
             self._is_cancelled = False
-        job = partial(self._add, folder, exclude, prune)
+        job = partial(self._add, folder, exclude, options)
         threading.Thread(target=job, name="indexing", daemon=True).start()
         return started
 
@@ -113,15 +116,14 @@ class FolderAdder:
     def allows(self, real: Path) -> bool:
         return any(map(real.is_relative_to, self.roots))
 
-    def _add(self, folder: Path, exclude: Sequence[str], prune: bool) -> None:
+    def _add(self, folder: Path, exclude: Sequence[str], options: dict[str, bool]) -> None:
         try:
             with progress.shown_by(self._step):
-                videos = videos_under(folder)
+                videos = files_under(folder, is_media)
                 outside = [video for video in videos if not self.allows(video.resolve())]
-                # An empty folder would be taken for a clip of frames.
                 places = [folder] if videos else []
                 patterns = [*exclude, *(glob.escape(video.as_posix()) for video in outside)]
-                done = self._index(places, patterns, prune)
+                done = self._index(places, patterns, options)
         except _Cancelled:
             self.progress = replace(self.progress, state="cancelled", seconds_left=None)
             return
@@ -131,8 +133,8 @@ class FolderAdder:
             self.progress = replace(self.progress, state="failed", problems=(printable(reason),))
             return
         problems = [f"{video}: it is a link out of the allowed folders" for video in outside]
-        problems += (f"{path} has taken another video's place" for path in done.replaced_videos)
-        problems += map(str, done.failures) if videos else [f"{folder} holds no videos"]
+        problems += (f"{path} has taken another's place" for path in done.replaced_videos)
+        problems += map(str, done.failures) if videos else [f"{folder} holds no videos or photos"]
         self.progress = Progress(
             "done",
             self.progress.folder,
@@ -141,11 +143,12 @@ class FolderAdder:
             done.unchanged,
             tuple(map(printable, problems)),
             len(done.removed_videos),
+            labels=done.labels,
         )
 
-    def _index(self, places: list[Path], exclude: list[str], prune: bool) -> Indexed:
+    def _index(self, places: list[Path], exclude: list[str], options: dict[str, bool]) -> Indexed:
         try:
-            return self._archive.index(places, exclude=exclude, prune=prune)
+            return self._archive.index(places, exclude=exclude, **options)
         except _Cancelled:
             self._is_cancelled = False
             self._archive.index([])  # which groups and names what is finished
@@ -160,10 +163,10 @@ class FolderAdder:
                 raise _Cancelled
             step = Step(printable(Path(title).name), min(done / total, 1) if total else None)
             now = replace(self.progress, steps=(*outer, step))
-            if title == VIDEOS_STEP and not outer:
+            if title in (VIDEOS_STEP, PHOTOS_STEP) and not outer:
                 now = replace(now, videos=int(total or 0), finished=int(done))
                 self._began = self._began if done else time.monotonic()
-            elif now.videos and (read := now.finished + (step.share or 0)) > 0:
+            if now.videos and (read := now.finished + bool(outer) * (step.share or 0)) > 0:
                 pace = (time.monotonic() - self._began) / read
                 now = replace(now, seconds_left=round(pace * max(now.videos - read, 0)))
             self.progress = now

@@ -20,6 +20,7 @@ from pml_face.server import problems
 from pml_face.server.adding import FolderAdder
 from pml_face.server.admission import Admission
 from pml_face.server.archive_api import archive_routes
+from pml_face.server.asking import asking_routes
 from pml_face.server.guard import Guard
 from pml_face.server.keeping_api import keeping_routes
 from pml_face.server.media_api import media_routes
@@ -82,6 +83,7 @@ def create_app(
         adder = FolderAdder(Archive(path, **reading), folders)
         api.include_router(archive_routes(served, adder))
         api.include_router(media_routes(served))
+        api.include_router(asking_routes(served))
         api.include_router(keeping_routes(served, adder))
         app.include_router(page_routes(served, adder, max_upload))
     elif list(folders):

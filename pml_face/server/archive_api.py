@@ -84,7 +84,7 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
         like: Annotated[str | None, Form()] = None,
         top: Annotated[int, Form(ge=1, le=10_000)] = 50,
     ) -> list[Found]:
-        """The nearest tracks to photos or clips of one person, to a named one, or like a track."""
+        """The nearest tracks to photos or clips of one person, to a named one, or like an id."""
         clips = [clip_of(each, pointer) for each in clip or ()]
         return archive.find(clips, person=person, like=like, top=top)
 
@@ -127,7 +127,7 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
     @routes.post("/index", status_code=202)
     def index(asked: Adding) -> Progress:
         """Start to add a folder, which must be within one that was given at start-up."""
-        return adder.start(asked.folder, asked.exclude, asked.prune)
+        return adder.start(asked.folder, asked.exclude, prune=asked.prune, frames=asked.frames)
 
     @routes.post("/index/cancel")
     def cancel() -> Progress:

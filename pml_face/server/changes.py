@@ -54,6 +54,7 @@ class Adding(Request):
     folder: Annotated[str, Field(max_length=4096, pattern=r"\S")]
     exclude: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=100)] = []
     prune: bool = False
+    frames: bool = False
 
 
 class Ignoring(Guarded):

@@ -1,10 +1,9 @@
-"""The routes that give an archive's pictures, videos and exports. Files are known only by id."""
+"""The routes that give an archive's pictures and videos. Files are known only by id."""
 
 import io
 import mimetypes
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,15 +18,12 @@ from pml_face.media.annotate import write_part
 from pml_face.media.pictures import encode_jpeg, resize
 from pml_face.media.sound import is_heard_in_browsers
 from pml_face.media.video import open_container
-from pml_face.report.outputs import Outputs
-from pml_face.server.downloads import download, gives
+from pml_face.server.downloads import gives
 
 VideoId = Annotated[str, InPath(examples=["v1"])]
 Seconds = Annotated[float, Query(ge=0, le=10**7)]
-Form = Literal["csv", "boxes", "report", "otio", "subtitles", "edl", "elan", "cuts"]
 
-PART_SECONDS, _PICTURE_HEIGHT = 6, 108
-_FILES = {"csv": ".csv", "boxes": "-boxes.csv", "report": ".html", "otio": ".otio"}
+PART_SECONDS = 6
 
 
 def media_routes(archive: Archive) -> APIRouter:
@@ -35,12 +31,14 @@ def media_routes(archive: Archive) -> APIRouter:
 
     def clip_of(video: str) -> Clip:
         # An archive from elsewhere could name any file as a video.
-        with closing(open_container(Path((clip := archive.clip_of(video)).name))):
+        if (clip := archive.clip_of(video)).is_stills:
+            raise DataError("that is a photo; ask for its picture")
+        with closing(open_container(Path(clip.name))):
             return clip
 
     @routes.get("/videos")
     def videos() -> list[VideoInfo]:
-        """The archive's videos."""
+        """The archive's videos and photos."""
         return archive.videos()
 
     @routes.get("/videos/{video}")
@@ -63,13 +61,15 @@ def media_routes(archive: Archive) -> APIRouter:
         return "file" if clip.stream is None and is_heard_in_browsers(Path(clip.name)) else "parts"
 
     @routes.get("/videos/{video}/picture", **gives("image/jpeg"))
-    def picture(video: VideoId) -> Response:
-        """A small picture from its start."""
+    def picture(video: VideoId, height: Annotated[int, Query(ge=1, le=4320)] = 108) -> Response:
+        """A photo, or a picture from a video's start, of at most that height."""
         start = min(archive.video(video).duration / 3, 5)
-        with closing(read_frames(replace(clip_of(video), start=start, end=start + 1), 1)) as frames:
+        part = replace(archive.clip_of(video), start=start, end=start + 1)
+        with closing(read_frames(part, 1)) as frames:
             image = next(frames).image
-        width = max(1, round(image.shape[1] * _PICTURE_HEIGHT / len(image)))
-        return Response(encode_jpeg(resize(image, width, _PICTURE_HEIGHT)), media_type="image/jpeg")
+        height = min(height, len(image))
+        width = max(1, round(image.shape[1] * height / len(image)))
+        return Response(encode_jpeg(resize(image, width, height)), media_type="image/jpeg")
 
     @routes.get("/videos/{video}/part", **gives("video/mp4"))
     def part(video: VideoId, start: Seconds = 0) -> Response:
@@ -86,13 +86,5 @@ def media_routes(archive: Archive) -> APIRouter:
     def thumbnail(of: Annotated[str, InPath(examples=["t1", "p1"])]) -> Response:
         """The face of a track or of a person."""
         return Response(archive.thumbnail(of), media_type="image/jpeg")
-
-    @routes.get("/export", **gives("application/octet-stream"))
-    def export(form: Form, person: str | None = None) -> Response:
-        """Who appears when. The forms that have a file for each video come as a zip file."""
-        outputs = Outputs(**{form: form})
-        timelines = list(archive.timelines(person=person, keep_boxes=outputs.needs_boxes))
-        pack = partial(outputs.pack, timelines, [each.path for each in archive.videos()])
-        return download((person or archive.path.stem) + _FILES.get(form, f"-{form}.zip"), pack)
 
     return routes

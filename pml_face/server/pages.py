@@ -3,15 +3,21 @@
 import shlex
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Annotated, Any, TypeVar
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from pml_face.archive import Archive
 from pml_face.archive.browsing import Browser
+from pml_face.archive.tables import ids
+from pml_face.errors import DataError, UsageError
 from pml_face.server.adding import FolderAdder
+from pml_face.server.asking import Among, Asking
 from pml_face.server.rendering import render
+from pml_face.timeline.spans import covered_seconds
 
 Item = TypeVar("Item")
 Page = Annotated[int, Query(ge=1, le=10**6)]
@@ -20,7 +26,7 @@ Words = Annotated[str, Query(max_length=500)]
 Tracks = Annotated[str, Query(max_length=30_000)]
 _CARDS, _FACES, _ROWS, _CHANGES = 60, 120, 40, 20
 _QUESTIONS_AHEAD = 8  # so that the next is there while the answers before it are being saved
-_LESS_ALIKE = 20
+_LESS_ALIKE, _COMPANIONS, _MOMENTS = 20, 8, 200
 
 
 def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIRouter:
@@ -57,6 +63,8 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
                 rejected=whose.person and view.rejected(owner, **_window(rejected, _FACES)),
                 pages={"guesses": guesses, "confirmed": confirmed, "rejected": rejected},
                 size=_FACES,
+                companions=whose.person
+                and view.companions(ids.number(whose.id, "p"))[:_COMPANIONS],
             )
 
         return page_of(
@@ -71,13 +79,37 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
         return page_of(request, "review", read)
 
     @routes.get("/videos")
+    @routes.get("/photos")
     def videos(request: Request, page: Page = 1, q: Words = "") -> HTMLResponse:
+        are_photos = request.scope["path"] == "/photos"
+        size = _CARDS if are_photos else _ROWS
+
         def read(view: Browser) -> dict[str, Any]:
             casts, pages = view.casts(), {"page": page, "q": q}
-            found = [each for each in view.videos() if _holds(q, [each.path, *casts[each.id]])]
-            return dict(videos=_part(found, page, _ROWS), casts=casts, pages=pages, size=_ROWS)
+            own = (each for each in view.videos() if each.is_photo == are_photos)
+            found = [e for e in own if _holds(q, [e.path, e.date or "", *casts[e.id]])]
+            return dict(videos=_part(found, page, size), casts=casts, pages=pages, size=size)
 
-        return page_of(request, "videos", read)
+        return page_of(request, "photos" if are_photos else "videos", read)
+
+    @routes.get("/moments")
+    def moments(request: Request, asked: Annotated[Asking, Query()]) -> HTMLResponse:
+        """The question is in the address, so it can be kept as a bookmark."""
+        options, found, problem = asked.options(), [], None
+        try:
+            timelines = archive.timelines(**options) if "person" in options else ()
+            found = [each for timeline in timelines for each in timeline.intervals]
+            times = archive.screen_time(**Among(**options).options())
+        except (DataError, UsageError) as error:
+            times, problem = [], str(error)
+        spans = groupby(found, lambda each: each.video)
+        seconds = sum(covered_seconds((i.start, i.end) for i in own) for _, own in spans)
+        values = dict(asked=asked, found=found, seconds=seconds, times=times, problem=problem)
+        places = {each.path: each.id for each in archive.videos()}
+        query = urlencode(options, doseq=True)
+        return page_of(
+            request, "moments", lambda _: dict(values, places=places, query=query, size=_MOMENTS)
+        )
 
     @routes.get("/videos/{video}")
     def video(request: Request, video: str) -> HTMLResponse:

@@ -8,7 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pml_face.names import counted, printable
+from pml_face.names import counted, counted_items, printable
 from pml_face.report.formats import clock
 from pml_face.server.wording import plain
 
@@ -22,6 +22,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "clock": lambda seconds: clock(round(seconds))[:-2],
     "counted": counted,
+    "counted_items": counted_items,
     "plain": plain,
     "file_name": os.path.basename,
     "folder_name": os.path.dirname,

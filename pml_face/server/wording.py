@@ -9,8 +9,8 @@ from pml_face.names import counted
 # Anchored, as a person's name may hold any of these words.
 _PLAINER = (
     (r"^Labelled (\d+) track(s?) as ", r"Marked \1 face\2 as "),
-    (r"^((?:Ignored|Split off|Erased|Removed \d+ videos? with) \d+) track", r"\1 face"),
-    (r"( erased? \d+) track(s? in \d+ videos?)$", r"\1 face\2"),
+    (r"^((?:Ignored|Split off|Erased|Removed [\d a-z]+? with) \d+) track", r"\1 face"),
+    (r"( erased? \d+) track(s? in \d+ (videos?( and \d+ photos?)?|photos?))$", r"\1 face\2"),
     (r"^(\d+) track(s? had been confirmed)", r"\1 face\2"),
     (
         r"; indexing again would bring back \d+ labels?$",

@@ -1,17 +1,16 @@
 """Joining named tracks into intervals."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 
 from pml_face.arrays import Floats
 from pml_face.faces import Track
 from pml_face.identity import Verdict
+from pml_face.timeline.spans import Span, covered_seconds, gaps, joined, shared
 
-Span: TypeAlias = tuple[float, float]
+_SLIVER = 0.015  # seconds: less than any frame, and more than rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +22,11 @@ class NamedTrack:
     group: int
     is_confirmed: bool | None = None
 
+    @property
+    def owner(self) -> str | int:
+        """Its person, or else its group."""
+        return self.verdict.person or self.group
+
 
 @dataclass(frozen=True)
 class Boxes:
@@ -31,6 +35,10 @@ class Boxes:
     track: str
     confirmed: bool
     rows: Floats
+
+    def during(self, start: float, end: float) -> "Boxes":
+        rows = np.column_stack([self.rows[:, :2].clip(start, end), self.rows[:, 2:]])
+        return replace(self, rows=rows[rows[:, 1] - rows[:, 0] > _SLIVER])
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,13 @@ class Interval:
     confirmed: bool | None = None
     #: The gaps that were bridged, each from its start to its end.
     gaps: tuple[Span, ...] = field(default=(), repr=False)
+    #: In an archive, when the video or photo was recorded, if its tags say.
+    date: str | None = None
+
+    @property
+    def is_photo(self) -> bool:
+        """An archive's photos have no screen time."""
+        return self.end == 0
 
     @property
     def sightings(self) -> Floats | None:
@@ -70,20 +85,16 @@ class Interval:
         """The time on screen, without the gaps."""
         return round(covered_seconds(self.spans), 3)
 
-
-def covered_seconds(spans: Iterable[Span]) -> float:
-    """A moment that is in several spans counts once, as a face and its mirror image do."""
-    return sum(end - start for start, end in _joined(spans))
-
-
-def _joined(spans: Iterable[Span]) -> list[Span]:
-    joined: list[Span] = []
-    for start, end in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
-        else:
-            joined.append((start, end))
-    return joined
+    def during(self, windows: Sequence[Span]) -> Iterator["Interval"]:
+        """Its part in each of them."""
+        for window in shared([(self.start, self.end)], windows):
+            if own := [
+                span for span in shared([window], self.spans) if span[1] - span[0] > _SLIVER
+            ]:
+                start, end = own[0][0], own[-1][1]
+                parts = (each.during(start, end) for each in self.boxes)
+                boxes = tuple(each for each in parts if len(each.rows))
+                yield replace(self, start=start, end=end, gaps=tuple(gaps(own)), boxes=boxes)
 
 
 class IntervalBuilder:
@@ -103,7 +114,7 @@ class IntervalBuilder:
         start, end, quality = round(track.start, 3), round(track.end, 3), track.quality
         grown = Interval(self._video, verdict.person, start, end, verdict.distance, track.thumbnail)
         grown = replace(grown, boxes=boxes, nearest=verdict.nearest, confirmed=named.is_confirmed)
-        if earlier := self._open.get(key := verdict.person or named.group):
+        if earlier := self._open.get(key := named.owner):
             if grown.start - earlier[0].end > self._max_gap:
                 self._closed.append(earlier[0])
             else:
@@ -119,7 +130,7 @@ class IntervalBuilder:
 
 
 def _together(one: Interval, other: Interval, clearer: Interval) -> Interval:
-    spans = _joined(one.spans + other.spans)
+    spans = joined(one.spans + other.spans)
     return replace(
         min(one, other, key=lambda each: each.distance),
         start=spans[0][0],
@@ -127,5 +138,5 @@ def _together(one: Interval, other: Interval, clearer: Interval) -> Interval:
         thumbnail=clearer.thumbnail,
         boxes=one.boxes + other.boxes,
         confirmed=one.confirmed and other.confirmed,
-        gaps=tuple((a[1], b[0]) for a, b in pairwise(spans)),
+        gaps=tuple(gaps(spans)),
     )

@@ -34,10 +34,18 @@ class Timeline:
     digests: tuple[str, ...] = ()
     #: The video stream that was chosen, if one was.
     stream: int | None = None
-    #: The one person whose intervals were asked for.
-    only: str | None = None
+    #: The people whose intervals were asked for, if not everybody's.
+    only: tuple[str, ...] = ()
     #: What its exports are remembered to have come from, if that is not simply the path.
     origin: str | None = None
+    #: When it was recorded, if an archive knows.
+    date: str | None = None
+    #: Whether some of those people's time was left out too.
+    is_excerpt: bool = False
+
+    @property
+    def is_photo(self) -> bool:
+        return self.duration == 0 and not self.error
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,10 @@ class Request:
     def __post_init__(self) -> None:
         if not 0 <= self.max_gap < math.inf:
             raise UsageError(f"max_gap must be a number of seconds from 0 up, not {self.max_gap}")
+
+    @property
+    def only(self) -> tuple[str, ...]:
+        return (self.person,) if self.person else ()
 
     def builder(self, video: str) -> IntervalBuilder:
         return IntervalBuilder(video, self.max_gap, self.keep_boxes)
@@ -133,7 +145,7 @@ def _timelines(
             yield Timeline(clip.name, error=error.reason)
         else:
             read = Timeline(clip.name, video.reached, intervals, None, timebase)
-            yield replace(read, stream=clip.stream, only=request.person)
+            yield replace(read, stream=clip.stream, only=request.only)
 
 
 def _intervals(

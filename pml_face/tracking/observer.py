@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -112,6 +112,16 @@ class Observer:
                 for embedding in embeddings:
                     embedding.result()
                 yield from observations
+
+    def observe_faces(self, frame: Frame, faces: Sequence[Face | None]) -> Observation:
+        """A photo whose faces have been found already."""
+        detected = _Detected.of(0, frame, frame, faces)
+        observation, _ = _Tracklets(0, is_stills=True).update(detected)
+        own = list(zip(observation.sightings, repeat(frame.image), detected.faces))
+        size = self.device.batch_size(on_cpu=_FACES_IN_BATCH)
+        for first in range(0, len(own), size):
+            self._embed(own[first : first + size], is_stills=True)
+        return observation
 
     def _detect(
         self, segment: int, follower: Follower | None, frames: list[Frame]

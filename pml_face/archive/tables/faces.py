@@ -130,7 +130,7 @@ def thumbnail(db: Connection, kind: str, number: int) -> bytes:
 def boxes(db: Connection, video: int, start: float, end: float) -> dict[str, Floats]:
     rows = db.execute(
         "SELECT id, start, sightings FROM tracks JOIN faces ON track = id "
-        f"WHERE video = ? AND start < ? AND end > ? AND id NOT IN {IGNORED}",
+        f"WHERE video = ? AND start < ? AND (end > ? OR end = 0) AND id NOT IN {IGNORED}",
         (video, end, start),
     )
     return {f"t{track}": _sightings(first, packed)[:, :6] for track, first, packed in rows}
@@ -176,7 +176,7 @@ def _unpack(row: sqlite3.Row) -> Track:
     return Track(
         times=seen[:, 0],
         boxes=seen[:, 2:6],
-        end=row["end"],
+        end=row["end"] or float(seen[-1, 1]),
         features=features,
         confidence=float(seen[:, 6].max()),
         thumbnail=row["thumbnail"],

@@ -11,6 +11,7 @@ import safetensors.numpy
 
 from pml_face.archive.tables import faces, people, setup
 from pml_face.archive.tables.connection import Connection, decoding, plausible, value
+from pml_face.archive.tables.schema import EXTENT
 from pml_face.identity import Calibration, ClipFeatures, Gallery, Member, Template
 from pml_face.names import counted, printable
 
@@ -98,7 +99,7 @@ def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Ite
         'SELECT "group", digest, json_group_array(tracks.id) FROM current_labels labels '
         "JOIN tracks ON tracks.id = track JOIN videos ON videos.id = video "
         "WHERE labels.person = ? AND is_them GROUP BY scene_group "
-        "ORDER BY min(is_by_group), max(quality) * min(sum(end - start), 5) DESC, scene_group",
+        f"ORDER BY min(is_by_group), max(quality) * min(sum({EXTENT}), 5) DESC, scene_group",
         (person,),
     )
     by_group = defaultdict(list)

@@ -46,21 +46,19 @@ def label(
     if is_move:
         query = f"SELECT id, person FROM tracks WHERE id {AMONG} AND person != ?"
         for track, former in db.execute(query, (among(by_group), person)).fetchall():
-            _say(db, change, former, {track: False}, is_them=False)
+            say(db, change, former, {track: False}, is_them=False)
     if mixed := regrouping.among_others(db, by_group, others):
         regrouping.split(db, [mixed], change)
-    _say(db, change, person, dict.fromkeys(others, False), is_them=False)
+    say(db, change, person, dict.fromkeys(others, False), is_them=False)
     if is_them:
         _warn_of_overruled(db, list(by_group), person)
         query = f"UPDATE ignored SET ended = ? WHERE track {AMONG} AND ended IS NULL"
         db.execute(query, (change, among(by_group)))
-    _say(db, change, person, by_group, is_them)
+    say(db, change, person, by_group, is_them)
     return summary
 
 
-def _say(
-    db: Connection, change: int, person: int, by_group: dict[int, bool], is_them: bool
-) -> None:
+def say(db: Connection, change: int, person: int, by_group: dict[int, bool], is_them: bool) -> None:
     db.execute(
         f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL "
         "AND (person = ? OR is_them AND ?)",

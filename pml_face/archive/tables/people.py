@@ -4,12 +4,16 @@ A row of `names`, `labels`, `ignored` or `clips` is `made` by one change and may
 later one. Deleting the last change therefore undoes it.
 """
 
-from pml_face.archive.tables import history, regrouping
+import hashlib
+import secrets
+
+from pml_face.archive.tables import history, regrouping, setup
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.errors import DataError, NotFoundError
 from pml_face.names import spelling_among
 from pml_face.settings import not_one_of
 
+_FORGOTTEN = "forgotten"
 _NAMELESS_CHANGE = "A change under a name that is forgotten"
 
 
@@ -38,10 +42,42 @@ def begin_change_of(db: Connection, name: str, summary: str) -> tuple[int, int]:
     """The person of that name, who may be new, and a change that concerns them."""
     if person := numbers_by_name(db).get(name):
         return person, begin_change(db, person, summary)
-    person = value(db, "INSERT INTO people VALUES (NULL) RETURNING id")
-    change = begin_change(db, person, summary)
-    db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, name, change))
+    person = add(db, name, change := begin_change(db, None, summary))
+    db.execute("UPDATE changes SET person = ? WHERE id = ?", (person, change))
     return person, change
+
+
+def add(db: Connection, name: str, change: int) -> int:
+    person = value(db, "INSERT INTO people VALUES (NULL) RETURNING id")
+    db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, name, change))
+    return person
+
+
+def once_called(db: Connection, name: str) -> int | None:
+    """Who has this name, or else whom its last bearer has become by a rename or a merge."""
+    query = "SELECT person, ended FROM names WHERE {} = ? ORDER BY ended NOT NULL, made DESC"
+    found = db.execute(query.format("name"), (name,)).fetchone()
+    while found and found["ended"]:
+        heir = value(db, "SELECT person FROM changes WHERE id = ?", found["ended"])
+        found = db.execute(query.format("person"), (heir,)).fetchone()
+    return found and found["person"]
+
+
+def is_forgotten(db: Connection, name: str) -> bool:
+    """Whether it was, and has not been given again since."""
+    salt, hashes = setup.read(db, _FORGOTTEN) or ("", [])
+    return _hashed(name, salt) in hashes and not once_called(db, name)
+
+
+def _note_forgotten(db: Connection, erased: list[int]) -> None:
+    """Files' tags may still hold their names. A hash tells them apart, and cannot be read."""
+    salt, hashes = setup.read(db, _FORGOTTEN) or (secrets.token_hex(8), [])
+    names = column(db, f"SELECT name FROM names WHERE person {AMONG}", among(erased))
+    setup.write(db, _FORGOTTEN, [salt, sorted({*hashes, *(_hashed(n, salt) for n in names)})])
+
+
+def _hashed(name: str, salt: str) -> str:
+    return hashlib.sha256((salt + name.casefold()).encode()).hexdigest()[:12]
 
 
 def rename(db: Connection, old: str, new: str) -> str:
@@ -91,6 +127,7 @@ def merged_into(db: Connection, person: int) -> list[int]:
 def erase(db: Connection, person: int) -> None:
     """Delete a person with their history. Others get back the labels that they had lost to it."""
     erased = merged_into(db, person)
+    _note_forgotten(db, erased)
     _erase_from_others_past(db, person)
     _keep_what_concerns_others(db, erased)
     replaced = history.take_replaced(db, erased)

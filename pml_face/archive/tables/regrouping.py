@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from pml_face.archive.tables import faces, groups, setup
+from pml_face.archive.tables import faces, groups, setup, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.faces import Track
 from pml_face.identity import by_group
@@ -27,6 +27,8 @@ def among_others(db: Connection, tracks: Collection[int], others: Collection[int
 
 def add_drawn(db: Connection, video: int, track: Track) -> int:
     number = faces.insert(db, video, [[track]])[track]
+    if videos.duration_of(db, video) == 0:
+        videos.make_photo(db, video)
     groups.add(db, [[number]], setup.calibration(db), may_merge=False)
     faces.note_meetings(db, video)
     return number

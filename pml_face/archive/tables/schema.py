@@ -192,6 +192,20 @@ CREATE TABLE portraits (
     made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE
 );
 CREATE INDEX portraits_by_track ON portraits (track);
+CREATE TABLE dates (
+    video INTEGER PRIMARY KEY REFERENCES videos ON DELETE CASCADE,
+    date TEXT NOT NULL
+);
+CREATE TABLE sidecars (
+    path TEXT PRIMARY KEY REFERENCES files ON DELETE CASCADE,
+    signs TEXT NOT NULL
+);
+CREATE TABLE regions (
+    video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+    sign INTEGER NOT NULL,
+    PRIMARY KEY (video, sign)
+);
+CREATE TABLE imports (made INTEGER PRIMARY KEY REFERENCES changes ON DELETE CASCADE);
 DROP TABLE neighbours;
 """
 
@@ -201,6 +215,8 @@ IGNORED = "(SELECT track FROM ignored WHERE ended IS NULL)"
 #: Conditions on a track: that no other video has taken its place, and that answers may list it.
 PRESENT = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
 SHOWN = f"{PRESENT} AND id NOT IN {IGNORED}"
+#: How much of somebody a track is. One in a photo ends at 0, and counts like a second of video.
+EXTENT = "iif(end, end - start, 1)"
 #: Highest for the track that best stands for its person: a chosen one, or a clear, confirmed one.
 FITNESS = (
     "quality + is_confirmed * (1 + iif(is_confirmed, "

@@ -2,6 +2,8 @@
 
 import json
 import secrets
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from pml_face.archive.tables.connection import Connection, decoding, value
@@ -30,6 +32,15 @@ def begin_era(db: Connection) -> None:
 def source_of(db: Connection) -> Provenance:
     record = read(db, "source")
     return Provenance.from_json(record) if record else Provenance(Extraction(), {}, {})
+
+
+def folders(db: Connection) -> list[Path]:
+    """Those that were ever indexed."""
+    return list(map(Path, read(db, "folders") or []))
+
+
+def note_folders(db: Connection, indexed: Iterable[Path]) -> None:
+    write(db, "folders", sorted(map(str, {*folders(db), *indexed})))
 
 
 def calibration(db: Connection) -> Calibration:

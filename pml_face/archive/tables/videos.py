@@ -81,6 +81,11 @@ def duration_of(db: Connection, video: int) -> float:
     return value(db, "SELECT duration FROM videos WHERE id = ?", video)
 
 
+def count(db: Connection, are_photos: bool) -> int:
+    query = "SELECT count(*) FROM videos WHERE state != 'replaced' AND (duration = 0) = ?"
+    return value(db, query, are_photos)
+
+
 def in_state(db: Connection, state: str) -> dict[int, str]:
     """Those videos' paths."""
     rows = db.execute("SELECT id, path FROM videos WHERE state = ? ORDER BY path", (state,))
@@ -103,6 +108,12 @@ def add(db: Connection, video: int | None, path: Path, digest: str, duration: fl
     """A video that was removed and has come back is given its old id."""
     query = "INSERT INTO videos VALUES (?,?,?,'present',?,NULL,NULL) RETURNING id"
     return value(db, query, video, digest, as_cell(str(path)), duration)
+
+
+def make_photo(db: Connection, video: int) -> None:
+    """A photo is a video of no length, whose tracks end at 0. Format 1 gave it one frame's."""
+    db.execute("UPDATE videos SET duration = 0 WHERE id = ?", (video,))
+    db.execute("UPDATE tracks SET end = 0 WHERE video = ?", (video,))
 
 
 def link(db: Connection, path: Path, signs: str, video: int) -> None:

@@ -42,8 +42,8 @@ class Detector(ABC):
     has_weights: ClassVar[bool] = False
 
     @abstractmethod
-    def detect(self, images: Sequence[Image]) -> list[list[Face]]:
-        """Each picture's faces, the surest first. The pictures may differ in size."""
+    def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
+        """Each picture's faces, the surest first. `smallest` takes the place of `min_face`."""
 
     def refine(self, image: Image, face: Face) -> Face:
         """The same face placed more exactly, which is worth its cost before it is embedded."""

@@ -44,7 +44,7 @@ class LeanFinder:
         if self._detector.upright is None:
             return found
         if self._is_stills:
-            return [self._in_photo(f.image, own) for f, own in zip(frames, found, strict=True)]
+            return [self.in_photo(f.image, own) for f, own in zip(frames, found, strict=True)]
         for angle in list(self._angles):
             found = self._search(angle, frames, found)
         doubtful = [index for index, faces in enumerate(found) if self._is_doubtful(faces)]
@@ -75,18 +75,16 @@ class LeanFinder:
         self._glanced = glance, frame.time
         return True
 
-    def _in_photo(self, image: Image, faces: list[Face]) -> list[Face]:
-        if self._is_doubtful(faces):
-            # With no face at all the photo would be lost, so small ones are worth looking for.
-            for angle in self._glance(image, faces, is_thorough=not faces):
+    def in_photo(self, image: Image, faces: list[Face], side: int = _THOROUGH_SIDE) -> list[Face]:
+        """With no face at all the photo may be lost, so a copy of this `side` is searched."""
+        if self._detector.upright is not None and self._is_doubtful(faces):
+            for angle in self._glance(image, faces, None if faces else side):
                 faces = self._merged(faces, self._detect(image, angle))
         return faces
 
-    def _glance(self, image: Image, known: list[Face], is_thorough: bool = False) -> list[int]:
+    def _glance(self, image: Image, known: list[Face], side: int | None = None) -> list[int]:
         """The new angles at which some face is plain, and better than at any other."""
-        wanted = _GLANCE_SIDE * (self._detector.min_face or SMALLEST_FACE)
-        if is_thorough:
-            wanted = _THOROUGH_SIDE
+        wanted = side or _GLANCE_SIDE * (self._detector.min_face or SMALLEST_FACE)
         scale = min(1, wanted / min(image.shape[:2]))
         small = resize_quickly(image, *(max(1, round(n * scale)) for n in image.shape[1::-1]))
         best = [face for face in known if self._is_plain(face)]

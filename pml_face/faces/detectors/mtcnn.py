@@ -45,11 +45,11 @@ class Mtcnn(Detector):
     clear = 0.9
     upright = 0.99
 
-    def detect(self, images: Sequence[Image]) -> list[list[Face]]:
+    def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
         found, size = [], self.device.batch_size(on_cpu=1)
         for _, run in groupby(images, lambda image: image.shape):
             while alike := list(islice(run, size)):
-                proposals = self._propose(alike, self.smallest_face(alike[0]))
+                proposals = self._propose(alike, smallest or self.smallest_face(alike[0]))
                 found += list(map(self.confirm, alike, map(self._screen, alike, proposals)))
         return found
 

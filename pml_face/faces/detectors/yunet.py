@@ -51,10 +51,10 @@ class YuNet(Detector):
     upright = 0.9  # a face that is upside down reaches 0.89
     has_weights = True
 
-    def detect(self, images: Sequence[Image]) -> list[list[Face]]:
-        batches = defaultdict(list)
+    def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
+        batches, limits = defaultdict(list), [smallest or self.smallest_face(i) for i in images]
         for owner, image in enumerate(images):
-            for tile in self._tiles(owner, image):
+            for tile in self._tiles(owner, image, limits[owner]):
                 batches[tile.pixels.shape].append(tile)
         rows: list[list[Floats]] = [[] for _ in images]
         size = self.device.batch_size(on_cpu=1)  # one frame at a time stays in the CPU's cache
@@ -63,7 +63,7 @@ class YuNet(Detector):
                 outputs = self._network(_as_input([tile.pixels for tile in tiles]))
                 for index, tile in enumerate(tiles):
                     rows[tile.owner].append(_decode([out[index] for out in outputs], tile))
-        return [self._faces(np.vstack(own), image) for own, image in zip(rows, images, strict=True)]
+        return list(map(self._faces, map(np.vstack, rows), images, limits))
 
     def refine(self, image: Image, face: Face) -> Face:
         """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
@@ -87,9 +87,9 @@ class YuNet(Detector):
     def fingerprint(self) -> str:
         return file_digest(self._file)
 
-    def _tiles(self, owner: int, image: Image) -> Iterator[_Tile]:
+    def _tiles(self, owner: int, image: Image, smallest: float) -> Iterator[_Tile]:
         size, level = np.array(image.shape[1::-1]), image
-        scale, is_coarse = _FINEST / self.smallest_face(image), False
+        scale, is_coarse = _FINEST / smallest, False
         while True:
             width, height = np.maximum(size * scale, 1).round().astype(int).tolist()
             level = resize_quickly(level, width, height)
@@ -102,10 +102,10 @@ class YuNet(Detector):
                 return
             scale, is_coarse = scale / _LEVEL_STEP, True
 
-    def _faces(self, rows: Floats, image: Image) -> list[Face]:
+    def _faces(self, rows: Floats, image: Image, smallest: float) -> list[Face]:
         centres = boxes.centres(rows[:, :4])
         rows = rows[((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)]
-        rows = rows[boxes.sizes(rows[:, :4]).max(axis=1) >= 0.75 * self.smallest_face(image)]
+        rows = rows[boxes.sizes(rows[:, :4]).max(axis=1) >= 0.75 * smallest]
         rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], _OVERLAP)]
         rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], 0.8, of_smaller=True)]
         return [Face(row[:4], row[4:14].reshape(5, 2), float(row[14])) for row in rows]

@@ -1,5 +1,5 @@
 // What every page shares: its actions, undo, and saying what has happened.
-import { api, call, home } from "./api.js";
+import { api, call, home, save } from "./api.js";
 
 const notice = document.querySelector("#notice");
 const actions = {};
@@ -154,6 +154,11 @@ export function onKeys(handlers, mayRepeat = () => false) {
 on({
   undo: () => undoLast(page.afterUndo),
   remove: ({ dataset }) => change("remove", { videos: [dataset.video] }),
+  download(button) {
+    const [{ route, form }, { query }] = [button.dataset, button.closest("[data-query]").dataset];
+    say("Making the file…");
+    enqueue(() => save(`${route}?form=${form}&${query}`).then(() => say("The file is in your downloads")));
+  },
 });
 
 document.addEventListener("click", ({ target, detail }) => {

@@ -1,5 +1,5 @@
 // One person's page.
-import { api, counted, element, home, save } from "./api.js";
+import { api, counted, element, home } from "./api.js";
 import { change, enqueue, idsByName, on, shownAt, spelling } from "./app.js";
 import { changeSelected } from "./selection.js";
 
@@ -24,7 +24,6 @@ on({
     const wanted = !boxes.every((box) => box.checked);
     for (const box of boxes) box.checked = wanted;
   },
-  download: ({ dataset }) => enqueue(() => save(`export?${new URLSearchParams({ form: dataset.form, person: owner() })}`)),
 });
 
 /** Show the faces that would go, and the near misses to choose from. */

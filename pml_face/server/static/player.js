@@ -20,7 +20,7 @@ export class Player {
   /** `wanted` is the track to point out. */
   static async open(holder, id, wanted) {
     const info = await api(`videos/${id}`);
-    const playback = info.state === "present" ? await api(`videos/${id}/playback`).catch(() => "parts") : "file";
+    const playback = info.state === "present" && !info.is_photo ? await api(`videos/${id}/playback`).catch(() => "parts") : "file";
     const player = new Player(holder, info, playback === "parts", wanted);
     await player.reload();
     return player;
@@ -38,6 +38,7 @@ export class Player {
     this.message = element("p", { textContent: "Loading…" });
     this.screen = element("div", { className: "screen" }, this.video, this.boxes, this.message);
     this.controls = new Controls(this);
+    this.controls.element.hidden = info.is_photo;
     holder.prepend(this.screen, this.controls.element);
 
     this.video.onloadedmetadata = () => (this.isPlayable ? this.begin() : this.fallBack());
@@ -45,8 +46,20 @@ export class Player {
     this.video.onerror = () => this.fallBack();
     this.video.onended = () => this.goOn();
     if (info.state !== "present") this.message.textContent = `${info.path} is missing. Plug in its disk, or add its new folder.`;
+    else if (info.is_photo) this.showPhoto();
     else if (!isInParts) this.video.src = `${home}/api/videos/${info.id}/file`;
     this.draw();
+  }
+
+  /** A photo lies over a video that never plays. */
+  showPhoto() {
+    const photo = element("img", { alt: "", src: `${home}/api/videos/${this.info.id}/picture?height=1600` });
+    photo.onerror = () => this.message.replaceChildren(`${this.info.path} cannot be read, or has changed.`);
+    photo.onload = () => {
+      this.screen.style.setProperty("--aspect", photo.naturalWidth / photo.naturalHeight);
+      this.message.textContent = "";
+    };
+    this.video.after(photo);
   }
 
   /** Fetch the names and the boxes again. */
@@ -93,6 +106,7 @@ export class Player {
   }
 
   async seek(time, plays) {
+    if (this.info.is_photo) return;
     // A little late, as a time that is rounded down would show the frame before.
     [this.target, this.isPlaying] = [time === this.time ? time : time + 0.002, plays];
     const start = PART * Math.floor(this.target / PART);
@@ -195,7 +209,7 @@ export class Player {
   /** A box glides toward its next sighting. */
   box(id, rows, time) {
     const [at, track] = [rows.findIndex(([from, until]) => from <= time && time < until), this.tracks.get(id)];
-    if (at < 0 || !track || !this.video.src) return null;
+    if (at < 0 || !track || !(this.video.src || this.info.is_photo)) return null;
     const [from, until, ...edges] = rows[at];
     const next = rows[at + 1]?.[0] === until ? rows[at + 1].slice(2) : edges;
     if (!this.shown.has(id)) this.shown.set(id, this.boxes.appendChild(this.newBox(track)));

@@ -47,7 +47,7 @@ function setDrawing(isOn) {
   if (!isOn) return;
   playOn();
   player.seek(player.time, false);
-  say("Drag a box around the face, at the first moment that it shows");
+  say(`Drag a box around the face${player.info.is_photo ? "" : ", at the first moment that it shows"}`);
 }
 
 function drag(start) {
@@ -95,6 +95,7 @@ page.draw = async () => {
 
 enqueue(async () => {
   player = await Player.open(holder, holder.dataset.video);
+  lanes.hidden = player.info.is_photo;
   player.screen.append(sketch);
   player.screen.onpointerdown = drag;
   player.onface = (track) => edit({ track });

@@ -1,0 +1,150 @@
+"""Regenerate the tables of docs/photos.md and docs/questions.md.
+
+PML_FACE_MODELS must name the networks' folder. The speed table needs an idle machine.
+"""
+
+import argparse
+import logging
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations, cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import PIL.Image
+from archive_footage import Indexed
+from footage import PML_FACE, peer_command
+from shows import LISTED_FPS, Show, shows
+from stopwatch import run
+from tables import percent, publish
+
+from pml_face import Archive
+from pml_face.faces import boxes
+from pml_face.media.orientation import Box
+from pml_face.media.pictures import read_header
+from pml_face.media.xmp import merging, packet
+from pml_face.media.xmp.regions import Region
+
+Row = dict[str, object]
+EMBEDDERS = ("sface", "edgeface")
+
+
+def naming(data: Path, scratch: Path, embedder: str) -> Row:
+    """Each person's first set is enrolled, and the rest are indexed."""
+    sets = {person.name: sorted(person.iterdir()) for person in (data / "lfw_sets").iterdir()}
+    archive = Archive.create(scratch / f"lfw-{embedder}.pmla", embedder=embedder)
+    archive.enroll_all({person: sorted(own[0].iterdir()) for person, own in sets.items()})
+    archive.index([folder for own in sets.values() for folder in own[1:]])
+    answers = []
+    for photo in archive.videos():
+        rows = archive.boxes(photo.id, 0, 1)
+        off = {track: np.abs(boxes.centres(own[0, 2:]) - 0.5).max() for track, own in rows.items()}
+        central = [each for each in archive.tracks(photo.id) if off[each.track] < 0.15]
+        answers.append((central[0].person if central else None, Path(photo.path).parts[-3]))
+    return {
+        "Embedder": f"`{embedder}`",
+        "Photos": len(answers),
+        "Named rightly": percent(np.mean([name == truth for name, truth in answers]).item()),
+        "Named wrongly": f"{100 * np.mean([n not in (None, truth) for n, truth in answers]):.2f}",
+    }
+
+
+def through_xmp(show: Show, scratch: Path, embedder: str) -> Row:
+    """The photos get a sidecar that names the face which `enroll` takes."""
+    place = scratch / f"{show.title}-{embedder}"
+    photos = shutil.copytree(show.folder / "enrol", place / "photos")
+    enrolled, tagged = (Archive.create(place / f"{n}.pmla", embedder=embedder) for n in "ab")
+    enrolled.enroll_all(show.photos)
+    enrolled.index(show.footage)
+    tagged.index(photos)
+    for photo in tagged.videos():
+        person, path = Path(photo.path).parent.name, Path(photo.path)
+        if found := [own[0, 2:] for own in tagged.boxes(photo.id, 0, 1).values()]:
+            left, top, right, bottom = max(found, key=lambda box: boxes.sizes(box).prod()).tolist()
+            write_sidecar(path, person, (left, top, right, bottom))
+    tagged.index([photos, show.footage])
+    row: Row = {"Show": f"{show.title}, `{embedder}`"}
+    for title, archive in [("`enroll`", enrolled), ("XMP", tagged)]:
+        indexed = Indexed(archive, show)
+        right, wrong = indexed.shares(indexed.names(), show.people)
+        row |= {f"{title}: rightly": percent(right), f"{title}: wrongly": percent(wrong)}
+    return row
+
+
+def write_sidecar(photo: Path, name: str, box: Box) -> None:
+    whole = packet.parse(b"")
+    merging.into_photo(whole, [merging.Said(Region(name, box))], read_header(photo), ())
+    Path(f"{photo}.xmp").write_bytes(packet.serialised(whole))
+
+
+def together(show: Show, scratch: Path, embedder: str) -> Row:
+    """Each listed moment that falls in a row of the answer counts once."""
+    archive = Archive.create(scratch / f"together-{show.title}-{embedder}.pmla", embedder=embedder)
+    archive.enroll_all(show.photos)
+    archive.index(show.footage)
+    seen = defaultdict(set)
+    for face in show.listed:
+        seen[face.video, face.time].add(face.person)
+    precisions, recalls = [], []
+    for pair in combinations(show.people, 2):
+        if len(truly := {at for at, own in seen.items() if own >= set(pair)}) >= 10 * LISTED_FPS:
+            spans = defaultdict(list)
+            for timeline in archive.timelines(person=pair, together=True):
+                spans[Path(timeline.video)] += [(i.start, i.end) for i in timeline.intervals]
+            said = {(v, t) for v, t in seen if any(a - 1e-2 <= t < b - 1e-2 for a, b in spans[v])}
+            precisions += [len(said & truly) / len(said)] if said else []
+            recalls.append(len(said & truly) / len(truly))
+    return {
+        "Show": f"{show.title}, `{embedder}`",
+        "Pairs": len(recalls),
+        "Precision, at worst": percent(min(precisions)),
+        "Recall, on average": percent(float(np.mean(recalls))),
+        "Recall, at worst": percent(min(recalls)),
+    }
+
+
+def speed(data: Path, scratch: Path, peer: Path | None) -> Iterator[Row]:
+    """The photos are repeated with a changed corner, so that none is a copy of another."""
+    theirs = peer and peer_command(peer, scratch)
+    for count, size in [(1000, None), (10_000, None), (60, (4000, 3000))]:
+        (folder := scratch / f"speed-{count}").mkdir()
+        for number, path in enumerate(islice(cycle(sorted(data.glob("lfw_sets/*/*/*"))), count)):
+            picture = PIL.Image.open(path).convert("RGB")
+            picture.paste((number % 250, number // 250 * 6, 0), (0, 0, 16, 16))
+            (picture.resize(size) if size else picture).save(folder / f"{number}.jpg", quality=92)
+        ours = run([*PML_FACE, "index", f"{folder}.pmla", folder, "--embedder", "edgeface"])
+        other = theirs and count <= 1000 and run([*theirs, *sorted(folder.iterdir())])
+        yield {
+            "Photos": f"{count:,} of {'12 megapixels' if size else 'LFW'}",
+            "Photos a second": f"{count / ours.seconds:.1f}",
+            "Against InsightFace": f"{other.seconds / ours.seconds:.1f}×" if other else "",
+            "Peak memory": f"{ours.peak_megabytes:.0f} MB",
+        }
+
+
+def main() -> None:
+    tables = ["photo-naming", "xmp-naming", "together", "photo-speed"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
+    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--peer", type=Path, help="a Python that has InsightFace 2.1")
+    parser.add_argument("--write", action="store_true", help="update the docs")
+    given = parser.parse_args()
+    logging.disable(logging.WARNING)
+    with TemporaryDirectory() as folder:
+        data, scratch = given.data.resolve(), Path(folder)
+        pairs = [(show, scratch, embedder) for show in shows(data) for embedder in EMBEDDERS]
+        rows = {
+            "photo-naming": (naming(data, scratch, embedder) for embedder in EMBEDDERS),
+            "xmp-naming": (through_xmp(*each) for each in pairs),
+            "together": (together(*each) for each in pairs),
+            "photo-speed": speed(data, scratch, given.peer),
+        }
+        for name in given.only:
+            publish(name, list(rows[name]), given.write)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+"""Reading dates and named faces from files and their sidecars, as one change."""
+
+import logging
+import os
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pml_face import progress
+from pml_face.archive import drawing, verdicts
+from pml_face.archive.file.database import Database
+from pml_face.archive.tables import faces, labels, marks, people, regrouping, setup, tags, videos
+from pml_face.archive.tables.connection import Connection, as_cell, value
+from pml_face.errors import ClipError, PmlFaceError, UsageError, confined_to
+from pml_face.extraction import Extractor
+from pml_face.faces import Track
+from pml_face.media import Clip
+from pml_face.media.tags import Tags, of_photo, of_video, sidecar_of
+from pml_face.media.xmp.regions import Region
+from pml_face.names import counted, new_name
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Tagged:
+    """A file whose tags may have changed. `named` has stored tracks' ids, and new tracks."""
+
+    path: Path
+    video: int
+    signs: str
+    tags: Tags
+    named: list[tuple[str, int | Track]] = field(default_factory=list)
+
+
+def read_tags(
+    database: Database, get_extractor: Callable[[], Extractor], paths: Collection[Path]
+) -> int:
+    """Of those among these resolved paths that the archive has. Returns how many labels it made."""
+    with database.reading() as db:
+        rows = db.execute(
+            "SELECT files.path, video, duration = 0, files.signs, sidecars.signs FROM files "
+            "JOIN videos ON id = video LEFT JOIN sidecars ON sidecars.path = files.path"
+        )
+        listed: list[Any] = [
+            (path, *rest) for at, *rest in rows if (path := Path(os.fsdecode(at))) in paths
+        ]
+    found = [each for row in progress.steps(listed, "Reading tags") if (each := _read(*row))]
+    if not found:
+        return 0
+    for each in progress.steps([each for each in found if each.tags.regions], "Placing names"):
+        with database.reading() as db:
+            wanted = list(
+                _with_fit_names(db, each.path, tags.unread(db, each.video, each.tags.regions))
+            )
+            stored = faces.whole_tracks(db, each.video) if wanted else []
+        each.named.extend(_placed(each.path, wanted, stored, get_extractor))
+    with database.writing() as db:
+        return _apply(db, [each for each in found if videos.held_by(db, each.path) == each.video])
+
+
+def _read(path: Path, video: int, is_photo: bool, signs: str, before: str | None) -> _Tagged | None:
+    sidecar = sidecar_of(path, is_photo)
+    parts = [signs, *([videos.signs_of(sidecar)] if sidecar else [])]
+    now = " ".join(parts) if all(parts) else ""
+    if (now and now == before) or not path.is_file() or signs not in ("", videos.signs_of(path)):
+        return None
+    try:
+        with confined_to(str(path)):
+            read = (of_photo if is_photo else of_video)(path, sidecar, log.warning)
+    except ClipError as error:
+        log.warning("%s, so its tags were not read", error)
+        return None
+    return _Tagged(path, video, now, read)
+
+
+def _with_fit_names(db: Connection, path: Path, regions: list[Region]) -> Iterator[Region]:
+    for region in regions:
+        try:
+            if not people.is_forgotten(db, name := new_name(region.name)):
+                yield replace(region, name=name)
+        except UsageError as error:
+            log.warning("%s: a face's name was passed over, as %s", path, error)
+
+
+def _placed(
+    path: Path, regions: list[Region], stored: list[Track], get_extractor: Callable[[], Extractor]
+) -> Iterator[tuple[str, int | Track]]:
+    """The best fits come first. A region with no face of its own gets a track, as if drawn."""
+    fits = [
+        (share, at, track.id)
+        for at, region in enumerate(regions)
+        for track in stored
+        if track.start - 1e-3 <= region.time < track.end
+        and (share := region.overlap(track.boxes[np.abs(track.times - region.time).argmin()]))
+    ]
+    tracks: dict[int, int] = {}
+    for _, at, track in sorted(fits, reverse=True):
+        if at not in tracks and track not in tracks.values():
+            tracks[at] = track
+    yield from ((regions[at].name, track) for at, track in tracks.items())
+    named = {(regions[at].name, track) for at, track in tracks.items()}
+    repeats = {at for _, at, track in fits if (regions[at].name, track) in named}
+    if rest := [region for at, region in enumerate(regions) if at not in repeats]:
+        try:
+            with confined_to(str(path)):
+                drawn = drawing.tracks_at(Clip(path), rest, get_extractor().finder)
+            yield from zip((region.name for region in rest), drawn, strict=True)
+        except PmlFaceError as error:
+            log.warning("%s, so some of its names were not read", error)
+
+
+def _apply(db: Connection, found: list[_Tagged]) -> int:
+    for each in found:
+        db.execute("REPLACE INTO sidecars VALUES (?, ?)", (as_cell(str(each.path)), each.signs))
+        tags.note_date(db, each.video, each.tags.date)
+        tags.note_read(db, each.video, each.tags.regions)
+    wanted = [
+        (each.video, name, track)
+        for each in found
+        for name, track in each.named
+        if not people.is_forgotten(db, name) and _is_open(db, each.video, name, track)
+    ]
+    if not wanted:
+        return 0
+    # The summary has no name, which would have to follow a rename or an erasure.
+    change = people.begin_change(db, None, f"Read {counted(len(wanted), 'label')} from XMP")
+    db.execute("INSERT INTO imports VALUES (?)", (change,))
+    for video, name, track in wanted:
+        if isinstance(track, Track):
+            track = regrouping.add_drawn(db, video, track)
+            db.execute("INSERT INTO drawn VALUES (?, ?)", (track, change))
+        person = people.once_called(db, name) or people.add(db, name, change)
+        labels.say(db, change, person, {track: False}, is_them=True)
+    setup.begin_era(db)
+    verdicts.revise(db)
+    return len(wanted)
+
+
+def _is_open(db: Connection, video: int, name: str, track: int | Track) -> bool:
+    if isinstance(track, Track):
+        return not marks.erased_among(db, video, [track])
+    is_there = value(db, "SELECT 1 FROM tracks WHERE id = ?", track)
+    return bool(is_there) and not tags.is_settled(db, track, people.once_called(db, name))

@@ -1,0 +1,301 @@
+"""Commands that ask an archive who is where."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import pml_face
+from pml_face.cli import console
+from pml_face.cli.intervals import OutputFlags, checked_outputs, show_and_write
+from pml_face.cli.options import (
+    Force,
+    Json,
+    ReadingFlags,
+    check_folders,
+    check_outputs,
+    given,
+    pointing,
+)
+from pml_face.errors import UsageError
+from pml_face.names import counted
+from pml_face.report.formats import clock
+
+if TYPE_CHECKING:
+    from pml_face.archive import Companion, Found, Person, ScreenTime
+
+_GUESSES = "A name with ? is a guess. `pml-face label` confirms or corrects it."
+_NUMERIC = ("On screen", "Together", "Tracks", "Confirmed", "Videos", "Photos")
+
+
+@Parameter(name="*", group=Group.create_ordered("Which files"))
+@dataclass(frozen=True, kw_only=True)
+class ItemFlags:
+    video: list[str] | None = None
+    """Only the files that fit this pattern, such as '2019/*.mov'. Give it again for more."""
+    since: str | None = None
+    """Only what was recorded from this date on: 2019, 2019-07 or 2019-07-04."""
+    until: str | None = None
+    """Only what was recorded up to this date, which is included."""
+
+
+def find(
+    archive: Path,
+    /,
+    *clips: str,
+    person: str | None = None,
+    top: int = 50,
+    start: str | None = None,
+    end: str | None = None,
+    at: str | None = None,
+    false_alarm: float | None = None,
+    threshold: float | None = None,
+    reading: ReadingFlags | None = None,
+    json: Json = False,
+) -> None:
+    """List the tracks that are most like a photo, a clip, a track, a group or a person.
+
+    Parameters
+    ----------
+    archive
+        A file that index wrote.
+    clips
+        Photos or videos, all of one person, or one id such as t120 or g3.
+    person
+        Look for this named person instead.
+    top
+        How many tracks to list (default 50).
+    start
+        When to start in each clip, in seconds or h:mm:ss.
+    end
+        When to stop.
+    at
+        X,Y: where the face is at the start, as fractions of the frame from the top left.
+    false_alarm
+        Share of strangers' appearances that may count as a match (default 0.001).
+    threshold
+        A fixed distance beyond which a track is no match.
+    """
+    opened = pml_face.Archive(
+        archive, false_alarm=false_alarm, threshold=threshold, **given(reading)
+    )
+    for name in set(clips) & set(opened.names()):
+        if not Path(name).exists():
+            raise UsageError(f"{name} is no file; for the person of that name, use --person")
+    ids = [
+        each for each in clips if re.fullmatch(r"(?i)[tgp]\d+", each) and not Path(each).exists()
+    ]
+    if ids and clips[1:]:
+        raise UsageError(f"{ids[0]} is no file; to search from that id, give it alone")
+    parts = [pointing(clip, start, end, at) for clip in clips if not ids]
+    found = opened.find(parts, person=person, like=next(iter(ids), None), top=top)
+    if json:
+        console.show_json(found)
+        return
+    console.show_table(map(_found_row, found), numeric=["Start", "End", "Distance"])
+    matches = sum(each.match for each in found)
+    more = "; raise --top for more" if len(found) == top and found[-1].match else ""
+    listed = counted(len(found), "nearest track")
+    console.say(f"{counted(matches, 'match', 'matches')} in the {listed}{more}")
+    if any(each.person and not each.confirmed for each in found):
+        console.say(_GUESSES)
+
+
+def people(
+    archive: Path,
+    /,
+    *,
+    top: int | None = None,
+    ignored: bool = False,
+    by: Literal["video"] | None = None,
+    company: Annotated[str | None, Parameter(name="--with")] = None,
+    csv: Path | None = None,
+    chart: Path | None = None,
+    items: ItemFlags | None = None,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """List named people and unnamed groups, by screen time.
+
+    Parameters
+    ----------
+    top
+        List only so many.
+    ignored
+        List the groups of ignored tracks instead.
+    by
+        List each named person's time in each video instead.
+    company
+        List who appears with this person instead.
+    csv
+        Write the list to this CSV file.
+    chart
+        With --by video, draw it in this PNG, SVG or PDF file.
+    """
+    from pml_face.archive import Companion, Person, ScreenTime
+    from pml_face.files.table import records_text
+    from pml_face.report import screen_time
+
+    if ignored + bool(by) + (company is not None) > 1:
+        raise UsageError("give only one of --ignored, --by and --with")
+    if (chart or given(items)) and not by:
+        raise UsageError("--chart, --video, --since and --until go with --by video")
+    if chart and (form := chart.suffix[1:].lower()) not in screen_time.CHART_FORMATS:
+        raise UsageError(f"{chart} must end in .png, .svg or .pdf")
+    opened = pml_face.Archive(archive)
+    outputs = [(csv, screen_time.TABLE), (chart, screen_time.CHART)]
+    check_outputs(outputs, [archive, *(opened.paths() if csv or chart else [])], force)
+    listed: Any
+    kind: Any
+    row: Any
+    if by:
+        listed, kind, row = opened.screen_time(**given(items)), ScreenTime, _time_row
+        wanted = top and {each.id for each in opened.people(named=True, limit=top)}
+        listed = [each for each in listed if not wanted or each.id in wanted]
+        nothing = "Nobody with a name is in those videos."
+    elif company is not None:
+        listed, kind, row = opened.companions(company)[:top], Companion, _companion_row
+        nothing = f"Nobody with a name appears with {company}."
+    else:
+        listed = opened.ignored(top) if ignored else opened.people(limit=top)
+        kind, row = Person, _person_row
+        nothing = (
+            "Nothing is ignored."
+            if ignored
+            else "There are no faces yet. `pml-face index` adds videos."
+        )
+    if csv:
+        screen_time.TABLE.write(
+            csv, records_text(kind, listed).encode(errors="backslashreplace"), force
+        )
+    if chart:
+        screen_time.CHART.write(chart, screen_time.chart(listed, form), force)
+    if json:
+        console.show_json(listed)
+    elif listed:
+        console.show_table(map(row, listed), _NUMERIC)
+    else:
+        console.say(nothing)
+
+
+def export(
+    archive: Path,
+    /,
+    *,
+    person: list[str] | None = None,
+    together: bool = False,
+    without: list[str] | None = None,
+    confirmed: bool = False,
+    max_gap: float | None = None,
+    model: Path | None = None,
+    xmp: Path | None = None,
+    with_guesses: bool = False,
+    items: ItemFlags | None = None,
+    outputs: OutputFlags | None = None,
+    force: Force = False,
+    json: Json = False,
+) -> int:
+    """Write who appears when, by the archive's names.
+
+    Parameters
+    ----------
+    person
+        List only this person, or an unnamed group such as g3. Give it again for more.
+    together
+        List only the time in which all those people are on screen.
+    without
+        Leave out the time in which this person is on screen. Give it again for more.
+    confirmed
+        Leave out the guesses.
+    max_gap
+        Bridge a person's gaps of up to this many seconds (default 3, and 0 with --together).
+    model
+        Write a model of the named people, or of that person, to this file.
+    xmp
+        Write sidecars with the confirmed names. In the indexed folder, each lies beside its file.
+    with_guesses
+        Put the guesses into the sidecars too.
+    """
+    from pml_face.recognizer.model_file import MODEL
+
+    people, cast = person or [], dict(together=together, without=without or [], confirmed=confirmed)
+    if model and people[1:]:
+        raise UsageError("--model takes everybody, or one --person")
+    if with_guesses and (confirmed or not xmp):
+        raise UsageError("--with-guesses goes with --xmp, and not with --confirmed")
+    opened = pml_face.Archive(archive)
+    everything = opened.videos()
+    wanted = checked_outputs(
+        outputs, [archive, *(e.path for e in everything)], force, (model, MODEL)
+    )
+    check_folders(xmp)
+    asked: dict[str, Any] = {"person": people, **cast, **given(items)}
+    timelines = list(opened.timelines(max_gap, keep_boxes=wanted.needs_boxes, **asked))
+    if model:
+        opened.save_model(model, next(iter(people), None), force)
+    videos = [each.path for each in everything if not each.is_photo]
+    is_narrow = people[1:] or any(cast.values()) or given(items)
+    absent = "No such moment was found" if is_narrow else people and f"{people[0]} was not found"
+    status, failures = show_and_write(timelines, wanted, absent or None, force, json, videos), []
+    if wanted.has_cuts and not any(each.is_excerpt for each in timelines):
+        # Also those of other people, and of videos that were removed.
+        everybody = list(opened.timelines(0)) if people or given(items) else []
+        failures += wanted.withdraw_cuts([*everybody, *timelines], opened.origins(), videos)
+    if xmp:
+        done = opened.write_sidecars(xmp, with_guesses=with_guesses, **asked)
+        console.remark(f"Wrote {counted(len(done.written), 'sidecar')} in {xmp}")
+        failures += done.failures
+    for failure in failures:
+        console.error(failure)
+    return 1 if failures else status
+
+
+def shortened(path: str) -> str:
+    with suppress(ValueError):
+        return os.fspath(Path(path).relative_to(Path.cwd()))
+    return path
+
+
+def _found_row(found: "Found") -> dict[str, object]:
+    return {
+        "Track": found.track,
+        "Group": found.group,
+        "Video": shortened(found.video),
+        "Start": "photo" if found.is_photo else clock(found.start),
+        "End": "" if found.is_photo else clock(found.end),
+        "Distance": f"{found.distance:.2f}",
+        "Match": "yes" if found.match else "no",
+        "Person": found.person + "?" * (not found.confirmed) if found.person else "",
+    }
+
+
+def _person_row(person: "Person") -> dict[str, object]:
+    return {
+        "Id": person.id,
+        "Person": person.person or "(unnamed)",
+        "On screen": clock(person.seconds),
+        "Tracks": person.tracks,
+        "Confirmed": person.confirmed_tracks if person.person else "",
+        "Videos": person.videos,
+        "Photos": person.photos,
+    }
+
+
+def _time_row(seen: "ScreenTime") -> dict[str, object]:
+    return {
+        "Person": seen.person,
+        "Video": shortened(seen.video),
+        "Date": (seen.date or "").partition("T")[0],
+        "On screen": clock(seen.seconds),
+        "Tracks": seen.tracks,
+        "Confirmed": seen.confirmed_tracks,
+    }
+
+
+def _companion_row(other: "Companion") -> dict[str, object]:
+    counts = {"Videos": other.videos, "Photos": other.photos}
+    return {"Person": other.person, "Together": clock(other.seconds), **counts}

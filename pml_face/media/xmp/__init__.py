@@ -1,0 +1,1 @@
+"""XMP, in which photo managers keep names and dates."""

@@ -1,0 +1,123 @@
+"""Writing names into a packet. What we add is marked, so that a later run can take it back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pml_face.media.orientation import as_stored
+from pml_face.media.pictures import Header
+from pml_face.media.xmp import regions
+from pml_face.media.xmp.packet import (
+    Node,
+    add_item,
+    drop,
+    drop_item,
+    field,
+    items,
+    put,
+    struct,
+    text,
+)
+from pml_face.media.xmp.regions import Region
+
+_PEOPLE, _OUR_PEOPLE = "Iptc4xmpExt:PersonInImage", "pmlface:People"
+
+
+@dataclass(frozen=True)
+class Said:
+    """What an archive says of one face, which in a video stays from `start` to `end`."""
+
+    region: Region
+    is_guess: bool = False
+    is_not: Collection[str] = ()
+    start: float = 0.0
+    end: float = 0.0
+
+    @property
+    def status(self) -> str:
+        return "guess" if self.is_guess else "confirmed"
+
+
+def into_photo(packet: Node, faces: Sequence[Said], photo: Header, only: Collection[str]) -> None:
+    """The faces are on the picture as it is shown. `only` has the people concerned, if not all."""
+    before = {region.name for _, region in regions.face_items(packet)}
+    for item, region in list(regions.face_items(packet)):
+        if regions.is_named_by_us(item) and (not only or region.name in only):
+            _take_back(item)
+    unclaimed = dict(regions.face_items(packet))
+    for face in faces:
+        name, box = face.region.name, as_stored(face.region.box, photo.orientation)
+        overlaps = {item: share for item, r in unclaimed.items() if (share := r.overlap(box))}
+        if not overlaps:
+            _give_name(_add_region(packet, photo, box), face)
+            continue
+        theirs = unclaimed.pop(item := max(overlaps, key=overlaps.__getitem__)).name
+        is_overruled = theirs in face.is_not or (name and not face.is_guess)
+        if theirs != name and (is_overruled or not theirs):
+            _give_name(item, face)
+    after = [region.name for _, region in regions.face_items(packet)]
+    _list_people(packet, after, before.difference(after))
+
+
+def into_video(packet: Node, faces: Sequence[Said], lead: float, only: Collection[str]) -> None:
+    """One marker for each named face, in milliseconds by a player's clock."""
+    track = next(iter(regions.our_tracks(packet)), None)
+    for marker in items(track, "xmpDM:markers"):
+        if not only or text(marker, "xmpDM:name") in only:
+            drop_item(marker)
+    for face in (each for each in faces if each.region.name):
+        if track is None:
+            track = add_item(packet, "xmpDM:Tracks", "Bag")
+            put(track, {"xmpDM:trackName": regions.OUR_TRACK, "xmpDM:trackType": "Comment"})
+            put(track, {"xmpDM:frameRate": "f1000"})
+        marker = put(add_item(track, "xmpDM:markers", "Seq"), {"xmpDM:name": face.region.name})
+        put(marker, {"xmpDM:startTime": round(1000 * (lead + face.start))})
+        put(marker, {"xmpDM:duration": round(1000 * (face.end - face.start))})
+        place = " ".join(f"{number:.4f}" for number in (face.region.time, *face.region.box))
+        for key, value in [("status", face.status), ("face", place)]:
+            parameter = add_item(marker, "xmpDM:cuePointParams", "Seq")
+            put(parameter, {"xmpDM:key": key, "xmpDM:value": value})
+    _list_people(packet, [text(each, "xmpDM:name") for each in items(track, "xmpDM:markers")], ())
+
+
+def _add_region(packet: Node, photo: Header, box: Sequence[float]) -> Node:
+    whole, (left, top, right, bottom) = struct(packet, "mwg-rs:Regions"), box
+    if field(whole, "mwg-rs:AppliedToDimensions") is None:
+        size = {"stDim:w": photo.width, "stDim:h": photo.height, "stDim:unit": "pixel"}
+        put(struct(whole, "mwg-rs:AppliedToDimensions"), size)
+    if not text(packet, "tiff:Orientation"):  # some readers look no further than the sidecar
+        put(packet, {"tiff:Orientation": photo.orientation})
+    item = put(add_item(whole, "mwg-rs:RegionList", "Bag"), {"mwg-rs:Type": "Face"})
+    shares = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+    area = put(struct(item, "mwg-rs:Area"), {"stArea:unit": "normalized"})
+    put(area, {f"stArea:{key}": f"{share:.6f}" for key, share in zip("xywh", shares, strict=True)})
+    put(struct(item, "mwg-rs:Extensions"), {"pmlface:Added": "True"})
+    return item
+
+
+def _give_name(item: Node, face: Said) -> None:
+    """A region with no name stands over a wrong one in the photo itself."""
+    drop(item, "mwg-rs:Name")
+    if name := face.region.name:
+        put(item, {"mwg-rs:Name": name})
+        marks = struct(item, "mwg-rs:Extensions")
+        put(marks, {"pmlface:Name": name, "pmlface:Status": face.status})
+
+
+def _take_back(item: Node) -> None:
+    if text(marks := field(item, "mwg-rs:Extensions"), "pmlface:Added"):
+        drop_item(item)
+    drop(item, "mwg-rs:Name")
+    drop(marks, "pmlface:Name")
+    drop(marks, "pmlface:Status")
+
+
+def _list_people(packet: Node, names: Sequence[str], overruled: Collection[str]) -> None:
+    ours = {each.text for each in items(packet, _OUR_PEOPLE)}
+    drop(packet, _OUR_PEOPLE)
+    for each in items(packet, _PEOPLE):
+        if each.text in ours or each.text in overruled:
+            drop_item(each)
+    theirs = {each.text for each in items(packet, _PEOPLE)}
+    for name in sorted(set(names) - theirs - {""}):
+        add_item(packet, _PEOPLE, "Bag", name)
+        add_item(packet, _OUR_PEOPLE, "Bag", name)

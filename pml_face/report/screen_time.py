@@ -1,0 +1,78 @@
+"""Each person's time in each video, as a CSV file and as a picture."""
+
+import io
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from pml_face.files.outputs import OutputKind
+from pml_face.names import counted, printable
+from pml_face.report.exports import output_stems
+from pml_face.report.formats import clock
+
+TABLE, CHART = OutputKind("a table of screen time"), OutputKind("a chart of screen time")
+CHART_FORMATS = ("png", "svg", "pdf")
+_MOST_PEOPLE, _MOST_VIDEOS, _LONGEST_LABEL = 16, 40, 32
+
+
+class Seen(Protocol):
+    @property
+    def person(self) -> str: ...
+
+    @property
+    def video(self) -> str: ...
+
+    @property
+    def seconds(self) -> float: ...
+
+
+def chart(rows: Sequence[Seen], form: str) -> bytes:
+    """A grid of the longest-seen people by the fullest videos, darker where the time is longer."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    by_person, by_video = Counter[str](), Counter[str]()
+    for row in rows:
+        by_person[row.person] += round(1000 * row.seconds)
+        by_video[row.video] += round(1000 * row.seconds)
+    people = [name for name, _ in by_person.most_common(_MOST_PEOPLE)]
+    videos = sorted(video for video, _ in by_video.most_common(_MOST_VIDEOS))
+    seconds = {(row.video, row.person): row.seconds for row in rows}
+    grid = [[seconds.get((video, name), 0) for name in people] for video in videos] or [[0]]
+    style = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "pml-face"}
+    with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
+        figure = Figure(figsize=(1 + 0.7 * len(people), 0.4 + 0.26 * len(videos)))
+        axes, longest = figure.add_axes((0, 0, 1, 1)), max(map(max, grid))
+        axes.pcolormesh(grid, cmap="Blues", vmin=0, vmax=longest or 1, ec="white", lw=1)
+        for y, own in enumerate(grid):
+            for x, time in ((x, time) for x, time in enumerate(own) if time):
+                colour = "white" if time > 0.6 * longest else "black"
+                axes.text(x + 0.5, y + 0.5, clock(time), ha="center", va="center", c=colour, size=9)
+        stems = output_stems([Path(video) for video in videos])
+        axes.set_xticks(_middles(people), map(_short, people), rotation=40, ha="left")
+        axes.set_yticks(_middles(videos), map(_short, stems))
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+        axes.spines[:].set_visible(False)
+        axes.invert_yaxis()
+        left_out = [
+            counted(count, *nouns)
+            for count, *nouns in [
+                (len(by_person) - len(people), "person", "people"),
+                (len(by_video) - len(videos), "video", "videos"),
+            ]
+            if count
+        ]
+        more = f", without {' and '.join(left_out)} with less" if left_out else ""
+        axes.set_xlabel(f"Time on screen{more}")
+        figure.savefig(buffer := io.BytesIO(), format=form, dpi=130, bbox_inches="tight")
+    return buffer.getvalue()
+
+
+def _middles(labels: Sequence[str]) -> list[float]:
+    return [at + 0.5 for at in range(len(labels))]
+
+
+def _short(label: str) -> str:
+    return printable(label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…")

@@ -1,0 +1,55 @@
+"""All the faces of one photo, however small."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pml_face.arrays import Image
+from pml_face.errors import confined_to
+from pml_face.faces import Face, Track, boxes, crops
+from pml_face.faces.detectors import Detector
+from pml_face.faces.detectors.base import SMALLEST_FACE
+from pml_face.faces.detectors.leaning import LeanFinder
+from pml_face.media import Frame
+from pml_face.media.fingerprint import Fingerprint
+from pml_face.media.orientation import TURNS
+from pml_face.media.pictures import read_header, read_picture
+from pml_face.tracking.finder import FaceFinder
+from pml_face.tracking.observer import Observer
+
+_SMALLEST_SHARE = 1 / 100  # of the shorter side. The time of a search grows with its square
+_NEAR_THE_LIMIT = 1.5  # a face this small says that there may be smaller ones, as in a crowd
+_GLANCE_SIDE = 320  # pixels. Many photos show nobody, so other angles get only a quick look
+
+
+@dataclass(frozen=True)
+class Photo:
+    """`turns` are the quarter turns, anticlockwise, with which it is shown."""
+
+    tracks: list[Track]
+    fingerprint: Fingerprint
+    turns: int
+
+
+def read_photo(finder: FaceFinder, path: Path) -> Photo:
+    with confined_to(str(path)):
+        image, turns = read_picture(path), TURNS[read_header(path).orientation]
+        frame = Frame(image, 0.0, 1 / finder.settings.fps, is_last=True)
+        faces: Sequence[Face | None] = [None]
+        if detector := finder.detector:
+            faces = [face for face in faces_in(detector, image) if face.confidence >= detector.sure]
+        seen = Observer(detector, finder.encoder, finder.device).observe_faces(frame, faces)
+        tracks = [replace(t, portraits=()) for batch in finder.link([seen]) for t in batch.tracks]
+        return Photo(tracks, Fingerprint.of_picture(image, turns), turns)
+
+
+def faces_in(detector: Detector, image: Image) -> list[Face]:
+    """The doubtful ones too."""
+    lit = crops.brightened_frame(image)
+    smallest = detector.min_face or max(SMALLEST_FACE, _SMALLEST_SHARE * min(image.shape[:2]))
+    (faces,) = detector.detect([lit], smallest)
+    sizes = [boxes.sizes(face.box).max() for face in faces if face.confidence >= detector.clear]
+    may_be_finer = smallest > SMALLEST_FACE and not detector.min_face
+    if may_be_finer and sizes and min(sizes) < _NEAR_THE_LIMIT * smallest:
+        (faces,) = detector.detect([lit], max(SMALLEST_FACE, smallest / 2))
+    return LeanFinder(detector, is_stills=True).in_photo(lit, faces, _GLANCE_SIDE)
