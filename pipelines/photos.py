@@ -79,29 +79,47 @@ def write_sidecar(photo: Path, name: str, box: Box) -> None:
     Path(f"{photo}.xmp").write_bytes(packet.serialised(whole))
 
 
-def together(show: Show, scratch: Path, embedder: str) -> Row:
-    """Each listed moment that falls in a row of the answer counts once."""
+def together(show: Show, scratch: Path, embedder: str) -> Iterator[Row]:
+    """First the people are enrolled, and then each of their tracks is labelled."""
     archive = Archive.create(scratch / f"together-{show.title}-{embedder}.pmla", embedder=embedder)
     archive.enroll_all(show.photos)
     archive.index(show.footage)
+    title: Row = {"Show": f"{show.title}, `{embedder}`"}
+    yield title | {"Names from": "Photos"} | pairs_in(archive, show)
+    who = {track: own.most_common(1)[0][0] for track, own in show.who_in(archive).items()}
+    for person in show.people:
+        archive.label(person, [track for track in who if who[track] == person])
+    yield title | {"Names from": "Labels"} | pairs_in(archive, show)
+
+
+def pairs_in(archive: Archive, show: Show) -> Row:
+    """Each listed moment that falls in a row of the answer counts once."""
     seen = defaultdict(set)
     for face in show.listed:
         seen[face.video, face.time].add(face.person)
-    precisions, recalls = [], []
+    precisions, lenient, recalls = [], [], []
     for pair in combinations(show.people, 2):
         if len(truly := {at for at, own in seen.items() if own >= set(pair)}) >= 10 * LISTED_FPS:
             spans = defaultdict(list)
             for timeline in archive.timelines(person=pair, together=True):
                 spans[Path(timeline.video)] += [(i.start, i.end) for i in timeline.intervals]
             said = {(v, t) for v, t in seen if any(a - 1e-2 <= t < b - 1e-2 for a, b in spans[v])}
-            precisions += [len(said & truly) / len(said)] if said else []
+            near = [
+                all(
+                    any(f.person == p and abs(f.time - t) <= 1 for f in show.by_video[v])
+                    for p in pair
+                )
+                for v, t in said
+            ]
+            if said:
+                precisions.append(len(said & truly) / len(said))
+                lenient.append(sum(near) / len(said))
             recalls.append(len(said & truly) / len(truly))
     return {
-        "Show": f"{show.title}, `{embedder}`",
-        "Pairs": len(recalls),
+        "Pairs found": f"{len(precisions)} of {len(recalls)}",
         "Precision, at worst": percent(min(precisions)),
+        "Within a second": percent(min(lenient)),
         "Recall, on average": percent(float(np.mean(recalls))),
-        "Recall, at worst": percent(min(recalls)),
     }
 
 
@@ -139,7 +157,7 @@ def main() -> None:
         rows = {
             "photo-naming": (naming(data, scratch, embedder) for embedder in EMBEDDERS),
             "xmp-naming": (through_xmp(*each) for each in pairs),
-            "together": (together(*each) for each in pairs),
+            "together": (row for each in pairs for row in together(*each)),
             "photo-speed": speed(data, scratch, given.peer),
         }
         for name in given.only:

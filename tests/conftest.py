@@ -1,8 +1,10 @@
 """Shared fixtures. No test reaches the network or the user's own cache."""
 
+import json
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -156,6 +158,15 @@ def detecting(request):
 def detector_model(demo, detecting):
     """The demo's model, with each detector in turn."""
     return Recognizer.train(demo.people, jobs=1, **detecting).model
+
+
+@pytest.fixture(scope="session")
+def exiftool():
+    """What another reader finds in a file."""
+    program = need(shutil.which("exiftool"), "exiftool on PATH")
+    return lambda path: json.loads(subprocess.check_output([program, "-j", "-struct", "-n", path]))[
+        0
+    ]
 
 
 @pytest.fixture(scope="session")

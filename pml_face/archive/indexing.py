@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 
 #: The title under which progress counts the videos that are read.
 VIDEOS_STEP = "Videos"
-_GROUPS_WORTH_MERGING = 200  # until so many are new, or the run ends, they wait for their names
+# Until so many are new, or the run ends, they wait for their names.
+_GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
 
 
 @dataclass
@@ -113,7 +114,7 @@ class IndexRun:
             self._added += outcomes.count(True)
             self._unchanged += outcomes.count(False)
             with self.database.writing() as db:
-                _catch_up_if_due(db)
+                _catch_up_if_due(db, _PHOTO_FACES_WORTH_MERGING)
 
     def _hashed(self, path: Path) -> VideoFile:
         self._states[path], signs = _state_of(path), videos.signs_of(path)
@@ -163,7 +164,7 @@ class IndexRun:
                     video, is_added = storing.store(db, file, footage)
                     for other in others:
                         storing.link(db, other, video)
-                    _catch_up_if_due(db)
+                    _catch_up_if_due(db, _GROUPS_WORTH_MERGING)
                 self._added += is_added
                 self._unchanged += len(others) + (not is_added)
 
@@ -191,8 +192,8 @@ class IndexRun:
             )
 
 
-def _catch_up_if_due(db: Connection) -> None:
-    if value(db, "SELECT count(*) FROM pending WHERE step = 'merge'") >= _GROUPS_WORTH_MERGING:
+def _catch_up_if_due(db: Connection, groups: int) -> None:
+    if value(db, "SELECT count(*) FROM pending WHERE step = 'merge'") >= groups:
         catch_up(db)
 
 

@@ -17,8 +17,9 @@ from pml_face.media.pictures import read_header, read_picture
 from pml_face.tracking.finder import FaceFinder
 from pml_face.tracking.observer import Observer
 
-_SMALLEST_SHARE = 1 / 100  # of the shorter side. The time of a search grows with its square
-_NEAR_THE_LIMIT = 1.5  # a face this small says that there may be smaller ones, as in a crowd
+_SMALLEST_SHARE = 1 / 125  # of the shorter side. The time of a search grows with its square
+_NEAR_THE_LIMIT = 1.6  # a face this small says that there may be smaller ones, as in a crowd
+_CLOSE_UP, _CLOSE_UP_MARGIN = 96, 2.0  # in pixels, and in faces
 _GLANCE_SIDE = 320  # pixels. Many photos show nobody, so other angles get only a quick look
 
 
@@ -48,8 +49,13 @@ def faces_in(detector: Detector, image: Image) -> list[Face]:
     lit = crops.brightened_frame(image)
     smallest = detector.min_face or max(SMALLEST_FACE, _SMALLEST_SHARE * min(image.shape[:2]))
     (faces,) = detector.detect([lit], smallest)
-    sizes = [boxes.sizes(face.box).max() for face in faces if face.confidence >= detector.clear]
-    may_be_finer = smallest > SMALLEST_FACE and not detector.min_face
-    if may_be_finer and sizes and min(sizes) < _NEAR_THE_LIMIT * smallest:
-        (faces,) = detector.detect([lit], max(SMALLEST_FACE, smallest / 2))
+    if smallest > SMALLEST_FACE and not detector.min_face:
+        small = (f for f in faces if boxes.sizes(f.box).max() < _NEAR_THE_LIMIT * smallest)
+        if any(_is_sure_up_close(detector, lit, face) for face in small):
+            (faces,) = detector.detect([lit], max(SMALLEST_FACE, smallest / 2))
     return LeanFinder(detector, is_stills=True).in_photo(lit, faces, _GLANCE_SIDE)
+
+
+def _is_sure_up_close(detector: Detector, image: Image, face: Face) -> bool:
+    close_up = crops.cut_box(image, boxes.squared(face.box, _CLOSE_UP_MARGIN), _CLOSE_UP)
+    return any(each.confidence >= detector.sure for each in detector.detect([close_up])[0])
