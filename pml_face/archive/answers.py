@@ -23,6 +23,8 @@ class Indexed:
     #: What was pruned.
     removed_videos: tuple[str, ...] = ()
     photos: int = 0
+    #: How many of those that were `added` are photos.
+    added_photos: int = 0
     #: How many faces were named from XMP.
     labels: int = 0
 

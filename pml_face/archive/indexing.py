@@ -43,6 +43,7 @@ class IndexRun:
     #: Whether each folder of pictures is one video.
     frames: bool = False
     _added: int = 0
+    _added_photos: int = 0
     _unchanged: int = 0
     _failures: list[ClipError] = field(default_factory=list)
     #: Each file's size and date when it was hashed.
@@ -111,7 +112,7 @@ class IndexRun:
     def _read_photos(self, paths: list[Path]) -> None:
         for outcomes in photos.add_photos(self.database, self.get_extractor, paths):
             self._failures += (each for each in outcomes if isinstance(each, ClipError))
-            self._added += outcomes.count(True)
+            self._added_photos += outcomes.count(True)
             self._unchanged += outcomes.count(False)
             with self.database.writing() as db:
                 _catch_up_if_due(db, _PHOTO_FACES_WORTH_MERGING)
@@ -180,7 +181,8 @@ class IndexRun:
                 videos=videos.count(db, are_photos=False),
                 photos=videos.count(db, are_photos=True),
                 labels=labels,
-                added=self._added,
+                added=self._added + self._added_photos,
+                added_photos=self._added_photos,
                 unchanged=self._unchanged,
                 moved=len(moved),
                 missing=len(missing),

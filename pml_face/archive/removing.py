@@ -34,7 +34,7 @@ def remove(db: Connection, archive: Path, places: Iterable[str | os.PathLike[str
             continue
         real = Path(place).resolve()
         if not (place and (own := [(v, at) for v, at, path in known if path.is_relative_to(real)])):
-            raise NotFoundError(f"the archive has no video or photo at or below {str(place)!r}")
+            raise NotFoundError(f"the archive has no video at or below {str(place)!r}, nor a photo")
         db.executemany("DELETE FROM files WHERE video = ? AND path = ?", own)
         doomed |= {video for video, _ in own if not videos.has_other_file(db, video, real)}
     removed = _drop(db, doomed)

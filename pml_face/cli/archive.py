@@ -66,8 +66,9 @@ def index(
     if done.missing:
         console.warn(f"Missing, and kept with their labels: {listing(done.missing_videos)}")
     if done.replaced_videos:
+        kind = "video or photo" if done.photos else "video"
         console.warn(
-            f"Something else is now at {listing(done.replaced_videos)}. The old one's tracks and "
+            f"Another {kind} is now at {listing(done.replaced_videos)}. The old one's tracks and "
             "labels are kept, but hidden until you index it again from wherever it is"
         )
     for failure in done.failures:

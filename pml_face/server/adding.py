@@ -51,6 +51,7 @@ class Progress:
     seconds_left: float | None = None
     #: How many faces were named from XMP.
     labels: int = 0
+    added_photos: int = 0
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ class FolderAdder:
             tuple(map(printable, problems)),
             len(done.removed_videos),
             labels=done.labels,
+            added_photos=done.added_photos,
         )
 
     def _index(self, places: list[Path], exclude: list[str], options: dict[str, bool]) -> Indexed:

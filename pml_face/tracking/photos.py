@@ -18,7 +18,8 @@ from pml_face.tracking.finder import FaceFinder
 from pml_face.tracking.observer import Observer
 
 _SMALLEST_SHARE = 1 / 125  # of the shorter side. The time of a search grows with its square
-_NEAR_THE_LIMIT = 1.6  # a face this small says that there may be smaller ones, as in a crowd
+_FINEST = 16  # pixels. A finer search would have to enlarge the photo
+_NEAR_THE_LIMIT = 2  # a face this small says that there may be smaller ones, as in a crowd
 _CLOSE_UP, _CLOSE_UP_MARGIN = 96, 2.0  # in pixels, and in faces
 _GLANCE_SIDE = 320  # pixels. Many photos show nobody, so other angles get only a quick look
 
@@ -52,7 +53,7 @@ def faces_in(detector: Detector, image: Image) -> list[Face]:
     if smallest > SMALLEST_FACE and not detector.min_face:
         small = (f for f in faces if boxes.sizes(f.box).max() < _NEAR_THE_LIMIT * smallest)
         if any(_is_sure_up_close(detector, lit, face) for face in small):
-            (faces,) = detector.detect([lit], max(SMALLEST_FACE, smallest / 2))
+            (faces,) = detector.detect([lit], max(_FINEST, smallest / 2))
     return LeanFinder(detector, is_stills=True).in_photo(lit, faces, _GLANCE_SIDE)
 
 

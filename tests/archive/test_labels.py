@@ -152,7 +152,7 @@ def test_export_gives_the_rows_of_scan_and_a_model(cli, archive, demo, tmp_path)
     assert [(r["person"], r["start"], r["end"]) for r in meeting] == [
         (r["person"], r["start"], r["end"]) for r in scanned
     ]
-    assert set(meeting[0]) == {*scanned[0], "confirmed"}
+    assert set(meeting[0]) == {*scanned[0], "confirmed", "date", "is_photo"}
     assert {(r["person"], r["confirmed"]) for r in meeting if r["person"]} == {
         ("Ann", False),
         ("Bob", True),

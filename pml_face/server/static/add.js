@@ -7,7 +7,7 @@ const line = (text, className = "") => element("p", { className }, text);
 const KEPT = "The files that were finished are kept, and adding the folder again goes on from there.";
 let polling;
 
-function show({ state, folder, steps, added, unchanged, pruned, labels, problems, videos, finished, seconds_left }) {
+function show({ state, folder, steps, added, unchanged, pruned, labels, added_photos, problems, videos, finished, seconds_left }) {
   const faults = problems.map((problem) => line(problem, "problem"));
   const wasRunning = sessionStorage.isAdding;
   sessionStorage.isAdding = state === "running" ? "yes" : "";
@@ -20,7 +20,8 @@ function show({ state, folder, steps, added, unchanged, pruned, labels, problems
     job.replaceChildren(line(`Adding ${folder}…`), element("progress", share === null ? {} : { value: share }), line(count + left, "quiet"));
     polling = setTimeout(follow, 500);
   } else if (state === "done") {
-    const summary = line(`Added ${counted(added, "file")}${unchanged ? `; the archive had ${unchanged} already` : ""}. `);
+    const kinds = [added > added_photos || !added ? counted(added - added_photos, "video") : "", added_photos ? counted(added_photos, "photo") : ""];
+    const summary = line(`Added ${kinds.filter(Boolean).join(" and ")}${unchanged ? `; the archive had ${unchanged} already` : ""}. `);
     if (pruned) summary.append(`Removed ${counted(pruned, "file")}. `);
     if (labels) summary.append(`Read ${counted(labels, "name")} from XMP. `);
     summary.append(element("a", { href: `${home}/` }, "See the people."));
