@@ -19,13 +19,13 @@ import cv2
 import numpy as np
 
 
-def sampled_frames(video: str) -> Iterator[tuple[float, float, Any]]:
+def sampled_frames(video: str, is_every_frame: bool) -> Iterator[tuple[float, float, Any]]:
     if video.endswith(".jpg"):
         yield 0, 0, cv2.imread(video)
         return
     capture, number = cv2.VideoCapture(video), 0
     rate = capture.get(cv2.CAP_PROP_FPS)
-    step = round(rate / 5)
+    step = 1 if is_every_frame else round(rate / 5)
     while capture.grab():
         if number % step == 0:
             yield number / rate, (number + step) / rate, capture.retrieve()[1]
@@ -48,16 +48,18 @@ def main() -> None:
     parser.add_argument("root")
     parser.add_argument("videos", nargs="+")
     parser.add_argument("--photos", type=Path)
+    parser.add_argument("--every-frame", action="store_true")
     given = parser.parse_intermixed_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from insightface.app import FaceAnalysis
 
     with redirect_stdout(sys.stderr):
         analysis = FaceAnalysis(name="peer", root=given.root, providers=["CPUExecutionProvider"])
-        analysis.prepare(ctx_id=-1)
+        # A frame of 640 by 360 needs no square.
+        analysis.prepare(ctx_id=-1, **{"det_size": (640, 384)} if given.every_frame else {})
     gallery = mean_faces(analysis, given.photos) if given.photos else {}
     for video in given.videos:
-        for time, until, frame in sampled_frames(video):
+        for time, until, frame in sampled_frames(video, given.every_frame):
             for face in analysis.get(frame):
                 box = (face.bbox / np.tile(frame.shape[1::-1], 2)).tolist()
                 cosines = {name: float(m @ face.normed_embedding) for name, m in gallery.items()}

@@ -75,7 +75,9 @@ def through_xmp(show: Show, scratch: Path, embedder: str) -> Row:
 
 def write_sidecar(photo: Path, name: str, box: Box) -> None:
     whole = packet.parse(b"")
-    merging.into_photo(whole, [merging.Said(Region(name, box))], read_header(photo), ())
+    merging.into_photo(
+        whole, [merging.Said(Region(name, box))], read_header(photo), merging.Reach()
+    )
     Path(f"{photo}.xmp").write_bytes(packet.serialised(whole))
 
 
@@ -100,7 +102,7 @@ def pairs_in(archive: Archive, show: Show) -> Row:
     precisions, lenient, recalls = [], [], []
     for pair in combinations(show.people, 2):
         if len(truly := {at for at, own in seen.items() if own >= set(pair)}) >= 10 * LISTED_FPS:
-            spans = defaultdict(list)
+            spans = defaultdict[Path, list[tuple[float, float]]](list)
             for timeline in archive.timelines(person=pair, together=True):
                 spans[Path(timeline.video)] += [(i.start, i.end) for i in timeline.intervals]
             said = {(v, t) for v, t in seen if any(a - 1e-2 <= t < b - 1e-2 for a, b in spans[v])}

@@ -219,8 +219,8 @@ class Archive:
         self, *, video: Several = (), since: str | None = None, until: str | None = None
     ) -> list[ScreenTime]:
         """Each named person's time in each video. `timelines` explains the arguments."""
+        kept = {each.id for each in self._files(video, since, until)}
         with self.browsing() as lister:
-            kept = {each.id for each in Items(_listed(video), since, until).among(lister.videos())}
             return [each for each in lister.screen_time() if each.video_id in kept]
 
     def companions(self, person: str) -> list[Companion]:
@@ -469,29 +469,25 @@ class Archive:
         video, since, until
             Keep only the files that fit a pattern, or that are from these years, months or days.
         """
-        items = Items(_listed(video), since, until).among(self.videos())
+        items = self._files(video, since, until)
         with self._database.reading() as db:
             wanted = _listed(person or ()), together, _listed(without), confirmed
             cast = Cast.of(db, Lister(db, self.path), *wanted)
-        request = Request(
-            MAX_GAP * (not together) if max_gap is None else max_gap, None, keep_boxes
-        )
+        usual_gap = 0.0 if together else MAX_GAP
+        request = Request(usual_gap if max_gap is None else max_gap, None, keep_boxes)
         return self._timelines.of_all(request, cast, items)
 
     def write_sidecars(
         self, folder: PathLike, *, with_guesses: bool = False, **query: Any
     ) -> Sidecars:
         """Write XMP in the collection's tree below `folder`. `query` is as for `timelines`."""
-        tree = self._tree(Path(folder).resolve())
-        items, names = self._for_sidecars(with_guesses, query)
-        return sidecars.write(self._database, [(i, Path(folder, tree[i.id])) for i in items], names)
+        return self._sidecar_writer(with_guesses, query).write(Path(folder))
 
     def make_sidecars(
         self, *, with_guesses: bool = False, **query: Any
     ) -> Iterator[tuple[Path, bytes]]:
         """The same as relative paths and contents, with nothing written."""
-        items, names = self._for_sidecars(with_guesses, query)
-        return sidecars.made(self._database, items, self._tree(None), names)
+        return self._sidecar_writer(with_guesses, query).made()
 
     def origins(self) -> list[str]:
         """The `origin` of each timeline that it gives or ever gave, for `Outputs.withdraw_cuts`."""
@@ -531,19 +527,23 @@ class Archive:
             path, force
         )
 
-    def _tree(self, folder: Path | None) -> dict[str, Path]:
-        with self._database.reading() as db:
-            return sidecars.tree_of(Lister(db, self.path).videos(), setup.folders(db), folder)
+    def _files(
+        self, video: Several = (), since: Any = None, until: Any = None, **_: Any
+    ) -> list[VideoInfo]:
+        with self.browsing() as lister:
+            return Items(_listed(video), since, until).among(lister.files())
 
-    def _for_sidecars(
-        self, with_guesses: bool, query: dict[str, Any]
-    ) -> tuple[list[VideoInfo], sidecars.Names]:
+    def _sidecar_writer(self, with_guesses: bool, query: dict[str, Any]) -> sidecars.Writer:
         """A folder of frames has no sidecar."""
-        only = {each.video: each.only for each in self.timelines(**query)}
-        items = [i for i in self.videos() if i.path in only and not Path(i.path).is_dir()]
+        only, files = (
+            {each.video: each.only for each in self.timelines(**query)},
+            self._files(**query),
+        )
         if query.get("person") and not all(only.values()):
             raise UsageError("a sidecar holds names, and that group has none yet")
-        return items, sidecars.Names(next(iter(only.values()), ()), with_guesses)
+        wanted = {each.id for each in files if each.path in only and not Path(each.path).is_dir()}
+        chosen = [each for each in files if each.id in wanted]
+        return sidecars.Writer(self._database, chosen, next(iter(only.values()), ()), with_guesses)
 
     def _extractor(self, cache: bool) -> Extractor:
         with self._database.reading() as db:

@@ -163,6 +163,14 @@ class Lister:
         )
         return [self._video(*row) for row in rows]
 
+    def files(self) -> list[VideoInfo]:
+        """The videos and photos, each once for every file that holds a copy of it."""
+        items = {each.id: each for each in self.videos()}
+        rows = self._db.execute("SELECT 'v' || video, path FROM files ORDER BY path")
+        paths = ((key, self._locate(path)) for key, path in rows if key in items)
+        others = [(key, path) for key, path in paths if path != items[key].path and exists(path)]
+        return [*items.values(), *(replace(items[key], path=path) for key, path in others)]
+
     def paths(self) -> list[str]:
         stored = column(self._db, "SELECT path FROM videos UNION SELECT path FROM files")
         return list(map(self._locate, stored))

@@ -39,11 +39,11 @@ class Items:
         if self.since and self.until and not _is_in_order(self.since, self.until):
             raise UsageError(f"{self.until} is before {self.since}")
 
-    def among(self, items: Sequence[VideoInfo]) -> list[VideoInfo]:
-        fitting = {pattern: {i.id for i in items if _fits(i, pattern)} for pattern in self.patterns}
-        for pattern in (each for each in fitting if not fitting[each]):
-            raise NotFoundError(f"no video or photo of the archive fits {pattern!r}")
-        found = [i for i in items if not fitting or any(i.id in own for own in fitting.values())]
+    def among(self, files: Sequence[VideoInfo]) -> list[VideoInfo]:
+        for pattern in self.patterns:
+            if not any(_fits(each, pattern) for each in files):
+                raise NotFoundError(f"no video or photo of the archive fits {pattern!r}")
+        found = [f for f in files if any(_fits(f, p) for p in self.patterns) or not self.patterns]
         if not (self.since or self.until):
             return found
         if undated := sum(not each.date for each in found):
@@ -132,7 +132,7 @@ def _rounded(found: Iterable[Span]) -> list[Span]:
 
 def _fits(item: VideoInfo, pattern: str) -> bool:
     path = Path(item.path)
-    spellings = [pattern, glob.escape(pattern), glob.escape(str(Path(pattern).resolve()))]
+    spellings = [pattern, glob.escape(pattern), glob.escape(str(Path(pattern).absolute()))]
     return pattern == item.id or is_excluded(path, Path(path.anchor), spellings)
 
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,24 @@ import numpy as np
 from pml_face import progress
 from pml_face.archive import drawing, verdicts
 from pml_face.archive.file.database import Database
-from pml_face.archive.tables import faces, labels, marks, people, regrouping, setup, tags, videos
+from pml_face.archive.tables import (
+    faces,
+    labels,
+    marks,
+    people,
+    recordings,
+    regrouping,
+    setup,
+    tags,
+    videos,
+)
 from pml_face.archive.tables.connection import Connection, as_cell, value
 from pml_face.errors import ClipError, PmlFaceError, UsageError, confined_to
 from pml_face.extraction import Extractor
 from pml_face.faces import Track
 from pml_face.media import Clip
-from pml_face.media.tags import Tags, of_photo, of_video, sidecar_of
+from pml_face.media.orientation import as_shown
+from pml_face.media.tags import Tags, of_photo, of_video, sidecars_of
 from pml_face.media.xmp.regions import Region
 from pml_face.names import counted, new_name
 
@@ -31,6 +43,7 @@ class _Tagged:
 
     path: Path
     video: int
+    is_photo: bool
     signs: str
     tags: Tags
     named: list[tuple[str, int | Track]] = field(default_factory=list)
@@ -53,9 +66,7 @@ def read_tags(
         return 0
     for each in progress.steps([each for each in found if each.tags.regions], "Placing names"):
         with database.reading() as db:
-            wanted = list(
-                _with_fit_names(db, each.path, tags.unread(db, each.video, each.tags.regions))
-            )
+            wanted = list(_with_fit_names(db, each.path, _news(db, each)))
             stored = faces.whole_tracks(db, each.video) if wanted else []
         each.named.extend(_placed(each.path, wanted, stored, get_extractor))
     with database.writing() as db:
@@ -63,18 +74,28 @@ def read_tags(
 
 
 def _read(path: Path, video: int, is_photo: bool, signs: str, before: str | None) -> _Tagged | None:
-    sidecar = sidecar_of(path, is_photo)
-    parts = [signs, *([videos.signs_of(sidecar)] if sidecar else [])]
+    sidecars = sidecars_of(path, is_photo)
+    parts = [signs, *map(videos.signs_of, sidecars)]
     now = " ".join(parts) if all(parts) else ""
     if (now and now == before) or not path.is_file() or signs not in ("", videos.signs_of(path)):
         return None
     try:
         with confined_to(str(path)):
-            read = (of_photo if is_photo else of_video)(path, sidecar, log.warning)
+            read = (of_photo if is_photo else of_video)(path, sidecars, log.warning)
     except ClipError as error:
         log.warning("%s, so its tags were not read", error)
         return None
-    return _Tagged(path, video, now, read)
+    return _Tagged(path, video, is_photo, now, read)
+
+
+def _news(db: Connection, file: _Tagged) -> list[Region]:
+    """The named regions that have not been read, as the archive shows the picture."""
+    is_read, found = tags.reader(db, file.video), list[Region]()
+    for region in filterfalse(is_read, file.tags.regions):
+        if not (file.is_photo and any(map(region.is_like, found))):
+            found.append(region)
+    way = recordings.orientation_of(db, file.video, file.tags.orientation) if file.is_photo else 1
+    return [replace(each, box=as_shown(each.box, way)) for each in found if each.name]
 
 
 def _with_fit_names(db: Connection, path: Path, regions: list[Region]) -> Iterator[Region]:
@@ -102,9 +123,7 @@ def _placed(
         if at not in tracks and track not in tracks.values():
             tracks[at] = track
     yield from ((regions[at].name, track) for at, track in tracks.items())
-    named = {(regions[at].name, track) for at, track in tracks.items()}
-    repeats = {at for _, at, track in fits if (regions[at].name, track) in named}
-    if rest := [region for at, region in enumerate(regions) if at not in repeats]:
+    if rest := [region for at, region in enumerate(regions) if at not in tracks]:
         try:
             with confined_to(str(path)):
                 drawn = drawing.tracks_at(Clip(path), rest, get_extractor().finder)
@@ -118,18 +137,18 @@ def _apply(db: Connection, found: list[_Tagged]) -> int:
         db.execute("REPLACE INTO sidecars VALUES (?, ?)", (as_cell(str(each.path)), each.signs))
         tags.note_date(db, each.video, each.tags.date)
         tags.note_read(db, each.video, each.tags.regions)
-    wanted = [
-        (each.video, name, track)
-        for each in found
-        for name, track in each.named
-        if not people.is_forgotten(db, name) and _is_open(db, each.video, name, track)
-    ]
+    wanted: dict[object, tuple[int, str, int | Track]] = {}
+    for each in found:  # copies of one photo name the same faces
+        for name, track in each.named:
+            face = track if isinstance(track, int) else (each.video, name, *track.boxes[0].round(2))
+            if not people.is_forgotten(db, name) and _is_open(db, each.video, name, track):
+                wanted.setdefault(face, (each.video, name, track))
     if not wanted:
         return 0
     # The summary has no name, which would have to follow a rename or an erasure.
     change = people.begin_change(db, None, f"Read {counted(len(wanted), 'label')} from XMP")
     db.execute("INSERT INTO imports VALUES (?)", (change,))
-    for video, name, track in wanted:
+    for video, name, track in wanted.values():
         if isinstance(track, Track):
             track = regrouping.add_drawn(db, video, track)
             db.execute("INSERT INTO drawn VALUES (?, ?)", (track, change))

@@ -47,7 +47,9 @@ class Timelines:
         """No view of the archive is held while the caller has a timeline, as writers would wait."""
         with self.database.reading() as db:
             likely = cast.videos(db)
-        numbered = {ids.number(each.id, "v"): each for each in items}
+        numbered: dict[int, VideoInfo] = {}
+        for each in items:  # of several copies, the first stands for all
+            numbered.setdefault(ids.number(each.id, "v"), each)
         wanted = [video for video in numbered if likely is None or video in likely]
         for video in progress.steps(wanted, "Videos"):
             with self.database.reading() as db:

@@ -14,6 +14,7 @@ from pml_face.cli import (
     gallery,
     keeping,
     questions,
+    redaction,
     service,
     studies,
     timeline,
@@ -60,6 +61,7 @@ _add_group(
     keeping.backup,
     keeping.restore,
 )
+_add_group("Publish", redaction.redact)
 _add_group("Keep running", service.serve, service.watch)
 _add_group(
     "Study and prepare",

@@ -10,7 +10,7 @@ import numpy as np
 
 from pml_face.arrays import Image
 from pml_face.faces.calibrating import photos
-from pml_face.media.writing import new_mp4
+from pml_face.media.writing import new_video
 
 FPS = 10
 _SEAT = 160
@@ -45,7 +45,7 @@ def film(roles: Sequence[Role]) -> Iterator[Image]:
 
 def write_video(path: Path, frames: Iterable[Image]) -> None:
     """H.264 in MP4."""
-    with new_mp4(path) as container:
+    with new_video(path) as container:
         stream = container.add_stream("libx264", FPS, {"crf": "18", "threads": "1"})
         for number, frame in enumerate(frames):
             if number == 0:

@@ -38,6 +38,14 @@ def overlaps(box: Floats, others: Floats) -> Floats:
     return shared / (sizes(box).prod() + sizes(others).prod(axis=1) - shared)
 
 
+def all_overlaps(first: Floats, second: Floats) -> Floats:
+    """The same for each pair."""
+    ours = first[:, None]
+    sides = np.minimum(ours[..., 2:], second[:, 2:]) - np.maximum(ours[..., :2], second[:, :2])
+    shared = sides.clip(0).prod(axis=2)
+    return shared / (sizes(ours).prod(axis=2) + sizes(second).prod(axis=1) - shared).clip(1e-12)
+
+
 def suppress(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = False) -> Integers:
     """Indices of the boxes that no better box overlaps by more than `limit`, best first.
 

@@ -23,6 +23,10 @@ class Glance:
         counts = cv2.calcHist([self._cells], [0, 1, 2], None, [4] * 3, [0, 256] * 3)
         self._colours = counts.ravel() / _GRID**2
 
+    def step_from(self, earlier: "Glance") -> float:
+        """The mean change of its cells, in colour levels."""
+        return cv2.norm(self._cells, earlier._cells, cv2.NORM_L1) / self._cells.size
+
     def is_upheaval_from(self, earlier: "Glance") -> bool:
         """A cut or a fast move of the camera: any face may be anywhere now."""
         return self._size != earlier._size or self._changed(earlier).mean() > _UPHEAVAL_SHARE

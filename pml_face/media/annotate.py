@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import chain, dropwhile
 
 from pml_face import progress
@@ -12,7 +13,7 @@ from pml_face.errors import UnreadableClipError
 from pml_face.media.clip import Clip
 from pml_face.media.deinterlacing import progressive
 from pml_face.media.sound import IN_BROWSERS, IN_MP4, SoundCopier
-from pml_face.media.writing import PictureWriter, Target, new_mp4
+from pml_face.media.writing import PictureWriter, Target, new_video
 
 log = logging.getLogger(__name__)
 
@@ -23,30 +24,46 @@ _SETTLING = 0.5  # seconds after a join, in which frames of both recordings may 
 _TALLEST_FOR_BROWSERS = 720  # pixels
 
 
-def write_annotated(source: Clip, target: Target, draw: Draw) -> None:
-    """H.264 in MP4, with the source's timing and sound. `draw(image, time)` marks each frame."""
-    _write(source, target, draw, 0, math.inf, for_browser=False)
+@dataclass(frozen=True)
+class Copying:
+    """How a copy is made. `sounds` are the codecs that are kept as they are. None is silence."""
+
+    start: float = 0.0
+    end: float = math.inf
+    tallest: float = math.inf
+    sounds: Collection[str] | None = IN_MP4
+    suffix: str = ".mp4"
+    crf: int = 23
+    #: Whether to keep the sound that plays before the first frame.
+    keeps_lead: bool = False
+
+    @classmethod
+    def for_publishing(cls, suffix: str, is_mute: bool) -> "Copying":
+        sounds = ("aac", "alac", "ac3") if suffix.lower() == ".mov" else IN_MP4
+        return cls(
+            sounds=None if is_mute else sounds, suffix=suffix, crf=19, keeps_lead=not is_mute
+        )
 
 
 def write_part(
     source: Clip, target: Target, start: float, end: float, for_browser: bool = False
 ) -> None:
-    """The same without marks, from the very frame at `start` to the one before `end`."""
-    _write(source, target, lambda image, time: None, start, end, for_browser)
+    """Without marks, from the very frame at `start` to the one before `end`."""
+    limits = (_TALLEST_FOR_BROWSERS, IN_BROWSERS) if for_browser else (math.inf, IN_MP4)
+    write_copy(source, target, lambda image, time: None, Copying(start, end, *limits))
 
 
-def _write(
-    source: Clip, target: Target, draw: Draw, start: float, end: float, for_browser: bool
-) -> None:
+def write_copy(source: Clip, target: Target, draw: Draw, how: Copying) -> None:
+    """H.264 with the source's timing and sound, and no tags. `draw(image, time)` marks a frame."""
     source.check_exists()
     if source.is_stills:
         raise UnreadableClipError(source.name, "only videos can be annotated or cut")
     assert source.path
-    tallest, kept = (_TALLEST_FOR_BROWSERS, IN_BROWSERS) if for_browser else (math.inf, IN_MP4)
+    start, end = how.start, how.end
     with (
         source.open_video() as video,
         ExitStack() as readers,
-        new_mp4(target, source.name) as output,
+        new_video(target, source.name, suffix=how.suffix) as output,
         progress.task(
             f"Writing from {source.path.name}", video.duration and min(end, video.duration) - start
         ) as update,
@@ -56,11 +73,17 @@ def _write(
         if (first := next(frames, None)) is None:
             raise UnreadableClipError(source.name, "no frame can be decoded")
         height, width = video.upright(first[0]).shape[:2]
-        scale = min(1, tallest / height)
-        pictures = PictureWriter(output, video.stream.guessed_rate, scale * width, scale * height)
-        sounds = SoundCopier.for_each(source.path, output, readers, kept)
+        scale = min(1, how.tallest / height)
+        pictures = PictureWriter(
+            output, video.stream.guessed_rate, scale * width, scale * height, how.crf
+        )
+        sounds = (
+            []
+            if how.sounds is None
+            else SoundCopier.for_each(source.path, output, readers, how.sounds)
+        )
 
-        began, is_cut_short = first[1], False
+        began, is_cut_short = first[1] - how.keeps_lead * video.lead, False
         offset, joined_at = video.clock_offset - began, 0.0
         for sound in sounds if start else []:
             sound.skip_to(-offset, may_seek=video.has_one_clock())

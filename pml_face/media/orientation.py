@@ -10,6 +10,12 @@ TURNS = {1: 0, 2: 0, 3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}
 _MIRRORED = (2, 4, 5, 7)
 
 
+def with_turns(orientation: int, turns: int) -> int:
+    """That of a copy whose tag gives it these quarter turns instead."""
+    alike = (each for each in TURNS if (each in _MIRRORED) == (orientation in _MIRRORED))
+    return next(each for each in alike if TURNS[each] == turns)
+
+
 def as_shown(box: Box, orientation: int) -> Box:
     left, top, right, bottom = box
     if orientation in _MIRRORED:

@@ -29,6 +29,14 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImage
 
 # Pillow knows many more, and would hand PostScript to another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "AVIF", "HEIF", "PPM", "JPEG2000", "GIF")
+_WRITTEN = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG") | {
+    ".png": "PNG",
+    ".webp": "WEBP",
+    ".avif": "AVIF",
+    ".bmp": "BMP",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+}
 _STRIP_PIXELS = 2_000_000
 # Each decoder has its own way to say that a file is damaged.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
@@ -43,6 +51,8 @@ class Header:
     orientation: int
     date: str
     xmp: bytes
+    #: The ICC profile of an RGB picture.
+    colours: bytes
 
 
 def read_picture(file: Path | bytes) -> Image:
@@ -63,7 +73,8 @@ def read_header(path: Path) -> Header:
         date = exif.get_ifd(IFD.Exif).get(Base.DateTimeOriginal, "")
         xmp = picture.info.get("xmp") or b""
         xmp = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
-        return Header(width, height, orientation, str(date), xmp.rstrip(b"\0"))
+        colours = picture.mode.startswith("RGB") and picture.info.get("icc_profile")
+        return Header(width, height, orientation, str(date), xmp.rstrip(b"\0"), colours or b"")
 
 
 @contextmanager
@@ -127,6 +138,17 @@ def _grey(picture: PIL.Image.Image) -> Image:
 
 def _opened(file: Path | bytes | IO[bytes]) -> PIL.ImageFile.ImageFile:
     return PIL.Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, "r", _FORMATS)
+
+
+def can_write(suffix: str) -> bool:
+    return suffix.lower() in _WRITTEN
+
+
+def write_picture(image: Image, path: Path, suffix: str, colours: bytes) -> None:
+    """In the format of that suffix, with no tag but the profile of its colours."""
+    kind = _WRITTEN[suffix.lower()]
+    quality = {"quality": 95} if kind in ("JPEG", "WEBP", "AVIF") else {}
+    PIL.Image.fromarray(image).save(path, kind, icc_profile=colours or None, **quality)
 
 
 def encode_jpeg(image: Image, quality: int = 80) -> bytes:

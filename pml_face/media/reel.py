@@ -16,7 +16,7 @@ from pml_face.media.clip import Clip
 from pml_face.media.deinterlacing import progressive
 from pml_face.media.listening import Listener
 from pml_face.media.video import Video
-from pml_face.media.writing import REEL_MARK, PictureWriter, Target, new_mp4
+from pml_face.media.writing import REEL_MARK, PictureWriter, Target, new_video
 
 _SAMPLE_RATE = 48_000
 _ROUNDING = 1e-3  # intervals are given to the millisecond
@@ -35,7 +35,7 @@ class Part:
 def write_reel(parts: Sequence[Part], rate: Fraction, target: Target) -> None:
     """It has the size that most of it had. Other shapes get black bars."""
     with (
-        new_mp4(target, "the reel", REEL_MARK) as output,
+        new_video(target, "the reel", REEL_MARK) as output,
         progress.task("Writing the reel", sum(part.frames for part in parts)) as update,
     ):
         pictures = PictureWriter(output, rate, *_usual_size(parts))

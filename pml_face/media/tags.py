@@ -1,16 +1,18 @@
 """What a file and its sidecar say of a photo or a video: when it was made, and who is where."""
 
+import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from pml_face.errors import DataError
 from pml_face.limits import MAX_FACES_PER_FRAME
 from pml_face.media.frame import Warn
-from pml_face.media.orientation import as_shown
 from pml_face.media.pictures import read_header
 from pml_face.media.video import open_container
 from pml_face.media.xmp import packet, regions
@@ -26,19 +28,23 @@ _UNSET_CLOCKS = ("1904-01-01T00:00", "1970-01-01T00:00")
 
 @dataclass(frozen=True)
 class Tags:
-    """`date` is in ISO form, and may stop at the year. `regions` are named, and as shown."""
+    """`date` is in ISO form, and may stop at the year.
+
+    A photo's `regions` are on the picture as it is stored. Of two on one face, the first counts.
+    """
 
     date: str | None
     regions: list[Region]
+    orientation: int = 1
 
 
-def sidecar_of(path: Path, is_photo: bool) -> Path | None:
-    """digiKam's NAME.jpg.xmp, or else Lightroom's NAME.xmp, which a video's poster may own."""
-    stems = [path.name, path.stem] if is_photo else [path.name]
-    beside = (path.with_name(stem + suffix) for stem in stems for suffix in (".xmp", ".XMP"))
-    with suppress(OSError):  # such as a name that has become too long
-        return next(filter(Path.is_file, beside), None)
-    return None
+def sidecars_of(path: Path, is_photo: bool) -> list[Path]:
+    """digiKam's NAME.jpg.xmp, and then Lightroom's NAME.xmp, which a video's poster may own."""
+    found: list[Path] = []
+    for stem in [path.name, path.stem] if is_photo else [path.name]:
+        beside = (path.with_name(stem + suffix) for suffix in (".xmp", ".XMP"))
+        found += islice(filter(os.path.isfile, beside), 1)
+    return found
 
 
 def read_sidecar(path: Path) -> Node:
@@ -46,25 +52,24 @@ def read_sidecar(path: Path) -> Node:
         return packet.parse(file.read(packet.LARGEST + 1))
 
 
-def of_photo(path: Path, sidecar: Path | None, warn: Warn) -> Tags:
-    """Where both have a region, the sidecar's counts."""
+def of_photo(path: Path, sidecars: list[Path], warn: Warn) -> Tags:
     header, found = read_header(path), list[Region]()
-    beside = list(_sound(lambda: read_sidecar(sidecar), sidecar, warn)) if sidecar else []
-    within = list(_sound(lambda: packet.parse(header.xmp), path, warn))
-    for each in beside + within:
-        if len(own := regions.in_photo(each)) > MAX_FACES_PER_FRAME:
+    beside = _readable({each: partial(read_sidecar, each) for each in sidecars}, warn)
+    within = _readable({path: partial(packet.parse, header.xmp)}, warn)
+    for own in map(regions.in_photo, beside + within):
+        if len(own) > MAX_FACES_PER_FRAME:
             warn(f"{path}: its XMP has over {MAX_FACES_PER_FRAME} faces, so no names were read")
         else:
-            found += [new for new in own if not any(old.overlap(new.box) for old in found)]
-    shown = [replace(r, box=as_shown(r.box, header.orientation)) for r in found if r.name]
-    return Tags(_first_date([*_dates(beside), header.date, *_dates(within)]), shown)
+            found += own
+    date = _first_date([*_dates(beside), header.date, *_dates(within)])
+    return Tags(date, found, header.orientation)
 
 
-def of_video(path: Path, sidecar: Path | None, warn: Warn) -> Tags:
-    beside = list(_sound(lambda: read_sidecar(sidecar), sidecar, warn)) if sidecar else []
+def of_video(path: Path, sidecars: list[Path], warn: Warn) -> Tags:
+    beside = _readable({each: partial(read_sidecar, each) for each in sidecars}, warn)
     with closing(open_container(path)) as container:
         said = {key.lower(): value for key, value in container.metadata.items()}
-    found = [region for each in beside for region in regions.in_video(each) if region.name]
+    found = [region for each in beside for region in regions.in_video(each)]
     own = sorted((said.get(key, "") for key in _VIDEO_DATES), key=lambda date: len(date) < 10)
     return Tags(_first_date([*_dates(beside), *own]), found)
 
@@ -82,11 +87,14 @@ def iso_date(text: str) -> str | None:
     return None if date.startswith(_UNSET_CLOCKS) else date
 
 
-def _sound(parse: Callable[[], Node], path: Path, warn: Warn) -> Iterator[Node]:
-    try:
-        yield parse()
-    except (DataError, OSError) as error:
-        warn(f"{path}: {getattr(error, 'strerror', error)}, so no names were read from it")
+def _readable(parsers: dict[Path, Callable[[], Node]], warn: Warn) -> list[Node]:
+    packets = []
+    for path, parse in parsers.items():
+        try:
+            packets.append(parse())
+        except (DataError, OSError) as error:
+            warn(f"{path}: {getattr(error, 'strerror', error)}, so no names were read from it")
+    return packets
 
 
 def _dates(packets: list[Node]) -> list[str]:

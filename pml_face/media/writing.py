@@ -1,4 +1,4 @@
-"""Writing H.264 in MP4, marked so that a later run knows the file for its own."""
+"""Writing H.264, marked so that a later run knows the file for its own."""
 
 import math
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from pml_face.errors import UnreadableClipError
 from pml_face.media.pictures import resize
 
 MARK, REEL_MARK = "Written by pml-face", "A reel by pml-face"
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 
 #: A file to make, or an open one that can seek.
 Target: TypeAlias = Path | IO[bytes]
@@ -25,21 +26,26 @@ _BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer
 
 
 @contextmanager
-def new_mp4(
-    target: Target, source: str = "the video", mark: str = MARK
+def new_video(
+    target: Target, source: str = "the video", mark: str = MARK, suffix: str = ".mp4"
 ) -> Iterator[av.container.OutputContainer]:
-    """What FFmpeg refuses is blamed on the `source`."""
+    """In the container of that suffix. What FFmpeg refuses is blamed on the `source`."""
+    kind = CONTAINERS[suffix.lower()]
     # Moving the index to the front opens the file again, which takes a name.
-    options = {"movflags": "+faststart"} if isinstance(target, Path) else {}
+    is_movable = isinstance(target, Path) and kind != "matroska"
     place = str(target.absolute()) if isinstance(target, Path) else target
     try:
-        with av.open(place, "w", "mp4", options=options) as container:
+        with av.open(
+            place, "w", kind, {"movflags": "+faststart"} if is_movable else {}
+        ) as container:
             container.metadata["comment"] = mark
             yield container
     except av.FFmpegError as error:
         if isinstance(error, OSError):  # such as a full disk, which is no fault of this video
             raise
-        raise UnreadableClipError(source, f"MP4 cannot hold it ({error.strerror})") from error
+        raise UnreadableClipError(
+            source, f"{suffix[1:].upper()} cannot hold it ({error.strerror})"
+        ) from error
 
 
 class PictureWriter:
@@ -51,9 +57,10 @@ class PictureWriter:
         rate: Fraction | None,
         width: float,
         height: float,
+        crf: int = 23,
     ) -> None:
         self._output, self._reformatter = output, VideoReformatter()
-        self._stream = output.add_stream("libx264", rate, {"preset": "veryfast"})
+        self._stream = output.add_stream("libx264", rate, {"preset": "veryfast", "crf": str(crf)})
         encoder = self._stream.codec_context
         self._size = encoder.width, encoder.height = [2 * math.ceil(n / 2) for n in (width, height)]
         encoder.pix_fmt = "yuv420p"
@@ -76,14 +83,20 @@ class PictureWriter:
         self._output.mux(self._stream.encode(None))
 
 
+def fitted_box(width: int, height: int, across: int, down: int) -> tuple[int, int, int, int]:
+    """Where a picture of this size goes in a frame of that one, in pixels."""
+    scale = min(across / width, down / height)
+    if scale < 1 or scale > 1.01:
+        width, height = (max(1, int(side * scale)) for side in (width, height))
+    left, top = (across - width) // 2, (down - height) // 2
+    return left, top, left + width, top + height
+
+
 def _fitted(image: Image, width: int, height: int) -> Image:
     """On a black canvas of the video's size, should it have another."""
-    scale = min(width / image.shape[1], height / image.shape[0])
-    if abs(scale - 1) > 0.01 or scale < 1:
-        image = resize(image, *(max(1, int(side * scale)) for side in image.shape[1::-1]))
-    below, beside = height - image.shape[0], width - image.shape[1]
-    if not (below or beside):
+    if image.shape[:2] == (height, width):
         return image
-    return np.pad(
-        image, [(below // 2, below - below // 2), (beside // 2, beside - beside // 2), (0, 0)]
-    )
+    left, top, right, bottom = fitted_box(image.shape[1], image.shape[0], width, height)
+    canvas = np.zeros((height, width, 3), np.uint8)
+    canvas[top:bottom, left:right] = resize(image, right - left, bottom - top)
+    return canvas

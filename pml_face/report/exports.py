@@ -16,7 +16,7 @@ from pml_face.faces import boxes
 from pml_face.files.storage import distinct_names
 from pml_face.files.table import table_text
 from pml_face.media import Clip
-from pml_face.media.annotate import write_annotated, write_part
+from pml_face.media.annotate import Copying, write_copy, write_part
 from pml_face.media.writing import Target
 from pml_face.report.formats import UNKNOWN
 from pml_face.timeline import Interval, Timeline
@@ -114,7 +114,7 @@ def subtitles_text(timeline: Timeline) -> str:
     return "\n".join([_SUBTITLES_HEADER, *cues])
 
 
-def write_copy(timeline: Timeline, labeller: "Labeller", target: Target) -> None:
+def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) -> None:
     """A copy with a name on each face. The timeline must have been made with `keep_boxes`."""
     faces = [(each, each.sightings) for each in timeline.intervals if each.sightings is not None]
 
@@ -124,7 +124,7 @@ def write_copy(timeline: Timeline, labeller: "Labeller", target: Target) -> None
                 for box in _boxes_at(seen, time):
                     labeller.draw(image, box, interval.person, caption(interval))
 
-    write_annotated(source_of(timeline), target, draw)
+    write_copy(source_of(timeline), target, draw, Copying())
 
 
 def write_cut(timeline: Timeline, interval: Interval, target: Target) -> None:

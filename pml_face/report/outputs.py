@@ -242,7 +242,7 @@ class Outputs:
             )
             return {}
         if form == "annotate":
-            return {stem + ANNOTATED: partial(exports.write_copy, timeline, self._labeller)}
+            return {stem + ANNOTATED: partial(exports.write_annotated, timeline, self._labeller)}
         return {
             f"{folders[each.person]}/{exports.cut_name(stem, timeline, each)}": partial(
                 exports.write_cut, timeline, each

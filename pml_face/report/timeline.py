@@ -51,8 +51,8 @@ def scan_report(timelines: Sequence[Timeline], path: str | Path) -> str:
     """Everything is inside the page but the videos, which it finds by links from `path`."""
     everyone = lanes([interval for timeline in timelines for interval in timeline.intervals])
     hues = {lane.person: round(210 + 137.5 * number) % 360 for number, lane in enumerate(everyone)}
-    videos = [(t, _link(t.video, path), lanes(t.intervals)) for t in timelines if not t.is_photo]
-    photos = [(t, _link(t.video, path)) for t in timelines if t.is_photo and t.intervals]
+    videos = [(t, link(t.video, path), lanes(t.intervals)) for t in timelines if not t.is_photo]
+    photos = [(t, link(t.video, path)) for t in timelines if t.is_photo and t.intervals]
     has_guesses = any(is_guess(each) for lane in everyone for each in lane.intervals)
     return page(
         "scan.html",
@@ -69,7 +69,7 @@ def write_contact_sheet(clustering: Clustering, path: str | Path, force: bool = 
     CONTACT_SHEET.write(path, text.encode(), force)
 
 
-def _link(video: str, report: str | Path) -> str:
+def link(video: str, report: str | Path) -> str:
     """Quoted and anchored, so that no file name can read as a URL of another kind."""
     relative = relative_to_file(Path(video), report)
     return (

@@ -26,6 +26,7 @@ from pml_face.server.keeping_api import keeping_routes
 from pml_face.server.media_api import media_routes
 from pml_face.server.naming_api import model_routes, naming_routes
 from pml_face.server.pages import page_routes
+from pml_face.server.redacting import redaction_routes
 from pml_face.server.rendering import AnyJson, render
 from pml_face.server.served_model import ServedModel
 from pml_face.server.uploads import FOR_UPLOADS
@@ -84,6 +85,7 @@ def create_app(
         api.include_router(archive_routes(served, adder))
         api.include_router(media_routes(served))
         api.include_router(asking_routes(served))
+        api.include_router(redaction_routes(served))
         api.include_router(keeping_routes(served, adder))
         app.include_router(page_routes(served, adder, max_upload))
     elif list(folders):

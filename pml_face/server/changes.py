@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from typing import Annotated, TypeVar
@@ -108,13 +109,20 @@ class DoneRemoving(Removed):
     notice: str = ""
 
 
-def done(change: Callable[[], Change], kind: Callable[..., Answer]) -> Answer:
-    heard, ours = BufferingHandler(_MOST_WARNINGS), threading.get_ident()
+@contextmanager
+def hearing() -> Iterator[list[str]]:
+    """The list has this thread's warnings once the block is over."""
+    heard, ours, warnings = BufferingHandler(_MOST_WARNINGS), threading.get_ident(), list[str]()
     heard.addFilter(lambda record: record.thread == ours and record.levelno >= logging.WARNING)
     (logger := logging.getLogger("pml_face")).addHandler(heard)
     try:
-        made = change()
+        yield warnings
     finally:
         logger.removeHandler(heard)
-    warnings = tuple(record.getMessage() for record in heard.buffer)
-    return kind(**vars(made), warnings=warnings, notice=notice_of(made, warnings))
+        warnings += (record.getMessage() for record in heard.buffer)
+
+
+def done(change: Callable[[], Change], kind: Callable[..., Answer]) -> Answer:
+    with hearing() as warnings:
+        made = change()
+    return kind(**vars(made), warnings=tuple(warnings), notice=notice_of(made, warnings))

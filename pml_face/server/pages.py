@@ -16,6 +16,7 @@ from pml_face.archive.tables import ids
 from pml_face.errors import DataError, UsageError
 from pml_face.server.adding import FolderAdder
 from pml_face.server.asking import Among, Asking
+from pml_face.server.changes import hearing
 from pml_face.server.rendering import render
 from pml_face.timeline.spans import covered_seconds
 
@@ -97,15 +98,19 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
         """The question is in the address, so it can be kept as a bookmark."""
         options, found, problem = asked.options(), [], None
         try:
-            timelines = archive.timelines(**options) if "person" in options else ()
+            with hearing() as notes:
+                timelines = archive.timelines(**options) if options else ()
             found = [each for timeline in timelines for each in timeline.intervals]
             times = archive.screen_time(**Among(**options).options())
         except (DataError, UsageError) as error:
             times, problem = [], str(error)
         spans = groupby(found, lambda each: each.video)
         seconds = sum(covered_seconds((i.start, i.end) for i in own) for _, own in spans)
-        values = dict(asked=asked, found=found, seconds=seconds, times=times, problem=problem)
-        places = {each.path: each.id for each in archive.videos()}
+        values = dict(
+            asked=asked, found=found, seconds=seconds, times=times, problem=problem, notes=notes
+        )
+        with archive.browsing() as view:
+            places = {each.path: each.id for each in view.files()}
         query = urlencode(options, doseq=True)
         return page_of(
             request, "moments", lambda _: dict(values, places=places, query=query, size=_MOMENTS)
@@ -115,6 +120,13 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
     def video(request: Request, video: str) -> HTMLResponse:
         shown = archive.video(video)
         return page_of(request, "video", lambda _: {"video": shown})
+
+    @routes.get("/redact/{video}")
+    def redact(request: Request, video: str) -> HTMLResponse:
+        shown = archive.video(video)
+        return page_of(
+            request, "redact", lambda view: dict(video=shown, cast=view.casts()[shown.id])
+        )
 
     @routes.get("/search")
     def search(request: Request, matches: Tracks = "", others: Tracks = "") -> HTMLResponse:

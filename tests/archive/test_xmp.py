@@ -172,3 +172,36 @@ def test_a_damaged_sidecar_is_left_as_it_is(album, indexed, cli, tmp_path):
     sidecar.write_text("<half")
     assert cli("export", archive.path, "--xmp", tmp_path / "out").fails(1, "left as it is")
     assert sidecar.read_text() == "<half"
+
+
+def test_a_name_that_was_typed_since_the_last_run_outlasts_an_export(album, indexed):
+    archive = indexed(album)
+    (sidecar := album / "2019/pair.jpg.xmp").write_bytes(xmp(("Irene", LEFT)))
+    archive.write_sidecars(album)
+    assert b"Irene" in sidecar.read_bytes()
+    archive.index(album)
+    assert ("pair.jpg", "Irene", True) in confirmed(archive)
+
+
+def test_a_correction_in_the_photo_stands_over_our_own_sidecar(album, indexed):
+    archive = indexed(album)
+    archive.write_sidecars(album)
+    photo(album / "2019/pair.jpg", ANN, BOB, xmp=xmp(("Irene", LEFT), ("Bob", RIGHT)))
+    assert archive.index(album).labels == 1
+    assert ("pair.jpg", "Irene", True) in confirmed(archive)
+
+
+def test_copies_with_other_rotation_tags_share_their_labels_and_each_get_a_sidecar(
+    tmp_path, indexed
+):
+    first, turned = photo(tmp_path / "album/a/pair.jpg", ANN, BOB), tmp_path / "album/b/pair.jpg"
+    turned.parent.mkdir()
+    upright, sideways = (b"\x01\x12\0\3\0\0\0\1\0" + way for way in (b"\1", b"\6"))
+    turned.write_bytes(first.read_bytes().replace(upright, sideways))
+    assert turned.read_bytes() != first.read_bytes()
+    turned.with_suffix(".xmp").write_bytes(xmp(("Ann", LEFT)))
+    archive = indexed(tmp_path / "album")
+    assert (len(all_tracks(archive)), confirmed(archive)) == (2, {("pair.jpg", "Ann", True)})
+    archive.rename("Ann", "Anna")
+    assert len(archive.write_sidecars(tmp_path / "album").written) == 2
+    assert len(list(archive.timelines(video="b/*"))) == 1

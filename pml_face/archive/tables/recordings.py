@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pml_face.archive.tables.connection import Connection, column, decoding, value
 from pml_face.media import Clip
 from pml_face.media.fingerprint import Fingerprint
+from pml_face.media.orientation import with_turns
 from pml_face.media.timebase import Timebase
 
 
@@ -62,6 +63,12 @@ def streams(db: Connection) -> list[int]:
 def is_described(db: Connection, video: int) -> bool:
     """Videos from archive format 1 are not, until `index` has met their files again."""
     return bool(value(db, "SELECT 1 FROM recordings WHERE video = ?", video))
+
+
+def orientation_of(db: Connection, video: int, tagged: int) -> int:
+    """The one in which a photo was read. A copy may be `tagged` with another."""
+    turns = value(db, "SELECT turns FROM recordings WHERE video = ?", video)
+    return tagged if turns is None else with_turns(tagged, turns)
 
 
 def turns_to(db: Connection, video: int, recording: Recording) -> int:

@@ -1,20 +1,21 @@
 """What has been read from files' own tags, so that nothing is read into the archive twice."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from pml_face.archive.tables.connection import Connection, column, value
 from pml_face.media.xmp.regions import Region
 
 
-def unread(db: Connection, video: int, regions: Iterable[Region]) -> list[Region]:
-    """A region counts once. What the user then undoes stays undone, wherever the file goes."""
+def reader(db: Connection, video: int) -> Callable[[Region], bool]:
+    """Tells whether a region has been read or written. What the user has undone stays undone."""
     known = set(column(db, "SELECT sign FROM regions WHERE video = ?", video))
-    return [region for region in regions if _sign(region) not in known]
+    return lambda region: _sign(region) in known
 
 
 def note_read(db: Connection, video: int, regions: list[Region], are_all: bool = True) -> None:
-    if regions and are_all:
+    """Those that have gone are let go, so that a name can be changed back. Copies may differ."""
+    if regions and are_all and value(db, "SELECT count(*) FROM files WHERE video = ?", video) == 1:
         db.execute("DELETE FROM regions WHERE video = ?", (video,))
     rows = ((video, _sign(region)) for region in regions)
     db.executemany("INSERT OR IGNORE INTO regions VALUES (?, ?)", rows)

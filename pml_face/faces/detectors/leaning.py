@@ -82,6 +82,14 @@ class LeanFinder:
                 faces = self._merged(faces, self._detect(image, angle))
         return faces
 
+    def at_every_angle(self, image: Image, faces: list[Face]) -> list[Face]:
+        """With no glance first, for when no face may be missed."""
+        for angle in _ANGLES:
+            clear = (f for f in self._detect(image, angle) if f.confidence >= self._detector.clear)
+            sure = [face for face in faces if face.confidence >= self._detector.clear]
+            faces = faces + [face for face in clear if not _rivals(face, sure)]
+        return faces
+
     def _glance(self, image: Image, known: list[Face], side: int | None = None) -> list[int]:
         """The new angles at which some face is plain, and better than at any other."""
         wanted = side or _GLANCE_SIDE * (self._detector.min_face or SMALLEST_FACE)

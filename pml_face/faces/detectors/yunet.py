@@ -21,7 +21,7 @@ from pml_face.networks import published
 from pml_face.networks.runtime import Network, load_onnx, loaded_once
 
 _STRIDES = (8, 16, 32)
-_ACCEPT_ABOVE, _OVERLAP = 0.6, 0.3
+_OVERLAP = 0.3
 # The smallest face is scaled to this many pixels. Time grows with its square. On the sitcom of
 # pipelines/real_footage.py, a smaller value loses faces and a larger one gains none.
 _FINEST = 16
@@ -50,6 +50,9 @@ class YuNet(Detector):
     clear = 0.7
     upright = 0.9  # a face that is upside down reaches 0.89
     has_weights = True
+    least_score = 0.6
+    #: How far beyond the frame a face's centre may be, as a share of the frame.
+    overhang = 0.0
 
     def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
         batches, limits = defaultdict(list), [smallest or self.smallest_face(i) for i in images]
@@ -62,7 +65,9 @@ class YuNet(Detector):
             for tiles in (alike[first : first + size] for first in range(0, len(alike), size)):
                 outputs = self._network(_as_input([tile.pixels for tile in tiles]))
                 for index, tile in enumerate(tiles):
-                    rows[tile.owner].append(_decode([out[index] for out in outputs], tile))
+                    rows[tile.owner].append(
+                        _decode([out[index] for out in outputs], tile, self.least_score)
+                    )
         return list(map(self._faces, map(np.vstack, rows), images, limits))
 
     def refine(self, image: Image, face: Face) -> Face:
@@ -76,12 +81,13 @@ class YuNet(Detector):
         window = boxes.squared(face.box, _CLOSE_UP_MARGIN).round()
         pixels = cut_box(image, window, side, resize_quickly)
         tile = _Tile(0, pixels, np.zeros(2), side / boxes.sizes(window), _EVERYWHERE, False)
-        rows = _decode([output[0] for output in self._network(_as_input([pixels]))], tile)
+        outputs = [output[0] for output in self._network(_as_input([pixels]))]
+        rows = _decode(outputs, tile, self.least_score)
         rows[:, :14] += np.tile(window[:2], 7)
         rows = rows[boxes.separation(rows[:, :4], face.box) < 0.25]
         if not len(rows):
             return face
-        mean = np.average(rows, axis=0, weights=rows[:, 14] - _ACCEPT_ABOVE + 1e-6)
+        mean = np.average(rows, axis=0, weights=rows[:, 14] - self.least_score + 1e-6)
         return Face(mean[:4], mean[4:14].reshape(5, 2), face.confidence)
 
     def fingerprint(self) -> str:
@@ -103,8 +109,8 @@ class YuNet(Detector):
             scale, is_coarse = scale / _LEVEL_STEP, True
 
     def _faces(self, rows: Floats, image: Image, smallest: float) -> list[Face]:
-        centres = boxes.centres(rows[:, :4])
-        rows = rows[((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)]
+        off_centre = np.abs(boxes.centres(rows[:, :4]) / image.shape[1::-1] - 0.5)
+        rows = rows[(off_centre < 0.5 + self.overhang).all(axis=1)]
         rows = rows[boxes.sizes(rows[:, :4]).max(axis=1) >= 0.75 * smallest]
         rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], _OVERLAP)]
         rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], 0.8, of_smaller=True)]
@@ -151,13 +157,13 @@ def _as_input(pictures: list[Image]) -> Floats:
     return batch
 
 
-def _decode(outputs: list[Floats], tile: _Tile) -> Floats:
+def _decode(outputs: list[Floats], tile: _Tile, least_score: float) -> Floats:
     """A row for each likely cell: a box and five landmarks in the picture's pixels, and a score."""
     found = [np.empty((0, 15))]
     for level, stride in enumerate(_STRIDES):
         classes, objects, offsets, marks = outputs[level :: len(_STRIDES)]
         squared_scores = (classes * objects)[:, 0]
-        if not len(likely := np.flatnonzero(squared_scores > _ACCEPT_ABOVE**2)):
+        if not len(likely := np.flatnonzero(squared_scores > least_score**2)):
             continue
         cells = np.column_stack(np.divmod(likely, _padded(tile.pixels.shape[1]) // stride)[::-1])
         centres, halves = cells + offsets[likely, :2], np.exp(offsets[likely, 2:]) / 2

@@ -1,9 +1,8 @@
 """Writing names into a packet. What we add is marked, so that a later run can take it back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from pml_face.media.orientation import as_stored
 from pml_face.media.pictures import Header
 from pml_face.media.xmp import regions
 from pml_face.media.xmp.packet import (
@@ -31,38 +30,60 @@ class Said:
     is_not: Collection[str] = ()
     start: float = 0.0
     end: float = 0.0
+    #: Whether the name was read from XMP, so that a newer one there stands over it.
+    is_imported: bool = False
 
     @property
     def status(self) -> str:
         return "guess" if self.is_guess else "confirmed"
 
 
-def into_photo(packet: Node, faces: Sequence[Said], photo: Header, only: Collection[str]) -> None:
-    """The faces are on the picture as it is shown. `only` has the people concerned, if not all."""
+@dataclass(frozen=True)
+class Reach:
+    """Which names in a packet may be changed: those that the archive has read or written.
+
+    `only` has the people concerned, if not everybody is.
+    """
+
+    only: Collection[str] = ()
+    is_known: Callable[[Region], bool] = lambda region: True
+
+    def concerns(self, name: str) -> bool:
+        return not self.only or name in self.only
+
+
+def into_photo(packet: Node, faces: Sequence[Said], photo: Header, reach: Reach) -> None:
+    """The faces are on the picture as it is stored."""
     before = {region.name for _, region in regions.face_items(packet)}
     for item, region in list(regions.face_items(packet)):
-        if regions.is_named_by_us(item) and (not only or region.name in only):
+        is_ours = regions.is_guess(item) or (
+            regions.is_named_by_us(item) and reach.is_known(region)
+        )
+        if is_ours and reach.concerns(region.name):
             _take_back(item)
     unclaimed = dict(regions.face_items(packet))
     for face in faces:
-        name, box = face.region.name, as_stored(face.region.box, photo.orientation)
+        name, box = face.region.name, face.region.box
         overlaps = {item: share for item, r in unclaimed.items() if (share := r.overlap(box))}
         if not overlaps:
             _give_name(_add_region(packet, photo, box), face)
             continue
-        theirs = unclaimed.pop(item := max(overlaps, key=overlaps.__getitem__)).name
-        is_overruled = theirs in face.is_not or (name and not face.is_guess)
-        if theirs != name and (is_overruled or not theirs):
+        theirs = unclaimed.pop(item := max(overlaps, key=overlaps.__getitem__))
+        is_label = name and not face.is_guess and (reach.is_known(theirs) or not face.is_imported)
+        if theirs.name != name and (is_label or theirs.name in ("", *face.is_not)):
             _give_name(item, face)
     after = [region.name for _, region in regions.face_items(packet)]
     _list_people(packet, after, before.difference(after))
 
 
-def into_video(packet: Node, faces: Sequence[Said], lead: float, only: Collection[str]) -> None:
+def into_video(packet: Node, faces: Sequence[Said], lead: float, reach: Reach) -> None:
     """One marker for each named face, in milliseconds by a player's clock."""
     track = next(iter(regions.our_tracks(packet)), None)
     for marker in items(track, "xmpDM:markers"):
-        if not only or text(marker, "xmpDM:name") in only:
+        region = regions.of_marker(marker)
+        is_repeated = region and any(face.region.is_like(region) for face in faces)
+        is_ours = not region or is_repeated or reach.is_known(region)
+        if is_ours and reach.concerns(text(marker, "xmpDM:name")):
             drop_item(marker)
     for face in (each for each in faces if each.region.name):
         if track is None:
@@ -104,7 +125,8 @@ def _give_name(item: Node, face: Said) -> None:
 
 
 def _take_back(item: Node) -> None:
-    if text(marks := field(item, "mwg-rs:Extensions"), "pmlface:Added"):
+    marks = field(item, "mwg-rs:Extensions")
+    if regions.is_ours(item):
         drop_item(item)
     drop(item, "mwg-rs:Name")
     drop(marks, "pmlface:Name")

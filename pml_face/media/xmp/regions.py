@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pml_face.media.orientation import Box
 from pml_face.media.xmp.packet import Node, field, items, text
@@ -21,6 +21,9 @@ class Region:
     box: Box
     time: float = 0.0
 
+    def is_like(self, other: "Region") -> bool:
+        return abs(self.time - other.time) < 1e-3 and bool(self.overlap(other.box))
+
     def overlap(self, box: Box) -> float:
         """Intersection over union, or 0 if the two cannot be one face."""
         pair = self.box, box
@@ -37,22 +40,25 @@ class Region:
 
 
 def in_photo(packet: Node) -> list[Region]:
-    """On the picture as it is stored. A guess of ours is no name."""
-    found = [
-        Region("" if is_guess(item) else region.name, region.box)
-        for item, region in face_items(packet)
-    ]
-    return found or list(_microsofts(packet))
+    """On the picture as it is stored. Microsoft's count unless others have written MWG's."""
+    listed = list(face_items(packet))
+    found = [replace(region, name="") if is_guess(item) else region for item, region in listed]
+    return found + (list(_microsofts(packet)) if all(is_ours(item) for item, _ in listed) else [])
 
 
-def in_video(packet: Node) -> Iterator[Region]:
-    for track in our_tracks(packet):
-        for marker in items(track, "xmpDM:markers"):
-            parameters = items(marker, "xmpDM:cuePointParams")
-            said = {text(each, "xmpDM:key"): text(each, "xmpDM:value") for each in parameters}
-            time, *edges = _numbers(said.get("face", "").split(), 5)
-            if said.get("status") == "confirmed" and time >= 0 and (box := _within(*edges)):
-                yield Region(text(marker, "xmpDM:name"), box, time)
+def in_video(packet: Node) -> list[Region]:
+    markers = (marker for track in our_tracks(packet) for marker in items(track, "xmpDM:markers"))
+    return list(filter(None, map(of_marker, markers)))
+
+
+def of_marker(marker: Node) -> Region | None:
+    """None for a guess."""
+    parameters = items(marker, "xmpDM:cuePointParams")
+    said = {text(each, "xmpDM:key"): text(each, "xmpDM:value") for each in parameters}
+    time, *edges = _numbers(said.get("face", "").split(), 5)
+    if said.get("status") == "confirmed" and time >= 0 and (box := _within(*edges)):
+        return Region(text(marker, "xmpDM:name"), box, time)
+    return None
 
 
 def face_items(packet: Node) -> Iterator[tuple[Node, Region]]:
@@ -68,6 +74,10 @@ def face_items(packet: Node) -> Iterator[tuple[Node, Region]]:
 
 def our_tracks(packet: Node) -> list[Node]:
     return [t for t in items(packet, "xmpDM:Tracks") if text(t, "xmpDM:trackName") == OUR_TRACK]
+
+
+def is_ours(item: Node) -> bool:
+    return bool(text(field(item, "mwg-rs:Extensions"), "pmlface:Added"))
 
 
 def is_named_by_us(item: Node) -> bool:

@@ -1,10 +1,10 @@
 // One video. A click on a face names or corrects it, and a drawn box adds one that was missed.
 import { element, home } from "./api.js";
 import { change, enqueue, lastChange, on, onKeys, page, say, shownAt } from "./app.js";
+import { dragBox } from "./drawing.js";
 import { drawLanes } from "./lanes.js";
-import { Player, place } from "./player.js";
+import { Player } from "./player.js";
 
-const SMALLEST_BOX = 4; // pixels on the screen
 const [holder, editor, lanes, drawing] = ["#player", "#editor", "#lanes", "[data-action=draw]"].map((each) => document.querySelector(each));
 const sketch = element("div", { className: "box sketch", hidden: true });
 let player;
@@ -52,24 +52,10 @@ function setDrawing(isOn) {
 
 function drag(start) {
   if (drawing.getAttribute("aria-pressed") !== "true") return;
-  const { left, top, width, height } = player.screen.getBoundingClientRect();
-  const pointOf = ({ clientX, clientY }) => [(clientX - left) / width, (clientY - top) / height].map((n) => Math.min(Math.max(n, 0), 1));
-  const boxTo = (event) => [Math.min, Math.max].flatMap((pick) => pointOf(event).map((n, axis) => pick(n, pointOf(start)[axis])));
-  const done = new AbortController();
-  start.preventDefault();
-  addEventListener("pointermove", (event) => Object.assign(place(sketch, boxTo(event)), { hidden: false }), { signal: done.signal });
-  addEventListener(
-    "pointerup",
-    (event) => {
-      done.abort();
-      const box = boxTo(event);
-      sketch.hidden = Math.min((box[2] - box[0]) * width, (box[3] - box[1]) * height) < SMALLEST_BOX;
-      if (sketch.hidden) return say("Drag from one corner of the face to the other");
-      setDrawing(false);
-      edit({ box, time: player.time });
-    },
-    { signal: done.signal },
-  );
+  dragBox(start, player.screen, sketch, (box) => {
+    setDrawing(false);
+    edit({ box, time: player.time });
+  });
 }
 
 const toggleDrawing = () => player && setDrawing(drawing.getAttribute("aria-pressed") !== "true");

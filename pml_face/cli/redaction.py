@@ -1,0 +1,97 @@
+"""The command that covers faces."""
+
+from pathlib import Path
+from typing import Literal
+
+from pml_face.cli import console
+from pml_face.cli.opening import open_recognizer
+from pml_face.cli.options import Force, Json, ReadingFlags, check_folders, check_outputs, given
+from pml_face.errors import OutputError, UsageError
+from pml_face.names import counted, listing
+
+
+def redact(
+    *sources: str,
+    out: Path,
+    people: Path | None = None,
+    keep: list[str] | None = None,
+    hide: list[str] | None = None,
+    style: Literal["fill", "blur", "pixels"] = "fill",
+    add: Path | None = None,
+    mute: bool = False,
+    report: Path | None = None,
+    min_face: int | None = None,
+    reading: ReadingFlags | None = None,
+    force: Force = False,
+    json: Json = False,
+) -> int:
+    """Write copies in which every face is covered, or all but those of some people.
+
+    Parameters
+    ----------
+    sources
+        Videos, photos, or folders to search for them.
+    out
+        The copy of one file, or else a folder for the copies.
+    people
+        A model or an archive that knows those to keep or to hide.
+    keep
+        Leave this person visible, where it is surely them. Give it again for more.
+    hide
+        Cover only whoever might be this person. Give it again for more.
+    style
+        How to cover (default fill). A blurred or pixelated face can sometimes be recovered.
+    add
+        A CSV file of more boxes to cover, with the columns of --boxes.
+    mute
+        Leave out the sound.
+    report
+        Write who was left visible, and the doubtful moments, to this HTML file.
+    min_face
+        Smallest face to look for, in pixels (default 16, and more beyond 1080p).
+    """
+    from pml_face import redaction
+    from pml_face.report.redaction import REDACTION_REPORT, write_redaction_report
+
+    if people and not (keep or hide):
+        raise UsageError("--people goes with --keep or --hide; without them, every face is covered")
+    if flags := given(reading).keys() & {"cropped", "stream"}:
+        raise UsageError(f"redact does not take --{min(flags)}")
+    check_outputs([(report, REDACTION_REPORT)], [*sources, out, people, add], force)
+    check_folders(out.parent)
+    weights = given(reading).get("weights", [])
+    yunet = [each.partition("=")[2] for each in weights if each.startswith("yunet=")]
+    try:
+        copies = redaction.redact(
+            sources,
+            out,
+            people=open_recognizer(people, None, reading) if people else None,
+            keep=keep or (),
+            hide=hide or (),
+            style=style,
+            add=add or (),
+            mute=mute,
+            force=force,
+            min_face=min_face,
+            device=given(reading).get("device", "auto"),
+            detector_weights=next(iter(yunet), None),
+        )
+    except OutputError as error:
+        raise UsageError(str(error)) from error
+    if report:
+        write_redaction_report(copies, report, force)
+    if json:
+        console.show_json(copies)
+    made = [each for each in copies if not each.error]
+    for each in [] if json else made:
+        names = sorted({face.person or "strangers" for face in each.visible})
+        console.say(
+            f"Wrote {each.out}: {listing(names) or 'nobody'} left visible, "
+            f"{counted(len(each.doubts), 'doubtful moment')}"
+        )
+    if made and not json:
+        advice = "" if report else "; --report lists the moments to look at"
+        console.say(f"Watch each copy before you publish it{advice}")
+    for each in (each for each in copies if each.error):
+        console.error(f"{each.source}: {each.error}")
+    return 1 if len(made) < len(copies) else 0

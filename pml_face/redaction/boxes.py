@@ -1,0 +1,70 @@
+"""The boxes that a user adds, from a program or in a CSV file."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pml_face.errors import UsageError
+from pml_face.files.table import Row, read_table
+
+_EDGES = ("left", "top", "right", "bottom")
+_FURTHEST_EDGE = 2.0  # a face's box may hang over the frame, and pixels would be far beyond
+
+
+@dataclass(frozen=True)
+class Added:
+    """A box in fractions of the frame, to cover from `start` to `end`. A photo has no times."""
+
+    video: str | os.PathLike[str]
+    box: Sequence[float]
+    start: float = 0.0
+    end: float = math.inf
+
+    def __post_init__(self) -> None:
+        left, top, right, bottom = self.box
+        if not all(abs(edge) <= _FURTHEST_EDGE for edge in self.box):
+            raise UsageError("a box is in fractions of the frame, from 0 to 1, and not in pixels")
+        if not (max(left, 0) < min(right, 1) and max(top, 0) < min(bottom, 1)):
+            raise UsageError("a box needs left before right and top before bottom, in the frame")
+        if not 0 <= self.start <= self.end:
+            raise UsageError(f"end ({self.end:g} s) is before start ({self.start:g} s)")
+
+
+def read_boxes(table: Path, sources: Sequence[Path]) -> list[Added]:
+    """With one source, the column `video` may be left out. Without times, a box always holds."""
+    found, places = [], dict[str, Path]()
+    for row in read_table(table, _EDGES, ("video", "start", "end")):
+        if (text := row.cells.get("video", "")) not in places:
+            places[text] = _source_of(row, sources)
+        times = {key: row.seconds(key) for key in ("start", "end") if row.has(key)}
+        try:
+            found.append(
+                Added(places[text], [row.number(e, is_signed=True) for e in _EDGES], **times)
+            )
+        except UsageError as error:
+            raise row.error(str(error)) from error
+    return found
+
+
+def by_source(added: Iterable[Added], sources: Sequence[Path]) -> dict[Path, list[Added]]:
+    """A box that would silently cover nothing is refused."""
+    real, found = {source.resolve(): source for source in sources}, defaultdict(list)
+    for each in added:
+        if (source := real.get(Path(each.video).resolve())) is None:
+            raise UsageError(f"a box is for {each.video}, which is not among the files to redact")
+        found[source].append(each)
+    return found
+
+
+def _source_of(row: Row, sources: Sequence[Path]) -> Path:
+    if not row.has("video") and len(sources) == 1:
+        return sources[0]
+    paths = [row.path("video").resolve(), row.path("video", Path()).resolve()]
+    exact = [each for each in sources if each.resolve() in paths]
+    if len(meant := exact or [each for each in sources if each.name == paths[0].name]) != 1:
+        problem = "could be several of" if meant else "is not among"
+        raise row.error(f"{row.text('video')} {problem} the files to redact")
+    return meant[0]

@@ -1,0 +1,81 @@
+"""The tracks that might be left visible, with fresh features from all along them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pml_face.arrays import Features, Floats
+from pml_face.faces import Encoder, Face, boxes, crops
+from pml_face.faces.detectors import Detector
+from pml_face.faces.detectors.leaning import refined
+from pml_face.faces.quality import face_quality
+from pml_face.faces.turns import levelled
+from pml_face.media import Frame
+from pml_face.redaction.sightings import as_rows
+
+SAME_FACE = 0.3  # the overlap of two boxes
+_PAUSE = 0.35  # seconds between samples. Longer is faster, and notices a change of person later
+
+
+@dataclass(eq=False)
+class Candidate:
+    """`rows` are its sightings: time, until and the box. It was sampled at `times`."""
+
+    person: str | None
+    is_confirmed: bool
+    rows: Floats
+    times: list[float] = field(default_factory=list)
+    _features: list[Floats] = field(default_factory=list)
+    _qualities: list[float] = field(default_factory=list)
+
+    @property
+    def features(self) -> Features:
+        return np.array(self._features)
+
+    @property
+    def sample_qualities(self) -> Floats:
+        return np.array(self._qualities)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.rows[-1, 1] - self.rows[0, 0])
+
+    def due(self) -> Iterator[Floats]:
+        """The sightings to sample: the first, the last, and some between."""
+        last = -np.inf
+        for row in self.rows:
+            if row[0] - last >= _PAUSE or row[0] == self.rows[-1, 0]:
+                last = row[0]
+                yield row
+
+    def add(self, time: float, features: Floats, quality: float) -> None:
+        self.times.append(time)
+        self._features.append(features)
+        self._qualities.append(quality)
+
+
+def sampling(
+    searched: Iterable[tuple[Frame, list[Face]]],
+    candidates: Sequence[Candidate],
+    detector: Detector,
+    encoder: Encoder,
+) -> Iterator[tuple[Frame, list[Face]]]:
+    """Pass the frames on, and sample the candidates in them."""
+    due = defaultdict(list)  # by the millisecond, as stored times have lost some digits
+    for candidate in candidates:
+        for row in candidate.due():
+            due[_tick(row[0])].append((candidate, row[2:]))
+    for frame, faces in searched:
+        for candidate, box in due.pop(_tick(frame.time), []) if faces else []:
+            if (overlaps := boxes.overlaps(box, as_rows(frame, faces)[:, :4])).max() > SAME_FACE:
+                face = refined(detector, frame.image, faces[overlaps.argmax()])
+                quality = face_quality(frame.image, face, crops.patch(frame.image, face))
+                candidate.add(frame.time, encoder.embed([levelled(frame.image, face)])[0], quality)
+        yield frame, faces
+
+
+def _tick(time: float) -> int:
+    """Rounded off the grid of any frame rate."""
+    return int(1000 * time + 0.137)

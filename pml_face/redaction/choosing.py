@@ -1,0 +1,165 @@
+"""Which faces may stay visible. A name is only the start: the face itself must bear it out.
+
+Cosines are measured from the same-person cosine, in units of the calibration's room.
+pipelines/redaction.py shows what the constants trade.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from pml_face.arrays import Floats, Mask
+from pml_face.faces import boxes
+from pml_face.identity import Identifier, Template
+from pml_face.redaction.candidates import SAME_FACE, Candidate
+from pml_face.redaction.sightings import Sightings
+
+# How like the person's other tracks a track must be, by its seconds. A brief one says less.
+_TRACK_SECONDS, _TRACK_BARS = (1.0, 3.0), (0.05, -0.7)
+# The same for one sample, by its evidence. A clear face has no excuse.
+_SAMPLE_EVIDENCE, _SAMPLE_BARS = (0.2, 0.7), (-0.85, -0.35)
+_CLEAR = 0.3  # the evidence with which a face can show that it is not somebody
+_UNLIKE = -0.6  # below this, a clear face is not that person
+_LONGEST_DOUBT = 1.3  # seconds of poor samples between two good ones
+_LEAST_JUMP, _TIMES_THE_USUAL = 0.1, 6  # two people in one place differ by 0.13 and up
+_AFTER_A_CUT = 0.25  # seconds by which a track may start late
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A candidate from the first of these good `samples` to the last."""
+
+    candidate: Candidate
+    samples: Sequence[float]
+
+    @property
+    def first(self) -> float:
+        return self.samples[0]
+
+    @property
+    def last(self) -> float:
+        return self.samples[-1]
+
+
+def choose(
+    known: Identifier, candidates: Sequence[Candidate], keep: Collection[str], hide: Collection[str]
+) -> Iterator[Shown]:
+    """With nobody to `keep`, it is whoever is surely not somebody to `hide`."""
+    templates = {each: known.calibration.template(each) for each in candidates if each.times}
+    by_person = defaultdict(list)
+    for each in templates:
+        by_person[each.person].append(each)
+    unwanted = [known.people[at] for at, name in enumerate(known.gallery.names) if name in hide]
+    unwanted += (_sum([templates[c] for c in by_person[name]]) for name in hide if by_person[name])
+    for person, own in by_person.items():
+        if person in hide or (keep and person not in keep):
+            continue
+        sums = np.array([templates[each].evidence * templates[each].mean for each in own])
+        for candidate, rest in zip(own, sums.sum(axis=0) - sums, strict=True):
+            samples = _samples(known, candidate)
+            if person is None:
+                is_good = _of_a_stranger(known, templates[candidate], samples, unwanted)
+            else:
+                is_good = _of_the_person(known, candidate, templates[candidate], samples, rest)
+            yield from _runs(candidate, is_good, np.array([s.evidence >= _CLEAR for s in samples]))
+
+
+def faces_of(seen: Sightings, shown: Shown) -> list[int]:
+    """The positions of its faces that are linked to a sample with no sudden change between."""
+    if not (found := np.array(list(_in_place(seen, shown)), int)).size:
+        return []
+    changes, times = seen.changes[found], seen.times[seen.faces.frames[found]]
+    stretches = np.cumsum(changes > max(_LEAST_JUMP, _TIMES_THE_USUAL * np.median(changes)))
+    samples = np.array(shown.samples)
+    is_sampled = np.searchsorted(samples, times - 1e-3) < np.searchsorted(samples, times + 1e-3)
+    return found[np.isin(stretches, stretches[is_sampled])].tolist()
+
+
+def _in_place(seen: Sightings, shown: Shown) -> Iterator[int]:
+    """A face that another comes too close to is left out."""
+    rows, times = shown.candidate.rows, seen.times
+    own = rows[(rows[:, 0] > shown.first - 1e-3) & (rows[:, 0] < shown.last + 1e-3)]
+    first, last = (int(np.abs(times - time).argmin()) for time in (shown.first, shown.last))
+    opening = int(np.searchsorted(seen.shots, seen.shots[first]))
+    if times[first] - times[opening] < _AFTER_A_CUT and shown.first < rows[0, 0] + 1e-3:
+        first = opening
+    # A face that fails its next sample may have changed at any moment before that.
+    is_to_the_end = shown.last > rows[-1, 0] - 1e-3
+    stop = seen.between(0, own[-1, 1]).stop if is_to_the_end else 0
+    for frame in range(first, max(stop, last + 1)):
+        row = own[max(0, np.searchsorted(own[:, 0], times[frame] + 1e-3) - 1)]
+        if times[frame] > row[1] - 1e-3 or seen.shots[frame] > seen.shots[last]:
+            continue
+        gliding = np.array([np.interp(times[frame], own[:, 0], edge) for edge in own[:, 2:].T])
+        found = seen.faces.rows[span := seen.faces.span(frame), :4]
+        overlaps = boxes.all_overlaps(np.array([gliding, row[2:]]), found).max(axis=0)
+        if np.count_nonzero(overlaps > SAME_FACE) == 1:
+            yield span.start + int(overlaps.argmax())
+
+
+def _of_the_person(
+    known: Identifier, candidate: Candidate, whole: Template, samples: list[Template], rest: Floats
+) -> Mask:
+    """Each sample must match the gallery by itself, or be like the person's other faces here."""
+    found = known.distances([whole, *samples])
+    is_match = found.is_named & (np.array(known.gallery.names)[found.nearest] == candidate.person)
+    is_sure = is_match[0] or candidate.is_confirmed
+    if not is_sure and _leads(known, [whole], [_as_one(rest)])[0] < np.interp(
+        candidate.seconds, _TRACK_SECONDS, _TRACK_BARS
+    ):
+        return np.zeros(len(samples), bool)
+    sure = list(compress(samples, is_match[1:])) or [whole] * bool(is_sure)
+    person = _as_one(rest + sum(each.evidence * each.mean for each in sure) / max(len(sure), 1))
+    bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
+    return is_match[1:] | (_leads(known, samples, [person]) >= bars)
+
+
+def _of_a_stranger(
+    known: Identifier, whole: Template, samples: list[Template], unwanted: list[Template]
+) -> Mask:
+    """Only a clear face can be surely somebody else."""
+    is_other = whole.evidence >= _CLEAR and _leads(known, [whole], unwanted)[0] < _UNLIKE
+    bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
+    is_alike = _leads(known, samples, [whole]) >= np.maximum(bars, _leads(known, samples, unwanted))
+    return is_alike & is_other
+
+
+def _runs(candidate: Candidate, is_good: Mask, is_clear: Mask) -> Iterator[Shown]:
+    """From good sample to good sample, over poor ones but never over a clear one that fails."""
+    run: list[float] = []
+    for time, good, clear in zip(candidate.times, is_good, is_clear, strict=True):
+        if run and (time - run[-1] > _LONGEST_DOUBT or (clear and not good)):
+            yield Shown(candidate, run)
+            run = []
+        run += [time] * bool(good)
+    if run:
+        yield Shown(candidate, run)
+
+
+def _samples(known: Identifier, candidate: Candidate) -> list[Template]:
+    own = zip(candidate.features[:, None], candidate.sample_qualities[:, None], strict=True)
+    return [known.calibration.template(_Sample(*each)) for each in own]
+
+
+@dataclass(frozen=True)
+class _Sample:
+    features: Floats
+    sample_qualities: Floats
+
+
+def _leads(known: Identifier, templates: list[Template], others: list[Template]) -> Floats:
+    """For each template, how far its best cosine with the others is above the same-person one."""
+    calibration = known.calibration
+    cosines = calibration.directions(templates) @ calibration.directions(others).T
+    return (cosines.max(axis=1) - calibration.same_person) / calibration.room
+
+
+def _sum(templates: list[Template]) -> Template:
+    return _as_one(np.sum([each.evidence * each.mean for each in templates], axis=0))
+
+
+def _as_one(total: Floats) -> Template:
+    return Template(total[None], np.ones(1, np.float32), 1.0)

@@ -1,0 +1,123 @@
+"""Redacting files: name their tracks, search every frame, choose, and write the copies."""
+
+import os
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from pml_face import progress
+from pml_face.errors import ClipError, OutputError, UsageError, confined_to
+from pml_face.media import Clip
+from pml_face.names import spelling_among
+from pml_face.networks.device import choose_device
+from pml_face.recognizer import Recognizer
+from pml_face.redaction import findings
+from pml_face.redaction.answers import Redacted
+from pml_face.redaction.boxes import Added, by_source, read_boxes
+from pml_face.redaction.copying import Copier
+from pml_face.redaction.painting import Style
+from pml_face.redaction.places import COPY, places
+from pml_face.redaction.searching import WaryYuNet
+from pml_face.redaction.survey import Survey
+from pml_face.settings import Overrides, not_one_of
+
+PathLike = str | os.PathLike[str]
+
+
+_STRICTER = 10
+
+
+def redact(
+    sources: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    people: Recognizer | None = None,
+    keep: str | Iterable[str] = (),
+    hide: str | Iterable[str] = (),
+    style: Style = "fill",
+    add: PathLike | Iterable[Added] = (),
+    mute: bool = False,
+    force: bool = False,
+    min_face: int | None = None,
+    device: str = "auto",
+    detector_weights: PathLike | None = None,
+) -> list[Redacted]:
+    """Write copies with the faces covered. A file that fails gets an `error`, and stops no other.
+
+    Parameters
+    ----------
+    out : path
+        A file for one file, and otherwise a folder.
+    people : Recognizer
+        A model, or `Archive.recognizer()`. It knows those to `keep` or to `hide`.
+    keep, hide : names
+        Cover everybody else, or only whoever might be one of these. With neither, all are covered.
+    add : path or boxes
+        More to cover: a CSV file with the columns of `--boxes`, or `Added` boxes.
+    detector_weights : path, optional
+        YuNet's file, if it is not in the usual place.
+    """
+    if style not in get_args(Style):
+        raise UsageError(not_one_of("style", style, list(get_args(Style))))
+    kept, hidden = _names(people, keep), _names(people, hide)
+    if both := set(kept) & set(hidden):
+        raise UsageError(f"{min(both)} cannot be both kept and hidden")
+    copies = places([sources] if isinstance(sources, str | os.PathLike) else sources, Path(out))
+    for each in copies.values():
+        COPY.check(each, force)
+    boxes = read_boxes(Path(add), list(copies)) if isinstance(add, str | os.PathLike) else add
+    added = by_source(boxes, list(copies))
+    copier = Copier(_detector(people, detector_weights, min_face, device), style, mute)
+    people = strictly(people, kept, hidden) if people and (kept or hidden) else None
+    survey = Survey.of(list(copies), copier.detector, people, kept)
+    plans, done = survey.plans(people.for_footage() if people else None, kept, hidden), []
+    for source, target in progress.steps(copies.items(), "Writing"):
+        try:
+            if isinstance(failure := survey.searched[source], ClipError):
+                raise failure
+            with confined_to(str(source)), COPY.writing(target, force) as scratch:
+                copied = copier.copy(
+                    Clip(source), scratch, target.suffix, plans[source], added[source]
+                )
+            done.append(findings.of_copy(source, target, plans[source], copied))
+        except (ClipError, OutputError) as error:
+            done.append(
+                Redacted(str(source), str(target), error=getattr(error, "reason", str(error)))
+            )
+    return done
+
+
+def strictly(people: Recognizer, keep: Sequence[str], hide: Sequence[str]) -> Recognizer:
+    """A stranger is to pass for somebody visible a tenth as often as a model would name one."""
+    if people.memory:  # an archive's names are that strict already
+        return people
+    known, visible = people.identifier, len(keep) or len(people.people) - len(hide)
+    share = min(1, len(people.people) / max(visible, 1) / _STRICTER)
+    strict = copy(people)
+    strict.identifier = replace(known, policy=replace(known.policy, rate=share * known.policy.rate))
+    return strict
+
+
+def _detector(
+    people: Recognizer | None, weights: PathLike | None, min_face: int | None, device: str
+) -> WaryYuNet:
+    place = (
+        os.fspath(weights) if weights else people.extractor.weights.get("yunet") if people else None
+    )
+    detector = WaryYuNet(
+        choose_device(device).single(), Overrides.of(min_face=min_face).min_face, place
+    )
+    detector.fingerprint()  # which refuses missing weights before the long work
+    return detector
+
+
+def _names(people: Recognizer | None, given: str | Iterable[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else list(given)
+    if people is None:
+        if names:
+            raise UsageError("to keep or hide somebody, give --people: a model or an archive")
+        return []
+    meant = (spelling_among(people.remembered, name) for name in names)
+    return [name if name in people.remembered else people.known(name) for name in meant]

@@ -1,0 +1,106 @@
+"""What is kept of a search through every frame: a few numbers for each frame and each face."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+
+from pml_face.arrays import Floats, Integers, Mask
+from pml_face.faces import Face, boxes, crops
+from pml_face.faces.glance import Glance
+from pml_face.media import Frame
+
+# A cut ends every cover, so only a plain one counts: in mean colour levels, and against the
+# frames around it. A flash has two such steps, and is no cut.
+_LEAST_STEP, _TIMES_THE_REST, _NEIGHBOURS = 10.0, 2.5, 4
+
+
+@dataclass(frozen=True)
+class FrameBoxes:
+    """Rows that start with a box in fractions of the frame, in the order of their `frames`."""
+
+    frames: Integers
+    rows: Floats
+
+    @classmethod
+    def of(cls, parts: Iterable[tuple[int, Floats]], columns: int) -> Self:
+        frames, numbers = array("q"), array("f")
+        for frame, rows in parts:
+            frames.extend([frame] * len(rows))
+            numbers.frombytes(np.asarray(rows, np.float32).tobytes())
+        order = np.argsort(frames, kind="stable")
+        return cls(np.array(frames, int)[order], np.array(numbers).reshape(-1, columns)[order])
+
+    def span(self, frame: int) -> slice:
+        return slice(*np.searchsorted(self.frames, [frame, frame + 1]).tolist())
+
+    def at(self, frame: int) -> Floats:
+        return self.rows[self.span(frame)]
+
+    def only(self, is_kept: Mask) -> Self:
+        return type(self)(self.frames[is_kept], self.rows[is_kept])
+
+    def plus(self, other: Self) -> Self:
+        order = np.argsort(frames := np.append(self.frames, other.frames), kind="stable")
+        return type(self)(frames[order], np.vstack([self.rows, other.rows])[order])
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """`faces` have a score after their box.
+
+    `steps` say how each frame differs from the last, and `changes` how each face differs from the
+    one that had its place there, as 1 − the cosine of their templates.
+    """
+
+    times: Floats
+    steps: Floats
+    faces: FrameBoxes
+    changes: Floats
+
+    @classmethod
+    def of(cls, searched: Iterable[tuple[Frame, Sequence[Face]]]) -> "Sightings":
+        times, steps, changes = array("d"), array("f"), array("f")
+
+        def noted() -> Iterator[tuple[int, Floats]]:
+            before: tuple[Glance, Floats, Floats] | None = None
+            for number, (frame, faces) in enumerate(searched):
+                glance, rows = Glance(frame.image), as_rows(frame, faces)
+                templates = np.array([crops.template(frame.image, face) for face in faces])
+                steps.append(glance.step_from(before[0]) if before else 0)
+                changes.extend(
+                    _changes(rows, templates, *before[1:]) if before else [0] * len(rows)
+                )
+                times.append(frame.time)
+                before = glance, rows, templates
+                yield number, rows
+
+        faces = FrameBoxes.of(noted(), 5)
+        return cls(np.array(times), np.array(steps), faces, np.array(changes))
+
+    @cached_property
+    def shots(self) -> Integers:
+        """For each frame, the number of its shot."""
+        around = np.arange(2 * _NEIGHBOURS + 1) != _NEIGHBOURS
+        rest = maximum_filter(self.steps, footprint=around, mode="constant")
+        return np.cumsum(self.steps > np.maximum(_LEAST_STEP, _TIMES_THE_REST * rest))
+
+    def between(self, start: float, end: float) -> range:
+        """The frames that appear from `start` on, and before `end`."""
+        return range(*np.searchsorted(self.times, [start - 1e-3, end - 1e-3]).tolist())
+
+
+def as_rows(frame: Frame, faces: Sequence[Face]) -> Floats:
+    rows = np.array([[*face.box, face.confidence] for face in faces]).reshape(-1, 5)
+    return rows / [*frame.image.shape[1::-1] * 2, 1]
+
+
+def _changes(rows: Floats, templates: Floats, earlier: Floats, theirs: Floats) -> list[float]:
+    if not (len(rows) and len(earlier)):
+        return [1.0] * len(rows)
+    nearest = boxes.all_overlaps(rows[:, :4], earlier[:, :4]).argmax(axis=1)
+    return (1 - np.einsum("ij,ij->i", templates, theirs[nearest])).tolist()

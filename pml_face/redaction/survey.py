@@ -1,0 +1,136 @@
+"""Naming the tracks of some files, searching all their frames, and sorting the faces found."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pml_face import progress
+from pml_face.arrays import Floats
+from pml_face.errors import ClipError, UnreadableClipError, confined_to
+from pml_face.identity import Identifier
+from pml_face.media import Clip, Frame
+from pml_face.recognizer import Recognizer
+from pml_face.redaction.candidates import Candidate, sampling
+from pml_face.redaction.choosing import Shown, choose, faces_of
+from pml_face.redaction.searching import WaryYuNet, every_frame, search
+from pml_face.redaction.sightings import FrameBoxes, Sightings
+from pml_face.timeline import scan_videos
+
+log = logging.getLogger(__name__)
+
+_TRACKED_SCORE = 0.7  # a track keeps no score of its own
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`visible` has, for each stretch of a person, their positions among the faces `seen`."""
+
+    seen: Sightings
+    visible: Sequence[tuple[str | None, list[int]]]
+    #: The sightings of tracks that are not shown. Another search found them, at another scale.
+    tracked: FrameBoxes
+
+    @property
+    def faces(self) -> tuple[FrameBoxes, FrameBoxes]:
+        """Those to hide, and those to show."""
+        is_shown = np.zeros(len(self.seen.faces.frames), bool)
+        is_shown[[at for _, own in self.visible for at in own]] = True
+        return self.seen.faces.only(~is_shown).plus(self.tracked), self.seen.faces.only(is_shown)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A person's faces in one file help to tell them in another, so all are searched first."""
+
+    searched: dict[Path, Sightings | ClipError]
+    candidates: dict[Candidate, Path]
+
+    @classmethod
+    def of(
+        cls,
+        sources: Sequence[Path],
+        detector: WaryYuNet,
+        people: Recognizer | None,
+        only: Collection[str] = (),
+    ) -> "Survey":
+        """`only` spares the work of sampling the tracks of other people."""
+        tracks = dict(_tracks(people, sources)) if people else {}
+        own = {source: tracks.get(source.resolve(), []) for source in sources}
+        searched = {
+            s: _search(s, detector, people, [c for c in own[s] if not only or c.person in only])
+            for s in progress.steps(sources, "Searching")
+        }
+        return cls(searched, {each: source for source in sources for each in own[source]})
+
+    def plans(
+        self, known: Identifier | None, keep: Collection[str], hide: Collection[str]
+    ) -> dict[Path, Plan]:
+        """Of the files that could be read."""
+        shown, own = (
+            defaultdict[Candidate, list[Shown]](list),
+            defaultdict[Path, list[Candidate]](list),
+        )
+        for each in choose(known, list(self.candidates), keep, hide) if known else ():
+            shown[each.candidate].append(each)
+        for candidate, source in self.candidates.items():
+            own[source].append(candidate)
+        return {
+            source: Plan(
+                seen,
+                [(c.person, faces_of(seen, each)) for c in own[source] for each in shown[c]],
+                FrameBoxes.of((row for c in own[source] for row in _unshown(seen, c, shown[c])), 5),
+            )
+            for source, seen in self.searched.items()
+            if isinstance(seen, Sightings)
+        }
+
+
+def _unshown(
+    seen: Sightings, candidate: Candidate, shown: list[Shown]
+) -> Iterator[tuple[int, Floats]]:
+    for time, _, *box in candidate.rows.tolist():
+        if not any(each.first - 1e-3 < time < each.last + 1e-3 for each in shown):
+            frame = min(seen.between(time, time).start, len(seen.times) - 1)
+            yield frame, np.array([[*box, _TRACKED_SCORE]])
+
+
+def _tracks(people: Recognizer, sources: Sequence[Path]) -> Iterator[tuple[Path, list[Candidate]]]:
+    if not people.extractor.encoder.knows_faces:
+        log.warning("These features know faces poorly; check with care who is left visible")
+    for timeline in scan_videos(people, sources, 0, keep_boxes=True):
+        own = [
+            Candidate(each.person, b.confirmed, b.rows)
+            for each in timeline.intervals
+            for b in each.boxes
+        ]
+        yield Path(timeline.video).resolve(), own
+
+
+def _search(
+    source: Path, detector: WaryYuNet, people: Recognizer | None, candidates: list[Candidate]
+) -> Sightings | ClipError:
+    clip = Clip(source)
+    try:
+        with (
+            confined_to(clip.name),
+            progress.task(f"Searching {source.name}", clip.duration()) as update,
+            closing(every_frame(clip, lambda text: log.warning("%s: %s", source, text))) as read,
+        ):
+            found = search(detector, _reporting(read, update), clip.is_stills)
+            if people:
+                found = sampling(found, candidates, detector, people.extractor.encoder)
+            seen = Sightings.of(found)
+    except ClipError as error:
+        return error
+    return seen if len(seen.times) else UnreadableClipError(clip.name, "no frame can be decoded")
+
+
+def _reporting(frames: Iterable[Frame], update: progress.Update) -> Iterator[Frame]:
+    for frame in frames:
+        update(frame.time)
+        yield frame
