@@ -68,11 +68,12 @@ def choose(
 
 
 def faces_of(seen: Sightings, shown: Shown) -> list[int]:
-    """The positions of its faces that are linked to a sample with no sudden change between."""
+    """The positions of its faces that are linked to a sample with no gap or sudden change."""
     if not (found := np.array(list(_in_place(seen, shown)), int)).size:
         return []
-    changes, times = seen.changes[found], seen.times[seen.faces.frames[found]]
-    stretches = np.cumsum(changes > max(_LEAST_JUMP, _TIMES_THE_USUAL * np.median(changes)))
+    changes, times = seen.changes[found], seen.times[frames := seen.faces.frames[found]]
+    is_jump = changes > max(_LEAST_JUMP, _TIMES_THE_USUAL * np.median(changes))
+    stretches = np.cumsum(is_jump | (np.diff(frames, prepend=frames[0]) > 1))
     samples = np.array(shown.samples)
     is_sampled = np.searchsorted(samples, times - 1e-3) < np.searchsorted(samples, times + 1e-3)
     return found[np.isin(stretches, stretches[is_sampled])].tolist()
