@@ -15,6 +15,7 @@ from pml_face.archive import (
     forgetting,
     indexing,
     metric,
+    models,
     removing,
     search,
     sidecars,
@@ -49,15 +50,13 @@ from pml_face.archive.tables.videos import clip_at
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import ArchiveError, DataError, UsageError
-from pml_face.extraction import Example, Extractor
+from pml_face.extraction import Extractor
 from pml_face.identity import Gallery, Identifier, Member
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.audit import doubtful_names
-from pml_face.recognizer.enrolment import members_of
-from pml_face.recognizer.model import Fit, Model
 from pml_face.settings import Overrides, Reading, Settings
 from pml_face.timeline import Timeline
 from pml_face.timeline.scan import MAX_GAP, Request
@@ -66,7 +65,6 @@ log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 Several = str | Iterable[str]
-_NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
 
 
 class Archive:
@@ -181,7 +179,7 @@ class Archive:
         known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
             known = known if like is None else search.like(db, Lister(db, self.path), like)
-            known = search.clear(db, known) if person is None else self._known(db, person)
+            known = search.clear(db, known) if person is None else models.gallery_for(db, person)
             query = metric.overridden(metric.for_search(db, known), self._overrides)
             return search.find(db, Lister(db, self.path), query, top, person is not None)
 
@@ -406,12 +404,7 @@ class Archive:
         dry_run : bool
             Only say what would be erased.
         """
-        if clip is not None and (tracks or dry_run):
-            raise UsageError("give either a clip to forget, or --tracks or --dry-run")
-        if also and not tracks:
-            raise UsageError("further tracks can go only together with the person's own")
-        if clip is None and tracks is None:
-            raise UsageError("say whether their faces go too: set tracks to true or to false")
+        erasure.check_request(clip, tracks, bool(also), dry_run)
         if (
             self._has_finished_erasure
             and spelling_among(known := self.names(), person) not in known
@@ -497,14 +490,7 @@ class Archive:
     def recognizer(self) -> Recognizer:
         """Asks as the archive does. For the archive's own videos, `scan` gives its timelines."""
         with self._database.reading() as db:
-            known, source, training = (
-                self._identifier(db),
-                setup.source_of(db),
-                metric.training_of(db),
-            )
-        if known is None:
-            raise DataError(_NOBODY)
-        model = Model(source, training, known.gallery, Fit(known.matcher, {}, (), known.rule))
+            model, known = models.as_it_asks(db, self._identifier(db))
         recognizer = Recognizer(model, self._reading, self._overrides)
         recognizer.identifier = metric.overridden(known, self._overrides)
         if not self._overrides.min_face:
@@ -516,16 +502,8 @@ class Archive:
     def save_model(self, path: PathLike, person: str | None = None, force: bool = False) -> None:
         """Train a model on the named people as they are now, or on one alone."""
         with self._database.reading() as db:
-            known, training, source = (
-                self._known(db, person),
-                metric.training_of(db),
-                setup.source_of(db),
-            )
-        if poor := sorted(set(self.names()) - set(known.names)) if person is None else []:
-            log.warning("The model lacks those who have no clear face: %s", listing(poor))
-        Recognizer(Model(source, training, known, metric.fit(known, training, source))).save(
-            path, force
-        )
+            ingredients = models.ingredients(db, person)
+        Recognizer(models.trained(*ingredients)).save(path, force)
 
     def _files(
         self, video: Several = (), since: Any = None, until: Any = None, **_: Any
@@ -554,15 +532,6 @@ class Archive:
             self._extractors[key] = made
         return self._extractors[key]
 
-    @staticmethod
-    def _known(db: Connection, name: str | None) -> Gallery:
-        number = None if name is None else people.number_of(db, name)
-        if (own := gallery.gallery_of(db, number)).members:
-            return own
-        if name is None:
-            raise DataError(_NOBODY)
-        raise DataError(f"{name} has no recognisable labelled track and no enrolled clip to go by")
-
     def _done(self, db: Connection, summary: str) -> Change:
         return Change(summary, verdicts.revise(db, self._members_of), people.last_change(db))
 
@@ -583,12 +552,9 @@ class Archive:
                 log.warning("%s", warning)
 
     def _members(self, entries: list[Entry], known: Identifier | None = None) -> list[Member]:
-        if any(entry.clip.is_features for entry in entries):
-            raise DataError("an archive takes photos and videos, and no ready features")
         with self._database.reading() as db:
             views = metric.training_of(db).views
-        outcomes = self.extractor.features([entry.clip for entry in entries])
-        return members_of(list(map(Example, entries, outcomes)), self.extractor, views, known)
+        return models.members(entries, self.extractor, views, known)
 
 
 def _listed(given: Any) -> list[Any]:

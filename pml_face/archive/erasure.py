@@ -16,6 +16,7 @@ from pml_face.archive.listing import Lister
 from pml_face.archive.tables import faces, people
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.faces import StoredTrack
+from pml_face.errors import UsageError
 from pml_face.identity import Identifier, Template
 from pml_face.names import counted, counted_items
 
@@ -38,6 +39,16 @@ class Erasure:
     def including(self, tracks: Sequence[int]) -> "Erasure":
         sure = {*self.sure, *tracks}
         return Erasure(sorted(sure), [each for each in self.near_misses if each not in sure])
+
+
+def check_request(clip: str | None, tracks: bool | None, has_more: bool, dry_run: bool) -> None:
+    """Of `Archive.forget`."""
+    if clip is not None and (tracks or dry_run):
+        raise UsageError("give either a clip to forget, or --tracks or --dry-run")
+    if has_more and not tracks:
+        raise UsageError("further tracks can go only together with the person's own")
+    if clip is None and tracks is None:
+        raise UsageError("say whether their faces go too: set tracks to true or to false")
 
 
 def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
