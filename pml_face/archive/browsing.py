@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pml_face.archive import questions
 from pml_face.archive.answers import Change, TrackInfo
 from pml_face.archive.listing import Lister
-from pml_face.archive.tables import ids, people
+from pml_face.archive.tables import ids, people, setup
 from pml_face.archive.tables.connection import AMONG, among, column
 from pml_face.archive.tables.schema import IGNORED, PRESENT, SHOWN
 
@@ -20,6 +20,10 @@ class Browser(Lister):
         """The changes that can be undone, the last first."""
         query = "SELECT summary, 0, id FROM changes ORDER BY id DESC LIMIT ?"
         return [Change(*row) for row in self._db.execute(query, (count,))]
+
+    def revision(self) -> object:
+        """What differs after any change to names or faces."""
+        return people.last_change(self._db), setup.read(self._db, "era")
 
     def ids_by_name(self) -> dict[str, str]:
         return {name: f"p{number}" for name, number in people.numbers_by_name(self._db).items()}

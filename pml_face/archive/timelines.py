@@ -68,7 +68,7 @@ class Timelines:
                 return replace(self._of(db, video, clip, request, Cast()), digests=(), origin=None)
 
         with suppress(ClipError), self.database.reading() as db:
-            video = not clip.is_stream and recordings.with_digest(db, clip.digest())
+            video = not clip.is_stream and recordings.holding(db, clip)
             row = db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()
             return row and partial(timeline, row)
         return None

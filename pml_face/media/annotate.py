@@ -12,7 +12,7 @@ from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.media.clip import Clip
 from pml_face.media.deinterlacing import progressive
-from pml_face.media.sound import IN_BROWSERS, IN_MP4, SoundCopier
+from pml_face.media.sound import IN_BROWSERS, IN_MP4, PCM, SoundCopier
 from pml_face.media.writing import PictureWriter, Target, new_video
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,9 @@ class Copying:
 
     @classmethod
     def for_publishing(cls, suffix: str, is_mute: bool) -> "Copying":
-        sounds = ("aac", "alac", "ac3") if suffix.lower() == ".mov" else IN_MP4
+        sounds = {".mov": ("aac", "alac", "ac3", *PCM), ".mkv": IN_MP4 + PCM}.get(
+            suffix.lower(), IN_MP4
+        )
         return cls(
             sounds=None if is_mute else sounds, suffix=suffix, crf=19, keeps_lead=not is_mute
         )
@@ -49,7 +51,11 @@ def write_part(
     source: Clip, target: Target, start: float, end: float, for_browser: bool = False
 ) -> None:
     """Without marks, from the very frame at `start` to the one before `end`."""
-    limits = (_TALLEST_FOR_BROWSERS, IN_BROWSERS) if for_browser else (math.inf, IN_MP4)
+    limits = (
+        (_TALLEST_FOR_BROWSERS, set(IN_BROWSERS) & set(IN_MP4))
+        if for_browser
+        else (math.inf, IN_MP4)
+    )
     write_copy(source, target, lambda image, time: None, Copying(start, end, *limits))
 
 

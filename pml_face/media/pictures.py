@@ -55,11 +55,17 @@ class Header:
     colours: bytes
 
 
-def read_picture(file: Path | bytes) -> Image:
-    """An upright 8-bit RGB picture, whatever its suffix, depth, channels and orientation."""
+def read_picture(file: Path | bytes, on_white: bool = False) -> Image:
+    """An upright 8-bit RGB picture, whatever its suffix, depth, channels and orientation.
+
+    Unless it is laid `on_white`, transparent pixels have the colours that they hide.
+    """
     with _reading(file) as picture:
         check_size(name_of(file), *picture.size)  # so far, only the header has been read
         PIL.ImageOps.exif_transpose(picture, in_place=True)
+        if on_white and picture.has_transparency_data:
+            white = PIL.Image.new("RGBA", picture.size, "white")
+            return _as_rgb(PIL.Image.alpha_composite(white, picture.convert("RGBA")))
         return _as_rgb(picture)
 
 

@@ -15,6 +15,7 @@ from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, is_join, o
 
 IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
 IN_BROWSERS = ("aac", "opus", "flac", "mp3", "vorbis")
+PCM = ("pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_s16be", "pcm_s24be")
 _RATE = 48_000
 _TOLERANCE, _LONGEST_SILENCE = _RATE // 20, 60 * _RATE  # samples
 _IN_STEP = 1.0  # seconds
@@ -22,7 +23,7 @@ _PACKETS_AHEAD = 100  # two or three seconds
 
 
 class SoundCopier:
-    """One audio stream: as it is if its codec is `kept` and suits MP4, and else as stereo AAC.
+    """One audio stream: as it is if its codec is `kept`, and else as stereo AAC.
 
     Where recordings were joined, the sound leaps when the pictures do, and by as much.
     """
@@ -31,7 +32,7 @@ class SoundCopier:
         stream, self._output = source.streams[index], output
         # A broadcast may change its channels at any moment, which an MP4 track cannot.
         codec = stream.codec_context.codec.canonical_name
-        self._is_copied = codec in IN_MP4 and codec in kept and not is_broadcast(source)
+        self._is_copied = codec in kept and not is_broadcast(source)
         self._stream = (
             output.add_stream_from_template(stream)
             if self._is_copied

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pml_face.errors import UsageError
+from pml_face.errors import DataError, UsageError
 from pml_face.files.table import Row, read_table
 
 _EDGES = ("left", "top", "right", "bottom")
@@ -35,17 +35,19 @@ class Added:
 
 def read_boxes(table: Path, sources: Sequence[Path]) -> list[Added]:
     """With one source, the column `video` may be left out. Without times, a box always holds."""
-    found, places = [], dict[str, Path]()
+    found, places = [], dict[str, Path | None]()
     for row in read_table(table, _EDGES, ("video", "start", "end")):
         if (text := row.cells.get("video", "")) not in places:
             places[text] = _source_of(row, sources)
+        if (source := places[text]) is None:
+            continue
         times = {key: row.seconds(key) for key in ("start", "end") if row.has(key)}
         try:
-            found.append(
-                Added(places[text], [row.number(e, is_signed=True) for e in _EDGES], **times)
-            )
+            found.append(Added(source, [row.number(e, is_signed=True) for e in _EDGES], **times))
         except UsageError as error:
             raise row.error(str(error)) from error
+    if not found:
+        raise DataError(f"{table} has no box for any of the files to redact")
     return found
 
 
@@ -59,12 +61,16 @@ def by_source(added: Iterable[Added], sources: Sequence[Path]) -> dict[Path, lis
     return found
 
 
-def _source_of(row: Row, sources: Sequence[Path]) -> Path:
+def _source_of(row: Row, sources: Sequence[Path]) -> Path | None:
+    """None for a file that exists and is not being redacted, as in a whole archive's table."""
     if not row.has("video") and len(sources) == 1:
         return sources[0]
     paths = [row.path("video").resolve(), row.path("video", Path()).resolve()]
     exact = [each for each in sources if each.resolve() in paths]
-    if len(meant := exact or [each for each in sources if each.name == paths[0].name]) != 1:
+    meant = exact or [each for each in sources if each.name == paths[0].name]
+    if not meant and any(map(Path.is_file, paths)):
+        return None
+    if len(meant) != 1:
         problem = "could be several of" if meant else "is not among"
         raise row.error(f"{row.text('video')} {problem} the files to redact")
     return meant[0]

@@ -77,5 +77,5 @@ def sampling(
 
 
 def _tick(time: float) -> int:
-    """Rounded off the grid of any frame rate."""
+    """In milliseconds. The odd offset keeps the edges away from the frames of any rate."""
     return int(1000 * time + 0.137)

@@ -7,15 +7,15 @@ pipelines/redaction.py shows what the constants trade.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, groupby
 
 import numpy as np
 
-from pml_face.arrays import Floats, Mask
+from pml_face.arrays import Floats, Integers, Mask
 from pml_face.faces import boxes
 from pml_face.identity import Identifier, Template
 from pml_face.redaction.candidates import SAME_FACE, Candidate
-from pml_face.redaction.sightings import Sightings
+from pml_face.redaction.sightings import ROUNDING, Sightings
 
 # How like the person's other tracks a track must be, by its seconds. A brief one says less.
 _TRACK_SECONDS, _TRACK_BARS = (1.0, 3.0), (0.05, -0.7)
@@ -25,6 +25,7 @@ _CLEAR = 0.3  # the evidence with which a face can show that it is not somebody
 _UNLIKE = -0.6  # below this, a clear face is not that person
 _LONGEST_DOUBT = 1.3  # seconds of poor samples between two good ones
 _LEAST_JUMP, _TIMES_THE_USUAL = 0.1, 6  # two people in one place differ by 0.13 and up
+_HANDOVER = 0.7  # seconds
 _AFTER_A_CUT = 0.25  # seconds by which a track may start late
 
 
@@ -67,6 +68,27 @@ def choose(
             yield from _runs(candidate, is_good, np.array([s.evidence >= _CLEAR for s in samples]))
 
 
+def short_of_others(seen: Sightings, shown: Shown, others: Floats) -> Iterator[Shown]:
+    """Without the samples near a handover: another's sighting in the same place, with no cut.
+
+    `others` are rows of other people's sightings, in order of time. In a dissolve, a wipe or a
+    crossing, a face still passes for the kept person when much of the other one shows.
+    """
+    rows, samples = shown.candidate.rows, np.array(shown.samples)
+    places = rows[np.searchsorted(rows[:, 0], samples - ROUNDING), 2:]
+    spans = np.searchsorted(others[:, 0], samples[:, None] + [-_HANDOVER, _HANDOVER])
+
+    def is_free(take: int, place: Floats, span: Integers) -> bool:
+        near = others[span[0] : span[1]]
+        near = near[seen.takes[seen.nearest(near[:, 0])] == take]
+        return not (boxes.overlaps(place, near[:, 2:]) > SAME_FACE).any()
+
+    free = map(is_free, seen.takes[seen.nearest(samples)], places, spans)
+    for is_kept, run in groupby(zip(free, shown.samples, strict=True), lambda pair: pair[0]):
+        if is_kept:
+            yield Shown(shown.candidate, [time for _, time in run])
+
+
 def faces_of(seen: Sightings, shown: Shown) -> list[int]:
     """The positions of its faces that are linked to a sample with no gap or sudden change."""
     if not (found := np.array(list(_in_place(seen, shown)), int)).size:
@@ -75,28 +97,29 @@ def faces_of(seen: Sightings, shown: Shown) -> list[int]:
     is_jump = changes > max(_LEAST_JUMP, _TIMES_THE_USUAL * np.median(changes))
     stretches = np.cumsum(is_jump | (np.diff(frames, prepend=frames[0]) > 1))
     samples = np.array(shown.samples)
-    is_sampled = np.searchsorted(samples, times - 1e-3) < np.searchsorted(samples, times + 1e-3)
+    is_sampled = np.searchsorted(samples, times - ROUNDING) < np.searchsorted(
+        samples, times + ROUNDING
+    )
     return found[np.isin(stretches, stretches[is_sampled])].tolist()
 
 
 def _in_place(seen: Sightings, shown: Shown) -> Iterator[int]:
     """A face that another comes too close to is left out."""
     rows, times = shown.candidate.rows, seen.times
-    own = rows[(rows[:, 0] > shown.first - 1e-3) & (rows[:, 0] < shown.last + 1e-3)]
-    first, last = (int(np.abs(times - time).argmin()) for time in (shown.first, shown.last))
+    own = rows[(rows[:, 0] > shown.first - ROUNDING) & (rows[:, 0] < shown.last + ROUNDING)]
+    first, last = seen.nearest(np.array([shown.first, shown.last])).tolist()
     opening = int(np.searchsorted(seen.shots, seen.shots[first]))
-    if times[first] - times[opening] < _AFTER_A_CUT and shown.first < rows[0, 0] + 1e-3:
+    if times[first] - times[opening] < _AFTER_A_CUT and own[0, 0] == rows[0, 0]:
         first = opening
     # A face that fails its next sample may have changed at any moment before that.
-    is_to_the_end = shown.last > rows[-1, 0] - 1e-3
-    stop = seen.between(0, own[-1, 1]).stop if is_to_the_end else 0
-    for frame in range(first, max(stop, last + 1)):
-        row = own[max(0, np.searchsorted(own[:, 0], times[frame] + 1e-3) - 1)]
-        if times[frame] > row[1] - 1e-3 or seen.shots[frame] > seen.shots[last]:
-            continue
-        gliding = np.array([np.interp(times[frame], own[:, 0], edge) for edge in own[:, 2:].T])
+    stop = seen.between(0, own[-1, 1]).stop if own[-1, 0] == rows[-1, 0] else 0
+    frames = np.arange(first, max(stop, last + 1))
+    latest = own[(np.searchsorted(own[:, 0], times[frames] + ROUNDING) - 1).clip(0)]
+    gliding = np.column_stack([np.interp(times[frames], own[:, 0], edge) for edge in own[:, 2:].T])
+    is_there = (times[frames] <= latest[:, 1] - ROUNDING) & (seen.shots[frames] <= seen.shots[last])
+    for frame, *expected in compress(zip(frames, gliding, latest[:, 2:], strict=True), is_there):
         found = seen.faces.rows[span := seen.faces.span(frame), :4]
-        overlaps = boxes.all_overlaps(np.array([gliding, row[2:]]), found).max(axis=0)
+        overlaps = boxes.all_overlaps(np.array(expected), found).max(axis=0)
         if np.count_nonzero(overlaps > SAME_FACE) == 1:
             yield span.start + int(overlaps.argmax())
 
@@ -112,7 +135,7 @@ def _of_the_person(
         candidate.seconds, _TRACK_SECONDS, _TRACK_BARS
     ):
         return np.zeros(len(samples), bool)
-    sure = list(compress(samples, is_match[1:])) or [whole] * bool(is_sure)
+    sure = list(compress(samples, is_match[1:])) or ([whole] if is_sure else [])
     person = _as_one(rest + sum(each.evidence * each.mean for each in sure) / max(len(sure), 1))
     bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
     return is_match[1:] | (_leads(known, samples, [person]) >= bars)
@@ -135,7 +158,8 @@ def _runs(candidate: Candidate, is_good: Mask, is_clear: Mask) -> Iterator[Shown
         if run and (time - run[-1] > _LONGEST_DOUBT or (clear and not good)):
             yield Shown(candidate, run)
             run = []
-        run += [time] * bool(good)
+        if good:
+            run.append(time)
     if run:
         yield Shown(candidate, run)
 

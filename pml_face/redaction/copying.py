@@ -20,7 +20,7 @@ from pml_face.redaction.boxes import Added
 from pml_face.redaction.covering import Covers, cover
 from pml_face.redaction.painting import Style, covered_shares, paint
 from pml_face.redaction.searching import WaryYuNet, every_frame, search
-from pml_face.redaction.sightings import FrameBoxes, Sightings, as_rows
+from pml_face.redaction.sightings import ROUNDING, FrameBoxes, Sightings, as_rows
 from pml_face.redaction.survey import Plan
 
 _MOST_CHECKS = 2  # each costs another encoding
@@ -71,13 +71,13 @@ class Copier:
 
         def draw(image: Image, time: float) -> None:
             frame = next(numbers, None)
-            if frame is None or abs(seen.times[frame] - time) > 1e-3:
+            if frame is None or abs(seen.times[frame] - time) > ROUNDING:
                 raise UnreadableClipError(source.name, "it changed while it was being redacted")
             sizes[frame] = image.shape[1::-1]
             paint(image, covers.at(frame), self.style)
 
         if source.is_stills:
-            draw(image := read_picture(path := Path(source.name)), 0.0)
+            draw(image := read_picture(path := Path(source.name), on_white=True), 0.0)
             write_picture(image, target, suffix, read_header(path).colours)
         else:
             write_copy(source, target, draw, Copying.for_publishing(suffix, self.is_mute))

@@ -19,18 +19,18 @@ _LOST = "A face is out of sight here, in the middle of a shot, and has no cover.
 
 def of_copy(source: Path, target: Path, plan: Plan, copied: Copied) -> Redacted:
     counts = len(plan.seen.times), len(np.unique(copied.covers.boxes.frames)), copied.checks
-    found = _visible(plan.seen, plan.visible), _doubts(plan.seen, copied)
+    damage = tuple(Doubt(0.0, 0.0, f"{text.capitalize()}.") for text in plan.warnings)
+    found = _visible(plan.seen, plan.visible), damage + _doubts(plan.seen, copied)
     return Redacted(str(source), str(target), *counts, *found)
 
 
 def _visible(seen: Sightings, faces: Sequence[tuple[str | None, list[int]]]) -> tuple[Visible, ...]:
     """From each person's positions among the faces that were seen."""
-    ends = np.append(seen.times[1:], 2 * seen.times[-1] - seen.times[-2:][0])
     found = [
         Visible(
             person,
             round(float(seen.times[seen.faces.frames[own[0]]]), 3),
-            round(float(ends[seen.faces.frames[own[-1]]]), 3),
+            round(float(seen.ends[seen.faces.frames[own[-1]]]), 3),
             tuple(round(edge, 4) for edge in seen.faces.rows[own[len(own) // 2], :4].tolist()),
         )
         for person, own in faces

@@ -82,7 +82,7 @@ def redact(
                     Clip(source), scratch, target.suffix, plans[source], added[source]
                 )
             done.append(findings.of_copy(source, target, plans[source], copied))
-        except (ClipError, OutputError) as error:
+        except (ClipError, OutputError, UsageError) as error:
             done.append(
                 Redacted(str(source), str(target), error=getattr(error, "reason", str(error)))
             )

@@ -41,7 +41,7 @@ def every_frame(
 ) -> Generator[Frame, None, None]:
     """Just as a copy is made of them. `wanted` may choose some by their numbers."""
     if clip.is_stills:
-        yield Frame(read_picture(clip.file or b""), 0.0, 0.0)
+        yield Frame(read_picture(clip.file or b"", on_white=True), 0.0, 0.0)
         return
     with clip.open_video(warn) as video:
         timed = progressive((frame, time) for frame, time, _ in video.timed_frames())

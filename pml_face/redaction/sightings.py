@@ -14,9 +14,12 @@ from pml_face.faces import Face, boxes, crops
 from pml_face.faces.glance import Glance
 from pml_face.media import Frame
 
+#: In seconds. Stored times are those of frames, but have lost their last digits.
+ROUNDING = 1e-3
 # A cut ends every cover, so only a plain one counts: in mean colour levels, and against the
 # frames around it. A flash has two such steps, and is no cut.
 _LEAST_STEP, _TIMES_THE_REST, _NEIGHBOURS = 10.0, 2.5, 4
+_LEAST_JUMP = 3.0  # the same, for a cut that only has to be told from a dissolve
 
 
 @dataclass(frozen=True)
@@ -85,13 +88,29 @@ class Sightings:
     @cached_property
     def shots(self) -> Integers:
         """For each frame, the number of its shot."""
+        return self._parts(_LEAST_STEP)
+
+    @cached_property
+    def takes(self) -> Integers:
+        """The same, parted by slight cuts too, as between two people in one studio."""
+        return self._parts(_LEAST_JUMP)
+
+    @cached_property
+    def ends(self) -> Floats:
+        """When each frame gives way."""
+        return np.append(self.times[1:], 2 * self.times[-1] - self.times[-2:][0])
+
+    def nearest(self, times: Floats) -> Integers:
+        return np.searchsorted(self.times, times - ROUNDING).clip(max=len(self.times) - 1)
+
+    def _parts(self, least_step: float) -> Integers:
         around = np.arange(2 * _NEIGHBOURS + 1) != _NEIGHBOURS
         rest = maximum_filter(self.steps, footprint=around, mode="constant")
-        return np.cumsum(self.steps > np.maximum(_LEAST_STEP, _TIMES_THE_REST * rest))
+        return np.cumsum(self.steps > np.maximum(least_step, _TIMES_THE_REST * rest))
 
     def between(self, start: float, end: float) -> range:
         """The frames that appear from `start` on, and before `end`."""
-        return range(*np.searchsorted(self.times, [start - 1e-3, end - 1e-3]).tolist())
+        return range(*np.searchsorted(self.times, [start - ROUNDING, end - ROUNDING]).tolist())
 
 
 def as_rows(frame: Frame, faces: Sequence[Face]) -> Floats:

@@ -4,7 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,12 @@ from pml_face.arrays import Floats
 from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.identity import Identifier
 from pml_face.media import Clip, Frame
+from pml_face.media.frame import Warn
 from pml_face.recognizer import Recognizer
 from pml_face.redaction.candidates import Candidate, sampling
-from pml_face.redaction.choosing import Shown, choose, faces_of
+from pml_face.redaction.choosing import Shown, choose, faces_of, short_of_others
 from pml_face.redaction.searching import WaryYuNet, every_frame, search
-from pml_face.redaction.sightings import FrameBoxes, Sightings
+from pml_face.redaction.sightings import ROUNDING, FrameBoxes, Sightings
 from pml_face.timeline import scan_videos
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,7 @@ class Plan:
     visible: Sequence[tuple[str | None, list[int]]]
     #: The sightings of tracks that are not shown. Another search found them, at another scale.
     tracked: FrameBoxes
+    warnings: Sequence[str] = ()
 
     @property
     def faces(self) -> tuple[FrameBoxes, FrameBoxes]:
@@ -49,6 +52,7 @@ class Survey:
 
     searched: dict[Path, Sightings | ClipError]
     candidates: dict[Candidate, Path]
+    warnings: dict[Path, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -61,11 +65,13 @@ class Survey:
         """`only` spares the work of sampling the tracks of other people."""
         tracks = dict(_tracks(people, sources)) if people else {}
         own = {source: tracks.get(source.resolve(), []) for source in sources}
-        searched = {
-            s: _search(s, detector, people, [c for c in own[s] if not only or c.person in only])
-            for s in progress.steps(sources, "Searching")
-        }
-        return cls(searched, {each: source for source in sources for each in own[source]})
+        searched, warnings = {}, {source: list[str]() for source in sources}
+        for source in progress.steps(sources, "Searching"):
+            sampled = [each for each in own[source] if not only or each.person in only]
+            searched[source] = _search(source, detector, people, sampled, warnings[source].append)
+            for text in warnings[source]:
+                log.warning("%s: %s", source, text)
+        return cls(searched, {each: source for source in sources for each in own[source]}, warnings)
 
     def plans(
         self, known: Identifier | None, keep: Collection[str], hide: Collection[str]
@@ -80,23 +86,32 @@ class Survey:
         for candidate, source in self.candidates.items():
             own[source].append(candidate)
         return {
-            source: Plan(
-                seen,
-                [(c.person, faces_of(seen, each)) for c in own[source] for each in shown[c]],
-                FrameBoxes.of((row for c in own[source] for row in _unshown(seen, c, shown[c])), 5),
-            )
+            source: _plan(seen, {c: shown[c] for c in own[source]}, self.warnings.get(source, ()))
             for source, seen in self.searched.items()
             if isinstance(seen, Sightings)
         }
 
 
-def _unshown(
-    seen: Sightings, candidate: Candidate, shown: list[Shown]
-) -> Iterator[tuple[int, Floats]]:
-    for time, _, *box in candidate.rows.tolist():
-        if not any(each.first - 1e-3 < time < each.last + 1e-3 for each in shown):
-            frame = min(seen.between(time, time).start, len(seen.times) - 1)
-            yield frame, np.array([[*box, _TRACKED_SCORE]])
+def _plan(seen: Sightings, chosen: dict[Candidate, list[Shown]], warnings: Sequence[str]) -> Plan:
+    @cache
+    def sightings_besides(person: str | None) -> Floats:
+        rows = np.vstack([np.empty((0, 6)), *(c.rows for c in chosen if c.person != person)])
+        return rows[rows[:, 0].argsort()]
+
+    visible, tracked = [], list[tuple[int, Floats]]()
+    for candidate, own in chosen.items():
+        runs = [
+            r
+            for each in own
+            for r in short_of_others(seen, each, sightings_besides(candidate.person))
+        ]
+        visible += [(candidate.person, faces_of(seen, run)) for run in runs]
+        rest = candidate.rows
+        for run in runs:
+            rest = rest[(rest[:, 0] < run.first - ROUNDING) | (rest[:, 0] > run.last + ROUNDING)]
+        scored = np.column_stack([rest[:, 2:], np.full(len(rest), _TRACKED_SCORE)])
+        tracked += zip(seen.nearest(rest[:, 0]).tolist(), scored[:, None], strict=True)
+    return Plan(seen, visible, FrameBoxes.of(tracked, 5), warnings)
 
 
 def _tracks(people: Recognizer, sources: Sequence[Path]) -> Iterator[tuple[Path, list[Candidate]]]:
@@ -112,14 +127,18 @@ def _tracks(people: Recognizer, sources: Sequence[Path]) -> Iterator[tuple[Path,
 
 
 def _search(
-    source: Path, detector: WaryYuNet, people: Recognizer | None, candidates: list[Candidate]
+    source: Path,
+    detector: WaryYuNet,
+    people: Recognizer | None,
+    candidates: list[Candidate],
+    warn: Warn,
 ) -> Sightings | ClipError:
     clip = Clip(source)
     try:
         with (
             confined_to(clip.name),
             progress.task(f"Searching {source.name}", clip.duration()) as update,
-            closing(every_frame(clip, lambda text: log.warning("%s: %s", source, text))) as read,
+            closing(every_frame(clip, warn)) as read,
         ):
             found = search(detector, _reporting(read, update), clip.is_stills)
             if people:

@@ -1,9 +1,10 @@
 """Redacting one of an archive's files in the background, and giving out the copy."""
 
 import logging
+import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,7 +47,9 @@ class Redacting(Request):
 class Redaction:
     """The last job. While it runs, it is at `step`, of which a `share` from 0 to 1 is done."""
 
-    state: Literal["idle", "running", "done", "failed"] = "idle"
+    #: A copy is `stale`, and is deleted, once the archive has changed.
+    state: Literal["idle", "running", "done", "stale", "failed"] = "idle"
+    id: str | None = None
     video: str | None = None
     asked: Redacting | None = None
     step: str = ""
@@ -67,6 +70,7 @@ class Redactor:
         self._archive, self._starting = archive, threading.Lock()
         self._folder: TemporaryDirectory[str] | None = None
         self._is_cancelled, self.job = False, Redaction()
+        self._revision: object = None
 
     def start(self, video: str, asked: Redacting) -> Redaction:
         source = Path(self._archive.clip_of(video).name)
@@ -76,7 +80,10 @@ class Redactor:
                 raise DataError("another copy is still being made; wait for it, or cancel it")
             self._discard()
             self._folder, self._is_cancelled = TemporaryDirectory(prefix="pml-face-"), False
-            self.job = started = Redaction("running", self._archive.video(video).id, asked)
+            self._revision = self._archives_revision()
+            self.job = started = Redaction(
+                "running", secrets.token_hex(8), self._archive.video(video).id, asked
+            )
         threading.Thread(target=self._run, args=(source, asked, added), daemon=True).start()
         return started
 
@@ -87,10 +94,26 @@ class Redactor:
                 self._discard()
         return self.job
 
-    def copy_of(self, video: str) -> Path:
-        if not (self._folder and self.job.state == "done" and self.job.video == video):
-            raise NotFoundError("there is no finished copy of that file; make one first")
+    def current(self) -> Redaction:
+        with self._starting:
+            if self.job.state == "done" and self._revision != self._archives_revision():
+                job = replace(self.job, state="stale", visible=(), doubts=())
+                self._discard()
+                self.job = job
+        return self.job
+
+    def copy_of(self, job: str) -> Path:
+        if not (self.current().state == "done" and self.job.id == job and self._folder):
+            raise NotFoundError("that copy is gone or out of date; make a new preview")
         return next(Path(self._folder.name).glob("*-redacted.*"))
+
+    def close(self) -> None:
+        self._is_cancelled = True
+        self._discard()
+
+    def _archives_revision(self) -> object:
+        with self._archive.browsing() as view:
+            return view.revision()
 
     def _discard(self) -> None:
         if self._folder:
@@ -133,7 +156,12 @@ class Redactor:
 
 
 def redaction_routes(archive: Archive) -> APIRouter:
-    routes, redactor = APIRouter(), Redactor(archive)
+    @asynccontextmanager
+    async def tidying_up(_: object) -> AsyncIterator[None]:
+        yield
+        redactor.close()
+
+    routes, redactor = APIRouter(lifespan=tidying_up), Redactor(archive)
 
     @routes.post("/videos/{video}/redaction", status_code=202)
     def start(video: VideoId, asked: Redacting) -> Redaction:
@@ -143,16 +171,16 @@ def redaction_routes(archive: Archive) -> APIRouter:
     @routes.get("/redaction")
     def job() -> Redaction:
         """How far that has come."""
-        return redactor.job
+        return redactor.current()
 
     @routes.post("/redaction/cancel")
     def cancel() -> Redaction:
         """Stop it, or delete its copy."""
         return redactor.cancel()
 
-    @routes.get("/videos/{video}/redaction", **gives("video/mp4", "image/jpeg"))
-    def copy(video: VideoId) -> Response:
-        """The finished copy. It takes Range requests."""
-        return FileResponse(redactor.copy_of(video))
+    @routes.get("/redaction/{job}", **gives("video/mp4", "image/jpeg"))
+    def copy(job: str) -> Response:
+        """The finished copy of the job with this id. It takes Range requests."""
+        return FileResponse(redactor.copy_of(job))
 
     return routes

@@ -11,13 +11,13 @@ import pytest
 
 from pml_face import Archive, Clip, Recognizer
 from pml_face.errors import DataError, UsageError
-from pml_face.redaction import redact
+from pml_face.redaction import Added, redact
 from pml_face.redaction import survey as surveys
 from pml_face.redaction.searching import every_frame
 from tests.support.archives import all_tracks
 from tests.support.commands import start, with_room
 from tests.support.photos import LEFT, RIGHT, box_of, photo, xmp
-from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of
+from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of, remux
 
 EYES = np.array([0.03, 0.1, -0.03, -0.2])
 
@@ -88,7 +88,7 @@ def test_a_kept_face_is_covered_once_it_has_dissolved_into_another(tmp_path, peo
     source = side_by_side(tmp_path / "a.mp4", left, blank(4))
     redact(source, tmp_path / "out.mp4", people=Recognizer.load(people), keep=ANN)
     seen = bare(tmp_path / "out.mp4", LEFT)
-    assert (all(seen[:12]), any(seen[23:])) == (True, False)
+    assert (all(seen[:10]), any(seen[18:])) == (True, False)
 
 
 def test_a_denial_in_the_archive_hides(pair, sface, tmp_path):
@@ -98,7 +98,12 @@ def test_a_denial_in_the_archive_hides(pair, sface, tmp_path):
     (shown,) = redact(pair, tmp_path / "1.mp4", people=archive.recognizer(), keep="Ann")
     left = min(all_tracks(archive), key=lambda track: box_of(archive, track)[0])
     archive.label("Ann", left.track, is_them=False)
-    (denied,) = redact(pair, tmp_path / "2.mp4", people=archive.recognizer(), keep="Ann")
+    (denied,) = redact(
+        remux(pair, tmp_path / "retagged.mkv"),
+        tmp_path / "2.mp4",
+        people=archive.recognizer(),
+        keep="Ann",
+    )
     assert (len(shown.visible), denied.visible) == (1, ())
     assert not any(bare(tmp_path / "2.mp4", LEFT))
 
@@ -185,6 +190,24 @@ def test_a_box_that_would_cover_nothing_is_refused(pair, row, problem):
     )
     with pytest.raises(DataError, match=f"line 2: .*{problem}"):
         redact(pair, pair.with_name("out.mp4"), add=table)
+
+
+def test_a_box_after_the_end_fails_the_copy(pair):
+    (done,) = redact(pair, out := pair.with_name("out.mp4"), add=[Added(pair, LEFT, 62, 65)])
+    assert ("after the end" in done.error, out.exists()) == (True, False)
+
+
+def test_what_transparency_hid_stays_hidden(tmp_path):
+    PIL.Image.new("RGBA", (64, 64), (200, 0, 0, 0)).save(tmp_path / "a.png")
+    redact(tmp_path / "a.png", tmp_path / "out.png")
+    assert PIL.Image.open(tmp_path / "out.png").getcolors() == [(64 * 64, (255, 255, 255))]
+
+
+def test_uncompressed_sound_stays_as_it_is(tmp_path):
+    redact(encode(tmp_path / "a.mov", frames_of(ANN, 1), sound="pcm_s24le"), tmp_path / "out")
+    with av.open(str(tmp_path / "out/a.mov")) as copy:
+        sound = copy.streams.audio[0].codec_context
+        assert (sound.name, sound.layout.nb_channels) == ("pcm_s24le", 1)
 
 
 def test_a_source_is_never_replaced(pair):

@@ -44,3 +44,10 @@ def test_a_user_keeps_somebody_covers_more_and_downloads(archive, page, tmp_path
     )
     assert (first.std() < 4, last.std() > 4) == (True, True)
     assert made.value.suggested_filename == f"{ANN}-1-redacted.mp4"
+
+    link = page.locator("#copy").get_attribute("href")
+    archive.label(MARKUP, track.track, is_them=False)
+    assert page.request.get(link).status == 404
+    page.reload()
+    expect(page.locator("#job")).to_contain_text("The archive has changed")
+    expect(page.locator("#added li")).to_have_count(1)

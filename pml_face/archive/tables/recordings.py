@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pml_face.archive.tables.connection import Connection, column, decoding, value
 from pml_face.media import Clip
 from pml_face.media.fingerprint import Fingerprint
-from pml_face.media.orientation import with_turns
+from pml_face.media.orientation import TURNS, with_turns
+from pml_face.media.pictures import read_header, read_picture
 from pml_face.media.timebase import Timebase
 
 
@@ -38,6 +39,22 @@ def with_digest(db: Connection, digest: str) -> int | None:
         "SELECT id FROM videos WHERE digest = ?1 UNION SELECT video FROM digests WHERE digest = ?1"
     )
     return value(db, query, digest)
+
+
+def holding(db: Connection, clip: Clip) -> int | None:
+    """The video with these very pictures, though the file's tags or container may be new."""
+    if (video := with_digest(db, clip.digest())) or clip.path is None or clip.path.is_dir():
+        return video
+    if clip.is_stills:
+        turns = TURNS[read_header(clip.path).orientation]
+        pixels = Fingerprint.of_picture(read_picture(clip.path), turns)
+        recording = Recording(pixels, Timebase(), turns=turns)
+    elif may_know(db, clip):
+        recording = Recording.of(clip, fps=1)
+    else:
+        return None
+    same = (video for video, how in relatives(db, recording).items() if how == "same")
+    return next((video for video in same if not turns_to(db, video, recording)), None)
 
 
 def digests_of(db: Connection, video: int) -> list[str]:

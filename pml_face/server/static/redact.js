@@ -11,7 +11,7 @@ const [media, layer] = screen.children;
 const route = `videos/${form.dataset.video}/redaction`;
 const isVideo = media.tagName === "VIDEO";
 const sketch = element("div", { className: "box sketch", hidden: true });
-let added = [];
+const added = JSON.parse(sessionStorage[route] ?? "[]"); // so that a reload loses no box
 let previewed; // what the copy was made from, as text
 
 function wanted() {
@@ -21,6 +21,7 @@ function wanted() {
 
 /** A copy that lacks the user's last changes must not be taken for the result. */
 function showChanges() {
+  sessionStorage[route] = JSON.stringify(added);
   $("#stale").hidden = JSON.stringify(wanted()) === previewed;
   $("#copy").hidden = !$("#stale").hidden;
   const now = added.filter(({ start, end }) => !isVideo || (start <= media.currentTime && media.currentTime <= end));
@@ -56,11 +57,11 @@ function moments(holder, found, describe, nothing) {
   holder.replaceChildren(...(found.length ? found.map(button) : [element("span", { className: "quiet" }, nothing)]));
 }
 
-function showCopy({ asked, visible, doubts }) {
+function showCopy({ id, asked, visible, doubts }) {
   for (const box of form.querySelectorAll("[name=keep]")) box.checked = asked.keep.includes(box.value);
-  [form.elements.style.value, form.elements.mute.checked, added] = [asked.style, asked.mute, asked.add];
-  previewed = JSON.stringify(wanted());
-  media.src = $("#copy").href = `${home}/api/${route}?${Date.now()}`;
+  [form.elements.style.value, form.elements.mute.checked] = [asked.style, asked.mute];
+  previewed = JSON.stringify({ keep: asked.keep, style: asked.style, mute: asked.mute, add: asked.add });
+  media.src = $("#copy").href = `${home}/api/redaction/${id}`;
   const times = ({ start, end }) => (isVideo ? ` ${clock(start)} to ${clock(end)}` : "");
   moments($("#visible"), visible, (each) => (each.person ?? "Unnamed") + times(each), "Nobody.");
   moments($("#doubts"), doubts, (each) => (isVideo ? clock(each.start) : each.reason), "None were noticed.");
@@ -78,9 +79,11 @@ async function follow() {
     $("#job").append(element("progress", job.share === null ? {} : { value: job.share }), element("p", { className: "quiet" }, job.step));
     setTimeout(() => enqueue(follow), 500);
   } else if (state === "failed") $("#job").append(element("p", { className: "problem" }, job.problem));
+  else if (state === "stale") $("#job").append(element("p", { className: "problem" }, "The archive has changed since the last preview. Make a new one."));
   else if (state === "done") showCopy(job);
 }
 
+listAdded();
 on({
   redact() {
     const asked = wanted();
@@ -98,6 +101,7 @@ layer.onpointerdown = (start) =>
     added.push({ box, start: Math.max(0, Number((time - AROUND).toFixed(1))), end: time + AROUND });
     sketch.hidden = true;
     setDrawing(false);
+    say("The box is added. Its times are above the picture");
     listAdded();
   });
 enqueue(follow);
