@@ -22,9 +22,9 @@ _TRACK_SECONDS, _TRACK_BARS = (1.0, 3.0), (0.05, -0.7)
 # The same for one sample, by its evidence. A clear face has no excuse.
 _SAMPLE_EVIDENCE, _SAMPLE_BARS = (0.2, 0.7), (-0.85, -0.35)
 _CLEAR = 0.3  # the evidence with which a face can show that it is not somebody
-_UNLIKE = -0.6  # below this, a clear face is not that person
+_PLAIN, _UNLIKE = 0.55, -0.8  # the same for a stranger, and how unlike they must then be
 _LONGEST_DOUBT = 1.3  # seconds of poor samples between two good ones
-_LEAST_JUMP, _TIMES_THE_USUAL = 0.1, 6  # two people in one place differ by 0.13 and up
+_LEAST_JUMP, _TIMES_THE_USUAL = 0.2, 6  # of a face between two frames, where the picture is steady
 _HANDOVER = 0.7  # seconds
 _AFTER_A_CUT = 0.25  # seconds by which a track may start late
 
@@ -95,6 +95,7 @@ def faces_of(seen: Sightings, shown: Shown) -> list[int]:
         return []
     changes, times = seen.changes[found], seen.times[frames := seen.faces.frames[found]]
     is_jump = changes > max(_LEAST_JUMP, _TIMES_THE_USUAL * np.median(changes))
+    is_jump |= np.diff(seen.takes[frames], prepend=seen.takes[frames[0]]) > 0
     stretches = np.cumsum(is_jump | (np.diff(frames, prepend=frames[0]) > 1))
     samples = np.array(shown.samples)
     is_sampled = np.searchsorted(samples, times - ROUNDING) < np.searchsorted(
@@ -145,7 +146,7 @@ def _of_a_stranger(
     known: Identifier, whole: Template, samples: list[Template], unwanted: list[Template]
 ) -> Mask:
     """Only a clear face can be surely somebody else."""
-    is_other = whole.evidence >= _CLEAR and _leads(known, [whole], unwanted)[0] < _UNLIKE
+    is_other = whole.evidence >= _PLAIN and _leads(known, [whole], unwanted)[0] < _UNLIKE
     bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
     is_alike = _leads(known, samples, [whole]) >= np.maximum(bars, _leads(known, samples, unwanted))
     return is_alike & is_other

@@ -25,6 +25,7 @@ from pml_face.timeline import scan_videos
 
 log = logging.getLogger(__name__)
 
+_FRAGMENT = 1.5  # seconds. A briefer track with no name is mostly the kept face, as it turns away
 _TRACKED_SCORE = 0.7  # a track keeps no score of its own
 
 
@@ -95,7 +96,8 @@ class Survey:
 def _plan(seen: Sightings, chosen: dict[Candidate, list[Shown]], warnings: Sequence[str]) -> Plan:
     @cache
     def sightings_besides(person: str | None) -> Floats:
-        rows = np.vstack([np.empty((0, 6)), *(c.rows for c in chosen if c.person != person)])
+        others = (c for c in chosen if c.person != person and (c.person or c.seconds > _FRAGMENT))
+        rows = np.vstack([np.empty((0, 6)), *(each.rows for each in others)])
         return rows[rows[:, 0].argsort()]
 
     visible, tracked = [], list[tuple[int, Floats]]()
