@@ -21,7 +21,9 @@ from tables import percent, publish
 
 from pml_face import Clip, Recognizer
 from pml_face.files.table import read_table
+from pml_face.media.annotate import write_part
 from pml_face.media.footage import find_videos
+from pml_face.media.pictures import resize
 from pml_face.networks.device import Device
 from pml_face.redaction import painting, redact
 from pml_face.redaction.covering import cover
@@ -34,6 +36,7 @@ Face = tuple[float, str, np.ndarray]
 EDGES = ("left", "top", "right", "bottom")
 _COVERED, _VISIBLE = 0.9, 0.1  # of a box's pixels
 _FILLS = {"ours": 40, "deface": 0}
+_SAMPLE_SECONDS = 45
 _MATCH = 0.3  # EdgeFace's cosine to a person's photos
 
 
@@ -48,9 +51,12 @@ def listed_faces(show: Show) -> dict[Path, list[Face]]:
     return found
 
 
-def sample_of(show: Show) -> dict[Path, list[Face]]:
-    """Every sixth video, for the measures that read each frame several times."""
-    return dict(sorted(listed_faces(show).items())[::6])
+def sample_of(show: Show, scratch: Path) -> dict[Path, list[Face]]:
+    """Every twelfth clip, or the start of the only one. These measures read each frame often."""
+    if len(listed := listed_faces(show)) > 1:
+        return dict(sorted(listed.items())[::12])
+    write_part(Clip(show.footage), part := scratch / "start.mp4", 0, _SAMPLE_SECONDS)
+    return {part: [face for face in listed[show.footage] if face[0] < _SAMPLE_SECONDS - 0.1]}
 
 
 def covered_shares(source: Path, copy: Path, faces: Sequence[Face], fill: int) -> list[float]:
@@ -61,8 +67,9 @@ def covered_shares(source: Path, copy: Path, faces: Sequence[Face], fill: int) -
         by_frame[int(np.abs(times - time).argmin())].append((at, box))
     pairs = (every_frame(Clip(each), wanted=by_frame) for each in (source, copy))
     for number, before, after in zip(sorted(by_frame), *pairs, strict=False):
+        images = before.image, resize(after.image, *before.image.shape[1::-1])  # deface rounds it
         for at, box in by_frame[number]:
-            was, now = (np.abs(_part(f.image, box) - fill).max(axis=2) for f in (before, after))
+            was, now = (np.abs(_part(each, box) - fill).max(axis=2) for each in images)
             shares[at] = float((now <= 10)[was > 20].mean()) if (was > 20).any() else 1.0
     return shares
 
@@ -103,7 +110,9 @@ def each_in_turn(show: Show, people: Recognizer, survey: Survey, is_kept: bool) 
 def in_the_copies(show: Show, scratch: Path, peer: list[object] | None) -> Row:
     """The whole job at default settings, with the most-seen person kept."""
     person, out = max(show.people, key=show.counts.__getitem__), scratch / show.title
-    redact(listed := sample_of(show), out, people=Recognizer.train(show.photos), keep=person)
+    redact(
+        listed := sample_of(show, scratch), out, people=Recognizer.train(show.photos), keep=person
+    )
     counts = Counter[str]()
     for video, faces in listed.items():
         shares = covered_shares(video, out / video.name, faces, _FILLS["ours"])
@@ -149,7 +158,7 @@ def matches(peer: list[object], show: Show, copies: Sequence[Path], hidden: set[
 
 def beside_deface(data: Path, scratch: Path, deface: Path | None) -> Iterator[Row]:
     """Every face is to be hidden. A frame is bare if one of its listed faces is not covered."""
-    jobs = {show.title: sample_of(show) for show in shows(data)}
+    jobs = {show.title: sample_of(show, scratch) for show in shows(data)}
     for video in sorted(data.glob("moving/*.mp4")):
         size = np.tile(next(every_frame(Clip(video))).image.shape[1::-1], 2)
         found = np.loadtxt(video.with_suffix(".csv"), delimiter=",", skiprows=1) / size
@@ -182,7 +191,7 @@ def beside_deface(data: Path, scratch: Path, deface: Path | None) -> Iterator[Ro
 
 
 def memory(data: Path, scratch: Path) -> Iterator[Row]:
-    for minutes in (1, 4):
+    for minutes in (0.5, 3):
         video = loop(data / "moving/jumping.mp4", scratch / f"{minutes}.mp4", 60 * minutes)
         timed = run([*PML_FACE, "redact", video, "--out", scratch / f"{minutes}-copy.mp4"])
         yield {"Minutes": minutes, "Peak memory": f"{timed.peak_megabytes:.0f} MB"}
