@@ -4,11 +4,14 @@ import csv
 import os
 import shutil
 import sys
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 
 from pml_face.faces.embedders.edgeface import EdgeFace
 from pml_face.networks.device import Device
@@ -16,7 +19,7 @@ from pml_face.networks.runtime import export
 from pml_face.settings import Extraction
 
 PML_FACE = [sys.executable, "-m", "pml_face"]
-_SAMPLE_RATE, _SAMPLES = 48_000, 1024
+_FRAME_RATE, _SAMPLE_RATE, _SAMPLES = 30, 48_000, 1024
 
 
 def grid_gallery(data: Path, out: Path) -> Path:
@@ -42,16 +45,24 @@ def peer_command(python: Path, scratch: Path) -> list[object]:
     return [python, Path(__file__).with_name("insightface_peer.py"), scratch]
 
 
-def enlarge(source: Path, folder: Path, seconds: float) -> Path:
-    """The start of a video, encoded again at 1080p."""
-    with av.open(str(source)) as original, av.open(str(folder / "1080p.mp4"), "w") as output:
-        rate = original.streams.video[0].average_rate
-        stream = output.add_stream("libx264", rate, {"preset": "veryfast"})
-        stream.codec_context.width, stream.codec_context.height = 1920, 1080
-        for frame in takewhile(lambda f: (f.time or 0) < seconds, original.decode(video=0)):
-            output.mux(stream.encode(frame))
+def enlarged(clips: Iterable[Path], target: Path, height: int, seconds: float) -> Path:
+    """Clips one after another, as that many seconds of 16:9 H.264 at x264's default quality."""
+    frames = (frame for clip in clips for frame in _frames_of(clip))
+    with av.open(str(target), "w") as output:
+        stream = output.add_stream("libx264", _FRAME_RATE, {"preset": "veryfast"})
+        stream.width, stream.height, stream.thread_type = height * 16 // 9, height, "FRAME"
+        for number, frame in enumerate(islice(frames, round(seconds * _FRAME_RATE))):
+            large = frame.reformat(stream.width, stream.height, interpolation="BICUBIC")
+            large.pts, large.time_base = number, Fraction(1, _FRAME_RATE)
+            large.pict_type = PictureType.NONE
+            output.mux(stream.encode(large))
         output.mux(stream.encode(None))
-    return folder / "1080p.mp4"
+    return target
+
+
+def _frames_of(clip: Path) -> Iterator[av.VideoFrame]:
+    with av.open(str(clip)) as container:
+        yield from container.decode(video=0)
 
 
 def loop(source: Path, target: Path, seconds: float) -> Path:

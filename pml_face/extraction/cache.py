@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 
 #: Raise this with any change that gives other observations for the same clip.
-_EXTRACTION_VERSION = 5
+_EXTRACTION_VERSION = 6
 _DIGEST_LENGTH = 32
 
 

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -46,6 +46,10 @@ class Turn:
         """The same, if it leans by more than `beyond`."""
         turn = cls.around(face)
         return turn if abs(turn.angle) > beyond else None
+
+    def halved(self) -> "Turn":
+        """With room for the head alone, at a quarter of the cost."""
+        return replace(self, size=(self.size[0] // 2, self.size[1] // 2))
 
     def picture(self, image: Image, border: int = cv2.BORDER_REPLICATE) -> Image:
         # OpenCV counts from the middle of the first pixel, and boxes from its corner.

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
+from pml_face.media.glance import Glance
 
 #: Told of damage that did not stop a clip from being read.
 Warn: TypeAlias = Callable[[str], None]
@@ -25,6 +27,10 @@ class Frame:
     until: float
     is_last: bool = False
     cut_at: float | None = None
+
+    @cached_property
+    def glance(self) -> Glance:
+        return Glance(self.image)
 
 
 def check_size(clip: str, width: int, height: int) -> None:

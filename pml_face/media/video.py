@@ -20,6 +20,7 @@ from pml_face.media.cuts import CutFinder
 from pml_face.media.files import check_readable, is_video
 from pml_face.media.frame import Frame, Warn, check_size, name_of
 from pml_face.media.pictures import resize
+from pml_face.media.skimming import Skimmer
 
 # Only containers that hold their own data. A playlist would make FFmpeg open other files or URLs.
 CONTAINERS = (
@@ -34,6 +35,7 @@ _WORTH_SEEKING = 10.0  # seconds
 LONGEST_BROADCAST_GAP = 10.0  # a longer jump in a transport stream is a join, not a pause
 _LONGEST_STEP_BACK, _BROADCAST_JITTER = 1.0, 0.15
 _SHORTFALL_ALLOWED = 0.5
+_SEEN_WHOLE = 1.0  # seconds before a clip's end, so that its last frame is among those decoded
 _JOIN_LAG = 3  # packets
 
 
@@ -114,6 +116,7 @@ class Video:
         self._container, self._name, self._warn = container, name, warn
         self._to_rgb = RgbConverter(warn)
         self._is_damaged = False
+        self._skimmer: Skimmer | None = None
         #: What is added to the latest frame's own timestamp to give its time.
         self.clock_offset = 0.0
         try:
@@ -168,23 +171,31 @@ class Video:
 
     def sample(self, fps: float, start: float = 0, end: float = math.inf) -> Iterator[Frame]:
         """The first frame of every 1/fps seconds. Only those frames are converted."""
+
+        def tick_at(time: float) -> int:
+            return math.floor((time - start) * fps + 1e-3)
+
+        def slot_of(stamp: float) -> int | None:
+            time = stamp + self.clock_offset
+            return tick_at(time) if held and time < end - _SEEN_WHOLE else None
+
         held: tuple[Image, float] | None = None
-        taken, finish, cuts = -1, start, CutFinder()
+        self._skimmer = Skimmer(slot_of)
+        taken, finish, cuts = -1, start, CutFinder(self._skimmer)
         for frame, time, until in self.timed_frames(start):
             if time >= end - 1e-6:
                 break
-            finish = min(until, end)
-            tick = math.floor((time - start) * fps + 1e-3)
+            finish, tick = min(until, end), tick_at(time)
             if tick >= 0:
                 cuts.see(frame, time)
             if tick > taken:
                 if held:
-                    yield Frame(*held, until=time, cut_at=cuts.take())
+                    yield Frame(*held, until=time, cut_at=cuts.take(self.clock_offset))
                 held, taken = (self.upright(frame), time), tick
         if held is None:
             reason = f"there is no frame after {start:g} s" if start else "no frame can be decoded"
             raise UnreadableClipError(self._name, reason)
-        yield Frame(*held, until=finish, is_last=True, cut_at=cuts.take())
+        yield Frame(*held, until=finish, is_last=True, cut_at=cuts.take(self.clock_offset))
 
     def timed_frames(self, start: float = 0) -> Iterator[tuple[av.VideoFrame, float, float]]:
         """Each frame, with the seconds from the first frame at which it appears and gives way."""
@@ -273,6 +284,7 @@ class Video:
 
     def _decode(self, after_seek: bool = False) -> Iterator[av.VideoFrame]:
         damaged, flagged_at, reached, packets = False, math.inf, -math.inf, 0
+        decode = self._skimmer.reading(self.stream) if self._skimmer else self.stream.decode
         try:
             for packet in takewhile(lambda _: not self._is_over(), self._container.demux()):
                 if packet.pts is not None and packet.time_base:
@@ -287,7 +299,7 @@ class Video:
                     flagged_at = min(flagged_at, packets)
                 damaged |= packets - flagged_at >= _JOIN_LAG * is_broadcast(self._container)
                 try:
-                    for frame in self.stream.decode(packet):
+                    for frame in decode(packet):
                         damaged |= frame.is_corrupt
                         if after_seek:  # up to its first frame, a seek may look like damage
                             damaged, flagged_at, after_seek = False, math.inf, False

@@ -11,8 +11,8 @@ from scipy.ndimage import maximum_filter
 
 from pml_face.arrays import Floats, Integers, Mask
 from pml_face.faces import Face, boxes, crops
-from pml_face.faces.glance import Glance
 from pml_face.media import Frame
+from pml_face.media.glance import Glance
 
 #: In seconds. Stored times are those of frames, but have lost their last digits.
 ROUNDING = 1e-3
@@ -72,7 +72,7 @@ class Sightings:
         def noted() -> Iterator[tuple[int, Floats]]:
             before: tuple[Glance, Floats, Floats] | None = None
             for number, (frame, faces) in enumerate(searched):
-                glance, rows = Glance(frame.image), as_rows(frame, faces)
+                glance, rows = frame.glance, as_rows(frame, faces)
                 templates = np.array([crops.template(frame.image, face) for face in faces])
                 steps.append(glance.step_from(before[0]) if before else 0)
                 changes.extend(

@@ -18,7 +18,6 @@ from pml_face.faces.crops import Face
 from pml_face.faces.detectors.base import Detector, Follower
 from pml_face.faces.detectors.leaning import LeanFinder, refined
 from pml_face.faces.encoder import Encoder
-from pml_face.faces.glance import Glance
 from pml_face.faces.quality import face_quality
 from pml_face.faces.turns import levelled
 from pml_face.limits import MAX_FACES_PER_FRAME
@@ -40,7 +39,6 @@ class _Detected:
 
     segment: int
     frame: Frame
-    glance: Glance
     faces: Sequence[Face | None]
     templates: list[Floats]
     qualities: list[float]
@@ -56,8 +54,7 @@ class _Detected:
         patches = [crops.patch(frame.image, face) for face in best]
         templates = [crops.as_template(patch) for patch in patches]
         qualities = list(map(partial(face_quality, frame.image), best, patches))
-        glance, was_crowded = Glance(frame.image), len(best) < len(faces)
-        return cls(segment, frame, glance, best, templates, qualities, was_crowded, lit)
+        return cls(segment, frame, best, templates, qualities, len(best) < len(faces), lit)
 
 
 @dataclass(frozen=True)
@@ -130,7 +127,7 @@ class Observer:
         if self.detector is None:
             lit, found = frames, [[None]] * len(frames)
         else:
-            lit = [replace(f, image=crops.brightened_frame(f.image)) for f in frames]
+            lit = list(map(_lit, frames))
             found = follower(lit) if follower else self.detector.detect([f.image for f in lit])
         return [_Detected.of(segment, frame, lit[n], found[n]) for n, frame in enumerate(frames)]
 
@@ -204,9 +201,9 @@ class _Tracklets:
         across_cut: list[Sampler] = []
         if previous and not is_crop:
             is_abrupt = previous.frame.cut_at is not None
-            starts_shot = detected.glance.is_cut_from(previous.glance, is_abrupt)
+            starts_shot = frame.glance.is_cut_from(previous.frame.glance, is_abrupt)
             if not (is_abrupt or starts_shot):
-                camera = detected.glance.shift_from(previous.glance)
+                camera = frame.glance.shift_from(previous.frame.glance)
             elif not starts_shot:
                 across_cut = self._samplers
         if not is_crop:
@@ -218,12 +215,11 @@ class _Tracklets:
 
         sightings, chosen = [], []
         for index, face in enumerate(detected.faces):
-            is_clear = _score(face) >= self._clear
+            is_clear, quality = _score(face) >= self._clear, detected.qualities[index]
             reason = self._samplers[index].choose(detected.templates[index], is_clear)
             if reason and self._is_stills:  # the next photo may be anybody's, however alike
                 reason = Reason.DOUBT
             is_doubtful = follows[index] == NEW if is_crop else reason is Reason.DOUBT
-            quality = detected.qualities[index]
             sightings.append(
                 Sighting(points[index], _score(face), quality, follows[index], is_doubtful)
             )
@@ -247,6 +243,11 @@ class _Tracklets:
 
 
 _CROWD_WARNING = "a frame has over {0} faces, so only the {0} clearest were kept"
+
+
+def _lit(frame: Frame) -> Frame:
+    image = crops.brightened_frame(frame.image)
+    return frame if image is frame.image else replace(frame, image=image)
 
 
 def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:

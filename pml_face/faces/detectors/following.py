@@ -9,7 +9,6 @@ import numpy as np
 from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes, crops
 from pml_face.faces.crops import Face
-from pml_face.faces.glance import Glance
 from pml_face.media import Frame
 
 # Seconds between searches. Longer is faster, and misses more faces that come and go in between.
@@ -36,8 +35,8 @@ class CascadeFollower:
 
     def __init__(self, cascade: Cascade) -> None:
         self._cascade = cascade
-        self._previous: tuple[Frame, Glance, list[Face]] | None = None
-        self._searched: tuple[Glance, float] | None = None
+        self._previous: tuple[Frame, list[Face]] | None = None
+        self._searched: Frame | None = None
         self._searched_whole_at = -math.inf
         #: Where each face of the last moments was, how far it had just moved, and when.
         self._recent: list[tuple[Floats, Floats, float]] = []
@@ -46,11 +45,10 @@ class CascadeFollower:
         found: list[list[Face]] = []
         unsearched: list[tuple[Frame, list[Face]]] = []
         for frame in frames:
-            glance = Glance(frame.image)
             if self._previous and self._previous[0].cut_at is not None:
                 unsearched = []
             faces = self._follow(frame)
-            region = self._region_to_search(frame, glance, faces, frame is frames[-1])
+            region = self._region_to_search(frame, faces, frame is frames[-1])
             if region is None:
                 unsearched.append((frame, faces))
             else:
@@ -61,33 +59,33 @@ class CascadeFollower:
                 for face in faces:
                     if not _is_among(face.box, known):
                         self._trace_back(face, frame, unsearched)
-                self._searched, unsearched = (glance, frame.time), []
-            self._remember(frame, glance, faces)
+                self._searched, unsearched = frame, []
+            self._remember(frame, faces)
             found.append(faces)
         return found
 
     def _follow(self, frame: Frame) -> list[Face]:
         if self._previous and np.array_equal(self._previous[0].image, frame.image):
-            return list(self._previous[2])  # else the boxes would jitter, and seem new views
+            return list(self._previous[1])  # else the boxes would jitter, and seem new views
         return self._cascade.confirm(frame.image, [box + step for box, step, _ in self._recent])
 
     def _region_to_search(
-        self, frame: Frame, glance: Glance, followed: list[Face], ends_batch: bool
+        self, frame: Frame, followed: list[Face], ends_batch: bool
     ) -> Floats | None:
         """The whole frame, the part that changed since the last search, or for now nothing."""
         if (
             self._previous is None
             or self._searched is None
-            or len(followed) < len(self._previous[2])
+            or len(followed) < len(self._previous[1])
             or frame.time - self._searched_whole_at >= _SEARCH_ANYWAY
-            or glance.is_upheaval_from(self._previous[1])
+            or frame.glance.is_upheaval_from(self._previous[0].glance)
         ):
             self._searched_whole_at = frame.time
             return np.array([0.0, 0, *frame.image.shape[1::-1]])
-        searched_glance, searched_at = self._searched
         pause = _SEARCH_WHEN_CHANGED if followed else _SEARCH_WHEN_EMPTY
-        if ends_batch or frame.time - searched_at + 1e-3 >= pause:
-            return glance.changed_region(searched_glance, [face.box for face in followed])
+        if ends_batch or frame.time - self._searched.time + 1e-3 >= pause:
+            heads = [boxes.squared(face.box, 1.5) for face in followed]
+            return frame.glance.changed_region(self._searched.glance, heads)
         return None
 
     def _trace_back(
@@ -104,15 +102,15 @@ class CascadeFollower:
             taken.append(face)
             later = template
 
-    def _remember(self, frame: Frame, glance: Glance, faces: list[Face]) -> None:
-        seen, before = [face.box for face in faces], self._previous[2] if self._previous else []
+    def _remember(self, frame: Frame, faces: list[Face]) -> None:
+        seen, before = [face.box for face in faces], self._previous[1] if self._previous else []
         lost = [
             (box, 0 * step, time)
             for box, step, time in self._recent
             if frame.time - time < _LONGEST_MISS and not _is_among(box + step, seen)
         ]
         self._recent = [(box, _step(box, before), frame.time) for box in seen] + lost
-        self._previous = frame, glance, faces
+        self._previous = frame, faces
 
 
 def _is_among(box: Floats, others: list[Floats]) -> bool:

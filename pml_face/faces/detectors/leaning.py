@@ -11,9 +11,9 @@ from pml_face.arrays import Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors.base import SMALLEST_FACE, Detector, Follower
-from pml_face.faces.glance import Glance
 from pml_face.faces.turns import Turn
 from pml_face.media import Frame
+from pml_face.media.glance import Glance
 from pml_face.media.pictures import resize_quickly
 
 _ANGLES = (90, -90, 180, 45, -45)  # detectors cope with the 25° to either side of each
@@ -64,13 +64,13 @@ class LeanFinder:
 
     def _is_due(self, frame: Frame, is_empty: bool) -> bool:
         """Now and then, and at once in a new shot with no face, such as after a title card."""
-        glance = Glance(frame.image)
+        glance = frame.glance
         if self._glanced:
             before, time = self._glanced
             is_soon = frame.time - time + 1e-3 < _BETWEEN_GLANCES
             if is_soon and not (is_empty and glance.is_upheaval_from(before)):
                 return False
-            if glance.changed_region(before, []) is None:
+            if glance.changed_region(before) is None:
                 return False
         self._glanced = glance, frame.time
         return True
@@ -151,14 +151,16 @@ def refined(detector: Detector, image: Image, face: Face) -> Face:
     if turn is None or (face.confidence < (detector.upright or 0) and not Turn.levelling(face)):
         return detector.refine(image, face)
     for _ in range(_MOST_STEPS):
-        again = detector.find_again(turn.picture(image), turn.forth(found))
-        found = turn.back(again)
+        head = turn.halved()
+        again = detector.find_again(head.picture(image), head.forth(found))
+        found = head.back(again)
         turn = Turn.around(found)
         if Turn.levelling(again, _SETTLED) is None:
             break
     if Turn.levelling(found) is None:
         return detector.refine(image, face)
-    return turn.back(detector.refine(turn.picture(image), turn.forth(found)))
+    head = turn.halved()
+    return head.back(detector.refine(head.picture(image), head.forth(found)))
 
 
 def _in_frame(faces: list[Face], turn: Turn, image: Image) -> list[Face]:

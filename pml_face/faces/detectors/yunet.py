@@ -1,10 +1,10 @@
-"""YuNet (Wu, Peng and Yu, 2023): one small network that looks at every frame in full."""
+"""YuNet (Wu, Peng and Yu, 2023): one small network that searches a picture at any size."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import cv2
@@ -14,7 +14,8 @@ from pml_face.arrays import Floats, Image
 from pml_face.errors import WeightsError
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face, cut_box
-from pml_face.faces.detectors.base import Detector
+from pml_face.faces.detectors.base import Detector, Follower
+from pml_face.faces.detectors.zooming import ZoomFollower
 from pml_face.files.digests import file_digest
 from pml_face.media.pictures import resize_quickly
 from pml_face.networks import published
@@ -29,7 +30,7 @@ _FINEST = 16
 _LARGEST, _LEVEL_STEP = 200, 4
 # Pixels a side. In the smaller close-up, landmarks are steadier, but always level.
 _CLOSE_UP, _EXACT_CLOSE_UP, _CLOSE_UP_MARGIN = 64, 128, 1.6
-_EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
+_SAME_FACE = 0.25  # face sizes between two centres
 _TILE = 1280  # pixels a side, which bounds the memory that a huge photo needs
 
 
@@ -44,6 +45,15 @@ class _Tile:
     core: Floats
     is_coarse: bool
 
+    def own(self, rows: Floats) -> Floats:
+        """Those of its rows that are its own, in the picture's pixels."""
+        points = rows[:, :14].reshape(-1, 7, 2) + self.origin
+        centres = (points[:, 0] + points[:, 1]) / 2
+        is_own = ((self.core[:2] <= centres) & (centres < self.core[2:])).all(axis=1)
+        if self.is_coarse:  # smaller faces are seen better in the finer copy
+            is_own &= boxes.sizes(rows[:, :4]).max(axis=1) > 0.75 * _LARGEST / _LEVEL_STEP
+        return np.column_stack([(points / self.scale).reshape(-1, 14), rows[:, 14]])[is_own]
+
 
 class YuNet(Detector):
     sure = 0.86  # flowers and jars reach 0.85
@@ -54,21 +64,24 @@ class YuNet(Detector):
     #: How far beyond the frame a face's centre may be, as a share of the frame.
     overhang = 0.0
 
-    def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
+    def detect(
+        self, images: Sequence[Image], smallest: float | None = None, largest: float = math.inf
+    ) -> list[list[Face]]:
         batches, limits = defaultdict(list), [smallest or self.smallest_face(i) for i in images]
         for owner, image in enumerate(images):
-            for tile in self._tiles(owner, image, limits[owner]):
+            for tile in self._tiles(owner, image, limits[owner], largest):
                 batches[tile.pixels.shape].append(tile)
         rows: list[list[Floats]] = [[] for _ in images]
         size = self.device.batch_size(on_cpu=1)  # one frame at a time stays in the CPU's cache
         for alike in batches.values():
             for tiles in (alike[first : first + size] for first in range(0, len(alike), size)):
-                outputs = self._network(_as_input([tile.pixels for tile in tiles]))
-                for index, tile in enumerate(tiles):
-                    rows[tile.owner].append(
-                        _decode([out[index] for out in outputs], tile, self.least_score)
-                    )
+                for tile, own in zip(tiles, self._look([t.pixels for t in tiles]), strict=True):
+                    rows[tile.owner].append(tile.own(own))
         return list(map(self._faces, map(np.vstack, rows), images, limits))
+
+    def follower(self) -> Follower | None:
+        # A GPU searches a whole batch of frames faster than it takes them one by one.
+        return None if self.device.is_gpu else ZoomFollower(self)
 
     def refine(self, image: Image, face: Face) -> Face:
         """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
@@ -79,21 +92,24 @@ class YuNet(Detector):
 
     def _close_up(self, image: Image, face: Face, side: int) -> Face:
         window = boxes.squared(face.box, _CLOSE_UP_MARGIN).round()
-        pixels = cut_box(image, window, side, resize_quickly)
-        tile = _Tile(0, pixels, np.zeros(2), side / boxes.sizes(window), _EVERYWHERE, False)
-        outputs = [output[0] for output in self._network(_as_input([pixels]))]
-        rows = _decode(outputs, tile, self.least_score)
-        rows[:, :14] += np.tile(window[:2], 7)
-        rows = rows[boxes.separation(rows[:, :4], face.box) < 0.25]
-        if not len(rows):
+        (rows,) = self._look([cut_box(image, window, side, resize_quickly)])
+        points = rows[:, :14].reshape(-1, 7, 2) * (boxes.sizes(window) / side) + window[:2]
+        is_own = boxes.separation(points[:, :2].reshape(-1, 4), face.box) < _SAME_FACE
+        if not is_own.any():
             return face
-        mean = np.average(rows, axis=0, weights=rows[:, 14] - self.least_score + 1e-6)
-        return Face(mean[:4], mean[4:14].reshape(5, 2), face.confidence)
+        weights = (rows[:, 14] - self.least_score + 1e-6) * is_own
+        mean = (weights @ points.reshape(-1, 14)).reshape(7, 2) / weights.sum()
+        return Face(mean[:2].ravel(), mean[2:], face.confidence)
+
+    def _look(self, pictures: list[Image]) -> list[Floats]:
+        """For each picture of one size, a row for each likely cell: seven points and a score."""
+        batch = _as_input(pictures)
+        return _decode(self._network(batch), batch.shape[2:], self.least_score)
 
     def fingerprint(self) -> str:
         return file_digest(self._file)
 
-    def _tiles(self, owner: int, image: Image, smallest: float) -> Iterator[_Tile]:
+    def _tiles(self, owner: int, image: Image, smallest: float, largest: float) -> Iterator[_Tile]:
         size, level = np.array(image.shape[1::-1]), image
         scale, is_coarse = _FINEST / smallest, False
         while True:
@@ -104,7 +120,7 @@ class YuNet(Detector):
                     origin, core = np.array([left, top]), np.array([before, above, after, below])
                     pixels = level[top:bottom, left:right]
                     yield _Tile(owner, pixels, origin, [width, height] / size, core, is_coarse)
-            if min(width, height) <= _LARGEST:
+            if min(width, height, largest * scale) <= _LARGEST:
                 return
             scale, is_coarse = scale / _LEVEL_STEP, True
 
@@ -157,24 +173,25 @@ def _as_input(pictures: list[Image]) -> Floats:
     return batch
 
 
-def _decode(outputs: list[Floats], tile: _Tile, least_score: float) -> Floats:
-    """A row for each likely cell: a box and five landmarks in the picture's pixels, and a score."""
-    found = [np.empty((0, 15))]
-    for level, stride in enumerate(_STRIDES):
-        classes, objects, offsets, marks = outputs[level :: len(_STRIDES)]
-        squared_scores = (classes * objects)[:, 0]
-        if not len(likely := np.flatnonzero(squared_scores > least_score**2)):
-            continue
-        cells = np.column_stack(np.divmod(likely, _padded(tile.pixels.shape[1]) // stride)[::-1])
-        centres, halves = cells + offsets[likely, :2], np.exp(offsets[likely, 2:]) / 2
-        corners = np.stack([centres - halves, centres + halves], axis=1)
-        points = np.hstack([corners, cells[:, None] + marks[likely].reshape(-1, 5, 2)])
-        points, centres = points * stride + tile.origin, centres * stride + tile.origin
-        is_own = ((tile.core[:2] <= centres) & (centres < tile.core[2:])).all(axis=1)
-        if tile.is_coarse:  # smaller faces are seen better in the finer copy
-            is_own &= 2 * stride * halves.max(axis=1) > 0.75 * _LARGEST / _LEVEL_STEP
-        rows = np.column_stack(
-            [(points / tile.scale).reshape(-1, 14), squared_scores[likely] ** 0.5]
-        )
-        found.append(rows[is_own])
-    return np.vstack(found)
+@lru_cache(maxsize=64)
+def _cells(height: int, width: int) -> Floats:
+    """The left, top and stride of each cell, in the order of the network's outputs."""
+    grids = [(np.mgrid[:height:step, :width:step], step) for step in _STRIDES]
+    return np.vstack(
+        [np.column_stack([x.ravel(), y.ravel(), np.full(x.size, step)]) for (y, x), step in grids]
+    ).astype(np.float32)
+
+
+def _decode(outputs: list[Floats], shape: tuple[int, ...], least_score: float) -> list[Floats]:
+    classes, objects, offsets, marks = (
+        np.concatenate(outputs[first : first + len(_STRIDES)], axis=1)
+        for first in range(0, len(outputs), len(_STRIDES))
+    )
+    squared_scores = (classes * objects)[..., 0]
+    likely = np.nonzero(squared_scores > least_score**2)
+    offsets, cells = offsets[likely], _cells(*shape)[likely[1]]
+    centres, halves = offsets[:, :2], np.exp(offsets[:, 2:]) / 2
+    steps = np.concatenate([centres - halves, centres + halves, marks[likely]], axis=1)
+    points = steps.reshape(-1, 7, 2) * cells[:, None, 2:] + cells[:, None, :2]
+    rows = np.column_stack([points.reshape(-1, 14), np.sqrt(squared_scores[likely])])
+    return [rows[likely[0] == picture].astype(float) for picture in range(len(classes))]

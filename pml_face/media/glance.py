@@ -1,10 +1,11 @@
 """Watching the whole picture at low resolution, for cuts, changes and moves of the camera."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
 from pml_face.arrays import Floats, Image
-from pml_face.faces import boxes
 
 _GRID, _MARGIN = 64, 3
 _CHANGED_BY = 14  # grey levels
@@ -49,11 +50,11 @@ class Glance:
         (across, down), _ = cv2.phaseCorrelate(before, after, _WINDOW)
         return across * self._size[0] / _GRID, down * self._size[1] / _GRID
 
-    def changed_region(self, earlier: "Glance", known_faces: list[Floats]) -> Floats | None:
-        """A box around all that changed, the known faces aside, or None if nothing did."""
+    def changed_region(self, earlier: "Glance", known: Iterable[Floats] = ()) -> Floats | None:
+        """A box around all that changed, the known boxes aside, or None if nothing did."""
         changed = self._changed(earlier)
-        for box in known_faces:
-            edges = boxes.squared(box, 1.5) / np.tile(self._size, 2) * _GRID
+        for box in known:
+            edges = box / np.tile(self._size, 2) * _GRID
             left, top, right, bottom = edges.round().clip(0, _GRID).astype(int)
             changed[top:bottom, left:right] = False
         if not changed.any():
@@ -63,4 +64,5 @@ class Glance:
         return edges.clip(0, _GRID) / _GRID * np.tile(self._size, 2)
 
     def _changed(self, earlier: "Glance") -> Image:
-        return cv2.absdiff(self._cells, earlier._cells).max(axis=2) > _CHANGED_BY
+        red, green, blue = cv2.split(cv2.absdiff(self._cells, earlier._cells))
+        return np.maximum(np.maximum(red, green), blue) > _CHANGED_BY
