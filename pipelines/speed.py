@@ -1,86 +1,174 @@
-"""Regenerate the speed tables of docs/speed.md: pml-face beside the usual recipe and InsightFace.
+"""Regenerate the speed tables of docs/speed.md: pml-face beside FFmpeg and InsightFace.
 
-PML_FACE_WEIGHTS must name FaceNet's weights, and PML_FACE_MODELS the other networks' folder. Run
-it on an idle machine.
+PML_FACE_MODELS must name the networks' folder. Run it on an idle Linux machine.
 """
 
 import argparse
 import json
 import os
+import shutil
 import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from footage import PML_FACE, enlarge, grid_gallery, peer_command
+from footage import PML_FACE, enlarged, peer_command
 from stopwatch import Run, run
 from tables import publish
 
+Table = Iterator[dict[str, object]]
 HERE = Path(__file__).parent
-EMBEDDERS = ("sface", "edgeface", "facenet")
+EMBEDDERS = ("sface", "edgeface")
 STAGES = ("Decode", "Detect", "Embed", "Other")
 DECODE = "import av, sys\nfor frame in av.open(sys.argv[1]).decode(video=0): pass"
+SECONDS, HOURS = 130, 100_000
+SITCOM = "The sitcom, 360p"
 
 
-def comparison(
-    job: str, ours: dict[str, Run], yardsticks: dict[str, Run]
-) -> list[dict[str, object]]:
-    """A row for each embedder, with how many times as fast it is as each yardstick."""
+class Bench:
+    """The videos, and for each embedder a model of the drama's people."""
 
-    def cell(theirs: Run | None, own: Run) -> str:
-        return f"{theirs.seconds / own.seconds:.1f}× ({theirs.seconds:.1f} s)" if theirs else ""
+    def __init__(self, data: Path, scratch: Path, peer: Path | None) -> None:
+        self.data, self.scratch = data, scratch
+        self.peer = peer_command(peer, scratch) if peer else None
+        for name in EMBEDDERS:  # this also prepares the networks, which happens once on a machine
+            run(
+                [
+                    *PML_FACE,
+                    "train",
+                    data / "drama/enrol",
+                    "--embedder",
+                    name,
+                    "--out",
+                    scratch / name,
+                ]
+            )
 
-    columns = ("Usual recipe", "InsightFace with EdgeFace", "Decoding alone")
-    return [
-        {"Job": job, "Embedder": f"`{name}`", "pml-face": f"{own.seconds:.1f} s"}
-        | {column: cell(yardsticks.get(column), own) for column in columns}
-        for name, own in ours.items()
-    ]
+    @cached_property
+    def videos(self) -> dict[str, Path]:
+        clips = sorted((self.data / "drama/clips").iterdir())
+        return {SITCOM: self.data / "sitcom/scene.mp4"} | {
+            f"The drama, {height}p": enlarged(
+                clips, self.scratch / f"{height}.mp4", height, SECONDS
+            )
+            for height in (720, 1080)
+        }
+
+    def scan(self, embedder: str, *arguments: object) -> list[object]:
+        return [*PML_FACE, "scan", self.scratch / embedder, *arguments, "--no-cache"]
 
 
-def stages(embedder: str, timed: Run) -> dict[str, object]:
-    seconds = json.loads(timed.output)
-    return {"Embedder": f"`{embedder}`"} | {stage: f"{seconds[stage]:.1f}" for stage in STAGES}
+def in_turn(jobs: Mapping[str, Callable[[], Run]], rounds: int = 3) -> dict[str, Run]:
+    """Each job's median time and peak memory. They take turns, as a machine's speed drifts."""
+    taken = zip(*([job() for job in jobs.values()] for _ in range(rounds)), strict=True)
+    return {
+        name: Run(median(r.seconds for r in own), max(r.peak_megabytes for r in own), "")
+        for name, own in zip(jobs, taken, strict=True)
+    }
+
+
+def speed(bench: Bench) -> Table:
+    for title, video in bench.videos.items():
+        commands = {name: bench.scan(name, video) for name in EMBEDDERS}
+        commands["decode"] = [sys.executable, "-c", DECODE, video]
+        taken = in_turn({name: partial(run, each) for name, each in commands.items()})
+        decode, peer = taken["decode"].seconds, bench.peer and run([*bench.peer, video]).seconds
+        for name in EMBEDDERS:
+            own = taken[name].seconds
+            yield {
+                "Video": title,
+                "Embedder": f"`{name}`",
+                "`scan`": f"{own:.1f} s",
+                "Times as long as decoding": f"{own / decode:.2f} ({decode:.1f} s)",
+                "Times as fast as InsightFace": f"{peer / own:.1f} ({peer:.0f} s)" if peer else "",
+            }
+
+
+def stages(bench: Bench) -> Table:
+    on_one_core = ["taskset", "-c", min(os.sched_getaffinity(0)), sys.executable]
+    for title, video in bench.videos.items():
+        for name in EMBEDDERS:
+            timed = run([*on_one_core, HERE / "staged_scan.py", bench.scratch / name, video])
+            seconds = json.loads(timed.output)
+            yield (
+                {"Video": title, "Embedder": f"`{name}`"}
+                | {stage: f"{seconds[stage]:.1f} s" for stage in STAGES}
+                | {"Minutes for an hour": f"{60 * timed.seconds / SECONDS:.1f}"}
+            )
+
+
+def commands(bench: Bench) -> Table:
+    video, photo = bench.videos[SITCOM], min((bench.data / "sitcom/enrol").glob("*/*"))
+    archives = (bench.scratch / f"{number}.pmla" for number in count())
+
+    def index(name: str, archive: Path | None = None) -> Run:
+        return run(
+            [*PML_FACE, "index", archive or next(archives), video, "--embedder", name, "--no-cache"]
+        )
+
+    def on_copy(archive: Path, command: str, *arguments: object) -> Run:
+        return run([*PML_FACE, command, shutil.copy(archive, next(archives)), *arguments])
+
+    for name in EMBEDDERS:
+        index(name, plain := next(archives))
+        groups = [each["id"] for each in json.loads(on_copy(plain, "people", "--json").output)]
+        for number in range(3):
+            run([*PML_FACE, "label", plain, f"Person {number}", groups[number]])
+        run([*PML_FACE, "refit", fitted := shutil.copy(plain, next(archives)), "--method", "pml"])
+        reading = {"`scan`": partial(run, bench.scan(name, video)), "`index`": partial(index, name)}
+        asking = {
+            "`people`": partial(on_copy, plain, "people"),
+            "`find` from a photo": partial(on_copy, plain, "find", photo, "--no-cache"),
+            "`label`": partial(on_copy, plain, "label", "Another", groups[3]),
+            "`label` with a refit": partial(on_copy, fitted, "label", "Another", groups[3]),
+        }
+        for (yardstick, theirs), *others in (in_turn(reading).items(), in_turn(asking, 5).items()):
+            for command, own in others:
+                yield {
+                    "Command": command,
+                    "Embedder": f"`{name}`",
+                    "Time": f"{own.seconds:.1f} s",
+                    "Against": f"{own.seconds / theirs.seconds:.2f} × {yardstick}",
+                    "Peak memory": f"{own.peak_megabytes:.0f} MB",
+                }
+
+
+def cluster(bench: Bench) -> Table:
+    from distributed import LocalCluster
+
+    cores = len(os.sched_getaffinity(0))
+    with LocalCluster(n_workers=cores, threads_per_worker=1, dashboard_address=None) as local:
+        where = ["--scheduler", local.scheduler_address]
+        run(bench.scan("sface", bench.videos[SITCOM], *where))  # the workers load the networks
+        for title, video in list(bench.videos.items())[1:]:
+            copies = [shutil.copy(video, bench.scratch / f"copy{n}.mp4") for n in range(2 * cores)]
+            cost = cores * run(bench.scan("sface", *copies, *where)).seconds / SECONDS / len(copies)
+            yield {
+                "Video": title,
+                "Read": f"{len(copies) * SECONDS} s by {cores} workers",
+                "Worker-minutes for an hour": f"{60 * cost:.1f}",
+                f"Worker-hours for {HOURS:,} hours": f"{round(HOURS * cost, -2):,.0f}",
+                "Days with 256 workers": f"{HOURS * cost / 256 / 24:.1f}",
+            }
 
 
 def main() -> None:
+    tables: Sequence[Callable[[Bench], Table]] = (speed, stages, commands, cluster)
+    names = [table.__name__ for table in tables]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--peer", type=Path, help="a Python that has InsightFace 2.1")
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--write", action="store_true", help="update the docs")
     arguments = parser.parse_args()
-    data, rows = arguments.data, []
-    sitcom, panel = data / "sitcom/scene.mp4", data / "scenes/panel.mp4"
-
     with TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        gallery = grid_gallery(data, scratch / "gallery.csv")
-        for name in EMBEDDERS:  # this also exports the networks, which happens once on a machine
-            run([*PML_FACE, "train", gallery, "--embedder", name, "--out", scratch / name])
-        peer = arguments.peer and peer_command(arguments.peer, scratch)
-
-        for job, command, video in (
-            ("`scan`, the sitcom: 130 s at 360p", "scan", sitcom),
-            ("`scan`, its first 10 s enlarged to 1080p", "scan", enlarge(sitcom, scratch, 10)),
-            ("`scan`, the panel: 12 s at 720p", "scan", panel),
-            ("`classify`, a 3 s clip", "classify", max((data / "grid/people/s1").iterdir())),
-        ):
-            repeats = 1 if video == sitcom else 3
-            ours = {
-                name: run([*PML_FACE, command, scratch / name, video, "--no-cache"], repeats)
-                for name in EMBEDDERS
-            }
-            recipe = [HERE / "usual_recipe.py", video, os.environ["PML_FACE_WEIGHTS"]]
-            yardsticks = {
-                "Usual recipe": run([sys.executable, *recipe]),
-                "Decoding alone": run([sys.executable, "-c", DECODE, video]),
-            }
-            if peer:
-                yardsticks["InsightFace with EdgeFace"] = run([*peer, video])
-            rows += comparison(job, ours, yardsticks)
-        publish("speed", rows, arguments.write)
-        staged = [sys.executable, HERE / "staged_scan.py"]
-        rows = [stages(name, run([*staged, scratch / name, sitcom])) for name in EMBEDDERS]
-    publish("stages", rows, arguments.write)
+        bench = Bench(arguments.data, Path(folder), arguments.peer)
+        for table in tables:
+            if table.__name__ in arguments.only:
+                publish(table.__name__, list(table(bench)), arguments.write)
 
 
 if __name__ == "__main__":

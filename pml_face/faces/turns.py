@@ -37,9 +37,10 @@ class Turn:
         """For a face and its surroundings, by the line from its eyes to its mouth."""
         left_eye, right_eye, _, left_corner, right_corner = (face.landmarks @ [1, 1j]).tolist()
         down = left_corner + right_corner - left_eye - right_eye
-        side = math.ceil(_SURROUNDINGS * boxes.sizes(face.box).max())
+        height = math.ceil(_SURROUNDINGS * boxes.sizes(face.box).max())
+        width = height - 2 * (height // 4)
         angle = math.degrees(cmath.phase(down / 1j)) if down else 0
-        return cls(angle, complex(*boxes.centres(face.box)), (side, side))
+        return cls(angle, complex(*boxes.centres(face.box)), (width, height))
 
     @classmethod
     def levelling(cls, face: Face, beyond: float = _LEVEL_ENOUGH) -> "Turn | None":
@@ -47,9 +48,9 @@ class Turn:
         turn = cls.around(face)
         return turn if abs(turn.angle) > beyond else None
 
-    def halved(self) -> "Turn":
-        """With room for the head alone, at a quarter of the cost."""
-        return replace(self, size=(self.size[0] // 2, self.size[1] // 2))
+    def for_head(self) -> "Turn":
+        """Without the room for the clothes, at half the cost."""
+        return replace(self, size=(self.size[0], self.size[0]))
 
     def picture(self, image: Image, border: int = cv2.BORDER_REPLICATE) -> Image:
         # OpenCV counts from the middle of the first pixel, and boxes from its corner.

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from pml_face.arrays import Floats, Image
 from pml_face.files.storage import cache_folder, cache_subfolder, replacing, warn_of_cache
 from pml_face.networks.device import Device, usable_cores
+from pml_face.networks.shrinking import shrinking
 
 if TYPE_CHECKING:
     import torch
@@ -113,7 +114,11 @@ def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSe
 
 def onnx_network(session: onnxruntime.InferenceSession) -> Network:
     name = session.get_inputs()[0].name
-    return lambda batch: list(session.run(None, {name: batch}))
+
+    def run(batch: Floats) -> list[Floats]:
+        return list(session.run(None, {name: batch}))
+
+    return shrinking(run) if _ON_CUDA in session.get_providers() else run
 
 
 def torch_network(module: "torch.nn.Module", device: str) -> Network:
@@ -132,7 +137,7 @@ def torch_network(module: "torch.nn.Module", device: str) -> Network:
             outputs = module(torch.from_numpy(batch).to(device))
         return [out.cpu().numpy() for out in (outputs if isinstance(outputs, tuple) else [outputs])]
 
-    return run
+    return shrinking(run)
 
 
 def export(blueprint: Blueprint) -> bytes:

@@ -9,8 +9,9 @@ import numpy as np
 from pml_face.arrays import Floats
 
 # A tracklet's first frames are all embedded, and then the pause grows with its length. More
-# samples cost time in proportion, and on pipelines/real_footage.py name hardly anyone more.
-_EAGER_SAMPLES, _PAUSE_GROWTH = 3, 0.4
+# samples cost time in proportion, and on pipelines/real_footage.py name hardly anyone more. A
+# quarter fewer give wrong names there.
+_EAGER_SAMPLES, _PAUSE_GROWTH = 5, 0.4
 _MOST_SAMPLES = 40
 # In sampled frames. A dissolve may have brought another person, most of all after a doubt.
 _LONGEST_PAUSE, _LONGEST_PAUSE_AFTER_DOUBT = 25, 10

@@ -151,7 +151,7 @@ def refined(detector: Detector, image: Image, face: Face) -> Face:
     if turn is None or (face.confidence < (detector.upright or 0) and not Turn.levelling(face)):
         return detector.refine(image, face)
     for _ in range(_MOST_STEPS):
-        head = turn.halved()
+        head = turn.for_head()
         again = detector.find_again(head.picture(image), head.forth(found))
         found = head.back(again)
         turn = Turn.around(found)
@@ -159,7 +159,7 @@ def refined(detector: Detector, image: Image, face: Face) -> Face:
             break
     if Turn.levelling(found) is None:
         return detector.refine(image, face)
-    head = turn.halved()
+    head = turn.for_head()
     return head.back(detector.refine(head.picture(image), head.forth(found)))
 
 

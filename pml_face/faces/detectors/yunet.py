@@ -80,8 +80,9 @@ class YuNet(Detector):
         return list(map(self._faces, map(np.vstack, rows), images, limits))
 
     def follower(self) -> Follower | None:
-        # A GPU searches a whole batch of frames faster than it takes them one by one.
-        return None if self.device.is_gpu else ZoomFollower(self)
+        # A GPU searches a whole batch of frames faster than it takes them one by one. And a face
+        # that is searched for at a changing scale is placed less exactly.
+        return None if self.device.is_gpu or self.is_exacting else ZoomFollower(self)
 
     def refine(self, image: Image, face: Face) -> Face:
         """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""

@@ -9,14 +9,10 @@ from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 from pml_face.media import Frame
 
-# Shares of a frame's shorter side. Faces of the first are sought in every frame: time grows with
-# its inverse square, and a larger one loses more of those that come and go between full searches.
-# The second is the finest search of an SD frame, which only a tiny face is worth going beyond.
-_ALWAYS_SOUGHT, _FINE_ENOUGH = 1 / 10, 1 / 18
-# A known face is kept at so many times the smallest that is sought, and a tiny one at the second.
-# Nearer to that limit it is scored lower and placed less well.
-_HEADROOM, _LEAST_HEADROOM = 4.0, 1.5
-_GROWTH = 1.5  # that the largest known face is allowed
+# Faces of this share of a frame's shorter side are sought in every frame, as they are in SD. Time
+# grows with its inverse square. A tenth moved the names of pipelines/real_footage.py by 2 points.
+_ALWAYS_SOUGHT = 1 / 18
+_LEEWAY = 1.5  # the factor by which a face may be smaller or larger than those that are known
 _LONGEST_RUN, _BETWEEN_FULL_SEARCHES, _REMEMBERED = 2.0, 1.0, 1.0  # seconds
 
 
@@ -76,12 +72,9 @@ class ZoomFollower:
 
     def _follow(self, frame: Frame, coming: list[float]) -> list[Face]:
         known = coming + [size for time, size in self._recent if frame.time - time < _REMEMBERED]
-        side, least = min(frame.image.shape[:2]), min(known, default=math.inf)
-        enough = max(least / _HEADROOM, min(side * _FINE_ENOUGH, least / _LEAST_HEADROOM))
-        smallest = max(
-            self._detector.smallest_face(frame.image), min(side * _ALWAYS_SOUGHT, enough)
-        )
-        largest = _GROWTH * max(known, default=math.inf)
+        wanted = min([_ALWAYS_SOUGHT * min(frame.image.shape[:2]), *(s / _LEEWAY for s in known)])
+        smallest = max(self._detector.smallest_face(frame.image), wanted)
+        largest = _LEEWAY * max(known, default=math.inf)
         (faces,) = self._detector.detect([frame.image], smallest, largest)
         self._remember(frame, faces)
         return faces

@@ -1,6 +1,6 @@
 """SFace (Zhong and others, 2021), as OpenCV's model zoo publishes it."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,19 +25,17 @@ class SFace(Embedder):
         return brightened(aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT))
 
     def embed(self, crops: list[Image]) -> Features:
-        batch = as_batch(crops, mean=0, std=1)
-        parts = [batch] if self.device.is_gpu else batch[:, None]
-        return np.vstack([self._network(part)[0] for part in parts])
+        return self._network(as_batch(crops, mean=0, std=1))[0]
 
     def fingerprint(self) -> str:
         return file_digest(self._file)
 
-    def prepared(self, in_int8: bool = False) -> bytes:
-        """The network for batches of any size, or in int8 for one face at a time."""
+    def prepared(self) -> bytes:
+        """The network with float32 weights, for batches of any size."""
         from pml_face.networks.preparing import for_inference
 
         try:
-            return for_inference(self._file, np.zeros((2, 3, _SIDE, _SIDE), np.float32), in_int8)
+            return for_inference(self._file, np.zeros((2, 3, _SIDE, _SIDE), np.float32))
         except Exception as error:  # the errors of ONNX and its runtime share no narrower base
             raise WeightsError(
                 f"{self._file}: not an ONNX file of SFace. If it holds another network, "
@@ -50,6 +48,4 @@ class SFace(Embedder):
 
     @loaded_once
     def _network(self) -> Network:
-        in_int8 = not self.device.is_gpu
-        name = f"sface-{self.fingerprint()[:24]}{'-int8' * in_int8}"
-        return load_prepared(name, partial(self.prepared, in_int8), self.device)
+        return load_prepared(f"sface-{self.fingerprint()[:24]}-2", self.prepared, self.device)
