@@ -143,6 +143,19 @@ def test_a_warm_run_imports_no_training_library(command, demo_model, demo):
     assert not imported & {"torch", "pymanopt", "sklearn", "scipy", "matplotlib"}
 
 
+def test_the_default_networks_never_need_torch(models, demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("PML_FACE_MODELS", str(models))
+    archive, options = tmp_path / "a.pmla", ["--device", "cpu", "--jobs", "1", "--no-cache"]
+    for command in (
+        ["train", demo.people, "--out", tmp_path / "m.pml", "--method", "pml", *options],
+        ["scan", tmp_path / "m.pml", demo.probe, *options],
+        ["index", archive, demo.probe, *options],
+        ["label", archive, "Ann", "g1"],
+        ["find", archive, demo.probe, *options],
+    ):
+        assert "torch" not in imported_by(*command), command[0]
+
+
 def test_redirected_output_holds_any_name_in_any_locale(cli, model_file):
     cli("rename", model_file, ANN, "Łukasz")
     locale = os.environ | {"PYTHONIOENCODING": "cp1252"}

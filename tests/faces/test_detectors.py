@@ -1,6 +1,7 @@
 """One contract for every detector."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -87,6 +88,24 @@ def test_following_finds_what_detecting_does(make):
     assert [len(faces) for faces in followed] == [1] * 7 + [2] * 8 + [1] * 5
     for faces, wanted in zip(followed, detector.detect(images), strict=True):
         assert_allclose(centres(faces), centres(wanted), atol=4)
+
+
+def test_tiny_faces_in_hd_are_followed_with_few_fine_searches(edgeface, monkeypatch):
+    tiny = cv2.resize(photos(CAT)[8], (33, 40), interpolation=cv2.INTER_AREA) * [1, 0.8, 0.7]
+    images = np.full((40, 720, 1280, 3), 48, np.uint8)
+    images[:, 300:412, 200:292] = photos(ANN)[8]
+    images[13:22, 100:140, 900:933] = images[33:36, 500:540, 700:733] = tiny
+    frames = [Frame(image, n / 5, (n + 1) / 5) for n, image in enumerate(images)]
+    for before_a_cut in (32, 35):
+        frames[before_a_cut] = replace(frames[before_a_cut], cut_at=(before_a_cut + 1) / 5)
+    detector, widths = yunet.YuNet(weights=str(edgeface["weights"]["yunet"])), []
+    look = detector._look
+    monkeypatch.setattr(detector, "_look", lambda ps: widths.append(ps[0].shape[1]) or look(ps))
+    follow = detector.follower()
+    found = [faces for first in range(0, 40, 10) for faces in follow(frames[first : first + 10])]
+    assert [len(faces) for faces in found] == [1] * 13 + [2] * 9 + [1] * 11 + [2] * 3 + [1] * 4
+    fine = [width for width in widths if width > 512]
+    assert 20 < len(fine) < 25
 
 
 def test_yunet_is_the_same_in_torch_as_a_gpu_would_run_it(edgeface):

@@ -64,12 +64,10 @@ class YuNet(Detector):
     #: How far beyond the frame a face's centre may be, as a share of the frame.
     overhang = 0.0
 
-    def detect(
-        self, images: Sequence[Image], smallest: float | None = None, largest: float = math.inf
-    ) -> list[list[Face]]:
+    def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
         batches, limits = defaultdict(list), [smallest or self.smallest_face(i) for i in images]
         for owner, image in enumerate(images):
-            for tile in self._tiles(owner, image, limits[owner], largest):
+            for tile in self._tiles(owner, image, limits[owner]):
                 batches[tile.pixels.shape].append(tile)
         rows: list[list[Floats]] = [[] for _ in images]
         size = self.device.batch_size(on_cpu=1)  # one frame at a time stays in the CPU's cache
@@ -110,7 +108,7 @@ class YuNet(Detector):
     def fingerprint(self) -> str:
         return file_digest(self._file)
 
-    def _tiles(self, owner: int, image: Image, smallest: float, largest: float) -> Iterator[_Tile]:
+    def _tiles(self, owner: int, image: Image, smallest: float) -> Iterator[_Tile]:
         size, level = np.array(image.shape[1::-1]), image
         scale, is_coarse = _FINEST / smallest, False
         while True:
@@ -121,7 +119,7 @@ class YuNet(Detector):
                     origin, core = np.array([left, top]), np.array([before, above, after, below])
                     pixels = level[top:bottom, left:right]
                     yield _Tile(owner, pixels, origin, [width, height] / size, core, is_coarse)
-            if min(width, height, largest * scale) <= _LARGEST:
+            if min(width, height) <= _LARGEST:
                 return
             scale, is_coarse = scale / _LEVEL_STEP, True
 

@@ -1,49 +1,33 @@
-"""Searching each frame of a video only for the sizes of face that its shot has."""
+"""Searching an HD frame in full only while its shot has a face that needs it."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 
-from pml_face.arrays import Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
+from pml_face.faces.detectors.base import Detector
 from pml_face.media import Frame
 
-# Faces of this share of a frame's shorter side are sought in every frame, as they are in SD. Time
-# grows with its inverse square. A tenth moved the names of pipelines/real_footage.py by 2 points.
-_ALWAYS_SOUGHT = 1 / 18
-_LEEWAY = 1.5  # the factor by which a face may be smaller or larger than those that are known
+# Shares of a frame's shorter side. A quick search goes down to the first, as any does in SD: its
+# time grows with the inverse square, and at a tenth it loses faces on pipelines/real_footage.py.
+# A face below the second is too near that limit to be scored and placed well.
+_QUICK, _TINY = 1 / 18, 1 / 12
 _LONGEST_RUN, _BETWEEN_FULL_SEARCHES, _REMEMBERED = 2.0, 1.0, 1.0  # seconds
 
 
-class Zoom(Protocol):
-    """A detector whose time depends on the sizes that it is asked for."""
-
-    @property
-    def clear(self) -> float: ...
-
-    def detect(
-        self, images: Sequence[Image], smallest: float | None = None, largest: float = math.inf
-    ) -> list[list[Face]]: ...
-
-    def smallest_face(self, image: Image) -> float: ...
-
-
 class ZoomFollower:
-    """Every two seconds of a shot, the last frame is searched in full and sets the others' sizes.
+    """Every two seconds of a shot, the last frame is searched in full, and decides for the others.
 
-    So a small face that enters is found from its first frame.
+    So a tiny face that enters is found from its first frame.
     """
 
-    def __init__(self, detector: Zoom) -> None:
+    def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._previous: Frame | None = None
-        self._searched_in_full_at = -math.inf
-        #: When each of the shot's latest faces was seen, and its size.
-        self._recent: list[tuple[float, float]] = []
+        self._searched_in_full_at = self._saw_tiny_at = -math.inf
 
     def __call__(self, frames: Sequence[Frame]) -> list[list[Face]]:
-        return [faces for run in self._runs(frames) for faces in self._search(run)]
+        return [faces for run in self._runs(frames) for faces in self._through(run)]
 
     def _runs(self, frames: Sequence[Frame]) -> Iterator[list[Frame]]:
         """What is known of a shot is forgotten as the next begins."""
@@ -57,32 +41,31 @@ class ZoomFollower:
                 yield run
                 run = []
             if is_cut:
-                self._recent, self._searched_in_full_at = [], -math.inf
+                self._searched_in_full_at = self._saw_tiny_at = -math.inf
             run.append(frame)
         yield run
 
-    def _search(self, run: list[Frame]) -> list[list[Face]]:
-        last = run[-1]
+    def _through(self, run: list[Frame]) -> list[list[Face]]:
+        *earlier, last = run
         if last.time - self._searched_in_full_at + 1e-3 < _BETWEEN_FULL_SEARCHES:
-            return [self._follow(frame, []) for frame in run]
-        (at_last,), self._searched_in_full_at = self._detector.detect([last.image]), last.time
-        found = [self._follow(frame, self._sizes(at_last)) for frame in run[:-1]]
-        self._remember(last, at_last)
+            return list(map(self._search, run))
+        (at_last,) = self._detector.detect([last.image])
+        is_needed = self._has_tiny(last, at_last)
+        found = [self._search(frame, is_needed) for frame in earlier]
+        self._searched_in_full_at = last.time
+        if is_needed:
+            self._saw_tiny_at = last.time
         return [*found, at_last]
 
-    def _follow(self, frame: Frame, coming: list[float]) -> list[Face]:
-        known = coming + [size for time, size in self._recent if frame.time - time < _REMEMBERED]
-        wanted = min([_ALWAYS_SOUGHT * min(frame.image.shape[:2]), *(s / _LEEWAY for s in known)])
-        smallest = max(self._detector.smallest_face(frame.image), wanted)
-        largest = _LEEWAY * max(known, default=math.inf)
-        (faces,) = self._detector.detect([frame.image], smallest, largest)
-        self._remember(frame, faces)
+    def _search(self, frame: Frame, in_full: bool = False) -> list[Face]:
+        smallest = self._detector.smallest_face(frame.image)
+        if not (in_full or frame.time - self._saw_tiny_at < _REMEMBERED):
+            smallest = max(smallest, _QUICK * min(frame.image.shape[:2]))
+        (faces,) = self._detector.detect([frame.image], smallest)
+        if self._has_tiny(frame, faces):
+            self._saw_tiny_at = frame.time
         return faces
 
-    def _remember(self, frame: Frame, faces: list[Face]) -> None:
-        self._recent = [each for each in self._recent if frame.time - each[0] < _REMEMBERED]
-        self._recent += [(frame.time, size) for size in self._sizes(faces)]
-
-    def _sizes(self, faces: list[Face]) -> list[float]:
-        clear = (face for face in faces if face.confidence >= self._detector.clear)
-        return [float(boxes.sizes(face.box).max()) for face in clear]
+    def _has_tiny(self, frame: Frame, faces: list[Face]) -> bool:
+        limit, clear = _TINY * min(frame.image.shape[:2]), self._detector.clear
+        return any(f.confidence >= clear and boxes.sizes(f.box).max() < limit for f in faces)

@@ -1,0 +1,86 @@
+"""Frames that nothing refers to are left out, and nothing that is read changes by it."""
+
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+
+from pml_face.media import Clip, cuts, read_frames, skimming
+from tests.support.videos import encode
+
+RATE, FRAMES = 25, 400
+CUTS = [17, 43, 44, 71, 100, 134, 166, 202, 233, 261, 299, 328, 357, 398]
+FIXED = "keyint=60:scenecut=0:b-adapt=0:bframes=3"
+KINDS = {
+    "adaptive.mp4": ("libx264", {}),
+    "fixed.mp4": ("libx264", {"x264-params": FIXED}),
+    "open.mkv": ("libx264", {"x264-params": f"{FIXED}:open-gop=1"}),
+    "fixed.ts": ("libx264", {"x264-params": FIXED}),
+    "broadcast.ts": ("mpeg2video", {"bf": "2", "g": "15"}),
+}
+
+
+def shots():
+    dice = np.random.default_rng(0)
+    for number in range(FRAMES):
+        if number == 0 or number in CUTS:
+            scene = cv2.resize(dice.integers(0, 256, (6, 8, 3), np.uint8), (128, 96))
+        yield np.roll(scene, number // 3, axis=1)
+
+
+def make(folder, name, times=None):
+    codec, options = KINDS[name]
+    return encode(
+        folder / name,
+        list(shots()),
+        codec,
+        times=times or [number / RATE for number in range(FRAMES)],
+        tweak=lambda stream: stream.codec_context.options.update(options),
+    )
+
+
+@pytest.fixture
+def read(monkeypatch):
+    def both_ways(clip):
+        """What is read with skimming and without, each with how many frames were looked at."""
+        for codecs in (skimming._CODECS, ()):
+            with monkeypatch.context() as patch:
+                seen, see = [], cuts.CutFinder.see
+                patch.setattr(skimming, "_CODECS", codecs)
+                patch.setattr(cuts.CutFinder, "see", lambda *a, s=seen, f=see: s.append(f(*a)))
+                frames = read_frames(clip, 5, pytest.fail)
+                yield [(f.time, f.until, f.cut_at, zlib.crc32(f.image)) for f in frames], len(seen)
+
+    return both_ways
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("part", [(None, None), (10.13, 14.5)])
+def test_the_same_frames_and_cuts_come_from_fewer_decoded(tmp_path, read, name, part):
+    (skimmed, few), (whole, many) = read(Clip(make(tmp_path, name), *part))
+    assert skimmed == whole
+    assert few < 0.9 * many
+    found = {round(cut * RATE) for _, _, cut, _ in skimmed if cut is not None}
+    first, last = (RATE * part[0], RATE * part[1]) if part[0] else (0, FRAMES)
+    assert found >= {cut for cut in CUTS[3:] if first < cut < last}
+
+
+def test_a_variable_rate_changes_nothing(tmp_path, read):
+    times = np.random.default_rng(1).choice([0.02, 0.04, 0.11], FRAMES).cumsum().tolist()
+    (skimmed, few), (whole, many) = read(Clip(make(tmp_path, "fixed.mp4", times)))
+    assert skimmed == whole
+    assert few < many
+
+
+def test_broadcasts_that_are_joined_change_nothing(tmp_path, read):
+    path = make(tmp_path, "broadcast.ts")
+    path.write_bytes(2 * path.read_bytes())
+    (skimmed, _), (whole, _) = read(Clip(path))
+    assert skimmed == whole
+
+
+def test_with_no_room_to_go_back_every_frame_is_still_sampled(tmp_path, read, monkeypatch):
+    monkeypatch.setattr(skimming, "_MOST_BYTES_KEPT", 20_000)
+    (skimmed, _), (whole, _) = read(Clip(make(tmp_path, "fixed.mp4")))
+    assert [(time, sign) for time, *_, sign in skimmed] == [(t, sign) for t, *_, sign in whole]
