@@ -109,7 +109,7 @@ def commands(bench: Bench) -> Table:
             [*PML_FACE, "index", archive or next(archives), video, "--embedder", name, "--no-cache"]
         )
 
-    def on_copy(archive: Path, command: str, *arguments: object) -> Run:
+    def on_copy(archive: Path | str, command: str, *arguments: object) -> Run:
         return run([*PML_FACE, command, shutil.copy(archive, next(archives)), *arguments])
 
     for name in EMBEDDERS:

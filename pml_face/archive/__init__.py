@@ -17,6 +17,7 @@ from pml_face.archive.answers import (
 )
 from pml_face.archive.archive import Archive
 from pml_face.archive.tables.shown import Shown
+from pml_face.timeline import Line
 
 __all__ = [
     "Archive",
@@ -26,6 +27,7 @@ __all__ = [
     "Forgotten",
     "Found",
     "Indexed",
+    "Line",
     "Person",
     "Question",
     "Removed",

@@ -27,6 +27,9 @@ class Indexed:
     added_photos: int = 0
     #: How many faces were named from XMP.
     labels: int = 0
+    #: With `speech`, how many videos were listened to, and how many lines the archive has.
+    heard: int = 0
+    lines: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Person:
     confirmed_tracks: int
     face: str | None
     photos: int = 0
+    speaking_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,7 @@ class ScreenTime:
     date: str | None
     id: str
     video_id: str
+    speaking_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -177,3 +182,5 @@ class ArchiveInfo:
     ignored: int
     undo: str | None
     photos: int = 0
+    #: How many videos were listened to.
+    heard: int = 0

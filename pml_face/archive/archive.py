@@ -20,6 +20,7 @@ from pml_face.archive import (
     search,
     sidecars,
     timelines,
+    transcripts,
     verdicts,
 )
 from pml_face.archive.answers import (
@@ -58,7 +59,7 @@ from pml_face.names import counted, listing, spelling_among
 from pml_face.recognizer import Recognizer
 from pml_face.recognizer.audit import doubtful_names
 from pml_face.settings import Overrides, Reading, Settings
-from pml_face.timeline import Timeline
+from pml_face.timeline import Line, Timeline
 from pml_face.timeline.scan import MAX_GAP, Request
 
 log = logging.getLogger(__name__)
@@ -144,16 +145,30 @@ class Archive:
         exclude: str | Iterable[str] = (),
         prune: bool = False,
         frames: bool = False,
+        speech: bool = False,
+        whisper: PathLike | None = None,
+        language: str | None = None,
     ) -> Indexed:
         """Add what is new among these files and folders, and note what has moved or gone.
 
         Files and folders that fit a pattern in `exclude` are passed over. With `prune`, videos
         that are no longer in these folders are removed. With `frames`, a folder of pictures is one
         video, and not photos.
+
+        With `speech`, it also finds who says what in them, or with no `sources` in all its videos.
+        `whisper` is a size, a name on Hugging Face or a folder, and `language` a code such as `de`.
         """
+        places, hearing = list(map(Path, _listed(sources))), None
+        if speech:
+            from pml_face.archive.hearing import Hearing
+
+            hearing = Hearing(self._database, self._reading, whisper and str(whisper), language)
+        elif whisper or language:
+            raise UsageError("--whisper and --language go with --speech")
         get_extractor = partial(self._extractor, self._reading.cache)
         run = indexing.IndexRun(self._database, get_extractor, self._reading.stream, frames)
-        return run.run(list(map(Path, _listed(sources))), _listed(exclude), prune)
+        done = run.run(places, _listed(exclude), prune)
+        return hearing.after(done, run.listed if places else None) if hearing else done
 
     def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
         """Drop videos, given as files, folders or ids. Their labels return if they do."""
@@ -445,6 +460,7 @@ class Archive:
         together: bool = False,
         without: Several = (),
         confirmed: bool = False,
+        speaking: bool = False,
         video: Several = (),
         since: str | None = None,
         until: str | None = None,
@@ -459,16 +475,41 @@ class Archive:
             There are only their intervals, and only the videos and photos that they are in.
         together, without, confirmed
             Keep only the time in which all of them are seen, these others are not, or no guess is.
+        speaking
+            Keep only the time in which each of them is saying something.
         video, since, until
             Keep only the files that fit a pattern, or that are from these years, months or days.
         """
         items = self._files(video, since, until)
         with self._database.reading() as db:
-            wanted = _listed(person or ()), together, _listed(without), confirmed
+            wanted = _listed(person or ()), together, _listed(without), confirmed, speaking
             cast = Cast.of(db, Lister(db, self.path), *wanted)
         usual_gap = 0.0 if together else MAX_GAP
         request = Request(usual_gap if max_gap is None else max_gap, None, keep_boxes)
         return self._timelines.of_all(request, cast, items)
+
+    def transcript(self, **query: Any) -> list[Line]:
+        """Who says what, by video and time. `query` is as for `transcripts`."""
+        return [line for each in self.transcripts(**query) for line in each.lines]
+
+    def transcripts(
+        self,
+        *,
+        person: Several | None = None,
+        says: str | None = None,
+        confirmed: bool = False,
+        video: Several = (),
+        since: str | None = None,
+        until: str | None = None,
+    ) -> list[Timeline]:
+        """The same as timelines that have only `lines`, for `Outputs`.
+
+        With `says`, each line has all of its words. `timelines` explains the other arguments.
+        """
+        items = self._files(video, since, until)
+        with self._database.reading() as db:
+            owners = Cast.of(db, Lister(db, self.path), _listed(person or ())).wanted
+            return transcripts.of_videos(db, items, owners, says, confirmed)
 
     def write_sidecars(
         self, folder: PathLike, *, with_guesses: bool = False, **query: Any

@@ -25,6 +25,9 @@ class Browser(Lister):
         """What differs after any change to names or faces."""
         return people.last_change(self._db), setup.read(self._db, "era")
 
+    def has_speech(self) -> bool:
+        return bool(column(self._db, "SELECT 1 FROM hearings LIMIT 1"))
+
     def ids_by_name(self) -> dict[str, str]:
         return {name: f"p{number}" for name, number in people.numbers_by_name(self._db).items()}
 

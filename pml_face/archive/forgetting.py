@@ -11,7 +11,7 @@ from pml_face.archive import metric, verdicts
 from pml_face.archive.erasure import Erasure
 from pml_face.archive.file import copies
 from pml_face.archive.file.database import Database
-from pml_face.archive.tables import faces, groups, marks, people, setup
+from pml_face.archive.tables import faces, groups, marks, people, setup, speech
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.errors import ArchiveError, NotFoundError
 from pml_face.extraction import cache
@@ -96,6 +96,7 @@ def _erase(db: Connection, tracks: Collection[int]) -> None:
     for track in tracks:
         marks.note_erased(db, *faces.whole_track(db, track))
     delete_tracks(db, tracks)
+    speech.purge(db)
     _note(db, None)  # a face can be in any clip that was ever read, under any network
 
 

@@ -26,8 +26,8 @@ from pml_face.timeline.windows import Seen, Windows
 
 log = logging.getLogger(__name__)
 
-#: The title under which progress counts the videos that are read.
-VIDEOS_STEP = "Videos"
+#: The titles under which progress counts the videos that are read, and the minutes that are heard.
+VIDEOS_STEP, SPEECH_STEP = "Videos", "Speech"
 # Until so many are new, or the run ends, they wait for their names.
 _GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
 
@@ -42,6 +42,8 @@ class IndexRun:
     stream: int | None
     #: Whether each folder of pictures is one video.
     frames: bool = False
+    #: The real paths of all the items that it has met.
+    listed: set[Path] = field(default_factory=set)
     _added: int = 0
     _added_photos: int = 0
     _unchanged: int = 0
@@ -51,7 +53,7 @@ class IndexRun:
 
     def run(self, sources: Sequence[Path], exclude: Sequence[str], prune: bool) -> Indexed:
         copies: dict[str, list[VideoFile]] = {}
-        (listed, changed), stills = self._list(sources, exclude), []
+        (self.listed, changed), stills = self._list(sources, exclude), []
         for path in progress.steps(changed, "Checking files"):
             try:
                 with confined_to(str(path)):
@@ -66,7 +68,7 @@ class IndexRun:
         if copies:
             self._read_all(list(copies.values()))
         self._read_photos(stills)
-        labels = tagging.read_tags(self.database, self.get_extractor, listed)
+        labels = tagging.read_tags(self.database, self.get_extractor, self.listed)
         return self._take_stock(sources, prune, labels)
 
     def _list(

@@ -15,7 +15,7 @@ from pml_face.archive.answers import (
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.tables import groups, ids, schema, setup, videos
+from pml_face.archive.tables import groups, ids, schema, setup, speech, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import PRESENT, SHOWN
 from pml_face.archive.tables.videos import Locator, exists
@@ -84,7 +84,7 @@ class Lister:
             for query, is_named in [(_PEOPLE, True), (_GROUPS, False)]
             if named in (None, is_named)
         ]
-        return self._people(" UNION ALL ".join(kinds), limit, offset)
+        return self._with_speech(self._people(" UNION ALL ".join(kinds), limit, offset))
 
     def ignored(self, limit: int | None) -> list[Person]:
         return self._people(_IGNORED_GROUPS, limit, 0)
@@ -96,6 +96,10 @@ class Lister:
         )
         return [Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows]
 
+    def _with_speech(self, people: list[Person]) -> list[Person]:
+        spoken = speech.seconds(self._db)
+        return [replace(p, speaking_seconds=spoken.get((p.id, None), 0.0)) for p in people]
+
     def person(self, owner: str) -> Person:
         kind, number = self.existing(owner, "pg")
         name = value(
@@ -105,9 +109,10 @@ class Lister:
         row = self._db.execute(query, (number,)).fetchone()
         counts = row["tracks"], row["videos"], row["confirmed"] or 0
         face = row["face"] and f"t{row['face']}"
-        return Person(
-            f"{kind}{number}", name, round(row["seconds"], 3), *counts, face, row["photos"]
-        )
+        seconds = round(row["seconds"], 3)
+        return self._with_speech(
+            [Person(f"{kind}{number}", name, seconds, *counts, face, row["photos"])]
+        )[0]
 
     def screen_time(self) -> list[ScreenTime]:
         """By person, and then by video."""
@@ -118,7 +123,9 @@ class Lister:
             "JOIN current_names USING (person) JOIN videos ON videos.id = video "
             "LEFT JOIN dates USING (video) ORDER BY name, path"
         )
-        return [ScreenTime(name, self._locate(path), *rest) for name, path, *rest in rows]
+        spoken = speech.seconds(self._db, by_video=True)
+        found = (ScreenTime(name, self._locate(path), *rest) for name, path, *rest in rows)
+        return [replace(t, speaking_seconds=spoken.get((t.id, t.video_id), 0.0)) for t in found]
 
     def companions(self, person: int) -> list[Companion]:
         """Who shares frames with them, the most first."""
@@ -198,6 +205,7 @@ class Lister:
             clips=value(db, "SELECT count(*) FROM clips WHERE ended IS NULL"),
             ignored=value(db, f"SELECT count(*) FROM {schema.IGNORED}"),
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
+            heard=len(speech.videos_heard(db)),
         )
 
     def existing(self, owner: str, kinds: str) -> tuple[str, int]:

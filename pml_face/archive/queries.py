@@ -64,6 +64,7 @@ class Cast:
     together: bool = False
     without: Collection[str | int] = ()
     confirmed: bool = False
+    speaking: bool = False
 
     @classmethod
     def of(
@@ -74,6 +75,7 @@ class Cast:
         together: bool = False,
         without: Iterable[str] = (),
         confirmed: bool = False,
+        speaking: bool = False,
     ) -> "Cast":
         """From names and ids."""
         present, absent = ({_owner(db, lister, text) for text in own} for own in (wanted, without))
@@ -81,7 +83,7 @@ class Cast:
             raise UsageError("together takes at least two people")
         if present & absent:
             raise UsageError("nobody can be both wanted and left out")
-        return cls(present, together, absent, confirmed)
+        return cls(present, together, absent, confirmed, speaking)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -91,7 +93,7 @@ class Cast:
     def is_excerpt(self) -> bool:
         """Whether it leaves out more than other people."""
         has_groups = len(self.names) < len(self.wanted)
-        return self.together or self.confirmed or bool(self.without) or has_groups
+        return any((self.together, self.confirmed, self.speaking, self.without, has_groups))
 
     def videos(self, db: Connection) -> set[int] | None:
         """Those in which it may be, or None for all."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pml_face.archive import forgetting
 from pml_face.archive.answers import Removed
-from pml_face.archive.tables import ids, marks, recordings, videos
+from pml_face.archive.tables import ids, marks, recordings, speech, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.errors import NotFoundError
 from pml_face.extraction import cache
@@ -76,6 +76,7 @@ def _drop(db: Connection, doomed: Collection[int]) -> Removed:
     forgetting.delete_tracks(db, tracks)
     for table, key in [("files", "video"), ("videos", "id")]:
         db.execute(f"DELETE FROM {table} WHERE {key} {AMONG}", (theirs,))
+    speech.purge(db)
     renamed = forgetting.relearn(db)
     cache.drop(digests)
     summary = (

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pml_face.archive import forgetting
-from pml_face.archive.tables import faces, groups, marks, recordings, setup, videos
+from pml_face.archive.tables import faces, groups, marks, recordings, setup, speech, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.recordings import Recording
 from pml_face.extraction import cache
@@ -52,6 +52,7 @@ def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]
         marks.turn(db, video, turns)
     if video and videos.is_listed(db, video):
         db.execute("UPDATE videos SET duration = ? WHERE id = ?", (footage.duration, video))
+        speech.clear(db, video)
     else:
         video = videos.add(db, video, file.path, file.digest, footage.duration)
     erased = marks.erased_among(db, video, tracks)

@@ -2,17 +2,18 @@
 
 import math
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from pml_face import progress
-from pml_face.archive import metric, search
+from pml_face.archive import metric, search, transcripts
 from pml_face.archive.answers import VideoInfo
 from pml_face.archive.file.database import Database
 from pml_face.archive.queries import Cast
-from pml_face.archive.tables import faces, ids, recordings, tags
+from pml_face.archive.tables import faces, ids, recordings, speech, tags
 from pml_face.archive.tables.connection import Connection, column
 from pml_face.archive.tables.schema import IGNORED
 from pml_face.archive.tables.videos import timebase_of
@@ -21,10 +22,12 @@ from pml_face.errors import ClipError
 from pml_face.identity import Verdict
 from pml_face.media import Clip
 from pml_face.settings import Overrides
-from pml_face.timeline import Timeline
+from pml_face.timeline import Timeline, spans
 from pml_face.timeline.intervals import NamedTrack
 from pml_face.timeline.scan import Request
+from pml_face.timeline.spans import Span
 
+_BREATH = 1.0  # seconds. A longer pause between two lines parts one moment from the next
 # A group is named by all its faces, so the clearest of those in other videos have a say.
 _OF_ITS_GROUPS = """
 SELECT id FROM (
@@ -87,8 +90,20 @@ class Timelines:
             if part:
                 request.add(replace(named, track=part), builder)
         windows, date = cast.windows(tracks, request.max_gap), tags.date_of(db, video["id"])
+        said = [
+            row
+            for row in speech.lines(db, [video["id"]])
+            if transcripts.is_wanted(row, cast.wanted, cast.confirmed)
+        ]
+        turns = _turns(said) if cast.speaking else None
         found = [
-            replace(p, date=date) for each in builder.close(math.inf) for p in each.during(windows)
+            replace(part, date=date)
+            for each in builder.close(math.inf)
+            for part in each.during(
+                windows
+                if turns is None
+                else spans.shared(turns[each.person or each.group], windows)
+            )
         ]
         if not video["duration"]:
             found = [replace(each, end=0.0) for each in found]
@@ -103,6 +118,7 @@ class Timelines:
             date=date,
             is_excerpt=cast.is_excerpt,
             origin=video["digest"],
+            lines=tuple(transcripts.line_of(row, clip.name) for row in said),
         )
 
     def _named_tracks(self, db: Connection, video: int) -> Iterator[NamedTrack]:
@@ -123,6 +139,15 @@ class Timelines:
                         verdict, person=row["name"], nearest=row["name"] or verdict.nearest
                     )
                 yield NamedTrack(track, verdict, row["group"], bool(row["is_confirmed"]))
+
+
+def _turns(lines: Sequence[sqlite3.Row]) -> defaultdict[object, list[Span]]:
+    """When each name, or else each group, is speaking."""
+    found = defaultdict[object, list[Span]](list)
+    for row in lines:
+        if row["speaker"]:
+            found[row["name"] or row["group"]].append((row["start"], row["end"]))
+    return defaultdict(list, {owner: spans.joined(own, _BREATH) for owner, own in found.items()})
 
 
 def origins(db: Connection) -> list[str]:

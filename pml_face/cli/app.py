@@ -18,6 +18,7 @@ from pml_face.cli import (
     service,
     studies,
     timeline,
+    transcript,
     upkeep,
     wildcards,
 )
@@ -56,6 +57,7 @@ _add_group(
     archive.label,
     archive.undo,
     questions.export,
+    transcript.transcript,
     keeping.remove,
     keeping.erase,
     keeping.backup,

@@ -1,7 +1,7 @@
 """Commands that fill an archive, and name its people."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -22,6 +22,9 @@ def index(
     exclude: list[str] | None = None,
     prune: bool = False,
     frames: bool = False,
+    speech: bool = False,
+    whisper: str | None = None,
+    language: str | None = None,
     features: FeatureFlags | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
@@ -41,13 +44,21 @@ def index(
         Remove the videos and photos that are no longer in these folders.
     frames
         Read each folder of pictures as the frames of one video, and not as photos.
+    speech
+        Also find who says what in these videos, or with none given in all of the archive's.
+    whisper
+        For videos without subtitles: a size such as small, a name on Hugging Face, or a folder
+        (default base).
+    language
+        The language spoken, such as en or de (default: found every half minute).
     """
     if prune:
         require(videos, "folder to prune")
     is_new, done = not archive.exists(), None
     opened = pml_face.Archive.create(archive, **given(features, reading))
     try:
-        done = opened.index(videos, exclude=exclude or (), prune=prune, frames=frames)
+        hearing: dict[str, Any] = dict(speech=speech, whisper=whisper, language=language)
+        done = opened.index(videos, exclude=exclude or (), prune=prune, frames=frames, **hearing)
     finally:
         if is_new and (done is None or done.failures) and not opened.paths() + opened.names():
             archive.unlink()
@@ -62,6 +73,7 @@ def index(
             f"{done.added} added, {done.unchanged} unchanged{moved}, {done.missing} missing"
             + (f", {len(done.removed_videos)} pruned" if prune else "")
             + (f"; {counted(done.labels, 'label')} read from XMP" if done.labels else "")
+            + (f"; {counted(done.lines, 'line')} of speech" if speech else "")
         )
     if done.missing:
         console.warn(f"Missing, and kept with their labels: {listing(done.missing_videos)}")

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pml_face.archive import Companion, Found, Person, ScreenTime
 
 _GUESSES = "A name with ? is a guess. `pml-face label` confirms or corrects it."
-_NUMERIC = ("On screen", "Together", "Tracks", "Confirmed", "Videos", "Photos")
+_NUMERIC = ("On screen", "Speaking", "Together", "Tracks", "Confirmed", "Videos", "Photos")
 
 
 @Parameter(name="*", group=Group.create_ordered("Which files"))
@@ -177,7 +177,11 @@ def people(
     if json:
         console.show_json(listed)
     elif listed:
-        console.show_table(map(row, listed), _NUMERIC)
+        rows = list(map(row, listed))
+        if company is None and any(each.speaking_seconds for each in listed):
+            for cells, each in zip(rows, listed, strict=True):
+                cells["Speaking"] = clock(each.speaking_seconds)
+        console.show_table(rows, _NUMERIC)
     else:
         console.say(nothing)
 
@@ -190,6 +194,7 @@ def export(
     together: bool = False,
     without: list[str] | None = None,
     confirmed: bool = False,
+    speaking: bool = False,
     max_gap: float | None = None,
     model: Path | None = None,
     xmp: Path | None = None,
@@ -211,6 +216,8 @@ def export(
         Leave out the time in which this person is on screen. Give it again for more.
     confirmed
         Leave out the guesses.
+    speaking
+        List only the time in which each person speaks, after `index --speech`.
     max_gap
         Bridge a person's gaps of up to this many seconds (default 3, and 0 with --together).
     model
@@ -222,9 +229,14 @@ def export(
     """
     from pml_face.recognizer.model_file import MODEL
 
-    people, cast = person or [], dict(together=together, without=without or [], confirmed=confirmed)
+    people, cast = (
+        person or [],
+        dict(together=together, without=without or [], confirmed=confirmed, speaking=speaking),
+    )
     if model and people[1:]:
         raise UsageError("--model takes everybody, or one --person")
+    if speaking:
+        warn_if_unheard(archive)
     if with_guesses and (confirmed or not xmp):
         raise UsageError("--with-guesses goes with --xmp, and not with --confirmed")
     opened = pml_face.Archive(archive)
@@ -252,6 +264,14 @@ def export(
     for failure in failures:
         console.error(failure)
     return 1 if failures else status
+
+
+def warn_if_unheard(archive: Path) -> None:
+    """An empty answer would say that nobody speaks."""
+    if not pml_face.Archive(archive).info().heard:
+        console.warn(
+            "No video of this archive has been listened to; `pml-face index --speech` does"
+        )
 
 
 def shortened(path: str) -> str:

@@ -23,7 +23,7 @@ def download(*names: str, out: Path | None = None, force: Force = False, json: J
     Parameters
     ----------
     names
-        sface, yunet, edgeface, facenet or dinov2 (default: all but dinov2).
+        sface, yunet, edgeface, facenet, dinov2, lr-asd or whisper (default: the first four).
     out
         Put them in this folder, to carry to another machine and name in PML_FACE_MODELS.
     """

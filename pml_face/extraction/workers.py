@@ -120,7 +120,7 @@ def observe_elsewhere(
     stop: int | None,
 ) -> list[Observation]:
     """The task of a worker in another process."""
-    _check_visible(clip)
+    check_visible(clip)
     return observe_here(_finder(recipe, threads, tuple(fingerprints.items())), clip, first, stop)
 
 
@@ -131,11 +131,11 @@ def work_elsewhere(
     path: Path,
 ) -> Result:
     """The same for any job on a file."""
-    _check_visible(Clip(path))
+    check_visible(Clip(path))
     return job(_finder(recipe, 1, tuple(fingerprints.items())), path)
 
 
-def _check_visible(clip: Clip) -> None:
+def check_visible(clip: Clip) -> None:
     if clip.path and not clip.path.exists():
         reason = "a worker cannot see it; workers need the same paths"
         raise UnreadableClipError(clip.name, reason)

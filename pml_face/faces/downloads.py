@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pml_face.errors import UsageError
-from pml_face.faces.embedders import dinov2
 from pml_face.files.storage import replacing
-from pml_face.networks.published import PUBLISHED, copy_of, download_folder, weights_folder
+from pml_face.networks.hub import DINOV2, WHISPER
+from pml_face.networks.published import LR_ASD, PUBLISHED, copy_of, download_folder, weights_folder
 from pml_face.settings import not_one_of
 
-NAMES = [*PUBLISHED, "dinov2"]
+_FILES, _FOLDERS = PUBLISHED | {LR_ASD.name: LR_ASD}, {"dinov2": DINOV2, "whisper": WHISPER}
+NAMES = [*_FILES, *_FOLDERS]
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,9 @@ def check_names(names: list[str]) -> None:
 
 def download(name: str, folder: Path | None = None, force: bool = False) -> Download:
     """Make sure that a network's weights are on this machine, or in `folder` if one is given."""
-    if name == "dinov2":
-        return Download(name, str(dinov2.download(folder, force)), "Apache 2.0")
-    published = PUBLISHED[name]
+    if family := _FOLDERS.get(name):
+        return Download(name, str(family.download(folder, force)), family.terms)
+    published = _FILES[name]
     if folder is None:
         path = published.local_copy() or published.download(weights_folder())
     elif not published.is_at(path := folder / published.file_name):

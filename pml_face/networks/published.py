@@ -35,6 +35,8 @@ class Published:
     url: str
     sha256: str
     terms: str
+    #: Whether it is for faces, and so `--weights` can name other weights.
+    is_for_faces: bool = True
 
     @property
     def file_name(self) -> str:
@@ -54,8 +56,9 @@ class Published:
                 return path
             if path.exists() and not (besides and besides.exists() and besides.samefile(path)):
                 raise WeightsError(
-                    f"{path} is not the published file, as its checksum differs; replace it, "
-                    f"or use it all the same with --weights {self.name}={path}"
+                    f"{path} is not the published file, as its checksum differs; replace it"
+                    + self.is_for_faces
+                    * f", or use it all the same with --weights {self.name}={path}"
                 )
         return next(filter(self.is_at, (each / self.file_name for each in _caches())), None)
 
@@ -91,8 +94,9 @@ class Published:
     def _failure(self, reason: str) -> WeightsError:
         return WeightsError(
             f"{self.name}'s weights could not be downloaded: {reason}. Put a copy of {self.url} "
-            "in the folder that PML_FACE_MODELS names, pass --weights FILE, "
-            "or use --embedder hog, which needs no download"
+            "in the folder that PML_FACE_MODELS names"
+            + self.is_for_faces
+            * ", pass --weights FILE, or use --embedder hog, which needs no download"
         )
 
 
@@ -123,6 +127,14 @@ SFACE = Published(
     "models/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     "Apache 2.0",
+)
+LR_ASD = Published(
+    "lr-asd",
+    "https://github.com/Junhua-Liao/LR-ASD/raw/1b6dcd2d8fc2895683de6508ec6294ec47d388ca/"
+    "weight/finetuning_TalkSet.model",
+    "6b4ef53694e874e96cf630198dc479c78aebb3993bbf166aee3d926dfe7d9342",
+    "MIT; trained on AVA and TalkSet, which are for research",
+    is_for_faces=False,
 )
 PUBLISHED = {each.name: each for each in (SFACE, YUNET, EDGEFACE, FACENET)}
 

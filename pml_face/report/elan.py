@@ -1,4 +1,4 @@
-"""Intervals for ELAN, the annotation tool: a tier for each person."""
+"""Intervals for ELAN, the annotation tool: a tier for each person, and one for their speech."""
 
 import mimetypes
 import re
@@ -28,16 +28,18 @@ def elan_text(timeline: Timeline, path: Path) -> str:
         mimetypes.guess_type(video)[0] or "video/*",
     )
     busy_until: defaultdict[str, int] = defaultdict(int)
-    for interval in timeline.intervals:
+    seen = [(each, "", caption(each)) for each in timeline.intervals]
+    for interval, kind, text in [*seen, *((each, " speech", each.text) for each in timeline.lines)]:
         start, end = (
             round(1000 * (timeline.timebase.lead + time)) for time in (interval.start, interval.end)
         )
-        person = tier = _NOT_IN_XML.sub("", interval.person or UNKNOWN)
+        person = _NOT_IN_XML.sub("", interval.person or UNKNOWN)
+        tier = usual = person + kind
         for number in range(2, len(busy_until) + 3):
             if busy_until[tier] > start:
-                tier = f"{person} ({number})"
+                tier = f"{usual} ({number})"
         if tier not in document.tiers:
             document.add_tier(tier, part=person)
         busy_until[tier] = end = max(end, start + 1)
-        document.add_annotation(tier, start, end, _NOT_IN_XML.sub("", caption(interval)))
+        document.add_annotation(tier, start, end, _NOT_IN_XML.sub("", text))
     return ElementTree.tostring(Elan.to_adocument(document), "UTF-8", xml_declaration=True).decode()

@@ -17,14 +17,14 @@ from pml_face.files.storage import distinct_names
 from pml_face.files.table import table_text
 from pml_face.media import Clip
 from pml_face.media.annotate import Copying, write_copy, write_part
+from pml_face.media.files import NAMES_AS_SUBTITLES
 from pml_face.media.writing import Target
 from pml_face.report.formats import UNKNOWN
-from pml_face.timeline import Interval, Timeline
+from pml_face.timeline import Interval, Line, Timeline
 
 if TYPE_CHECKING:
     from pml_face.report.labels import Labeller
 
-_SUBTITLES_HEADER = "WEBVTT - Who appears when, by pml-face\n"
 _GLIDING_REACH = 1.0  # face sizes
 _COLUMNS = ["video", "person", "start", "end", "distance", "nearest"]
 _BOX_COLUMNS = [
@@ -70,12 +70,12 @@ def interval_row(interval: Interval) -> dict[str, Any]:
     return row
 
 
-def caption(interval: Interval) -> str:
+def caption(interval: Interval | Line) -> str:
     """In an archive's exports, a question mark tells a guess from the user's own label."""
     return f"{interval.person}?" if is_guess(interval) else interval.person or UNKNOWN
 
 
-def is_guess(interval: Interval) -> bool:
+def is_guess(interval: Interval | Line) -> bool:
     return interval.person is not None and interval.confirmed is False
 
 
@@ -111,7 +111,19 @@ def subtitles_text(timeline: Timeline) -> str:
         f"{html.escape(caption(each), quote=False)}\n"
         for each in timeline.intervals
     ]
-    return "\n".join([_SUBTITLES_HEADER, *cues])
+    return "\n".join([f"{NAMES_AS_SUBTITLES}\n", *cues])
+
+
+def transcript_text(timeline: Timeline) -> str:
+    """The words as subtitles, each with a voice tag if its speaker has a name."""
+    lead = timeline.timebase.lead
+    cues = [
+        f"{_stamp(lead + each.start)} --> {_stamp(lead + max(each.end, each.start + 0.001))}\n"
+        + (f"<v {html.escape(caption(each), quote=False)}>" if each.person else "")
+        + f"{html.escape(each.text, quote=False)}\n"
+        for each in timeline.lines
+    ]
+    return "\n".join(["WEBVTT\n", *cues])
 
 
 def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) -> None:

@@ -38,6 +38,7 @@ _FILES = {
 }
 _FOLDERS = {
     "subtitles": OutputKind("a file of subtitles"),
+    "transcript": OutputKind("a transcript"),
     "edl": OutputKind("an edit list"),
     "elan": OutputKind("an ELAN file"),
     "annotate": OutputKind("an annotated copy"),
@@ -77,6 +78,7 @@ class Outputs:
         report: Place = None,
         otio: Place = None,
         subtitles: Place = None,
+        transcript: Place = None,
         annotate: Place = None,
         edl: Place = None,
         elan: Place = None,
@@ -89,7 +91,12 @@ class Outputs:
         if reel and Path(reel).suffix.lower() not in (".mp4", ".otio", ".edl"):
             raise UsageError(f"the reel {reel} must end in .mp4, .otio or .edl")
         self._folders = _given(
-            subtitles=subtitles, edl=edl, elan=elan, annotate=annotate, cuts=cuts
+            subtitles=subtitles,
+            transcript=transcript,
+            edl=edl,
+            elan=elan,
+            annotate=annotate,
+            cuts=cuts,
         )
         if annotate:
             from pml_face.report.labels import Labeller
@@ -228,6 +235,8 @@ class Outputs:
         """One video's files in one form, by their names."""
         if form == "subtitles":
             return {f"{stem}.vtt": lambda _: exports.subtitles_text(timeline)}
+        if form == "transcript":
+            return {f"{stem}.vtt": lambda _: exports.transcript_text(timeline)}
         if form == "elan":
             path = self._folders[form] / f"{stem}.eaf"
             return {path.name: lambda _: elan.elan_text(timeline, path)}

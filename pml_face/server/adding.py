@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from pml_face import progress
 from pml_face.archive import Archive, Indexed
-from pml_face.archive.indexing import VIDEOS_STEP
+from pml_face.archive.indexing import SPEECH_STEP, VIDEOS_STEP
 from pml_face.archive.photos import PHOTOS_STEP
 from pml_face.errors import DataError, NotFoundError, PmlFaceError, UsageError
 from pml_face.media import files
@@ -45,13 +45,15 @@ class Progress:
     unchanged: int = 0
     problems: tuple[str, ...] = ()
     pruned: int = 0
-    #: Of the videos, and then the photos, to be read: how many in all, and how many are done.
+    #: Of the videos, photos or minutes of speech: how many in all, and how many are done.
     videos: int = 0
     finished: int = 0
     seconds_left: float | None = None
     #: How many faces were named from XMP.
     labels: int = 0
     added_photos: int = 0
+    #: How many videos were listened to.
+    heard: int = 0
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ class FolderAdder:
             len(done.removed_videos),
             labels=done.labels,
             added_photos=done.added_photos,
+            heard=done.heard,
         )
 
     def _index(self, places: list[Path], exclude: list[str], options: dict[str, bool]) -> Indexed:
@@ -165,7 +168,7 @@ class FolderAdder:
                 raise _Cancelled
             step = Step(printable(Path(title).name), min(done / total, 1) if total else None)
             now = replace(self.progress, steps=(*outer, step))
-            if title in (VIDEOS_STEP, PHOTOS_STEP) and not outer:
+            if title in (VIDEOS_STEP, PHOTOS_STEP, SPEECH_STEP) and not outer:
                 now = replace(now, videos=int(total or 0), finished=int(done))
                 self._began = self._began if done else time.monotonic()
             if now.videos and (read := now.finished + bool(outer) * (step.share or 0)) > 0:

@@ -127,7 +127,8 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
     @routes.post("/index", status_code=202)
     def index(asked: Adding) -> Progress:
         """Start to add a folder, which must be within one that was given at start-up."""
-        return adder.start(asked.folder, asked.exclude, prune=asked.prune, frames=asked.frames)
+        options = asked.model_dump(include={"prune", "frames", "speech"})
+        return adder.start(asked.folder, asked.exclude, **options)
 
     @routes.post("/index/cancel")
     def cancel() -> Progress:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
-from pml_face.archive import Archive, Companion, ScreenTime
+from pml_face.archive import Archive, Companion, Line, ScreenTime
 from pml_face.files.table import records_text
 from pml_face.names import printable
 from pml_face.report import screen_time
@@ -42,12 +42,21 @@ class Asking(Among):
     together: bool = False
     without: Several = []
     confirmed: bool = False
+    speaking: bool = False
+
+
+class Saying(Among):
+    """As the flags of `transcript`."""
+
+    person: Several = []
+    says: Words = ""
+    confirmed: bool = False
 
 
 class Exporting(Asking):
     form: Literal[
         "csv", "boxes", "report", "otio", "subtitles", "edl", "elan", "cuts",
-        "reel", "reel-otio", "reel-edl", "xmp",
+        "reel", "reel-otio", "reel-edl", "xmp", "transcript",
     ]  # fmt: skip
     with_guesses: bool = False
 
@@ -64,6 +73,11 @@ def asking_routes(archive: Archive) -> APIRouter:
         """Who appears when, as `export --json` prints it."""
         timelines = archive.timelines(**asked.options())
         return [interval_row(each) for timeline in timelines for each in timeline.intervals]
+
+    @routes.get("/transcript")
+    def transcript(asked: Annotated[Saying, Query()]) -> list[Line]:
+        """Who says what, as `transcript --json` prints it."""
+        return archive.transcript(**asked.options())
 
     @routes.get("/screen-time")
     def times(asked: Annotated[Among, Query()]) -> list[ScreenTime]:

@@ -56,6 +56,7 @@ class Adding(Request):
     exclude: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=100)] = []
     prune: bool = False
     frames: bool = False
+    speech: bool = False
 
 
 class Ignoring(Guarded):

@@ -129,14 +129,24 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
         )
 
     @routes.get("/search")
-    def search(request: Request, matches: Tracks = "", others: Tracks = "") -> HTMLResponse:
+    def search(
+        request: Request, matches: Tracks = "", others: Tracks = "", says: Words = ""
+    ) -> HTMLResponse:
         """The results of a search are in its address, so they are there again after Back."""
         found = {"matches": matches.split(), "others": others.split()[:_LESS_ALIKE]}
+        words = dict(says=says, lines=archive.transcript(says=says) if says.strip() else None)
 
         def read(view: Browser) -> dict[str, Any]:
             shown = {key: view.in_order(tracks) for key, tracks in found.items()}
             has_searched = "matches" in request.query_params
-            return dict(**shown, has_searched=has_searched, max_upload=max_upload)
+            return dict(
+                **shown,
+                **words,
+                size=_MOMENTS,
+                has_searched=has_searched,
+                max_upload=max_upload,
+                is_heard=view.has_speech(),
+            )
 
         return page_of(request, "search", read)
 

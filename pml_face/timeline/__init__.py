@@ -2,6 +2,7 @@
 
 from pml_face.timeline.clusters import Appearance, Clustering, cluster
 from pml_face.timeline.intervals import Interval
+from pml_face.timeline.lines import Line
 from pml_face.timeline.scan import Timeline, scan, scan_videos
 from pml_face.timeline.tracks import Tracked, track, write_tracks
 
@@ -9,6 +10,7 @@ __all__ = [
     "Appearance",
     "Clustering",
     "Interval",
+    "Line",
     "Timeline",
     "Tracked",
     "cluster",

@@ -63,6 +63,8 @@ class Interval:
     gaps: tuple[Span, ...] = field(default=(), repr=False)
     #: In an archive, when the video or photo was recorded, if its tags say.
     date: str | None = None
+    #: The group of one of its tracks, which tells one stranger from another.
+    group: int | None = field(default=None, repr=False, compare=False)
 
     @property
     def is_photo(self) -> bool:
@@ -114,6 +116,7 @@ class IntervalBuilder:
         start, end, quality = round(track.start, 3), round(track.end, 3), track.quality
         grown = Interval(self._video, verdict.person, start, end, verdict.distance, track.thumbnail)
         grown = replace(grown, boxes=boxes, nearest=verdict.nearest, confirmed=named.is_confirmed)
+        grown = replace(grown, group=named.group)
         if earlier := self._open.get(key := named.owner):
             if grown.start - earlier[0].end > self._max_gap:
                 self._closed.append(earlier[0])

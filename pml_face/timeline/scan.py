@@ -16,6 +16,7 @@ from pml_face.media.timebase import Timebase
 from pml_face.names import spelling_among
 from pml_face.recognizer import Recognizer
 from pml_face.timeline.intervals import Interval, IntervalBuilder, NamedTrack
+from pml_face.timeline.lines import Line
 from pml_face.timeline.windows import Video, Window, Windows
 
 MAX_GAP = 3.0
@@ -42,6 +43,8 @@ class Timeline:
     date: str | None = None
     #: Whether some of those people's time was left out too.
     is_excerpt: bool = False
+    #: What is said in it, if an archive has heard it.
+    lines: tuple[Line, ...] = ()
 
     @property
     def is_photo(self) -> bool:

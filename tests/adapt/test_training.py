@@ -11,6 +11,7 @@ from pml_face.adapt.trainer import Step, Trainer
 from pml_face.adapt.views import draw_views
 from pml_face.errors import DataError
 from pml_face.faces.embedders import dinov2
+from pml_face.networks import hub
 from pml_face.networks.device import Device
 from pml_face.networks.runtime import as_batch
 from pml_face.settings import Adaptation, Extraction
@@ -115,7 +116,7 @@ def test_the_result_loads_here_and_in_plain_transformers(cli, tiny_vit, demo, tm
 
 
 def test_without_the_extra_the_message_says_how_to_get_it(cli, demo, tmp_path, monkeypatch):
-    monkeypatch.setattr(dinov2, "find_spec", lambda name: None)
+    monkeypatch.setattr(hub, "find_spec", lambda name: None)
     assert cli("train", demo.people, "--embedder", "dinov2", "--out", tmp_path / "m").fails(
         1, ".[dino]"
     )

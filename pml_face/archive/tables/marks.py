@@ -24,6 +24,11 @@ def note_erased(db: Connection, video: int, track: Track) -> None:
     _add(db, video, places_of(track), *_ERASED)
 
 
+def erased_places(db: Connection, video: int) -> list[Floats]:
+    query = "SELECT places FROM marks WHERE video = ? AND made IS NULL AND is_them"
+    return list(map(_places, column(db, query, video)))
+
+
 def note_labels(db: Connection, video: int, heir: int, shift: float = 0) -> None:
     """Keep a video's labels, past ones too, for a recording that starts `shift` seconds later."""
     own = "track IN (SELECT id FROM tracks WHERE video = ?1)"

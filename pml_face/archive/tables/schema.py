@@ -206,6 +206,26 @@ CREATE TABLE regions (
     PRIMARY KEY (video, sign)
 );
 CREATE TABLE imports (made INTEGER PRIMARY KEY REFERENCES changes ON DELETE CASCADE);
+CREATE TABLE hearings (
+    video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+    minute INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    PRIMARY KEY (video, minute)
+);
+CREATE TABLE lines (
+    id INTEGER PRIMARY KEY,
+    video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+    track INTEGER REFERENCES tracks ON DELETE CASCADE,
+    start REAL NOT NULL,
+    end REAL NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX lines_by_video ON lines (video, start);
+CREATE INDEX lines_by_track ON lines (track);
+CREATE VIRTUAL TABLE words USING fts5 (
+    text, tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M*'"
+);
+CREATE TRIGGER words_go AFTER DELETE ON lines BEGIN DELETE FROM words WHERE rowid = old.id; END;
 DROP TABLE neighbours;
 """
 
@@ -223,7 +243,8 @@ FITNESS = (
     "(SELECT ifnull(max(made), 0) FROM portraits WHERE track = id), 0))"
 )
 
-_TABLES = "SELECT sql FROM sqlite_master WHERE sql NOT NULL"
+# The search index's own tables are SQLite's to define.
+_TABLES = "SELECT sql FROM sqlite_master WHERE sql NOT NULL AND tbl_name NOT GLOB 'words_*'"
 
 
 def migrate(db: Connection, version: int) -> None:

@@ -5,9 +5,10 @@ import { enqueue, on } from "./app.js";
 const [job, chooser, field] = ["#job", "#folders", "[name=folder]"].map((each) => document.querySelector(each));
 const line = (text, className = "") => element("p", { className }, text);
 const KEPT = "The files that were finished are kept, and adding the folder again goes on from there.";
+const UNITS = { Photos: ["photo"], Speech: ["stretch of speech", "stretches of speech"] };
 let polling;
 
-function show({ state, folder, steps, added, unchanged, pruned, labels, added_photos, problems, videos, finished, seconds_left }) {
+function show({ state, folder, steps, added, unchanged, pruned, labels, heard, added_photos, problems, videos, finished, seconds_left }) {
   const faults = problems.map((problem) => line(problem, "problem"));
   const wasRunning = sessionStorage.isAdding;
   sessionStorage.isAdding = state === "running" ? "yes" : "";
@@ -15,7 +16,7 @@ function show({ state, folder, steps, added, unchanged, pruned, labels, added_ph
   if (state === "running") {
     const [all, one] = [steps[0], steps.at(-1)];
     const share = videos ? (finished + (one === all ? 0 : (one?.share ?? 0))) / videos : null;
-    const count = videos ? `${finished} of ${counted(videos, all?.title === "Photos" ? "photo" : "video")} done` : "Looking for new files";
+    const count = videos ? `${finished} of ${counted(videos, ...(UNITS[all?.title] ?? ["video"]))} done` : "Looking for new files";
     const left = seconds_left === null ? "" : `, about ${clock(seconds_left)} left`;
     job.replaceChildren(line(`Adding ${folder}…`), element("progress", share === null ? {} : { value: share }), line(count + left, "quiet"));
     polling = setTimeout(follow, 500);
@@ -24,6 +25,7 @@ function show({ state, folder, steps, added, unchanged, pruned, labels, added_ph
     const summary = line(`Added ${kinds.filter(Boolean).join(" and ")}${unchanged ? `; the archive had ${unchanged} already` : ""}. `);
     if (pruned) summary.append(`Removed ${counted(pruned, "file")}. `);
     if (labels) summary.append(`Read ${counted(labels, "name")} from XMP. `);
+    if (heard) summary.append(`Listened to ${counted(heard, "video")}. `);
     summary.append(element("a", { href: `${home}/` }, "See the people."));
     job.replaceChildren(summary, ...faults);
   } else if (state !== "idle" || wasRunning) {
@@ -51,7 +53,7 @@ async function browse(within) {
 }
 
 on({
-  add: (_, { folder, exclude, prune, frames }) => enqueue(() => api("index", { folder, exclude: [exclude.trim()].filter(Boolean), prune: Boolean(prune), frames: Boolean(frames) }).then(follow)),
+  add: (_, { folder, exclude, prune, frames, speech }) => enqueue(() => api("index", { folder, exclude: [exclude.trim()].filter(Boolean), prune: Boolean(prune), frames: Boolean(frames), speech: Boolean(speech) }).then(follow)),
   cancel: () => enqueue(() => api("index/cancel", {})),
 });
 if (field) enqueue(() => browse(""));

@@ -4,10 +4,11 @@ import { change, enqueue, lastChange, on, onKeys, page, say, shownAt } from "./a
 import { dragBox } from "./drawing.js";
 import { drawLanes } from "./lanes.js";
 import { Player } from "./player.js";
+import { Transcript } from "./transcript.js";
 
 const [holder, editor, lanes, drawing] = ["#player", "#editor", "#lanes", "[data-action=draw]"].map((each) => document.querySelector(each));
 const sketch = element("div", { className: "box sketch", hidden: true });
-let player;
+let player, transcript;
 let editing; // a track or a drawn box, and whether the video was playing
 
 /** Hold the picture while the user says who this is. */
@@ -77,6 +78,7 @@ document.addEventListener("keydown", ({ key }) => key === "Escape" && player && 
 page.draw = async () => {
   await player.reload();
   drawLanes(lanes, player);
+  await transcript.reload();
 };
 
 enqueue(async () => {
@@ -85,11 +87,16 @@ enqueue(async () => {
   player.screen.append(sketch);
   player.screen.onpointerdown = drag;
   player.onface = (track) => edit({ track });
-  player.ontime = (time) => lanes.style.setProperty("--now", `${Math.min(100, (100 * time) / player.info.duration)}%`);
+  transcript = new Transcript(document.querySelector("#transcript"), player);
+  player.ontime = (time) => {
+    lanes.style.setProperty("--now", `${Math.min(100, (100 * time) / player.info.duration)}%`);
+    transcript.follow(time);
+  };
   const goToAddress = () => player.seek(Math.max(0, Math.min(Number(location.hash.slice(1)) || 0, player.info.duration - 0.05)), false);
   drawLanes(lanes, player);
   goToAddress();
   addEventListener("hashchange", goToAddress);
   // Browsers limit how often a page may change its address.
   setInterval(() => location.hash !== `#${player.time.toFixed(1)}` && history.replaceState(null, "", `#${player.time.toFixed(1)}`), 500);
+  await transcript.reload();
 });

@@ -1,0 +1,178 @@
+"""Reading the speech of the archive's videos. Each minute is one transaction."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+
+from pml_face import progress
+from pml_face.archive.answers import Indexed, VideoInfo
+from pml_face.archive.file.database import Database
+from pml_face.archive.indexing import SPEECH_STEP
+from pml_face.archive.listing import Lister
+from pml_face.archive.tables import faces, ids, marks, speech, videos
+from pml_face.archive.tables.connection import Connection, column, value
+from pml_face.archive.tables.schema import PRESENT
+from pml_face.arrays import Floats
+from pml_face.errors import ClipError, NotFoundError, UnreadableClipError, confined_to
+from pml_face.extraction import workers
+from pml_face.media import Clip
+from pml_face.names import counted
+from pml_face.networks.device import choose_device, usable_cores
+from pml_face.networks.hub import WHISPER
+from pml_face.settings import Reading
+from pml_face.speech import whisper
+from pml_face.speech.ears import Ears, Passage, hear_elsewhere
+from pml_face.speech.sound import MINUTE, REACH, minutes_in
+from pml_face.speech.speakers import Said
+from pml_face.speech.subtitles import own_subtitles, subtitle_files
+
+log = logging.getLogger(__name__)
+
+_MOST_JOBS = 8  # by default. More cores then go to each job, which takes less memory
+_TASKS_IN_HAND = 2000  # each holds its minute's boxes
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    video: int
+    source: str
+    passage: Passage
+
+
+@dataclass
+class Hearing:
+    """One run. Without a `model` or a `language`, what Whisper has heard before is left alone."""
+
+    database: Database
+    reading: Reading
+    model: str | None = None
+    language: str | None = None
+    _failures: dict[str, ClipError] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.language = self.language and whisper.language_code(self.language)
+        self._whisper, self._files_in = whisper.full_name(self.model), cache(subtitle_files)
+        if self.model and not self.reading.scheduler:  # now, and not after hours of indexing
+            WHISPER.locate(self._whisper)
+
+    def after(self, done: Indexed, among: Collection[Path] | None) -> Indexed:
+        """Hear what is left of the videos that are in these files, or with None in any."""
+        with self.database.reading() as db:
+            files = Lister(db, self.database.path).files()
+        wanted = {each.id for each in files if among is None or Path(each.path) in among}
+        heard, tasks = set[int](), self._tasks([each for each in files if each.id in wanted])
+        while in_hand := list(islice(tasks, _TASKS_IN_HAND)):
+            for task, outcome in progress.steps(self._outcomes(in_hand), SPEECH_STEP, len(in_hand)):
+                if isinstance(outcome, ClipError):
+                    self._fail(task.passage.clip.name, outcome.reason)
+                    continue
+                with self.database.writing() as db:
+                    _store(db, task, outcome)
+                heard.add(task.video)
+        with self.database.reading() as db:
+            lines = value(db, f"SELECT count(*) FROM lines WHERE {PRESENT}")
+        failures = (*done.failures, *self._failures.values())
+        return replace(done, heard=len(heard), lines=lines, failures=failures)
+
+    def _tasks(self, files: Sequence[VideoInfo]) -> Iterator[_Task]:
+        copies: dict[int, list[Path]] = {}
+        for each in files:
+            if each.state == "present" and Path(each.path).is_file() and not each.is_photo:
+                copies.setdefault(ids.number(each.id, "v"), []).append(Path(each.path))
+        for video, paths in copies.items():
+            try:
+                with confined_to(str(paths[0])):
+                    own = self._tasks_of(video, paths)
+            except (ClipError, NotFoundError) as error:
+                self._fail(str(paths[0]), getattr(error, "reason", str(error)))
+            else:
+                yield from own
+
+    def _tasks_of(self, video: int, paths: list[Path]) -> list[_Task]:
+        with self.database.reading() as db:
+            if not videos.is_listed(db, video):
+                return []
+            clip, duration = videos.clip_at(db, video, paths[0]), videos.duration_of(db, video)
+            before, done = speech.source_of(db, video), speech.minutes_heard(db, video)
+        subtitles = own_subtitles(paths, self.language, self._files_in)
+        source = subtitles.sign if subtitles else f"whisper {self._whisper} {self.language or ''}"
+        minutes = set(range(minutes_in(duration)))
+        is_kept = source == before or (
+            done >= minutes and not (subtitles or self.model or self.language)
+        )
+        if not (left := sorted(minutes - done if is_kept else minutes)):
+            return []
+        with clip.open_video() as opened:
+            if not (subtitles or opened.has_sound):
+                return []
+            can_seek = len(left) == 1 or opened.has_one_clock()
+        lines = subtitles and subtitles.lines(clip)
+        with self.database.reading() as db:
+            boxes = _watched(db, video)
+        parts = [range(n, n + 1) for n in left] if can_seek else [range(left[0], left[-1] + 1)]
+        return [
+            _Task(video, source, self._passage(clip, duration, each, boxes, lines))
+            for each in parts
+        ]
+
+    def _passage(
+        self,
+        clip: Clip,
+        duration: float,
+        minutes: range,
+        boxes: dict[int, Floats],
+        lines: list[Said] | None,
+    ) -> Passage:
+        start, end = minutes.start * MINUTE - REACH, minutes.stop * MINUTE + 2 * REACH
+        near = {n: rows for n, rows in boxes.items() if rows[0, 0] < end and rows[-1, 1] > start}
+        own = lines and [line for line in lines if line.start < end and line.end >= start]
+        return Passage(clip.absolute(), duration, minutes, near, own, self.language)
+
+    def _outcomes(self, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Said] | ClipError]]:
+        if address := self.reading.scheduler:
+            pool, at_once = partial(workers.dask_cluster, address), workers.MOST_ON_A_CLUSTER
+            hear, place = (
+                partial(hear_elsewhere, self._whisper, self.reading.device),
+                f"the cluster at {address}",
+            )
+        else:
+            at_once = min(len(tasks), self.reading.jobs or min(usable_cores(), _MOST_JOBS))
+            device = choose_device(self.reading.device, max(1, usable_cores() // at_once))
+            pool, place = (
+                partial(workers.local_threads, at_once),
+                f"{device.name} ({counted(at_once, 'job')})",
+            )
+            hear = partial(Ears(self._whisper, device, at_once).hear)
+        log.info("Listening to %s on %s", counted(len({t.video for t in tasks}), "video"), place)
+        return workers.run_each(pool, {t: partial(hear, t.passage) for t in tasks}, at_once)
+
+    def _fail(self, clip: str, reason: str) -> None:
+        self._failures.setdefault(clip, UnreadableClipError(clip, reason))
+
+
+def _watched(db: Connection, video: int) -> dict[int, Floats]:
+    """The boxes of its tracks, and under negative numbers those of erased faces."""
+    drawn = set(column(db, "SELECT track FROM drawn"))
+    found = {track.id: marks.places_of(track) for track in faces.whole_tracks(db, video)}
+    erased = {-n: rows for n, rows in enumerate(marks.erased_places(db, video), start=1)}
+    return {track: rows for track, rows in found.items() if track not in drawn} | erased
+
+
+def _store(db: Connection, task: _Task, lines: Collection[Said]) -> None:
+    """What an erased face says is not kept, even if it was erased a moment ago."""
+    video, passage = task.video, task.passage
+    if videos.duration_of(db, video) != passage.duration:  # it was removed, or read again
+        return
+    if speech.source_of(db, video) != task.source:
+        speech.clear(db, video)
+    if speech.minutes_heard(db, video).isdisjoint(passage.minutes):
+        tracks = {None, *column(db, "SELECT id FROM tracks WHERE video = ?", video)}
+        kept = (
+            (e.face, e.start, min(e.end, passage.duration), e.text)
+            for e in lines
+            if e.face in tracks
+        )
+        speech.add(db, video, passage.minutes, task.source, kept)

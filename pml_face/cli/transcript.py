@@ -1,0 +1,75 @@
+"""The command that says who said what."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pml_face
+from pml_face.cli import console
+from pml_face.cli.options import Force, Json, check_folders, given
+from pml_face.cli.questions import ItemFlags, shortened, warn_if_unheard
+from pml_face.report.formats import clock
+
+if TYPE_CHECKING:
+    from pml_face.timeline import Line
+
+
+def transcript(
+    archive: Path,
+    /,
+    *,
+    person: list[str] | None = None,
+    says: str | None = None,
+    confirmed: bool = False,
+    subtitles: Path | None = None,
+    elan: Path | None = None,
+    items: ItemFlags | None = None,
+    force: Force = False,
+    json: Json = False,
+) -> int:
+    """List who says what, after `index --speech`.
+
+    Parameters
+    ----------
+    person
+        Only this person's lines, or those of an unnamed group such as g3. Give it again for more.
+    says
+        Only the lines that have all of these words.
+    confirmed
+        Only the lines whose speaker is no guess.
+    subtitles
+        Write the lines into this folder as WebVTT, with voice tags.
+    elan
+        Write them into this folder for ELAN, with a tier for each person.
+    """
+    from pml_face.report.outputs import Outputs
+
+    opened = pml_face.Archive(archive)
+    check_folders(subtitles, elan)
+    found = opened.transcripts(person=person, says=says, confirmed=confirmed, **given(items))
+    lines = [line for each in found for line in each.lines]
+    if json:
+        console.show_json(lines)
+    elif lines:
+        console.show_table(map(_row, lines), numeric=["Start", "End"])
+    else:
+        console.say("No such line was found")
+    if not found:
+        warn_if_unheard(archive)
+    videos = [each.path for each in opened.videos() if not each.is_photo]
+    for failure in (
+        failures := Outputs(transcript=subtitles, elan=elan).write(found, force, videos)
+    ):
+        console.error(failure)
+    return 1 if failures else 0
+
+
+def _row(line: "Line") -> dict[str, str]:
+    from pml_face.report.exports import caption
+
+    return {
+        "Video": shortened(line.video),
+        "Start": clock(line.start),
+        "End": clock(line.end),
+        "Speaker": caption(line) if line.person else f"({line.group})" if line.group else "",
+        "Text": line.text,
+    }

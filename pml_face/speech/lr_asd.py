@@ -1,0 +1,127 @@
+"""LR-ASD (Liao and others, 2025), which tells whether a face is speaking.
+
+The attributes have the names of the published checkpoint's keys.
+"""
+
+from collections.abc import Callable
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pml_face.arrays import Floats, Image
+from pml_face.networks.checkpoint import load_weights
+from pml_face.networks.published import LR_ASD
+
+#: Faces a second, their side in pixels, and the rows of cepstra for each.
+FPS, SIDE, ROWS_PER_FACE = 25, 112, 4
+_MEAN, _DEVIATION, _EPSILON = 0.4161, 0.1688, 0.001
+_WIDTHS = ((1, 16, 32), (32, 32, 64), (64, 64, 128))  # into each block, within it, and out of it
+
+
+class _Block(nn.Module):
+    """Two convolutions over a face (`s`) or over cepstra (`m`), and two over time."""
+
+    def __init__(self, within: str, widths: tuple[int, int, int]) -> None:
+        super().__init__()
+        first, middle, last = widths
+        layers = [(within, 1, first, middle), (within, 2, middle, last)]
+        for kind, number, before, after in [*layers, ("t", 1, last, last), ("t", 2, last, last)]:
+            size = 5 if number == 1 else 3
+            shapes = {"ss": (1, size, size), "st": (size, 1, 1), "mm": (size, 1), "mt": (1, size)}
+            convolution = nn.Conv3d if within == "s" else nn.Conv2d
+            self.add_module(
+                f"{kind}_{number}", convolution(before, after, shapes[within + kind], bias=False)
+            )  # type: ignore[arg-type]
+            self.add_module(f"{kind}_norm_{number}", nn.BatchNorm2d(after, eps=_EPSILON))
+        self._within = within
+
+    def forward(self, moments: Tensor) -> Tensor:
+        """Of shape (time, channels, height, width), where cepstra are one column wide.
+
+        With the channels last in memory, time becomes an axis of one picture at no cost. Such flat
+        convolutions run several times as fast as the published ones in three dimensions.
+        """
+        is_first_look = self._within == "s" and moments.shape[1] == 1
+        moments = self._layer(self._within, 1, moments, stride=2 if is_first_look else 1)
+        moments = self._layer(self._within, 2, moments)
+        count, channels, height, width = moments.shape
+        strip = moments.permute(0, 2, 3, 1).reshape(1, count, -1, channels).permute(0, 3, 1, 2)
+        strip = self._layer("t", 2, self._layer("t", 1, strip))
+        return strip.permute(0, 2, 3, 1).reshape(count, height, width, -1).permute(0, 3, 1, 2)
+
+    def _layer(self, kind: str, number: int, given: Tensor, stride: int = 1) -> Tensor:
+        norm = cast(nn.BatchNorm2d, self.get_submodule(f"{kind}_norm_{number}"))
+        weight = self.get_parameter(f"{kind}_{number}.weight")
+        kernel = weight[:, :, 0] if kind == "s" else weight.flatten(2)[..., None]
+        gain = norm.weight / (cast(Tensor, norm.running_var) + norm.eps).sqrt()
+        kernel = (kernel * gain[:, None, None, None]).to(memory_format=torch.channels_last)
+        shift, margins = norm.bias - gain * norm.running_mean, [n // 2 for n in kernel.shape[2:]]
+        return functional.conv2d(given, kernel, shift, stride, margins).relu_()
+
+
+class _Encoder(nn.Module):
+    def __init__(self, within: str, halve: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.block1, self.block2, self.block3 = (_Block(within, each) for each in _WIDTHS)
+        self._halve = halve
+
+    def forward(self, moments: Tensor) -> Tensor:
+        return self.block3(self._halve(self.block2(self._halve(self.block1(moments)))))
+
+
+class _Fusion(nn.Module):
+    """Joins two sequences of shape (time, channels), and lets through what it finds telling."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.attention, self.bn = (
+            nn.Conv1d(channels, channels, 1, bias=False),
+            nn.BatchNorm1d(channels, eps=_EPSILON),
+        )
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        joined = torch.cat([first, second], dim=1)
+        return joined * self.bn(self.attention(joined.T).T).sigmoid()
+
+
+class _Detector(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.gru_forward, self.gru_backward = nn.GRU(256, 64), nn.GRU(256, 64)
+        self.attention = _Fusion(128)
+
+    def forward(self, fused: Tensor) -> Tensor:
+        backward = self.gru_backward(fused.flip(0))[0].flip(0)
+        return self.attention(self.gru_forward(fused)[0], backward)
+
+
+class LrAsd(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        parts = {
+            "visualEncoder": _Encoder("s", lambda faces: functional.max_pool2d(faces, 3, 2, 1)),
+            "audioEncoder": _Encoder("m", _halved_in_time),
+            "fusion": _Fusion(256),
+            "detector": _Detector(),
+        }
+        self.model, self.lossAV = nn.ModuleDict(parts), nn.ModuleDict({"FC": nn.Linear(128, 2)})
+
+    @classmethod
+    def published(cls, device: str) -> "LrAsd":
+        return load_weights(cls(), LR_ASD.locate(), "LR-ASD").to(device)
+
+    @torch.inference_mode()
+    def scores(self, faces: Image, cepstra: Floats) -> Floats:
+        """For each grey face of a sequence, a score that is above 0 if it is speaking."""
+        device, parts = next(self.parameters()).device, self.model
+        pictures = (torch.tensor(faces, device=device)[:, None] / 255 - _MEAN) / _DEVIATION
+        seen = parts["visualEncoder"](pictures).amax(dim=(2, 3))
+        heard = parts["audioEncoder"](torch.tensor(cepstra, device=device)[:, None, :, None])
+        fused = parts["fusion"](heard.mean(dim=(2, 3)), seen)
+        return self.lossAV["FC"](parts["detector"](fused))[:, 1].cpu().numpy()
+
+
+def _halved_in_time(moments: Tensor) -> Tensor:
+    return functional.max_pool2d(moments.transpose(0, 2), (3, 1), (2, 1), (1, 0)).transpose(0, 2)

@@ -1,0 +1,61 @@
+"""Where the sound is parted, and whose a line is."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from pml_face.speech.lips import Look
+from pml_face.speech.lr_asd import FPS
+from pml_face.speech.mfcc import RATE
+from pml_face.speech.sound import minutes_in, start_of, stretches
+from pml_face.speech.speakers import Said, speaker_of
+
+
+def look(face, start, end, score):
+    return Look(face, start, np.full(round(FPS * (end - start)), float(score)))
+
+
+@pytest.mark.parametrize(
+    ("looks", "speaker"),
+    [
+        ([look(1, 0, 4, -2), look(2, 0, 4, 2)], 2),
+        ([look(1, 0, 1.5, 2), look(2, 1.5, 3, -2), look(1, 3, 4, 2)], 1),
+        ([look(1, 0, 2, 2), look(2, 2, 4, -2)], 1),
+        ([look(1, 0, 4, -2)], None),
+        ([look(1, 0, 1, 2), look(1, 1, 4, -2)], None),
+        ([look(1, 0, 0.4, 3)], None),
+        ([look(1, 0, 4, 2), look(2, 0, 4, 1.9)], None),
+        ([look(1, 4, 8, 2)], None),
+        ([], None),
+    ],
+    ids=["two", "cutaway", "cut", "voice-over", "nod", "glimpse", "tie", "later", "no face"],
+)
+def test_a_line_is_its_speakers_or_nobodys(looks, speaker):
+    assert speaker_of(Said(0, 4, "words"), [(0, 8)], looks) == speaker
+
+
+def test_a_subtitle_with_no_voice_is_nobodys():
+    assert speaker_of(Said(0, 4, "words"), [(5, 8)], [look(1, 0, 8, 2)]) is None
+
+
+class Tape:
+    def __init__(self, samples, start):
+        self.left = samples[start * RATE :]
+
+    def take(self, count):
+        taken, self.left = self.left[:count], self.left[count:]
+        return taken[None]
+
+
+def test_minutes_part_in_pauses_and_fit_together_whoever_reads_them():
+    samples = np.random.default_rng(0).normal(size=185 * RATE).astype("f4")
+    for pause in (57, 123):
+        samples[pause * RATE : (pause + 1) * RATE] = 0
+    count = minutes_in(185)
+    together = list(stretches(Tape(samples, 0), range(count), 185))
+    assert [int(each.start) for each in together] == [0, 57, 123]
+    assert_array_equal(np.concatenate([each.samples for each in together]), samples)
+    for minute, wanted in enumerate(together):
+        (alone,) = stretches(Tape(samples, start_of(minute)), range(minute, minute + 1), 185)
+        assert alone.start == pytest.approx(wanted.start)
+        assert_array_equal(alone.samples, wanted.samples)

@@ -1,0 +1,178 @@
+"""Lines in an archive: their names, searching and exporting them, and forgetting them."""
+
+import shutil
+import sys
+
+import pytest
+from pympi import Elan
+
+from pml_face import Archive
+from pml_face.archive import hearing
+from pml_face.errors import UnreadableClipError
+from pml_face.speech.ears import Ears
+from pml_face.speech.speakers import Said
+from tests.speech.script import ANNS, BOBS, NOBODYS
+from tests.support.archives import is_whole, sql
+from tests.support.videos import blank, encode
+
+
+def speakers(archive):
+    return [(line.person, line.confirmed) for line in archive.transcript()]
+
+
+def name_ann(archive):
+    archive.label("Ann", archive.transcript()[0].track)
+
+
+def test_a_label_and_its_undoing_rename_the_lines_at_once(archive, cli):
+    assert [line.text for line in archive.transcript()] == [*ANNS, BOBS, NOBODYS]
+    assert [line.track is None for line in archive.transcript()] == [False] * 3 + [True]
+    name_ann(archive)
+    assert speakers(archive) == [("Ann", True)] * 2 + [(None, False)] * 2
+    first = cli("transcript", archive.path, "--person", "Ann", "--json").json[0]
+    assert list(first.values())[1:6] == [0.2, 1.8, "Ann", True, ANNS[0]]
+    assert list(first)[:6] == ["video", "start", "end", "person", "confirmed", "text"]
+    archive.undo()
+    assert speakers(archive) == [(None, False)] * 4
+
+
+def test_an_ignored_face_leaves_its_words_to_nobody(archive):
+    archive.ignore(archive.transcript()[0].track)
+    assert [line.track for line in archive.transcript()[:2]] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("says", "found"),
+    [
+        ("ZEPPELIN  late", ANNS[:1]),
+        ("naive", ANNS[1:]),
+        ('"Tom & Jerry', ANNS[1:]),
+        ("北京", [BOBS]),
+        ("京北", []),
+        ("zeppelin OR quagga", []),
+        ("zepp*", []),
+        ("text:zeppelin", []),
+        ("-quagga\0\udcff", [NOBODYS]),
+        ("NEAR(", []),
+        ("?!", []),
+    ],
+)
+def test_a_query_is_only_words(archive, says, found):
+    assert [line.text for line in archive.transcript(says=says)] == found
+
+
+def test_speaking_time_and_moments_leave_out_the_listening(archive, cli):
+    name_ann(archive)
+    listed = cli("people", archive.path, "--json").json
+    assert {p["person"]: p["speaking_seconds"] for p in listed} == {"Ann": 3.4, None: 1.6}
+    assert "Speaking" in cli("people", archive.path, "--by", "video").out
+    moments = cli("export", archive.path, "--speaking", "--json").json
+    spans = [(each["person"], each["start"], each["end"]) for each in moments]
+    assert spans == [("Ann", 0.2, 3.8), (None, 4.2, 5.8)]
+
+
+def test_subtitles_have_voice_tags_and_elan_a_tier_of_speech(archive, cli, tmp_path):
+    archive.label("A<n>n", archive.transcript()[0].track)
+    assert cli("transcript", archive.path, "--subtitles", tmp_path / "vtt").status == 0
+    cues = (tmp_path / "vtt/talk.vtt").read_text("utf-8").split("\n\n")
+    assert cues[1] == "00:00:00.200 --> 00:00:01.800\n<v A&lt;n&gt;n>The zeppelin is late."
+    assert cues[2].endswith("Tom &amp; Jerry say 1 &lt; 2 --&gt; “naïve”")
+    assert cues[4].splitlines()[1] == NOBODYS
+    cli("export", archive.path, "--elan", tmp_path / "elan")
+    document = Elan.Eaf(str(tmp_path / "elan/talk.eaf"))
+    said = document.get_annotation_data_for_tier("A<n>n speech")
+    assert said == [(200, 1800, ANNS[0]), (2000, 3800, ANNS[1])]
+
+
+def test_a_transcript_never_replaces_the_videos_own_subtitles(archive, cli, footage):
+    (own := footage / "talk.vtt").write_text("WEBVTT\n")
+    assert cli("transcript", archive.path, "--subtitles", footage).fails(1, "talk.vtt")
+    assert own.read_text() == "WEBVTT\n"
+
+
+def test_a_forgotten_persons_words_leave_no_trace_and_stay_out(archive, footage):
+    name_ann(archive)
+    assert b"zeppelin" in archive.path.read_bytes()
+    archive.forget("Ann", tracks=True)
+    for _ in range(2):
+        assert [line.text for line in archive.transcript()] == [BOBS, NOBODYS]
+        assert b"eppelin" not in archive.path.read_bytes()
+        archive.remove(footage)
+        assert b"uagga" not in archive.path.read_bytes()
+        archive.index(footage, speech=True)
+    assert is_whole(archive.path)
+
+
+def test_a_backup_can_be_searched(archive, tmp_path):
+    archive.backup(tmp_path / "backup.pmla")
+    restored = Archive.restore(tmp_path / "backup.pmla", tmp_path / "restored.pmla")
+    assert [line.text for line in restored.transcript(says="quagga")] == [NOBODYS]
+
+
+def test_only_new_subtitles_are_heard_again(archive, footage):
+    assert archive.index([], speech=True).heard == 0
+    (own := footage / "talk.srt").write_text(
+        own.read_text("utf-8").replace("late", "early"), "utf-8"
+    )
+    assert archive.index([], speech=True).heard == 1
+    assert [len(archive.transcript(says=word)) for word in ("late", "early")] == [0, 1]
+    own.write_bytes("1\n00:00:01,000 --> 00:00:02,000\ncafé\n".encode("cp1252"))
+    (failure,) = archive.index(footage, speech=True).failures
+    assert "talk.srt" in failure.reason
+    assert "UTF-8" in failure.reason
+    own.unlink()
+    assert archive.index(footage, speech=True).heard == 0
+    assert len(archive.transcript()) == 4
+
+
+def test_a_run_goes_on_from_the_minute_that_failed(tmp_path, monkeypatch):
+    video = encode(tmp_path / "long.mp4", blank(0.1) * 140, times=list(range(140)), sound="aac")
+    asked, archive = [], Archive.create(tmp_path / "a.pmla", embedder="hog", jobs=2)
+
+    def hear(ears, passage):
+        asked.append(minute := passage.minutes.start)
+        if minute == 1 and asked.count(1) == 1:
+            raise UnreadableClipError("", "the disk hiccupped")
+        return [Said(60 * minute, 60 * minute + 1, f"minute {minute}")]
+
+    monkeypatch.setattr(Ears, "hear", hear)
+    archive.index(video)
+    assert [len(archive.index(video, speech=True).failures) for _ in range(3)] == [1, 0, 0]
+    assert sorted(asked) == [0, 1, 1, 2]
+    assert [line.text for line in archive.transcript()] == [f"minute {n}" for n in range(3)]
+
+
+def test_a_video_that_is_removed_meanwhile_keeps_no_lines(archive, footage, monkeypatch):
+    sql(archive.path, "DELETE FROM hearings")
+    hear = Ears.hear
+    monkeypatch.setattr(hearing.Ears, "hear", lambda *a: (hear(*a), archive.remove(footage))[0])
+    assert archive.index([], speech=True).lines == 0
+
+
+def test_a_video_without_sound_is_no_error(cli, demo, tmp_path):
+    video = shutil.copy(demo.probe, tmp_path)
+    done = cli("index", tmp_path / "a.pmla", video, "--embedder", "hog", "--speech", "--json")
+    assert (done.status, done.json["added"], done.json["lines"]) == (0, 1, 0)
+    assert "index --speech" in cli("transcript", tmp_path / "a.pmla").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "phrase"),
+    [
+        (["--whisper", "base"], 2, "--speech"),
+        (["--speech", "--language", "klingon"], 2, "klingon"),
+        (["--speech", "--whisper", "."], 1, "Whisper checkpoint"),
+        (["--speech", "--whisper", "smal"], 1, "--whisper"),
+    ],
+)
+def test_a_wrong_flag_is_refused_before_any_work(cli, demo, tmp_path, flags, status, phrase):
+    assert cli("index", tmp_path / "a.pmla", demo.probe, *flags).fails(status, phrase)
+    assert not (tmp_path / "a.pmla").exists()
+
+
+def test_without_the_extra_lines_are_read_and_the_flag_says_how(archive, cli, monkeypatch):
+    for name in [n for n in sys.modules if n.startswith(("pml_face.speech", hearing.__name__))]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "faster_whisper", None)
+    assert cli("index", archive.path, "--speech").fails(1, "pip install '.[speech]'")
+    assert "quagga" in cli("transcript", archive.path).out
