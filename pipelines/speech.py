@@ -111,11 +111,21 @@ def word_error_rate(archive: Archive, rows: Sequence[Row]) -> float:
     return sum(edits(*pair) for pair in pairs) / sum(len(said) for said, _ in pairs)
 
 
+def label_as_listed(show: Show, archive: Archive) -> None:
+    tracks = {track: own.most_common(1)[0][0] for track, own in show.who_in(archive).items()}
+    for person in show.people:
+        if own := [track for track, shown in tracks.items() if shown == person]:
+            archive.label(person, own)
+
+
 def speaker_table(show: Show, archive: Archive) -> Iterator[dict[str, object]]:
     rows = [row for row in rows_of(show) if row.speaker in show.people]
-    for title, own in (("All", rows), ("The second half", rows[len(rows) // 2 :])):
-        for method, figures in speakers(show, archive, own).items():
-            yield {"Lines": f"{title}, {len(own)}", "Method": method, **percents(figures)}
+    for names in ("Two stills each", "Labels"):
+        for title, own in (("All", rows), ("The second half", rows[len(rows) // 2 :])):
+            for method, figures in speakers(show, archive, own).items():
+                row = {"Names from": names, "Lines": f"{title}, {len(own)}", "Method": method}
+                yield {**row, **percents(figures)}
+        label_as_listed(show, archive)
 
 
 def main() -> None:

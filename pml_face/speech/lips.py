@@ -23,7 +23,9 @@ from pml_face.timeline.spans import Span
 _LONGEST_LOOK, _SHORTEST_LOOK, _MARGIN = 6.0, 0.3, 0.3
 _BLINK = 0.45  # seconds for which a face may be missed and still be watched
 _MOST_FACES = 8  # at once, the largest. Each costs as much as the first
-_WIDTH, _DROP = 0.7, 0.2  # of the crop, and of its centre, in a box's longer sides
+# The crop's width, and how far it is below the box's centre, in the box's longer sides. The makers'
+# 0.7 and 0.2 are for another detector's boxes, and mark more listeners in pipelines/speech.py.
+_WIDTH, _DROP = 0.6, 0.1
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from pml_face.timeline.spans import Span
 
 # pipelines/speech.py shows what these trade: lower ones name more lines, and more listeners.
 #: Of the time in which a face is seen during a line's voice, the share in which it must speak.
-_LEAST_SHARE = 0.5
+_LEAST_SHARE = 0.4
 #: Its speaking must also cover this share of that voice, so a line outlasts only a short cut away.
-_LEAST_COVER = 0.25
+_LEAST_COVER = 0.2
 #: A face that is on screen with it may have at most this share of its evidence.
 _RIVAL = 0.8
 

@@ -7,7 +7,7 @@ import pytest
 from distributed import LocalCluster
 from numpy.testing import assert_allclose
 from shows import shows
-from speech import rows_of, speakers, word_error_rate
+from speech import label_as_listed, rows_of, speakers, word_error_rate
 
 from pml_face import Archive
 from pml_face.errors import WeightsError
@@ -52,9 +52,7 @@ def test_the_dramas_lines_get_their_words_and_speakers_here_and_on_a_cluster(dat
     rows = [row for row in rows_of(show) if row.speaker in show.people][::7]
     archive = Archive.create(tmp_path / "a.pmla")
     archive.index([row.video for row in rows])
-    for track, shown in show.who_in(archive).items():
-        if (person := shown.most_common(1)[0][0]) in show.people:
-            archive.label(person, track)
+    label_as_listed(show, archive)
     copy = shutil.copy(archive.path, tmp_path / "b.pmla")
     assert not archive.index([], speech=True, whisper=tiny).failures
     found = speakers(show, archive, rows)["`--speech`"]
