@@ -162,7 +162,8 @@ class Archive:
         if speech:
             from pml_face.archive.hearing import Hearing
 
-            hearing = Hearing(self._database, self._reading, whisper and str(whisper), language)
+            model = os.fspath(whisper) if whisper else None
+            hearing = Hearing(self._database, self._reading, model, language)
         elif whisper or language:
             raise UsageError("--whisper and --language go with --speech")
         get_extractor = partial(self._extractor, self._reading.cache)

@@ -109,7 +109,7 @@ class Hearing:
             if not (subtitles or opened.has_sound):
                 return []
             can_seek = len(left) == 1 or opened.has_one_clock()
-        lines = subtitles and subtitles.lines(clip)
+        lines = subtitles.lines(clip) if subtitles else None
         with self.database.reading() as db:
             boxes = _watched(db, video)
         parts = [range(n, n + 1) for n in left] if can_seek else [range(left[0], left[-1] + 1)]

@@ -42,9 +42,9 @@ def is_wanted(row: sqlite3.Row, owners: Collection[str | int], confirmed: bool) 
 
 
 def line_of(row: sqlite3.Row, path: str) -> Line:
-    speaker = (f"t{row['speaker']}", f"g{row['group']}") if row["speaker"] else (None, None)
+    track, group = (f"t{row['speaker']}", f"g{row['group']}") if row["speaker"] else (None, None)
     said = row["start"], row["end"], row["name"], bool(row["is_confirmed"]), row["text"]
-    return Line(path, *said, *speaker, f"v{row['video']}")
+    return Line(path, *said, track, group, f"v{row['video']}")
 
 
 def _timeline(db: Connection, video: int, path: str, lines: list[Line]) -> Timeline:

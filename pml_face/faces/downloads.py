@@ -10,8 +10,8 @@ from pml_face.networks.hub import DINOV2, WHISPER
 from pml_face.networks.published import LR_ASD, PUBLISHED, copy_of, download_folder, weights_folder
 from pml_face.settings import not_one_of
 
-_FILES, _FOLDERS = PUBLISHED | {LR_ASD.name: LR_ASD}, {"dinov2": DINOV2, "whisper": WHISPER}
-NAMES = [*_FILES, *_FOLDERS]
+_FOLDERS = {"dinov2": DINOV2, "whisper": WHISPER}
+NAMES = [*PUBLISHED, LR_ASD.name, *_FOLDERS]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def download(name: str, folder: Path | None = None, force: bool = False) -> Down
     """Make sure that a network's weights are on this machine, or in `folder` if one is given."""
     if family := _FOLDERS.get(name):
         return Download(name, str(family.download(folder, force)), family.terms)
-    published = _FILES[name]
+    published = LR_ASD if name == LR_ASD.name else PUBLISHED[name]
     if folder is None:
         path = published.local_copy() or published.download(weights_folder())
     elif not published.is_at(path := folder / published.file_name):

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from pml_face.files.table import relative_to_file
 from pml_face.report.exports import caption
 from pml_face.report.formats import UNKNOWN
-from pml_face.timeline import Timeline
+from pml_face.timeline import Interval, Line, Timeline
 
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -28,8 +28,10 @@ def elan_text(timeline: Timeline, path: Path) -> str:
         mimetypes.guess_type(video)[0] or "video/*",
     )
     busy_until: defaultdict[str, int] = defaultdict(int)
-    seen = [(each, "", caption(each)) for each in timeline.intervals]
-    for interval, kind, text in [*seen, *((each, " speech", each.text) for each in timeline.lines)]:
+    parts: list[tuple[Interval | Line, str, str]] = [
+        (e, "", caption(e)) for e in timeline.intervals
+    ]
+    for interval, kind, text in parts + [(each, " speech", each.text) for each in timeline.lines]:
         start, end = (
             round(1000 * (timeline.timebase.lead + time)) for time in (interval.start, interval.end)
         )

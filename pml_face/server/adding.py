@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from starlette.exceptions import HTTPException
 
@@ -119,7 +119,7 @@ class FolderAdder:
     def allows(self, real: Path) -> bool:
         return any(map(real.is_relative_to, self.roots))
 
-    def _add(self, folder: Path, exclude: Sequence[str], options: dict[str, bool]) -> None:
+    def _add(self, folder: Path, exclude: Sequence[str], options: dict[str, Any]) -> None:
         try:
             with progress.shown_by(self._step):
                 videos = files_under(folder, is_media)
@@ -151,7 +151,7 @@ class FolderAdder:
             heard=done.heard,
         )
 
-    def _index(self, places: list[Path], exclude: list[str], options: dict[str, bool]) -> Indexed:
+    def _index(self, places: list[Path], exclude: list[str], options: dict[str, Any]) -> Indexed:
         try:
             return self._archive.index(places, exclude=exclude, **options)
         except _Cancelled:

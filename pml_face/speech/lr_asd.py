@@ -4,7 +4,7 @@ The attributes have the names of the published checkpoint's keys.
 """
 
 from collections.abc import Callable
-from typing import cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,10 +30,9 @@ class _Block(nn.Module):
         for kind, number, before, after in [*layers, ("t", 1, last, last), ("t", 2, last, last)]:
             size = 5 if number == 1 else 3
             shapes = {"ss": (1, size, size), "st": (size, 1, 1), "mm": (size, 1), "mt": (1, size)}
-            convolution = nn.Conv3d if within == "s" else nn.Conv2d
-            self.add_module(
-                f"{kind}_{number}", convolution(before, after, shapes[within + kind], bias=False)
-            )  # type: ignore[arg-type]
+            convolution: Any = nn.Conv3d if within == "s" else nn.Conv2d
+            layer = convolution(before, after, shapes[within + kind], bias=False)
+            self.add_module(f"{kind}_{number}", layer)
             self.add_module(f"{kind}_norm_{number}", nn.BatchNorm2d(after, eps=_EPSILON))
         self._within = within
 
@@ -52,10 +51,10 @@ class _Block(nn.Module):
         return strip.permute(0, 2, 3, 1).reshape(count, height, width, -1).permute(0, 3, 1, 2)
 
     def _layer(self, kind: str, number: int, given: Tensor, stride: int = 1) -> Tensor:
-        norm = cast(nn.BatchNorm2d, self.get_submodule(f"{kind}_norm_{number}"))
+        norm: Any = self.get_submodule(f"{kind}_norm_{number}")
         weight = self.get_parameter(f"{kind}_{number}.weight")
         kernel = weight[:, :, 0] if kind == "s" else weight.flatten(2)[..., None]
-        gain = norm.weight / (cast(Tensor, norm.running_var) + norm.eps).sqrt()
+        gain = norm.weight / (norm.running_var + norm.eps).sqrt()
         kernel = (kernel * gain[:, None, None, None]).to(memory_format=torch.channels_last)
         shift, margins = norm.bias - gain * norm.running_mean, [n // 2 for n in kernel.shape[2:]]
         return functional.conv2d(given, kernel, shift, stride, margins).relu_()
