@@ -95,6 +95,7 @@ def sweep(database: Database, may_leave: bool = False) -> bool:
 def _erase(db: Connection, tracks: Collection[int]) -> None:
     for track in tracks:
         marks.note_erased(db, *faces.whole_track(db, track))
+    speech.silence_tracks(db, tracks)
     delete_tracks(db, tracks)
     speech.purge(db)
     _note(db, None)  # a face can be in any clip that was ever read, under any network

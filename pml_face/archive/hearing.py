@@ -1,6 +1,7 @@
 """Reading the speech of the archive's videos. Each minute is one transaction."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -15,17 +16,17 @@ from pml_face.archive.listing import Lister
 from pml_face.archive.tables import faces, ids, marks, speech, videos
 from pml_face.archive.tables.connection import Connection, column, value
 from pml_face.archive.tables.schema import PRESENT
+from pml_face.archive.tables.speech import Row, Source
 from pml_face.arrays import Floats
 from pml_face.errors import ClipError, NotFoundError, UnreadableClipError, confined_to
 from pml_face.extraction import workers
-from pml_face.media import Clip
 from pml_face.names import counted
 from pml_face.networks.device import choose_device, usable_cores
 from pml_face.networks.hub import WHISPER
 from pml_face.settings import Reading
 from pml_face.speech import whisper
 from pml_face.speech.ears import Ears, Passage, hear_elsewhere
-from pml_face.speech.sound import MINUTE, REACH, minutes_in
+from pml_face.speech.sound import minutes_in
 from pml_face.speech.speakers import Said
 from pml_face.speech.subtitles import own_subtitles, subtitle_files
 
@@ -38,13 +39,13 @@ _TASKS_IN_HAND = 2000  # each holds its minute's boxes
 @dataclass(frozen=True, eq=False)
 class _Task:
     video: int
-    source: str
+    source: Source
     passage: Passage
 
 
 @dataclass
 class Hearing:
-    """One run. Without a `model` or a `language`, what Whisper has heard before is left alone."""
+    """One run. Without a `model` or a `language`, each video keeps those that it had before."""
 
     database: Database
     reading: Reading
@@ -54,9 +55,10 @@ class Hearing:
 
     def __post_init__(self) -> None:
         self.language = self.language and whisper.language_code(self.language)
-        self._whisper, self._files_in = whisper.full_name(self.model), cache(subtitle_files)
+        self.model = self.model and whisper.full_name(self.model)
+        self._files_in = cache(subtitle_files)
         if self.model and not self.reading.scheduler:  # now, and not after hours of indexing
-            WHISPER.locate(self._whisper)
+            WHISPER.locate(self.model)
 
     def after(self, done: Indexed, among: Collection[Path] | None) -> Indexed:
         """Hear what is left of the videos that are in these files, or with None in any."""
@@ -96,57 +98,51 @@ class Hearing:
             if not videos.is_listed(db, video):
                 return []
             clip, duration = videos.clip_at(db, video, paths[0]), videos.duration_of(db, video)
-            before, done = speech.source_of(db, video), speech.minutes_heard(db, video)
-        subtitles = own_subtitles(paths, self.language, self._files_in)
-        source = subtitles.sign if subtitles else f"whisper {self._whisper} {self.language or ''}"
-        minutes = set(range(minutes_in(duration)))
-        is_kept = source == before or (
-            done >= minutes and not (subtitles or self.model or self.language)
-        )
-        if not (left := sorted(minutes - done if is_kept else minutes)):
+            done = speech.sources(db, video)
+        minutes, before = range(minutes_in(duration)), next(reversed(done.values()), Source())
+        language = self.language or before.language
+        subtitles = own_subtitles(paths, language, self._files_in)
+        if not (subtitles or self.model or self.language) and list(done.values()) == [before] * len(
+            minutes
+        ):
+            return []  # even if its subtitles have gone
+        model = self.model or before.whisper or WHISPER.usual
+        source, lines = Source(subtitles.sign if subtitles else None, model, language), None
+        if subtitles and not (before.whisper and before.subtitles == source.subtitles):
+            if list(done.values()) == [source._replace(whisper=None)] * len(minutes):
+                return []
+            if lines := [line for line in subtitles.lines(clip) if line.start < duration]:
+                source = source._replace(whisper=None)
+            else:
+                log.warning("%s: its subtitles have no words within its length", clip.name)
+        if not (left := [minute for minute in minutes if done.get(minute) != source]):
             return []
         with clip.open_video() as opened:
-            if not (subtitles or opened.has_sound):
+            if not (lines or opened.has_sound):
                 return []
-            can_seek = len(left) == 1 or opened.has_one_clock()
-        lines = subtitles.lines(clip) if subtitles else None
+            can_seek = len(minutes) == 1 or opened.has_one_clock()
         with self.database.reading() as db:
-            boxes = _watched(db, video)
-        parts = [range(n, n + 1) for n in left] if can_seek else [range(left[0], left[-1] + 1)]
-        return [
-            _Task(video, source, self._passage(clip, duration, each, boxes, lines))
-            for each in parts
-        ]
-
-    def _passage(
-        self,
-        clip: Clip,
-        duration: float,
-        minutes: range,
-        boxes: dict[int, Floats],
-        lines: list[Said] | None,
-    ) -> Passage:
-        start, end = minutes.start * MINUTE - REACH, minutes.stop * MINUTE + 2 * REACH
-        near = {n: rows for n, rows in boxes.items() if rows[0, 0] < end and rows[-1, 1] > start}
-        own = lines and [line for line in lines if line.start < end and line.end >= start]
-        return Passage(clip.absolute(), duration, minutes, near, own, self.language)
+            whole = Passage(
+                clip.absolute(), duration, minutes, _watched(db, video), lines or model, language
+            )
+        parts = [whole.only(minute) for minute in left] if can_seek else [whole]
+        return [_Task(video, source, part) for part in parts]
 
     def _outcomes(self, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Said] | ClipError]]:
         if address := self.reading.scheduler:
             pool, at_once = partial(workers.dask_cluster, address), workers.MOST_ON_A_CLUSTER
-            hear, place = (
-                partial(hear_elsewhere, self._whisper, self.reading.device),
-                f"the cluster at {address}",
-            )
+            hear, place = partial(hear_elsewhere, self.reading.device), f"the cluster at {address}"
         else:
             at_once = min(len(tasks), self.reading.jobs or min(usable_cores(), _MOST_JOBS))
             device = choose_device(self.reading.device, max(1, usable_cores() // at_once))
-            pool, place = (
+            pool, hear = (
                 partial(workers.local_threads, at_once),
-                f"{device.name} ({counted(at_once, 'job')})",
+                partial(Ears(device, at_once).hear),
             )
-            hear = partial(Ears(self._whisper, device, at_once).hear)
-        log.info("Listening to %s on %s", counted(len({t.video for t in tasks}), "video"), place)
+            place = f"{device.name} ({counted(at_once, 'job')})"
+        words = Counter({t.video: t.source.whisper or "their subtitles" for t in tasks}.values())
+        for origin, count in words.items():
+            log.info("Listening to %s with %s on %s", counted(count, "video"), origin, place)
         return workers.run_each(pool, {t: partial(hear, t.passage) for t in tasks}, at_once)
 
     def _fail(self, clip: str, reason: str) -> None:
@@ -166,13 +162,9 @@ def _store(db: Connection, task: _Task, lines: Collection[Said]) -> None:
     video, passage = task.video, task.passage
     if videos.duration_of(db, video) != passage.duration:  # it was removed, or read again
         return
-    if speech.source_of(db, video) != task.source:
-        speech.clear(db, video)
-    if speech.minutes_heard(db, video).isdisjoint(passage.minutes):
-        tracks = {None, *column(db, "SELECT id FROM tracks WHERE video = ?", video)}
-        kept = (
-            (e.face, e.start, min(e.end, passage.duration), e.text)
-            for e in lines
-            if e.face in tracks
-        )
-        speech.add(db, video, passage.minutes, task.source, kept)
+    rows = [Row(e.face, e.start, min(e.end, passage.duration), e.text) for e in lines]
+    for row in rows:
+        if row.track is not None and row.track < 0:
+            speech.silence(db, video, row)
+    tracks = {None, *column(db, "SELECT id FROM tracks WHERE video = ?", video)}
+    speech.put(db, video, passage.minutes, task.source, (r for r in rows if r.track in tracks))

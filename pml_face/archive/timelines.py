@@ -94,6 +94,7 @@ class Timelines:
             row
             for row in speech.lines(db, [video["id"]])
             if transcripts.is_wanted(row, cast.wanted, cast.confirmed)
+            if spans.shared([(row["start"], row["end"] + 1e-3)], windows)
         ]
         turns = _turns(said) if cast.speaking else None
         found = [

@@ -55,6 +55,8 @@ def index(
     if prune:
         require(videos, "folder to prune")
     is_new, done = not archive.exists(), None
+    if is_new and speech:
+        require(videos, "video or folder for a new archive")
     opened = pml_face.Archive.create(archive, **given(features, reading))
     try:
         hearing: dict[str, Any] = dict(speech=speech, whisper=whisper, language=language)

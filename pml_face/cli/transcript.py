@@ -21,7 +21,6 @@ def transcript(
     says: str | None = None,
     confirmed: bool = False,
     subtitles: Path | None = None,
-    elan: Path | None = None,
     items: ItemFlags | None = None,
     force: Force = False,
     json: Json = False,
@@ -38,13 +37,11 @@ def transcript(
         Only the lines whose speaker is no guess.
     subtitles
         Write the lines into this folder as WebVTT, with voice tags.
-    elan
-        Write them into this folder for ELAN, with a tier for each person.
     """
     from pml_face.report.outputs import Outputs
 
     opened = pml_face.Archive(archive)
-    check_folders(subtitles, elan)
+    check_folders(subtitles)
     found = opened.transcripts(person=person, says=says, confirmed=confirmed, **given(items))
     lines = [line for each in found for line in each.lines]
     if json:
@@ -56,9 +53,7 @@ def transcript(
     if not found:
         warn_if_unheard(archive)
     videos = [each.path for each in opened.videos() if not each.is_photo]
-    for failure in (
-        failures := Outputs(transcript=subtitles, elan=elan).write(found, force, videos)
-    ):
+    for failure in (failures := Outputs(transcript=subtitles).write(found, force, videos)):
         console.error(failure)
     return 1 if failures else 0
 

@@ -14,8 +14,8 @@ from pml_face.errors import UnreadableClipError
 log = logging.getLogger(__name__)
 
 ANNOTATED = ".annotated.mp4"
-#: The first line of our subtitles that say who is on screen, and so hold no words.
-NAMES_AS_SUBTITLES = "WEBVTT - Who appears when, by pml-face"
+#: It ends the first line of the subtitles that we write, which are no video's own.
+OUR_SUBTITLES = ", by pml-face"
 _PICTURES = """
     .avif .bmp .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .mpo .pgm .png .pnm .ppm .tif .tiff .webp
 """

@@ -19,7 +19,7 @@ from pml_face.names import counted, listing
 log = logging.getLogger(__name__)
 
 _CUT_NAME = re.compile(r"(?s).*_(\d+\.){3}\d+-(\d+\.){3}\d+(_guess)?\.mp4")
-_COMPANION = re.compile(r"(?i)\.(pmla|xmp$)")
+_COMPANION = re.compile(r"(?i)\.(pmla|(xmp|srt|vtt|ass|ssa)$)")
 _LONGEST_LIVE_PHOTO = 4.0  # seconds, for a copy that has lost Apple's tag
 
 

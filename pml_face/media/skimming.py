@@ -7,13 +7,16 @@ from contextlib import suppress
 from functools import partial
 
 import av
+from av.video.frame import PictureType
 
 from pml_face.limits import MAX_PIXELS
 
 # In HEVC, a frame that is marked as unused may still serve a higher temporal layer.
 _CODECS = ("h264", "mpeg2video")
 _REORDERED_WITHIN = 32  # packets
-_MOST_BYTES_KEPT = 64_000_000
+_DECODERS_LAG = 8  # packets, after which the frames from before a join have all come out
+_MOST_BYTES_KEPT, _BYTES_BESIDES = 64_000_000, 600  # the second is what an empty packet takes
+_STEP_BACK, _STEP_ON = 0.15, 10.0  # seconds. A longer one starts another recording
 
 
 class Skimmer:
@@ -24,7 +27,7 @@ class Skimmer:
     """
 
     def __init__(self, slot_of: Callable[[float], int | None]) -> None:
-        self._slot_of = slot_of
+        self._slot_of, self._is_unfit = slot_of, False
         self._forget()
 
     def reading(self, stream: av.VideoStream) -> Callable[[av.Packet], list[av.VideoFrame]]:
@@ -42,15 +45,32 @@ class Skimmer:
         self._kept: deque[av.Packet] = deque()
         self._bytes_kept = 0
         self._second: av.CodecContext | None = None
-        self._can_go_back = self._is_interlaced = False
+        self._can_go_back = False
+        #: The timestamps of the key packets whose frames have yet to come out.
+        self._unproven: deque[float] = deque()
+        self._decoded_at: float | None = None
 
     def _decode(self, stream: av.VideoStream, packet: av.Packet) -> list[av.VideoFrame]:
+        if packet.dts is not None and packet.time_base:
+            before, now = self._decoded_at, float(packet.dts * packet.time_base)
+            if before is not None and not -_STEP_BACK < now - before < _STEP_ON:
+                self._forget()
+            self._decoded_at = now
         self._keep(packet)
         stream.codec_context.skip_frame = "NONREF" if self._may_skip(packet) else "DEFAULT"
         frames = stream.decode(packet)
-        # The two fields of a frame may come in two packets.
-        self._is_interlaced |= any(frame.interlaced_frame for frame in frames)
+        for frame in frames:
+            self._check(frame)
         return frames
+
+    def _check(self, frame: av.VideoFrame) -> None:
+        """Two fields may come in two packets, and a gradual refresh is no place to start from."""
+        self._is_unfit |= frame.interlaced_frame
+        if self._unproven and 0 <= (frame.time or 0) - self._unproven[0] < _STEP_ON:
+            is_key = self._unproven.popleft() == frame.time
+            if not (is_key and frame.pict_type == PictureType.I):
+                self._is_unfit = True
+                self._keys.clear()
 
     def left_out(self, after: float, before: float) -> int:
         """How many frames lie between two that were decoded one after the other."""
@@ -82,8 +102,10 @@ class Skimmer:
             return False
         stamp, earlier = _stamp(packet), list(self._latest)
         self._latest.append(stamp)
+        if self._is_unfit or not self._can_go_back:
+            return False
         # Only a frame that is coded out of turn proves that the timestamps are those of showing.
-        if self._is_interlaced or not self._can_go_back or stamp >= max(earlier, default=stamp):
+        if len(earlier) < _DECODERS_LAG or stamp >= max(earlier):
             return False
         before = max((each for each in earlier if each < stamp), default=None)
         slot = self._slot_of(stamp)
@@ -93,18 +115,19 @@ class Skimmer:
         return True
 
     def _keep(self, packet: av.Packet) -> None:
-        if packet.is_keyframe and packet.pts is not None:
+        if packet.is_keyframe and packet.pts is not None and not self._is_unfit:
             self._keys.append(packet)
+            self._unproven += [] if packet.is_discard else [_stamp(packet)]
             self._can_go_back = True
         if self._can_go_back:
             self._kept.append(packet)
-            self._bytes_kept += packet.size
+            self._bytes_kept += packet.size + _BYTES_BESIDES
         if self._bytes_kept > _MOST_BYTES_KEPT:
             self._forget()
 
     def _drop(self) -> av.Packet:
         packet = self._kept.popleft()
-        self._bytes_kept -= packet.size
+        self._bytes_kept -= packet.size + _BYTES_BESIDES
         if self._keys and self._keys[0] is packet:
             self._keys.popleft()
         return packet

@@ -17,7 +17,7 @@ from pml_face.files.storage import distinct_names
 from pml_face.files.table import table_text
 from pml_face.media import Clip
 from pml_face.media.annotate import Copying, write_copy, write_part
-from pml_face.media.files import NAMES_AS_SUBTITLES
+from pml_face.media.files import OUR_SUBTITLES
 from pml_face.media.writing import Target
 from pml_face.report.formats import UNKNOWN
 from pml_face.timeline import Interval, Line, Timeline
@@ -111,7 +111,7 @@ def subtitles_text(timeline: Timeline) -> str:
         f"{html.escape(caption(each), quote=False)}\n"
         for each in timeline.intervals
     ]
-    return "\n".join([f"{NAMES_AS_SUBTITLES}\n", *cues])
+    return "\n".join([f"WEBVTT - Who appears when{OUR_SUBTITLES}\n", *cues])
 
 
 def transcript_text(timeline: Timeline) -> str:
@@ -123,7 +123,7 @@ def transcript_text(timeline: Timeline) -> str:
         + f"{html.escape(each.text, quote=False)}\n"
         for each in timeline.lines
     ]
-    return "\n".join(["WEBVTT\n", *cues])
+    return "\n".join([f"WEBVTT - Who says what{OUR_SUBTITLES}\n", *cues])
 
 
 def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) -> None:

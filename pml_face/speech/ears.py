@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from threading import Lock
 
 import torch
 
@@ -17,7 +18,7 @@ from pml_face.networks.runtime import loaded_once
 from pml_face.speech.lips import Watcher
 from pml_face.speech.lr_asd import LrAsd
 from pml_face.speech.mfcc import RATE
-from pml_face.speech.sound import start_of, stretches
+from pml_face.speech.sound import MINUTE, REACH, Sound, start_of, stretches
 from pml_face.speech.speakers import Said, speaker_of
 from pml_face.speech.whisper import Whisper
 
@@ -26,24 +27,29 @@ from pml_face.speech.whisper import Whisper
 class Passage:
     """Some `minutes` of a video, with the faces that may be in them, as `Watcher` takes those.
 
-    With None for its `subtitles`, Whisper finds the words.
+    Its `words` are its subtitles, or the name of the Whisper that is to find them.
     """
 
     clip: Clip
     duration: float
     minutes: range
     faces: Mapping[int, Floats]
-    subtitles: Sequence[Said] | None
+    words: Sequence[Said] | str
     language: str | None
 
+    def only(self, minute: int) -> "Passage":
+        start, end, words = start_of(minute), (minute + 1) * MINUTE + 2 * REACH, self.words
+        faces = {n: r for n, r in self.faces.items() if r[0, 0] < end and r[-1, 1] > start}
+        own = words if isinstance(words, str) else [e for e in words if start <= e.start < end]
+        return replace(self, minutes=range(minute, minute + 1), faces=faces, words=own)
 
-@dataclass
+
 class Ears:
     """The networks, which load at their first use. `callers` threads may share them."""
 
-    whisper: str
-    device: Device
-    callers: int = 1
+    def __init__(self, device: Device, callers: int = 1) -> None:
+        self.device, self._loading = device, Lock()
+        self._whisper = lru_cache(maxsize=1)(partial(Whisper, device=device, callers=callers))
 
     def hear(self, passage: Passage) -> list[Said]:
         clip, start, lines = passage.clip, start_of(passage.minutes.start), list[Said]()
@@ -54,28 +60,30 @@ class Ears:
             with Listener(Path(clip.name), start - video.clock_offset, RATE, "mono") as listener:
                 for sound in stretches(listener, passage.minutes, passage.duration):
                     voices = sound.voices()
-                    if passage.subtitles is None:
-                        own = list(self._whisper.lines(sound, passage.language)) if voices else []
-                    else:
-                        own = [e for e in passage.subtitles if sound.start <= e.start < sound.end]
+                    own = self._words(passage, sound, bool(voices))
                     looks = list(watcher.looks(sound, voices, self._lips)) if own and voices else []
                     lines += (replace(e, face=speaker_of(e, voices, looks)) for e in own)
         return lines
 
-    @loaded_once
-    def _whisper(self) -> Whisper:
-        return Whisper(self.whisper, self.device, self.callers)
+    def _words(self, passage: Passage, sound: Sound, has_voice: bool) -> list[Said]:
+        if not isinstance(passage.words, str):
+            return [line for line in passage.words if sound.start <= line.start < sound.end]
+        if not has_voice:
+            return []
+        with self._loading:
+            whisper = self._whisper(passage.words)
+        return list(whisper.lines(sound, passage.language))
 
     @loaded_once
     def _lips(self) -> LrAsd:
         return LrAsd.published(self.device.name)
 
 
-def hear_elsewhere(whisper: str, device: str, passage: Passage) -> list[Said]:
+def hear_elsewhere(device: str, passage: Passage) -> list[Said]:
     """The task of a cluster's worker."""
-    return _ears(whisper, device).hear(passage)
+    return _ears(device).hear(passage)
 
 
 @lru_cache(maxsize=1)
-def _ears(whisper: str, device: str) -> Ears:
-    return Ears(whisper, choose_device(device, threads=1))
+def _ears(device: str) -> Ears:
+    return Ears(choose_device(device, threads=1))

@@ -1,7 +1,9 @@
 """A video's own subtitles, in a file beside it or in a stream of it."""
 
+import html
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -16,16 +18,21 @@ from pml_face.errors import UnreadableClipError
 from pml_face.files.digests import file_digest
 from pml_face.limits import MAX_SUBTITLE_BYTES
 from pml_face.media import Clip
-from pml_face.media.files import NAMES_AS_SUBTITLES, visible
+from pml_face.media.files import OUR_SUBTITLES, visible
 from pml_face.media.video import open_container
 from pml_face.speech.speakers import Said
+
+#: Its start, its end and its text.
+Cue = tuple[float, float, str]
 
 _SUFFIXES, _FORMATS = (".srt", ".vtt", ".ass", ".ssa"), "srt,webvtt,ass"
 _CODECS = ("ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt")
 _KINDS = ("sdh", "cc", "default")
-_TURN = re.compile(r"(?:^|\n)\s*(?:[-–—]|>>)\s*")  # a dash starts each speaker's part
-_MARKUP = re.compile(r"\{\\[^}]*\}")
-_NOT_WORDS = re.compile(r"\[[^\]]*\]|^\s*\([^)]*\)")  # such as [door slams]
+_TURN = re.compile(r"^ ?(?:[-–—](?!\d)|>>)", re.MULTILINE)  # a dash starts each speaker's part
+_MARKUP = re.compile(r"\{\\[^{}]*\}")
+# Such as [door slams], (sighs) and ANN:
+_NOT_WORDS = re.compile(r"\[[^\[\]]*\]|^\s*\([^()]*\)|^\s*[A-Z][A-Z .]{2,30}:\s")
+_SAME_MOMENT = 0.05  # seconds
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class Subtitles:
     @property
     def sign(self) -> str:
         """What differs when other subtitles have come."""
-        return f"subtitles {file_digest(self.file)[:16] if self.file else self.stream}"
+        return file_digest(self.file)[:16] if self.file else f"stream {self.stream}"
 
     def lines(self, clip: Clip) -> list[Said]:
         """By the clock of the pictures."""
@@ -53,7 +60,9 @@ class Subtitles:
             with closing(open_container(clip.path)) as container:
                 cues = list(_cues(container, container.streams[self.stream or 0]))
         lines = (
-            part for start, end, text in cues for part in _turns(start + offset, end + offset, text)
+            part
+            for start, end, text in _unrolled(cues)
+            for part in _turns(start + offset, end + offset, text)
         )
         return sorted(dict.fromkeys(lines), key=lambda line: line.start)
 
@@ -102,20 +111,20 @@ def _files_of(video: Path, candidates: Sequence[Path]) -> Iterator[Subtitles]:
         if match := re.fullmatch(name, path.stem, re.IGNORECASE):
             tags = [tag for tag in match[1].lower().split(".")[1:] if tag not in _KINDS]
             is_for_it = len(tags) < 2 and all(map(_language, tags))
-            if is_for_it and not _holds_names(path):
+            if is_for_it and not _is_ours(path):
                 yield Subtitles(_language(next(iter(tags), None)), path)
 
 
-def _holds_names(path: Path) -> bool:
+def _is_ours(path: Path) -> bool:
     with path.open("rb") as file:
-        return NAMES_AS_SUBTITLES.encode() in file.read(100)
+        return OUR_SUBTITLES.encode() in file.readline(100)
 
 
 def _language(tag: Any) -> str | None:
     return Language.get(tag).language if tag and tag_is_valid(tag) else None
 
 
-def _in_file(path: Path, clip: str) -> list[tuple[float, float, str]]:
+def _in_file(path: Path, clip: str) -> list[Cue]:
     def refusal(reason: str) -> UnreadableClipError:
         return UnreadableClipError(clip, f"its subtitles {path.name} {reason}")
 
@@ -133,7 +142,7 @@ def _in_file(path: Path, clip: str) -> list[tuple[float, float, str]]:
         raise refusal("are empty, or not SubRip, WebVTT or SubStation Alpha") from error
 
 
-def _cues(container: Any, stream: Any) -> Iterator[tuple[float, float, str]]:
+def _cues(container: Any, stream: Any) -> Iterator[Cue]:
     for packet in container.demux(stream):
         if packet.size and packet.pts is not None:
             start, end = (
@@ -144,11 +153,22 @@ def _cues(container: Any, stream: Any) -> Iterator[tuple[float, float, str]]:
             yield start, end, "\n".join(part.dialogue.decode() for part in parts)
 
 
+def _unrolled(cues: Iterable[Cue]) -> Iterator[Cue]:
+    """Captions that roll up show each row again above the next, and in between for an instant."""
+    shown, until = "", -math.inf
+    for start, end, text in cues:
+        rows = [
+            row.strip() for row in html.unescape(_MARKUP.sub("", text)).split("\n") if row.strip()
+        ]
+        goes_on = rows[:1] == [shown] and start - until < _SAME_MOMENT
+        is_rolled = goes_on and (len(rows) > 1 or end - start < _SAME_MOMENT)
+        yield start, end, "\n".join(rows[is_rolled:])
+        shown, until = rows[-1] if rows else "", end
+
+
 def _turns(start: float, end: float, text: str) -> Iterator[Said]:
     """A cue's time is shared among its speakers by the length of their parts."""
-    parts = (
-        " ".join(_NOT_WORDS.sub("", each).split()) for each in _TURN.split(_MARKUP.sub("", text))
-    )
+    parts = (" ".join(_NOT_WORDS.sub("", each).split()) for each in _TURN.split(text))
     kept = [part for part in parts if any(map(str.isalnum, part))]
     pace = (end - start) / max(1, sum(map(len, kept)))
     for part in kept:

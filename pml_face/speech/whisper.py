@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,14 +29,15 @@ _CARRIED = ["tokenizer.json", "preprocessor_config.json"]
 _VOICE = {"min_speech_duration_ms": 150, "min_silence_duration_ms": 1000}
 _LOOPING = 2.4  # times. Text that compresses so well is one phrase over and over
 _LONGEST_PAUSE, _LONGEST_LINE = 0.7, 10.0  # seconds
+_CUT_OUT, _ONE_WORD = 2.0, 0.2  # seconds: a silence that Whisper never got, and a short word
 _FULL_STOP = re.compile(r"(?<!\b(?:Dr|Mr|Ms|St))(?<!\bMrs)[.?!…。？！؟।][\"'”’»)]*$")
 
 
-def full_name(model: str | None) -> str:
+def full_name(model: str) -> str:
     """A folder's absolute path, or a name on Hugging Face. A size stands for OpenAI's own."""
-    if model and (folder := Path(model).expanduser()).is_dir():
+    if (folder := Path(model).expanduser()).is_dir():
         return str(folder.resolve())
-    return f"openai/whisper-{model}" if model and _SIZE.fullmatch(model) else model or WHISPER.usual
+    return f"openai/whisper-{model}" if _SIZE.fullmatch(model) else model
 
 
 def language_code(tag: str) -> str:
@@ -90,7 +92,14 @@ def _sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
     """A pause ends one too, as somebody else may speak after it."""
     own: list[Word] = []
     for word in words:
-        if own and (
+        if (
+            len(own) == 1
+            and word.start - own[0].end > _CUT_OUT
+            and not _FULL_STOP.search(own[0].word)
+        ):
+            # Whisper starts a first word early, and so it has landed before the silence.
+            own = [replace(own[0], start=word.start - _ONE_WORD, end=word.start)]
+        elif own and (
             _FULL_STOP.search(own[-1].word)
             or word.start - own[-1].end > _LONGEST_PAUSE
             or word.end - own[0].start > _LONGEST_LINE

@@ -29,13 +29,13 @@ def shots():
         yield np.roll(scene, number // 3, axis=1)
 
 
-def make(folder, name, times=None):
+def make(folder, name, times=None, count=FRAMES):
     codec, options = KINDS[name]
     return encode(
         folder / name,
-        list(shots()),
+        list(shots())[:count],
         codec,
-        times=times or [number / RATE for number in range(FRAMES)],
+        times=times or [number / RATE for number in range(count)],
         tweak=lambda stream: stream.codec_context.options.update(options),
     )
 
@@ -73,10 +73,20 @@ def test_a_variable_rate_changes_nothing(tmp_path, read):
     assert few < many
 
 
-def test_broadcasts_that_are_joined_change_nothing(tmp_path, read):
-    path = make(tmp_path, "broadcast.ts")
+def test_broadcasts_that_are_joined_change_nothing(tmp_path, read, monkeypatch):
+    # It ends just after a key frame, which must not stand in the way of the next recording's.
+    monkeypatch.setitem(KINDS, "odd.ts", ("libx264", {"x264-params": f"{FIXED}:keyint=59"}))
+    path = make(tmp_path, "odd.ts", count=355)
     path.write_bytes(2 * path.read_bytes())
-    (skimmed, _), (whole, _) = read(Clip(path))
+    (skimmed, few), (whole, many) = read(Clip(path))
+    assert skimmed == whole
+    assert few < 0.9 * many
+
+
+def test_a_gradual_refresh_changes_nothing(tmp_path, read, monkeypatch):
+    gradual = "intra-refresh=1:keyint=24:scenecut=0:b-adapt=0:bframes=3"
+    monkeypatch.setitem(KINDS, "gradual.ts", ("libx264", {"x264-params": gradual}))
+    (skimmed, _), (whole, _) = read(Clip(make(tmp_path, "gradual.ts")))
     assert skimmed == whole
 
 

@@ -1,7 +1,7 @@
 """What is said in the tests' video."""
 
 ANNS = ["The zeppelin is late.", "Tom & Jerry say 1 < 2 --> “naïve”"]
-BOBS, NOBODYS = "我们明天去北京", "Meanwhile, the quagga waited."
+BOBS, NOBODYS = "我们明天去北京", "Meanwhile, the quagga waited in Ελλάδα."
 SUBRIP = f"""1
 00:00:00,200 --> 00:00:01,800
 <i>The zeppelin</i>

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from faster_whisper.transcribe import Word
 from numpy.testing import assert_array_equal
 
 from pml_face.speech.lips import Look
@@ -9,6 +10,7 @@ from pml_face.speech.lr_asd import FPS
 from pml_face.speech.mfcc import RATE
 from pml_face.speech.sound import minutes_in, start_of, stretches
 from pml_face.speech.speakers import Said, speaker_of
+from pml_face.speech.whisper import _sentences
 
 
 def look(face, start, end, score):
@@ -36,6 +38,21 @@ def test_a_line_is_its_speakers_or_nobodys(looks, speaker):
 
 def test_a_subtitle_with_no_voice_is_nobodys():
     assert speaker_of(Said(0, 4, "words"), [(5, 8)], [look(1, 0, 8, 2)]) is None
+
+
+def test_words_become_sentences_and_a_first_one_stays_with_its_own():
+    timed = [
+        (" Ask", 0),
+        (" Dr.", 0.2),
+        (" No.", 0.4),
+        (" This", 0.6),
+        (" is", 50),
+        (" it", 50.2),
+        (" so", 52),
+    ]
+    found = _sentences(Word(start, start + 0.2, word, 1) for word, start in timed)
+    lines = [(own[0].start, "".join(each.word for each in own)) for own in found]
+    assert lines == [(0, " Ask Dr. No."), (49.8, " This is it"), (52, " so")]
 
 
 class Tape:

@@ -5,7 +5,7 @@ import pytest
 
 from pml_face.errors import UnreadableClipError
 from pml_face.media import Clip
-from pml_face.media.files import NAMES_AS_SUBTITLES
+from pml_face.media.files import OUR_SUBTITLES
 from pml_face.speech.subtitles import own_subtitles, subtitle_files
 from tests.speech.script import ANNS, BOBS, NOBODYS, SUBRIP
 from tests.support.videos import blank, encode
@@ -62,10 +62,21 @@ def test_two_speakers_of_a_cue_share_its_time_and_noises_are_left_out(video):
     assert read(video) == [(1, 1.5, "Why?"), (1.5, 3, "Half-baked!!")]
 
 
+def test_rolling_captions_are_read_once_and_a_minus_is_no_dash(video):
+    rolled = [
+        "00:01.000 --> 00:02.000\n \nit is",
+        "00:02.000 --> 00:02.010\nit is\n ",
+        "00:02.010 --> 00:03.000\nit is\n-5 degrees",
+        "00:03.000 --> 00:04.000\nANN: No.",
+    ]
+    video.with_suffix(".vtt").write_text("\n\n".join(["WEBVTT", *rolled]))
+    assert [text for *_, text in read(video)] == ["it is", "-5 degrees", "No."]
+
+
 def test_the_file_in_the_language_spoken_is_chosen_and_never_another_videos(video):
     for tag in ("part2", "en.forced", "de", "eng.sdh"):
         video.with_suffix(f".{tag}.srt").write_text(CUE.format(tag))
-    video.with_suffix(".vtt").write_text(f"{NAMES_AS_SUBTITLES}\n\n00:01.000 --> 00:02.000\nAnn\n")
+    video.with_suffix(".vtt").write_text(f"WEBVTT{OUR_SUBTITLES}\n\n00:01.000 --> 00:02.000\nAnn\n")
     assert [read(video, code)[0][2] for code in ("en", "de")] == ["eng.sdh", "de"]
     assert read(video, "fr") is None
 

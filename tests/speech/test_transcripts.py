@@ -9,9 +9,10 @@ from pympi import Elan
 from pml_face import Archive
 from pml_face.archive import hearing
 from pml_face.errors import UnreadableClipError
+from pml_face.speech import ears
 from pml_face.speech.ears import Ears
 from pml_face.speech.speakers import Said
-from tests.speech.script import ANNS, BOBS, NOBODYS
+from tests.speech.script import ANNS, BOBS, NOBODYS, SUBRIP
 from tests.support.archives import is_whole, sql
 from tests.support.videos import blank, encode
 
@@ -47,6 +48,7 @@ def test_an_ignored_face_leaves_its_words_to_nobody(archive):
         ("ZEPPELIN  late", ANNS[:1]),
         ("naive", ANNS[1:]),
         ('"Tom & Jerry', ANNS[1:]),
+        ("ελλαδα", [NOBODYS]),
         ("北京", [BOBS]),
         ("京北", []),
         ("zeppelin OR quagga", []),
@@ -103,6 +105,33 @@ def test_a_forgotten_persons_words_leave_no_trace_and_stay_out(archive, footage)
     assert is_whole(archive.path)
 
 
+@pytest.mark.parametrize(
+    "change", [("00:00:00,200 --> 00:00:01", "00:00:06,200 --> 00:00:07"), ("is late", "came")]
+)
+def test_erased_words_stay_out_under_other_subtitles_and_speakers(
+    archive, footage, monkeypatch, change
+):
+    archive.erase(archive.transcript()[0].track)
+    monkeypatch.setattr(ears, "speaker_of", lambda *_: None)
+    (footage / "talk.srt").write_text(SUBRIP.replace(*change), "utf-8")
+    assert archive.index([], speech=True).heard == 1
+    assert [line.text for line in archive.transcript()] == [BOBS, NOBODYS]
+
+
+def test_our_own_transcript_is_not_taken_for_subtitles(archive, cli, footage):
+    cli("transcript", archive.path, "--says", "quagga", "--subtitles", footage)
+    (footage / "talk.srt").unlink()
+    assert archive.index(footage, speech=True).lines == 4
+
+
+def test_subtitles_beyond_the_video_give_way_to_whisper(archive, footage, monkeypatch, caplog):
+    monkeypatch.setattr(Ears, "hear", lambda _, passage: [Said(0, 1, passage.words)])
+    (footage / "talk.srt").write_text(SUBRIP.replace("00:00:0", "10:00:0"), "utf-8")
+    assert [archive.index([], speech=True).heard for _ in range(2)] == [1, 0]
+    assert [line.text for line in archive.transcript()] == ["openai/whisper-base"]
+    assert "no words within its length" in caplog.text
+
+
 def test_a_backup_can_be_searched(archive, tmp_path):
     archive.backup(tmp_path / "backup.pmla")
     restored = Archive.restore(tmp_path / "backup.pmla", tmp_path / "restored.pmla")
@@ -125,21 +154,23 @@ def test_only_new_subtitles_are_heard_again(archive, footage):
     assert len(archive.transcript()) == 4
 
 
-def test_a_run_goes_on_from_the_minute_that_failed(tmp_path, monkeypatch):
+def test_a_run_goes_on_from_the_minute_that_failed_as_it_was_begun(tmp_path, monkeypatch):
     video = encode(tmp_path / "long.mp4", blank(0.1) * 140, times=list(range(140)), sound="aac")
     asked, archive = [], Archive.create(tmp_path / "a.pmla", embedder="hog", jobs=2)
 
     def hear(ears, passage):
-        asked.append(minute := passage.minutes.start)
-        if minute == 1 and asked.count(1) == 1:
+        asked.append(this := (minute := passage.minutes.start, passage.language))
+        if this == (1, "de") and asked.count(this) == 1:
             raise UnreadableClipError("", "the disk hiccupped")
-        return [Said(60 * minute, 60 * minute + 1, f"minute {minute}")]
+        return [Said(60 * minute, 60 * minute + 1, passage.language or "any")]
 
     monkeypatch.setattr(Ears, "hear", hear)
-    archive.index(video)
-    assert [len(archive.index(video, speech=True).failures) for _ in range(3)] == [1, 0, 0]
-    assert sorted(asked) == [0, 1, 1, 2]
-    assert [line.text for line in archive.transcript()] == [f"minute {n}" for n in range(3)]
+    archive.index(video, speech=True)
+    assert len(archive.index(video, speech=True, language="ger").failures) == 1
+    assert [line.text for line in archive.transcript()] == ["de", "any", "de"]
+    assert [archive.index(video, speech=True).heard for _ in range(2)] == [1, 0]
+    assert [line.text for line in archive.transcript()] == ["de"] * 3
+    assert len(asked) == 3 + 3 + 1
 
 
 def test_a_video_that_is_removed_meanwhile_keeps_no_lines(archive, footage, monkeypatch):

@@ -209,12 +209,15 @@ CREATE TABLE imports (made INTEGER PRIMARY KEY REFERENCES changes ON DELETE CASC
 CREATE TABLE hearings (
     video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
     minute INTEGER NOT NULL,
-    source TEXT NOT NULL,
+    subtitles TEXT,
+    whisper TEXT,
+    language TEXT,
     PRIMARY KEY (video, minute)
 );
 CREATE TABLE lines (
     id INTEGER PRIMARY KEY,
     video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+    minute INTEGER NOT NULL,
     track INTEGER REFERENCES tracks ON DELETE CASCADE,
     start REAL NOT NULL,
     end REAL NOT NULL,
@@ -222,6 +225,13 @@ CREATE TABLE lines (
 );
 CREATE INDEX lines_by_video ON lines (video, start);
 CREATE INDEX lines_by_track ON lines (track);
+CREATE TABLE silences (
+    video INTEGER NOT NULL,
+    start REAL NOT NULL,
+    end REAL NOT NULL,
+    sign INTEGER
+);
+CREATE INDEX silences_by_video ON silences (video);
 CREATE VIRTUAL TABLE words USING fts5 (
     text, tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M*'"
 );

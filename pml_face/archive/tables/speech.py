@@ -3,13 +3,18 @@
 import re
 import sqlite3
 import unicodedata
+import zlib
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import IGNORED, PRESENT
 
 # Scripts that put no spaces between words: Thai to Myanmar, Khmer, kana and Han.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
+# The accents of Latin, Greek and Cyrillic, and the vowel points of Hebrew and Arabic.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_TELLING_WORDS = 4
 _SPOKEN = f"""(
     SELECT lines.*, person, ifnull(is_confirmed, 0) AS is_confirmed, "group", tracks.id AS speaker
     FROM lines LEFT JOIN tracks ON tracks.id = track AND track NOT IN {IGNORED}
@@ -17,32 +22,69 @@ _SPOKEN = f"""(
 )"""
 
 
-def source_of(db: Connection, video: int) -> str | None:
-    """Where its words came from, if any minute of it was heard."""
-    return value(db, "SELECT source FROM hearings WHERE video = ?", video)
+class Source(NamedTuple):
+    """Where words come from: `whisper` if it is given, and else the `subtitles` of that sign."""
+
+    subtitles: str | None = None
+    whisper: str | None = None
+    language: str | None = None
 
 
-def minutes_heard(db: Connection, video: int) -> set[int]:
-    return set(column(db, "SELECT minute FROM hearings WHERE video = ?", video))
+class Row(NamedTuple):
+    track: int | None
+    start: float
+    end: float
+    text: str
+
+
+def sources(db: Connection, video: int) -> dict[int, Source]:
+    """By each minute that was heard, the latest last."""
+    query = (
+        "SELECT minute, subtitles, whisper, language FROM hearings WHERE video = ? ORDER BY rowid"
+    )
+    return {minute: Source(*source) for minute, *source in db.execute(query, (video,))}
 
 
 def videos_heard(db: Connection) -> set[int]:
     return set(column(db, "SELECT DISTINCT video FROM hearings"))
 
 
-def add(
-    db: Connection,
-    video: int,
-    minutes: Iterable[int],
-    source: str,
-    lines: Iterable[tuple[int | None, float, float, str]],
-) -> None:
-    """Each line is its track, start, end and text."""
-    db.executemany("INSERT INTO hearings VALUES (?, ?, ?)", ((video, n, source) for n in minutes))
-    for track, start, end, text in lines:
-        row = video, track, round(start, 3), round(end, 3), text
-        number = value(db, "INSERT INTO lines VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", *row)
+def put(db: Connection, video: int, minutes: range, source: Source, lines: Iterable[Row]) -> None:
+    """In place of what those minutes had. A line that was erased stays out."""
+    db.execute(f"DELETE FROM lines WHERE video = ? AND minute {AMONG}", (video, among(minutes)))
+    db.executemany(
+        "REPLACE INTO hearings VALUES (?,?,?,?,?)", ((video, n, *source) for n in minutes)
+    )
+    for track, start, end, text in (line for line in lines if not _is_silenced(db, video, line)):
+        row = video, minutes.start, track, round(start, 3), round(end, 3), text
+        number = value(db, "INSERT INTO lines VALUES (NULL,?,?,?,?,?,?) RETURNING id", *row)
         db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, _searchable(text)))
+
+
+def silence_tracks(db: Connection, tracks: Collection[int]) -> None:
+    """Before they are erased."""
+    query = f"SELECT video, track, start, end, text FROM lines WHERE track {AMONG}"
+    for video, *line in db.execute(query, (among(tracks),)).fetchall():
+        silence(db, video, Row(*line))
+
+
+def silence(db: Connection, video: int, line: Row) -> None:
+    """Keep it out for good: by its time, and by a checksum in case its subtitles are shifted."""
+    if not _is_silenced(db, video, line):
+        row = video, line.start, line.end, _sign(line.text)
+        db.execute("INSERT INTO silences VALUES (?,?,?,?)", row)
+
+
+def _is_silenced(db: Connection, video: int, line: Row) -> bool:
+    overlaps = "2 * (min(end, ?3) - max(start, ?2)) >= min(end - start, ?3 - ?2)"
+    query = f"SELECT 1 FROM silences WHERE video = ?1 AND ({overlaps} OR sign = ?4)"
+    return bool(value(db, query, video, line.start, line.end, _sign(line.text)))
+
+
+def _sign(text: str) -> int | None:
+    """Anybody may say a few words, so those have none."""
+    words = _searchable(text).split()
+    return zlib.crc32(" ".join(words).encode()) if len(words) >= _TELLING_WORDS else None
 
 
 def clear(db: Connection, video: int) -> None:
@@ -87,6 +129,7 @@ def _phrases(says: str) -> str:
 
 
 def _searchable(text: str) -> str:
-    folded = unicodedata.normalize("NFKC", text).casefold()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    folded = unicodedata.normalize("NFC", bare)
     letters = (each if unicodedata.category(each)[0] in "LNM" else " " for each in folded)
     return _UNSPACED.sub(r" \1 ", "".join(letters))

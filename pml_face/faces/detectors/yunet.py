@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from pml_face.arrays import Floats, Image
-from pml_face.errors import WeightsError
+from pml_face.errors import ResourceError, WeightsError
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face, cut_box
 from pml_face.faces.detectors.base import Detector, Follower
@@ -78,9 +78,9 @@ class YuNet(Detector):
         return list(map(self._faces, map(np.vstack, rows), images, limits))
 
     def follower(self) -> Follower | None:
-        # A GPU searches a whole batch of frames faster than it takes them one by one. And a face
-        # that is searched for at a changing scale is placed less exactly.
-        return None if self.device.is_gpu or self.is_exacting else ZoomFollower(self)
+        """None on a GPU, which is faster with whole batches, and where exactness was asked for."""
+        wants_all = self.device.is_gpu or self.is_exacting or self.min_face
+        return None if wants_all else ZoomFollower(self)
 
     def refine(self, image: Image, face: Face) -> Face:
         """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
@@ -141,6 +141,8 @@ class YuNet(Detector):
         try:
             network = load_onnx(path, self.device)
             shapes = [output.shape[1:] for output in network(np.zeros((1, 3, 32, 64), np.float32))]
+        except ResourceError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise WeightsError(f"{path}: not a YuNet network that takes any size") from error
         if shapes != [(32 * 64 // step**2, n) for n in (1, 1, 4, 10) for step in _STRIDES]:
