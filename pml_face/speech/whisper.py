@@ -81,11 +81,22 @@ class Whisper:
             condition_on_previous_text=False,
             temperature=0,  # at any other, two runs would differ
         )
-        words = (w for s in segments if s.compression_ratio < _LOOPING for w in s.words or ())
-        for own in _sentences(words):
+        phrases = (s.words for s in segments if s.words and s.compression_ratio < _LOOPING)
+        for own in (each for words in _rejoined(phrases) for each in _sentences(words)):
             text = "".join(word.word for word in own).strip()
             if any(map(str.isalnum, text)):
                 yield Said(sound.start + own[0].start, sound.start + own[-1].end, text)
+
+
+def _rejoined(phrases: Iterable[list[Word]]) -> list[list[Word]]:
+    """Whisper may write no full stops, so its phrases stay apart unless one plainly goes on."""
+    found: list[list[Word]] = []
+    for words in phrases:
+        if found and words[0].word.lstrip()[:1].islower():
+            found[-1] += words
+        else:
+            found.append(list(words))
+    return found
 
 
 def _sentences(words: Iterable[Word]) -> Iterator[list[Word]]:

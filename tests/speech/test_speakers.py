@@ -10,7 +10,7 @@ from pml_face.speech.lr_asd import FPS
 from pml_face.speech.mfcc import RATE
 from pml_face.speech.sound import minutes_in, start_of, stretches
 from pml_face.speech.speakers import Said, speaker_of
-from pml_face.speech.whisper import _sentences
+from pml_face.speech.whisper import _rejoined, _sentences
 
 
 def look(face, start, end, score):
@@ -53,6 +53,11 @@ def test_words_become_sentences_and_a_first_one_stays_with_its_own():
     found = _sentences(Word(start, start + 0.2, word, 1) for word, start in timed)
     lines = [(own[0].start, "".join(each.word for each in own)) for own in found]
     assert lines == [(0, " Ask Dr. No."), (49.8, " This is it"), (52, " so")]
+
+
+def test_phrases_without_full_stops_stay_apart_unless_they_go_on():
+    phrases = [[Word(0, 1, word, 1)] for word in (" Who", " is", " Me", "我")]
+    assert [len(words) for words in _rejoined(phrases)] == [2, 1, 1]
 
 
 class Tape:
