@@ -131,7 +131,7 @@ def speaker_table(show: Show, archive: Archive) -> Iterator[dict[str, object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
-    parser.add_argument("--sizes", nargs="+", default=["base", "small"], help="of Whisper")
+    parser.add_argument("--sizes", nargs="+", default=["base"], help="of Whisper")
     parser.add_argument("--write", action="store_true", help="update the docs")
     arguments = parser.parse_args()
     show, rows = shows(arguments.data)[1], []

@@ -20,6 +20,7 @@ from pml_face.archive.tables.speech import Row, Source
 from pml_face.arrays import Floats
 from pml_face.errors import ClipError, NotFoundError, UnreadableClipError, confined_to
 from pml_face.extraction import workers
+from pml_face.media import Clip
 from pml_face.names import counted
 from pml_face.networks.device import choose_device, usable_cores
 from pml_face.networks.hub import WHISPER
@@ -99,34 +100,41 @@ class Hearing:
                 return []
             clip, duration = videos.clip_at(db, video, paths[0]), videos.duration_of(db, video)
             done = speech.sources(db, video)
-        minutes, before = range(minutes_in(duration)), next(reversed(done.values()), Source())
-        language = self.language or before.language
-        subtitles = own_subtitles(paths, language, self._files_in)
-        if not (subtitles or self.model or self.language) and list(done.values()) == [before] * len(
-            minutes
-        ):
-            return []  # even if its subtitles have gone
-        model = self.model or before.whisper or WHISPER.usual
-        source, lines = Source(subtitles.sign if subtitles else None, model, language), None
-        if subtitles and not (before.whisper and before.subtitles == source.subtitles):
-            if list(done.values()) == [source._replace(whisper=None)] * len(minutes):
-                return []
-            if lines := [line for line in subtitles.lines(clip) if line.start < duration]:
-                source = source._replace(whisper=None)
-            else:
-                log.warning("%s: its subtitles have no words within its length", clip.name)
+        minutes = range(minutes_in(duration))
+        source, lines = self._source(clip, paths, duration, list(done.values()))
         if not (left := [minute for minute in minutes if done.get(minute) != source]):
             return []
         with clip.open_video() as opened:
             if not (lines or opened.has_sound):
                 return []
             can_seek = len(minutes) == 1 or opened.has_one_clock()
+        words = lines or source.whisper or ""
         with self.database.reading() as db:
             whole = Passage(
-                clip.absolute(), duration, minutes, _watched(db, video), lines or model, language
+                clip.absolute(), duration, minutes, _watched(db, video), words, source.language
             )
         parts = [whole.only(minute) for minute in left] if can_seek else [whole]
         return [_Task(video, source, part) for part in parts]
+
+    def _source(
+        self, clip: Clip, copies: list[Path], duration: float, done: list[Source]
+    ) -> tuple[Source, list[Said]]:
+        """Where its words should come from, and its subtitles if any of them are left to hear."""
+        before = done[-1] if done else Source()
+        is_whole = done == [before] * minutes_in(duration)
+        model, language = self.model or before.whisper, self.language or before.language
+        subtitles = own_subtitles(copies, language, self._files_in)
+        if is_whole and not (subtitles or self.model or self.language):
+            return before, []  # even if its subtitles have gone
+        written = Source(subtitles.sign if subtitles else None, None, language)
+        were_useless = before.whisper and before.subtitles == written.subtitles
+        if subtitles and not were_useless:
+            if is_whole and before == written:
+                return before, []
+            if lines := [line for line in subtitles.lines(clip) if line.start < duration]:
+                return written, lines
+            log.warning("%s: its subtitles have no words within its length", clip.name)
+        return written._replace(whisper=model or WHISPER.usual), []
 
     def _outcomes(self, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Said] | ClipError]]:
         if address := self.reading.scheduler:
@@ -135,10 +143,8 @@ class Hearing:
         else:
             at_once = min(len(tasks), self.reading.jobs or min(usable_cores(), _MOST_JOBS))
             device = choose_device(self.reading.device, max(1, usable_cores() // at_once))
-            pool, hear = (
-                partial(workers.local_threads, at_once),
-                partial(Ears(device, at_once).hear),
-            )
+            pool = partial(workers.local_threads, at_once)
+            hear = partial(Ears(device, at_once).hear)
             place = f"{device.name} ({counted(at_once, 'job')})"
         words = Counter({t.video: t.source.whisper or "their subtitles" for t in tasks}.values())
         for origin, count in words.items():

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -37,20 +37,15 @@ class Turn:
         """For a face and its surroundings, by the line from its eyes to its mouth."""
         left_eye, right_eye, _, left_corner, right_corner = (face.landmarks @ [1, 1j]).tolist()
         down = left_corner + right_corner - left_eye - right_eye
-        height = math.ceil(_SURROUNDINGS * boxes.sizes(face.box).max())
-        width = height - 2 * (height // 4)
+        side = math.ceil(_SURROUNDINGS * boxes.sizes(face.box).max())
         angle = math.degrees(cmath.phase(down / 1j)) if down else 0
-        return cls(angle, complex(*boxes.centres(face.box)), (width, height))
+        return cls(angle, complex(*boxes.centres(face.box)), (side, side))
 
     @classmethod
     def levelling(cls, face: Face, beyond: float = _LEVEL_ENOUGH) -> "Turn | None":
         """The same, if it leans by more than `beyond`."""
         turn = cls.around(face)
         return turn if abs(turn.angle) > beyond else None
-
-    def for_head(self) -> "Turn":
-        """Without the room for the clothes, at half the cost."""
-        return replace(self, size=(self.size[0], self.size[0]))
 
     def picture(self, image: Image, border: int = cv2.BORDER_REPLICATE) -> Image:
         # OpenCV counts from the middle of the first pixel, and boxes from its corner.

@@ -20,7 +20,7 @@ _STEP_BACK, _STEP_ON = 0.15, 10.0  # seconds. A longer one starts another record
 
 
 class Skimmer:
-    """Tells a stream's decoder which packets it may skip. That spares a third of its time.
+    """Tells a stream's decoder which packets it may skip, which spares up to a third of its time.
 
     `slot_of` numbers the stretch of time that a timestamp falls in, or gives None where every frame
     is wanted. The first frame of each stretch is always decoded.
@@ -135,18 +135,13 @@ class Skimmer:
 
 def _stamp(packet: av.Packet) -> float:
     """To the last digit as a frame's `time` is."""
-    base = packet.time_base
-    return (
-        math.inf
-        if packet.pts is None or not base
-        else packet.pts * base.numerator / base.denominator
-    )
+    if packet.pts is None or not (base := packet.time_base):
+        return math.inf
+    return packet.pts * base.numerator / base.denominator
 
 
 def _decoder_like(stream: av.stream.Stream) -> av.CodecContext:
     decoder = av.CodecContext.create(stream.codec_context.name, "r")
-    decoder.extradata, decoder.options = (
-        stream.codec_context.extradata,
-        {"max_pixels": str(MAX_PIXELS)},
-    )
+    decoder.extradata = stream.codec_context.extradata
+    decoder.options = {"max_pixels": str(MAX_PIXELS)}
     return decoder

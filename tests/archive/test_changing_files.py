@@ -103,7 +103,7 @@ def test_an_erased_face_stays_out_of_a_half_made_copy(labelled, tape):
 
 def as_format_1(archive):
     archive.undo()  # the ignoring
-    for table in re.findall(r"CREATE TABLE (\w+)", schema.MIGRATIONS[1]):
+    for table in re.findall(r"CREATE (?:VIRTUAL )?TABLE (\w+)", schema.MIGRATIONS[1]):
         sql(archive.path, f"DROP TABLE {table}")
     sql(archive.path, re.search(r"(?s)CREATE TABLE neighbours.*?\n\)", schema.MIGRATIONS[0])[0])
     sql(archive.path, "PRAGMA user_version = 1")

@@ -191,7 +191,7 @@ def test_a_forget_killed_at_any_moment_is_finished_by_the_next(archive, traced, 
         archive.path.write_bytes(whole)
         for path, content in cached.items():
             path.write_bytes(content)
-        statement += 11
+        statement += 7
     assert finished > 3
 
 

@@ -107,6 +107,7 @@ def test_tiny_faces_in_hd_are_followed_with_few_fine_searches(edgeface, monkeypa
     fine = [width for width in widths if width > 512]
     assert 20 < len(fine) < 25
     assert replace(detector, min_face=24).follower() is None
+    assert detector.follower(is_slanted=True) is None
 
 
 def test_yunet_is_the_same_in_torch_as_a_gpu_would_run_it(edgeface):

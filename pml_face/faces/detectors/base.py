@@ -53,8 +53,11 @@ class Detector(ABC):
         """The face at or near a guess, with landmarks that show any lean."""
         return face
 
-    def follower(self) -> Follower | None:
-        """A cheaper way through consecutive frames, if the detector has one."""
+    def follower(self, is_slanted: bool = False) -> Follower | None:
+        """A cheaper way through consecutive frames, if the detector has one.
+
+        A frame that `is_slanted` lies at an angle within a larger picture.
+        """
         return None
 
     def fingerprint(self) -> str | None:

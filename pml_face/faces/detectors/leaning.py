@@ -52,7 +52,8 @@ class LeanFinder:
             middle = doubtful[len(doubtful) // 2]
             if self._is_due(frames[middle], is_empty=not any(found)):
                 for angle in self._glance(frames[middle].image, found[middle]):
-                    self._angles[angle] = self._detector.follower(), frames[0].time
+                    follower = self._detector.follower(is_slanted=angle % 90 != 0)
+                    self._angles[angle] = follower, frames[0].time
                     found = self._search(angle, frames, found)
         return found
 
@@ -151,16 +152,14 @@ def refined(detector: Detector, image: Image, face: Face) -> Face:
     if turn is None or (face.confidence < (detector.upright or 0) and not Turn.levelling(face)):
         return detector.refine(image, face)
     for _ in range(_MOST_STEPS):
-        head = turn.for_head()
-        again = detector.find_again(head.picture(image), head.forth(found))
-        found = head.back(again)
+        again = detector.find_again(turn.picture(image), turn.forth(found))
+        found = turn.back(again)
         turn = Turn.around(found)
         if Turn.levelling(again, _SETTLED) is None:
             break
     if Turn.levelling(found) is None:
         return detector.refine(image, face)
-    head = turn.for_head()
-    return head.back(detector.refine(head.picture(image), head.forth(found)))
+    return turn.back(detector.refine(turn.picture(image), turn.forth(found)))
 
 
 def _in_frame(faces: list[Face], turn: Turn, image: Image) -> list[Face]:

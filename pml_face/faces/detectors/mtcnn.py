@@ -57,7 +57,7 @@ class Mtcnn(Detector):
         again = next(iter(self.confirm(image, [face.box])), face)
         return Face(again.box, again.landmarks, face.confidence)
 
-    def follower(self) -> Follower | None:
+    def follower(self, is_slanted: bool = False) -> Follower | None:
         # A GPU searches a whole batch of frames faster than it follows faces through them.
         return None if self.device.is_gpu else CascadeFollower(self)
 

@@ -77,10 +77,11 @@ class YuNet(Detector):
                     rows[tile.owner].append(tile.own(own))
         return list(map(self._faces, map(np.vstack, rows), images, limits))
 
-    def follower(self) -> Follower | None:
+    def follower(self, is_slanted: bool = False) -> Follower | None:
         """None on a GPU, which is faster with whole batches, and where exactness was asked for."""
         wants_all = self.device.is_gpu or self.is_exacting or self.min_face
-        return None if wants_all else ZoomFollower(self)
+        # The follower would take the larger picture's size for the frame's.
+        return None if wants_all or is_slanted else ZoomFollower(self)
 
     def refine(self, image: Image, face: Face) -> Face:
         """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
@@ -180,7 +181,7 @@ def _cells(height: int, width: int) -> Floats:
     grids = [(np.mgrid[:height:step, :width:step], step) for step in _STRIDES]
     return np.vstack(
         [np.column_stack([x.ravel(), y.ravel(), np.full(x.size, step)]) for (y, x), step in grids]
-    ).astype(np.float32)
+    )
 
 
 def _decode(outputs: list[Floats], shape: tuple[int, ...], least_score: float) -> list[Floats]:
@@ -191,8 +192,8 @@ def _decode(outputs: list[Floats], shape: tuple[int, ...], least_score: float) -
     squared_scores = (classes * objects)[..., 0]
     likely = np.nonzero(squared_scores > least_score**2)
     offsets, cells = offsets[likely], _cells(*shape)[likely[1]]
-    centres, halves = offsets[:, :2], np.exp(offsets[:, 2:]) / 2
+    centres, halves = offsets[:, :2].astype(float), np.exp(offsets[:, 2:]) / 2
     steps = np.concatenate([centres - halves, centres + halves, marks[likely]], axis=1)
     points = steps.reshape(-1, 7, 2) * cells[:, None, 2:] + cells[:, None, :2]
     rows = np.column_stack([points.reshape(-1, 14), np.sqrt(squared_scores[likely])])
-    return [rows[likely[0] == picture].astype(float) for picture in range(len(classes))]
+    return [rows[likely[0] == picture] for picture in range(len(classes))]
