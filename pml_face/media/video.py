@@ -137,6 +137,7 @@ class Video:
 
     def __exit__(self, *_: object) -> None:
         self._container.close()
+        self._skimmer = None  # it refers back, which would keep the decoders' threads and frames
 
     @property
     def duration(self) -> float | None:

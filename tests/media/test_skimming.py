@@ -1,6 +1,9 @@
 """Frames that nothing refers to are left out, and nothing that is read changes by it."""
 
+import gc
+import weakref
 import zlib
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -94,3 +97,16 @@ def test_with_no_room_to_go_back_every_frame_is_still_sampled(tmp_path, read, mo
     monkeypatch.setattr(skimming, "_MOST_BYTES_KEPT", 20_000)
     (skimmed, _), (whole, _) = read(Clip(make(tmp_path, "fixed.mp4")))
     assert [(time, sign) for time, *_, sign in skimmed] == [(t, sign) for t, *_, sign in whole]
+
+
+@pytest.mark.parametrize("count", [1, None])
+def test_a_closed_video_and_its_decoders_do_not_wait_for_the_collector(tmp_path, count):
+    clip = Clip(make(tmp_path, "fixed.mp4"))
+    gc.disable()
+    try:
+        with clip.open_video() as video:
+            assert list(islice(video.sample(5), count))
+        video = weakref.ref(video)
+        assert video() is None
+    finally:
+        gc.enable()

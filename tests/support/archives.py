@@ -1,7 +1,9 @@
 """Small archives of the demo's videos, and ways to look into them."""
 
+import gc
 import os
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -55,7 +57,9 @@ def is_whole(path):
 
 def killed_at(statement, job):
     """Whether the job, in a forked process, died just before that many statements had run."""
+    gc.freeze()  # a child that freed our garbage would wait for threads that it does not have
     if not (child := os.fork()):
+        signal.alarm(120)
         left, connect = iter(range(statement, -1, -1)), sqlite3.connect
 
         def connect_traced(*arguments, **options):
@@ -69,6 +73,7 @@ def killed_at(statement, job):
             status = 0
         finally:
             os._exit(status)
+    gc.unfreeze()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert status in (0, -9), "the job failed"
+    assert status in (0, -9), "the job failed or hung"
     return status != 0
