@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -46,6 +46,11 @@ class Turn:
         """The same, if it leans by more than `beyond`."""
         turn = cls.around(face)
         return turn if abs(turn.angle) > beyond else None
+
+    def middle(self) -> "Turn":
+        """The central quarter of the same picture, pixel for pixel, which holds the head."""
+        width, height = (side - 2 * (side // 4) for side in self.size)
+        return replace(self, size=(width, height))
 
     def picture(self, image: Image, border: int = cv2.BORDER_REPLICATE) -> Image:
         # OpenCV counts from the middle of the first pixel, and boxes from its corner.

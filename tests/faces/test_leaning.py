@@ -73,3 +73,12 @@ def test_a_turned_clip_is_noticed_after_a_title_card(recognizer):
 def test_a_dark_clip_may_be_turned_too(detecting):
     frames = (frame // 9 for frame in turned(frames_of(seconds=1), 90))
     assert len(list(track(Clip(frames), **detecting))) == 1
+
+
+@pytest.mark.parametrize("side", [97, 98, 99, 100])
+def test_the_middle_of_a_turned_picture_has_the_same_pixels(side):
+    image = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
+    turn = Turn(25, 50.3 + 41.7j, (side, side))
+    inner = slice(side // 4, -(side // 4))
+    whole = turn.picture(image)[inner, inner].astype(int)
+    np.testing.assert_allclose(turn.middle().picture(image), whole, atol=1)

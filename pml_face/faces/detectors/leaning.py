@@ -151,10 +151,11 @@ def refined(detector: Detector, image: Image, face: Face) -> Face:
     found, turn = face, Turn.levelling(face, _SUSPECT)
     if turn is None or (face.confidence < (detector.upright or 0) and not Turn.levelling(face)):
         return detector.refine(image, face)
+    turn = turn.middle()
     for _ in range(_MOST_STEPS):
         again = detector.find_again(turn.picture(image), turn.forth(found))
         found = turn.back(again)
-        turn = Turn.around(found)
+        turn = Turn.around(found).middle()
         if Turn.levelling(again, _SETTLED) is None:
             break
     if Turn.levelling(found) is None:
