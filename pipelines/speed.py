@@ -35,17 +35,8 @@ class Bench:
         self.data, self.scratch = data, scratch
         self.peer = peer_command(peer, scratch) if peer else None
         for name in EMBEDDERS:  # this also prepares the networks, which happens once on a machine
-            run(
-                [
-                    *PML_FACE,
-                    "train",
-                    data / "drama/enrol",
-                    "--embedder",
-                    name,
-                    "--out",
-                    scratch / name,
-                ]
-            )
+            options = ["--embedder", name, "--out", scratch / name]
+            run([*PML_FACE, "train", data / "drama/enrol", *options])
 
     @cached_property
     def videos(self) -> dict[str, Path]:

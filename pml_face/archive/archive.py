@@ -555,10 +555,8 @@ class Archive:
 
     def _sidecar_writer(self, with_guesses: bool, query: dict[str, Any]) -> sidecars.Writer:
         """A folder of frames has no sidecar."""
-        only, files = (
-            {each.video: each.only for each in self.timelines(**query)},
-            self._files(**query),
-        )
+        only = {each.video: each.only for each in self.timelines(**query)}
+        files = self._files(**query)
         if query.get("person") and not all(only.values()):
             raise UsageError("a sidecar holds names, and that group has none yet")
         wanted = {each.id for each in files if each.path in only and not Path(each.path).is_dir()}

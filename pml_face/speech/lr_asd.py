@@ -75,10 +75,8 @@ class _Fusion(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.attention, self.bn = (
-            nn.Conv1d(channels, channels, 1, bias=False),
-            nn.BatchNorm1d(channels, eps=_EPSILON),
-        )
+        self.attention = nn.Conv1d(channels, channels, 1, bias=False)
+        self.bn = nn.BatchNorm1d(channels, eps=_EPSILON)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         joined = torch.cat([first, second], dim=1)

@@ -145,10 +145,8 @@ def _in_file(path: Path, clip: str) -> list[Cue]:
 def _cues(container: Any, stream: Any) -> Iterator[Cue]:
     for packet in container.demux(stream):
         if packet.size and packet.pts is not None:
-            start, end = (
-                float(n * packet.time_base)
-                for n in (packet.pts, packet.pts + (packet.duration or 0))
-            )
+            start = float(packet.pts * packet.time_base)
+            end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
             parts: Iterable[Any] = packet.decode()
             yield start, end, "\n".join(part.dialogue.decode() for part in parts)
 

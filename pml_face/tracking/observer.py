@@ -173,10 +173,8 @@ class Observer:
             placed = refined(self.detector, frame, rough) if rough and self.detector else None
             image, face = levelled(frame, placed)
             samples.append(self.encoder.sample(image, face))
-            sighting.points, sighting.thumbnail = (
-                _points(frame, placed),
-                crops.thumbnail(image, face),
-            )
+            sighting.points = _points(frame, placed)
+            sighting.thumbnail = crops.thumbnail(image, face)
             sighting.clothes = describe_clothes(image, face)
         features = self.encoder.encode(samples, in_video=not is_stills)
         for (sighting, _, _), row in zip(chosen, features, strict=True):
