@@ -1,7 +1,10 @@
 """The errors that users can act on. Each message is one line that names its cause."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class PmlFaceError(Exception):
@@ -68,13 +71,17 @@ class ResourceError(PmlFaceError):
 
 @contextmanager
 def confined_to(clip: str) -> Iterator[None]:
-    """Turn whatever goes wrong unforeseen into this clip's own error, so that others go on."""
+    """Turn an unforeseen error into this clip's own, so that work on other clips goes on.
+
+    A full disk or a missing library is no fault of the clip, and is let through.
+    """
     try:
         yield
     except Exception as error:
         if interruption := _interruption_behind(error):
             raise interruption from None
-        if isinstance(error, PmlFaceError):
+        is_disk_full = isinstance(error, OSError) and error.errno in _NO_ROOM
+        if is_disk_full or isinstance(error, PmlFaceError | ImportError):
             raise
         if isinstance(error, MemoryError):
             raise UnreadableClipError(clip, "memory ran out while it was read") from error

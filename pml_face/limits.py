@@ -1,6 +1,7 @@
 """Sizes above any real use. Input beyond them is refused before memory is spent on it."""
 
 MAX_PIXELS = 128_000_000
+MAX_SIDE = 250_000  # pixels
 MAX_NAME_LENGTH = 200
 MAX_QUERY_LENGTH = 500
 MAX_SUBTITLE_BYTES = 20_000_000

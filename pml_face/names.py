@@ -12,6 +12,11 @@ _STOWAWAYS = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe
 _JOINERS = "\u200c\u200d"  # these shape the letters on both sides, as in Persian
 # Unicode counts these among letters and symbols, but they draw nothing.
 _BLANKS = "\u115f\u1160\u2800\u3164\uffa0"
+# The accents of Latin, Greek and Cyrillic, and the vowel points of Hebrew and Arabic.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_PLAIN_LETTERS = str.maketrans(
+    dict(zip("łđðøħıŧŋəɓɗƙƴ", "lddohitnebdky", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
+)
 
 
 def person_name(text: str) -> str:
@@ -38,6 +43,17 @@ def new_name(text: str) -> str:
 def spelling_among(known: Container[str], text: str) -> str:
     """The known name that the text means, or else the new name that it would be."""
     return name if (name := person_name(text)) in known else new_name(text)
+
+
+def without_accents(text: str) -> str:
+    """Fold case and accents, for a search."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare)
+
+
+def with_plain_letters(folded: str) -> str:
+    """Spell the Latin letters that Unicode does not take apart, such as ł, as people type them."""
+    return folded.translate(_PLAIN_LETTERS)
 
 
 def printable(text: str) -> str:

@@ -70,7 +70,8 @@ class Person:
     confirmed_tracks: int
     face: str | None
     photos: int = 0
-    speaking_seconds: float = 0.0
+    #: None if none of their videos has been transcribed.
+    speaking_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class ScreenTime:
     date: str | None
     id: str
     video_id: str
-    speaking_seconds: float = 0.0
+    #: None unless the whole video has been transcribed.
+    speaking_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -184,3 +186,7 @@ class ArchiveInfo:
     photos: int = 0
     #: How many videos were listened to.
     heard: int = 0
+    #: How many videos have minutes that were not.
+    untranscribed: int = 0
+    #: The patterns of the files that `index` passes over.
+    excluded: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -43,14 +43,26 @@ from pml_face.archive.file import copies
 from pml_face.archive.file.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.queries import Cast, Items
-from pml_face.archive.tables import faces, gallery, ids, labels, people, regrouping, setup
+from pml_face.archive.tables import (
+    exclusions,
+    faces,
+    gallery,
+    ids,
+    labels,
+    lineage,
+    marks,
+    people,
+    recordings,
+    regrouping,
+    setup,
+)
 from pml_face.archive.tables.connection import Connection
 from pml_face.archive.tables.shown import Shown
 from pml_face.archive.tables.shown import check as check_shown
 from pml_face.archive.tables.videos import clip_at
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
-from pml_face.errors import ArchiveError, DataError, UsageError
+from pml_face.errors import ArchiveError, ClipError, DataError, UsageError
 from pml_face.extraction import Extractor
 from pml_face.identity import Gallery, Identifier, Member
 from pml_face.media import Clip, ClipLike
@@ -89,6 +101,7 @@ class Archive:
         self._database.prepare(create=False)
         self._members_of = gallery.Remembered()
         self._extractors: dict[object, Extractor] = {}
+        self._overridden: tuple[Identifier | None, Identifier | None] = None, None
         self._has_finished_erasure = False
         try:
             self._has_finished_erasure = self._database.is_writable and forgetting.sweep(
@@ -117,7 +130,7 @@ class Archive:
     def restore(cls, backup: PathLike, path: PathLike, force: bool = False) -> "Archive":
         """Make the archive at `path` exactly the backup, whether it is sound, damaged or missing.
 
-        It takes `force` to replace a backup, an archive of other videos, or another kind of file.
+        It takes `force` to replace a backup, an unrelated archive, or another kind of file.
         """
         copies.restore(Path(backup), Path(path), force)
         return cls(path)
@@ -125,7 +138,7 @@ class Archive:
     def backup(self, path: PathLike, force: bool = False) -> None:
         """Write a whole, checked copy, even while others use the archive.
 
-        Without `force`, it replaces only an earlier backup that has not been changed since.
+        Without `force`, it replaces only an earlier backup of this archive that is unchanged.
         """
         copies.back_up(self._database, Path(path), force)
 
@@ -143,32 +156,41 @@ class Archive:
         sources: PathLike | Iterable[PathLike],
         *,
         exclude: str | Iterable[str] = (),
+        include: str | Iterable[str] = (),
+        besides: Iterable[Path] = (),
         prune: bool = False,
         frames: bool = False,
         speech: bool = False,
         whisper: PathLike | None = None,
         language: str | None = None,
+        audio_stream: int | None = None,
     ) -> Indexed:
         """Add what is new among these files and folders, and note what has moved or gone.
 
-        Files and folders that fit a pattern in `exclude` are passed over. With `prune`, videos
-        that are no longer in these folders are removed. With `frames`, a folder of pictures is one
-        video, and not photos.
+        Files and folders that fit a pattern in `exclude` are passed over, also in later runs, until
+        one gives that pattern in `include`. The files `besides` are passed over in this run alone.
+        With `prune`, videos that are no longer in these folders are removed. With `frames`, a
+        folder of pictures is one video, and not photos.
 
         With `speech`, it also finds who says what in them, or with no `sources` in all its videos.
         `whisper` is a size, a name on Hugging Face or a folder, and `language` a code such as `de`.
+        `audio_stream` is the index of the only sound track to listen to.
         """
         places, hearing = list(map(Path, _listed(sources))), None
+        database = self._database.pinned()
         if speech:
             from pml_face.archive.hearing import Hearing
 
             model = os.fspath(whisper) if whisper else None
-            hearing = Hearing(self._database, self._reading, model, language)
-        elif whisper or language:
-            raise UsageError("--whisper and --language go with --speech")
+            hearing = Hearing(database, self._reading, model, language, audio_stream)
+        elif whisper or language or audio_stream is not None:
+            raise UsageError("--whisper, --language and --audio-stream go with --speech")
+        if exclude or include:
+            with database.writing() as db:
+                exclusions.update(db, places, _listed(exclude), _listed(include))
         get_extractor = partial(self._extractor, self._reading.cache)
-        run = indexing.IndexRun(self._database, get_extractor, self._reading.stream, frames)
-        done = run.run(places, _listed(exclude), prune)
+        run = indexing.IndexRun(database, get_extractor, self._reading.stream, frames)
+        done = run.run(places, prune, list(besides))
         return hearing.after(done, run.listed if places else None) if hearing else done
 
     def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
@@ -222,6 +244,11 @@ class Archive:
         with self._database.reading() as db:
             return list(people.numbers_by_name(db))
 
+    def is_forgotten(self, name: str) -> bool:
+        """Whether somebody of this name was forgotten, and nobody has been given it since."""
+        with self._database.reading() as db:
+            return people.is_forgotten(db, name)
+
     def tracks(
         self, of: str, *, confirmed: bool | None = None, limit: int | None = None, offset: int = 0
     ) -> list[TrackInfo]:
@@ -251,6 +278,12 @@ class Archive:
         """Where each video is or was, hidden ones too."""
         with self.browsing() as lister:
             return lister.paths()
+
+    def never_indexed(self, paths: Iterable[str]) -> list[str]:
+        """Return those of the paths at which this archive has never had a video or a photo."""
+        known = set(self.paths())
+        with self._database.reading() as db:
+            return [p for p in paths if p not in known and not lineage.is_former_path(db, p)]
 
     def video(self, video: str) -> VideoInfo:
         with self.browsing() as lister:
@@ -288,6 +321,15 @@ class Archive:
         """For each track in that time, rows of (time, until, left, top, right, bottom)."""
         with self._database.reading() as db:
             return faces.boxes(db, ids.number(video, "v"), start, end)
+
+    def faces_to_cover(self, path: PathLike, only_ignored: bool = False) -> list[Floats]:
+        """Return the sightings of each track in that file, for `redact`, as `boxes` gives them."""
+        with suppress(ClipError), self._database.reading() as db:
+            if video := recordings.holding(db, Clip(path)):
+                ignored = labels.ignored_in(db, video)
+                own = faces.whole_tracks(db, video)
+                return [marks.places_of(t) for t in own if t.id in ignored or not only_ignored]
+        return []
 
     def label(
         self,
@@ -352,7 +394,7 @@ class Archive:
         with self._changing_names() as db:
             number = regrouping.add_drawn(db, ids.number(video, "v"), track)
             summary = labels.label(db, name, [f"t{number}"], True, seen=shown)
-            db.execute("INSERT INTO drawn VALUES (?, ?)", (number, people.last_change(db)))
+            regrouping.note_drawn(db, number, people.last_change(db))
             return self._done(db, summary)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
@@ -395,7 +437,7 @@ class Archive:
             if not gallery.gallery_of(db).members:
                 raise DataError("there is nothing to learn from yet; label a group first")
             change = people.begin_change(db, None, summary := f"Refitted {training.method}")
-            metric.begin_anew(db, training, is_change=True)
+            metric.refit(db, training)
             return Change(summary, verdicts.revise(db), change)
 
     def forget(
@@ -485,6 +527,8 @@ class Archive:
         with self._database.reading() as db:
             wanted = _listed(person or ()), together, _listed(without), confirmed, speaking
             cast = Cast.of(db, Lister(db, self.path), *wanted)
+            if speaking:
+                transcripts.warn_of_untranscribed(db, items)
         usual_gap = 0.0 if together else MAX_GAP
         request = Request(usual_gap if max_gap is None else max_gap, None, keep_boxes)
         return self._timelines.of_all(request, cast, items)
@@ -535,6 +579,8 @@ class Archive:
             model, known = models.as_it_asks(db, self._identifier(db))
         recognizer = Recognizer(model, self._reading, self._overrides)
         recognizer.identifier = metric.overridden(known, self._overrides)
+        recognizer.stored_faces = self.faces_to_cover
+        recognizer.follow_store = self._current_identifier
         if not self._overrides.min_face:
             recognizer.extractor = extractor = self._extractor(self._reading.cache)
             recognizer.remembered = self.names()
@@ -546,6 +592,13 @@ class Archive:
         with self._database.reading() as db:
             ingredients = models.ingredients(db, person)
         Recognizer(models.trained(*ingredients)).save(path, force)
+
+    def _current_identifier(self) -> Identifier | None:
+        with self._database.reading() as db:
+            known = self._identifier(db)
+        if known and self._overridden[0] is not known:
+            self._overridden = known, metric.overridden(known, self._overrides)
+        return known and self._overridden[1]
 
     def _files(
         self, video: Several = (), since: Any = None, until: Any = None, **_: Any

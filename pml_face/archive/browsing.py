@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pml_face.archive import questions
 from pml_face.archive.answers import Change, TrackInfo
 from pml_face.archive.listing import Lister
-from pml_face.archive.tables import ids, people, setup
+from pml_face.archive.tables import ids, lineage, people, setup
 from pml_face.archive.tables.connection import AMONG, among, column
 from pml_face.archive.tables.schema import IGNORED, PRESENT, SHOWN
 
@@ -24,6 +24,9 @@ class Browser(Lister):
     def revision(self) -> object:
         """What differs after any change to names or faces."""
         return people.last_change(self._db), setup.read(self._db, "era")
+
+    def last_restore(self) -> str:
+        return lineage.last_restore(self._db)
 
     def has_speech(self) -> bool:
         return bool(column(self._db, "SELECT 1 FROM hearings LIMIT 1"))

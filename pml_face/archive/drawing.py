@@ -1,14 +1,20 @@
 """A track from a box that the user has drawn, here or in another program, around a missed face."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from pml_face.archive.file.database import Database
+from pml_face.archive.tables import marks, regrouping, setup, videos
 from pml_face.arrays import Floats, Image
-from pml_face.errors import UsageError
+from pml_face.errors import ClipError, NotFoundError, UsageError, confined_to
+from pml_face.extraction import Extractor
 from pml_face.faces import Face, Track, boxes
 from pml_face.faces.crops import ARCFACE_LAYOUT, cut_box, thumbnail
 from pml_face.media import Clip, Frame, read_frames
@@ -16,6 +22,9 @@ from pml_face.media.xmp.regions import Region
 from pml_face.tracking.finder import FaceFinder
 from pml_face.tracking.observer import Observer
 
+log = logging.getLogger(__name__)
+
+_ROUNDING = 1e-3  # seconds
 _LONGEST = 10.0  # seconds for which a box is followed
 _SIDE, _REACH = 32, 2  # the box in pixels while it is followed, and the search in such boxes
 _STILL_THERE = 0.6  # correlation with the drawn box. Lower follows further, and onto other things
@@ -24,12 +33,14 @@ _SMALLEST = 6  # pixels
 _QUALITY = 0.1
 
 
-def drawn_track(clip: Clip, time: float, box: Sequence[float], finder: FaceFinder) -> Track:
-    """It lasts from `time` until the box is lost, or a cut. `box` is in fractions of the frame."""
+def drawn_track(
+    clip: Clip, time: float, box: Sequence[float], finder: FaceFinder, seconds: float = _LONGEST
+) -> Track:
+    """Follow a box, in fractions of the frame, from `time` until it is lost or the shot ends."""
     edges = np.array(box, float)
     if edges.shape != (4,) or not ((edges >= 0) & (edges <= 1)).all() or not time >= 0:
         raise UsageError("give a time from 0 up, and left, top, right and bottom from 0 to 1")
-    part = replace(clip, start=time, end=time + _LONGEST)
+    part = replace(clip, start=time, end=time + min(seconds, _LONGEST))
     with closing(read_frames(part, finder.settings.fps)) as frames:
         if boxes.sizes(edges * _size_of(first := next(frames))).min() < _SMALLEST:
             raise UsageError("that box is too small to hold a face")
@@ -38,6 +49,36 @@ def drawn_track(clip: Clip, time: float, box: Sequence[float], finder: FaceFinde
             if clip.is_stills
             else _from(first, frames, edges, finder)
         )
+
+
+def redraw(database: Database, get_extractor: Callable[[], Extractor]) -> None:
+    """Give their tracks back to the drawn faces of videos that were removed and indexed again."""
+    with database.reading() as db:
+        wanted = marks.unmatched_labels(db)
+    for video, places, change in wanted:
+        try:
+            with database.reading() as db:
+                clip = videos.clip_at(db, video, Path(videos.path_of(db, video)))
+                # A trimmed video inherits the labels of the whole.
+                end = videos.duration_of(db, video) or math.inf
+            if not len(own := places[(places[:, 0] > -_ROUNDING) & (places[:, 0] < end)]):
+                continue
+            start, box = max(own[0, 0], 0), own[0, 2:].clip(0, 1).tolist()
+            with confined_to(clip.name):
+                track = drawn_track(clip, start, box, get_extractor().finder, own[-1, 1] - start)
+        except (ClipError, NotFoundError, UsageError) as error:
+            log.warning("A face that you drew could not be put back: %s", error)
+            continue
+        with database.writing() as db:
+            is_waiting = marks.is_unmatched(db, video, places)
+            if (
+                is_waiting
+                and marks.is_at(track, places)
+                and not marks.erased_among(db, video, [track])
+            ):
+                regrouping.note_drawn(db, regrouping.add_drawn(db, video, track), change)
+                marks.restore_labels(db, video)
+                setup.begin_era(db)
 
 
 def tracks_at(clip: Clip, regions: Sequence[Region], finder: FaceFinder) -> list[Track]:

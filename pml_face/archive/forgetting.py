@@ -60,7 +60,7 @@ def forget_clip(db: Connection, name: str, clip: str) -> int:
 
 def relearn(db: Connection) -> int:
     """Replace every metric, as each may have seen what has gone."""
-    metric.begin_anew(db, metric.training_of(db), is_change=False)
+    metric.unlearn(db)
     setup.begin_era(db)
     return verdicts.revise(db)
 

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
@@ -21,15 +22,18 @@ from pml_face.arrays import Floats
 from pml_face.errors import ClipError, NotFoundError, UnreadableClipError, confined_to
 from pml_face.extraction import workers
 from pml_face.media import Clip
+from pml_face.media.listening import sound_tracks
+from pml_face.media.video import open_container
 from pml_face.names import counted
 from pml_face.networks.device import choose_device, usable_cores
 from pml_face.networks.hub import WHISPER
 from pml_face.settings import Reading
 from pml_face.speech import whisper
 from pml_face.speech.ears import Ears, Passage, hear_elsewhere
-from pml_face.speech.sound import minutes_in
+from pml_face.speech.languages import whisper_code
 from pml_face.speech.speakers import Said
 from pml_face.speech.subtitles import own_subtitles, subtitle_files
+from pml_face.timeline.lines import minutes_in
 
 log = logging.getLogger(__name__)
 
@@ -46,16 +50,17 @@ class _Task:
 
 @dataclass
 class Hearing:
-    """One run. Without a `model` or a `language`, each video keeps those that it had before."""
+    """One run. Each video keeps its earlier `model`, `language` and `audio_stream` by default."""
 
     database: Database
     reading: Reading
     model: str | None = None
     language: str | None = None
+    audio_stream: int | None = None
     _failures: dict[str, ClipError] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.language = self.language and whisper.language_code(self.language)
+        self.language = self.language and whisper_code(self.language)
         self.model = self.model and whisper.full_name(self.model)
         self._files_in = cache(subtitle_files)
         if self.model and not self.reading.scheduler:  # now, and not after hours of indexing
@@ -104,14 +109,23 @@ class Hearing:
         source, lines = self._source(clip, paths, duration, list(done.values()))
         if not (left := [minute for minute in minutes if done.get(minute) != source]):
             return []
+        if not (lines or _has_sound(paths[0], source.audio_stream)):
+            if done != dict.fromkeys(minutes, Source()):
+                with self.database.writing() as db:
+                    speech.note_silent(db, video, minutes)
+            return []
         with clip.open_video() as opened:
-            if not (lines or opened.has_sound):
-                return []
             can_seek = len(minutes) == 1 or opened.has_one_clock()
         words = lines or source.whisper or ""
         with self.database.reading() as db:
             whole = Passage(
-                clip.absolute(), duration, minutes, _watched(db, video), words, source.language
+                clip.absolute(),
+                duration,
+                minutes,
+                _watched(db, video),
+                words,
+                source.language,
+                source.audio_stream,
             )
         parts = [whole.only(minute) for minute in left] if can_seek else [whole]
         return [_Task(video, source, part) for part in parts]
@@ -123,17 +137,20 @@ class Hearing:
         before = done[-1] if done else Source()
         is_whole = done == [before] * minutes_in(duration)
         model, language = self.model or before.whisper, self.language or before.language
-        subtitles = own_subtitles(copies, language, self._files_in)
-        if is_whole and not (subtitles or self.model or self.language):
+        stream = before.audio_stream if self.audio_stream is None else self.audio_stream
+        subtitles = own_subtitles(copies, language, self._files_in, stream)
+        is_as_before = not (self.model or self.language) and stream == before.audio_stream
+        if is_whole and is_as_before and not subtitles and before != Source():
             return before, []  # even if its subtitles have gone
-        written = Source(subtitles.sign if subtitles else None, None, language)
+        written = Source("+".join(each.sign for each in subtitles) or None, None, language, stream)
         were_useless = before.whisper and before.subtitles == written.subtitles
         if subtitles and not were_useless:
             if is_whole and before == written:
                 return before, []
-            if lines := [line for line in subtitles.lines(clip) if line.start < duration]:
-                return written, lines
-            log.warning("%s: its subtitles have no words within its length", clip.name)
+            for said in (s for each in subtitles if (s := each.lines(clip)) is not None):
+                if lines := [line for line in said if line.start < duration]:
+                    return written, lines
+                log.warning("%s: its subtitles have no words within its length", clip.name)
         return written._replace(whisper=model or WHISPER.usual), []
 
     def _outcomes(self, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Said] | ClipError]]:
@@ -153,6 +170,16 @@ class Hearing:
 
     def _fail(self, clip: str, reason: str) -> None:
         self._failures.setdefault(clip, UnreadableClipError(clip, reason))
+
+
+def _has_sound(path: Path, chosen: int | None) -> bool:
+    """Refuses a video whose sound would go missing, as it cannot be decoded or was not chosen."""
+    with closing(open_container(path)) as container:
+        if not container.streams.audio or sound_tracks(container, chosen):
+            return bool(container.streams.audio)
+        usable = ", ".join(str(s.index) for s in container.streams.audio if s.codec_context)
+    reason = f"it has no audio stream {chosen}; choose among {usable}"
+    raise UnreadableClipError(str(path), reason if usable else "its sound cannot be decoded")
 
 
 def _watched(db: Connection, video: int) -> dict[int, Floats]:

@@ -1,17 +1,17 @@
 """Reading what is new among some files into the archive. Each video is one transaction."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pml_face import progress
-from pml_face.archive import photos, removing, storing, tagging, verdicts
+from pml_face.archive import drawing, photos, removing, storing, tagging, verdicts
 from pml_face.archive.answers import Indexed
 from pml_face.archive.file.database import Database
 from pml_face.archive.storing import Footage, VideoFile
-from pml_face.archive.tables import groups, maps, recordings, setup, videos
+from pml_face.archive.tables import exclusions, folders, groups, maps, recordings, setup, videos
 from pml_face.archive.tables.connection import Connection, column, value
 from pml_face.archive.tables.recordings import Recording
 from pml_face.errors import ClipError, UnreadableClipError, confined_to
@@ -20,8 +20,8 @@ from pml_face.faces import TrackBatch
 from pml_face.identity import Calibration, by_group
 from pml_face.media import Clip
 from pml_face.media.files import pictures_in
-from pml_face.media.footage import find_items, is_excluded
-from pml_face.names import counted
+from pml_face.media.footage import find_items
+from pml_face.names import counted, listing
 from pml_face.timeline.windows import Seen, Windows
 
 log = logging.getLogger(__name__)
@@ -51,9 +51,10 @@ class IndexRun:
     #: Each file's size and date when it was hashed.
     _states: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
 
-    def run(self, sources: Sequence[Path], exclude: Sequence[str], prune: bool) -> Indexed:
+    def run(self, sources: Sequence[Path], prune: bool, besides: Collection[Path] = ()) -> Indexed:
+        """Index these files and folders, without what the archive excludes or is `besides`."""
         copies: dict[str, list[VideoFile]] = {}
-        (self.listed, changed), stills = self._list(sources, exclude), []
+        (self.listed, changed), stills = self._list(sources, set(besides)), []
         for path in progress.steps(changed, "Checking files"):
             try:
                 with confined_to(str(path)):
@@ -68,15 +69,20 @@ class IndexRun:
         if copies:
             self._read_all(list(copies.values()))
         self._read_photos(stills)
+        drawing.redraw(self.database, self.get_extractor)
         labels = tagging.read_tags(self.database, self.get_extractor, self.listed)
         return self._take_stock(sources, prune, labels)
 
-    def _list(
-        self, sources: Sequence[Path], exclude: Sequence[str]
-    ) -> tuple[set[Path], list[Path]]:
+    def _list(self, sources: Sequence[Path], besides: set[Path]) -> tuple[set[Path], list[Path]]:
         """The real paths of all the items, and those that must be looked into."""
         with self.database.reading() as db:
-            known = videos.known_files(db)
+            known, excluded = videos.known_files(db), exclusions.stored(db)
+        passed_over = set[Path]()
+
+        def is_excluded(path: Path, source: Path) -> bool:
+            if is_covered := excluded.covers(path, source):
+                passed_over.add(path.resolve())
+            return is_covered or path in besides
 
         def is_unchanged(path: Path) -> bool:
             signs, stream = known.get(path.resolve(), ("", None))
@@ -90,11 +96,11 @@ class IndexRun:
             return self.frames or folder.resolve() in known
 
         plugged = (source for source in sources if not is_unplugged(source))
-        paths = find_items(plugged, exclude, is_unchanged, holds_frames)
+        paths = find_items(plugged, is_excluded, is_unchanged, holds_frames)
         changed = [p for p in paths.values() if not (is_unchanged(p) or self._is_kept_whole(p))]
         self._unchanged = len(paths) - len(changed)
-        if exclude:
-            _say_if_kept(known, sources, exclude)
+        if passed_over:
+            _report_excluded(passed_over, list(excluded.folders), known)
         return set(paths), changed
 
     def _is_kept_whole(self, path: Path) -> bool:
@@ -176,6 +182,7 @@ class IndexRun:
             were_hidden = videos.in_state(db, "replaced")
             moved = videos.take_stock(db, self.database.path)
             catch_up(db)
+            folders.note(db, self.listed)
             pruned = removing.prune(db, sources if prune else ())
             setup.note_folders(db, (each.resolve() for each in sources if each.is_dir()))
             hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
@@ -212,16 +219,13 @@ def catch_up(db: Connection) -> None:
         verdicts.revise(db)
 
 
-def _say_if_kept(known: Iterable[Path], sources: Sequence[Path], exclude: Sequence[str]) -> None:
-    kept = {
-        path
-        for source in sources
-        for real in [source.resolve()]
-        for path in known
-        if path.is_relative_to(real)
-        and is_excluded(source / path.relative_to(real), source, exclude)
-    }
-    if kept:
+def _report_excluded(files: set[Path], patterns: list[str], known: Collection[Path]) -> None:
+    log.info(
+        "Passed over %s, as this archive excludes %s; --include lifts a pattern",
+        counted(len(files), "file"),
+        listing(patterns),
+    )
+    if kept := files.intersection(known):
         amount = counted(len(kept), "excluded file")
         log.warning("The archive still has %s from before; `pml-face remove` drops them", amount)
 

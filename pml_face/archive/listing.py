@@ -15,7 +15,7 @@ from pml_face.archive.answers import (
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.tables import groups, ids, schema, setup, speech, videos
+from pml_face.archive.tables import exclusions, groups, ids, lineage, schema, setup, speech, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import PRESENT, SHOWN
 from pml_face.archive.tables.videos import Locator, exists
@@ -98,7 +98,11 @@ class Lister:
 
     def _with_speech(self, people: list[Person]) -> list[Person]:
         spoken = speech.seconds(self._db)
-        return [replace(p, speaking_seconds=spoken.get((p.id, None), 0.0)) for p in people]
+        query = """SELECT ifnull('p' || person, 'g' || "group") FROM tracks WHERE video IN"""
+        heard = dict.fromkeys(column(self._db, f"{query} (SELECT video FROM hearings)"), 0.0)
+        return [
+            replace(p, speaking_seconds=spoken.get((p.id, None), heard.get(p.id))) for p in people
+        ]
 
     def person(self, owner: str) -> Person:
         kind, number = self.existing(owner, "pg")
@@ -125,7 +129,13 @@ class Lister:
         )
         spoken = speech.seconds(self._db, by_video=True)
         found = (ScreenTime(name, self._locate(path), *rest) for name, path, *rest in rows)
-        return [replace(t, speaking_seconds=spoken.get((t.id, t.video_id), 0.0)) for t in found]
+        unheard = {f"v{video}" for video in speech.untranscribed(self._db)}
+        return [
+            each
+            if each.video_id in unheard
+            else replace(each, speaking_seconds=spoken.get((each.id, each.video_id), 0.0))
+            for each in found
+        ]
 
     def companions(self, person: int) -> list[Companion]:
         """Who shares frames with them, the most first."""
@@ -179,8 +189,7 @@ class Lister:
         return [*items.values(), *(replace(items[key], path=path) for key, path in others)]
 
     def paths(self) -> list[str]:
-        stored = column(self._db, "SELECT path FROM videos UNION SELECT path FROM files")
-        return list(map(self._locate, stored))
+        return list(map(self._locate, lineage.stored_paths(self._db)))
 
     def count_groups(self) -> int:
         """Those that have tracks without a name."""
@@ -206,6 +215,8 @@ class Lister:
             ignored=value(db, f"SELECT count(*) FROM {schema.IGNORED}"),
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
             heard=len(speech.videos_heard(db)),
+            untranscribed=len(speech.untranscribed(db)),
+            excluded=tuple(exclusions.stored(db).folders),
         )
 
     def existing(self, owner: str, kinds: str) -> tuple[str, int]:

@@ -88,12 +88,21 @@ def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
         _store(db, made, training, record | {"labels": labels_sign}, arrays, sizes)
 
 
-def begin_anew(db: Connection, training: Training, is_change: bool) -> None:
-    """Learn again. Unless that `is_change`, what was learned before is deleted."""
-    if not (change := people.last_change(db) if is_change else None):
-        db.execute("DELETE FROM fits")
-    _store(db, change, training, {}, {}, (0, 0))
-    maps.learn_again(db, change)
+def refit(db: Connection, training: Training) -> None:
+    """Learn again with these settings, as part of the last change, which `undo` takes back."""
+    _store(db, change := people.last_change(db), training, {}, {}, (0, 0))
+    maps.learn_for(db, change)
+
+
+@decoding()
+def unlearn(db: Connection) -> None:
+    """Delete all that was learned, and learn again. Each refit keeps its settings, for `undo`."""
+    rows = db.execute("SELECT made, record FROM fits ORDER BY id").fetchall()
+    settings = {made: Training(**json.loads(record).get("training", {})) for made, record in rows}
+    db.execute("DELETE FROM fits")
+    for made, training in settings.items():
+        _store(db, made, training, {}, {}, (0, 0))
+    maps.learn_again(db)
 
 
 def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:

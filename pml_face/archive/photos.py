@@ -35,16 +35,18 @@ def add_photos(
                 new = {file.clip: file for file in files if not _is_linked(db, file)}
             outcomes += [False] * (len(files) - len(new))
             read: dict[Clip, Photo] = {}
-            for clip, photo in get_extractor().each(read_photo, list(new)) if new else ():
-                if isinstance(photo, ClipError):
-                    outcomes.append(photo)
-                else:
-                    read[clip] = photo
-                update(first + len(outcomes) + len(read))
-            if read:
-                with database.writing() as db:
-                    setup.record_networks(db, get_extractor())
-                    outcomes += (_store(db, new[c], read[c]) for c in new if c in read)
+            try:
+                for clip, photo in get_extractor().each(read_photo, list(new)) if new else ():
+                    if isinstance(photo, ClipError):
+                        outcomes.append(photo)
+                    else:
+                        read[clip] = photo
+                    update(first + len(outcomes) + len(read))
+            finally:  # those that are finished are kept, also when the run is cancelled
+                if read:
+                    with database.writing() as db:
+                        setup.record_networks(db, get_extractor())
+                        outcomes += (_store(db, new[c], read[c]) for c in new if c in read)
             yield outcomes
 
 

@@ -12,8 +12,8 @@ from pml_face.archive.listing import Lister
 from pml_face.archive.tables import ids, people
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.errors import NotFoundError, UsageError
+from pml_face.media.dates import iso_date
 from pml_face.media.footage import is_excluded
-from pml_face.media.tags import iso_date
 from pml_face.names import counted, person_name
 from pml_face.timeline import spans
 from pml_face.timeline.intervals import NamedTrack

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pml_face.archive import forgetting
 from pml_face.archive.answers import Removed
-from pml_face.archive.tables import ids, marks, recordings, speech, videos
+from pml_face.archive.tables import folders, ids, lineage, marks, recordings, speech, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.errors import NotFoundError
 from pml_face.extraction import cache
@@ -36,6 +36,7 @@ def remove(db: Connection, archive: Path, places: Iterable[str | os.PathLike[str
         if not (place and (own := [(v, at) for v, at, path in known if path.is_relative_to(real)])):
             raise NotFoundError(f"the archive has no video at or below {str(place)!r}, nor a photo")
         db.executemany("DELETE FROM files WHERE video = ? AND path = ?", own)
+        lineage.note_former_paths(db, (path for _, path in own))
         doomed |= {video for video, _ in own if not videos.has_other_file(db, video, real)}
     removed = _drop(db, doomed)
     videos.take_stock(db, archive)
@@ -43,19 +44,24 @@ def remove(db: Connection, archive: Path, places: Iterable[str | os.PathLike[str
 
 
 def prune(db: Connection, sources: Sequence[Path]) -> Removed:
-    """Drop what is missing or overwritten in these places, unless a disk may be unplugged."""
+    """Drop what is missing or overwritten in these places, unless its disk may be unplugged."""
     lost = videos.in_state(db, "missing") | videos.in_state(db, "replaced")
-    doomed = set[int]()
-    for source in sources:
-        own = {v for v, path in lost.items() if Path(path).is_relative_to(source.resolve())}
-        if own and videos.is_gone(source):
-            log.warning(
-                "Nothing was pruned from %s: it is gone or empty, as an unplugged disk is; "
-                "`pml-face remove` drops its videos",
-                source,
-            )
-        else:
-            doomed |= own
+    doomed, spared = set[int](), set[Path]()
+    for source in (each.resolve() for each in sources):
+        is_gone = videos.is_gone(source)
+        for video, path in lost.items():
+            if not Path(path).is_relative_to(source):
+                continue
+            if place := source if is_gone else folders.unplugged_above(db, Path(path)):
+                spared.add(place)
+            else:
+                doomed.add(video)
+    for place in sorted(spared):
+        log.warning(
+            "Nothing was pruned from %s: it is gone or empty, as an unplugged disk is; "
+            "`pml-face remove` drops its videos",
+            place,
+        )
     return _drop(db, doomed)
 
 
@@ -75,7 +81,8 @@ def _drop(db: Connection, doomed: Collection[int]) -> Removed:
             digests.append(digest)
     forgetting.delete_tracks(db, tracks)
     for table, key in [("files", "video"), ("videos", "id")]:
-        db.execute(f"DELETE FROM {table} WHERE {key} {AMONG}", (theirs,))
+        query = f"DELETE FROM {table} WHERE {key} {AMONG} RETURNING path"
+        lineage.note_former_paths(db, column(db, query, theirs))
     speech.purge(db)
     renamed = forgetting.relearn(db)
     cache.drop(digests)

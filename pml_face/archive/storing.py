@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pml_face.archive import forgetting
-from pml_face.archive.tables import faces, groups, marks, recordings, setup, speech, videos
+from pml_face.archive.tables import faces, groups, marks, recordings, setup, speech, tags, videos
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.recordings import Recording
 from pml_face.extraction import cache
@@ -65,12 +65,12 @@ def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]
         cache.drop([file.digest])
     new = _reconcile(db, video, [t for t in tracks if t not in erased], video in relatives)
     recordings.describe(db, video, footage.recording)
-    link(db, file, video)
     kept = [[[t for t in scene if t in new] for scene in group] for group in footage.groups]
     numbers = faces.insert(db, video, [scene for group in kept for scene in group])
     members = ([numbers[track] for scene in group for track in scene] for group in kept)
     groups.add(db, sorted(filter(None, members)), setup.calibration(db))
     faces.note_meetings(db, video)
+    link(db, file, video)
     marks.restore_labels(db, video)
     setup.begin_era(db)
     return video, True
@@ -90,8 +90,22 @@ def recognise(db: Connection, file: VideoFile, recording: Recording) -> int | No
 
 
 def link(db: Connection, file: VideoFile, video: int) -> None:
+    """Record that the file holds this video. The regions drawn on other people do not follow."""
+    held = videos.held_by(db, file.path)
+    if held and held != video and not _has_same_faces(db, held, video):
+        tags.disown_regions(db, held, video)
     recordings.add_digest(db, video, file.digest)
     videos.link(db, file.path, file.signs, video)
+
+
+def _has_same_faces(db: Connection, former: int, video: int) -> bool:
+    """Whether each face of a former picture has its like in its place, as after retouching."""
+    old, least = faces.whole_tracks(db, former), setup.calibration(db).same_person
+    pairs = _pairs(old, faces.whole_tracks(db, video), by_place=True)
+    return bool(old) and all(
+        each.id in pairs and Template.of(each).mean @ Template.of(pairs[each.id]).mean >= least
+        for each in old
+    )
 
 
 def _turns(db: Connection, video: int, file: VideoFile, recording: Recording) -> int:

@@ -25,16 +25,19 @@ from pml_face.archive.tables import (
     videos,
 )
 from pml_face.archive.tables.connection import Connection, as_cell, value
+from pml_face.arrays import Floats
 from pml_face.errors import ClipError, PmlFaceError, UsageError, confined_to
 from pml_face.extraction import Extractor
-from pml_face.faces import Track
+from pml_face.faces import Track, boxes
 from pml_face.media import Clip
-from pml_face.media.orientation import as_shown
-from pml_face.media.tags import Tags, of_photo, of_video, sidecars_of
+from pml_face.media.orientation import as_shown, as_stored
+from pml_face.media.tags import Tags, companions_of, of_photo, of_video
 from pml_face.media.xmp.regions import Region
 from pml_face.names import counted, new_name
 
 log = logging.getLogger(__name__)
+
+_OFF_CENTRE = 0.25  # face sizes, by which two programs may differ on one face
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ def read_tags(
         return 0
     for each in progress.steps([each for each in found if each.tags.regions], "Placing names"):
         with database.reading() as db:
+            each.tags.regions[:] = _applicable(db, each)
             wanted = list(_with_fit_names(db, each.path, _news(db, each)))
             stored = faces.whole_tracks(db, each.video) if wanted else []
         each.named.extend(_placed(each.path, wanted, stored, get_extractor))
@@ -74,18 +78,46 @@ def read_tags(
 
 
 def _read(path: Path, video: int, is_photo: bool, signs: str, before: str | None) -> _Tagged | None:
-    sidecars = sidecars_of(path, is_photo)
-    parts = [signs, *map(videos.signs_of, sidecars)]
+    parts = [signs, *map(videos.signs_of, companions_of(path))]
     now = " ".join(parts) if all(parts) else ""
     if (now and now == before) or not path.is_file() or signs not in ("", videos.signs_of(path)):
         return None
     try:
         with confined_to(str(path)):
-            read = (of_photo if is_photo else of_video)(path, sidecars, log.warning)
+            read = (of_photo if is_photo else of_video)(path, log.warning)
     except ClipError as error:
         log.warning("%s, so its tags were not read", error)
         return None
     return _Tagged(path, video, is_photo, now, read)
+
+
+def _applicable(db: Connection, file: _Tagged) -> list[Region]:
+    """Leave out the regions that were drawn on other pictures, and the names of our guesses."""
+    picture = recordings.picture_checksum(db, file.video)
+    stale = {each for each in file.tags.regions if each.picture not in ("", picture)}
+    if file.tags.rescaled and len(found := _stored_boxes(db, file)):
+        stale.update(*(own for own in file.tags.rescaled if not _are_on_faces(own, found)))
+    if any(each.name for each in stale):
+        log.warning("%s: some names in its XMP are for another picture or crop", file.path)
+    is_guess = tags.guess_finder(db, file.video)
+    kept = (each for each in file.tags.regions if each not in stale)
+    return [
+        replace(each, name="") if is_guess(each) and not each.picture else each for each in kept
+    ]
+
+
+def _stored_boxes(db: Connection, file: _Tagged) -> Floats:
+    """Return the boxes of a photo's faces, on the picture as it is stored."""
+    way = recordings.orientation_of(db, file.video, file.tags.orientation)
+    found = faces.whole_tracks(db, file.video)
+    return np.array([as_stored(tuple(track.boxes[0]), way) for track in found])
+
+
+def _are_on_faces(regions: list[Region], found: Floats) -> bool:
+    """Whether most are centred on a face. A crop of the same shape moves them, and scaling not."""
+    offsets = [np.abs(boxes.centres(found - each.box) / boxes.sizes(found)) for each in regions]
+    centred = sum(each.max(axis=1).min() < _OFF_CENTRE for each in offsets)
+    return bool(2 * centred > len(regions))
 
 
 def _news(db: Connection, file: _Tagged) -> list[Region]:
@@ -151,7 +183,7 @@ def _apply(db: Connection, found: list[_Tagged]) -> int:
     for video, name, track in wanted.values():
         if isinstance(track, Track):
             track = regrouping.add_drawn(db, video, track)
-            db.execute("INSERT INTO drawn VALUES (?, ?)", (track, change))
+            regrouping.note_drawn(db, track, change)
         person = people.once_called(db, name) or people.add(db, name, change)
         labels.say(db, change, person, {track: False}, is_them=True)
     setup.begin_era(db)

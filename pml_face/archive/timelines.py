@@ -120,6 +120,7 @@ class Timelines:
             is_excerpt=cast.is_excerpt,
             origin=video["digest"],
             lines=tuple(transcripts.line_of(row, clip.name) for row in said),
+            audio_stream=speech.audio_stream_of(db, video["id"]),
         )
 
     def _named_tracks(self, db: Connection, video: int) -> Iterator[NamedTrack]:

@@ -1,5 +1,6 @@
 """The archive's lines of speech, under the names that their tracks have now."""
 
+import logging
 import sqlite3
 from collections.abc import Collection, Sequence
 
@@ -8,7 +9,10 @@ from pml_face.archive.tables import ids, speech, videos
 from pml_face.archive.tables.connection import Connection
 from pml_face.errors import UsageError
 from pml_face.limits import MAX_QUERY_LENGTH
+from pml_face.names import counted
 from pml_face.timeline import Line, Timeline
+
+log = logging.getLogger(__name__)
 
 
 def of_videos(
@@ -24,6 +28,7 @@ def of_videos(
     paths, heard = dict[int, str](), speech.videos_heard(db)
     for each in items:  # of several copies, the first stands for all
         paths.setdefault(ids.number(each.id, "v"), each.path)
+    warn_of_untranscribed(db, items)
     found: dict[int, list[Line]] = {video: [] for video in paths if video in heard}
     for row in speech.lines(db, found, says):
         if is_wanted(row, owners, confirmed):
@@ -34,6 +39,17 @@ def of_videos(
         for video, lines in found.items()
         if lines or not is_excerpt
     ]
+
+
+def warn_of_untranscribed(db: Connection, items: Sequence[VideoInfo]) -> None:
+    """An answer would otherwise say that nobody speaks in those videos."""
+    asked = {ids.number(each.id, "v") for each in items if not each.is_photo}
+    if left_out := asked & speech.untranscribed(db):
+        log.warning(
+            "Left out %d of %s, not yet transcribed; `pml-face index --speech` does that",
+            len(left_out),
+            counted(len(asked), "video"),
+        )
 
 
 def is_wanted(row: sqlite3.Row, owners: Collection[str | int], confirmed: bool) -> bool:

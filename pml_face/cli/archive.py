@@ -20,11 +20,13 @@ def index(
     /,
     *videos: str,
     exclude: list[str] | None = None,
+    include: list[str] | None = None,
     prune: bool = False,
     frames: bool = False,
     speech: bool = False,
     whisper: str | None = None,
     language: str | None = None,
+    audio_stream: int | None = None,
     features: FeatureFlags | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
@@ -39,7 +41,9 @@ def index(
         Videos, photos, or folders to search for them.
     exclude
         Pass over files and folders that fit this pattern, such as Proxy or '*.lrv'. Give it again
-        for more.
+        for more. The archive remembers it for later runs.
+    include
+        Stop excluding this pattern.
     prune
         Remove the videos and photos that are no longer in these folders.
     frames
@@ -50,7 +54,10 @@ def index(
         For videos without subtitles: a size such as small, a name on Hugging Face, or a folder
         (default base).
     language
-        The language spoken, such as en or de (default: found every half minute).
+        The language spoken, such as en or de (default: found for each utterance).
+    audio_stream
+        Listen only to the sound track with this index in the file (default: all that play
+        together).
     """
     if prune:
         require(videos, "folder to prune")
@@ -60,7 +67,10 @@ def index(
     opened = pml_face.Archive.create(archive, **given(features, reading))
     try:
         hearing: dict[str, Any] = dict(speech=speech, whisper=whisper, language=language)
-        done = opened.index(videos, exclude=exclude or (), prune=prune, frames=frames, **hearing)
+        patterns: dict[str, Any] = dict(exclude=exclude or (), include=include or ())
+        done = opened.index(
+            videos, prune=prune, frames=frames, audio_stream=audio_stream, **patterns, **hearing
+        )
     finally:
         if is_new and (done is None or done.failures) and not opened.paths() + opened.names():
             archive.unlink()
@@ -149,6 +159,8 @@ def show_info(path: Path, json: bool) -> None:
         console.say(f"Hidden, as another took their place: {counted(summary.replaced, 'video')}")
     if summary.ignored:
         console.say(f"Ignored: {counted(summary.ignored, 'track')}")
+    if summary.excluded:
+        console.say(f"Excluded: {', '.join(summary.excluded)}")
     if summary.undo:
         console.say(f"Next to undo: {summary.undo}")
     rows = ({"Person": person, "Tracks": tracks} for person, tracks in summary.people.items())

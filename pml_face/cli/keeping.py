@@ -14,7 +14,7 @@ from pml_face.cli import console
 from pml_face.cli.archive import show_change
 from pml_face.cli.options import Force, Json, check_outputs
 from pml_face.cli.questions import shortened
-from pml_face.errors import UsageError
+from pml_face.errors import OutputError, UsageError
 from pml_face.names import counted, listing
 from pml_face.report.formats import clock
 
@@ -54,7 +54,10 @@ def backup(archive: Path, file: Path, /, *, force: Force = False, json: Json = F
 
     opened = pml_face.Archive(archive)
     check_outputs([(file, BACKUP)], [archive], force)
-    opened.backup(file, force)
+    try:
+        opened.backup(file, force)
+    except OutputError as error:
+        raise UsageError(str(error)) from error
     _show_copy(f"Backed up {archive} to {file}", opened, archive, file, json)
 
 

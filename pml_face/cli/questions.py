@@ -180,8 +180,11 @@ def people(
         rows = list(map(row, listed))
         if company is None and any(each.speaking_seconds for each in listed):
             for cells, each in zip(rows, listed, strict=True):
-                cells["Speaking"] = clock(each.speaking_seconds)
+                spoken = each.speaking_seconds
+                cells["Speaking"] = "not transcribed" if spoken is None else clock(spoken)
         console.show_table(rows, _NUMERIC)
+        if "Speaking" in rows[0] and not by and (left := opened.info().untranscribed):
+            console.say(f"Speaking leaves out {counted(left, 'video')} with no transcript yet.")
     else:
         console.say(nothing)
 
@@ -235,8 +238,6 @@ def export(
     )
     if model and people[1:]:
         raise UsageError("--model takes everybody, or one --person")
-    if speaking:
-        warn_if_unheard(archive)
     if with_guesses and (confirmed or not xmp):
         raise UsageError("--with-guesses goes with --xmp, and not with --confirmed")
     opened = pml_face.Archive(archive)
@@ -256,7 +257,9 @@ def export(
     if wanted.has_cuts and not any(each.is_excerpt for each in timelines):
         # Also those of other people, and of videos that were removed.
         everybody = list(opened.timelines(0)) if people or given(items) else []
-        failures += wanted.withdraw_cuts([*everybody, *timelines], opened.origins(), videos)
+        failures += wanted.withdraw_cuts(
+            [*everybody, *timelines], opened.origins(), videos, opened.is_forgotten
+        )
     if xmp:
         done = opened.write_sidecars(xmp, with_guesses=with_guesses, **asked)
         console.remark(f"Wrote {counted(len(done.written), 'sidecar')} in {xmp}")
@@ -264,14 +267,6 @@ def export(
     for failure in failures:
         console.error(failure)
     return 1 if failures else status
-
-
-def warn_if_unheard(archive: Path) -> None:
-    """An empty answer would say that nobody speaks."""
-    if not pml_face.Archive(archive).info().heard:
-        console.warn(
-            "No video of this archive has been listened to; `pml-face index --speech` does"
-        )
 
 
 def shortened(path: str) -> str:

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
+import pml_face
 from pml_face.cli import console
 from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import Force, Json, ReadingFlags, check_folders, check_outputs, given
 from pml_face.errors import OutputError, UsageError
+from pml_face.files.kinds import is_archive
 from pml_face.names import counted, listing
 
 
@@ -34,7 +36,8 @@ def redact(
     out
         The copy of one file, or else a folder for the copies.
     people
-        A model or an archive that knows those to keep or to hide.
+        A model or an archive that knows those to keep or to hide. The faces that you have drawn
+        in an archive are covered too.
     keep
         Leave this person visible, where it is surely them. Give it again for more.
     hide
@@ -53,8 +56,9 @@ def redact(
     from pml_face import redaction
     from pml_face.report.redaction import REDACTION_REPORT, write_redaction_report
 
-    if people and not (keep or hide):
-        raise UsageError("--people goes with --keep or --hide; without them, every face is covered")
+    archive = pml_face.Archive(people) if people and is_archive(people) else None
+    if people and not (keep or hide or archive):
+        raise UsageError("a model goes with --keep or --hide; without them, every face is covered")
     if flags := given(reading).keys() & {"cropped", "stream"}:
         raise UsageError(f"redact does not take --{min(flags)}")
     check_outputs([(report, REDACTION_REPORT)], [*sources, out, people, add], force)
@@ -65,7 +69,8 @@ def redact(
         copies = redaction.redact(
             sources,
             out,
-            people=open_recognizer(people, None, reading) if people else None,
+            people=open_recognizer(people, None, reading) if people and (keep or hide) else None,
+            stored_faces=archive.faces_to_cover if archive else None,
             keep=keep or (),
             hide=hide or (),
             style=style,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pml_face
 from pml_face.cli import console
 from pml_face.cli.options import Force, Json, check_folders, given
-from pml_face.cli.questions import ItemFlags, shortened, warn_if_unheard
+from pml_face.cli.questions import ItemFlags, shortened
 from pml_face.report.formats import clock
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ def transcript(
         console.show_table(map(_row, lines), numeric=["Start", "End"])
     else:
         console.say("No such line was found")
-    if not found:
-        warn_if_unheard(archive)
+    if not (found or (held := opened.info()).heard or held.untranscribed):
+        console.warn("`index --speech` has found no sound or subtitles in this archive")
     videos = [each.path for each in opened.videos() if not each.is_photo]
     for failure in (failures := Outputs(transcript=subtitles).write(found, force, videos)):
         console.error(failure)

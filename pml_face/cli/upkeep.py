@@ -53,7 +53,10 @@ def info(*, json: Json = False) -> None:
     """Show where the cache is, and how much it holds."""
     from pml_face.extraction.cache import usage
 
-    _show(usage(), "The cache in {} holds", json)
+    _show(held := usage(), "The cache in {} holds", json)
+    if not json:
+        days, gigabytes = held.limits.days, held.limits.gigabytes
+        console.say(f"Features go after {days:g} days without use, or beyond {gigabytes:g} GB")
 
 
 @cache.command(name="clear")

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import logging
+import math
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -15,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pml_face.arrays import Features
+from pml_face.errors import UsageError
 from pml_face.files.digests import digests_folder
 from pml_face.files.storage import (
     cache_folder,
@@ -31,8 +34,22 @@ log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 
 #: Raise this with any change that gives other observations for the same clip.
-_EXTRACTION_VERSION = 6
+_EXTRACTION_VERSION = 7
 _DIGEST_LENGTH = 32
+
+
+@dataclass(frozen=True)
+class CacheLimits:
+    """For how many days unused features are kept, and how many gigabytes of them."""
+
+    days: float = 30
+    gigabytes: float = 10
+
+    @classmethod
+    def in_use(cls) -> "CacheLimits":
+        return cls(
+            _limit("PML_FACE_CACHE_DAYS", cls.days), _limit("PML_FACE_CACHE_GB", cls.gigabytes)
+        )
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,7 @@ class CacheUsage:
     clips: int
     feature_bytes: int
     network_bytes: int
+    limits: CacheLimits
 
 
 @dataclass(frozen=True)
@@ -65,7 +83,7 @@ class CacheEntry:
         return self.has(first_gap)
 
     def load(self, segment: int) -> list[Observation] | None:
-        return _load(self._path(segment, True), unpack) or _load(self._path(segment, False), unpack)
+        return _use(self._path(segment, True), unpack) or _use(self._path(segment, False), unpack)
 
     def store(self, segment: int, observations: Sequence[Observation]) -> bool:
         """Keep a whole segment, and say whether the cache allowed it."""
@@ -73,7 +91,7 @@ class CacheEntry:
         return _store(self._path(segment, is_last), pack(observations))
 
     def load_views(self) -> Features | None:
-        return _load(_features_folder() / f"{self.stem}.views", lambda arrays: arrays["views"])
+        return _use(_features_folder() / f"{self.stem}.views", lambda arrays: arrays["views"])
 
     def store_views(self, views: Features) -> None:
         _store(_features_folder() / f"{self.stem}.views", {"views": views})
@@ -90,6 +108,7 @@ def usage() -> CacheUsage:
         clips=len({file.name.partition(".")[0] for file in features if file.suffix == ".zip"}),
         feature_bytes=sum(file.stat().st_size for file in features),
         network_bytes=sum(file.stat().st_size for file in networks),
+        limits=CacheLimits.in_use(),
     )
 
 
@@ -129,6 +148,38 @@ def digests_with(faces: Features, least_cosine: float) -> set[str]:
 def sweep() -> None:
     """Delete the half-written entries of runs that were killed."""
     remove_leftovers(_features_folder())
+
+
+def expire(limits: CacheLimits) -> None:
+    """Delete what has gone unused too long, and the least recently used beyond the size limit."""
+    oldest, room = time.time() - limits.days * 86_400, limits.gigabytes * 1e9
+    for folder in (_features_folder(), digests_folder()):
+        for used, size, path in sorted(_last_uses(folder), reverse=True):
+            if used < oldest or (room := room - size) < 0:
+                with suppress(OSError):
+                    Path(path).unlink()
+
+
+def _last_uses(folder: Path) -> Iterator[tuple[float, int, str]]:
+    """Yield each file's time, size and path, apart from those that are being written."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in (each for each in entries if not each.name.startswith(".")):
+            with suppress(OSError):
+                yield entry.stat().st_mtime, entry.stat().st_size, entry.path
+
+
+def _limit(variable: str, default: float) -> float:
+    with suppress(ValueError):
+        if 0 <= (limit := float(os.environ.get(variable) or default)) < math.inf:
+            return limit
+    raise UsageError(f"{variable} must be a number from 0 up, not {os.environ[variable]!r}")
+
+
+def _use(path: Path, read: Callable[[Mapping[str, Any]], Loaded]) -> Loaded | None:
+    """Load an entry, and put off its expiry."""
+    with suppress(OSError):
+        os.utime(path)
+    return _load(path, read)
 
 
 def _load(path: Path, read: Callable[[Mapping[str, Any]], Loaded]) -> Loaded | None:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from pml_face import progress
 from pml_face.datasets.ready_features import read_features
 from pml_face.errors import ClipError, UnreadableClipError, WeightsError, confined_to
 from pml_face.extraction import workers
-from pml_face.extraction.cache import CacheEntry, sweep
+from pml_face.extraction.cache import CacheEntry, CacheLimits, expire, sweep
 from pml_face.extraction.clip_features import main_face_features
 from pml_face.extraction.planning import delegate, plan, share_cores
 from pml_face.extraction.supply import Supply, up_to
@@ -86,6 +87,12 @@ class Extractor:
                 )
         return found
 
+    def without_cache(self) -> "Extractor":
+        """Return an extractor with the same networks that neither reads nor fills the cache."""
+        other = copy(self)
+        other._reading = self._reading.model_copy(update={"cache": False})
+        return other
+
     def warm_up(self) -> None:
         """Check the weights and load the networks, so that the first clip need not wait."""
         _ = self.fingerprints
@@ -128,16 +135,20 @@ class Extractor:
         self, clips: Sequence[Clip]
     ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
         """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
-        clips = list(map(self.with_stream, clips))
+        clips, limits = list(map(self.with_stream, clips)), CacheLimits.in_use()
         found = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
         missing = [
             supply
             for supply in found
             if isinstance(supply, Supply) and not (supply.entry and supply.entry.is_whole())
         ]
-        with closing(self._delegate(missing)) as arrivals:
-            for clip, supply in zip(clips, found, strict=True):
-                yield clip, self._stream(clip, supply, partial(next, arrivals))
+        try:
+            with closing(self._delegate(missing)) as arrivals:
+                for clip, supply in zip(clips, found, strict=True):
+                    yield clip, self._stream(clip, supply, partial(next, arrivals))
+        finally:
+            if self._reading.cache:
+                expire(limits)
 
     def each(
         self, job: Callable[[FaceFinder, Path], Result], clips: Sequence[Clip]

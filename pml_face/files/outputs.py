@@ -77,6 +77,12 @@ class Ledger:
             if kind.objection is None:
                 self._note(self._place(path, kind), _content(scratch), _hashed(origin))
 
+    def move(self, path: Path, target: Path, kind: OutputKind, origin: str) -> None:
+        """Give one of our files a name that is free."""
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self._note(self._place(target, kind), _content(path), _hashed(origin))
+        path.rename(target)
+
     def untouched(
         self, paths: Iterable[Path], kind: OutputKind, origins: Collection[str]
     ) -> Iterator[Path]:

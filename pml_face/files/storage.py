@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 
 # Windows refuses to replace a file while another process has it open. These add up to 10 s.
 _PAUSES_FOR_READERS = [0.05] * 20 + [0.5] * 18
-_SCRATCH = re.compile(r"(?s)\..*\.[0-9a-f]{8}\.(part|part-lock)")
+_SCRATCH = re.compile(r"(?s)\..*\.[0-9a-f]{8}\.part(-lock|-journal|-wal|-shm)?")
+_SQLITE_SIDE_FILES = ("-journal", "-wal", "-shm")
 _WINDOWS_DEVICE = re.compile(
     r"(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))"
 )
@@ -45,7 +46,7 @@ def scratch_beside(path: Path, is_private: bool = False) -> Iterator[Path]:
         stack.callback(_delete, _lock_of(scratch))
         with suppress(OSError, NotImplementedError):  # making the scratch file will say why
             stack.enter_context(FileLock(_lock_of(scratch), mode=0o600))
-        stack.callback(_delete, scratch)
+        stack.callback(_delete_scratch, scratch)
         try:
             scratch.touch(0o600 if is_private else 0o666, exist_ok=False)
             yield scratch
@@ -87,12 +88,17 @@ def remove_leftovers(folder: Path) -> None:
     for scratch in {each.with_suffix(".part") for each in found}:
         with suppress(Timeout, OSError, NotImplementedError):
             with FileLock(_lock_of(scratch), timeout=0):
-                _delete(scratch)
+                _delete_scratch(scratch)
             _delete(_lock_of(scratch))
 
 
 def _lock_of(scratch: Path) -> Path:
     return scratch.with_suffix(".part-lock")
+
+
+def _delete_scratch(scratch: Path) -> None:
+    for ending in ("", *_SQLITE_SIDE_FILES):
+        _delete(scratch.with_name(scratch.name + ending))
 
 
 def _delete(path: Path) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from pml_face.errors import ClipError, DataError, UnreadableClipError
 from pml_face.faces import Track
 from pml_face.faces.track import sharing_frames
-from pml_face.identity import Scene, name
+from pml_face.identity import Identifier, Scene, name
 from pml_face.live.feed import Feed
 from pml_face.live.sources import Source
 from pml_face.media import Frame
@@ -82,8 +82,9 @@ class _Stage:
 
     def __init__(self, recognizer: Recognizer) -> None:
         self._finder, self._numbers = recognizer.extractor.finder, count(1)
-        known = recognizer.for_footage()
-        self._identifier = known.in_footage(known.calibration)
+        self._recognizer = recognizer
+        self._known: Identifier | None = None
+        self._identifier: Identifier | None = None
         self._present: dict[int, _Presence] = {}
         self._now, self._began, self.frames = 0.0, 0.0, 0
 
@@ -103,14 +104,27 @@ class _Stage:
     def clear(self) -> Iterator[Event]:
         return self._update([])
 
+    def _follow_people(self) -> Iterator[Event]:
+        """Take up changes to the people, and take back the names that are gone."""
+        if (known := self._recognizer.current_identifier()) is self._known:
+            return
+        self._known, self._identifier = known, known and known.in_footage(known.calibration)
+        for presence in self._present.values():
+            presence.samples = 0
+            if presence.person and not (known and presence.person in known.gallery.names):
+                presence.person = None
+                yield self._event("name", presence)
+
     def _update(self, tracks: list[Track]) -> Iterator[Event]:
+        yield from self._follow_people()
         for gone in sorted(self._present.keys() - {track.id for track in tracks}):
             yield self._event("leave", self._present.pop(gone))
         for track in tracks:
             if track.id not in self._present:
                 self._present[track.id] = _Presence(next(self._numbers))
                 yield self._event("enter", self._present[track.id])
-        if all(len(track.features) == self._present[track.id].samples for track in tracks):
+        is_judged = (len(track.features) == self._present[track.id].samples for track in tracks)
+        if self._identifier is None or all(is_judged):
             return
         scene = Scene(
             list(map(self._identifier.calibration.template, tracks)), sharing_frames(tracks)

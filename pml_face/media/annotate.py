@@ -13,6 +13,7 @@ from pml_face.errors import UnreadableClipError
 from pml_face.media.clip import Clip
 from pml_face.media.deinterlacing import progressive
 from pml_face.media.sound import IN_BROWSERS, IN_MP4, PCM, SoundCopier
+from pml_face.media.spherical import is_spherical, spherical_tags
 from pml_face.media.writing import PictureWriter, Target, new_video
 
 log = logging.getLogger(__name__)
@@ -59,17 +60,27 @@ def write_part(
     write_copy(source, target, lambda image, time: None, Copying(start, end, *limits))
 
 
+def _projection_of(source: Clip) -> dict[str, str]:
+    with source.open_video() as video:
+        first = next((frame for frame, *_ in video.timed_frames()), None)
+        if first is None or not is_spherical(first):
+            return {}
+        if not (tags := spherical_tags(first)):
+            log.warning("%s: its copy plays flat, as only equirectangular is kept", source.name)
+        return tags
+
+
 def write_copy(source: Clip, target: Target, draw: Draw, how: Copying) -> None:
     """H.264 with the source's timing and sound, and no tags. `draw(image, time)` marks a frame."""
     source.check_exists()
     if source.is_stills:
         raise UnreadableClipError(source.name, "only videos can be annotated or cut")
     assert source.path
-    start, end = how.start, how.end
+    start, end, spherical = how.start, how.end, _projection_of(source)
     with (
         source.open_video() as video,
         ExitStack() as readers,
-        new_video(target, source.name, suffix=how.suffix) as output,
+        new_video(target, source.name, suffix=how.suffix, is_spherical=bool(spherical)) as output,
         progress.task(
             f"Writing from {source.path.name}", video.duration and min(end, video.duration) - start
         ) as update,
@@ -81,7 +92,7 @@ def write_copy(source: Clip, target: Target, draw: Draw, how: Copying) -> None:
         height, width = video.upright(first[0]).shape[:2]
         scale = min(1, how.tallest / height)
         pictures = PictureWriter(
-            output, video.stream.guessed_rate, scale * width, scale * height, how.crf
+            output, video.stream.guessed_rate, scale * width, scale * height, how.crf, spherical
         )
         sounds = (
             []

@@ -10,9 +10,10 @@ from pml_face.media.frame import Warn
 
 _HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 # Matrices, as ITU-T H.273 numbers them. FFmpeg converts only the plain ones.
-_UNSPECIFIED, _RESERVED, _YCGCO, _BT2020 = 2, 3, 8, 9
-_PLAIN_MATRICES = (0, 1, _UNSPECIFIED, 4, 5, 6, 7, _BT2020)
+_BT709, _UNSPECIFIED, _RESERVED, _YCGCO, _BT2020 = 1, 2, 3, 8, 9
+_PLAIN_MATRICES = (0, _BT709, _UNSPECIFIED, 4, 5, 6, 7, _BT2020)
 _YCGCO_TO_RGB = np.array([[1.0, -1, 1], [1, 1, 0], [1, -1, -1]])
+_HD_WIDTH, _SD_HEIGHT = 1280, 576
 
 
 class RgbConverter:
@@ -24,8 +25,9 @@ class RgbConverter:
     def __call__(self, frame: av.VideoFrame) -> Image:
         if frame.colorspace == _YCGCO:
             return self._from_ycgco(frame)
-        if frame.colorspace == _RESERVED:
-            frame.colorspace = _UNSPECIFIED
+        if frame.colorspace in (_UNSPECIFIED, _RESERVED):  # as players guess it
+            is_hd = frame.width >= _HD_WIDTH or frame.height > _SD_HEIGHT
+            frame.colorspace = _BT709 if is_hd else _UNSPECIFIED
         elif frame.colorspace not in _PLAIN_MATRICES:
             # ICtCp and the rest also hold brightness, a blue difference and a red one.
             frame.colorspace = _BT2020

@@ -19,7 +19,7 @@ from pml_face.names import counted, listing
 log = logging.getLogger(__name__)
 
 _CUT_NAME = re.compile(r"(?s).*_(\d+\.){3}\d+-(\d+\.){3}\d+(_guess)?\.mp4")
-_COMPANION = re.compile(r"(?i)\.(pmla|(xmp|srt|vtt|ass|ssa)$)")
+_COMPANION = re.compile(r"(?i)\.(pmla|(xmp|json|srt|vtt|ass|ssa)$)")
 _LONGEST_LIVE_PHOTO = 4.0  # seconds, for a copy that has lost Apple's tag
 
 
@@ -36,7 +36,7 @@ def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
 
 def find_items(
     sources: Iterable[Path],
-    exclude: Sequence[str] = (),
+    is_left_out: Callable[[Path, Path], bool] = lambda path, source: False,
     is_known: Callable[[Path], bool] = lambda path: False,
     holds_frames: Callable[[Path], bool] = lambda folder: False,
 ) -> dict[Path, Path]:
@@ -47,7 +47,7 @@ def find_items(
     found: dict[Path, Path] = {}
     for source in sources:
         listed = files_under(source, is_media) if source.is_dir() else []
-        wanted = [each for each in listed or [source] if not is_excluded(each, source, exclude)]
+        wanted = [each for each in listed or [source] if not is_left_out(each, source)]
         if listed:
             pictures, videos = list(filter(is_picture, wanted)), list(filter(is_video, wanted))
             frames = set(filter(holds_frames, {each.parent for each in pictures}))

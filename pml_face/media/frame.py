@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
-from pml_face.limits import MAX_PIXELS
+from pml_face.limits import MAX_PIXELS, MAX_SIDE
 from pml_face.media.glance import Glance
 
 #: Told of damage that did not stop a clip from being read.
@@ -37,6 +37,9 @@ def check_size(clip: str, width: int, height: int) -> None:
     """Refuse a picture beyond the limit, going by its header."""
     if width * height > MAX_PIXELS:
         limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
+        raise UnreadableClipError(clip, f"{width}×{height} pixels is beyond {limit}")
+    if max(width, height) > MAX_SIDE:
+        limit = f"the limit of {MAX_SIDE:,} for one side"
         raise UnreadableClipError(clip, f"{width}×{height} pixels is beyond {limit}")
 
 

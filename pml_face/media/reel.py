@@ -30,6 +30,8 @@ class Part:
     start: float
     end: float
     frames: int
+    #: The only sound track to use, if one was chosen.
+    audio_stream: int | None = None
 
 
 def write_reel(parts: Sequence[Part], rate: Fraction, target: Target) -> None:
@@ -44,11 +46,13 @@ def write_reel(parts: Sequence[Part], rate: Fraction, target: Target) -> None:
             with part.clip.open_video() as video:
                 first = next(images := _images(video, part, rate))
                 stamp = part.start - video.clock_offset
-                with Listener(Path(part.clip.name), stamp, _SAMPLE_RATE, "stereo") as listener:
+                with Listener(
+                    Path(part.clip.name), stamp, _SAMPLE_RATE, part.audio_stream
+                ) as listener:
                     for image in chain([first], images):
                         pictures.write(image, float(written / rate))
                         update(written := written + 1)
-                        samples = listener.take(round(written / rate * _SAMPLE_RATE) - heard)
+                        samples = listener.take_stereo(round(written / rate * _SAMPLE_RATE) - heard)
                         frame = av.AudioFrame.from_ndarray(samples, "fltp", "stereo")
                         frame.sample_rate, frame.pts = _SAMPLE_RATE, heard
                         output.mux(sound.encode(frame))

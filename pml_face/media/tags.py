@@ -1,29 +1,22 @@
-"""What a file and its sidecar say of a photo or a video: when it was made, and who is where."""
+"""What a file and its sidecars say of a photo or a video: when it was made, and who is where."""
 
 import os
-import re
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
-from pml_face.errors import DataError
+from pml_face.errors import ClipError, DataError
 from pml_face.limits import MAX_FACES_PER_FRAME
+from pml_face.media import dates
+from pml_face.media.files import PICTURE_SUFFIXES
 from pml_face.media.frame import Warn
 from pml_face.media.pictures import read_header
 from pml_face.media.video import open_container
-from pml_face.media.xmp import packet, regions
+from pml_face.media.xmp import edits, packet, regions
 from pml_face.media.xmp.packet import Node
 from pml_face.media.xmp.regions import Region
-
-_XMP_DATES = ("exif:DateTimeOriginal", "photoshop:DateCreated", "xmp:CreateDate")
-# Apple's is in local time, and `creation_time` in UTC.
-_VIDEO_DATES = ("com.apple.quicktime.creationdate", "date_recorded", "date", "creation_time")
-_DATE = re.compile(r"(\d{4})(?:[-:](\d\d)(?:[-:](\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?))?)?)?(?!\d)")
-_UNSET_CLOCKS = ("1904-01-01T00:00", "1970-01-01T00:00")
 
 
 @dataclass(frozen=True)
@@ -36,15 +29,24 @@ class Tags:
     date: str | None
     regions: list[Region]
     orientation: int = 1
+    #: The sets of those regions that were drawn on a picture of the same shape and another size.
+    rescaled: list[list[Region]] = field(default_factory=list)
 
 
-def sidecars_of(path: Path, is_photo: bool) -> list[Path]:
-    """digiKam's NAME.jpg.xmp, and then Lightroom's NAME.xmp, which a video's poster may own."""
-    found: list[Path] = []
-    for stem in [path.name, path.stem] if is_photo else [path.name]:
-        beside = (path.with_name(stem + suffix) for suffix in (".xmp", ".XMP"))
-        found += islice(filter(os.path.isfile, beside), 1)
-    return found
+def companions_of(path: Path) -> list[Path]:
+    """List the files beside an item whose change may change its tags."""
+    found = [_xmp_file(path, path.name), _xmp_file(path, path.stem), dates.takeout_file(path)]
+    return list(filter(None, found))
+
+
+def sidecars_of(path: Path, item: Path | None = None, warn: Warn = lambda text: None) -> list[Path]:
+    """List digiKam's NAME.jpg.xmp, and then Lightroom's NAME.xmp unless that is another file's.
+
+    `item` is the file itself, if the sidecars lie in another tree.
+    """
+    own, shared = _xmp_file(path, path.name), _xmp_file(path, path.stem)
+    is_own = shared and shared != own and _belongs_to(item or path, shared, warn)
+    return list(filter(None, [own, shared if is_own else None]))
 
 
 def read_sidecar(path: Path) -> Node:
@@ -52,54 +54,75 @@ def read_sidecar(path: Path) -> Node:
         return packet.parse(file.read(packet.LARGEST + 1))
 
 
-def of_photo(path: Path, sidecars: list[Path], warn: Warn) -> Tags:
-    header, found = read_header(path), list[Region]()
-    beside = _readable({each: partial(read_sidecar, each) for each in sidecars}, warn)
-    within = _readable({path: partial(packet.parse, header.xmp)}, warn)
-    for own in map(regions.in_photo, beside + within):
-        if len(own) > MAX_FACES_PER_FRAME:
+def of_photo(path: Path, warn: Warn) -> Tags:
+    header, found, rescaled = read_header(path), list[Region](), []
+    beside, within = _sidecars(path, warn), _readable(path, partial(packet.parse, header.xmp), warn)
+    for each in beside + within:
+        if len(regions.face_items(each)) > 2 * MAX_FACES_PER_FRAME or (
+            len(own := edits.in_photo(each)) > MAX_FACES_PER_FRAME
+        ):
             warn(f"{path}: its XMP has over {MAX_FACES_PER_FRAME} faces, so no names were read")
-        else:
-            found += own
-    date = _first_date([*_dates(beside), header.date, *_dates(within)])
-    return Tags(date, found, header.orientation)
+            continue
+        fit, unsigned = regions.fit_to(each, header), [r for r in own if r.name and not r.picture]
+        if fit == "other shape" and unsigned:
+            warn(f"{path}: its face regions are for another crop of it, so no names were read")
+        found += (region for region in own if region.picture or fit != "other shape")
+        rescaled += [unsigned] if fit == "other size" and unsigned else []
+    own_date = dates.first_date([header.date, dates.in_xmp(within), dates.file_made(within)])
+    date = dates.in_xmp(beside) or dates.file_made(beside) or dates.with_takeout(own_date, path)
+    return Tags(date, found, header.orientation, rescaled)
 
 
-def of_video(path: Path, sidecars: list[Path], warn: Warn) -> Tags:
-    beside = _readable({each: partial(read_sidecar, each) for each in sidecars}, warn)
-    with closing(open_container(path)) as container:
+def of_video(path: Path, warn: Warn) -> Tags:
+    beside = _sidecars(path, warn)
+    with closing(open_container(path, with_xmp=True)) as container:
         said = {key.lower(): value for key, value in container.metadata.items()}
-    found = [region for each in beside for region in regions.in_video(each)]
-    own = sorted((said.get(key, "") for key in _VIDEO_DATES), key=lambda date: len(date) < 10)
-    return Tags(_first_date([*_dates(beside), *own]), found)
+    within = _readable(
+        path, partial(packet.parse, said.get("xmp", "").encode(errors="replace")), warn
+    )
+    date = dates.in_xmp(beside) or dates.in_xmp(within) or dates.file_made(beside)
+    date = date or dates.with_takeout(dates.in_container(said) or dates.file_made(within), path)
+    return Tags(date, [region for each in beside for region in regions.in_video(each)])
 
 
-def iso_date(text: str) -> str | None:
-    """From the forms of EXIF, XMP and FFmpeg, without any time zone."""
-    if not (found := _DATE.match(text.strip())):
-        return None
-    year, month, day, clock = found.groups()
+def _xmp_file(path: Path, stem: str) -> Path | None:
+    beside = (path.with_name(stem + suffix) for suffix in (".xmp", ".XMP"))
+    return next(filter(os.path.isfile, beside), None)
+
+
+def _belongs_to(item: Path, sidecar: Path, warn: Warn) -> bool:
+    """Whether NAME.xmp is this item's. A photo has the first claim, as a film's poster may."""
     try:
-        datetime.fromisoformat(f"{year}-{month or '01'}-{day or '01'}T{clock or '00:00'}")
-    except ValueError:
-        return None
-    date = "-".join(filter(None, (year, month, day))) + (f"T{clock}" if clock else "")
-    return None if date.startswith(_UNSET_CLOCKS) else date
+        whole = read_sidecar(sidecar)
+    except (DataError, OSError):
+        return item.suffix.lower() in PICTURE_SUFFIXES  # whose reader then says what is wrong
+    extension = packet.text(whole, "photoshop:SidecarForExtension").lower()
+    if extension == item.suffix[1:].lower() or not (extension or any(_other_photos(item))):
+        return True
+    if item.suffix.lower() not in PICTURE_SUFFIXES:
+        return False
+    with suppress(ClipError):  # a RAW file and its JPEG are one shot
+        taken = dates.iso_date(read_header(item).date)
+        if taken and taken == dates.iso_date(packet.text(whole, "exif:DateTimeOriginal")):
+            return True
+    if not extension:
+        warn(f"{sidecar} could be for several photos; for {item.name}, call it {item.name}.xmp")
+    return False
 
 
-def _readable(parsers: dict[Path, Callable[[], Node]], warn: Warn) -> list[Node]:
-    packets = []
-    for path, parse in parsers.items():
-        try:
-            packets.append(parse())
-        except (DataError, OSError) as error:
-            warn(f"{path}: {getattr(error, 'strerror', error)}, so no names were read from it")
-    return packets
+def _other_photos(item: Path) -> Iterator[Path]:
+    for suffix in PICTURE_SUFFIXES - {item.suffix.lower()}:
+        yield from filter(os.path.isfile, map(item.with_suffix, (suffix, suffix.upper())))
 
 
-def _dates(packets: list[Node]) -> list[str]:
-    return [packet.text(each, name) for each in packets for name in _XMP_DATES]
+def _sidecars(path: Path, warn: Warn) -> list[Node]:
+    found = sidecars_of(path, warn=warn)
+    return [each for file in found for each in _readable(file, partial(read_sidecar, file), warn)]
 
 
-def _first_date(texts: list[str]) -> str | None:
-    return next(filter(None, map(iso_date, texts)), None)
+def _readable(path: Path, parse: Callable[[], Node], warn: Warn) -> list[Node]:
+    try:
+        return [parse()]
+    except (DataError, OSError) as error:
+        warn(f"{path}: {getattr(error, 'strerror', error)}, so no names were read from it")
+        return []

@@ -39,8 +39,11 @@ _SEEN_WHOLE = 1.0  # seconds before a clip's end, so that its last frame is amon
 _JOIN_LAG = 3  # packets
 
 
-def open_container(file: Path | bytes) -> av.container.InputContainer:
-    """Open a local file or a file's content, and nothing that it refers to."""
+def open_container(file: Path | bytes, with_xmp: bool = False) -> av.container.InputContainer:
+    """Open a local file or a file's content, and nothing that it refers to.
+
+    `with_xmp` puts the XMP of an MP4 or MOV file among its tags, as `xmp`.
+    """
     name = name_of(file)
     if isinstance(file, Path):
         check_readable(file)
@@ -48,18 +51,20 @@ def open_container(file: Path | bytes) -> av.container.InputContainer:
         if (len(file) if isinstance(file, bytes) else file.stat().st_size) == 0:
             raise UnreadableClipError(name, "the file is empty")
         # A relative name such as 12:30.mp4 would be read as a protocol.
-        return open_stream(io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute()))
+        content = io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute())
+        return open_stream(content, with_xmp)
     except OSError as error:
         raise UnreadableClipError(name, error.strerror or str(error)) from error
     except av.FFmpegError as error:
         raise UnreadableClipError(name, _why_unopened(file)) from error
 
 
-def open_stream(content: str | IO[bytes]) -> av.container.InputContainer:
+def open_stream(content: str | IO[bytes], with_xmp: bool = False) -> av.container.InputContainer:
+    allowed = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
     return av.open(
         content,
         "r",
-        container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
+        container_options=allowed | ({"export_xmp": "1"} if with_xmp else {}),
         options={"max_pixels": str(MAX_PIXELS)},
         **_LENIENT_TAGS,
     )

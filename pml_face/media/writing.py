@@ -14,6 +14,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.media.pictures import resize
+from pml_face.media.spherical import add_spherical_stream
 
 MARK, REEL_MARK = "Written by pml-face", "A reel by pml-face"
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -27,16 +28,23 @@ _BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer
 
 @contextmanager
 def new_video(
-    target: Target, source: str = "the video", mark: str = MARK, suffix: str = ".mp4"
+    target: Target,
+    source: str = "the video",
+    mark: str = MARK,
+    suffix: str = ".mp4",
+    is_spherical: bool = False,
 ) -> Iterator[av.container.OutputContainer]:
     """In the container of that suffix. What FFmpeg refuses is blamed on the `source`."""
     kind = CONTAINERS[suffix.lower()]
+    options = {"strict": "unofficial"} if is_spherical else {}
+    if is_spherical and kind == "mov":  # FFmpeg writes a projection only into MP4's boxes
+        kind = "mp4"
     # Moving the index to the front opens the file again, which takes a name.
     is_movable = isinstance(target, Path) and kind != "matroska"
     place = str(target.absolute()) if isinstance(target, Path) else target
     try:
         with av.open(
-            place, "w", kind, {"movflags": "+faststart"} if is_movable else {}
+            place, "w", kind, options | ({"movflags": "+faststart"} if is_movable else {})
         ) as container:
             container.metadata["comment"] = mark
             yield container
@@ -58,11 +66,18 @@ class PictureWriter:
         width: float,
         height: float,
         crf: int = 23,
+        spherical: dict[str, str] | None = None,
     ) -> None:
         self._output, self._reformatter = output, VideoReformatter()
-        self._stream = output.add_stream("libx264", rate, {"preset": "veryfast", "crf": str(crf)})
+        self._size = 2 * math.ceil(width / 2), 2 * math.ceil(height / 2)
+        self._stream = (
+            add_spherical_stream(output, rate, self._size, spherical)
+            if spherical
+            else output.add_stream("libx264", rate)
+        )
         encoder = self._stream.codec_context
-        self._size = encoder.width, encoder.height = [2 * math.ceil(n / 2) for n in (width, height)]
+        encoder.options = {"preset": "veryfast", "crf": str(crf)}
+        encoder.width, encoder.height = self._size
         encoder.pix_fmt = "yuv420p"
         self._stream.time_base = encoder.time_base = _TICK
         # Untagged, each player would guess the colours by the picture's size.

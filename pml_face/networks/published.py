@@ -37,6 +37,8 @@ class Published:
     terms: str
     #: Whether it is for faces, and so `--weights` can name other weights.
     is_for_faces: bool = True
+    #: The makers' other addresses for the same file, which are tried if `url` fails.
+    mirrors: tuple[str, ...] = ()
 
     @property
     def file_name(self) -> str:
@@ -66,18 +68,27 @@ class Published:
         return os.access(path, os.R_OK) and path.is_file() and file_digest(path) == self.sha256
 
     def download(self, folder: Path) -> Path:
-        """Fetch the file. It gets its name only once its checksum is right."""
+        """Fetch the file from the first address that works. It must have the right checksum."""
+        *earlier, last = self.url, *self.mirrors
+        for url in earlier:
+            try:
+                return self._fetch(url, folder)
+            except WeightsError:
+                log.info("That failed, so the makers' other host is tried")
+        return self._fetch(last, folder)
+
+    def _fetch(self, url: str, folder: Path) -> Path:
         import pooch
         import requests
 
-        log.info("Downloading %s's weights from %s (%s)", self.name, self.url, self.terms)
+        log.info("Downloading %s's weights from %s (%s)", self.name, url, self.terms)
         pooch.get_logger().setLevel(logging.WARNING)
         folder.mkdir(parents=True, exist_ok=True)
         source = pooch.create(
             folder,
             base_url="",
             registry={self.file_name: self.sha256},
-            urls={self.file_name: self.url},
+            urls={self.file_name: url},
             retry_if_failed=_RETRIES,
         )
         try:
@@ -123,10 +134,15 @@ EDGEFACE = Published(
 )
 SFACE = Published(
     "sface",
-    "https://github.com/opencv/opencv_zoo/raw/966be4cb6eefc2a4f586ed0581bf4bbaa2533070/"
-    "models/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",
+    "https://huggingface.co/opencv/face_recognition_sface/resolve/main/"
+    "face_recognition_sface_2021dec_int8bq.onnx",
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     "Apache 2.0",
+    # Git LFS serves this one, and stops when the repository's monthly quota is used up.
+    mirrors=(
+        "https://github.com/opencv/opencv_zoo/raw/966be4cb6eefc2a4f586ed0581bf4bbaa2533070/"
+        "models/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",
+    ),
 )
 LR_ASD = Published(
     "lr-asd",

@@ -79,6 +79,8 @@ class Model:
     fit: Fit
     #: The format of the file that it was loaded from, until it is saved again.
     format_version: int = FORMAT_VERSION
+    #: Whether it has changed since its training, so that training cannot make it again.
+    is_edited: bool = False
 
     def identifier(self, overrides: Overrides) -> Identifier:
         rate, uses_views = self.training.false_alarm, self.training.views_used > 0

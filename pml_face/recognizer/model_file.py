@@ -64,13 +64,13 @@ def check_exists(path: Path) -> None:
         raise ModelFileError(f"{path}: no such model file")
 
 
-def save_model(model: Model, path: Path, force: bool = False, is_edited: bool = False) -> None:
-    """A model that `is_edited` cannot be made again by training, so nothing else replaces it."""
+def save_model(model: Model, path: Path, force: bool = False) -> None:
+    """Write a model file. Without `force`, it replaces only a model that was never edited."""
     gallery, (learned, arrays) = model.gallery, record_of(model.fit)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "is_edited": is_edited,
+        "is_edited": model.is_edited,
         "source": model.source and model.source.to_json(),
         "training": model.training.model_dump(),
         **learned,
@@ -167,7 +167,8 @@ def _assemble(path: Path, manifest: dict[str, Any], archive: zipfile.ZipFile) ->
     if gallery.codes is not None and gallery.codes.shape != (len(members), CODE_BYTES):
         raise ValueError("the gallery's listing and index disagree")
     source = manifest["source"] and Provenance.from_json(manifest["source"])
-    return Model(source, Training(**manifest["training"]), gallery, fit, version)
+    is_edited = manifest.get("is_edited", True)  # formats 1 to 3 do not say
+    return Model(source, Training(**manifest["training"]), gallery, fit, version, is_edited)
 
 
 def _upgrade_format_1(manifest: dict[str, Any]) -> None:

@@ -5,13 +5,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from pml_face.arrays import Integers, unit_rows
+from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import (
     ClipError,
@@ -57,11 +57,17 @@ class Recognizer:
         self.skipped: list[ClipError] = []
         #: The state of the file that this was last loaded from or saved to.
         self._file_version: object = None
+        self._newer: Recognizer | None = None
+        self._calibrated: tuple[Identifier, Identifier] | None = None
         self._prepared: tuple[Model, Identifier] | None = None
         #: Set by an archive. For one of its own videos, it gives the way to that one's timeline.
         self.memory: Callable[[Clip], Callable[[Any], Any] | None] | None = None
         #: The names in that memory, which may include some that the gallery has no face of.
         self.remembered: list[str] = []
+        #: Set by an archive. It gives the sightings of a file's tracks, or only of ignored ones.
+        self.stored_faces: Callable[[Path, bool], list[Floats]] | None = None
+        #: Gives the identifier of its file or archive as that is now, or None if that has nobody.
+        self.follow_store: Callable[[], Identifier | None] | None = None
 
     @classmethod
     def train(cls, dataset: DataSetLike, config: PathLike | None = None, **options: Any) -> Self:
@@ -105,6 +111,7 @@ class Recognizer:
         version = model_file.version_of(Path(path))
         recognizer = cls(model_file.load_model(Path(path)), reading, overrides)
         recognizer._file_version = version
+        recognizer.follow_store = partial(recognizer._follow_file, Path(path).absolute())
         return recognizer
 
     @classmethod
@@ -126,9 +133,10 @@ class Recognizer:
         Path(path).resolve().parent.mkdir(parents=True, exist_ok=True)
         with model_file.lock(Path(path)):
             version = model_file.version_of(Path(path))
-            is_edit = version is not None and version == self._file_version
-            model_file.save_model(self.model, Path(path), force or is_edit, is_edit)
+            is_own = version is not None and version == self._file_version
+            model_file.save_model(self.model, Path(path), force or is_own)
             self._file_version = model_file.version_of(Path(path))
+        self.follow_store = partial(self._follow_file, Path(path).absolute())
         self.model = replace(self.model, format_version=FORMAT_VERSION)
 
     @property
@@ -160,7 +168,25 @@ class Recognizer:
         known, source = self.identifier, self.model.source
         if source is None or source.calibration or known.calibration.learned:
             return known
-        return replace(known, calibration=self.extractor.encoder.calibration)
+        if self._calibrated is None or self._calibrated[0] is not known:
+            self._calibrated = known, replace(known, calibration=self.extractor.encoder.calibration)
+        return self._calibrated[1]
+
+    def current_identifier(self) -> Identifier | None:
+        """Return `for_footage`, after any change that others have made to the file or archive."""
+        return self.follow_store() if self.follow_store else self.for_footage()
+
+    def _follow_file(self, path: Path) -> Identifier | None:
+        if (version := model_file.version_of(path)) == self._file_version:
+            return self.for_footage()
+        if version is None:
+            return None
+        if self._newer is None or self._newer._file_version != version:
+            newer = Recognizer(model_file.load_model(path), self._reading, self._overrides)
+            if not _has_same_features(newer.model.source, self.model.source):
+                raise DataError(f"{path} has been trained again with other networks; start again")
+            newer._file_version, newer.extractor, self._newer = version, self.extractor, newer
+        return self._newer.for_footage()
 
     def check_reads(self, clips: Iterable[Clip]) -> None:
         """Refuse pictures, or warn of them, if they will not be read as the gallery was."""
@@ -243,7 +269,7 @@ class Recognizer:
                 log.warning("%s is also filed under %s", clip.name, ", ".join(sorted(owners)))
             members.append(replace(member, is_fitted=False))
         known = set(doubtful_names(self.people))
-        self.model = replace(self.model, gallery=Gallery(members))
+        self.model = replace(self.model, gallery=Gallery(members), is_edited=True)
         for warning in sorted(set(doubtful_names(self.people)) - known):
             log.warning("%s", warning)
         return len(members) - before
@@ -253,7 +279,7 @@ class Recognizer:
         old, new = self.known(old), spelling_among(self.people, new)
         members = self.model.gallery.members
         gallery = Gallery([replace(m, person=new) if m.person == old else m for m in members])
-        self.model = replace(self.model, gallery=gallery)
+        self.model = replace(self.model, gallery=gallery, is_edited=True)
 
     def forget(self, person: str, clip: str | None = None) -> None:
         """Remove a person, refit so that nothing learned from them stays, and empty their cache.
@@ -303,7 +329,7 @@ class Recognizer:
 
         gallery = Gallery([replace(member, is_fitted=True) for member in members])
         fit, suspects = fit_gallery(training, gallery, self.model.source)
-        self.model = Model(self.model.source, training, gallery, fit)
+        self.model = Model(self.model.source, training, gallery, fit, is_edited=True)
         self._point_out(suspects)
 
     def _point_out(self, suspects: list[Suspect]) -> None:
@@ -341,6 +367,15 @@ class Recognizer:
                 message="; ".join(clip.warnings) or None,
                 threshold=limit if is_open else None,
             )
+
+
+def _has_same_features(one: Provenance | None, other: Provenance | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return (one.settings.embedder, one.fingerprints) == (
+        other.settings.embedder,
+        other.fingerprints,
+    )
 
 
 def _refusal(error: ClipError) -> Identification:

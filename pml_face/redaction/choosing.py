@@ -55,8 +55,10 @@ def choose(
         by_person[each.person].append(each)
     unwanted = [known.people[at] for at, name in enumerate(known.gallery.names) if name in hide]
     unwanted += (_sum([templates[c] for c in by_person[name]]) for name in hide if by_person[name])
+    # Without a clear face of somebody to hide, any stranger could be them.
+    knows_hidden = set(hide) <= set(known.gallery.names)
     for person, own in by_person.items():
-        if person in hide or (keep and person not in keep):
+        if person in hide or (keep and person not in keep) or not (person or knows_hidden):
             continue
         sums = np.array([templates[each].evidence * templates[each].mean for each in own])
         for candidate, rest in zip(own, sums.sum(axis=0) - sums, strict=True):
@@ -65,6 +67,7 @@ def choose(
                 is_good = _of_a_stranger(known, templates[candidate], samples, unwanted)
             else:
                 is_good = _of_the_person(known, candidate, templates[candidate], samples, rest)
+                is_good &= _unlike_hidden(known, candidate, templates[candidate], samples, unwanted)
             yield from _runs(candidate, is_good, np.array([s.evidence >= _CLEAR for s in samples]))
 
 
@@ -140,6 +143,20 @@ def _of_the_person(
     person = _as_one(rest + sum(each.evidence * each.mean for each in sure) / max(len(sure), 1))
     bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
     return is_match[1:] | (_leads(known, samples, [person]) >= bars)
+
+
+def _unlike_hidden(
+    known: Identifier,
+    candidate: Candidate,
+    whole: Template,
+    samples: list[Template],
+    unwanted: list[Template],
+) -> Mask:
+    """A guess must not pass for somebody to hide, nor a sample be nearer them than its track."""
+    if not unwanted:
+        return np.ones(len(samples), bool)
+    is_other = candidate.is_confirmed or _leads(known, [whole], unwanted)[0] < 0
+    return is_other & (_leads(known, samples, unwanted) < _leads(known, samples, [whole]))
 
 
 def _of_a_stranger(

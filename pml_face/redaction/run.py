@@ -1,13 +1,14 @@
 """Redacting files: name their tracks, search every frame, choose, and write the copies."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from pml_face import progress
+from pml_face.arrays import Floats
 from pml_face.errors import ClipError, OutputError, UsageError, confined_to
 from pml_face.media import Clip
 from pml_face.names import spelling_among
@@ -43,6 +44,7 @@ def redact(
     min_face: int | None = None,
     device: str = "auto",
     detector_weights: PathLike | None = None,
+    stored_faces: Callable[[Path, bool], list[Floats]] | None = None,
 ) -> list[Redacted]:
     """Write copies with the faces covered. A file that fails gets an `error`, and stops no other.
 
@@ -58,6 +60,9 @@ def redact(
         More to cover: a CSV file with the columns of `--boxes`, or `Added` boxes.
     detector_weights : path, optional
         YuNet's file, if it is not in the usual place.
+    stored_faces : callable, optional
+        `Archive.faces_to_cover`, for an archive that knows faces which a search would miss, such
+        as drawn ones. With `Archive.recognizer()` as `people`, it is not needed.
     """
     if style not in get_args(Style):
         raise UsageError(not_one_of("style", style, list(get_args(Style))))
@@ -70,8 +75,11 @@ def redact(
     boxes = read_boxes(Path(add), list(copies)) if isinstance(add, str | os.PathLike) else add
     added = by_source(boxes, list(copies))
     copier = Copier(_detector(people, detector_weights, min_face, device), style, mute)
-    people = strictly(people, kept, hidden) if people and (kept or hidden) else None
+    stored_faces = stored_faces or (people.stored_faces if people else None)
+    people = _uncached(strictly(people, kept, hidden)) if people and (kept or hidden) else None
     survey = Survey.of(list(copies), copier.detector, people, kept)
+    if stored_faces:  # those that nobody is asked about
+        survey = replace(survey, covered={s: stored_faces(s, people is not None) for s in copies})
     plans, done = survey.plans(people.for_footage() if people else None, kept, hidden), []
     for source, target in progress.steps(copies.items(), "Writing"):
         try:
@@ -82,6 +90,8 @@ def redact(
                     Clip(source), scratch, target.suffix, plans[source], added[source]
                 )
             done.append(findings.of_copy(source, target, plans[source], copied))
+        except OSError as error:  # such as a full disk
+            done.append(Redacted(str(source), str(target), error=f"{target}: {error.strerror}"))
         except (ClipError, OutputError, UsageError) as error:
             done.append(
                 Redacted(str(source), str(target), error=getattr(error, "reason", str(error)))
@@ -98,6 +108,13 @@ def strictly(people: Recognizer, keep: Sequence[str], hide: Sequence[str]) -> Re
     strict = copy(people)
     strict.identifier = replace(known, policy=replace(known.policy, rate=share * known.policy.rate))
     return strict
+
+
+def _uncached(people: Recognizer) -> Recognizer:
+    """The faces that are being hidden must leave no thumbnails or features behind."""
+    uncached = copy(people)
+    uncached.extractor = people.extractor.without_cache()
+    return uncached
 
 
 def _detector(

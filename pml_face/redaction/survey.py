@@ -54,6 +54,8 @@ class Survey:
     searched: dict[Path, Sightings | ClipError]
     candidates: dict[Candidate, Path]
     warnings: dict[Path, list[str]] = field(default_factory=dict)
+    #: The sightings of further tracks, which are never shown.
+    covered: dict[Path, list[Floats]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -86,6 +88,8 @@ class Survey:
             shown[each.candidate].append(each)
         for candidate, source in self.candidates.items():
             own[source].append(candidate)
+        for source, tracks in self.covered.items():
+            own[source] += (Candidate(None, False, rows) for rows in tracks)
         return {
             source: _plan(seen, {c: shown[c] for c in own[source]}, self.warnings.get(source, ()))
             for source, seen in self.searched.items()

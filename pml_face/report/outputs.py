@@ -6,7 +6,6 @@ import shutil
 import traceback
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from pml_face.report import editors, elan, exports
 from pml_face.report.formats import UNKNOWN
 from pml_face.report.page import SCAN_REPORT
 from pml_face.report.reel import Reel
+from pml_face.report.stale_files import CutName, delete_stale
 from pml_face.report.timeline import scan_report
 from pml_face.timeline import Timeline
 
@@ -98,6 +98,7 @@ class Outputs:
             annotate=annotate,
             cuts=cuts,
         )
+        self._failed_cuts: dict[Path, str] = {}
         if annotate:
             from pml_face.report.labels import Labeller
 
@@ -143,27 +144,46 @@ class Outputs:
             except Exception as error:
                 log.debug("%s", traceback.format_exc())
                 failures.append(f"{job.path} could not be made ({type(error).__name__}: {error})")
+        self._failed_cuts = {
+            j.path: j.origin for j in jobs if j.form == "cuts" and not j.path.exists()
+        }
         for form in _VARYING.keys() & self._folders.keys():
             whole = [t for t in timelines if not (t.error or t.is_excerpt or t.is_photo)]
             for only in {
                 each.only for each in whole if form == "cuts" or "reel" not in self._files
             }:
                 origins = [_origin(t) for t in whole if t.only == only]
-                failures += self._withdraw(form, {job.path for job in jobs}, origins, only)
+                stale = self._stale(form, {job.path for job in jobs}, only)
+                failed = self._failed_cuts if form == "cuts" else {}
+                failures += delete_stale(
+                    self._folders[form], _FOLDERS[form], stale, origins, failed
+                )
         return list(dict.fromkeys(failures))
 
     def withdraw_cuts(
-        self, timelines: Sequence[Timeline], origins: Sequence[str], among: Sequence[str] = ()
+        self,
+        timelines: Sequence[Timeline],
+        origins: Sequence[str],
+        among: Sequence[str] = (),
+        is_forgotten: Callable[[str], bool] = lambda name: False,
     ) -> list[str]:
         """Delete the clips from these origins that no `max_gap` would give. Returns failures.
 
         A clip holds if it starts with one of its person's intervals, and ends with one.
         """
-        edges = [_edges(job.path) for job in self._jobs(timelines, among) if job.form == "cuts"]
+        folder = self._folders["cuts"]
+        wanted = {j.path: j.origin for j in self._jobs(timelines, among) if j.form == "cuts"}
+        edges = list(map(_edges, wanted))
         starts, ends = {start for start, _ in edges}, {end for _, end in edges}
-        found = {path: _edges(path) for path in self._folders["cuts"].glob(_VARYING["cuts"])}
-        holding = {path for path, (start, end) in found.items() if start in starts and end in ends}
-        return self._withdraw("cuts", holding, origins, ())
+        found = {path: _edges(path) for path in folder.glob(_VARYING["cuts"])}
+        stale = {
+            path for path, (start, end) in found.items() if start not in starts or end not in ends
+        }
+        absent = {_origin(each) for each in timelines if stale and not _is_available(each)}
+        unwritable = {path: origin for path, origin in wanted.items() if origin in absent}
+        return delete_stale(
+            folder, _FOLDERS["cuts"], stale, origins, unwritable | self._failed_cuts, is_forgotten
+        )
 
     def pack(self, timelines: Sequence[Timeline], among: Sequence[str], into: IO[bytes]) -> None:
         """Write the one form to an open file, as a zip if it is a folder. Nothing gets a name."""
@@ -180,27 +200,13 @@ class Outputs:
                         shutil.copyfileobj(made, member)
         return None
 
-    def _withdraw(
-        self, form: str, holding: set[Path], origins: Sequence[str], only: Sequence[str]
-    ) -> list[str]:
-        folder, failures = self._folders[form], []
-        found = set(folder.glob(_VARYING[form])) - holding
+    def _stale(self, form: str, holding: set[Path], only: Sequence[str] = ()) -> set[Path]:
+        found = set(self._folders[form].glob(_VARYING[form])) - holding
         if only and form == "cuts":
-            found = {
+            return {
                 path for path in found if path.parent.name in map(_folder_names(only).get, only)
             }
-        for path in Ledger(folder).untouched(sorted(found), _FOLDERS[form], origins):
-            try:
-                path.unlink()
-                log.info("Deleted %s, which no longer holds", path)
-            except OSError as error:
-                failures.append(f"{path} no longer holds, and cannot be deleted: {error.strerror}")
-        # A folder's name is a person's, and a killed run may have left half a clip in it.
-        for below in {path.parent for path in [*found, *folder.glob("*/.*.part")]} - {folder}:
-            remove_leftovers(below)
-            with suppress(OSError):
-                below.rmdir()
-        return failures
+        return found
 
     def _jobs(self, timelines: Sequence[Timeline], among: Sequence[str]) -> Iterator[_Job]:
         films = [each for each in timelines if not (each.error or each.is_photo)]
@@ -278,10 +284,16 @@ def _given(**places: Place) -> dict[str, Path]:
 
 
 def _edges(cut: Path) -> tuple[object, object]:
-    """Its start and its end, each with its person and its video."""
-    stem, _, span = cut.stem.removesuffix("_guess").rpartition("_")
-    start, _, end = span.partition("-")
-    return (cut.parent, stem, start), (cut.parent, stem, end)
+    """Return a clip's start and its end, each with its person and its video."""
+    video, start, end = CutName.of(cut)
+    return (cut.parent, video, start), (cut.parent, video, end)
+
+
+def _is_available(timeline: Timeline) -> bool:
+    try:
+        return timeline.is_photo or Path(exports.source_of(timeline).name).exists()
+    except ClipError:
+        return False
 
 
 def _origin(timeline: Timeline) -> str:

@@ -49,6 +49,7 @@ class Reel:
         timelines = {each.timeline.video: each.timeline for each in self.moments}
         clips = {video: source_of(timeline) for video, timeline in timelines.items()}
         parts = [
-            Part(clips[m.timeline.video], m.start, m.end, self.frames(m)) for m in self.moments
+            Part(clips[m.timeline.video], m.start, m.end, self.frames(m), m.timeline.audio_stream)
+            for m in self.moments
         ]
         write_reel(parts, self.rate, target)

@@ -1,11 +1,10 @@
 """Indexing a folder in the background, if it is one that may be added."""
 
-import glob
 import logging
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -79,17 +78,23 @@ class FolderAdder:
             if not root.is_dir():
                 raise UsageError(f"{root} is not a folder")
 
-    def start(self, text: str, exclude: Sequence[str], **options: bool) -> Progress:
+    def start(self, text: str, **options: Any) -> Progress:
         """A relative path starts from the first root."""
         folder = self._checked(text)
-        with self._starting:
-            if self.progress.state == "running":
-                raise DataError(f"{self.progress.folder} is still being added; wait for it")
+        with self.while_idle():
             self.progress = started = Progress("running", printable(str(folder)))
             self._is_cancelled = False
-        job = partial(self._add, folder, exclude, options)
+        job = partial(self._add, folder, options)
         threading.Thread(target=job, name="indexing", daemon=True).start()
         return started
+
+    @contextmanager
+    def while_idle(self) -> Iterator[None]:
+        """Refuse if a job is running, and let none start during the block."""
+        with self._starting:
+            if self.progress.state == "running":
+                raise DataError(f"{self.progress.folder} is still being added; wait, or cancel it")
+            yield
 
     def cancel(self) -> Progress:
         self._is_cancelled = True
@@ -119,14 +124,13 @@ class FolderAdder:
     def allows(self, real: Path) -> bool:
         return any(map(real.is_relative_to, self.roots))
 
-    def _add(self, folder: Path, exclude: Sequence[str], options: dict[str, Any]) -> None:
+    def _add(self, folder: Path, options: dict[str, Any]) -> None:
         try:
             with progress.shown_by(self._step):
                 videos = files_under(folder, is_media)
                 outside = [video for video in videos if not self.allows(video.resolve())]
                 places = [folder] if videos else []
-                patterns = [*exclude, *(glob.escape(video.as_posix()) for video in outside)]
-                done = self._index(places, patterns, options)
+                done = self._index(places, options | {"besides": outside})
         except _Cancelled:
             self.progress = replace(self.progress, state="cancelled", seconds_left=None)
             return
@@ -151,9 +155,9 @@ class FolderAdder:
             heard=done.heard,
         )
 
-    def _index(self, places: list[Path], exclude: list[str], options: dict[str, Any]) -> Indexed:
+    def _index(self, places: list[Path], options: dict[str, Any]) -> Indexed:
         try:
-            return self._archive.index(places, exclude=exclude, **options)
+            return self._archive.index(places, **options)
         except _Cancelled:
             self._is_cancelled = False
             self._archive.index([])  # which groups and names what is finished

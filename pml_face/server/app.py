@@ -4,6 +4,7 @@ import logging
 import mimetypes
 import os
 from collections.abc import Iterable
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from pml_face.server.admission import Admission
 from pml_face.server.archive_api import archive_routes
 from pml_face.server.asking import asking_routes
 from pml_face.server.guard import Guard
-from pml_face.server.keeping_api import keeping_routes
+from pml_face.server.keeping_api import keeping_routes, largest_backup, refuse_if_restored
 from pml_face.server.media_api import media_routes
 from pml_face.server.naming_api import model_routes, naming_routes
 from pml_face.server.pages import page_routes
@@ -82,6 +83,7 @@ def create_app(
         served = Archive(path, **options | FOR_UPLOADS)
         reading = {key: each for key, each in options.items() if key in Reading.model_fields}
         adder = FolderAdder(Archive(path, **reading), folders)
+        api.dependencies.append(Depends(partial(refuse_if_restored, served)))
         api.include_router(archive_routes(served, adder))
         api.include_router(media_routes(served))
         api.include_router(asking_routes(served))
@@ -108,7 +110,6 @@ def create_app(
     for error in problems.FORESEEN:
         app.add_exception_handler(error, problems.answer)
     known = {"localhost", *(host.lower() for host in hosts)}
-    app.add_middleware(
-        Guard, token=token, hosts=known, any_address=any_address, max_upload=max_upload
-    )
+    max_backup = partial(largest_backup, served) if isinstance(served, Archive) else None
+    app.add_middleware(Guard, token, known, any_address, max_upload, max_backup)
     return app

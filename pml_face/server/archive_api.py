@@ -127,8 +127,7 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
     @routes.post("/index", status_code=202)
     def index(asked: Adding) -> Progress:
         """Start to add a folder, which must be within one that was given at start-up."""
-        options = asked.model_dump(include={"prune", "frames", "speech"})
-        return adder.start(asked.folder, asked.exclude, **options)
+        return adder.start(asked.folder, **asked.model_dump(exclude={"folder"}))
 
     @routes.post("/index/cancel")
     def cancel() -> Progress:

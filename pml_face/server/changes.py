@@ -15,6 +15,7 @@ from pml_face.server.wording import notice_of
 
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Patterns = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=100)]
 Answer = TypeVar("Answer")
 _MOST_WARNINGS = 1000
 
@@ -53,10 +54,12 @@ class Removing(Request):
 
 class Adding(Request):
     folder: Annotated[str, Field(max_length=4096, pattern=r"\S")]
-    exclude: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=100)] = []
+    exclude: Annotated[Patterns, Field(description="The archive remembers these.")] = []
+    include: Annotated[Patterns, Field(description="Stop excluding these.")] = []
     prune: bool = False
     frames: bool = False
     speech: bool = False
+    audio_stream: Annotated[int | None, Field(ge=0, le=1000)] = None
 
 
 class Ignoring(Guarded):

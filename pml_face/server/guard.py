@@ -5,7 +5,7 @@ import hmac
 import ipaddress
 import secrets
 from base64 import b64encode
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -57,6 +57,8 @@ class Guard:
     hosts: Collection[str]
     any_address: bool
     max_upload: float  # megabytes
+    #: Gives the limit for a backup, which is written to disk and never decoded.
+    max_backup: Callable[[], float] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -72,7 +74,7 @@ class Guard:
             scope = {**scope, "path": scope["path"].removeprefix(home) or "/"}
             scope["state"] = {**scope.get("state", {}), "home": home}
             handler = self._answer_for(Request(scope)) or self.app
-            await handler(scope, self._limited(receive), send_guarded)
+            await handler(scope, self._limited(scope, receive), send_guarded)
 
     def _answer_for(self, request: Request) -> Response | None:
         """A refusal or a log-in, or None for a request that may go on."""
@@ -91,8 +93,9 @@ class Guard:
         if not (is_program or (request.state.home and _same(request.cookies.get(_COOKIE), login))):
             is_browser = "sec-fetch-site" in request.headers or _wants_a_page(request)
             return _refusal(request, 401, _NOT_LOGGED_IN if is_browser else _NO_TOKEN)
-        if int(request.headers.get("content-length", 0)) > self.max_upload * 1e6:
-            return _refusal(request, 413, self._too_large)
+        megabytes, too_large = self._limit(request.scope)
+        if int(request.headers.get("content-length", 0)) > megabytes * 1e6:
+            return _refusal(request, 413, too_large)
         return None
 
     @property
@@ -109,22 +112,25 @@ class Guard:
                 return True
         return name in self.hosts
 
-    def _limited(self, receive: Receive) -> Receive:
+    def _limited(self, scope: Scope, receive: Receive) -> Receive:
         """For a body that does not say its length beforehand."""
-        received = 0
+        received, (megabytes, too_large) = 0, self._limit(scope)
 
         async def counted() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > self.max_upload * 1e6:
-                raise HTTPException(413, self._too_large)
+            if (received := received + len(message.get("body", b""))) > megabytes * 1e6:
+                raise HTTPException(413, too_large)
             return message
 
         return counted
 
-    @property
-    def _too_large(self) -> str:
-        return f"an upload may have up to {self.max_upload:g} MB; see --max-upload"
+    def _limit(self, scope: Scope) -> tuple[float, str]:
+        """Return the megabytes that this request may have, and what to say if it has more."""
+        if self.max_backup and scope["path"] == "/api/restore":
+            room = self.max_backup()
+            return room, f"the archive's disk has room to restore a backup of up to {room:.0f} MB"
+        return self.max_upload, f"an upload may have up to {self.max_upload:g} MB; see --max-upload"
 
 
 def _is_foreign(request: Request, host: str) -> bool:

@@ -1,7 +1,6 @@
 """The app's pages. They only read; their scripts make every change through the API."""
 
 import shlex
-import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Annotated, Any, TypeVar
@@ -14,6 +13,7 @@ from pml_face.archive import Archive
 from pml_face.archive.browsing import Browser
 from pml_face.archive.tables import ids
 from pml_face.errors import DataError, UsageError
+from pml_face.names import with_plain_letters, without_accents
 from pml_face.server.adding import FolderAdder
 from pml_face.server.asking import Among, Asking
 from pml_face.server.changes import hearing
@@ -36,6 +36,7 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
     def page_of(request: Request, name: str, read: Callable[[Browser], Any]) -> HTMLResponse:
         with archive.browsing() as view:
             values = {"history": view.history(_CHANGES), "names": view.ids_by_name(), **read(view)}
+            values["last_restore"] = view.last_restore()
         return render(request, f"{name}.html", **values)
 
     @routes.get("/")
@@ -134,7 +135,9 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
     ) -> HTMLResponse:
         """The results of a search are in its address, so they are there again after Back."""
         found = {"matches": matches.split(), "others": others.split()[:_LESS_ALIKE]}
-        words = dict(says=says, lines=archive.transcript(says=says) if says.strip() else None)
+        with hearing() as notes:
+            lines = archive.transcript(says=says) if says.strip() else None
+        words = dict(says=says, lines=lines, notes=notes)
 
         def read(view: Browser) -> dict[str, Any]:
             shown = {key: view.in_order(tracks) for key, tracks in found.items()}
@@ -153,7 +156,7 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
     @routes.get("/add")
     def add(request: Request) -> HTMLResponse:
         values = {"roots": adder.roots, "archive": shlex.quote(str(archive.path))}
-        return page_of(request, "add", lambda _: values)
+        return page_of(request, "add", lambda view: values | {"info": view.info()})
 
     @routes.get("/archive")
     def keep(request: Request) -> HTMLResponse:
@@ -189,5 +192,4 @@ def _holds(words: str, texts: Sequence[str]) -> bool:
 
 
 def _bare(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(each for each in letters if not unicodedata.combining(each))
+    return with_plain_letters(without_accents(text))

@@ -24,6 +24,7 @@ _MEANINGS = {
     403: "The host name, the origin or the folder is not allowed.",
     404: "There is no such person, track, group or video.",
     409: "The model or the archive does not hold what this needs, or is busy with a folder.",
+    412: "The page was opened before a backup was restored.",
     413: "The upload is too large.",
     422: "A field is malformed, or the clip cannot be used.",
     429: "Too many uploads are waiting.",

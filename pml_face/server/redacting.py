@@ -130,6 +130,7 @@ class Redactor:
                     Path(self._folder.name, f"copy-redacted{suffix}"),
                     people=self._archive.recognizer() if asked.keep or asked.hide else None,
                     add=added,
+                    stored_faces=self._archive.faces_to_cover,
                     detector_weights=self._archive.extractor.weights.get("yunet"),
                     **asked.model_dump(exclude={"add"}),
                 )

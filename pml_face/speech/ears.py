@@ -18,9 +18,10 @@ from pml_face.networks.runtime import loaded_once
 from pml_face.speech.lips import Watcher
 from pml_face.speech.lr_asd import LrAsd
 from pml_face.speech.mfcc import RATE
-from pml_face.speech.sound import MINUTE, REACH, Sound, start_of, stretches
+from pml_face.speech.sound import Sound, start_of, stretches
 from pml_face.speech.speakers import Said, speaker_of
 from pml_face.speech.whisper import Whisper
+from pml_face.timeline.lines import MINUTE, REACH
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Passage:
     faces: Mapping[int, Floats]
     words: Sequence[Said] | str
     language: str | None
+    audio_stream: int | None = None
 
     def only(self, minute: int) -> "Passage":
         start, end, words = start_of(minute), (minute + 1) * MINUTE + 2 * REACH, self.words
@@ -57,7 +59,9 @@ class Ears:
         torch.set_num_threads(self.device.threads or 1)
         with confined_to(clip.name), clip.open_video() as video:
             watcher = Watcher(video, start, passage.faces)
-            with Listener(Path(clip.name), start - video.clock_offset, RATE, "mono") as listener:
+            with Listener(
+                Path(clip.name), start - video.clock_offset, RATE, passage.audio_stream
+            ) as listener:
                 for sound in stretches(listener, passage.minutes, passage.duration):
                     voices = sound.voices()
                     own = self._words(passage, sound, bool(voices))

@@ -1,6 +1,5 @@
 """A video's sound in stretches of about a minute, which part where it is quiet."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,10 +9,11 @@ from faster_whisper.vad import VadOptions, get_speech_timestamps
 from pml_face.arrays import Floats
 from pml_face.media.listening import Listener
 from pml_face.speech.mfcc import RATE
+from pml_face.timeline import spans
+from pml_face.timeline.lines import MINUTE, REACH, minutes_in
 from pml_face.timeline.spans import Span
 
-#: Seconds: from one nominal edge to the next, and how far the real one may lie from it.
-MINUTE, REACH = 60, 5
+_SAME_SPEECH = 0.8  # IoU of the times at which two tracks have a voice
 _GRAIN, _PAUSE = RATE // 10, 4  # samples in which loudness is measured, and so many for a pause
 _VOICE = VadOptions(min_speech_duration_ms=150, min_silence_duration_ms=200, speech_pad_ms=30)
 
@@ -36,15 +36,13 @@ class Sound:
         before = min(max(-first, 0), last - first)
         return np.pad(part, (before, last - first - before - len(part)))
 
+    def part(self, start: float, end: float) -> "Sound":
+        return Sound(start, self.between(start, end))
+
     def voices(self) -> list[Span]:
         """When somebody speaks, by Silero's detector."""
         found = get_speech_timestamps(self.samples, _VOICE)
         return [(self.start + v["start"] / RATE, self.start + v["end"] / RATE) for v in found]
-
-
-def minutes_in(duration: float) -> int:
-    """The last takes in a brief rest."""
-    return max(1, math.ceil((duration - 2 * REACH) / MINUTE))
 
 
 def start_of(minute: int) -> int:
@@ -53,25 +51,44 @@ def start_of(minute: int) -> int:
 
 
 def stretches(listener: Listener, minutes: range, duration: float) -> Iterator[Sound]:
-    """One for each minute. Two readers find the same edge, so no word is cut, lost or doubled."""
+    """Yield each minute's sound. Two readers find the same edge, so no word is cut or doubled."""
+    start, held = float(start_of(minutes.start)), listener.take(0)
 
-    def extended(sound: Sound, end: float) -> Sound:
-        more = listener.take(max(0, round((end - sound.end) * RATE)))[0]
-        return Sound(sound.start, np.concatenate([sound.samples, more]))
+    def read_until(end: float) -> Floats:
+        count = round((end - start) * RATE) - held.shape[1]
+        return np.hstack([held, listener.take(max(0, count))])
 
-    def parted(sound: Sound, minute: int) -> tuple[Sound, Sound]:
-        samples = extended(sound, minute * MINUTE + REACH).samples
-        around = samples[-2 * REACH * RATE :]
-        loudness = np.convolve(around.reshape(-1, _GRAIN).std(axis=1), np.ones(_PAUSE), "valid")
-        edge = len(samples) - len(around) + _GRAIN * (int(loudness.argmin()) + _PAUSE // 2)
-        return Sound(sound.start, samples[:edge]), Sound(sound.start + edge / RATE, samples[edge:])
+    def edge_in(rows: Floats) -> int:
+        around = rows[:, -2 * REACH * RATE :]
+        loudness = around.reshape(len(rows), -1, _GRAIN).std(axis=2).sum(axis=0)
+        quietest = int(np.convolve(loudness, np.ones(_PAUSE), "valid").argmin())
+        return rows.shape[1] - around.shape[1] + _GRAIN * (quietest + _PAUSE // 2)
 
-    held = Sound(start_of(minutes.start), np.empty(0, np.float32))
-    if minutes.start:
-        _, held = parted(held, minutes.start)
-    for minute in minutes:
-        if minute + 1 == minutes_in(duration):
-            yield extended(held, duration)
-        else:
-            whole, held = parted(held, minute + 1)
-            yield whole
+    for minute in range(max(minutes.start - 1, 0), minutes.stop):
+        is_last = minute + 1 == minutes_in(duration)
+        rows = read_until(duration if is_last else (minute + 1) * MINUTE + REACH)
+        edge = rows.shape[1] if is_last else edge_in(rows)
+        if minute in minutes:
+            yield Sound(start, _speech_in(rows[:, :edge]))
+        start, held = start + edge / RATE, rows[:, edge:]
+
+
+def _speech_in(rows: Floats) -> Floats:
+    """Mix the tracks that have a voice, apart from one that speaks along with another, as a dub."""
+    tracks = [_mono(rows[at : at + 2]) for at in range(0, len(rows), 2)]
+    if len(tracks) == 1:
+        return tracks[0]
+    mix, heard = np.zeros_like(tracks[0]), list[Span]()
+    for track in tracks:
+        voices = Sound(0, track).voices()
+        together = spans.covered_seconds(spans.shared(voices, heard))
+        if voices and together < _SAME_SPEECH * spans.covered_seconds(voices + heard):
+            mix, heard = mix + track, spans.joined(heard + voices)
+    return mix
+
+
+def _mono(channels: Floats) -> Floats:
+    """Add the channels, or subtract them if one is inverted, as from a miswired microphone."""
+    mixes = channels.sum(axis=0), channels[0] - channels[1:].sum(axis=0)
+    added, subtracted = (float(each @ each) for each in mixes)
+    return mixes[subtracted > 2 * added] / len(channels) ** 0.5

@@ -1,9 +1,6 @@
-"""A video's own subtitles, in a file beside it or in a stream of it."""
+"""Finding and reading a video's own subtitles, in a file beside it or in a stream of it."""
 
-import html
 import io
-import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -12,27 +9,23 @@ from pathlib import Path
 from typing import Any
 
 import av
-from langcodes import Language, tag_is_valid
+import chardet
 
 from pml_face.errors import UnreadableClipError
 from pml_face.files.digests import file_digest
 from pml_face.limits import MAX_SUBTITLE_BYTES
 from pml_face.media import Clip
 from pml_face.media.files import OUR_SUBTITLES, visible
+from pml_face.media.listening import sound_tracks
 from pml_face.media.video import open_container
+from pml_face.speech.cues import Cue, is_telemetry, parse_timed_text, spoken_lines, text_of_event
+from pml_face.speech.languages import language_of
 from pml_face.speech.speakers import Said
 
-#: Its start, its end and its text.
-Cue = tuple[float, float, str]
-
-_SUFFIXES, _FORMATS = (".srt", ".vtt", ".ass", ".ssa"), "srt,webvtt,ass"
+_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _CODECS = ("ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt")
 _KINDS = ("sdh", "cc", "default")
-_TURN = re.compile(r"^ ?(?:[-–—](?!\d)|>>)", re.MULTILINE)  # a dash starts each speaker's part
-_MARKUP = re.compile(r"\{\\[^{}]*\}")
-# Such as [door slams], (sighs) and ANN:
-_NOT_WORDS = re.compile(r"\[[^\[\]]*\]|^\s*\([^()]*\)|^\s*[A-Z][A-Z .]{2,30}:\s")
-_SAME_MOMENT = 0.05  # seconds
+_ENCODINGS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 
 
 @dataclass(frozen=True)
@@ -48,8 +41,8 @@ class Subtitles:
         """What differs when other subtitles have come."""
         return file_digest(self.file)[:16] if self.file else f"stream {self.stream}"
 
-    def lines(self, clip: Clip) -> list[Said]:
-        """By the clock of the pictures."""
+    def lines(self, clip: Clip) -> list[Said] | None:
+        """Read what is said, by the clock of the pictures. A camera's telemetry gives None."""
         assert clip.path is not None
         with clip.open_video() as video:
             next(video.timed_frames(), None)
@@ -58,40 +51,38 @@ class Subtitles:
             cues = _in_file(self.file, clip.name)
         else:
             with closing(open_container(clip.path)) as container:
-                cues = list(_cues(container, container.streams[self.stream or 0]))
-        lines = (
-            part
-            for start, end, text in _unrolled(cues)
-            for part in _turns(start + offset, end + offset, text)
-        )
-        return sorted(dict.fromkeys(lines), key=lambda line: line.start)
+                cues = list(_decoded(container, container.streams[self.stream or 0]))
+        return None if is_telemetry(cues) else spoken_lines(cues, offset)
 
 
 def own_subtitles(
-    copies: Sequence[Path], language: str | None, beside: Callable[[Path], dict[str, list[Path]]]
-) -> Subtitles | None:
-    """Those in the language spoken come first, and a file before a stream. None are forced ones."""
+    copies: Sequence[Path],
+    language: str | None,
+    beside: Callable[[Path], dict[str, list[Path]]],
+    audio_stream: int | None = None,
+) -> list[Subtitles]:
+    """List those in the language spoken first, and files before streams. None are forced ones."""
     found = [
         each
         for video in copies
         for each in _files_of(video, beside(video.parent).get(_first_part(video), []))
     ]
     with closing(open_container(copies[0])) as container:
-        sound = container.streams.best("audio")
-        spoken = _language(language or (sound and sound.language))
+        sounds = sound_tracks(container, audio_stream)
+        spoken = language_of(language or next((each.language for each in sounds), None))
         found += [
-            Subtitles(_language(each.language), stream=each.index)
+            Subtitles(language_of(each.language), stream=each.index)
             for each in container.streams.subtitles
             if each.codec_context and each.codec_context.name in _CODECS
             if not each.disposition & av.stream.Disposition.forced
         ]
     if language:  # the user has said what is spoken, so these would be translations
         found = [each for each in found if each.language in (None, spoken)]
-    return min(found, key=lambda each: each.language not in (None, spoken), default=None)
+    return sorted(found, key=lambda each: each.language not in (None, spoken))
 
 
 def subtitle_files(folder: Path) -> dict[str, list[Path]]:
-    """By the part of their names before any dot."""
+    """Group a folder's subtitle files by the part of their names before any dot."""
     found: dict[str, list[Path]] = {}
     with suppress(OSError):
         for path in visible(folder):
@@ -105,23 +96,21 @@ def _first_part(path: Path) -> str:
 
 
 def _files_of(video: Path, candidates: Sequence[Path]) -> Iterator[Subtitles]:
-    """NAME.srt, NAME.mp4.srt and NAME.en.sdh.srt, but not NAME.part2.srt."""
+    """Yield NAME.srt, NAME.mp4.srt, NAME.English.srt and NAME.en.hi.srt, but not NAME.part2.srt."""
     name = rf"{re.escape(video.stem)}(?:{re.escape(video.suffix)})?((?:\.[^.]+)*)"
     for path in sorted(candidates, key=lambda each: len(each.name)):
         if match := re.fullmatch(name, path.stem, re.IGNORECASE):
-            tags = [tag for tag in match[1].lower().split(".")[1:] if tag not in _KINDS]
-            is_for_it = len(tags) < 2 and all(map(_language, tags))
-            if is_for_it and not _is_ours(path):
-                yield Subtitles(_language(next(iter(tags), None)), path)
+            first, *rest = [t for t in match[1].lower().split(".")[1:] if t not in _KINDS] or [""]
+            language = language_of(first)
+            # After a language, `hi` stands for the hearing impaired, and not for Hindi.
+            is_for_it = (language or first in ("", "und")) and rest in ([], ["hi"])
+            if is_for_it and "forced" not in first and not _is_ours(path):
+                yield Subtitles(language, path)
 
 
 def _is_ours(path: Path) -> bool:
     with path.open("rb") as file:
         return OUR_SUBTITLES.encode() in file.readline(100)
-
-
-def _language(tag: Any) -> str | None:
-    return Language.get(tag).language if tag and tag_is_valid(tag) else None
 
 
 def _in_file(path: Path, clip: str) -> list[Cue]:
@@ -130,46 +119,27 @@ def _in_file(path: Path, clip: str) -> list[Cue]:
 
     if path.stat().st_size > MAX_SUBTITLE_BYTES:
         raise refusal(f"are beyond the limit of {MAX_SUBTITLE_BYTES // 10**6} MB")
+    content = path.read_bytes()
+    found = chardet.detect(content, encoding_era=_ENCODINGS, max_bytes=MAX_SUBTITLE_BYTES)
     try:
-        text = (content := path.read_bytes()).decode(json.detect_encoding(content)).strip()
-    except UnicodeDecodeError as error:
-        raise refusal("are not Unicode text; save them as UTF-8") from error
-    try:
-        options = {"format_whitelist": _FORMATS}
+        text = io.TextIOWrapper(io.BytesIO(content), found["encoding"] or "utf-8").read().strip()
+        if not text.startswith("[Script Info]") and (cues := parse_timed_text(text)):
+            return cues
+        options = {"format_whitelist": "ass,webvtt"}
         with av.open(io.BytesIO(f"{text}\n".encode()), "r", container_options=options) as container:
-            return list(_cues(container, container.streams[0]))
+            return list(_decoded(container, container.streams[0]))
+    except UnicodeError as error:
+        raise refusal("are in no encoding that is known; save them as UTF-8") from error
     except av.FFmpegError as error:
         raise refusal("are empty, or not SubRip, WebVTT or SubStation Alpha") from error
+    except ValueError as error:
+        raise refusal(str(error)) from error
 
 
-def _cues(container: Any, stream: Any) -> Iterator[Cue]:
+def _decoded(container: Any, stream: Any) -> Iterator[Cue]:
     for packet in container.demux(stream):
         if packet.size and packet.pts is not None:
             start = float(packet.pts * packet.time_base)
             end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
             parts: Iterable[Any] = packet.decode()
-            yield start, end, "\n".join(part.dialogue.decode() for part in parts)
-
-
-def _unrolled(cues: Iterable[Cue]) -> Iterator[Cue]:
-    """Captions that roll up show each row again above the next, and in between for an instant."""
-    shown, until = "", -math.inf
-    for start, end, text in cues:
-        rows = [
-            row.strip() for row in html.unescape(_MARKUP.sub("", text)).split("\n") if row.strip()
-        ]
-        goes_on = rows[:1] == [shown] and start - until < _SAME_MOMENT
-        is_rolled = goes_on and (len(rows) > 1 or end - start < _SAME_MOMENT)
-        yield start, end, "\n".join(rows[is_rolled:])
-        shown, until = rows[-1] if rows else "", end
-
-
-def _turns(start: float, end: float, text: str) -> Iterator[Said]:
-    """A cue's time is shared among its speakers by the length of their parts."""
-    parts = (" ".join(_NOT_WORDS.sub("", each).split()) for each in _TURN.split(text))
-    kept = [part for part in parts if any(map(str.isalnum, part))]
-    pace = (end - start) / max(1, sum(map(len, kept)))
-    for part in kept:
-        if (until := start + pace * len(part)) > 0:
-            yield Said(max(start, 0), until, part)
-        start = until
+            yield start, end, "\n".join(text_of_event(part.ass.decode()) for part in parts)

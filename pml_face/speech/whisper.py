@@ -3,31 +3,44 @@
 import hashlib
 import logging
 import re
+import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from faster_whisper import WhisperModel
-from faster_whisper.tokenizer import _LANGUAGE_CODES
+from faster_whisper.audio import pad_or_trim
 from faster_whisper.transcribe import Word
 from filelock import FileLock
-from langcodes import Language, tag_is_valid
 
-from pml_face.errors import UsageError, WeightsError
+from pml_face.arrays import Floats
+from pml_face.errors import ResourceError, WeightsError
 from pml_face.files.digests import file_digest
 from pml_face.networks.device import Device
 from pml_face.networks.hub import WHISPER
 from pml_face.networks.published import download_folder
+from pml_face.speech.mfcc import RATE
 from pml_face.speech.sound import Sound
 from pml_face.speech.speakers import Said
+from pml_face.timeline import spans
 
 log = logging.getLogger(__name__)
 
 _SIZE = re.compile(r"(tiny|base|small|medium|large)[\w.-]*")
+_NEWEST = {"large": "large-v3", "turbo": "large-v3-turbo"}  # as OpenAI's own program reads them
 _CARRIED = ["tokenizer.json", "preprocessor_config.json"]
 _VOICE = {"min_speech_duration_ms": 150, "min_silence_duration_ms": 1000}
 _LOOPING = 2.4  # times. Text that compresses so well is one phrase over and over
+_MOST_HALVINGS, _BRIEFEST_WORD = 2, 0.05  # the second in seconds
+# Seconds: the pause at which the language may change, and the speech from which it can be told.
+_SHORTEST_TURN, _SHORTEST_UTTERANCE = 0.45, 1.0
+_LANGUAGE_SECONDS, _LANGUAGE_WINDOW = 7, 800  # of an utterance, and in frames of 10 ms
+# Probabilities: of an utterance's own language, and of the main one if it is to be another.
+_SURE, _RULED_OUT = 0.5, 0.05
 _LONGEST_PAUSE, _LONGEST_LINE = 0.7, 10.0  # seconds
 _CUT_OUT, _ONE_WORD = 2.0, 0.2  # seconds: a silence that Whisper never got, and a short word
 _FULL_STOP = re.compile(r"(?<!\b(?:Dr|Mr|Ms|St))(?<!\bMrs)[.?!…。？！؟।][\"'”’»)]*$")
@@ -37,39 +50,55 @@ def full_name(model: str) -> str:
     """A folder's absolute path, or a name on Hugging Face. A size stands for OpenAI's own."""
     if (folder := Path(model).expanduser()).is_dir():
         return str(folder.resolve())
-    return f"openai/whisper-{model}" if _SIZE.fullmatch(model) else model
-
-
-def language_code(tag: str) -> str:
-    """Whisper's code for a language, from one such as `de`, `ger` or `pt-BR`."""
-    code = tag.strip().lower()
-    if code not in _LANGUAGE_CODES and tag_is_valid(code):
-        code = Language.get(code).language or ""
-    if code not in _LANGUAGE_CODES:
-        raise UsageError(f"Whisper knows no language {tag!r}; give a code such as en or de")
-    return code
+    size = _NEWEST.get(model.lower(), model.lower())
+    return f"openai/whisper-{size}" if _SIZE.fullmatch(size) else model
 
 
 class Whisper:
     """So many threads may call it at once as there are `callers`."""
 
     def __init__(self, name: str, device: Device, callers: int) -> None:
-        kind, _, number = device.name.partition(":")
         folder = WHISPER.locate(name)
         try:
-            self._model = WhisperModel(
-                str(folder if (folder / "model.bin").is_file() else _converted(folder)),
-                kind,
-                int(number or 0),
-                compute_type="int8",
-                cpu_threads=device.threads or 0,
-                num_workers=callers,
-            )
+            folder = folder if (folder / "model.bin").is_file() else _converted(folder)
+            on_gpu = device.is_gpu and _on_gpu(folder, device, callers)
+            self._model = on_gpu or _load(folder, replace(device, name="cpu"), callers)
         except (RuntimeError, ValueError, OSError, LookupError) as error:
             raise WeightsError(f"{name} cannot be loaded as Whisper: {error}") from error
 
     def lines(self, sound: Sound, language: str | None) -> Iterator[Said]:
-        """Whisper invents words where there are none, so it gets only what has a voice."""
+        """Transcribe the sound in this language, or with None each utterance in its own."""
+        try:
+            is_open = language is None and self._model.model.is_multilingual
+            changes = self._changes_of_language(sound) if is_open else []
+            parts = (sound.part(*span) for span in pairwise([sound.start, *changes, sound.end]))
+            phrases = [words for part in parts for words in self._phrases(part, language)]
+        except RuntimeError as error:  # no sound can cause that
+            raise ResourceError(f"Whisper failed on this machine: {error}") from error
+        for own in (each for words in _rejoined(phrases) for each in _sentences(words)):
+            text = "".join(word.word for word in own).strip()
+            if any(map(str.isalnum, text)):
+                yield Said(own[0].start, own[-1].end, text)
+
+    def _phrases(self, sound: Sound, language: str | None, depth: int = 0) -> Iterator[list[Word]]:
+        """A window in which the decoder may have looped is decoded again in two halves."""
+        windows = self._windows(sound, language)
+        for at, phrases in enumerate(windows):
+            if not _is_repetitive("".join(word.word for words in phrases for word in words)):
+                yield from phrases
+                continue
+            start = windows[at - 1][-1][-1].end if at else sound.start
+            end = windows[at + 1][0][0].start if windows[at + 1 :] else sound.end
+            pauses = spans.gaps(sound.part(start, end).voices()) if start < end else []
+            if depth == _MOST_HALVINGS or not pauses:
+                yield from _without_loops(phrases)
+                continue
+            middle = min((sum(each) / 2 for each in pauses), key=lambda t: abs(2 * t - start - end))
+            for span in ((start, middle), (middle, end)):
+                yield from self._phrases(sound.part(*span), language, depth + 1)
+
+    def _windows(self, sound: Sound, language: str | None) -> list[list[list[Word]]]:
+        """Return each half minute's phrases. Whisper invents words in silence, so it gets none."""
         segments, _ = self._model.transcribe(
             sound.samples,
             # With any language to start from, each half minute's own is found at no extra cost.
@@ -81,11 +110,83 @@ class Whisper:
             condition_on_previous_text=False,
             temperature=0,  # at any other, two runs would differ
         )
-        phrases = (s.words for s in segments if s.words and s.compression_ratio < _LOOPING)
-        for own in (each for words in _rejoined(phrases) for each in _sentences(words)):
-            text = "".join(word.word for word in own).strip()
-            if any(map(str.isalnum, text)):
-                yield Said(sound.start + own[0].start, sound.start + own[-1].end, text)
+
+        def timed(word: Word) -> Word:
+            return replace(word, start=sound.start + word.start, end=sound.start + word.end)
+
+        windows = groupby((each for each in segments if each.words), lambda each: each.seek)
+        return [[list(map(timed, each.words)) for each in own] for _, own in windows]
+
+    def _changes_of_language(self, sound: Sound) -> list[float]:
+        """Find the pauses after which another language is spoken. Whisper would translate it."""
+        voices = spans.joined(sound.voices(), _SHORTEST_TURN)
+        long = [(start, end) for start, end in voices if end - start >= _SHORTEST_UTTERANCE]
+        if len(long) < 2:
+            return []
+        chances = {each: self._languages(sound.between(*each)) for each in long}
+        seconds = defaultdict[str, float](float)
+        for (start, end), own in chances.items():
+            for code, chance in own.items():
+                seconds[code] += (end - start) * chance
+        main, sure = max(seconds, key=seconds.__getitem__), []
+        for span, own in chances.items():
+            code = max(own, key=own.__getitem__)
+            if own[code] > _SURE and (code == main or own[main] < _RULED_OUT):
+                sure.append((span, code))
+        pauses = spans.gaps(voices)
+        return [
+            sum(max(spans.shared(pauses, [(one[1], other[0])]), key=lambda p: p[1] - p[0])) / 2
+            for (one, before), (other, after) in pairwise(sure)
+            if before != after
+        ]
+
+    def _languages(self, samples: Floats) -> dict[str, float]:
+        """Return each language's probability. A short window does nearly as well as a whole one."""
+        features = self._model.feature_extractor(samples[: _LANGUAGE_SECONDS * RATE])
+        encoded = self._model.encode(pad_or_trim(features, _LANGUAGE_WINDOW))
+        return dict(self._model.model.detect_language(encoded)[0])
+
+
+def _load(folder: Path, device: Device, callers: int) -> WhisperModel:
+    kind, _, number = device.name.partition(":")
+    return WhisperModel(
+        str(folder),
+        kind,
+        int(number or 0),
+        compute_type="int8",
+        cpu_threads=device.threads or 0,
+        num_workers=callers,
+    )
+
+
+def _on_gpu(folder: Path, device: Device, callers: int) -> WhisperModel | None:
+    """Load it there if it also runs there. CTranslate2 may need another CUDA than torch brings."""
+    try:
+        model = _load(folder, device, callers)
+        list(model.transcribe(np.zeros(RATE, np.float32), "en", temperature=0, max_new_tokens=1)[0])
+    except (RuntimeError, ValueError) as error:
+        log.warning("Whisper runs on the CPU, as CTranslate2 cannot use this GPU: %s", error)
+        return None
+    return model
+
+
+def _is_repetitive(text: str) -> bool:
+    """Whisper's own test, with a byte for each letter, as Tamil in UTF-8 always compresses well."""
+    letters = bytes(ord(each) % 251 for each in text)
+    return len(letters) > _LOOPING * len(zlib.compress(letters))
+
+
+def _without_loops(phrases: Iterable[list[Word]]) -> Iterator[list[Word]]:
+    """Drop the repeated words that take no time. Those that were really said again do take some."""
+    seen = set[str]()
+    for words in phrases:
+        kept = []
+        for word in words:
+            if word.word not in seen or word.end - word.start >= _BRIEFEST_WORD:
+                kept.append(word)
+            seen.add(word.word)
+        if kept:
+            yield kept
 
 
 def _rejoined(phrases: Iterable[list[Word]]) -> list[list[Word]]:

@@ -45,6 +45,8 @@ class Timeline:
     is_excerpt: bool = False
     #: What is said in it, if an archive has heard it.
     lines: tuple[Line, ...] = ()
+    #: The sound track that was chosen for its transcript, if one was.
+    audio_stream: int | None = None
 
     @property
     def is_photo(self) -> bool:

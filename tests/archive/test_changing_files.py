@@ -12,6 +12,7 @@ from pml_face.archive.tables import schema
 from pml_face.extraction import Extractor
 from pml_face.media.fingerprint import Fingerprint
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
+from tests.support.photos import box_of, photo
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of, remux
 
 
@@ -292,3 +293,98 @@ def test_a_chosen_stream_is_remembered(cli, data, tmp_path, edgeface):
     assert [archive.find(cut)[0].match for cut in shown] == [False, True]
     assert archive.index(shutil.copy(video, tmp_path)).added == 0
     assert cli("index", path, video, "--stream", 5).fails(1, "no video stream 5", "0, 1")
+
+
+@pytest.mark.parametrize("mount_point_stays", [True, False])
+def test_prune_takes_nothing_from_a_disk_that_was_mounted_further_down(
+    archive, footage, demo, monkeypatch, mount_point_stays
+):
+    (disk := footage / "disk").joinpath("2019").mkdir(parents=True)
+    shutil.copy(demo.probe, disk / "2019")
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.ismount", lambda path: path == disk and not mount_point_stays)
+        archive.index(footage)
+    disk.rename(footage.with_name("away"))
+    if mount_point_stays:
+        disk.mkdir()
+    (footage / "meeting.mp4").unlink()
+    assert archive.index(footage, prune=True).removed_videos == (str(footage / "meeting.mp4"),)
+
+
+def test_prune_takes_a_folder_that_was_deleted(archive, footage, demo):
+    (footage / "old").mkdir()
+    archive.index(shutil.copy(demo.probe, footage / "old"))
+    shutil.rmtree(footage / "old")
+    assert len(archive.index(footage, prune=True).removed_videos) == 1
+
+
+def test_an_exclusion_holds_until_it_is_lifted(cli, archive, footage, demo):
+    (private := footage / "private").mkdir()
+    secret = shutil.copy(demo.probe, private)
+    archive.index(footage, exclude="private")
+    for place in (footage, footage.parent, private, secret):
+        assert "excludes private" in cli("index", archive.path, place).err
+    assert (archive.info().videos, archive.info().excluded) == (7, ("private",))
+    assert cli("index", archive.path, footage, "--include", "privat").fails(2, "private")
+    assert archive.index(footage, include="private").added == 1
+
+
+@pytest.mark.parametrize("is_photo", [False, True])
+def test_a_drawn_face_comes_back_with_its_file(tape, is_photo):
+    if is_photo:
+        tape.unlink()
+        photo(tape.with_suffix(".jpg"), ANN, BOB)
+    archive = indexed(tape)
+    archive.add_face("Dan", "v1", 0 if is_photo else 0.5, (0.02, 0.02, 0.2, 0.25))
+    (before,) = (each for each in all_tracks(archive) if each.confirmed)
+    boxes, count = box_of(archive, before), len(all_tracks(archive))
+    archive.remove(tape.parent)
+    for _ in range(2):
+        archive.index(tape.parent)
+    (after,) = (each for each in all_tracks(archive) if each.confirmed)
+    assert (after.person, after.start, after.end) == ("Dan", before.start, before.end)
+    assert (box_of(archive, after), len(all_tracks(archive))) == (pytest.approx(boxes), count)
+    archive.undo()
+    assert len(all_tracks(archive)) == count - 1
+
+
+def test_a_refit_is_undone_also_after_a_video_was_removed(archive, footage):
+    for person in (ANN, BOB):
+        archive.label(person, group_of(archive, person))
+    archive.refit(false_alarm=0.05)
+    archive.refit(method="mean")
+    archive.remove(footage / "meeting.mp4")
+    settings = []
+    for _ in range(3):
+        training = archive.recognizer().model.training
+        settings.append((training.method, training.false_alarm))
+        archive.undo()
+    assert settings == [("mean", 0.05), ("auto", 0.05), ("auto", 0.01)]
+
+
+@pytest.mark.parametrize("flags", [[], ["--person", "Anna"], ["--person", "Bob"]])
+def test_a_clip_that_cannot_be_cut_again_follows_its_person(cli, archive, footage, flags):
+    for name, person in [("Ann", ANN), ("Bob", BOB), ("Cat", CAT)]:
+        archive.label(name, group_of(archive, person))
+    cli("export", archive.path, "--cuts", cuts := footage.with_name("cuts"))
+    hers = {each.name: each.read_bytes() for each in (cuts / "Ann").iterdir()}
+    footage.rename(footage.with_name("away"))
+    archive.rename("Ann", "Anna")
+    archive.forget("Cat", tracks=True)
+    cli("export", archive.path, "--cuts", cuts, *flags)
+    assert {each.name: each.read_bytes() for each in (cuts / "Anna").iterdir()} == hers != {}
+    assert not (cuts / "Ann").exists()
+    assert not (cuts / "Cat").exists()
+
+
+def test_a_clip_is_kept_while_the_longer_one_in_its_place_cannot_be_cut(cli, tape):
+    (archive := indexed(tape)).label("Ann", "t1")
+    cli("export", archive.path, "--person", "Ann", "--cuts", cuts := tape.parent.with_name("cuts"))
+    (old,) = cuts.glob("Ann/*")
+    archive.label("Ann", "t2")
+    away = tape.rename(tape.parent.with_name("away.ts"))
+    assert cli("export", archive.path, "--person", "Ann", "--cuts", cuts).status == 1
+    assert old.exists()
+    away.rename(tape)
+    assert cli("export", archive.path, "--person", "Ann", "--cuts", cuts).status == 0
+    assert not old.exists()

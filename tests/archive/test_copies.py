@@ -10,9 +10,12 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from pml_face import Archive
+from pml_face.archive import indexing
+from pml_face.archive.file.copies import BACKUP
 from pml_face.archive.tables.connection import uri_of
+from pml_face.errors import ArchiveError
 from tests.support.archives import group_of, is_whole, sql, state_of
-from tests.support.commands import after, start
+from tests.support.commands import after, start, with_room
 from tests.support.videos import ANN, BOB, CAT
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and modes")
@@ -160,3 +163,64 @@ def test_a_windows_path_becomes_a_uri_with_no_host(path, uri):
 def test_an_old_sqlite_is_named(cli, archive, monkeypatch):
     monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
     assert cli("people", archive.path).fails(1, "SQLite 3.35")
+
+
+def test_a_backup_never_replaces_that_of_another_archive(cli, archive, backup, footage):
+    content = backup.read_bytes()
+    archive.path.unlink()
+    Archive.create(archive.path, embedder="hog").index(footage)
+    assert cli("backup", archive.path, backup).fails(2, "another archive", "--force")
+    assert backup.read_bytes() == content
+    assert cli("restore", backup, archive.path).status == 0
+    assert cli("backup", archive.path, backup).status == 0
+
+
+def test_a_copy_of_an_archive_replaces_its_backup_only_once_it_has_taken_its_place(
+    cli, archive, backup, tmp_path
+):
+    older = shutil.copy(archive.path, tmp_path / "older.pmla")
+    assert cli("backup", older, backup).fails(2, "another copy of this archive")
+    archive.label("Bob", group_of(archive, BOB))
+    archive.backup(backup)
+    moved = archive.path.rename(tmp_path / "moved.pmla")
+    assert cli("backup", older, backup).fails(2, "later changes")
+    assert cli("backup", moved, backup).status == 0
+
+
+def test_a_backup_from_format_2_is_replaced_only_if_nothing_of_it_is_lost(cli, archive, tmp_path):
+    fixture, old = Path(__file__).parents[1] / "fixtures/format-2.pmla", tmp_path / "old.pmla"
+    BACKUP.write(old, fixture.read_bytes())
+    assert cli("backup", archive.path, old).fails(2, "this archive lacks")
+    assert cli("backup", shutil.copy(fixture, tmp_path / "own.pmla"), old).status == 0
+
+
+def test_ids_are_not_used_again_after_a_restore(archive, backup, demo):
+    archive.index(demo.probe)
+    used = set(state_of(archive))
+    Archive.restore(backup, archive.path)
+    kept = set(state_of(archive))
+    archive.index(demo.people / "s27/clip1.mp4")
+    assert (set(state_of(archive)) - kept).isdisjoint(used)
+    assert len(state_of(archive)) > len(kept)
+
+
+def test_an_index_stops_when_a_backup_is_restored_under_it(archive, backup, demo, monkeypatch):
+    wanted, read, videos = state_of(archive), indexing._read, iter(range(9))
+
+    def restoring(*arguments):
+        if next(videos) == 1:
+            Archive.restore(backup, archive.path)
+        return read(*arguments)
+
+    monkeypatch.setattr(indexing, "_read", restoring)
+    with pytest.raises(ArchiveError, match="restored meanwhile"):
+        archive.index(demo.people / "s27")
+    assert state_of(archive) == wanted
+
+
+@posix_only
+def test_a_full_disk_is_blamed_on_the_backup_and_leaves_nothing(archive, tmp_path):
+    (safe := tmp_path / "safe").mkdir()
+    errors = start("backup", archive.path, safe / "b.pmla", command=with_room(40_000)).stderr.read()
+    assert "b.pmla: the disk is full" in errors
+    assert list(safe.iterdir()) == []

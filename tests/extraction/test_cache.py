@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -109,3 +110,19 @@ def test_a_cache_cleared_before_a_clips_turn_changes_no_answer(recognizer, demo)
         cache.clear()
         counts.append(sum(len(batch.tracks) for batch in stream))
     assert min(counts) > 0
+
+
+def test_features_expire_once_they_have_gone_unused(demo, empty_cache):
+    old, used = demo.probe, demo.scene
+    read(old), read(used)
+    for file in empty_cache.glob("pml-features/*"):
+        os.utime(file, (0, time.time() - 31 * 86_400))
+    assert (read(used)[1], cache.usage().clips, read(old)[1]) == (False, 1, True)
+
+
+def test_the_least_recently_used_features_go_beyond_the_size_limit(demo, cli, monkeypatch):
+    read(demo.scene)
+    monkeypatch.setenv("PML_FACE_CACHE_GB", str((cache.usage().feature_bytes + 100) / 1e9))
+    assert [read(demo.probe)[1], read(demo.probe)[1], cache.usage().clips] == [True, False, 1]
+    monkeypatch.setenv("PML_FACE_CACHE_GB", "plenty")
+    assert cli("cache", "info").fails(2, "PML_FACE_CACHE_GB")

@@ -119,3 +119,9 @@ def test_a_damaged_copy_can_be_mended_in_place(facenet, cli, tmp_path, monkeypat
     monkeypatch.setenv("PML_FACE_MODELS", str(tmp_path))
     assert cli("download", "facenet", "--out", tmp_path, "--force").status == 0
     assert facenet.locate().read_bytes() == WEIGHTS
+
+
+def test_the_makers_other_host_is_tried_when_the_first_fails(facenet, replies):
+    replies[:0] = [BUSY] * 3
+    assert replace(facenet, mirrors=(facenet.url,)).locate().read_bytes() == WEIGHTS
+    assert replies == [GOOD]

@@ -82,3 +82,15 @@ def test_the_middle_of_a_turned_picture_has_the_same_pixels(side):
     inner = slice(side // 4, -(side // 4))
     whole = turn.picture(image)[inner, inner].astype(int)
     np.testing.assert_allclose(turn.middle().picture(image), whole, atol=1)
+
+
+@pytest.mark.parametrize("is_tall", [False, True])
+def test_a_long_picture_is_slanted_in_pieces(detector_model, is_tall, monkeypatch):
+    detector, sizes = Recognizer(detector_model).extractor.finder.detector, []
+    detect, (face,) = detector.detect, turned(frames_of(ANN, 0.1), 45)
+    monkeypatch.setattr(detector, "detect", lambda e: sizes.append(e[0].size) or detect(e))
+    image = np.concatenate([*blank(1.5), face, *blank(0.4)], axis=int(not is_tall))
+    (found,) = LeanFinder(detector, is_stills=True).at_every_angle(image, [])
+    centre = found.box.reshape(2, 2).mean(axis=0)[:: -1 if is_tall else 1]
+    assert centre == pytest.approx([15.5 * 160, 80], abs=25)
+    assert max(sizes) == image.size

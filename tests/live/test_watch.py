@@ -14,8 +14,10 @@ import pytest
 import trustme
 
 from pipelines.streaming import Broadcast
+from pml_face import Recognizer
 from pml_face.live import feed, sources, watch
 from tests.support import rtsp
+from tests.support.archives import group_of
 from tests.support.commands import PML_FACE
 from tests.support.videos import ANN, BOB, STRANGER, blank, encode, frames_of
 
@@ -199,3 +201,21 @@ def test_a_slow_reader_gets_fresh_frames_and_none_pile_up(monkeypatch):
             time.sleep(0.01)
     assert len(times) < 12
     assert times[-1] == 99 / 5
+
+
+@pytest.mark.parametrize("store", ["model", "archive"])
+def test_somebody_who_is_forgotten_meanwhile_is_named_no_more(
+    cli, model_file, archive, tmp_path, store
+):
+    archive.label(ANN, group_of(archive, ANN))
+    known = Recognizer.load(model_file) if store == "model" else archive.recognizer()
+    events = watch(
+        known, encode(tmp_path / "a.ts", frames_of(ANN, 2) + blank(2) + frames_of(ANN, 2))
+    )
+    assert [each.person for each in islice(events, 2)] == [None, ANN]
+    target = [model_file, ANN] if store == "model" else [archive.path, ANN, "--name-only"]
+    assert cli("forget", *target).status == 0
+    later = [(each.event, each.person) for each in events]
+    assert later[0] == ("name", None)
+    assert ("enter", None) in later
+    assert ANN not in [person for _, person in later]

@@ -8,6 +8,7 @@ from pml_face.identity.balanced import balanced_labels
 from pml_face.identity.threshold import Level
 from pml_face.recognizer import fitting
 from tests.support.features import first, flat, synthetic
+from tests.support.models import unmarked
 from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of
 
 
@@ -100,7 +101,7 @@ def test_forgetting_leaves_the_file_that_never_knowing_would(tmp_path, method):
     recognizer.save(tmp_path / "forgot")
     del people["p02"]
     Recognizer.train(people, method=method).save(tmp_path / "never")
-    assert (tmp_path / "forgot").read_bytes() == (tmp_path / "never").read_bytes()
+    assert unmarked(tmp_path / "forgot") == (tmp_path / "never").read_bytes()
 
 
 def test_forgetting_drops_their_cached_features_alone(empty_cache, recognizer, demo):
@@ -116,8 +117,7 @@ def test_refitting_needs_no_clips_and_equals_training(tmp_path):
         recognizer.enroll("p05", people["p05"])
         recognizer.refit(method="pml")
     Recognizer.train(people, method="pml").save(tmp_path / "whole")
-    Recognizer.load(tmp_path / "grown").save(tmp_path / "unmarked")
-    assert (tmp_path / "unmarked").read_bytes() == (tmp_path / "whole").read_bytes()
+    assert unmarked(tmp_path / "grown") == (tmp_path / "whole").read_bytes()
 
 
 def test_verifying_is_symmetric_and_never_matches_no_face(recognizer, demo):

@@ -10,6 +10,7 @@ from pml_face.errors import DataError
 from pml_face.learn.base import Labelled
 from pml_face.learn.selection import clip_folds
 from tests.support.features import synthetic
+from tests.support.models import unmarked
 from tests.support.videos import ANN, BOB, CAST, STRANGER, frames_of, write_pictures
 
 CROPS = {"embedder": "hog", "cropped": True}
@@ -53,8 +54,7 @@ def test_a_saved_model_refits_and_enrols_with_its_views(tmp_path):
     with Recognizer.editing(tmp_path / "grown") as recognizer:
         recognizer.refit()
     Recognizer.train(gallery(), **CROPS).save(tmp_path / "whole")
-    Recognizer.load(tmp_path / "grown").save(tmp_path / "unmarked")
-    assert (tmp_path / "unmarked").read_bytes() == (tmp_path / "whole").read_bytes()
+    assert unmarked(tmp_path / "grown") == (tmp_path / "whole").read_bytes()
 
 
 def test_refitting_says_that_it_cannot_make_views(caplog):

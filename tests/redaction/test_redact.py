@@ -11,6 +11,8 @@ import pytest
 
 from pml_face import Archive, Clip, Recognizer
 from pml_face.errors import DataError, UsageError
+from pml_face.extraction import cache
+from pml_face.media.spherical import spherical_tags
 from pml_face.redaction import Added, redact
 from pml_face.redaction import survey as surveys
 from pml_face.redaction.searching import every_frame
@@ -242,3 +244,80 @@ def test_a_face_in_hard_footage_is_covered_in_every_frame(data, tmp_path, name):
         f.image[t:b, a:c] for f, (a, t, c, b) in zip(every_frame(Clip(out)), truth, strict=True)
     ]
     assert min((np.abs(part.astype(int) - 40).max(axis=2) <= 10).mean() for part in parts) > 0.9
+
+
+def test_the_hidden_faces_leave_nothing_in_the_cache(pair, people, tmp_path):
+    before = cache.usage().feature_bytes
+    other = side_by_side(tmp_path / "new.mp4", frames_of(STRANGER, 0.7), frames_of(ANN, 0.7))
+    redact(other, tmp_path / "out.mp4", people=Recognizer.load(people), keep=ANN)
+    assert cache.usage().feature_bytes <= before
+
+
+@pytest.fixture
+def drawn(tmp_path, sface):
+    """An archive of a photo in which the left half is noise, with a box drawn on that."""
+    image = np.array(PIL.Image.open(path := photo(tmp_path / "a.png", STRANGER, ANN)))
+    image[:, :160] = np.random.default_rng(0).integers(0, 255, (160, 160, 3))
+    PIL.Image.fromarray(image).save(path)
+    archive = Archive.create(tmp_path / "a.pmla", **sface)
+    archive.index(path)
+    archive.add_face("Dan", "v1", 0, LEFT)
+    return archive, path
+
+
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_a_drawn_face_is_covered_whoever_is_kept(drawn, cli, tmp_path, is_ignored):
+    archive, path = drawn
+    if is_ignored:
+        archive.ignore("t2")
+    assert cli("redact", path, "--out", tmp_path / "1.png", "--people", archive.path).status == 0
+    archive.label("Ann", "t1")
+    redact(path, tmp_path / "2.png", people=archive.recognizer(), keep="Ann")
+    assert [bare(tmp_path / f"{n}.png", box) for n in (1, 2) for box in (LEFT, RIGHT)] == [
+        [False],
+        [False],
+        [False],
+        [True],
+    ]
+
+
+def test_no_stranger_is_shown_beside_somebody_to_hide_who_has_no_clear_face(drawn, tmp_path):
+    archive, _ = drawn
+    archive.enroll("Bob", photo(tmp_path / "bob.jpg", BOB))
+    other = photo(tmp_path / "other.png", STRANGER, BOB)
+    (done,) = redact(other, tmp_path / "out.png", people=archive.recognizer(), hide="Dan")
+    assert (done.error, [each.person for each in done.visible]) == (None, ["Bob"])
+
+
+def test_a_face_with_another_name_is_covered_if_it_could_be_the_hidden_one(tmp_path, sface):
+    shots = {"Ann": (0, 1, 2), "Her twin": (8,)}
+    twins = {
+        p: [photo(tmp_path / f"{n}.jpg", ANN, shot=n) for n in own] for p, own in shots.items()
+    }
+    known = Recognizer.train(twins | {"Bob": [photo(tmp_path / "b.jpg", BOB)]}, **sface)
+    source = photo(tmp_path / "pair.png", ANN, BOB)
+    assert known.classify(photo(tmp_path / "alone.png", ANN)).person == "Her twin"
+    (done,) = redact(source, tmp_path / "out.png", people=known, hide="Ann")
+    assert [each.person for each in done.visible] == ["Bob"]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv"])
+def test_the_copy_of_a_360_degree_video_is_one_too(data, tmp_path, suffix):
+    redact(data / "recordings/sphere/round.mp4", out := tmp_path / f"out{suffix}")
+    with av.open(out) as container:
+        assert (
+            spherical_tags(next(container.decode(video=0)))["ProjectionType"] == "equirectangular"
+        )
+
+
+@pytest.mark.parametrize(("size", "matrix"), [((1280, 720), "ITU709"), ((320, 240), "ITU601")])
+def test_untagged_video_keeps_the_colours_that_a_player_shows(tmp_path, size, matrix):
+    colour = np.full((*size[::-1], 3), (200, 40, 60), np.uint8)
+    planes = av.VideoFrame.from_ndarray(colour).reformat(format="yuv420p", dst_colorspace=matrix)
+    with av.open(source := tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("libx264", 10, width=size[0], height=size[1])
+        untagged = av.VideoFrame.from_ndarray(planes.to_ndarray(), "yuv420p")
+        container.mux([*stream.encode(untagged), *stream.encode(None)])
+    redact(source, tmp_path / "out.mp4")
+    (frame,) = every_frame(Clip(tmp_path / "out.mp4"))
+    assert frame.image[9, 9].tolist() == pytest.approx([200, 40, 60], abs=5)

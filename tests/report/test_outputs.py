@@ -219,3 +219,16 @@ def test_no_file_gets_a_name_that_windows_reserves(text, name):
 def test_namesakes_on_two_drives_are_told_apart():
     videos = [PureWindowsPath(each) for each in ("C:/tapes/a.mp4", "D:/tapes/a.mp4", "D:/b.mp4")]
     assert output_stems(videos) == ["C-tapes-a.mp4", "D-tapes-a.mp4", "b"]
+
+
+def test_an_edited_model_is_safe_from_training_under_any_new_name(cli):
+    fresh = Recognizer.train("set", method="mean")
+    for path in ("plain.pml", "plain.pml"):
+        fresh.save(path)
+    fresh.enroll("New", np.ones((3, fresh.model.gallery.dim), "f4"))
+    fresh.save("edited.pml")
+    Recognizer.load("edited.pml").save("copy.pml")
+    outcomes = [
+        cli("train", "set", "--out", f"{n}.pml").status for n in ("plain", "edited", "copy")
+    ]
+    assert outcomes == [0, 2, 2]

@@ -7,15 +7,18 @@ import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 import pytest
 from fastapi.testclient import TestClient
 
 from pml_face import Archive, Clip, Recognizer
+from pml_face.archive import photos
 from pml_face.report import exports
 from pml_face.server import create_app
 from tests.support.archives import copy_footage, group_of, is_whole
 from tests.support.commands import wait_until
+from tests.support.photos import photo
 from tests.support.serving import TOKEN, Server
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of
 
@@ -135,9 +138,9 @@ def test_an_archive_must_be_told_what_to_forget(on_archive):
     assert ANN in on_archive.client.get("/api/info").json()["people"]
 
 
-def client_of(path):
+def client_of(path, **options):
     headers = {"Authorization": f"Bearer {TOKEN}"}
-    return TestClient(create_app(path, TOKEN), "http://localhost", headers=headers)
+    return TestClient(create_app(path, TOKEN, **options), "http://localhost", headers=headers)
 
 
 def test_an_uploaded_backup_cannot_open_other_folders(archive, demo, tmp_path):
@@ -282,3 +285,43 @@ def test_a_wrong_start_gets_one_line(cli, home, monkeypatch, arguments, status, 
 
 def test_a_port_in_use_gets_one_line(cli, home, on_model):
     assert cli("serve", home / "people.pml", "--port", on_model.port).fails(1, "already in use")
+
+
+def test_the_apps_own_backup_is_restored_whatever_has_left_and_however_large(
+    archive, footage, demo
+):
+    client = client_of(archive.path, max_upload=0.01)
+    shutil.copy(footage / "meeting.mp4", footage / "copy.mp4")
+    archive.index(footage)
+    first = client.get("/api/backup").content
+    archive.remove(footage)
+    archive.index(demo.probe)
+    second = client.get("/api/backup").content
+    counts = [client.post("/api/restore", files={"backup": b}).json() for b in (first, second)]
+    assert [each.get("videos", each) for each in counts] == [7, 1]
+    assert client.post("/api/classify", files={"clip": first}).status_code == 413
+
+
+def test_a_restore_waits_for_a_folder_and_cancelling_that_keeps_finished_photos(
+    archive, tmp_path, monkeypatch
+):
+    for shot in range(6):
+        photo(tmp_path / f"album/{shot}.jpg", ANN, shot=shot)
+    client, may_go_on, read_photo = (
+        client_of(archive.path, folders=[tmp_path]),
+        Event(),
+        photos.read_photo,
+    )
+    monkeypatch.setattr(
+        photos, "read_photo", lambda f, p: (p.stem < "3" or may_go_on.wait()) and read_photo(f, p)
+    )
+    backup = client.get("/api/backup").content
+    client.post("/api/index", json={"folder": "album"})
+    try:
+        wait_until(lambda: client.get("/api/index").json()["finished"] == 3)
+        assert client.post("/api/restore", files={"backup": backup}).status_code == 409
+        client.post("/api/index/cancel")
+    finally:
+        may_go_on.set()
+    wait_until(lambda: client.get("/api/index").json()["state"] == "cancelled")
+    assert archive.info().photos == 4

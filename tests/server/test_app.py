@@ -44,9 +44,9 @@ def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
     expect(page.get_by_label("New name")).to_have_value("Bob")
     type_name(page, page.get_by_label("New name"), "Łukasz")
     expect(page.locator("h1")).to_have_text("Łukasz")
-    visit(page, "/?q=LUKASZ+%C5%81")
+    visit(page, "/?q=LUKASZ+X")
     expect(page.locator(".empty")).to_contain_text("Nobody has such a name")
-    visit(page, "/?q=%C5%82uk")
+    visit(page, "/?q=LUK+%C5%82uk")
     page.get_by_role("link", name="Łukasz").click()
     page.get_by_text("Download").click()
     with page.expect_download() as download:

@@ -1,10 +1,12 @@
 """In the app, a change touches only the faces shown, and can always be taken back."""
 
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
+from pml_face import Archive
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in
 from tests.support.pages import does, press, settles, tick, type_name, visit
 from tests.support.videos import ANN, BOB, CAT
@@ -122,3 +124,26 @@ def test_a_failed_request_leaves_a_page_that_is_true(page, archive):
     does(page, lambda: page.keyboard.press("u"), "may be out of date")
     expect(page.locator("main")).to_have_attribute("inert", "")
     assert archive.person("p1").confirmed_tracks == 1
+
+
+def test_a_page_from_before_a_restore_changes_nothing(archive, page, tmp_path):
+    page.allowed.append("412")
+    archive.backup(tmp_path / "backup.pmla")
+    visit(page, "/")
+    Archive.restore(tmp_path / "backup.pmla", archive.path)
+    field = page.locator(".card [name=person]").first
+    type_name(page, field, "Ann", "a backup has been restored")
+    assert archive.names() == []
+    type_name(page, field, "Ann")
+    assert archive.names() == ["Ann"]
+
+
+def test_a_pattern_is_left_out_until_the_user_lifts_it(archive, page, footage, demo):
+    shutil.copy(demo.probe, footage / "private.mp4")
+    archive.index(footage, exclude="private*")
+    visit(page, "/add")
+    page.get_by_label("Folder").fill(str(footage))
+    page.get_by_label("Stop leaving out").check()
+    page.get_by_role("button", name="Add", exact=True).click()
+    expect(page.locator("#job")).to_contain_text("Added 1 video")
+    expect(page.get_by_label("Stop leaving out")).to_have_count(0)

@@ -64,3 +64,10 @@ def test_the_dramas_lines_get_their_words_and_speakers_here_and_on_a_cluster(dat
         spread = Archive(copy, scheduler=cluster.scheduler_address)
         assert spread.index(rows[0].video, speech=True, whisper=tiny).heard == 1
     assert spread.transcript() == archive.transcript(video=rows[0].video.name)
+
+
+def test_each_utterance_is_written_in_its_own_language(data, tiny, tmp_path):
+    archive = Archive.create(tmp_path / "a.pmla", embedder="hog")
+    archive.index(data / "recordings/two_languages", speech=True, whisper=tiny)
+    found = [len(archive.transcript(says=word)) for word in ("welcome", "Mutter", "mother")]
+    assert found == [1, 1, 0]

@@ -8,9 +8,10 @@ from numpy.testing import assert_array_equal
 from pml_face.speech.lips import Look
 from pml_face.speech.lr_asd import FPS
 from pml_face.speech.mfcc import RATE
-from pml_face.speech.sound import minutes_in, start_of, stretches
+from pml_face.speech.sound import start_of, stretches
 from pml_face.speech.speakers import Said, speaker_of
 from pml_face.speech.whisper import _rejoined, _sentences
+from pml_face.timeline.lines import minutes_in
 
 
 def look(face, start, end, score):

@@ -36,10 +36,9 @@ def video(tmp_path):
 
 
 def read(video, language=None):
-    found = own_subtitles([video], language, subtitle_files)
-    return found and [
-        (round(e.start, 2), round(e.end, 2), e.text) for e in found.lines(Clip(video))
-    ]
+    found = (each.lines(Clip(video)) for each in own_subtitles([video], language, subtitle_files))
+    lines = next(filter(None, found), None)
+    return lines and [(round(e.start, 2), round(e.end, 2), e.text) for e in lines]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -107,3 +106,75 @@ def test_another_kind_of_file_is_refused_by_name(video, content):
     video.with_suffix(".srt").write_bytes(content)
     with pytest.raises(UnreadableClipError, match=r"subtitles a \[1\].srt"):
         read(video)
+
+
+def cues(*texts, gap=0):
+    stamps = (f"00:00:{n:02},000 --> 00:00:{n:02},{999 - gap}" for n in range(len(texts)))
+    return "\n".join(f"{n}\n{at}\n{texts[n]}\n" for n, at in enumerate(stamps))
+
+
+def words(video):
+    return [text for *_, text in read(video) or ()]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        ("cp1251", ["Завтра будет хорошая погода.", "Пойдём гулять в парк."]),
+        ("cp1250", ["Proszę usiąść.", "Jutro jedziemy do Łodzi."]),
+        ("iso8859-2", ["Proszę usiąść.", "Jutro jedziemy do Łodzi."]),
+        ("cp1252", ["Où est le café ?", "C’est déjà l’été."]),
+        ("cp1253", ["Καλημέρα, αγαπητοί φίλοι."]),
+        ("cp949", ["내일 서울에서 만나요"]),
+    ],
+)
+def test_a_legacy_code_page_gives_the_same_lines(video, encoding, texts):
+    video.with_suffix(".srt").write_text(cues(*texts), encoding)
+    assert words(video) == texts
+
+
+def test_a_slip_in_one_cue_costs_no_other(video):
+    slips = "00:01.000 --> 00:02.000\nOne\n\nand two\n\nid\n00:00:02,000 --> 00:00:03,5\n42\n\n"
+    video.with_suffix(".vtt").write_text(f"WEBVTT\n\n{slips}00:04.000 --> 00:05.000\nLast\n")
+    assert read(video) == [(1, 2, "One and two"), (2, 3.5, "42"), (4, 5, "Last")]
+    video.with_suffix(".vtt").write_text(f"WEBVTT\n\n{slips}00:04.000 --> later\nLast\n")
+    with pytest.raises(UnreadableClipError, match=r"00:04\.000 --> later"):
+        read(video)
+
+
+def test_words_before_a_colon_stay_unless_they_are_a_speakers_name(video):
+    texts = ["RULE NUMBER ONE: NEVER LIE.", "ANN: WHY?", "DR. LEE: Because.", "ANN: OH."]
+    video.with_suffix(".srt").write_text(cues(*texts))
+    assert words(video) == [texts[0], "WHY?", "Because.", "OH."]
+
+
+def test_a_drawing_is_not_speech(video):
+    drawn = "Dialogue: 0,0:00:00.00,0:00:01.00,Default,,0,0,0,,{\\p1}m 0 0 l 9 0 9 9{\\p0}Exit\n"
+    video.with_suffix(".ass").write_text(SUBSTATION + drawn)
+    assert words(video) == ["Exit", "Fish & chips"]
+
+
+def test_captions_that_roll_up_by_any_number_of_rows_are_read_once(video):
+    shown = ["A", "A\nB", "A\nB\nC", "A\nB\nC\nD", "B\nC\nD\nE", "D\nE", "E\nE", "No.", "No."]
+    video.with_suffix(".srt").write_text(cues(*shown, gap=66))
+    assert words(video) == [*"ABCDEE", "No.", "No."]
+
+
+@pytest.mark.parametrize("tag", ["English", "en-orig", "en.hi", "en_US", "English (SDH)"])
+def test_a_language_may_be_spelled_in_any_usual_way(video, tag):
+    video.with_suffix(f".{tag}.srt").write_text(CUE.format("Hello"))
+    assert (read(video, "en"), read(video, "hi")) == ([(1, 3, "Hello")], None)
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "F/2.8, SS 320.{0}, ISO 100, EV 0, GPS (1.{0}, -2.5, 19), H {0}m",
+        "HOME(1.5,2.5) 2017.08.05 14:11:0{0}\nGPS(1.{0},2.5,16) BAROMETER:1.9",
+    ],
+)
+def test_telemetry_gives_way_to_real_subtitles(video, reading):
+    video.with_suffix(".SRT").write_text(cues(*map(reading.format, range(3))))
+    assert read(video) is None
+    video.with_suffix(".en.srt").write_text(cues("3, 2, 1, go!", "In 1990, 2 of 3 won."))
+    assert words(video) == ["3, 2, 1, go!", "In 1990, 2 of 3 won."]

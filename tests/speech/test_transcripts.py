@@ -145,10 +145,10 @@ def test_only_new_subtitles_are_heard_again(archive, footage):
     )
     assert archive.index([], speech=True).heard == 1
     assert [len(archive.transcript(says=word)) for word in ("late", "early")] == [0, 1]
-    own.write_bytes("1\n00:00:01,000 --> 00:00:02,000\ncafé\n".encode("cp1252"))
+    own.write_text("1\n00:00:01,000 --> soon\nHello\n")
     (failure,) = archive.index(footage, speech=True).failures
     assert "talk.srt" in failure.reason
-    assert "UTF-8" in failure.reason
+    assert "timing" in failure.reason
     own.unlink()
     assert archive.index(footage, speech=True).heard == 0
     assert len(archive.transcript()) == 4
@@ -207,3 +207,26 @@ def test_without_the_extra_lines_are_read_and_the_flag_says_how(archive, cli, mo
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
     assert cli("index", archive.path, "--speech").fails(1, "pip install '.[speech]'")
     assert "quagga" in cli("transcript", archive.path).out
+
+
+@pytest.mark.parametrize(
+    ("said", "says"),
+    [
+        ("Łódź", "lodz"),
+        ("Đà Nẵng", "da nang"),
+        ("서울에서", "서울"),
+        ("Ærø", "aero"),
+        ("lodz", "Łódź"),
+    ],
+)
+def test_a_search_finds_words_as_people_type_them(archive, footage, said, says):
+    (footage / "talk.srt").write_text(SUBRIP.replace("quagga", said), "utf-8")
+    archive.index(footage, speech=True)
+    assert [said in line.text for line in archive.transcript(says=says)] == [True]
+
+
+def test_format_2_gets_a_new_search_index_and_reads_its_subtitles_again(archive):
+    sql(archive.path, "UPDATE lines SET text = 'Łódź'")
+    sql(archive.path, "PRAGMA user_version = 2")
+    assert len(Archive(archive.path).transcript(says="lodz")) == 4
+    assert archive.index([], speech=True).heard == 1

@@ -57,6 +57,8 @@ def _add_pictures(container, frames, times, codec, pixels, tweak):
         tweak(stream)
     for image, time in zip(frames, times, strict=True):
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+        if frame.height > 576 and pixels == "yuv420p":  # as players read HD that has no tag
+            frame = frame.reformat(format=pixels, dst_colorspace="ITU709")
         frame.pts, frame.time_base = round(time * 1000), Fraction(1, 1000)
         container.mux(stream.encode(frame))
     container.mux(stream.encode(None))

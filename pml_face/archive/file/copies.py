@@ -4,20 +4,20 @@ import glob
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from functools import partial
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
 from pml_face.archive.file import write_log
 from pml_face.archive.file.database import DAMAGED, NEWER, NOT_OURS, Database, upgrade
-from pml_face.archive.tables import schema, setup
+from pml_face.archive.tables import lineage, schema, setup
 from pml_face.archive.tables.connection import as_cell, attempts, column, connect, patiently, value
 from pml_face.errors import ArchiveError, OutputError, UsageError
 from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.files.storage import remove_leftovers, replacing, scratch_beside
 
 BACKUP = OutputKind("a backup", is_private=True)
+_SOURCE = "backup_of"
 _PAGES_AT_ONCE = 16  # fewer than any archive has, so that there is a step before the last
 
 
@@ -27,21 +27,49 @@ class _Overtaken(Exception):  # noqa: N818
 
 def back_up(database: Database, target: Path, force: bool) -> None:
     _refuse_same(database.path, target)
+    _check_target(database, target, force)
     with BACKUP.writing(target, force) as scratch:
-        copy_checked(database, scratch)
+        copy_checked(database, scratch, target)
+        with _unlogged(scratch) as copy:
+            setup.write(copy, _SOURCE, str(database.path.resolve()))
+            copy.execute("PRAGMA journal_mode = WAL")
         write_log.delete_log(target)
+
+
+def _check_target(database: Database, target: Path, force: bool) -> None:
+    """Refuse to replace anything but an unchanged backup of this very archive."""
+    BACKUP.check(target, force)
+    if force or not (target.exists() and target.stat().st_size):
+        return
+    with closing(connect(target.absolute(), "immutable=1")) as backup, database.reading() as db:
+        schema.pretend_migrated(backup)
+        reason, source = lineage.why_not_to_replace(backup, db), setup.read(backup, _SOURCE)
+        identity = lineage.identity(db)
+    if not reason and source and _is_twin(Path(source), database.path, identity):
+        reason = f"is the backup of another copy of this archive, {source}"
+    if reason:
+        raise OutputError(f"{target} {reason}; name another file, or pass --force")
+
+
+def _is_twin(other: Path, archive: Path, identity: str | None) -> bool:
+    """Whether a second file has this archive's identity, as a plain copy does."""
+    with suppress(ArchiveError, OSError):
+        if other.is_file() and not other.samefile(archive):
+            with Database(other).connected() as db:
+                return lineage.identity(db) == identity
+    return False
 
 
 def back_up_into(database: Database, file: IO[bytes]) -> None:
     with scratch_beside(database.path.resolve(), is_private=True) as scratch:
-        copy_checked(database, scratch)
+        copy_checked(database, scratch, database.path)
         with scratch.open("rb") as made:
             shutil.copyfileobj(made, file)
 
 
-def copy_checked(database: Database, empty: Path) -> None:
-    """One moment's state, in a file that needs no other. Damage is never passed on."""
-    _compact(database, empty)
+def copy_checked(database: Database, empty: Path, target: Path) -> None:
+    """Copy one moment's state into a scratch file for `target`. Damage is never passed on."""
+    _compact(database, empty, target)
     with _unlogged(empty) as copy:
         if not schema.is_sound(copy):
             raise ArchiveError(f"{database.path}: {DAMAGED}")
@@ -61,25 +89,25 @@ def restore(backup: Path, path: Path, force: bool) -> None:
         raise OutputError(f"{path} {slip}; the backup comes first, and --force replaces it anyway")
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     remove_leftovers(path.resolve().parent)
-    if not is_usable:
-        with replacing(path, is_private=True) as scratch:
-            copy_checked(source, scratch)
-            write_log.delete_log(path)
-        return
 
     def fill(scratch: Path) -> None:
-        copy_checked(source, scratch)
-        with _unlogged(scratch) as copy:
+        copy_checked(source, scratch, path)
+        with _unlogged(scratch) as copy, database.reading() if is_usable else nullcontext() as db:
             upgrade(copy, value(copy, "PRAGMA user_version"))
-            setup.begin_era(copy)
+            copy.execute("DELETE FROM settings WHERE key = ?", (_SOURCE,))
+            lineage.succeed(copy, db)
 
-    _overwrite(database, fill)
+    if is_usable:
+        return _overwrite(database, fill)
+    with replacing(path, is_private=True) as scratch:
+        fill(scratch)
+        return write_log.delete_log(path)
 
 
 def rewrite(database: Database) -> None:
     """Leave no deleted byte in the file or its log. The copy that this takes lies beside it."""
     remove_leftovers(database.path.resolve().parent)
-    _overwrite(database, partial(_compact, database))
+    _overwrite(database, lambda scratch: _compact(database, scratch, database.path))
 
 
 def is_under_way(path: Path) -> bool:
@@ -88,9 +116,14 @@ def is_under_way(path: Path) -> bool:
     return any(real.parent.glob(f".{glob.escape(real.name[:50])}.*.part"))
 
 
-def _compact(database: Database, empty: Path) -> None:
+def _compact(database: Database, empty: Path, target: Path) -> None:
     with database.connected() as db:
-        patiently(db, "VACUUM INTO ?", as_cell(str(empty)))
+        try:
+            patiently(db, "VACUUM INTO ?", as_cell(str(empty)))
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname not in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
+                raise
+            raise ArchiveError(f"{target}: the disk is full, so nothing was changed") from error
 
 
 def _overwrite(database: Database, fill: Callable[[Path], None]) -> None:
@@ -119,13 +152,14 @@ def _slip(backup: Database, archive: Database) -> str | None:
     """Why the user may have meant another file, or the other way round."""
     if any(Ledger(archive.path.parent).untouched([archive.path], BACKUP, [""])):
         return "is itself a backup"
-    known = []
-    for each in (backup, archive):
-        with each.connected() as db:
-            known.append(set(column(db, "SELECT digest FROM videos")))
-    return (
-        "has none of the backup's videos" if all(known) and known[0].isdisjoint(known[1]) else None
-    )
+    with backup.connected() as saved, archive.connected() as live:
+        if lineage.identity(saved) == lineage.identity(live):
+            return None
+        held = set(column(live, "SELECT digest FROM videos"))
+        known = held.union(column(live, "SELECT digest FROM digests"))
+        wanted = set(column(saved, "SELECT digest FROM videos"))
+    is_unrelated = held and wanted and known.isdisjoint(wanted)
+    return "has none of the backup's videos" if is_unrelated else None
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from pml_face.archive.file import write_log
-from pml_face.archive.tables import faces, groups, marks, schema
+from pml_face.archive.tables import faces, groups, lineage, marks, schema, speech
 from pml_face.archive.tables.connection import Connection, column, connect, patiently, value
 from pml_face.errors import ArchiveError, PmlFaceError, ResourceError
 
@@ -33,6 +33,9 @@ def upgrade(db: Connection, version: int) -> None:
         for video in column(db, "SELECT id FROM videos"):
             faces.note_meetings(db, video)
         groups.recompute(db, column(db, "SELECT id FROM groups"))
+    if version == 2:
+        speech.reindex(db)
+    lineage.give_identity(db)
 
 
 class Database:
@@ -40,6 +43,15 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path, self._absolute = path, path.absolute()
+        self._pinned_restore: str | None = None
+
+    def pinned(self) -> "Database":
+        """Return the same archive for a long job, which may not write once a backup is restored."""
+        pinned = Database(self._absolute)
+        pinned.path = self.path
+        with self.reading() as db:
+            pinned._pinned_restore = lineage.last_restore(db)
+        return pinned
 
     def check(self, create: bool = False) -> int:
         """Refuse a file that is not an archive. Returns its format."""
@@ -84,6 +96,13 @@ class Database:
         if not self.is_writable:
             raise ArchiveError(f"{self.path}: {_FAULTS['SQLITE_READONLY']}")
         with self.connected() as db, self._transaction(db):
+            if self._pinned_restore is not None and self._pinned_restore != lineage.last_restore(
+                db
+            ):
+                raise ArchiveError(
+                    f"{self.path}: a backup was restored meanwhile, so this job has stopped; "
+                    "start it again if you still want it"
+                )
             yield db
 
     @property

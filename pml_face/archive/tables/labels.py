@@ -115,6 +115,10 @@ def ignore(db: Connection, given: Sequence[str], seen: Shown | None) -> str:
     return summary
 
 
+def ignored_in(db: Connection, video: int) -> set[int]:
+    return set(column(db, f"SELECT id FROM tracks WHERE video = ? AND id IN {IGNORED}", video))
+
+
 def existing(db: Connection, given: Sequence[str]) -> list[int]:
     tracks = sorted({ids.number(each, "t") for each in given})
     known = column(db, f"SELECT id FROM tracks WHERE id {AMONG}", among(tracks))

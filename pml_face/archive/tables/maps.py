@@ -37,22 +37,29 @@ def is_outgrown(db: Connection) -> bool:
     return bool(value(db, "SELECT count(*) FROM tracks") > _GROWTH * taught_by)
 
 
-def learn_again(db: Connection, change: int | None = None) -> bool:
-    """From the tracks as they are now. Returns whether they sufficed for a W.
+def learn_again(db: Connection) -> bool:
+    """Replace every W with one from the tracks as they are now, and say whether they sufficed.
 
-    Labels may be undone, so they help only in a `change` that is undone before them. Otherwise
-    every earlier W is deleted.
+    The last refit gets its own again, so that it holds until it is undone.
     """
-    if change is None:
-        db.execute("DELETE FROM maps")
+    db.execute("DELETE FROM maps")
+    is_learned = learn_for(db, None)
+    if refit := value(db, "SELECT max(made) FROM fits"):
+        learn_for(db, refit)
+    return is_learned
+
+
+def learn_for(db: Connection, change: int | None) -> bool:
+    """Add a W that goes with this change. Only earlier labels help, as they are undone after it."""
     if not (known := setup.calibration(db)).unrecognisable:
         return False
     numbers = column(db, f"SELECT id FROM tracks WHERE {SHOWN} ORDER BY id")
     runs = [numbers[at : at + _RUN_LENGTH] for at in range(0, len(numbers), _RUN_LENGTH)]
     # A track that is only said not to be somebody counts as a person of its own.
     own = "(SELECT max(id) FROM people) + track"
-    query = f"SELECT track, ifnull(max(iif(is_them, person, NULL)), {own}) FROM current_labels"
-    people = dict(map(tuple, db.execute(f"{query} GROUP BY track"))) if change else {}
+    query = f"SELECT track, ifnull(max(iif(is_them, person, NULL)), {own}) FROM labels"
+    rows = db.execute(f"{query} WHERE ended IS NULL AND made < ? GROUP BY track", (change or 0,))
+    people = dict(map(tuple, rows))
     sample = [number for at in spread(len(runs), _RUNS) for number in runs[at]]
     sample += np.array(list(people), int)[spread(len(people), _MOST_LABELLED)].tolist()
     tracks = faces.load(db, "id", sample)

@@ -103,6 +103,25 @@ def restore_labels(db: Connection, video: int) -> None:
             db.execute("DELETE FROM marks WHERE rowid = ?", (row,))
 
 
+def unmatched_labels(db: Connection) -> list[tuple[int, Floats, int]]:
+    """List the named faces that no track has in videos that are back, such as drawn ones.
+
+    Each is a video, the face's places, and the change that first named it.
+    """
+    rows = db.execute(
+        "SELECT video, places, min(made) FROM marks JOIN videos ON id = video "
+        "WHERE person NOT NULL AND is_them AND state = 'present' GROUP BY 1, 2 ORDER BY 3"
+    )
+    return [(video, _places(places), made) for video, places, made in rows]
+
+
+def is_unmatched(db: Connection, video: int, places: Floats) -> bool:
+    query = (
+        "SELECT 1 FROM marks JOIN videos ON id = video WHERE video = ? AND places = ? AND person"
+    )
+    return bool(value(db, query, video, places.tobytes()))
+
+
 def turn(db: Connection, video: int, turns: int) -> None:
     rows = db.execute("SELECT rowid, places FROM marks WHERE video = ?", (video,)).fetchall()
     for row, places in rows:

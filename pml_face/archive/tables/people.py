@@ -63,6 +63,10 @@ def once_called(db: Connection, name: str) -> int | None:
     return found and found["person"]
 
 
+def has_forgotten_anybody(db: Connection) -> bool:
+    return setup.read(db, _FORGOTTEN) is not None
+
+
 def is_forgotten(db: Connection, name: str) -> bool:
     """Whether it was, and has not been given again since."""
     salt, hashes = setup.read(db, _FORGOTTEN) or ("", [])

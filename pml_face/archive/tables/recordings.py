@@ -3,6 +3,7 @@
 These rows outlast a video's removal, so that its marks apply when it comes back.
 """
 
+import hashlib
 from dataclasses import dataclass
 
 from pml_face.archive.tables.connection import Connection, column, decoding, value
@@ -75,6 +76,12 @@ def stream_of(db: Connection, video: int | None) -> int | None:
 def streams(db: Connection) -> list[int]:
     """Those that were ever chosen."""
     return column(db, "SELECT DISTINCT stream FROM recordings WHERE stream NOT NULL")
+
+
+def picture_checksum(db: Connection, video: int) -> str:
+    """Return what stands for an item's pictures in a sidecar, whatever its tags and container."""
+    checksums = value(db, "SELECT checksums FROM recordings WHERE video = ?", video)
+    return hashlib.sha256(checksums).hexdigest()[:16] if checksums else ""
 
 
 def is_described(db: Connection, video: int) -> bool:

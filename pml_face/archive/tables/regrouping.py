@@ -26,12 +26,18 @@ def among_others(db: Connection, tracks: Collection[int], others: Collection[int
 
 
 def add_drawn(db: Connection, video: int, track: Track) -> int:
+    """Store a track that the detector did not find. Follow it with `note_drawn`."""
     number = faces.insert(db, video, [[track]])[track]
     if videos.duration_of(db, video) == 0:
         videos.make_photo(db, video)
     groups.add(db, [[number]], setup.calibration(db), may_merge=False)
     faces.note_meetings(db, video)
     return number
+
+
+def note_drawn(db: Connection, track: int, change: int | None) -> None:
+    """Let a drawn track go when this change is undone."""
+    db.execute("INSERT INTO drawn VALUES (?, ?)", (track, change))
 
 
 def undo(db: Connection, change: int | None) -> None:

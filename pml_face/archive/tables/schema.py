@@ -239,7 +239,31 @@ CREATE TRIGGER words_go AFTER DELETE ON lines BEGIN DELETE FROM words WHERE rowi
 DROP TABLE neighbours;
 """
 
-MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+# Tags and subtitles are read again, as format 2 misread some.
+_FORMAT_3 = """
+CREATE TABLE IF NOT EXISTS former_paths (hash BLOB PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS folders (
+    hash BLOB PRIMARY KEY,
+    inode TEXT NOT NULL,
+    is_mount_point INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS exported_guesses (
+    video INTEGER NOT NULL,
+    name_checksum INTEGER NOT NULL,
+    box TEXT NOT NULL,
+    PRIMARY KEY (video, name_checksum, box)
+);
+CREATE TABLE IF NOT EXISTS audio_streams (
+    video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+    minute INTEGER NOT NULL,
+    stream INTEGER,
+    PRIMARY KEY (video, minute)
+);
+DELETE FROM sidecars;
+UPDATE hearings SET subtitles = 'outdated';
+"""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
 #: The ids of the tracks that the user wants to hear no more of.
 IGNORED = "(SELECT track FROM ignored WHERE ended IS NULL)"
 #: Conditions on a track: that no other video has taken its place, and that answers may list it.

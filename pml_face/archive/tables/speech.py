@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import IGNORED, PRESENT
+from pml_face.names import with_plain_letters, without_accents
+from pml_face.timeline.lines import minutes_in
 
 # Scripts that put no spaces between words: Thai to Myanmar, Khmer, kana and Han.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
-# The accents of Latin, Greek and Cyrillic, and the vowel points of Hebrew and Arabic.
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_HANGUL = re.compile("([\uac00-\ud7a3])")
 _TELLING_WORDS = 4
 _SPOKEN = f"""(
     SELECT lines.*, person, ifnull(is_confirmed, 0) AS is_confirmed, "group", tracks.id AS speaker
@@ -23,11 +24,15 @@ _SPOKEN = f"""(
 
 
 class Source(NamedTuple):
-    """Where words come from: `whisper` if it is given, and else the `subtitles` of that sign."""
+    """Where words come from: `whisper` if it is given, and else the `subtitles` of that sign.
+
+    A video without sound or subtitles has neither.
+    """
 
     subtitles: str | None = None
     whisper: str | None = None
     language: str | None = None
+    audio_stream: int | None = None
 
 
 class Row(NamedTuple):
@@ -40,21 +45,45 @@ class Row(NamedTuple):
 def sources(db: Connection, video: int) -> dict[int, Source]:
     """By each minute that was heard, the latest last."""
     query = (
-        "SELECT minute, subtitles, whisper, language FROM hearings WHERE video = ? ORDER BY rowid"
+        "SELECT minute, subtitles, whisper, language, stream FROM hearings "
+        "LEFT JOIN audio_streams USING (video, minute) WHERE video = ? ORDER BY hearings.rowid"
     )
     return {minute: Source(*source) for minute, *source in db.execute(query, (video,))}
 
 
 def videos_heard(db: Connection) -> set[int]:
-    return set(column(db, "SELECT DISTINCT video FROM hearings"))
+    query = "SELECT DISTINCT video FROM hearings WHERE ifnull(subtitles, whisper) NOT NULL"
+    return set(column(db, query))
+
+
+def untranscribed(db: Connection) -> set[int]:
+    """Return the videos of which some minutes have not been listened to."""
+    rows = db.execute(
+        "SELECT id, duration, (SELECT count(*) FROM hearings WHERE video = id) "
+        "FROM videos WHERE duration AND state != 'replaced'"
+    )
+    return {video for video, duration, done in rows if done < minutes_in(duration)}
+
+
+def audio_stream_of(db: Connection, video: int) -> int | None:
+    return value(db, "SELECT stream FROM audio_streams WHERE video = ? ORDER BY rowid DESC", video)
+
+
+def note_silent(db: Connection, video: int, minutes: range) -> None:
+    """Record that a video has nothing to transcribe."""
+    if value(db, "SELECT 1 FROM videos WHERE id = ?", video):
+        clear(db, video)
+        put(db, video, minutes, Source(), [])
 
 
 def put(db: Connection, video: int, minutes: range, source: Source, lines: Iterable[Row]) -> None:
     """In place of what those minutes had. A line that was erased stays out."""
     db.execute(f"DELETE FROM lines WHERE video = ? AND minute {AMONG}", (video, among(minutes)))
-    db.executemany(
-        "REPLACE INTO hearings VALUES (?,?,?,?,?)", ((video, n, *source) for n in minutes)
-    )
+    for minute in minutes:
+        db.execute("REPLACE INTO hearings VALUES (?,?,?,?,?)", (video, minute, *source[:3]))
+        db.execute(
+            "REPLACE INTO audio_streams VALUES (?,?,?)", (video, minute, source.audio_stream)
+        )
     for track, start, end, text in (line for line in lines if not _is_silenced(db, video, line)):
         row = video, minutes.start, track, round(start, 3), round(end, 3), text
         number = value(db, "INSERT INTO lines VALUES (NULL,?,?,?,?,?,?) RETURNING id", *row)
@@ -83,19 +112,26 @@ def _is_silenced(db: Connection, video: int, line: Row) -> bool:
 
 def _sign(text: str) -> int | None:
     """Anybody may say a few words, so those have none."""
-    words = _searchable(text).split()
+    words = _words(text).split()
     return zlib.crc32(" ".join(words).encode()) if len(words) >= _TELLING_WORDS else None
 
 
 def clear(db: Connection, video: int) -> None:
     """So that it is heard anew."""
-    for table in ("lines", "hearings"):
+    for table in ("lines", "hearings", "audio_streams"):
         db.execute(f"DELETE FROM {table} WHERE video = ?", (video,))
 
 
 def purge(db: Connection) -> None:
     """The search index keeps the words of deleted lines until it is built again."""
     db.execute("INSERT INTO words (words) VALUES ('rebuild')")
+
+
+def reindex(db: Connection) -> None:
+    """Fill the search index anew from the lines."""
+    db.execute("DELETE FROM words")
+    rows = ((line, _searchable(text)) for line, text in db.execute("SELECT id, text FROM lines"))
+    db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", list(rows))
 
 
 def lines(
@@ -124,12 +160,17 @@ def seconds(db: Connection, by_video: bool = False) -> dict[tuple[str, str | Non
 
 def _phrases(says: str) -> str:
     """Each word is quoted, and has only letters and digits, so none of it is an operator."""
-    words = (" ".join(_searchable(word).split()) for word in says.split())
-    return " ".join(f'"{word}"' for word in words if word)
+    words = (word for word in says.split() if _words(word).strip())
+    # The second spelling is that of a format-2 index, which a read-only disk keeps.
+    return " AND ".join(f'("{_searchable(word)}" OR "{_words(word)}")' for word in words)
 
 
 def _searchable(text: str) -> str:
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    folded = unicodedata.normalize("NFC", bare)
-    letters = (each if unicodedata.category(each)[0] in "LNM" else " " for each in folded)
+    """Korean joins its particles to the word, so there too each syllable stands alone."""
+    return _HANGUL.sub(r" \1 ", with_plain_letters(_words(text)))
+
+
+def _words(text: str) -> str:
+    """Leave only letters and digits. Stored checksums rest on this, so it must not change."""
+    letters = (c if unicodedata.category(c)[0] in "LNM" else " " for c in without_accents(text))
     return _UNSPACED.sub(r" \1 ", "".join(letters))

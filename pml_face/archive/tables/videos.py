@@ -6,11 +6,12 @@ from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
-from pml_face.archive.tables import recordings, setup
+from pml_face.archive.tables import lineage, recordings, setup
 from pml_face.archive.tables.connection import Connection, as_cell, column, decoding, value
 from pml_face.errors import ClipError, NotFoundError
 from pml_face.files.digests import signs_of_change
 from pml_face.media import Clip
+from pml_face.media.files import visible
 from pml_face.media.timebase import Timebase
 
 
@@ -50,8 +51,11 @@ def signs_of(path: Path) -> str:
 
 
 def is_gone(source: Path) -> bool:
-    """Whether it is missing or empty, as the place of an unplugged disk is."""
-    return not exists(source) or (source.is_dir() and not any(source.iterdir()))
+    """Whether it is missing, closed or empty, as the mount point of an unplugged disk is."""
+    try:
+        return not exists(source) or (source.is_dir() and not visible(source))
+    except OSError:
+        return True
 
 
 def known_files(db: Connection) -> dict[Path, tuple[str, int | None]]:
@@ -77,6 +81,10 @@ def is_listed(db: Connection, video: int) -> bool:
     return duration_of(db, video) is not None
 
 
+def path_of(db: Connection, video: int) -> str:
+    return os.fsdecode(value(db, "SELECT path FROM videos WHERE id = ?", video) or "")
+
+
 def duration_of(db: Connection, video: int) -> float:
     return value(db, "SELECT duration FROM videos WHERE id = ?", video)
 
@@ -92,14 +100,18 @@ def in_state(db: Connection, state: str) -> dict[int, str]:
     return {video: os.fsdecode(path) for video, path in rows}
 
 
+def is_unchanged(db: Connection, video: int, path: Path) -> bool:
+    """Whether the file has the size and date of one that held this video."""
+    signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
+    return any(each.split()[:2] == signs_of(path).split()[:2] for each in signs)
+
+
 def clip_at(db: Connection, video: int, path: Path) -> Clip:
     """Refused unless the file still holds it. One with the same size and date is not read."""
     if not path.is_file():
         raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
     clip = Clip(path, stream=recordings.stream_of(db, video))
-    signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
-    is_unchanged = any(each.split()[:2] == signs_of(path).split()[:2] for each in signs)
-    if not (is_unchanged or recordings.with_digest(db, clip.digest()) == video):
+    if not (is_unchanged(db, video, path) or recordings.with_digest(db, clip.digest()) == video):
         raise NotFoundError(f"{path} is no longer the video that was indexed")
     return clip
 
@@ -150,6 +162,7 @@ def take_stock(db: Connection, archive: Path) -> set[int]:
         if present and now[0] != path:
             db.execute("DELETE FROM files WHERE path = ? AND video = ?", (path, video))
             db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, '')", (now[0], video))
+            lineage.note_former_paths(db, [path])
             moved.add(video)
     setup.write(db, "home", str(archive.resolve().parent))
     return moved

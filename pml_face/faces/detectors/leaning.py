@@ -1,13 +1,13 @@
 """Finding faces that are sideways, upside down or tilted, at little cost to upright footage."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from pml_face.arrays import Image
+from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors.base import SMALLEST_FACE, Detector, Follower
@@ -24,6 +24,7 @@ _BETWEEN_GLANCES, _ANGLE_KEPT = 4.0, 6.0  # seconds
 # Degrees of lean. The landmarks of a poor face are too rough to be suspected of so little.
 _SUSPECT, _SETTLED = 8, 4
 _MOST_STEPS = 4
+_PIECE_SHAPE, _SHORTEST_PIECE = 3, 256  # its length in widths, and in pixels
 _SAME_PLACE = 0.5  # face sizes
 
 
@@ -112,28 +113,44 @@ class LeanFinder:
         return list(dict.fromkeys(angles))
 
     def _detect(self, image: Image, angle: int) -> list[Face]:
-        turn = Turn.of_whole(image, angle)
-        (faces,) = self._detector.detect([turn.picture(image, cv2.BORDER_CONSTANT)])
-        return _in_frame(faces, turn, image)
+        found = list[Face]()
+        for origin, piece in _pieces(image, angle):
+            turn = Turn.of_whole(piece, angle)
+            (faces,) = self._detector.detect([turn.picture(piece, cv2.BORDER_CONSTANT)])
+            for face in _in_frame(faces, turn, piece):
+                face = Face(face.box + np.tile(origin, 2), face.landmarks + origin, face.confidence)
+                rivals = _rivals(face, found) if origin.any() else []
+                if all(face.confidence > each.confidence for each in rivals):
+                    found = [each for each in found if not _is_in(each, rivals)] + [face]
+        return found
 
     def _search(
         self, angle: int, frames: Sequence[Frame], found: list[list[Face]]
     ) -> list[list[Face]]:
         follower, seen_at = self._angles.pop(angle)
+        merged = []
+        for frame, own, faces in zip(
+            frames, found, self._follow(angle, frames, follower), strict=True
+        ):
+            merged.append(self._merged(own, faces))
+            if any(self._is_plain(face) and not _is_in(face, own) for face in merged[-1]):
+                seen_at = frame.time
+        if frames[-1].time - seen_at < _ANGLE_KEPT:
+            self._angles[angle] = follower, seen_at
+        return merged
+
+    def _follow(
+        self, angle: int, frames: Sequence[Frame], follower: Follower | None
+    ) -> list[list[Face]]:
+        if any(_is_too_long(frame.image, angle) for frame in frames):
+            return [self._detect(frame.image, angle) for frame in frames]
         turns = [Turn.of_whole(frame.image, angle) for frame in frames]
         turned = [
             replace(frame, image=turn.picture(frame.image, cv2.BORDER_CONSTANT))
             for frame, turn in zip(frames, turns, strict=True)
         ]
         new = follower(turned) if follower else self._detector.detect([f.image for f in turned])
-        merged = []
-        for frame, turn, own, faces in zip(frames, turns, found, new, strict=True):
-            merged.append(self._merged(own, _in_frame(faces, turn, frame.image)))
-            if any(self._is_plain(face) and not _is_in(face, own) for face in merged[-1]):
-                seen_at = frame.time
-        if frames[-1].time - seen_at < _ANGLE_KEPT:
-            self._angles[angle] = follower, seen_at
-        return merged
+        return list(map(_in_frame, new, turns, (frame.image for frame in frames)))
 
     def _merged(self, known: list[Face], turned: list[Face]) -> list[Face]:
         """A turned face must be sure, and takes the place of one that was seen less well."""
@@ -161,6 +178,26 @@ def refined(detector: Detector, image: Image, face: Face) -> Face:
     if Turn.levelling(found) is None:
         return detector.refine(image, face)
     return turn.back(detector.refine(turn.picture(image), turn.forth(found)))
+
+
+def _is_too_long(image: Image, angle: int) -> bool:
+    """Whether it must be slanted in pieces, as the whole would take the square of its length."""
+    short, long = sorted(image.shape[:2])
+    return angle % 90 != 0 and long > max(_PIECE_SHAPE * short, _SHORTEST_PIECE)
+
+
+def _pieces(image: Image, angle: int) -> Iterator[tuple[Floats, Image]]:
+    """Yield parts along the long side with their corners. Any face is whole in one of them."""
+    if not _is_too_long(image, angle):
+        yield np.zeros(2), image
+        return
+    short, long = sorted(image.shape[:2])
+    length = max(_PIECE_SHAPE * short, _SHORTEST_PIECE)
+    for start in range(0, long - short, length - short):
+        if len(image) == long:
+            yield np.array([0.0, start]), image[start : start + length]
+        else:
+            yield np.array([start, 0.0]), image[:, start : start + length]
 
 
 def _in_frame(faces: list[Face], turn: Turn, image: Image) -> list[Face]:

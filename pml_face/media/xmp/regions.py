@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
-from pml_face.media.orientation import Box
+from pml_face.media.orientation import TURNS, Box
+from pml_face.media.pictures import Header
 from pml_face.media.xmp.packet import Node, field, items, text
 
 #: The name of the list of markers that we write for a video.
 OUR_TRACK = "People, by pml-face"
 # Programs draw a face's box more or less widely.
 _LEAST_OVERLAP = 0.15
+# A smaller copy's sides are rounded, to whole pixels or blocks. In pixels, and as a share.
+_ROUNDING, _SHAPE_SLACK = 4, 0.01
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Region:
     name: str
     box: Box
     time: float = 0.0
+    #: If pml-face wrote it, a checksum of the pictures that it is for.
+    picture: str = ""
 
     def is_like(self, other: "Region") -> bool:
         return abs(self.time - other.time) < 1e-3 and bool(self.overlap(other.box))
@@ -39,11 +45,40 @@ class Region:
         return share if share >= _LEAST_OVERLAP else 0.0
 
 
-def in_photo(packet: Node) -> list[Region]:
-    """On the picture as it is stored. Microsoft's count unless others have written MWG's."""
-    listed = list(face_items(packet))
-    found = [replace(region, name="") if is_guess(item) else region for item, region in listed]
-    return found + (list(_microsofts(packet)) if all(is_ours(item) for item, _ in listed) else [])
+@dataclass(frozen=True, eq=False)
+class FaceItem:
+    """A region of a photo with its element, in Microsoft's schema or else in MWG's."""
+
+    node: Node
+    region: Region
+    is_microsofts: bool
+
+    @property
+    def name_field(self) -> str:
+        return "MPReg:PersonDisplayName" if self.is_microsofts else "mwg-rs:Name"
+
+
+def face_items(packet: Node) -> list[FaceItem]:
+    """List MWG's regions, and then Microsoft's."""
+    return [*_mwgs(packet), *_microsofts(packet)]
+
+
+def fit_to(packet: Node, photo: Header) -> Literal["same", "other size", "other shape"]:
+    """Compare the photo with the picture on which the packet's regions were drawn."""
+    applied = field(field(packet, "mwg-rs:Regions"), "mwg-rs:AppliedToDimensions")
+    size = numbers([text(applied, "stDim:w"), text(applied, "stDim:h")], 2)
+    if not all(0 < side < math.inf for side in size):
+        return "same"
+    # Lightroom gives the size of a turned photo as it is shown.
+    sizes = [size, size[::-1]] if TURNS[photo.orientation] % 2 else [size]
+    if [photo.width, photo.height] in sizes:
+        return "same"
+    gaps = (
+        abs(photo.width * height - photo.height * width) / max(width, height)
+        for width, height in sizes
+    )
+    slack = _ROUNDING + _SHAPE_SLACK * min(photo.width, photo.height)
+    return "other size" if min(gaps) <= slack else "other shape"
 
 
 def in_video(packet: Node) -> list[Region]:
@@ -51,62 +86,53 @@ def in_video(packet: Node) -> list[Region]:
     return list(filter(None, map(of_marker, markers)))
 
 
+def marked_names(packet: Node) -> set[str]:
+    """Return the names on our markers, guesses too."""
+    markers = (marker for track in our_tracks(packet) for marker in items(track, "xmpDM:markers"))
+    return {text(marker, "xmpDM:name") for marker in markers}
+
+
 def of_marker(marker: Node) -> Region | None:
     """None for a guess."""
     parameters = items(marker, "xmpDM:cuePointParams")
     said = {text(each, "xmpDM:key"): text(each, "xmpDM:value") for each in parameters}
-    time, *edges = _numbers(said.get("face", "").split(), 5)
-    if said.get("status") == "confirmed" and time >= 0 and (box := _within(*edges)):
-        return Region(text(marker, "xmpDM:name"), box, time)
+    time, *edges = numbers(said.get("face", "").split(), 5)
+    if said.get("status") == "confirmed" and time >= 0 and (box := box_within(*edges)):
+        return Region(text(marker, "xmpDM:name"), box, time, said.get("picture", ""))
     return None
 
 
-def face_items(packet: Node) -> Iterator[tuple[Node, Region]]:
-    """MWG's, each with its element."""
+def _mwgs(packet: Node) -> Iterator[FaceItem]:
     for item in items(field(packet, "mwg-rs:Regions"), "mwg-rs:RegionList"):
         area = field(item, "mwg-rs:Area")
-        x, y, width, height = _numbers([text(area, f"stArea:{key}") for key in "xywh"], 4)
-        box = _within(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+        x, y, width, height = numbers([text(area, f"stArea:{key}") for key in "xywh"], 4)
+        box = box_within(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
         is_in_shares = text(area, "stArea:unit") in ("", "normalized")
         if text(item, "mwg-rs:Type").lower() == "face" and is_in_shares and box:
-            yield item, Region(text(item, "mwg-rs:Name"), box)
+            yield FaceItem(item, Region(text(item, "mwg-rs:Name"), box), is_microsofts=False)
 
 
 def our_tracks(packet: Node) -> list[Node]:
     return [t for t in items(packet, "xmpDM:Tracks") if text(t, "xmpDM:trackName") == OUR_TRACK]
 
 
-def is_ours(item: Node) -> bool:
-    return bool(text(field(item, "mwg-rs:Extensions"), "pmlface:Added"))
-
-
-def is_named_by_us(item: Node) -> bool:
-    """Another program may have put its user's name over ours."""
-    ours = text(field(item, "mwg-rs:Extensions"), "pmlface:Name")
-    return bool(ours) and ours == text(item, "mwg-rs:Name")
-
-
-def is_guess(item: Node) -> bool:
-    status = text(field(item, "mwg-rs:Extensions"), "pmlface:Status")
-    return status == "guess" and is_named_by_us(item)
-
-
-def _microsofts(packet: Node) -> Iterator[Region]:
+def _microsofts(packet: Node) -> Iterator[FaceItem]:
     for item in items(field(packet, "MP:RegionInfo"), "MPRI:Regions"):
-        left, top, width, height = _numbers(text(item, "MPReg:Rectangle").split(","), 4)
-        if box := _within(left, top, left + width, top + height):
-            yield Region(text(item, "MPReg:PersonDisplayName"), box)
+        left, top, width, height = numbers(text(item, "MPReg:Rectangle").split(","), 4)
+        if box := box_within(left, top, left + width, top + height):
+            name = text(item, "MPReg:PersonDisplayName")
+            yield FaceItem(item, Region(name, box), is_microsofts=True)
 
 
-def _numbers(texts: list[str], count: int) -> list[float]:
+def numbers(texts: list[str], count: int) -> list[float]:
     try:
-        numbers = list(map(float, texts))
+        found = list(map(float, texts))
     except ValueError:
-        numbers = []
-    return numbers if len(numbers) == count else [math.nan] * count
+        found = []
+    return found if len(found) == count else [math.nan] * count
 
 
-def _within(*edges: float) -> Box | None:
+def box_within(*edges: float) -> Box | None:
     """The part that is on the picture, if any is."""
     left, top, right, bottom = (min(max(edge, 0.0), 1.0) for edge in edges)
     is_sound = all(map(math.isfinite, edges)) and left < right and top < bottom

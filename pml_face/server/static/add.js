@@ -1,6 +1,6 @@
 // Choosing a folder, adding it, and following its progress.
 import { api, clock, counted, element, fileName, home } from "./api.js";
-import { enqueue, on } from "./app.js";
+import { enqueue, on, refresh } from "./app.js";
 
 const [job, chooser, field] = ["#job", "#folders", "[name=folder]"].map((each) => document.querySelector(each));
 const line = (text, className = "") => element("p", { className }, text);
@@ -28,6 +28,7 @@ function show({ state, folder, steps, added, unchanged, pruned, labels, heard, a
     if (heard) summary.append(`Listened to ${counted(heard, "video")}. `);
     summary.append(element("a", { href: `${home}/` }, "See the people."));
     job.replaceChildren(summary, ...faults);
+    if (wasRunning) enqueue(refresh);
   } else if (state !== "idle" || wasRunning) {
     const cause = { cancelled: "Cancelled.", failed: "Adding has failed.", idle: "Adding ended when pml-face was stopped." }[state];
     job.replaceChildren(...faults, line(`${cause} ${KEPT}`));
@@ -53,7 +54,11 @@ async function browse(within) {
 }
 
 on({
-  add: (_, { folder, exclude, prune, frames, speech }) => enqueue(() => api("index", { folder, exclude: [exclude.trim()].filter(Boolean), prune: Boolean(prune), frames: Boolean(frames), speech: Boolean(speech) }).then(follow)),
+  add(form, { folder, exclude, prune, frames, speech, audio_stream }) {
+    const patterns = { exclude: [exclude.trim()].filter(Boolean), include: new FormData(form).getAll("include") };
+    const options = { prune: Boolean(prune), frames: Boolean(frames), speech: Boolean(speech), audio_stream: speech && audio_stream ? Number(audio_stream) : null };
+    enqueue(() => api("index", { folder, ...patterns, ...options }).then(follow));
+  },
   cancel: () => enqueue(() => api("index/cancel", {})),
 });
 if (field) enqueue(() => browse(""));

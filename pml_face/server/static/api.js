@@ -9,7 +9,7 @@ export async function call(route, body, signal) {
   const isJson = body && !(body instanceof FormData);
   const response = await fetch(route, {
     method: body ? "POST" : "GET",
-    headers: isJson ? { "Content-Type": "application/json" } : {},
+    headers: { "X-Last-Restore": document.body.dataset.lastRestore, ...(isJson && { "Content-Type": "application/json" }) },
     body: isJson ? JSON.stringify(body) : body,
     signal,
   }).catch((error) => {

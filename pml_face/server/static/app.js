@@ -1,6 +1,7 @@
 // What every page shares: its actions, undo, and saying what has happened.
 import { api, call, home, save } from "./api.js";
 
+const RESTORED = 412; // the status of a change from a page that is older than a restore
 const notice = document.querySelector("#notice");
 const actions = {};
 const waiting = new Set(); // the changes in the queue, as text
@@ -32,7 +33,10 @@ export function enqueue(job) {
   document.body.classList.toggle("busy", ++queued > 0);
   queue = queue
     .then(job)
-    .catch((error) => say(error.message, true))
+    .catch((error) => {
+      if (error.status === RESTORED) leaving = ["/", error.message, true];
+      else say(error.message, true);
+    })
     .finally(() => {
       if (--queued === 0 && leaving) leaveFor(...leaving);
       else document.body.classList.toggle("busy", queued > 0);
@@ -84,6 +88,7 @@ async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
     address = await ifSaved?.(done);
     outcome = [prefix + done.notice];
   } catch (error) {
+    if (error.status === RESTORED) address = "/";
     outcome = [sentence(error.message), true];
     surprises++;
     ifFailed?.();
