@@ -1,6 +1,7 @@
 """Spreading tasks over threads, local processes or a Dask cluster, behind one interface."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import threading
@@ -199,10 +200,15 @@ def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
 
     limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
     pool = loky.ProcessPoolExecutor(jobs, initializer=_obey, initargs=(os.getpid(),), env=limits)
+    earlier = set(threading.enumerate())
     try:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+        # loky does not wait for the thread that frees its semaphores, and then reports them leaked.
+        for thread in set(threading.enumerate()) - earlier:
+            if thread.name == "QueueFeederThread":
+                thread.join(timeout=1)
 
 
 @contextmanager
@@ -235,4 +241,6 @@ def _obey(parent: int) -> None:
     logging.disable(logging.WARNING)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
+        # A library's lock then has no name, which a killed worker would leave behind as a leak.
+        multiprocessing.set_start_method("fork", force=True)
         threading.Thread(target=watch, daemon=True).start()

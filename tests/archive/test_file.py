@@ -43,6 +43,14 @@ def test_a_format_2_archive_opens_whole(tmp_path):
     assert [archive.undo().summary for _ in wanted["changes"]] == wanted["changes"][::-1]
 
 
+def test_a_format_3_archive_opens_whole(tmp_path):
+    archive = Archive(shutil.copy(FIXTURES / "format-3.pmla", tmp_path))
+    wanted = json.loads((FIXTURES / "format-3.pmla.json").read_text())
+    assert json.loads(json.dumps(state_of(archive))) == wanted["tracks"]
+    assert archive.info().excluded == ("private*",)
+    assert [archive.undo().summary for _ in wanted["changes"]] == wanted["changes"][::-1]
+
+
 def test_a_migration_is_all_or_nothing(format_1, monkeypatch):
     before, added = state_of(Archive(format_1)), "ALTER TABLE videos ADD note TEXT;\n"
     released = schema.MIGRATIONS

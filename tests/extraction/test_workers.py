@@ -2,9 +2,12 @@ import json
 import os
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import loky.backend.queues
 import numpy as np
 import pytest
 from distributed import Client
@@ -115,3 +118,23 @@ def test_whatever_goes_wrong_with_one_clip_stops_no_other(
 def test_a_containers_quota_limits_the_cores(monkeypatch):
     monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda cores: 1)
     assert usable_cores() == 1
+
+
+def test_no_thread_of_a_pool_outlasts_it_to_be_reported_as_a_leak(monkeypatch):
+    feed = loky.backend.queues.Queue._feed
+    slowly = staticmethod(lambda *arguments: (feed(*arguments), time.sleep(0.3)))
+    monkeypatch.setattr(loky.backend.queues.Queue, "_feed", slowly)
+    before = set(threading.enumerate())
+    with workers.local_processes(1, 1) as pool:
+        assert pool.submit(abs, -1).result() == 1
+    assert set(threading.enumerate()) <= before
+
+
+def test_a_lock_that_a_library_makes_in_a_worker_is_not_reported_as_a_leak():
+    script = (
+        "import multiprocessing; from pml_face.extraction import workers\n"
+        "def lock(): multiprocessing.held = multiprocessing.RLock()\n"
+        "with workers.local_processes(1, 1) as pool: pool.submit(lock).result()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stderr == b""

@@ -99,3 +99,9 @@ def test_an_unsupported_input_is_called_that(recognizer, tmp_path, monkeypatch, 
     (tmp_path / "list.csv").write_text("path,person\na.mp4,Ada\n")
     with pytest.raises(UnreadableClipError, match=cause):
         recognizer.classify(clip)
+
+
+def test_a_side_beyond_the_limit_is_refused_by_its_header(tmp_path):
+    PIL.Image.new("1", (1, 250_001)).save(tmp_path / "a.png")
+    with pytest.raises(UnreadableClipError, match="250,000 for one side"):
+        read_picture(tmp_path / "a.png")

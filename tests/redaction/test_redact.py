@@ -232,7 +232,7 @@ def test_a_mistake_is_refused_before_any_work(pair, people, cli):
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX limits")
 def test_a_failed_run_leaves_nothing(pair):
     process = start("redact", pair, "--out", pair.parent / "out", command=with_room(3000))
-    assert "File too large" in process.communicate()[1]
+    assert f"{pair.parent / 'out/pair.mp4'}: File too large" in process.communicate()[1]
     assert (process.returncode, list(pair.parent.glob("out/*"))) == (1, [])
 
 
