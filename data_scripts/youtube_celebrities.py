@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 
 from pml_face.files.table import relative_to_table, write_table
+from pml_face.media.file_search import files_under
 from pml_face.media.files import is_video
-from pml_face.media.footage import files_under
 
 _NAME = re.compile(r"\d+_(?P<video>\d+)_\d+_(?P<person>.+)")
 

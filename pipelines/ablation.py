@@ -18,9 +18,9 @@ from tables import percent, percents, publish
 from pml_face import Recognizer
 from pml_face.datasets import load_dataset
 from pml_face.evaluation import evaluate
-from pml_face.identity import learning
+from pml_face.identity import fit_w
 from pml_face.learn import ClipClassifier
-from pml_face.recognizer.fitting import estimator_for, labelled
+from pml_face.recognizer.fit import estimator_for, labelled
 from pml_face.recognizer.model import Model, Provenance
 from pml_face.settings import Extraction, Reading, Training
 
@@ -66,13 +66,13 @@ def in_footage(data: Path) -> Iterator[dict[str, object]]:
         "No W": {"FEWEST_TRACKS": never},
         "The footage's unrecognisable direction": {"_SHRINKAGE": 1.0, "FEWEST_CASES": never},
         "Whitening": {"FEWEST_CASES": never},
-        "The descent, if it helps": {"FEWEST_CASES": learning.FEWEST_CASES},
+        "The descent, if it helps": {"FEWEST_CASES": fit_w.FEWEST_CASES},
     }
     for show in shows(data):
         for embedder in EMBEDDERS:
             scan = Scan(show, embedder=embedder)
             for part, constants in parts.items():
-                with patch.multiple(learning, **constants):  # type: ignore[call-overload]
+                with patch.multiple(fit_w, **constants):  # type: ignore[call-overload]
                     found = percents(scan.figures(left_out=False), besides="Found")
                 yield {"Show": f"{show.title}, `{embedder}`", "With": part, **found}
 

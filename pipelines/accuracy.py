@@ -17,7 +17,7 @@ from pml_face.extraction import Example
 from pml_face.extraction.export import extract
 from pml_face.identity.balanced import balanced_labels
 from pml_face.learn import METHODS
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.settings import Protocol
 
 Table = Iterator[dict[str, object]]

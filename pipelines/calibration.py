@@ -15,7 +15,7 @@ from tables import percents, publish
 
 from pml_face import Recognizer
 from pml_face.datasets import load_dataset
-from pml_face.faces.calibrating import calibrate, same_person_above
+from pml_face.faces.self_calibration import calibrate, same_person_above
 from pml_face.identity import Calibration, Strangers
 from pml_face.networks.calibrations import file_of
 

@@ -24,7 +24,7 @@ from pml_face import Archive
 from pml_face.faces import boxes
 from pml_face.media.orientation import Box
 from pml_face.media.pictures import read_header
-from pml_face.media.xmp import merging, packet
+from pml_face.media.xmp import merge, packet
 from pml_face.media.xmp.regions import Region
 
 Row = dict[str, object]
@@ -75,8 +75,8 @@ def through_xmp(show: Show, scratch: Path, embedder: str) -> Row:
 
 def write_sidecar(photo: Path, name: str, box: Box) -> None:
     whole = packet.parse(b"")
-    merging.into_photo(
-        whole, [merging.Said(Region(name, box))], read_header(photo), merging.Reach()
+    merge.into_photo(
+        whole, [merge.FaceLabel(Region(name, box))], read_header(photo), merge.EditScope()
     )
     Path(f"{photo}.xmp").write_bytes(packet.serialised(whole))
 

@@ -19,7 +19,7 @@ from tables import percent, percents, publish
 from pml_face import Recognizer
 from pml_face.datasets import Entry, load_dataset
 from pml_face.evaluation import FootageEvaluation, footage
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.media.pictures import read_picture
 from pml_face.networks.published import SFACE
 from pml_face.settings import Reading

@@ -21,15 +21,15 @@ from tables import percent, publish
 
 from pml_face import Clip, Recognizer
 from pml_face.files.table import read_table
-from pml_face.media.annotate import write_part
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.media.pictures import resize
+from pml_face.media.video_copy import write_part
 from pml_face.networks.device import Device
-from pml_face.redaction import painting, redact
-from pml_face.redaction.covering import cover
+from pml_face.redaction import redact, styles
+from pml_face.redaction.covers import cover
+from pml_face.redaction.face_search import HighRecallYuNet, every_frame
+from pml_face.redaction.plan import SearchResults
 from pml_face.redaction.run import strictly
-from pml_face.redaction.searching import WaryYuNet, every_frame
-from pml_face.redaction.survey import Survey
 
 Row = dict[str, object]
 Face = tuple[float, str, np.ndarray]
@@ -84,13 +84,15 @@ def _part(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     return image[top:bottom, left:right].astype(int)
 
 
-def surveyed(show: Show, embedder: str) -> tuple[Recognizer, Survey]:
+def surveyed(show: Show, embedder: str) -> tuple[Recognizer, SearchResults]:
     """One search serves for every person. It has the names of a run that keeps one."""
     people = strictly(Recognizer.train(show.photos, embedder=embedder), ["one"], [])
-    return people, Survey.of(find_videos([show.footage]), WaryYuNet(Device(threads=1)), people)
+    return people, SearchResults.of(
+        find_videos([show.footage]), HighRecallYuNet(Device(threads=1)), people
+    )
 
 
-def each_in_turn(show: Show, people: Recognizer, survey: Survey, is_kept: bool) -> Row:
+def each_in_turn(show: Show, people: Recognizer, survey: SearchResults, is_kept: bool) -> Row:
     """By the covers before any check, which can only add to them."""
     counts, listed = Counter[str](), listed_faces(show)
     for person in show.people:
@@ -102,7 +104,7 @@ def each_in_turn(show: Show, people: Recognizer, survey: Survey, is_kept: bool) 
             covers = cover(plan.seen, hidden, shown, ()).boxes
             for time, who, box in faces:
                 frame = int(np.abs(plan.seen.times - time).argmin())
-                share = painting.covered_shares(box[None], covers.at(frame))[0]
+                share = styles.covered_shares(box[None], covers.at(frame))[0]
                 counts += tally(who, person, is_kept, share)
     return figures(counts)
 

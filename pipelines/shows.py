@@ -17,8 +17,8 @@ from pml_face.evaluation.footage import OBJECT, STRANGER, FootageEvaluation, Lis
 from pml_face.faces import Track, TrackBatch, boxes
 from pml_face.identity import Calibration, name
 from pml_face.media import read_frames
-from pml_face.media.footage import find_videos
-from pml_face.recognizer.fitting import fit_gallery
+from pml_face.media.file_search import find_videos
+from pml_face.recognizer.fit import fit_gallery
 from pml_face.settings import Overrides
 from pml_face.timeline.windows import Seen, Windows
 
@@ -173,8 +173,7 @@ def followed_share(tracks: Iterable[Track], video: Path) -> float:
         time
         for track in tracks
         for time, box in zip(track.times.tolist(), track.boxes, strict=True)
-        if boxes.overlaps(truth[round(time * _MOVING_FPS)], box[None] * np.tile(sizes[time], 2))
-        > 0.25
+        if boxes.iou(truth[round(time * _MOVING_FPS)], box[None] * np.tile(sizes[time], 2)) > 0.25
     }
     return len(followed) / len(sizes)
 

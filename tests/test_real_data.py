@@ -11,7 +11,7 @@ from pipelines.shows import Scan, followed_share, shows
 from pml_face import Archive, Recognizer
 from pml_face.evaluation import evaluate
 from pml_face.extraction.export import extract
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.settings import Overrides
 from pml_face.timeline import cluster, scan, scan_videos, track
 from tests.support.videos import encode

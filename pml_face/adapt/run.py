@@ -16,7 +16,7 @@ import torch
 
 from pml_face import progress
 from pml_face.adapt.tracks import crop_tracks, find_clips
-from pml_face.adapt.trainer import Step, Trainer
+from pml_face.adapt.trainer import StepResult, Trainer
 from pml_face.arrays import Image
 from pml_face.errors import DataError
 from pml_face.extraction import Extractor
@@ -44,7 +44,7 @@ class Adapted:
     folder: str
     tracks: int
     device: str
-    history: tuple[Step, ...]
+    history: tuple[StepResult, ...]
 
 
 def adapt(
@@ -125,7 +125,7 @@ def _train(trainer: Trainer, steps: int, folder: Path, run: dict[str, Any]) -> N
                 saved_at = time.monotonic()
 
 
-def report(recent: Sequence[Step]) -> None:
+def report(recent: Sequence[StepResult]) -> None:
     """Log the mean of recent steps, and warn if they show a collapse."""
     _, image, patch, koleo, use = map(fmean, zip(*map(astuple, recent), strict=True))
     summary = "Step %d: image loss %.3f, patch loss %.3f, KoLeo %.3f, prototype use %.0f%%"
@@ -135,7 +135,9 @@ def report(recent: Sequence[Step]) -> None:
 
 
 def _write_log(trainer: Trainer, folder: Path) -> None:
-    write_table(folder / _LOG, [each.name for each in fields(Step)], map(astuple, trainer.history))
+    write_table(
+        folder / _LOG, [each.name for each in fields(StepResult)], map(astuple, trainer.history)
+    )
 
 
 def _export(trainer: Trainer, folder: Path) -> None:

@@ -27,7 +27,7 @@ _LARGEST_GRADIENT = 3.0
 
 
 @dataclass(frozen=True)
-class Step:
+class StepResult:
     """One step's losses. `prototype_use` falls toward 0 if training collapses."""
 
     step: int
@@ -49,7 +49,7 @@ class Trainer:
     ) -> None:
         self._tracks, self._settings, self._seed, self._device = tracks, settings, seed, device
         self._patch = backbone.config.patch_size
-        self.history: list[Step] = []
+        self.history: list[StepResult] = []
         with self._seeded(0):
             # In eval mode, as dropout would draw on a GPU's generator, which is not seeded.
             self.student = Network(backbone, settings.blocks, settings.prototypes).to(device).eval()
@@ -57,7 +57,7 @@ class Trainer:
         groups = [self.student.head_parameters(), list(self.student.top.parameters())]
         self.optimiser = torch.optim.AdamW([{"params": g} for g in groups], weight_decay=0.04)
 
-    def step(self) -> Step:
+    def step(self) -> StepResult:
         done = len(self.history) / self._settings.steps
         with self._seeded(len(self.history) + 1):
             views = self._draw()
@@ -69,7 +69,7 @@ class Trainer:
         torch.nn.utils.clip_grad_norm_(self.student.learning_parameters(), _LARGEST_GRADIENT)
         self.optimiser.step()
         self._move_teacher(_cosine(*_MOMENTUM, done))
-        step = Step(len(self.history) + 1, image.item(), patch.item(), koleo.item(), use)
+        step = StepResult(len(self.history) + 1, image.item(), patch.item(), koleo.item(), use)
         self.history.append(step)
         return step
 
@@ -109,7 +109,7 @@ class Trainer:
 
     @torch.no_grad()
     def restore(self, state: dict[str, Any]) -> None:
-        self.history = [Step(*step) for step in state["history"]]
+        self.history = [StepResult(*step) for step in state["history"]]
         for name, network in (("student", self.student), ("teacher", self.teacher)):
             for weight, saved in zip(network.learning_parameters(), state[name], strict=True):
                 weight.copy_(saved)

@@ -16,13 +16,14 @@ from pml_face.archive.answers import (
     VideoInfo,
 )
 from pml_face.archive.archive import Archive
-from pml_face.archive.tables.shown import Shown
+from pml_face.archive.tables.shown import ClientView
 from pml_face.timeline import Line
 
 __all__ = [
     "Archive",
     "ArchiveInfo",
     "Change",
+    "ClientView",
     "Companion",
     "Forgotten",
     "Found",
@@ -32,7 +33,6 @@ __all__ = [
     "Question",
     "Removed",
     "ScreenTime",
-    "Shown",
     "Sidecars",
     "TrackInfo",
     "VideoInfo",

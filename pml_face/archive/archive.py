@@ -42,7 +42,7 @@ from pml_face.archive.browsing import Browser
 from pml_face.archive.file import copies
 from pml_face.archive.file.database import Database
 from pml_face.archive.listing import Lister
-from pml_face.archive.queries import Cast, Items
+from pml_face.archive.queries import FileFilter, PeopleFilter
 from pml_face.archive.tables import (
     exclusions,
     faces,
@@ -57,7 +57,7 @@ from pml_face.archive.tables import (
     setup,
 )
 from pml_face.archive.tables.connection import Connection
-from pml_face.archive.tables.shown import Shown
+from pml_face.archive.tables.shown import ClientView
 from pml_face.archive.tables.shown import check as check_shown
 from pml_face.archive.tables.videos import clip_at
 from pml_face.arrays import Floats
@@ -69,10 +69,10 @@ from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
 from pml_face.recognizer import Recognizer
-from pml_face.recognizer.audit import doubtful_names
+from pml_face.recognizer.label_audit import doubtful_names
 from pml_face.settings import Overrides, Reading, Settings
 from pml_face.timeline import Line, Timeline
-from pml_face.timeline.scan import MAX_GAP, Request
+from pml_face.timeline.scan import MAX_GAP, ScanOptions
 
 log = logging.getLogger(__name__)
 
@@ -96,10 +96,10 @@ class Archive:
     def __init__(self, path: PathLike, **options: Any) -> None:
         self._overrides, self._reading = Overrides.with_reading(options)
         self.path = Path(path)
-        self._database, self._identifier = Database(self.path), verdicts.Held()
+        self._database, self._identifier = Database(self.path), verdicts.IdentifierCache()
         self._timelines = timelines.Timelines(self._database, self._identifier, self._overrides)
         self._database.prepare(create=False)
-        self._members_of = gallery.Remembered()
+        self._members_of = gallery.GalleryCache()
         self._extractors: dict[object, Extractor] = {}
         self._overridden: tuple[Identifier | None, Identifier | None] = None, None
         self._has_finished_erasure = False
@@ -179,10 +179,10 @@ class Archive:
         places, hearing = list(map(Path, _listed(sources))), None
         database = self._database.pinned()
         if speech:
-            from pml_face.archive.hearing import Hearing
+            from pml_face.archive.hearing import TranscriptionRun
 
             model = os.fspath(whisper) if whisper else None
-            hearing = Hearing(database, self._reading, model, language, audio_stream)
+            hearing = TranscriptionRun(database, self._reading, model, language, audio_stream)
         elif whisper or language or audio_stream is not None:
             raise UsageError("--whisper, --language and --audio-stream go with --speech")
         if exclude or include:
@@ -339,7 +339,7 @@ class Archive:
         is_them: bool = True,
         besides: str | Iterable[str] = (),
         is_move: bool = False,
-        shown: Shown | None = None,
+        shown: ClientView | None = None,
     ) -> Change:
         """Say that tracks or groups are this person, or that they are not.
 
@@ -361,19 +361,19 @@ class Archive:
                 )
             return self._done(db, summary)
 
-    def ignore(self, ids: str | Iterable[str], *, shown: Shown | None = None) -> Change:
+    def ignore(self, ids: str | Iterable[str], *, shown: ClientView | None = None) -> Change:
         """Leave tracks or groups out of every answer, until a label or `undo` brings them back."""
         with self._database.writing() as db:
             return self._done(db, labels.ignore(db, _listed(ids), shown))
 
     def split(
-        self, tracks: str | Iterable[str], *, together: bool = True, shown: Shown | None = None
+        self, tracks: str | Iterable[str], *, together: bool = True, shown: ClientView | None = None
     ) -> Change:
         """Take tracks out of their group for good, into a new one or each into its own."""
         with self._database.writing() as db:
             return self._done(db, labels.split(db, _listed(tracks), together, shown))
 
-    def choose_portrait(self, track: str, *, shown: Shown | None = None) -> Change:
+    def choose_portrait(self, track: str, *, shown: ClientView | None = None) -> Change:
         """Let a confirmed track stand for its person."""
         with self._database.writing() as db:
             return self._done(db, labels.choose_portrait(db, track, shown))
@@ -385,7 +385,7 @@ class Archive:
         time: float,
         box: Sequence[float],
         *,
-        shown: Shown | None = None,
+        shown: ClientView | None = None,
     ) -> Change:
         """Name a face that was missed, given its box at that time as fractions of the frame."""
         if time > 0 and time >= self.video(video).duration:
@@ -415,7 +415,7 @@ class Archive:
             change = people.last_change(db) if added else None
             return Change(summary, verdicts.revise(db), change)
 
-    def rename(self, old: str, new: str, *, shown: Shown | None = None) -> Change:
+    def rename(self, old: str, new: str, *, shown: ClientView | None = None) -> Change:
         """Change a name. Onto a name that exists, the two people merge."""
         with self._changing_names() as db:
             check_shown(db, shown)
@@ -448,7 +448,7 @@ class Archive:
         tracks: bool | None = None,
         also: str | Iterable[str] = (),
         dry_run: bool = False,
-        shown: Shown | None = None,
+        shown: ClientView | None = None,
     ) -> Forgotten:
         """Erase a person's name, labels and enrolled clips for good, or only one `clip`.
 
@@ -526,11 +526,11 @@ class Archive:
         items = self._files(video, since, until)
         with self._database.reading() as db:
             wanted = _listed(person or ()), together, _listed(without), confirmed, speaking
-            cast = Cast.of(db, Lister(db, self.path), *wanted)
+            cast = PeopleFilter.of(db, Lister(db, self.path), *wanted)
             if speaking:
                 transcripts.warn_of_untranscribed(db, items)
         usual_gap = 0.0 if together else MAX_GAP
-        request = Request(usual_gap if max_gap is None else max_gap, None, keep_boxes)
+        request = ScanOptions(usual_gap if max_gap is None else max_gap, None, keep_boxes)
         return self._timelines.of_all(request, cast, items)
 
     def transcript(self, **query: Any) -> list[Line]:
@@ -553,7 +553,7 @@ class Archive:
         """
         items = self._files(video, since, until)
         with self._database.reading() as db:
-            owners = Cast.of(db, Lister(db, self.path), _listed(person or ())).wanted
+            owners = PeopleFilter.of(db, Lister(db, self.path), _listed(person or ())).wanted
             return transcripts.of_videos(db, items, owners, says, confirmed)
 
     def write_sidecars(
@@ -604,7 +604,7 @@ class Archive:
         self, video: Several = (), since: Any = None, until: Any = None, **_: Any
     ) -> list[VideoInfo]:
         with self.browsing() as lister:
-            return Items(_listed(video), since, until).among(lister.files())
+            return FileFilter(_listed(video), since, until).among(lister.files())
 
     def _sidecar_writer(self, with_guesses: bool, query: dict[str, Any]) -> sidecars.Writer:
         """A folder of frames has no sidecar."""
@@ -633,7 +633,7 @@ class Archive:
         with self._database.reading() if dry_run else self._database.writing() as db:
             yield db
         if not dry_run:
-            self._members_of = gallery.Remembered()
+            self._members_of = gallery.GalleryCache()
             forgetting.sweep(self._database)
 
     @contextmanager

@@ -78,7 +78,7 @@ def redraw(database: Database, get_extractor: Callable[[], Extractor]) -> None:
             ):
                 regrouping.note_drawn(db, regrouping.add_drawn(db, video, track), change)
                 marks.restore_labels(db, video)
-                setup.begin_era(db)
+                setup.new_generation(db)
 
 
 def tracks_at(clip: Clip, regions: Sequence[Region], finder: FaceFinder) -> list[Track]:

@@ -61,14 +61,14 @@ def forget_clip(db: Connection, name: str, clip: str) -> int:
 def relearn(db: Connection) -> int:
     """Replace every metric, as each may have seen what has gone."""
     metric.unlearn(db)
-    setup.begin_era(db)
+    setup.new_generation(db)
     return verdicts.revise(db)
 
 
 def delete_tracks(db: Connection, tracks: Collection[int]) -> None:
     query = f'DELETE FROM tracks WHERE id {AMONG} RETURNING "group"'
     groups.recompute(db, column(db, query, among(tracks)))
-    setup.begin_era(db)
+    setup.new_generation(db)
 
 
 def sweep(database: Database, may_leave: bool = False) -> bool:

@@ -17,22 +17,22 @@ from pml_face.archive.listing import Lister
 from pml_face.archive.tables import faces, ids, marks, speech, videos
 from pml_face.archive.tables.connection import Connection, column, value
 from pml_face.archive.tables.schema import PRESENT
-from pml_face.archive.tables.speech import Row, Source
+from pml_face.archive.tables.speech import StoredLine, TranscriptSource
 from pml_face.arrays import Floats
 from pml_face.errors import ClipError, NotFoundError, UnreadableClipError, confined_to
 from pml_face.extraction import workers
 from pml_face.media import Clip
-from pml_face.media.listening import sound_tracks
+from pml_face.media.audio_reader import sound_tracks
 from pml_face.media.video import open_container
 from pml_face.names import counted
 from pml_face.networks.device import choose_device, usable_cores
 from pml_face.networks.hub import WHISPER
 from pml_face.settings import Reading
 from pml_face.speech import whisper
-from pml_face.speech.ears import Ears, Passage, hear_elsewhere
 from pml_face.speech.languages import whisper_code
-from pml_face.speech.speakers import Said
+from pml_face.speech.speakers import Utterance
 from pml_face.speech.subtitles import own_subtitles, subtitle_files
+from pml_face.speech.transcriber import Passage, Transcriber, hear_elsewhere
 from pml_face.timeline.lines import minutes_in
 
 log = logging.getLogger(__name__)
@@ -44,12 +44,12 @@ _TASKS_IN_HAND = 2000  # each holds its minute's boxes
 @dataclass(frozen=True, eq=False)
 class _Task:
     video: int
-    source: Source
+    source: TranscriptSource
     passage: Passage
 
 
 @dataclass
-class Hearing:
+class TranscriptionRun:
     """One run. Each video keeps its earlier `model`, `language` and `audio_stream` by default."""
 
     database: Database
@@ -110,7 +110,7 @@ class Hearing:
         if not (left := [minute for minute in minutes if done.get(minute) != source]):
             return []
         if not (lines or _has_sound(paths[0], source.audio_stream)):
-            if done != dict.fromkeys(minutes, Source()):
+            if done != dict.fromkeys(minutes, TranscriptSource()):
                 with self.database.writing() as db:
                     speech.note_silent(db, video, minutes)
             return []
@@ -131,18 +131,20 @@ class Hearing:
         return [_Task(video, source, part) for part in parts]
 
     def _source(
-        self, clip: Clip, copies: list[Path], duration: float, done: list[Source]
-    ) -> tuple[Source, list[Said]]:
+        self, clip: Clip, copies: list[Path], duration: float, done: list[TranscriptSource]
+    ) -> tuple[TranscriptSource, list[Utterance]]:
         """Where its words should come from, and its subtitles if any of them are left to hear."""
-        before = done[-1] if done else Source()
+        before = done[-1] if done else TranscriptSource()
         is_whole = done == [before] * minutes_in(duration)
         model, language = self.model or before.whisper, self.language or before.language
         stream = before.audio_stream if self.audio_stream is None else self.audio_stream
         subtitles = own_subtitles(copies, language, self._files_in, stream)
         is_as_before = not (self.model or self.language) and stream == before.audio_stream
-        if is_whole and is_as_before and not subtitles and before != Source():
+        if is_whole and is_as_before and not subtitles and before != TranscriptSource():
             return before, []  # even if its subtitles have gone
-        written = Source("+".join(each.sign for each in subtitles) or None, None, language, stream)
+        written = TranscriptSource(
+            "+".join(each.sign for each in subtitles) or None, None, language, stream
+        )
         were_useless = before.whisper and before.subtitles == written.subtitles
         if subtitles and not were_useless:
             if is_whole and before == written:
@@ -153,7 +155,7 @@ class Hearing:
                 log.warning("%s: its subtitles have no words within its length", clip.name)
         return written._replace(whisper=model or WHISPER.usual), []
 
-    def _outcomes(self, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Said] | ClipError]]:
+    def _outcomes(self, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Utterance] | ClipError]]:
         if address := self.reading.scheduler:
             pool, at_once = partial(workers.dask_cluster, address), workers.MOST_ON_A_CLUSTER
             hear, place = partial(hear_elsewhere, self.reading.device), f"the cluster at {address}"
@@ -161,7 +163,7 @@ class Hearing:
             at_once = min(len(tasks), self.reading.jobs or min(usable_cores(), _MOST_JOBS))
             device = choose_device(self.reading.device, max(1, usable_cores() // at_once))
             pool = partial(workers.local_threads, at_once)
-            hear = partial(Ears(device, at_once).hear)
+            hear = partial(Transcriber(device, at_once).hear)
             place = f"{device.name} ({counted(at_once, 'job')})"
         words = Counter({t.video: t.source.whisper or "their subtitles" for t in tasks}.values())
         for origin, count in words.items():
@@ -190,12 +192,12 @@ def _watched(db: Connection, video: int) -> dict[int, Floats]:
     return {track: rows for track, rows in found.items() if track not in drawn} | erased
 
 
-def _store(db: Connection, task: _Task, lines: Collection[Said]) -> None:
+def _store(db: Connection, task: _Task, lines: Collection[Utterance]) -> None:
     """What an erased face says is not kept, even if it was erased a moment ago."""
     video, passage = task.video, task.passage
     if videos.duration_of(db, video) != passage.duration:  # it was removed, or read again
         return
-    rows = [Row(e.face, e.start, min(e.end, passage.duration), e.text) for e in lines]
+    rows = [StoredLine(e.face, e.start, min(e.end, passage.duration), e.text) for e in lines]
     for row in rows:
         if row.track is not None and row.track < 0:
             speech.silence(db, video, row)

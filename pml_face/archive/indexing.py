@@ -19,8 +19,8 @@ from pml_face.extraction import Extractor
 from pml_face.faces import TrackBatch
 from pml_face.identity import Calibration, by_group
 from pml_face.media import Clip
+from pml_face.media.file_search import find_items
 from pml_face.media.files import pictures_in
-from pml_face.media.footage import find_items
 from pml_face.names import counted, listing
 from pml_face.timeline.windows import Seen, Windows
 
@@ -214,7 +214,7 @@ def catch_up(db: Connection) -> None:
         if maps.is_outgrown(db) and maps.learn_again(db):
             new = column(db, "SELECT id FROM groups")
         groups.merge(db, new, maps.calibration(db, for_good=True))
-        setup.begin_era(db)
+        setup.new_generation(db)
     if value(db, "SELECT 1 FROM pending"):
         verdicts.revise(db)
 

@@ -106,7 +106,7 @@ def unlearn(db: Connection) -> None:
 
 
 def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
-    from pml_face.recognizer.fitting import fit_gallery
+    from pml_face.recognizer.fit import fit_gallery
 
     if len(gallery.names) == 1:  # most methods need two people
         training = training.model_copy(update={"method": Training().method})

@@ -13,7 +13,7 @@ from pml_face.archive.tables import ids, people
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.errors import NotFoundError, UsageError
 from pml_face.media.dates import iso_date
-from pml_face.media.footage import is_excluded
+from pml_face.media.file_search import is_excluded
 from pml_face.names import counted, person_name
 from pml_face.timeline import spans
 from pml_face.timeline.intervals import NamedTrack
@@ -25,7 +25,7 @@ _BLINK = 0.45  # seconds. A face that is missed for longer may really be hidden
 
 
 @dataclass(frozen=True)
-class Items:
+class FileFilter:
     """The videos and photos that fit a pattern or an id, and were recorded within two dates."""
 
     patterns: Sequence[str] = ()
@@ -57,7 +57,7 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Cast:
+class PeopleFilter:
     """Who is wanted. Each is a name, or the number of a group that has none."""
 
     wanted: Collection[str | int] = ()
@@ -76,7 +76,7 @@ class Cast:
         without: Iterable[str] = (),
         confirmed: bool = False,
         speaking: bool = False,
-    ) -> "Cast":
+    ) -> "PeopleFilter":
         """From names and ids."""
         present, absent = ({_owner(db, lister, text) for text in own} for own in (wanted, without))
         if together and len(present) < 2:

@@ -22,9 +22,9 @@ from pml_face.media.files import folders_under, visible
 from pml_face.media.orientation import as_stored
 from pml_face.media.pictures import read_header
 from pml_face.media.tags import read_sidecar, sidecars_of
-from pml_face.media.xmp import merging, packet, regions
+from pml_face.media.xmp import merge, packet, regions
 from pml_face.media.xmp.edits import edits_of
-from pml_face.media.xmp.merging import Reach, Said
+from pml_face.media.xmp.merge import EditScope, FaceLabel
 from pml_face.media.xmp.packet import Node
 from pml_face.media.xmp.regions import Region
 
@@ -136,7 +136,7 @@ class Writer:
                 return _Merged(video)
             if said and _holds_other_pictures(db, video, Path(file.path)):
                 raise DataError(f"{file.path} has changed; index it, and then export its sidecar")
-            reach = Reach(
+            reach = EditScope(
                 self.only,
                 tags.reader(db, video),
                 partial(people.is_forgotten, db),
@@ -149,8 +149,12 @@ class Writer:
         content = packet.serialised(whole)
         return merged if content == before else replace(merged, content=content)
 
-    def _said(self, db: Connection, video: int) -> Iterator[Said]:
-        reach, denied, imported = Reach(self.only), defaultdict[int, list[str]](list), set[int]()
+    def _said(self, db: Connection, video: int) -> Iterator[FaceLabel]:
+        reach, denied, imported = (
+            EditScope(self.only),
+            defaultdict[int, list[str]](list),
+            set[int](),
+        )
         for track, name, is_them, is_imported in db.execute(
             "SELECT track, name, is_them, made IN imports FROM labels JOIN current_names "
             "USING (person) WHERE ended IS NULL "
@@ -170,18 +174,18 @@ class Writer:
                 best = int(track.qualities.argmax())
                 left, top, right, bottom = track.boxes[best].clip(0, 1).tolist()
                 region = Region(name or "", (left, top, right, bottom), float(track.times[best]))
-                yield Said(
+                yield FaceLabel(
                     region, is_guess, denied[track.id], track.start, track.end, track.id in imported
                 )
 
 
 def _into_photo(
-    db: Connection, file: VideoInfo, whole: Node, said: list[Said], reach: Reach
+    db: Connection, file: VideoInfo, whole: Node, said: list[FaceLabel], reach: EditScope
 ) -> _Merged:
     header, video = read_header(Path(file.path)), ids.number(file.id, "v")
     way = recordings.orientation_of(db, video, header.orientation)
     stored = [replace(s, region=replace(s.region, box=as_stored(s.region.box, way))) for s in said]
-    restored = merging.into_photo(whole, stored, header, reach)
+    restored = merge.into_photo(whole, stored, header, reach)
     ours = edits_of(whole, found := regions.face_items(whole))
     labels = {each.region.name for each in said if not each.is_guess}
     named = [
@@ -192,11 +196,11 @@ def _into_photo(
 
 
 def _into_video(
-    db: Connection, file: VideoInfo, whole: Node, said: list[Said], reach: Reach
+    db: Connection, file: VideoInfo, whole: Node, said: list[FaceLabel], reach: EditScope
 ) -> _Merged:
     video = ids.number(file.id, "v")
     lead = value(db, "SELECT lead FROM recordings WHERE video = ?", video)
-    merging.into_video(whole, said, lead or 0.0, reach)
+    merge.into_video(whole, said, lead or 0.0, reach)
     named = [r for r in regions.in_video(whole) if any(each.region.is_like(r) for each in said)]
     return _Merged(video, written=named)
 
@@ -215,11 +219,9 @@ def _without_forgotten(path: Path, is_forgotten: Callable[[str], bool]) -> bytes
         return b""
     ours = edits_of(whole, regions.face_items(whole)).values()
     names = {name for edit in ours for name in (edit.region.name, edit.replaced)}
-    if not any(
-        map(is_forgotten, names | regions.marked_names(whole) | merging.listed_by_us(whole))
-    ):
+    if not any(map(is_forgotten, names | regions.marked_names(whole) | merge.listed_by_us(whole))):
         return b""
-    merging.remove_forgotten(whole, Reach(is_forgotten=is_forgotten))
+    merge.remove_forgotten(whole, EditScope(is_forgotten=is_forgotten))
     return packet.serialised(whole)
 
 

@@ -72,7 +72,7 @@ def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]
     faces.note_meetings(db, video)
     link(db, file, video)
     marks.restore_labels(db, video)
-    setup.begin_era(db)
+    setup.new_generation(db)
     return video, True
 
 

@@ -186,7 +186,7 @@ def _apply(db: Connection, found: list[_Tagged]) -> int:
             regrouping.note_drawn(db, track, change)
         person = people.once_called(db, name) or people.add(db, name, change)
         labels.say(db, change, person, {track: False}, is_them=True)
-    setup.begin_era(db)
+    setup.new_generation(db)
     verdicts.revise(db)
     return len(wanted)
 

@@ -12,19 +12,19 @@ from pml_face import progress
 from pml_face.archive import metric, search, transcripts
 from pml_face.archive.answers import VideoInfo
 from pml_face.archive.file.database import Database
-from pml_face.archive.queries import Cast
+from pml_face.archive.queries import PeopleFilter
 from pml_face.archive.tables import faces, ids, recordings, speech, tags
 from pml_face.archive.tables.connection import Connection, column
 from pml_face.archive.tables.schema import IGNORED
 from pml_face.archive.tables.videos import timebase_of
-from pml_face.archive.verdicts import Held
+from pml_face.archive.verdicts import IdentifierCache
 from pml_face.errors import ClipError
 from pml_face.identity import Verdict
 from pml_face.media import Clip
 from pml_face.settings import Overrides
 from pml_face.timeline import Timeline, spans
 from pml_face.timeline.intervals import NamedTrack
-from pml_face.timeline.scan import Request
+from pml_face.timeline.scan import ScanOptions
 from pml_face.timeline.spans import Span
 
 _BREATH = 1.0  # seconds. A longer pause between two lines parts one moment from the next
@@ -41,11 +41,11 @@ class Timelines:
     """They have the stored names, unless `overrides` ask for another rate or threshold."""
 
     database: Database
-    identifier: Held
+    identifier: IdentifierCache
     overrides: Overrides
 
     def of_all(
-        self, request: Request, cast: Cast, items: Sequence[VideoInfo]
+        self, request: ScanOptions, cast: PeopleFilter, items: Sequence[VideoInfo]
     ) -> Iterator[Timeline]:
         """No view of the archive is held while the caller has a timeline, as writers would wait."""
         with self.database.reading() as db:
@@ -63,12 +63,14 @@ class Timelines:
             ):  # it may have been removed meanwhile
                 yield made
 
-    def recall(self, clip: Clip) -> Callable[[Request], Timeline] | None:
+    def recall(self, clip: Clip) -> Callable[[ScanOptions], Timeline] | None:
         """How to get a clip's timeline without searching it again, if it is one of the videos."""
 
-        def timeline(video: sqlite3.Row, request: Request) -> Timeline:
+        def timeline(video: sqlite3.Row, request: ScanOptions) -> Timeline:
             with self.database.reading() as db:
-                return replace(self._of(db, video, clip, request, Cast()), digests=(), origin=None)
+                return replace(
+                    self._of(db, video, clip, request, PeopleFilter()), digests=(), origin=None
+                )
 
         with suppress(ClipError), self.database.reading() as db:
             video = not clip.is_stream and recordings.holding(db, clip)
@@ -77,7 +79,12 @@ class Timelines:
         return None
 
     def _of(
-        self, db: Connection, video: sqlite3.Row, clip: Clip, request: Request, cast: Cast
+        self,
+        db: Connection,
+        video: sqlite3.Row,
+        clip: Clip,
+        request: ScanOptions,
+        cast: PeopleFilter,
     ) -> Timeline:
         builder, tracks = request.builder(clip.name), list(self._named_tracks(db, video["id"]))
         for named in filter(cast.admits, tracks):

@@ -14,16 +14,16 @@ from pml_face.archive import metric
 from pml_face.archive.tables import faces, groups, people, setup
 from pml_face.archive.tables.connection import AMONG, Connection, among, column
 from pml_face.archive.tables.faces import StoredTrack
-from pml_face.archive.tables.gallery import Remembered, gallery_of
+from pml_face.archive.tables.gallery import GalleryCache, gallery_of
 from pml_face.archive.tables.schema import IGNORED
-from pml_face.identity import Gallery, Identifier, Labels, Template, Verdict, by_group, naming
+from pml_face.identity import Gallery, Identifier, Labels, Template, Verdict, by_group, decide_name
 from pml_face.identity.identifier import rounded_up
 
 _SLACK = 0.05  # a stored mean is not quite that of the tracks that are named together
 _TRACKS_AT_ONCE = 2000  # a larger group is named in parts
 
 
-class Held:
+class IdentifierCache:
     """Holds the identifier from one call to the next, for as long as the archive stays the same."""
 
     def __init__(self) -> None:
@@ -37,9 +37,9 @@ class Held:
         return held[1]
 
 
-def revise(db: Connection, remembered: Remembered | None = None) -> int:
+def revise(db: Connection, remembered: GalleryCache | None = None) -> int:
     """Follow whatever has changed. Returns how many tracks have another name for it."""
-    gallery, numbers = (remembered or Remembered()).gallery(db), people.numbers_by_name(db)
+    gallery, numbers = (remembered or GalleryCache()).gallery(db), people.numbers_by_name(db)
     faces_of = _signs_of_faces(gallery, numbers)
     metric.follow_labels(db, gallery, _sign(sorted(faces_of.items())))
     shared = metric.sign(db), rounded_up(len(gallery.names) or 1), setup.calibration(db)
@@ -131,7 +131,7 @@ def _claim(db: Connection, identifier: Identifier, tracks: Sequence[StoredTrack]
     pooled = list(map(Template.pooled, by_group(templates, own).values()))
     is_labelled = np.isin(identifier.gallery.names, list(labels.are.values()))
     likely = identifier.among(identifier.resembles(pooled).any(axis=0) | is_labelled)
-    claimed = naming.claims(likely, templates, own, labels)
+    claimed = decide_name.claims(likely, templates, own, labels)
     db.executemany(
         "UPDATE tracks SET (nearest, margin, is_certain) = (?, ?, ?) WHERE id = ?",
         (
@@ -163,7 +163,7 @@ def _settle(db: Connection) -> int:
         f"iif(margin >= 0 AND id NOT IN {IGNORED} AND id NOT {AMONG}, nearest, NULL)) AS now "
         "FROM tracks LEFT JOIN (SELECT * FROM current_labels WHERE is_them) said ON track = id"
         ") WHERE now IS NOT was OR is_labelled != is_confirmed",
-        (among(contested[naming.outbid(claimed, own, apart)]),),
+        (among(contested[decide_name.outbid(claimed, own, apart)]),),
     ).fetchall()
     update = "UPDATE tracks SET (person, is_confirmed) = (?, ?) WHERE id = ?"
     db.executemany(update, ((row["now"], row["is_labelled"], row["id"]) for row in changes))

@@ -9,17 +9,17 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from pml_face.cli import (
     archive,
+    cache,
     console,
     demo,
-    gallery,
-    keeping,
-    questions,
+    maintenance,
+    models,
     redaction,
+    research,
+    search,
     service,
-    studies,
     timeline,
     transcript,
-    upkeep,
     wildcards,
 )
 from pml_face.errors import PmlFaceError, UsageError
@@ -47,37 +47,37 @@ def run(arguments: list[str]) -> int:
 
 
 _add_group(
-    "Recognise", demo.command(run), gallery.train, gallery.classify, gallery.verify, timeline.scan
+    "Recognise", demo.command(run), models.train, models.classify, models.verify, timeline.scan
 )
 _add_group(
     "Keep an archive",
     archive.index,
-    questions.find,
-    questions.people,
+    search.find,
+    search.people,
     archive.label,
     archive.undo,
-    questions.export,
+    search.export,
     transcript.transcript,
-    keeping.remove,
-    keeping.erase,
-    keeping.backup,
-    keeping.restore,
+    maintenance.remove,
+    maintenance.erase,
+    maintenance.backup,
+    maintenance.restore,
 )
 _add_group("Publish", redaction.redact)
 _add_group("Keep running", service.serve, service.watch)
 _add_group(
     "Study and prepare",
-    studies.evaluate,
+    research.evaluate,
     timeline.cluster,
     timeline.track,
-    studies.extract,
-    studies.adapt,
+    research.extract,
+    research.adapt,
 )
-upkeep.cache.group = _add_group(
-    "Look after", gallery.info, gallery.enroll, gallery.rename, gallery.forget, gallery.refit
+cache.cache.group = _add_group(
+    "Look after", models.info, models.enroll, models.rename, models.forget, models.refit
 )
-app.command(upkeep.download, group=upkeep.cache.group)
-app.command(upkeep.cache)
+app.command(cache.download, group=cache.cache.group)
+app.command(cache.cache)
 
 _INTERRUPTED = 130
 

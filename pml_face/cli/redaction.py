@@ -5,8 +5,8 @@ from typing import Literal
 
 import pml_face
 from pml_face.cli import console
-from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import Force, Json, ReadingFlags, check_folders, check_outputs, given
+from pml_face.cli.people import open_recognizer
 from pml_face.errors import OutputError, UsageError
 from pml_face.files.kinds import is_archive
 from pml_face.names import counted, listing

@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from pml_face.cli import console
-from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import Json, NamingFlags, ReadingFlags, given
+from pml_face.cli.people import open_recognizer
 from pml_face.errors import ResourceError
 from pml_face.report.formats import UNKNOWN, clock
 

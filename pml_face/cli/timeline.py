@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from pml_face.cli import console
 from pml_face.cli.intervals import OutputFlags, checked_outputs, show_and_write
-from pml_face.cli.opening import open_recognizer
 from pml_face.cli.options import (
     FeatureFlags,
     Force,
@@ -19,6 +18,7 @@ from pml_face.cli.options import (
     given,
     require,
 )
+from pml_face.cli.people import open_recognizer
 from pml_face.names import counted
 from pml_face.report.formats import clock
 

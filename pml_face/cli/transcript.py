@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pml_face
 from pml_face.cli import console
 from pml_face.cli.options import Force, Json, check_folders, given
-from pml_face.cli.questions import ItemFlags, shortened
+from pml_face.cli.search import ItemFlags, shortened
 from pml_face.report.formats import clock
 
 if TYPE_CHECKING:

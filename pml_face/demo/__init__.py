@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pml_face import progress
-from pml_face.demo.footage import Role, film, write_video
+from pml_face.demo.videos import Role, film, write_video
 from pml_face.errors import DataError
 from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.media.files import visible

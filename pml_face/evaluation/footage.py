@@ -127,7 +127,7 @@ def matches(listed: Iterable[Listed], rows: Floats) -> Iterator[int | None]:
     for face in listed:
         near = order[slice(*(e.searchsorted(face.time, "right") for e in (latest_ends, starts)))]
         near = near[face.time < rows[near, 1]]
-        overlaps = boxes.overlaps(face.box, rows[near, 2:])
+        overlaps = boxes.iou(face.box, rows[near, 2:])
         yield int(near[overlaps.argmax()]) if (overlaps > _LEAST_OVERLAP).any() else None
 
 

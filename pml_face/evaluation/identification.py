@@ -16,10 +16,10 @@ from pml_face.evaluation.study import ModelLike, Study
 from pml_face.evaluation.trial import Trial
 from pml_face.extraction import Example
 from pml_face.identity import Gallery
-from pml_face.learn.base import Lesson
+from pml_face.learn.base import FitResult
 from pml_face.names import listing
 from pml_face.recognizer import Recognizer
-from pml_face.recognizer.fitting import fit_gallery
+from pml_face.recognizer.fit import fit_gallery
 from pml_face.recognizer.model import Fit, Model, calibration_of
 from pml_face.settings import Overrides, Protocol
 
@@ -92,7 +92,7 @@ def run_splits(study: Study, examples: list[Example], splits: list[splitting.Spl
         )
     study.protocol["failed_to_enrol"] = failed
 
-    trials, lessons = defaultdict(list), dict[str, Lesson]()
+    trials, lessons = defaultdict(list), dict[str, FitResult]()
     # A threshold costs several more fits, so it is set only if there are strangers to try it on.
     has_strangers = study.protocol["stranger_probes"] > 0
     work = [(name, *each) for each in rounds for name in study.methods]
@@ -117,7 +117,7 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
 
 def _fit_and_test(
     study: Study, method: str, gallery: Gallery, probes: list[Example], with_threshold: bool
-) -> tuple[Trial, Lesson]:
+) -> tuple[Trial, FitResult]:
     training = study.methods[method]
     if not with_threshold:
         lesson, data = study.learn(method, gallery)
@@ -128,8 +128,8 @@ def _fit_and_test(
     return Trial.of_model(probes, model.identifier(Overrides())), _lesson(fit)
 
 
-def _lesson(fit: Fit) -> Lesson:
-    return Lesson(fit.matcher, fit.chosen, fit.costs)
+def _lesson(fit: Fit) -> FitResult:
+    return FitResult(fit.matcher, fit.chosen, fit.costs)
 
 
 def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:

@@ -18,8 +18,8 @@ from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table
 from pml_face.identity import Gallery
 from pml_face.learn import NearestSubspace
-from pml_face.learn.base import Lesson
-from pml_face.recognizer.fitting import labelled
+from pml_face.learn.base import FitResult
+from pml_face.recognizer.fit import labelled
 
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001, 0.0001)
 _LAST_RANK = 20
@@ -105,7 +105,7 @@ class Evaluation:
     protocol: dict[str, Any]
     methods: dict[str, MethodResult]
     trials: dict[str, list[Trial]] = field(repr=False)
-    lessons: dict[str, Lesson] = field(repr=False)
+    lessons: dict[str, FitResult] = field(repr=False)
     gallery: Gallery = field(repr=False)
 
     @cached_property

@@ -12,10 +12,10 @@ from pml_face.extraction import Example, Extractor, read_examples
 from pml_face.extraction.examples import failures, with_views
 from pml_face.identity import Gallery
 from pml_face.learn import AutoPML, ClipClassifier, make_estimator
-from pml_face.learn.base import Labelled, Lesson
-from pml_face.learn.foreign import Foreign
+from pml_face.learn.base import FitResult, Labelled
+from pml_face.learn.sklearn_adapter import SklearnAdapter
 from pml_face.recognizer import Recognizer
-from pml_face.recognizer.fitting import estimator_for, labelled
+from pml_face.recognizer.fit import estimator_for, labelled
 from pml_face.recognizer.model import Provenance
 from pml_face.settings import Reading, Settings, Training
 
@@ -68,7 +68,7 @@ class Study:
             methods[name] = base.model_copy(update={"method": method})
         return cls(settings, model, {} if model else {n: methods[n] for n in names}, estimators)
 
-    def learn(self, method: str, gallery: Gallery) -> tuple[Lesson, Labelled]:
+    def learn(self, method: str, gallery: Gallery) -> tuple[FitResult, Labelled]:
         """Fit one of the methods, without a threshold."""
         training = self.methods[method]
         data = labelled(gallery, training)
@@ -118,6 +118,6 @@ def _own_estimators(methods: Any) -> dict[str, Any]:
         if not (isinstance(each, str) or hasattr(each, "fit")):
             raise UsageError(f"method {name} is neither a method's name nor an estimator")
     return {
-        name: each if isinstance(each, str | ClipClassifier) else Foreign(each)
+        name: each if isinstance(each, str | ClipClassifier) else SklearnAdapter(each)
         for name, each in methods.items()
     }

@@ -16,8 +16,8 @@ from pml_face.errors import ClipError, UnreadableClipError, WeightsError, confin
 from pml_face.extraction import workers
 from pml_face.extraction.cache import CacheEntry, CacheLimits, expire, sweep
 from pml_face.extraction.clip_features import main_face_features
-from pml_face.extraction.planning import delegate, plan, share_cores
-from pml_face.extraction.supply import Supply, up_to
+from pml_face.extraction.segment_source import SegmentSource, up_to
+from pml_face.extraction.tasks import delegate, plan, share_cores
 from pml_face.extraction.views import views_of
 from pml_face.faces import Encoder, TrackBatch
 from pml_face.faces.encoder import locate_weights
@@ -54,7 +54,7 @@ class Extractor:
         self.settings, self._reading, self._required = settings, reading, fingerprints or {}
         self.stream = reading.stream
         self.weights = locate_weights(settings, reading.weights, weights or {})
-        self._recipe = workers.Recipe(
+        self._recipe = workers.FinderSpec(
             settings, tuple(self.weights.items()), reading.cropped, reading.device
         )
         self.finder = self._recipe.finder(own=reading)
@@ -140,7 +140,7 @@ class Extractor:
         missing = [
             supply
             for supply in found
-            if isinstance(supply, Supply) and not (supply.entry and supply.entry.is_whole())
+            if isinstance(supply, SegmentSource) and not (supply.entry and supply.entry.is_whole())
         ]
         try:
             with closing(self._delegate(missing)) as arrivals:
@@ -165,7 +165,7 @@ class Extractor:
                 outcome = type(outcome)(clip.name, outcome.reason)
             yield clip, outcome
 
-    def _look_up(self, clip: Clip) -> Supply | ClipError:
+    def _look_up(self, clip: Clip) -> SegmentSource | ClipError:
         segments = Segments(clip, self.settings.fps)
         try:
             with confined_to(clip.name):
@@ -173,15 +173,15 @@ class Extractor:
                 if clip.is_features:
                     raise UnreadableClipError(clip.name, "ready features hold no faces to track")
                 if (how := self._circumstances) is None or clip.is_stream:
-                    return Supply(segments, None)
+                    return SegmentSource(segments, None)
                 digest, is_stills = clip.digest(), clip.is_stills
                 whole = CacheEntry.of(digest, [*how, is_stills, 0.0, None])
                 if clip.at and whole.is_whole():  # as the rows that `cluster` writes are
-                    return Supply(
+                    return SegmentSource(
                         Segments(Clip(clip.source, stream=clip.stream), self.settings.fps), whole
                     )
                 part = [is_stills, float(clip.start or 0), clip.end]
-                return Supply(segments, CacheEntry.of(digest, how + part))
+                return SegmentSource(segments, CacheEntry.of(digest, how + part))
         except ClipError as error:
             return error
 
@@ -198,7 +198,7 @@ class Extractor:
     def _own_networks(self) -> list[str]:
         return list(filter(is_own, [self.settings.embedder, self.settings.detector]))
 
-    def _delegate(self, missing: list[Supply]) -> Generator[None, None, None]:
+    def _delegate(self, missing: list[SegmentSource]) -> Generator[None, None, None]:
         """Hand the work to workers, if they pay. Each step of the result awaits one task."""
         portable = [each for each in missing if not each.segments.clip.is_stream]
         tasks = [] if self._own_networks else [task for each in portable for task in plan(each)]
@@ -220,7 +220,7 @@ class Extractor:
         return delegate(tasks, crew)
 
     def _stream(
-        self, clip: Clip, supply: Supply | ClipError, wait: Callable[[], None]
+        self, clip: Clip, supply: SegmentSource | ClipError, wait: Callable[[], None]
     ) -> Iterator[TrackBatch]:
         if isinstance(supply, ClipError):
             raise supply
@@ -234,7 +234,9 @@ class Extractor:
             self.extracted += supply.is_extracted
             self.cached += not supply.is_extracted
 
-    def _link(self, clip: Clip, supply: Supply, wait: Callable[[], None]) -> Iterator[TrackBatch]:
+    def _link(
+        self, clip: Clip, supply: SegmentSource, wait: Callable[[], None]
+    ) -> Iterator[TrackBatch]:
         if supply.segments.clip is clip:
             yield from self.finder.link(supply.observations(self.finder, wait))
             return

@@ -27,8 +27,8 @@ import cv2
 
 from pml_face.errors import ClipError, ResourceError, UnreadableClipError, UsageError, WeightsError
 from pml_face.faces import Encoder
+from pml_face.faces.custom_networks import CustomDetector, CustomEmbedder
 from pml_face.faces.detectors import Detector
-from pml_face.faces.own import OwnDetector, OwnEmbedder
 from pml_face.media import Clip
 from pml_face.networks.device import choose_device
 from pml_face.settings import STAGES, Extraction, Reading, is_own
@@ -46,7 +46,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FinderSpec:
     """All that another process needs to find the same tracks."""
 
     settings: Extraction
@@ -64,11 +64,13 @@ class Recipe:
                     f"this model's {stage} is {name}, and no object can take its place"
                 )
         if is_own(settings.embedder):
-            encoder = Encoder({settings.embedder: OwnEmbedder(_given(settings, "embedder", own))})
+            encoder = Encoder(
+                {settings.embedder: CustomEmbedder(_given(settings, "embedder", own))}
+            )
         else:
             encoder = Encoder.named(settings, shared, weights)
         if is_own(settings.detector):
-            detector: Detector = OwnDetector(_given(settings, "detector", own))
+            detector: Detector = CustomDetector(_given(settings, "detector", own))
         else:
             detector = make_detector(settings, shared, weights.get(settings.detector))
             detector.is_exacting = not encoder.knows_faces
@@ -85,7 +87,7 @@ def _given(settings: Extraction, stage: str, reading: Reading | None) -> object:
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerPool:
     """Where tasks run, how many to hand over at once, and what to call there."""
 
     open_pool: Callable[[], AbstractContextManager[Executor]]
@@ -93,19 +95,21 @@ class Crew:
     observe: Callable[[Clip, int, int | None], list[Observation]]
 
 
-def on_threads(jobs: int, finder: FaceFinder) -> Crew:
+def on_threads(jobs: int, finder: FaceFinder) -> WorkerPool:
     """Several decoders that feed one set of networks, as suits a GPU."""
-    return Crew(partial(local_threads, jobs), jobs, partial(observe_here, finder))
+    return WorkerPool(partial(local_threads, jobs), jobs, partial(observe_here, finder))
 
 
-def on_processes(jobs: int, threads: int, recipe: Recipe, fingerprints: dict[str, str]) -> Crew:
+def on_processes(
+    jobs: int, threads: int, recipe: FinderSpec, fingerprints: dict[str, str]
+) -> WorkerPool:
     observe = partial(observe_elsewhere, recipe, fingerprints, threads)
-    return Crew(partial(local_processes, jobs, threads), 2 * jobs, observe)
+    return WorkerPool(partial(local_processes, jobs, threads), 2 * jobs, observe)
 
 
-def on_cluster(address: str, recipe: Recipe, fingerprints: dict[str, str]) -> Crew:
+def on_cluster(address: str, recipe: FinderSpec, fingerprints: dict[str, str]) -> WorkerPool:
     observe = partial(observe_elsewhere, recipe, fingerprints, 1)
-    return Crew(partial(dask_cluster, address), MOST_ON_A_CLUSTER, observe)
+    return WorkerPool(partial(dask_cluster, address), MOST_ON_A_CLUSTER, observe)
 
 
 def observe_here(finder: FaceFinder, clip: Clip, first: int, stop: int | None) -> list[Observation]:
@@ -113,7 +117,7 @@ def observe_here(finder: FaceFinder, clip: Clip, first: int, stop: int | None) -
 
 
 def observe_elsewhere(
-    recipe: Recipe,
+    recipe: FinderSpec,
     fingerprints: dict[str, str],
     threads: int,
     clip: Clip,
@@ -126,7 +130,7 @@ def observe_elsewhere(
 
 
 def work_elsewhere(
-    recipe: Recipe,
+    recipe: FinderSpec,
     fingerprints: dict[str, str],
     job: Callable[[FaceFinder, Path], Result],
     path: Path,
@@ -143,7 +147,9 @@ def check_visible(clip: Clip) -> None:
 
 
 @lru_cache(maxsize=1)
-def _finder(recipe: Recipe, threads: int, fingerprints: tuple[tuple[str, str], ...]) -> FaceFinder:
+def _finder(
+    recipe: FinderSpec, threads: int, fingerprints: tuple[tuple[str, str], ...]
+) -> FaceFinder:
     cv2.setNumThreads(1)
     finder = recipe.finder(threads)
     if finder.fingerprints() != dict(fingerprints):

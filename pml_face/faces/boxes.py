@@ -31,14 +31,14 @@ def separation(a: Floats, b: Floats) -> Floats:
     return np.linalg.norm(centres(a) - centres(b), axis=-1) / side
 
 
-def overlaps(box: Floats, others: Floats) -> Floats:
+def iou(box: Floats, others: Floats) -> Floats:
     """Intersection over union."""
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
     shared = sides.clip(0).prod(axis=1)
     return shared / (sizes(box).prod() + sizes(others).prod(axis=1) - shared)
 
 
-def all_overlaps(first: Floats, second: Floats) -> Floats:
+def pairwise_iou(first: Floats, second: Floats) -> Floats:
     """The same for each pair."""
     ours = first[:, None]
     sides = np.minimum(ours[..., 2:], second[:, 2:]) - np.maximum(ours[..., :2], second[:, :2])
@@ -46,7 +46,7 @@ def all_overlaps(first: Floats, second: Floats) -> Floats:
     return shared / (sizes(ours).prod(axis=2) + sizes(second).prod(axis=1) - shared).clip(1e-12)
 
 
-def suppress(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = False) -> Integers:
+def nms(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = False) -> Integers:
     """Indices of the boxes that no better box overlaps by more than `limit`, best first.
 
     Overlap is measured against the union of two boxes, or against the smaller one.

@@ -11,10 +11,10 @@ import numpy as np
 from pml_face.arrays import Features, Image, unit_rows
 from pml_face.errors import UsageError
 from pml_face.faces import boxes
-from pml_face.faces.calibrating import calibrated_once
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors import DETECTORS
 from pml_face.faces.embedders import EMBEDDERS, Embedder
+from pml_face.faces.self_calibration import calibrated_once
 from pml_face.identity import Calibration
 from pml_face.networks.calibrations import shipped
 from pml_face.networks.device import Device

@@ -9,7 +9,7 @@ import numpy as np
 from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import THUMBNAIL_MARGIN, Face
-from pml_face.faces.turns import Turn
+from pml_face.faces.rotation import Rotation
 from pml_face.media.pictures import decode_jpeg, encode_jpeg, resize
 
 _SMALLEST, _LARGEST = 14, 64  # the face's height in a view, in pixels
@@ -30,7 +30,7 @@ class Portrait:
         if np.isnan(points).any():
             return cls(jpeg, None)
         face = Face(points[:2].ravel(), points[2:], 1.0)
-        if turn := Turn.levelling(face):  # as its thumbnail was
+        if turn := Rotation.levelling(face):  # as its thumbnail was
             face = turn.forth(face)
             points = np.vstack([face.box.reshape(2, 2), face.landmarks])
         window = boxes.squared(points[:2].ravel(), THUMBNAIL_MARGIN)

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pml_face.arrays import Clips, Floats
 from pml_face.descent.paper import Descent, learn_projection, training_subspaces
-from pml_face.learn.base import ClipClassifier, Labelled, Lesson
+from pml_face.learn.base import ClipClassifier, FitResult, Labelled
 from pml_face.learn.selection import choose
 from pml_face.learn.statistics import (
     PRINCIPAL_AXES,
@@ -79,7 +79,7 @@ class AutoPML(ClipClassifier):
         assert isinstance(self.matcher_, SubspaceMatcher)
         return self.matcher_.space.matrix()
 
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         dim = data.clips[0].shape[1]
         rank = usable_rank(data.clips, self.rank, min(self.dim, dim), quantile=0.5)
         pooled_rank = max(rank, min(_POOLED_CLIPS * rank, dim // 2))
@@ -97,7 +97,7 @@ class AutoPML(ClipClassifier):
 
     def _lessons(
         self, data: Labelled, shape: SubspaceMatcher, shrinkage: float, rounds: list[int]
-    ) -> Iterator[Lesson]:
+    ) -> Iterator[FitResult]:
         """The matcher of that shape after each number of rounds."""
         space, everything = principal_space(data, self.dim), data.with_views_as_clips()
         mapped = space.apply(everything.clips)
@@ -115,7 +115,7 @@ class AutoPML(ClipClassifier):
                     bases, people, descent.w, alpha=self.alpha, rounds=count, steps=3, stride=stride
                 )
             learned = replace(space, core=start @ descent.w)
-            yield Lesson(replace(shape, space=learned), costs=descent.costs)
+            yield FitResult(replace(shape, space=learned), costs=descent.costs)
 
     def _choose(self, data: Labelled, rank: int, pooled_rank: int) -> tuple[float, float]:
         """Candidates are tried at their starting W, which the descent moves only a little."""

@@ -71,7 +71,7 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FitResult:
     """What learning gave.
 
     `chosen` holds the parameters that the data decided, as `set_params` takes them, and `costs`
@@ -115,7 +115,7 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     }
 
     @abstractmethod
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         """Learn a matcher from checked input, leaving the estimator as it is."""
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:

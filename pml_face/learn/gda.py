@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pml_face.learn.base import Labelled, Lesson
+from pml_face.learn.base import FitResult, Labelled
 from pml_face.learn.paper import NearestSubspace, PaperPML
 from pml_face.matching import KernelMatcher, SubspaceMatcher
 from pml_face.matching.kernel import unit_kernel
@@ -15,18 +15,18 @@ _RIDGE = 0.1  # the kernel's diagonal is 1
 class GDA(NearestSubspace):
     """Discriminant analysis of the unlearned subspaces (method `gda`)."""
 
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         return _with_discriminants(super().learn(data), data)
 
 
 class PMLGDA(PaperPML):
     """Discriminant analysis of the subspaces under the paper's W (method `pml-gda`)."""
 
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         return _with_discriminants(super().learn(data), data)
 
 
-def _with_discriminants(lesson: Lesson, data: Labelled) -> Lesson:
+def _with_discriminants(lesson: FitResult, data: Labelled) -> FitResult:
     """Regularised kernel discriminants span the kernel ridge regression of who is who."""
     assert isinstance(lesson.matcher, SubspaceMatcher)
     anchors = lesson.matcher.bases(data.clips)

@@ -2,9 +2,9 @@
 
 from pml_face.errors import UsageError
 from pml_face.learn.auto import AutoPML
-from pml_face.learn.averaging import LDAMean, NearestMean
 from pml_face.learn.base import ClipClassifier
 from pml_face.learn.gda import GDA, PMLGDA
+from pml_face.learn.mean_baselines import LDAMean, NearestMean
 from pml_face.learn.paper import NearestSubspace, PaperPML
 from pml_face.learn.pml import PML
 from pml_face.learn.transport import NearestEMD, NearestSinkhorn

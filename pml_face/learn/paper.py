@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pml_face.arrays import Bases, Floats, Integers
 from pml_face.descent.paper import Descent, learn_projection, training_subspaces
-from pml_face.learn.base import ClipClassifier, Labelled, Lesson
+from pml_face.learn.base import ClipClassifier, FitResult, Labelled
 from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank
 from pml_face.matching import SubspaceMatcher
 
@@ -27,9 +27,9 @@ class NearestSubspace(ClipClassifier):
     def __init__(self, rank: int = 10) -> None:
         self.rank = rank
 
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         rank = usable_rank(data.clips, self.rank, min(PRINCIPAL_AXES, data.clips[0].shape[1]))
-        return Lesson(SubspaceMatcher(principal_space(data), rank), {"rank": rank})
+        return FitResult(SubspaceMatcher(principal_space(data), rank), {"rank": rank})
 
 
 class PaperPML(ClipClassifier):
@@ -67,14 +67,14 @@ class PaperPML(ClipClassifier):
         matcher: Any = getattr(self.matcher_, "subspace", self.matcher_)
         return matcher.space.axes if matcher.w is None else matcher.space.axes @ matcher.w
 
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         space = principal_space(data, max(PRINCIPAL_AXES, self.dim))
         dim = min(self.dim, data.clips[0].shape[1])
         rank = usable_rank(data.clips, self.rank, dim)
         bases, people = training_subspaces(space.apply(data.clips), data.people, rank)
         descent = self._by_the_paper(bases, people, np.eye(bases.shape[1], dim))
         matcher = SubspaceMatcher(space, rank, w=np.ascontiguousarray(descent.w, np.float32))
-        return Lesson(matcher, {"rank": rank, "dim": dim}, descent.costs)
+        return FitResult(matcher, {"rank": rank, "dim": dim}, descent.costs)
 
     def _by_the_paper(self, bases: Bases, people: Integers, start: Floats) -> Descent:
         stride = min(1.0, math.sqrt(start.shape[1] / _FULL_STRIDE_DIM))

@@ -10,7 +10,7 @@ from pml_face.arrays import Clips, Floats
 from pml_face.descent.distance import learn_by_distance
 from pml_face.descent.paper import Descent, training_subspaces
 from pml_face.errors import UsageError
-from pml_face.learn.base import Labelled, Lesson
+from pml_face.learn.base import FitResult, Labelled
 from pml_face.learn.paper import PaperPML
 from pml_face.learn.selection import affordable, choose
 from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank, variation
@@ -61,7 +61,7 @@ class PML(PaperPML):
         self.cost = cost
         self.random_state = random_state
 
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         if self.cost not in (None, *_COSTS):
             raise UsageError(not_one_of("cost", str(self.cost), _COSTS))
         dim = min(self.dim, data.clips[0].shape[1])
@@ -81,7 +81,7 @@ class PML(PaperPML):
 
         return choose(data, trial, recipes[0], self.random_state, is_wary)
 
-    def _lessons(self, data: Labelled, recipes: Sequence[_Recipe]) -> Iterator[Lesson]:
+    def _lessons(self, data: Labelled, recipes: Sequence[_Recipe]) -> Iterator[FitResult]:
         axes = principal_space(data, max(PRINCIPAL_AXES, self.dim))
         whitening = variation(axes.apply(data.clips), data).whitening(_SHRINKAGE)
         start = Space(axes.centre, axes.matrix() @ whitening[:, : self.dim])
@@ -89,7 +89,9 @@ class PML(PaperPML):
             descent = self._descend(data, start, recipe)
             space = Space(start.centre, start.matrix() @ descent.w)
             pooled_rank = recipe.rank if recipe.pooled else None
-            yield Lesson(SubspaceMatcher(space, recipe.rank, 0.0, pooled_rank), {}, descent.costs)
+            yield FitResult(
+                SubspaceMatcher(space, recipe.rank, 0.0, pooled_rank), {}, descent.costs
+            )
 
     def _descend(self, data: Labelled, start: Space, recipe: _Recipe) -> Descent:
         same = np.eye(start.matrix().shape[1])

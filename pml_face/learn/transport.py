@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pml_face.learn.auto import AutoPML
-from pml_face.learn.base import ClipClassifier, Labelled, Lesson
+from pml_face.learn.base import ClipClassifier, FitResult, Labelled
 from pml_face.learn.statistics import PRINCIPAL_AXES
 from pml_face.matching import SubspaceMatcher, TransportMatcher
 
@@ -52,7 +52,7 @@ class NearestEMD(ClipClassifier):
     #: λ of the Sinkhorn distance, for costs between 0 and 2. None is the exact solver.
     _sharpness: float | None = None
 
-    def learn(self, data: Labelled) -> Lesson:
+    def learn(self, data: Labelled) -> FitResult:
         names = AutoPML().get_params().keys() & self.get_params().keys()
         shared = {name: getattr(self, name) for name in names}
         lesson = AutoPML(**shared).learn(data)

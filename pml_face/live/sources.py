@@ -40,7 +40,7 @@ _URL = re.compile(r"([a-z][a-z\d+]+)://", re.IGNORECASE)
 
 
 @dataclass
-class Source:
+class LiveSource:
     """`name` is safe to print. Once `is_over`, connecting again would bring nothing new."""
 
     address: str

@@ -15,7 +15,7 @@ from pml_face.faces import Track
 from pml_face.faces.track import sharing_frames
 from pml_face.identity import Identifier, Scene, name
 from pml_face.live.feed import Feed
-from pml_face.live.sources import Source
+from pml_face.live.sources import LiveSource
 from pml_face.media import Frame
 from pml_face.recognizer import Recognizer
 
@@ -43,9 +43,9 @@ def watch(recognizer: Recognizer, source: str | os.PathLike[str] | int) -> Itera
     if recognizer.model.source is None:
         raise DataError("this model was trained on ready features, and cannot read video")
     extractor = recognizer.extractor
-    opened = Source(str(source), extractor.stream)
+    opened = LiveSource(str(source), extractor.stream)
     extractor.warm_up()
-    stage, pause, reason = _Stage(recognizer), _FIRST_PAUSE, ""
+    stage, pause, reason = _LiveNamer(recognizer), _FIRST_PAUSE, ""
     while True:
         frames_before = stage.frames
         try:
@@ -77,7 +77,7 @@ class _Presence:
     samples: int = 0
 
 
-class _Stage:
+class _LiveNamer:
     """Who is on screen. It keeps nothing of those who have left."""
 
     def __init__(self, recognizer: Recognizer) -> None:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS, MAX_SIDE
-from pml_face.media.glance import Glance
+from pml_face.media.frame_signature import FrameSignature
 
 #: Told of damage that did not stop a clip from being read.
 Warn: TypeAlias = Callable[[str], None]
@@ -29,8 +29,8 @@ class Frame:
     cut_at: float | None = None
 
     @cached_property
-    def glance(self) -> Glance:
-        return Glance(self.image)
+    def glance(self) -> FrameSignature:
+        return FrameSignature(self.image)
 
 
 def check_size(clip: str, width: int, height: int) -> None:

@@ -12,11 +12,11 @@ import av
 from pml_face import progress
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
+from pml_face.media.audio_reader import AudioReader
 from pml_face.media.clip import Clip
-from pml_face.media.deinterlacing import progressive
-from pml_face.media.listening import Listener
+from pml_face.media.deinterlace import progressive
 from pml_face.media.video import Video
-from pml_face.media.writing import REEL_MARK, PictureWriter, Target, new_video
+from pml_face.media.video_writer import REEL_MARK, PictureWriter, Target, new_video
 
 _SAMPLE_RATE = 48_000
 _ROUNDING = 1e-3  # intervals are given to the millisecond
@@ -46,7 +46,7 @@ def write_reel(parts: Sequence[Part], rate: Fraction, target: Target) -> None:
             with part.clip.open_video() as video:
                 first = next(images := _images(video, part, rate))
                 stamp = part.start - video.clock_offset
-                with Listener(
+                with AudioReader(
                     Path(part.clip.name), stamp, _SAMPLE_RATE, part.audio_stream
                 ) as listener:
                     for image in chain([first], images):

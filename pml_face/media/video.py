@@ -16,11 +16,11 @@ from pml_face.arrays import Image
 from pml_face.errors import NoPictureError, UnreadableClipError
 from pml_face.limits import MAX_PIXELS
 from pml_face.media.colours import RgbConverter
-from pml_face.media.cuts import CutFinder
+from pml_face.media.cut_detection import CutFinder
 from pml_face.media.files import check_readable, is_video
 from pml_face.media.frame import Frame, Warn, check_size, name_of
+from pml_face.media.frame_skip import FrameSkipper
 from pml_face.media.pictures import resize
-from pml_face.media.skimming import Skimmer
 
 # Only containers that hold their own data. A playlist would make FFmpeg open other files or URLs.
 CONTAINERS = (
@@ -121,7 +121,7 @@ class Video:
         self._container, self._name, self._warn = container, name, warn
         self._to_rgb = RgbConverter(warn)
         self._is_damaged = False
-        self._skimmer: Skimmer | None = None
+        self._skimmer: FrameSkipper | None = None
         #: What is added to the latest frame's own timestamp to give its time.
         self.clock_offset = 0.0
         try:
@@ -186,7 +186,7 @@ class Video:
             return tick_at(time) if held and time < end - _SEEN_WHOLE else None
 
         held: tuple[Image, float] | None = None
-        self._skimmer = Skimmer(slot_of)
+        self._skimmer = FrameSkipper(slot_of)
         taken, finish, cuts = -1, start, CutFinder(self._skimmer)
         for frame, time, until in self.timed_frames(start):
             if time >= end - 1e-6:

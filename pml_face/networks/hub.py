@@ -13,7 +13,7 @@ from pml_face.networks.published import copy_of, download_folder, weights_folder
 
 
 @dataclass(frozen=True)
-class Family:
+class HubModel:
     """The checkpoints of one network. `advice` says what to do if none can be fetched."""
 
     title: str
@@ -87,14 +87,14 @@ class Family:
             ) from error
 
 
-DINOV2 = Family(
+DINOV2 = HubModel(
     "DINOv2",
     "facebook/dinov2-small",
     "Apache 2.0",
     "dino",
     "Pass --weights DIR, or use --embedder hog, which needs no download",
 )
-WHISPER = Family(
+WHISPER = HubModel(
     "Whisper",
     "openai/whisper-base",
     "Apache 2.0",

@@ -17,13 +17,13 @@ from numpy.typing import ArrayLike
 from pml_face.arrays import Floats, Image
 from pml_face.files.storage import cache_folder, cache_subfolder, replacing, warn_of_cache
 from pml_face.networks.device import Device, usable_cores
-from pml_face.networks.shrinking import shrinking
+from pml_face.networks.oom_retry import shrinking
 
 if TYPE_CHECKING:
     import torch
 
-log = logging.getLogger(__name__)
 
+log = logging.getLogger(__name__)
 _ON_CUDA = "CUDAExecutionProvider"  # only in the onnxruntime-gpu package
 _MOST_THREADS = 16  # networks this small gain nothing from more
 

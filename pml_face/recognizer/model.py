@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from pml_face.extraction import Extractor
+from pml_face.faces.custom_networks import CustomEmbedder
 from pml_face.faces.embedders import EMBEDDERS
-from pml_face.faces.own import OwnEmbedder
 from pml_face.identity import Calibration, Gallery, Identifier, Policy, Rule
 from pml_face.identity.strangers import StrangerRule
 from pml_face.matching import Matcher
 from pml_face.networks.calibrations import shipped
-from pml_face.recognizer.answers import ModelInfo
+from pml_face.recognizer.results import ModelInfo
 from pml_face.settings import Extraction, Overrides, Training
 
 FORMAT_VERSION = 4
@@ -48,9 +48,9 @@ class Provenance:
 def calibration_of(source: Provenance | None) -> Calibration:
     """The stored one, or else the best that can be had without loading a network."""
     if source is None or source.calibration:
-        return (source and source.calibration) or OwnEmbedder.assumed
+        return (source and source.calibration) or CustomEmbedder.assumed
     names, hashes = source.settings.embedder.split("+"), source.fingerprints
-    assumed = Calibration.joined([EMBEDDERS.get(name, OwnEmbedder).assumed for name in names])
+    assumed = Calibration.joined([EMBEDDERS.get(name, CustomEmbedder).assumed for name in names])
     return (names != ["onnx"] and shipped(hashes.get(source.settings.embedder))) or assumed
 
 

@@ -29,10 +29,10 @@ from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import listing, spelling_among
 from pml_face.recognizer import model_file
-from pml_face.recognizer.answers import Candidate, Identification, ModelInfo, Suspect
-from pml_face.recognizer.audit import doubtful_names
 from pml_face.recognizer.enrolment import IN_A_TABLE, WITH_FLAGS, members_of, warn_of_others
+from pml_face.recognizer.label_audit import doubtful_names
 from pml_face.recognizer.model import FORMAT_VERSION, Model, Provenance
+from pml_face.recognizer.results import Candidate, Identification, ModelInfo, Suspect
 from pml_face.settings import Extraction, Overrides, Reading, Settings, Training, not_one_of
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class Recognizer:
         `options` are the fields of `Settings`, and override the TOML file `config`.
         """
         from pml_face.learn import make_estimator
-        from pml_face.recognizer.fitting import fit_gallery
+        from pml_face.recognizer.fit import fit_gallery
 
         settings = Settings.resolve(config, **options)
         training, reading = settings.part(Training), settings.part(Reading)
@@ -325,7 +325,7 @@ class Recognizer:
         return name
 
     def _fit(self, training: Training, members: Sequence[Member]) -> None:
-        from pml_face.recognizer.fitting import fit_gallery
+        from pml_face.recognizer.fit import fit_gallery
 
         gallery = Gallery([replace(member, is_fitted=True) for member in members])
         fit, suspects = fit_gallery(training, gallery, self.model.source)

@@ -9,9 +9,9 @@ import numpy as np
 from pml_face.arrays import Features, Floats
 from pml_face.faces import Encoder, Face, boxes, crops
 from pml_face.faces.detectors import Detector
-from pml_face.faces.detectors.leaning import refined
+from pml_face.faces.detectors.rotation import refined
 from pml_face.faces.quality import face_quality
-from pml_face.faces.turns import levelled
+from pml_face.faces.rotation import levelled
 from pml_face.media import Frame
 from pml_face.redaction.sightings import as_rows
 
@@ -20,7 +20,7 @@ _PAUSE = 0.35  # seconds between samples. Longer is faster, and notices a change
 
 
 @dataclass(eq=False)
-class Candidate:
+class CandidateTrack:
     """`rows` are its sightings: time, until and the box. It was sampled at `times`."""
 
     person: str | None
@@ -58,7 +58,7 @@ class Candidate:
 
 def sampling(
     searched: Iterable[tuple[Frame, list[Face]]],
-    candidates: Sequence[Candidate],
+    candidates: Sequence[CandidateTrack],
     detector: Detector,
     encoder: Encoder,
 ) -> Iterator[tuple[Frame, list[Face]]]:
@@ -69,7 +69,7 @@ def sampling(
             due[_tick(row[0])].append((candidate, row[2:]))
     for frame, faces in searched:
         for candidate, box in due.pop(_tick(frame.time), []) if faces else []:
-            if (overlaps := boxes.overlaps(box, as_rows(frame, faces)[:, :4])).max() > SAME_FACE:
+            if (overlaps := boxes.iou(box, as_rows(frame, faces)[:, :4])).max() > SAME_FACE:
                 face = refined(detector, frame.image, faces[overlaps.argmax()])
                 quality = face_quality(frame.image, face, crops.patch(frame.image, face))
                 candidate.add(frame.time, encoder.embed([levelled(frame.image, face)])[0], quality)

@@ -14,14 +14,14 @@ from pml_face.media import Clip
 from pml_face.names import spelling_among
 from pml_face.networks.device import choose_device
 from pml_face.recognizer import Recognizer
-from pml_face.redaction import findings
-from pml_face.redaction.answers import Redacted
-from pml_face.redaction.boxes import Added, by_source, read_boxes
-from pml_face.redaction.copying import Copier
-from pml_face.redaction.painting import Style
-from pml_face.redaction.places import COPY, places
-from pml_face.redaction.searching import WaryYuNet
-from pml_face.redaction.survey import Survey
+from pml_face.redaction import summary
+from pml_face.redaction.added_boxes import Added, by_source, read_boxes
+from pml_face.redaction.face_search import HighRecallYuNet
+from pml_face.redaction.output_paths import COPY, places
+from pml_face.redaction.plan import SearchResults
+from pml_face.redaction.results import Redacted
+from pml_face.redaction.styles import Style
+from pml_face.redaction.writer import RedactionWriter
 from pml_face.settings import Overrides, not_one_of
 
 PathLike = str | os.PathLike[str]
@@ -74,10 +74,10 @@ def redact(
         COPY.check(each, force)
     boxes = read_boxes(Path(add), list(copies)) if isinstance(add, str | os.PathLike) else add
     added = by_source(boxes, list(copies))
-    copier = Copier(_detector(people, detector_weights, min_face, device), style, mute)
+    copier = RedactionWriter(_detector(people, detector_weights, min_face, device), style, mute)
     stored_faces = stored_faces or (people.stored_faces if people else None)
     people = _uncached(strictly(people, kept, hidden)) if people and (kept or hidden) else None
-    survey = Survey.of(list(copies), copier.detector, people, kept)
+    survey = SearchResults.of(list(copies), copier.detector, people, kept)
     if stored_faces:  # those that nobody is asked about
         survey = replace(survey, covered={s: stored_faces(s, people is not None) for s in copies})
     plans, done = survey.plans(people.for_footage() if people else None, kept, hidden), []
@@ -89,7 +89,7 @@ def redact(
                 copied = copier.copy(
                     Clip(source), scratch, target.suffix, plans[source], added[source]
                 )
-            done.append(findings.of_copy(source, target, plans[source], copied))
+            done.append(summary.of_copy(source, target, plans[source], copied))
         except OSError as error:  # such as a full disk
             done.append(Redacted(str(source), str(target), error=f"{target}: {error.strerror}"))
         except (ClipError, OutputError, UsageError) as error:
@@ -119,11 +119,11 @@ def _uncached(people: Recognizer) -> Recognizer:
 
 def _detector(
     people: Recognizer | None, weights: PathLike | None, min_face: int | None, device: str
-) -> WaryYuNet:
+) -> HighRecallYuNet:
     place = (
         os.fspath(weights) if weights else people.extractor.weights.get("yunet") if people else None
     )
-    detector = WaryYuNet(
+    detector = HighRecallYuNet(
         choose_device(device).single(), Overrides.of(min_face=min_face).min_face, place
     )
     detector.fingerprint()  # which refuses missing weights before the long work

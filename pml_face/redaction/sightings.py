@@ -12,7 +12,7 @@ from scipy.ndimage import maximum_filter
 from pml_face.arrays import Floats, Integers, Mask
 from pml_face.faces import Face, boxes, crops
 from pml_face.media import Frame
-from pml_face.media.glance import Glance
+from pml_face.media.frame_signature import FrameSignature
 
 #: In seconds. Stored times are those of frames, but have lost their last digits.
 ROUNDING = 1e-3
@@ -70,7 +70,7 @@ class Sightings:
         times, steps, changes = array("d"), array("f"), array("f")
 
         def noted() -> Iterator[tuple[int, Floats]]:
-            before: tuple[Glance, Floats, Floats] | None = None
+            before: tuple[FrameSignature, Floats, Floats] | None = None
             for number, (frame, faces) in enumerate(searched):
                 glance, rows = frame.glance, as_rows(frame, faces)
                 templates = np.array([crops.template(frame.image, face) for face in faces])
@@ -121,5 +121,5 @@ def as_rows(frame: Frame, faces: Sequence[Face]) -> Floats:
 def _changes(rows: Floats, templates: Floats, earlier: Floats, theirs: Floats) -> list[float]:
     if not (len(rows) and len(earlier)):
         return [1.0] * len(rows)
-    nearest = boxes.all_overlaps(rows[:, :4], earlier[:, :4]).argmax(axis=1)
+    nearest = boxes.pairwise_iou(rows[:, :4], earlier[:, :4]).argmax(axis=1)
     return (1 - np.einsum("ij,ij->i", templates, theirs[nearest])).tolist()

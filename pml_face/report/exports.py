@@ -16,9 +16,9 @@ from pml_face.faces import boxes
 from pml_face.files.storage import distinct_names
 from pml_face.files.table import table_text
 from pml_face.media import Clip
-from pml_face.media.annotate import Copying, write_copy, write_part
 from pml_face.media.files import OUR_SUBTITLES
-from pml_face.media.writing import Target
+from pml_face.media.video_copy import CopyOptions, write_copy, write_part
+from pml_face.media.video_writer import Target
 from pml_face.report.formats import UNKNOWN
 from pml_face.timeline import Interval, Line, Timeline
 
@@ -136,7 +136,7 @@ def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) ->
                 for box in _boxes_at(seen, time):
                     labeller.draw(image, box, interval.person, caption(interval))
 
-    write_copy(source_of(timeline), target, draw, Copying())
+    write_copy(source_of(timeline), target, draw, CopyOptions())
 
 
 def write_cut(timeline: Timeline, interval: Interval, target: Target) -> None:

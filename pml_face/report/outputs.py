@@ -16,7 +16,7 @@ from pml_face.errors import ClipError, OutputError, UsageError
 from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.files.storage import distinct_names, remove_leftovers
 from pml_face.media.files import ANNOTATED
-from pml_face.media.writing import Target
+from pml_face.media.video_writer import Target
 from pml_face.report import editors, elan, exports
 from pml_face.report.formats import UNKNOWN
 from pml_face.report.page import SCAN_REPORT

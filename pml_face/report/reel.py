@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from pml_face.errors import OutputError
 from pml_face.media.reel import Part, write_reel
-from pml_face.media.writing import Target
+from pml_face.media.video_writer import Target
 from pml_face.report.exports import caption, source_of
 from pml_face.timeline import Timeline, spans
 

@@ -17,7 +17,7 @@ CHART_FORMATS = ("png", "svg", "pdf")
 _MOST_PEOPLE, _MOST_VIDEOS, _LONGEST_LABEL = 16, 40, 32
 
 
-class Seen(Protocol):
+class TimeInVideo(Protocol):
     @property
     def person(self) -> str: ...
 
@@ -28,7 +28,7 @@ class Seen(Protocol):
     def seconds(self) -> float: ...
 
 
-def chart(rows: Sequence[Seen], form: str) -> bytes:
+def chart(rows: Sequence[TimeInVideo], form: str) -> bytes:
     """A grid of the longest-seen people by the fullest videos, darker where the time is longer."""
     import matplotlib
     from matplotlib.figure import Figure

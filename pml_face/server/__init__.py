@@ -1,6 +1,6 @@
 """The web app and the HTTP API. They need the extra `serve`."""
 
 from pml_face.server.app import create_app
-from pml_face.server.listening import serve
+from pml_face.server.serve import serve
 
 __all__ = ["create_app", "serve"]

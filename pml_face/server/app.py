@@ -18,18 +18,18 @@ from pml_face.archive import Archive
 from pml_face.errors import UsageError
 from pml_face.files.kinds import is_archive
 from pml_face.server import problems
-from pml_face.server.adding import FolderAdder
-from pml_face.server.admission import Admission
 from pml_face.server.archive_api import archive_routes
-from pml_face.server.asking import asking_routes
 from pml_face.server.guard import Guard
-from pml_face.server.keeping_api import keeping_routes, largest_backup, refuse_if_restored
+from pml_face.server.index_job import IndexJob
+from pml_face.server.maintenance_api import largest_backup, maintenance_routes, refuse_if_restored
 from pml_face.server.media_api import media_routes
-from pml_face.server.naming_api import model_routes, naming_routes
 from pml_face.server.pages import page_routes
-from pml_face.server.redacting import redaction_routes
-from pml_face.server.rendering import AnyJson, render
+from pml_face.server.people_api import model_routes, naming_routes
+from pml_face.server.query_api import query_routes
+from pml_face.server.redaction_api import redaction_routes
+from pml_face.server.responses import AnyJson, render
 from pml_face.server.served_model import ServedModel
+from pml_face.server.upload_queue import UploadQueue
 from pml_face.server.uploads import FOR_UPLOADS
 from pml_face.settings import Reading
 
@@ -71,7 +71,7 @@ def create_app(
     # The guard checks the token. This only tells OpenAPI of it.
     api = APIRouter(
         prefix="/api",
-        dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(Admission())],
+        dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(UploadQueue())],
         responses=problems.RESPONSES,
         default_response_class=AnyJson,
     )
@@ -82,13 +82,13 @@ def create_app(
             Archive.create(path)
         served = Archive(path, **options | FOR_UPLOADS)
         reading = {key: each for key, each in options.items() if key in Reading.model_fields}
-        adder = FolderAdder(Archive(path, **reading), folders)
+        adder = IndexJob(Archive(path, **reading), folders)
         api.dependencies.append(Depends(partial(refuse_if_restored, served)))
         api.include_router(archive_routes(served, adder))
         api.include_router(media_routes(served))
-        api.include_router(asking_routes(served))
+        api.include_router(query_routes(served))
         api.include_router(redaction_routes(served))
-        api.include_router(keeping_routes(served, adder))
+        api.include_router(maintenance_routes(served, adder))
         app.include_router(page_routes(served, adder, max_upload))
     elif list(folders):
         raise UsageError("only an archive can add folders; `pml-face index` makes one")

@@ -8,20 +8,20 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, UploadFile
 
 from pml_face.archive import Archive, ArchiveInfo, Found, Person, Question, TrackInfo
-from pml_face.extraction.choices import faces_in
-from pml_face.server.adding import FolderAdder, Folders, Progress
-from pml_face.server.changes import (
-    Adding,
-    Done,
-    Drawing,
-    Ignoring,
-    Labelling,
-    Portrait,
-    Splitting,
-    Undoing,
+from pml_face.extraction.face_choices import faces_in
+from pml_face.server.index_job import Folders, IndexJob, Progress
+from pml_face.server.media_api import VideoId
+from pml_face.server.schemas import (
+    ChangeResponse,
+    DrawRequest,
+    IgnoreRequest,
+    IndexRequest,
+    LabelRequest,
+    PortraitRequest,
+    SplitRequest,
+    UndoRequest,
     done,
 )
-from pml_face.server.media_api import VideoId
 from pml_face.server.uploads import Pointing, clip_of
 
 Limit = Annotated[int | None, Query(ge=1, le=10**9)]
@@ -38,7 +38,7 @@ class FaceToChoose:
     thumbnail: str
 
 
-def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
+def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/info")
@@ -89,43 +89,45 @@ def archive_routes(archive: Archive, adder: FolderAdder) -> APIRouter:
         return archive.find(clips, person=person, like=like, top=top)
 
     @routes.post("/label")
-    def label(asked: Labelling) -> Done:
+    def label(asked: LabelRequest) -> ChangeResponse:
         """Say that tracks or groups are this person, or with `not` that they are not."""
         label = partial(archive.label, asked.person, asked.ids, is_them=not asked.is_not)
         return done(
-            lambda: label(besides=asked.besides, is_move=asked.move, shown=asked.shown), Done
+            lambda: label(besides=asked.besides, is_move=asked.move, shown=asked.shown),
+            ChangeResponse,
         )
 
     @routes.post("/split")
-    def split(asked: Splitting) -> Done:
+    def split(asked: SplitRequest) -> ChangeResponse:
         """Take tracks out of their group, into a new one or each into its own."""
         return done(
-            lambda: archive.split(asked.ids, together=asked.together, shown=asked.shown), Done
+            lambda: archive.split(asked.ids, together=asked.together, shown=asked.shown),
+            ChangeResponse,
         )
 
     @routes.post("/portrait")
-    def portrait(asked: Portrait) -> Done:
+    def portrait(asked: PortraitRequest) -> ChangeResponse:
         """Let a confirmed track stand for its person."""
-        return done(lambda: archive.choose_portrait(asked.track, shown=asked.shown), Done)
+        return done(lambda: archive.choose_portrait(asked.track, shown=asked.shown), ChangeResponse)
 
     @routes.post("/videos/{video}/faces")
-    def draw(video: VideoId, asked: Drawing) -> Done:
+    def draw(video: VideoId, asked: DrawRequest) -> ChangeResponse:
         """Name a face that was missed. Its box is left, top, right and bottom, from 0 to 1."""
         drawn = asked.person, video, asked.time, asked.box
-        return done(lambda: archive.add_face(*drawn, shown=asked.shown), Done)
+        return done(lambda: archive.add_face(*drawn, shown=asked.shown), ChangeResponse)
 
     @routes.post("/ignore")
-    def ignore(asked: Ignoring) -> Done:
+    def ignore(asked: IgnoreRequest) -> ChangeResponse:
         """Leave tracks or groups out of every answer, as no face or nobody of interest."""
-        return done(lambda: archive.ignore(asked.ids, shown=asked.shown), Done)
+        return done(lambda: archive.ignore(asked.ids, shown=asked.shown), ChangeResponse)
 
     @routes.post("/undo")
-    def undo(asked: Undoing | None = None) -> Done:
+    def undo(asked: UndoRequest | None = None) -> ChangeResponse:
         """Take back the last change."""
-        return done(lambda: archive.undo(asked.id if asked else None), Done)
+        return done(lambda: archive.undo(asked.id if asked else None), ChangeResponse)
 
     @routes.post("/index", status_code=202)
-    def index(asked: Adding) -> Progress:
+    def index(asked: IndexRequest) -> Progress:
         """Start to add a folder, which must be within one that was given at start-up."""
         return adder.start(asked.folder, **asked.model_dump(exclude={"folder"}))
 

@@ -14,10 +14,10 @@ from fastapi.responses import FileResponse, Response
 from pml_face.archive import Archive, VideoInfo
 from pml_face.errors import DataError
 from pml_face.media import Clip, read_frames
-from pml_face.media.annotate import write_part
+from pml_face.media.audio_copy import is_heard_in_browsers
 from pml_face.media.pictures import encode_jpeg, resize
-from pml_face.media.sound import is_heard_in_browsers
 from pml_face.media.video import open_container
+from pml_face.media.video_copy import write_part
 from pml_face.server.downloads import gives
 
 VideoId = Annotated[str, InPath(examples=["v1"])]

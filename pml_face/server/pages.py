@@ -14,10 +14,10 @@ from pml_face.archive.browsing import Browser
 from pml_face.archive.tables import ids
 from pml_face.errors import DataError, UsageError
 from pml_face.names import with_plain_letters, without_accents
-from pml_face.server.adding import FolderAdder
-from pml_face.server.asking import Among, Asking
-from pml_face.server.changes import hearing
-from pml_face.server.rendering import render
+from pml_face.server.index_job import IndexJob
+from pml_face.server.query_api import FileQuery, MomentQuery
+from pml_face.server.responses import render
+from pml_face.server.schemas import captured_warnings
 from pml_face.timeline.spans import covered_seconds
 
 Item = TypeVar("Item")
@@ -30,7 +30,7 @@ _QUESTIONS_AHEAD = 8  # so that the next is there while the answers before it ar
 _LESS_ALIKE, _COMPANIONS, _MOMENTS = 20, 8, 200
 
 
-def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIRouter:
+def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
     def page_of(request: Request, name: str, read: Callable[[Browser], Any]) -> HTMLResponse:
@@ -95,14 +95,14 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
         return page_of(request, "photos" if are_photos else "videos", read)
 
     @routes.get("/moments")
-    def moments(request: Request, asked: Annotated[Asking, Query()]) -> HTMLResponse:
+    def moments(request: Request, asked: Annotated[MomentQuery, Query()]) -> HTMLResponse:
         """The question is in the address, so it can be kept as a bookmark."""
         options, found, problem = asked.options(), [], None
         try:
-            with hearing() as notes:
+            with captured_warnings() as notes:
                 timelines = archive.timelines(**options) if options else ()
             found = [each for timeline in timelines for each in timeline.intervals]
-            times = archive.screen_time(**Among(**options).options())
+            times = archive.screen_time(**FileQuery(**options).options())
         except (DataError, UsageError) as error:
             times, problem = [], str(error)
         spans = groupby(found, lambda each: each.video)
@@ -135,7 +135,7 @@ def page_routes(archive: Archive, adder: FolderAdder, max_upload: float) -> APIR
     ) -> HTMLResponse:
         """The results of a search are in its address, so they are there again after Back."""
         found = {"matches": matches.split(), "others": others.split()[:_LESS_ALIKE]}
-        with hearing() as notes:
+        with captured_warnings() as notes:
             lines = archive.transcript(says=says) if says.strip() else None
         words = dict(says=says, lines=lines, notes=notes)
 

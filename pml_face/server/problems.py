@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from pml_face.errors import ClipError, DataError, NotFoundError, PmlFaceError, UsageError
 from pml_face.names import printable
-from pml_face.server.rendering import render
+from pml_face.server.responses import render
 
 
 @dataclass(frozen=True)

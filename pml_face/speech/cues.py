@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from pml_face.speech.speakers import Said
+from pml_face.speech.speakers import Utterance
 
 #: Its start, its end and its text.
 Cue = tuple[float, float, str]
@@ -66,7 +66,7 @@ def is_telemetry(cues: Sequence[Cue]) -> bool:
     return is_one_long or 2 * sum(count for count in forms.values() if count > 1) > len(cues)
 
 
-def spoken_lines(cues: Iterable[Cue], offset: float) -> list[Said]:
+def spoken_lines(cues: Iterable[Cue], offset: float) -> list[Utterance]:
     """Return each speaker's part of each cue once, in order, and `offset` seconds later."""
     parts = [(start, end, _TURN.split(text)) for start, end, text in _unrolled(cues)]
     prefixes = Counter(m[1] for *_, own in parts for p in own if (m := _SPEAKER.match(p)))
@@ -104,11 +104,11 @@ def _words(part: str, prefixes: Counter[str]) -> str:
     return " ".join(part.split())
 
 
-def _timed(start: float, end: float, parts: Sequence[str]) -> Iterator[Said]:
+def _timed(start: float, end: float, parts: Sequence[str]) -> Iterator[Utterance]:
     """Share a cue's time among its speakers, by the length of their parts."""
     kept = [part for part in parts if any(map(str.isalnum, part))]
     pace = (end - start) / max(1, sum(map(len, kept)))
     for part in kept:
         if (until := start + pace * len(part)) > 0:
-            yield Said(max(start, 0), until, part)
+            yield Utterance(max(start, 0), until, part)
         start = until

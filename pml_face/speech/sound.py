@@ -7,7 +7,7 @@ import numpy as np
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 
 from pml_face.arrays import Floats
-from pml_face.media.listening import Listener
+from pml_face.media.audio_reader import AudioReader
 from pml_face.speech.mfcc import RATE
 from pml_face.timeline import spans
 from pml_face.timeline.lines import MINUTE, REACH, minutes_in
@@ -50,7 +50,7 @@ def start_of(minute: int) -> int:
     return max(0, minute * MINUTE - REACH)
 
 
-def stretches(listener: Listener, minutes: range, duration: float) -> Iterator[Sound]:
+def stretches(listener: AudioReader, minutes: range, duration: float) -> Iterator[Sound]:
     """Yield each minute's sound. Two readers find the same edge, so no word is cut or doubled."""
     start, held = float(start_of(minutes.start)), listener.take(0)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pml_face.speech.lips import Look
+from pml_face.speech.active_speaker import SpeakingScores
 from pml_face.speech.lr_asd import FPS
 from pml_face.timeline import spans
 from pml_face.timeline.spans import Span
@@ -20,7 +20,7 @@ _RIVAL = 0.8
 
 
 @dataclass(frozen=True)
-class Said:
+class Utterance:
     """A sentence or a subtitle, and the number of the face that says it."""
 
     start: float
@@ -29,7 +29,9 @@ class Said:
     face: int | None = None
 
 
-def speaker_of(line: Said, voices: Sequence[Span], looks: Iterable[Look]) -> int | None:
+def speaker_of(
+    line: Utterance, voices: Sequence[Span], looks: Iterable[SpeakingScores]
+) -> int | None:
     """The face with the most evidence of speaking while the line is heard, if that is enough."""
     if not (heard := spans.shared([(line.start, line.end)], voices)):
         return None

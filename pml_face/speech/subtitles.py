@@ -15,12 +15,12 @@ from pml_face.errors import UnreadableClipError
 from pml_face.files.digests import file_digest
 from pml_face.limits import MAX_SUBTITLE_BYTES
 from pml_face.media import Clip
+from pml_face.media.audio_reader import sound_tracks
 from pml_face.media.files import OUR_SUBTITLES, visible
-from pml_face.media.listening import sound_tracks
 from pml_face.media.video import open_container
 from pml_face.speech.cues import Cue, is_telemetry, parse_timed_text, spoken_lines, text_of_event
 from pml_face.speech.languages import language_of
-from pml_face.speech.speakers import Said
+from pml_face.speech.speakers import Utterance
 
 _SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _CODECS = ("ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt")
@@ -41,7 +41,7 @@ class Subtitles:
         """What differs when other subtitles have come."""
         return file_digest(self.file)[:16] if self.file else f"stream {self.stream}"
 
-    def lines(self, clip: Clip) -> list[Said] | None:
+    def lines(self, clip: Clip) -> list[Utterance] | None:
         """Read what is said, by the clock of the pictures. A camera's telemetry gives None."""
         assert clip.path is not None
         with clip.open_video() as video:

@@ -25,7 +25,7 @@ from pml_face.networks.hub import WHISPER
 from pml_face.networks.published import download_folder
 from pml_face.speech.mfcc import RATE
 from pml_face.speech.sound import Sound
-from pml_face.speech.speakers import Said
+from pml_face.speech.speakers import Utterance
 from pml_face.timeline import spans
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Whisper:
         except (RuntimeError, ValueError, OSError, LookupError) as error:
             raise WeightsError(f"{name} cannot be loaded as Whisper: {error}") from error
 
-    def lines(self, sound: Sound, language: str | None) -> Iterator[Said]:
+    def lines(self, sound: Sound, language: str | None) -> Iterator[Utterance]:
         """Transcribe the sound in this language, or with None each utterance in its own."""
         try:
             is_open = language is None and self._model.model.is_multilingual
@@ -78,7 +78,7 @@ class Whisper:
         for own in (each for words in _rejoined(phrases) for each in _sentences(words)):
             text = "".join(word.word for word in own).strip()
             if any(map(str.isalnum, text)):
-                yield Said(own[0].start, own[-1].end, text)
+                yield Utterance(own[0].start, own[-1].end, text)
 
     def _phrases(self, sound: Sound, language: str | None, depth: int = 0) -> Iterator[list[Word]]:
         """A window in which the decoder may have looped is decoded again in two halves."""

@@ -18,9 +18,9 @@ from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table, relative_to_table
 from pml_face.identity import by_group
 from pml_face.media import Clip
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.settings import Settings
-from pml_face.timeline.windows import Seen, Video, Windows
+from pml_face.timeline.windows import ScanProgress, Seen, Windows
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ def cluster(
     calibration = extractor.encoder.calibration
     if likeness is not None:
         calibration = replace(calibration, same_person=likeness)
-    found: list[tuple[int, Video, Appearance]] = []
+    found: list[tuple[int, ScanProgress, Appearance]] = []
     windows, failures = Windows(calibration, most_groups=_MOST_GROUPS), list[ClipError]()
     with closing(extractor.tracks(clips)) as streams:
         read = progress.steps(streams, "Videos", len(clips))

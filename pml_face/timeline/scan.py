@@ -11,13 +11,13 @@ from pml_face.errors import ClipError, UsageError, confined_to
 from pml_face.extraction.main_face import pointer_in, track_at
 from pml_face.identity import Gallery, Labels, name
 from pml_face.media import Clip, ClipLike
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.media.timebase import Timebase
 from pml_face.names import spelling_among
 from pml_face.recognizer import Recognizer
 from pml_face.timeline.intervals import Interval, IntervalBuilder, NamedTrack
 from pml_face.timeline.lines import Line
-from pml_face.timeline.windows import Video, Window, Windows
+from pml_face.timeline.windows import ScanProgress, Window, Windows
 
 MAX_GAP = 3.0
 
@@ -54,7 +54,7 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Request:
+class ScanOptions:
     """Which intervals are wanted. See `scan_videos`."""
 
     max_gap: float = MAX_GAP
@@ -87,7 +87,7 @@ def scan(
 
     A person's gaps of up to `max_gap` seconds are bridged. With `closed_set`, nobody is unknown.
     """
-    request = Request(max_gap, closed_set=closed_set)
+    request = ScanOptions(max_gap, closed_set=closed_set)
     clip = Clip.of(video)
     if recall := recognizer.memory and recognizer.memory(clip):
         yield from recall(request).intervals
@@ -123,7 +123,7 @@ def scan_videos(
         and (person := spelling_among(recognizer.remembered, person)) not in recognizer.remembered
     ):
         person = recognizer.known(person)
-    request = Request(max_gap, person, keep_boxes, closed_set)
+    request = ScanOptions(max_gap, person, keep_boxes, closed_set)
     clips = [Clip(video) for video in find_videos(sources)]
     recalls = [recognizer.memory and recognizer.memory(clip) for clip in clips]
     new = [clip for clip, recall in zip(clips, recalls, strict=True) if not recall]
@@ -132,7 +132,7 @@ def scan_videos(
 
 
 def _timelines(
-    recognizer: Recognizer, clips: Sequence[Clip], request: Request
+    recognizer: Recognizer, clips: Sequence[Clip], request: ScanOptions
 ) -> Generator[Timeline, None, None]:
     found: list[Interval] = []
     for video, closed in _intervals(recognizer, clips, request):
@@ -154,11 +154,11 @@ def _timelines(
 
 
 def _intervals(
-    recognizer: Recognizer, clips: Sequence[Clip], request: Request, is_eager: bool = False
-) -> Iterator[tuple[Video, list[Interval]]]:
+    recognizer: Recognizer, clips: Sequence[Clip], request: ScanOptions, is_eager: bool = False
+) -> Iterator[tuple[ScanProgress, list[Interval]]]:
     """After each window, the videos that it has touched, with the intervals that it has closed."""
     recognizer.check_reads(clips)
-    identifier, builders = recognizer.for_footage(), dict[Video, IntervalBuilder]()
+    identifier, builders = recognizer.for_footage(), dict[ScanProgress, IntervalBuilder]()
     is_confirmed = False if recognizer.memory else None
     with closing(recognizer.extractor.tracks(clips)) as streams:
         read = progress.steps(streams, "Videos", len(clips))

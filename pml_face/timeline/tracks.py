@@ -16,7 +16,7 @@ from pml_face.faces import Track
 from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table
 from pml_face.media import Clip, ClipLike
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.settings import Settings
 
 _TABLE, _FEATURES = "faces.csv", "features.npy"

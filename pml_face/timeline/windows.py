@@ -22,7 +22,7 @@ WINDOW_TRACKS, CARRIED_GROUPS, _CARRIED_FRAMES = 1000, 300, 32
 
 
 @dataclass(eq=False)
-class Video:
+class ScanProgress:
     """How far a clip has been read. No track that is yet to come starts before `horizon`."""
 
     clip: Clip
@@ -35,7 +35,7 @@ class Video:
 class Seen:
     """A track with the number of its scene, and of its group, which later windows keep."""
 
-    video: Video
+    video: ScanProgress
     track: Track
     scene: int
     group: int
@@ -52,7 +52,7 @@ class Window:
     scene: Scene
     groups: Integers
     calibration: Calibration
-    videos: list[Video]
+    videos: list[ScanProgress]
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Windows:
     is_eager: bool = False
     most_groups: int = CARRIED_GROUPS
     _waiting: list[Seen] = field(default_factory=list)
-    _videos: list[Video] = field(default_factory=list)
+    _videos: list[ScanProgress] = field(default_factory=list)
     #: Tracks of earlier windows that may share a frame with one that is yet to come.
     _recent: list[Seen] = field(default_factory=list)
     _carried: dict[int, Template] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Windows:
     def over(self, streams: Iterable[tuple[Clip, Iterable[TrackBatch]]]) -> Iterator[Window]:
         """A video that cannot be read gets an `error`, and stops no other."""
         for clip, stream in streams:
-            self._videos.append(video := Video(clip))
+            self._videos.append(video := ScanProgress(clip))
             try:
                 with confined_to(clip.name), progress.task(clip.name, clip.duration()) as update:
                     for is_over in self._read(video, stream):
@@ -96,7 +96,7 @@ class Windows:
             group = self._merged[group]
         return group
 
-    def _read(self, video: Video, stream: Iterable[TrackBatch]) -> Iterator[bool]:
+    def _read(self, video: ScanProgress, stream: Iterable[TrackBatch]) -> Iterator[bool]:
         """For each batch, whether it ends a scene."""
         scene, began, last_seen, is_stills = (
             next(self._numbers),

@@ -15,7 +15,7 @@ from pml_face.faces.track import Track, TrackBatch
 from pml_face.media import Clip, Frame, read_frames
 from pml_face.networks.device import Device
 from pml_face.settings import Extraction, not_one_of
-from pml_face.tracking.linking import Evidence, Linker
+from pml_face.tracking.linker import Evidence, Linker
 from pml_face.tracking.observation import Observation
 from pml_face.tracking.observer import Observer
 from pml_face.tracking.segments import Segments

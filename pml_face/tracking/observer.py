@@ -16,16 +16,16 @@ from pml_face.faces import crops
 from pml_face.faces.clothes import describe_clothes
 from pml_face.faces.crops import Face
 from pml_face.faces.detectors.base import Detector, Follower
-from pml_face.faces.detectors.leaning import LeanFinder, refined
+from pml_face.faces.detectors.rotation import RotationSearch, refined
 from pml_face.faces.encoder import Encoder
 from pml_face.faces.quality import face_quality
-from pml_face.faces.turns import levelled
+from pml_face.faces.rotation import levelled
 from pml_face.limits import MAX_FACES_PER_FRAME
 from pml_face.media import Frame
 from pml_face.networks.device import Device
 from pml_face.tracking.association import NEW, Associator
 from pml_face.tracking.observation import Observation, Sighting
-from pml_face.tracking.sampling import Reason, Sampler
+from pml_face.tracking.sampler import Reason, Sampler
 
 Item = TypeVar("Item")
 
@@ -139,7 +139,7 @@ class Observer:
             yield from batches
             return
         for segment, own in groupby(batches, lambda batch: batch[0].segment):
-            finder = LeanFinder(self.detector, is_stills)
+            finder = RotationSearch(self.detector, is_stills)
             for batch in own:
                 upright = [list(filter(None, each.faces)) for each in batch]
                 found = finder([each.lit for each in batch], upright)

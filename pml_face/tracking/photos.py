@@ -9,7 +9,7 @@ from pml_face.errors import confined_to
 from pml_face.faces import Face, Track, boxes, crops
 from pml_face.faces.detectors import Detector
 from pml_face.faces.detectors.base import SMALLEST_FACE
-from pml_face.faces.detectors.leaning import LeanFinder
+from pml_face.faces.detectors.rotation import RotationSearch
 from pml_face.media import Frame
 from pml_face.media.fingerprint import Fingerprint
 from pml_face.media.orientation import TURNS
@@ -54,7 +54,7 @@ def faces_in(detector: Detector, image: Image) -> list[Face]:
         small = (f for f in faces if boxes.sizes(f.box).max() < _NEAR_THE_LIMIT * smallest)
         if any(_is_sure_up_close(detector, lit, face) for face in small):
             (faces,) = detector.detect([lit], max(_FINEST, smallest / 2))
-    return LeanFinder(detector, is_stills=True).in_photo(lit, faces, _GLANCE_SIDE)
+    return RotationSearch(detector, is_stills=True).in_photo(lit, faces, _GLANCE_SIDE)
 
 
 def _is_sure_up_close(detector: Detector, image: Image, face: Face) -> bool:

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModel
 
 from pml_face.adapt import adapt, run
-from pml_face.adapt.trainer import Step, Trainer
+from pml_face.adapt.trainer import StepResult, Trainer
 from pml_face.adapt.views import draw_views
 from pml_face.errors import DataError
 from pml_face.faces.embedders import dinov2
@@ -74,9 +74,9 @@ def test_the_two_global_views_come_from_different_frames():
 
 
 def test_collapse_is_warned_of(caplog):
-    run.report([Step(1, 1, 1, 1, prototype_use=0.9)])
+    run.report([StepResult(1, 1, 1, 1, prototype_use=0.9)])
     assert "collapsing" not in caplog.text
-    run.report([Step(1, 1, 1, 1, prototype_use=0.1)])
+    run.report([StepResult(1, 1, 1, 1, prototype_use=0.1)])
     assert "collapsing" in caplog.text
 
 

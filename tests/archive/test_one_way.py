@@ -10,7 +10,7 @@ import pytest
 from pml_face import Archive
 from pml_face.archive.tables import setup
 from pml_face.arrays import unit_rows
-from pml_face.demo.footage import Role, film
+from pml_face.demo.videos import Role, film
 from tests.support.archives import all_tracks, group_of, sql, track_in
 from tests.support.templates import KNOWN
 from tests.support.tracks import add_video, made_up_track

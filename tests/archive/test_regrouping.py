@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pml_face import Archive
-from pml_face.archive import Shown
+from pml_face.archive import ClientView
 from pml_face.errors import DataError
 from tests.support.archives import all_tracks, is_whole, state_of
 from tests.support.tracks import add_video, made_up_track
@@ -59,14 +59,14 @@ def test_an_erasure_takes_no_face_that_was_not_shown(twins):
     erased = [each.track for each in twins.forget("Ann", tracks=True, dry_run=True).erased]
     film(twins, "2")
     with pytest.raises(DataError, match="more faces would go"):
-        twins.forget("Ann", tracks=True, shown=Shown(change, {"p1": "Ann"}, erased=erased))
+        twins.forget("Ann", tracks=True, shown=ClientView(change, {"p1": "Ann"}, erased=erased))
     assert len(all_tracks(twins)) == 12
 
 
 def test_a_near_miss_that_has_been_named_meanwhile_is_not_erased(twins):
     change = twins.label("Ann", "t1", besides=["t2", "t3"]).id
     erased = [each.track for each in twins.forget("Ann", tracks=True, dry_run=True).erased]
-    shown = Shown(change, erased=[*erased, "t2", "t3"])
+    shown = ClientView(change, erased=[*erased, "t2", "t3"])
     twins.label("Twin", "t2")
     with pytest.raises(DataError, match="have been changed"):
         twins.forget("Ann", tracks=True, also="t2", shown=shown)
@@ -76,8 +76,8 @@ def test_a_near_miss_that_has_been_named_meanwhile_is_not_erased(twins):
 
 
 def test_a_request_is_refused_only_for_its_own_faces(twins):
-    twins.label("Ann", "t1", shown=Shown(0))
-    typo = twins.label("Bbo", "t2", shown=Shown(0)).id
-    twins.label("Bob", "t2", shown=Shown(0, own=[typo]))
+    twins.label("Ann", "t1", shown=ClientView(0))
+    typo = twins.label("Bbo", "t2", shown=ClientView(0)).id
+    twins.label("Bob", "t2", shown=ClientView(0, own=[typo]))
     with pytest.raises(DataError, match="have been changed"):
-        twins.label("Ann", "t3", besides="t2", shown=Shown(0))
+        twins.label("Ann", "t3", besides="t2", shown=ClientView(0))

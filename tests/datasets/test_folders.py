@@ -11,7 +11,7 @@ import pytest
 from pml_face import Clip, Recognizer
 from pml_face.datasets import load_dataset, ready_features
 from pml_face.errors import DataError
-from pml_face.media.footage import find_videos
+from pml_face.media.file_search import find_videos
 from pml_face.timeline import cluster
 from tests.support.videos import encode, frames_of
 

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from pml_face import Clip
-from pml_face.demo.footage import Role, film
-from pml_face.extraction import Extractor, planning, workers
-from pml_face.extraction.supply import Supply
+from pml_face.demo.videos import Role, film
+from pml_face.extraction import Extractor, tasks, workers
+from pml_face.extraction.segment_source import SegmentSource
+from pml_face.extraction.tasks import plan, share_cores
 from pml_face.files import digests
 from pml_face.networks.device import Device
 from pml_face.settings import Extraction, Reading
@@ -70,10 +71,10 @@ def test_an_interrupted_video_resumes_at_its_unfinished_segment(long_video, monk
 
 def test_jobs_are_planned_by_duration(long_video, demo, monkeypatch):
     def jobs(*videos):
-        tasks = [t for v in videos for t in planning.plan(Supply(Segments(Clip(v), 5), None))]
-        return planning.share_cores(tasks, Device(), None)
+        tasks = [t for v in videos for t in plan(SegmentSource(Segments(Clip(v), 5), None))]
+        return share_cores(tasks, Device(), None)
 
-    monkeypatch.setattr(planning, "usable_cores", lambda: 16)
+    monkeypatch.setattr(tasks, "usable_cores", lambda: 16)
     assert jobs(*[demo.probe] * 5) == (1, 16)
     assert jobs(*[long_video] * 5) == (8, 2)
     assert jobs(*[long_video] * 23) == (16, 1)

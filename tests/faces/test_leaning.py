@@ -4,8 +4,8 @@ import pytest
 
 from pml_face import Clip, Recognizer
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face
-from pml_face.faces.detectors.leaning import LeanFinder
-from pml_face.faces.turns import Turn
+from pml_face.faces.detectors.rotation import RotationSearch
+from pml_face.faces.rotation import Rotation
 from pml_face.timeline import scan, track
 from tests.support.videos import ANN, BOB, blank, encode, frames_of
 
@@ -22,7 +22,7 @@ def test_a_face_and_its_picture_turn_together_and_back(angle):
     face = Face(np.array([60.0, 20, 90, 60]), ARCFACE_LAYOUT * 30 + [60, 25], 0.9)
     image = np.zeros((100, 160, 3), np.uint8)
     image[39:41, 74:76] = 255
-    turn = Turn.of_whole(image, angle)
+    turn = Rotation.of_whole(image, angle)
     spot = np.argwhere(turn.picture(image)[..., 0] > 100).mean(axis=0)[::-1] + 0.5
     assert spot == pytest.approx(turn.forth(face).box.reshape(2, 2).mean(axis=0), abs=0.5)
     np.testing.assert_allclose(turn.back(turn.forth(face)).landmarks, face.landmarks)
@@ -38,7 +38,7 @@ def test_a_turned_clip_is_identified(detector_model, angle):
 def test_a_turned_photos_landmarks_lean_with_it(detecting, angle):
     def lean(photo):
         (found,) = track(photo, **detecting)
-        return Turn.around(found.face_at(0, photo)).angle
+        return Rotation.around(found.face_at(0, photo)).angle
 
     upright = frames_of(seconds=0.1)
     difference = lean(turned(upright, angle)[0]) - lean(upright[0]) - angle
@@ -55,8 +55,8 @@ def test_a_scan_follows_a_camera_that_is_turned_and_turned_back(detector_model, 
 
 @pytest.mark.parametrize(("frames", "most"), [(frames_of(seconds=4), 0), (blank(4), 5)])
 def test_upright_or_still_footage_is_hardly_turned(recognizer, monkeypatch, frames, most):
-    turns, detect = [], LeanFinder._detect
-    monkeypatch.setattr(LeanFinder, "_detect", lambda *a: turns.append(1) or detect(*a))
+    turns, detect = [], RotationSearch._detect
+    monkeypatch.setattr(RotationSearch, "_detect", lambda *a: turns.append(1) or detect(*a))
     recognizer.classify(Clip(iter(frames)))
     assert len(turns) == most
 
@@ -78,7 +78,7 @@ def test_a_dark_clip_may_be_turned_too(detecting):
 @pytest.mark.parametrize("side", [97, 98, 99, 100])
 def test_the_middle_of_a_turned_picture_has_the_same_pixels(side):
     image = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
-    turn = Turn(25, 50.3 + 41.7j, (side, side))
+    turn = Rotation(25, 50.3 + 41.7j, (side, side))
     inner = slice(side // 4, -(side // 4))
     whole = turn.picture(image)[inner, inner].astype(int)
     np.testing.assert_allclose(turn.middle().picture(image), whole, atol=1)
@@ -90,7 +90,7 @@ def test_a_long_picture_is_slanted_in_pieces(detector_model, is_tall, monkeypatc
     detect, (face,) = detector.detect, turned(frames_of(ANN, 0.1), 45)
     monkeypatch.setattr(detector, "detect", lambda e: sizes.append(e[0].size) or detect(e))
     image = np.concatenate([*blank(1.5), face, *blank(0.4)], axis=int(not is_tall))
-    (found,) = LeanFinder(detector, is_stills=True).at_every_angle(image, [])
+    (found,) = RotationSearch(detector, is_stills=True).at_every_angle(image, [])
     centre = found.box.reshape(2, 2).mean(axis=0)[:: -1 if is_tall else 1]
     assert centre == pytest.approx([15.5 * 160, 80], abs=25)
     assert max(sizes) == image.size

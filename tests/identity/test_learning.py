@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pml_face.arrays import unit_rows
-from pml_face.identity import Scene, learn, learning, link
+from pml_face.identity import Scene, fit_w, learn, link
 from tests.support.templates import AXES, KNOWN, face, template
 
 POSES = AXES[20:23]
@@ -62,9 +62,9 @@ def test_look_alikes_who_share_a_frame_raise_the_bar():
 @pytest.mark.parametrize("helps", [False, True])
 def test_the_descent_is_kept_only_if_held_out_tracks_gain(helps, monkeypatch):
     scene, _ = footage(tracks_each=40)
-    monkeypatch.setattr(learning, "_SHRINKAGE", 1.0)
+    monkeypatch.setattr(fit_w, "_SHRINKAGE", 1.0)
     change = np.diag(np.where(POSES.any(axis=0), 0.5 if helps else 2, 1)).astype("f4")
-    monkeypatch.setattr(learning._Pairs, "_descended", lambda _, start: start @ change)
+    monkeypatch.setattr(fit_w._Pairs, "_descended", lambda _, start: start @ change)
     gated = learn(scene, KNOWN).learned.matrix()
-    monkeypatch.setattr(learning, "FEWEST_CASES", 10**9)
+    monkeypatch.setattr(fit_w, "FEWEST_CASES", 10**9)
     assert np.allclose(gated, learn(scene, KNOWN).learned.matrix()) != helps

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pml_face.media import Clip, read_frames
-from pml_face.media.annotate import Copying, write_copy
+from pml_face.media.video_copy import CopyOptions, write_copy
 from tests.support.videos import ANN, BOB, FPS, encode, frames_of
 
 RATE, CLOCK_WRAP = 48_000, 2**33 / 90_000
@@ -43,7 +43,7 @@ def joined(path, *parts):
 
 
 def annotated(source):
-    write_copy(Clip(source), target := source.with_name("copy.mp4"), lambda *_: None, Copying())
+    write_copy(Clip(source), target := source.with_name("copy.mp4"), lambda *_: None, CopyOptions())
     return target
 
 

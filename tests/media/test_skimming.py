@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pml_face.media import Clip, cuts, read_frames, skimming
+from pml_face.media import Clip, cut_detection, frame_skip, read_frames
 from tests.support.videos import encode
 
 RATE, FRAMES = 25, 400
@@ -47,11 +47,13 @@ def make(folder, name, times=None, count=FRAMES):
 def read(monkeypatch):
     def both_ways(clip):
         """What is read with skimming and without, each with how many frames were looked at."""
-        for codecs in (skimming._CODECS, ()):
+        for codecs in (frame_skip._CODECS, ()):
             with monkeypatch.context() as patch:
-                seen, see = [], cuts.CutFinder.see
-                patch.setattr(skimming, "_CODECS", codecs)
-                patch.setattr(cuts.CutFinder, "see", lambda *a, s=seen, f=see: s.append(f(*a)))
+                seen, see = [], cut_detection.CutFinder.see
+                patch.setattr(frame_skip, "_CODECS", codecs)
+                patch.setattr(
+                    cut_detection.CutFinder, "see", lambda *a, s=seen, f=see: s.append(f(*a))
+                )
                 frames = read_frames(clip, 5, pytest.fail)
                 yield [(f.time, f.until, f.cut_at, zlib.crc32(f.image)) for f in frames], len(seen)
 
@@ -94,7 +96,7 @@ def test_a_gradual_refresh_changes_nothing(tmp_path, read, monkeypatch):
 
 
 def test_with_no_room_to_go_back_every_frame_is_still_sampled(tmp_path, read, monkeypatch):
-    monkeypatch.setattr(skimming, "_MOST_BYTES_KEPT", 20_000)
+    monkeypatch.setattr(frame_skip, "_MOST_BYTES_KEPT", 20_000)
     (skimmed, _), (whole, _) = read(Clip(make(tmp_path, "fixed.mp4")))
     assert [(time, sign) for time, *_, sign in skimmed] == [(t, sign) for t, *_, sign in whole]
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from pml_face.media import Clip, read_frames
-from pml_face.media.annotate import write_part
 from pml_face.media.fingerprint import Fingerprint
 from pml_face.media.timebase import Timebase
 from pml_face.media.video import Video
+from pml_face.media.video_copy import write_part
 from tests.support.videos import ANN, BOB, blank, encode, frames_of, remux
 
 TICKS = np.arange(120)

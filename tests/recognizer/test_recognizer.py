@@ -6,7 +6,7 @@ from pml_face import Recognizer
 from pml_face.errors import DataError, NoFaceError, UnreadableClipError
 from pml_face.identity.balanced import balanced_labels
 from pml_face.identity.threshold import Level
-from pml_face.recognizer import fitting
+from pml_face.recognizer import fit
 from tests.support.features import first, flat, synthetic
 from tests.support.models import unmarked
 from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of
@@ -34,7 +34,7 @@ def test_a_small_gallery_is_fitted_on_one_thread_and_the_others_are_given_back(m
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     during = []
-    monkeypatch.setattr(fitting.audit, "duplicates", lambda _: during.append(threads()) or {})
+    monkeypatch.setattr(fit.audit, "duplicates", lambda _: during.append(threads()) or {})
     with threadpool_limits(2):
         Recognizer.train(synthetic(people=4, clips=3, dim=60, seed=0))
         assert during == [{1}]

@@ -13,9 +13,8 @@ from pml_face import Archive, Clip, Recognizer
 from pml_face.errors import DataError, UsageError
 from pml_face.extraction import cache
 from pml_face.media.spherical import spherical_tags
-from pml_face.redaction import Added, redact
-from pml_face.redaction import survey as surveys
-from pml_face.redaction.searching import every_frame
+from pml_face.redaction import Added, plan, redact
+from pml_face.redaction.face_search import every_frame
 from tests.support.archives import all_tracks
 from tests.support.commands import start, with_room
 from tests.support.photos import LEFT, RIGHT, box_of, photo, xmp
@@ -111,11 +110,11 @@ def test_a_denial_in_the_archive_hides(pair, sface, tmp_path):
 
 
 def test_the_check_covers_what_the_search_missed(pair, monkeypatch, cli, open_page):
-    def half_blind(*arguments, search=surveys.search):
+    def half_blind(*arguments, search=plan.search):
         for frame, faces in search(*arguments):
             yield frame, [each for each in faces if each.box[0] < 160]
 
-    monkeypatch.setattr(surveys, "search", half_blind)
+    monkeypatch.setattr(plan, "search", half_blind)
     out, report = pair.with_name("out.mp4"), pair.with_name("report.html")
     (done,) = cli("redact", pair, "--out", out, "--report", report, "--json").json
     assert not any(bare(out, RIGHT))

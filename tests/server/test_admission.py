@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 
 from pml_face import Recognizer
 from pml_face.recognizer import Identification
-from pml_face.server import admission, create_app
+from pml_face.server import create_app, upload_queue
 from tests.support.commands import wait_until
 from tests.support.serving import TOKEN
 from tests.support.videos import encode
@@ -41,7 +41,7 @@ def test_only_so_many_run_at_once_and_a_long_queue_is_refused(client, monkeypatc
         return Identification(inside.pop().name, "no-face")
 
     monkeypatch.setattr(Recognizer, "classify", classify)
-    monkeypatch.setattr(admission, "MOST_WAITING", 5 - at_once or 5)
+    monkeypatch.setattr(upload_queue, "MOST_WAITING", 5 - at_once or 5)
     files = {"clip": png(side)}
     with ThreadPoolExecutor(6) as pool:
         try:

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from pml_face import Clip
-from pml_face.redaction.searching import every_frame
+from pml_face.redaction.face_search import every_frame
 from tests.support.archives import track_in
 from tests.support.pages import MARKUP, settles, visit
 from tests.support.videos import ANN

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pml_face import Archive
-from pml_face.demo.footage import Role, film
-from pml_face.speech import lips, sound
+from pml_face.demo.videos import Role, film
+from pml_face.speech import active_speaker, sound
 from pml_face.speech.lr_asd import FPS, LrAsd
 from tests.speech.script import SUBRIP
 from tests.support.videos import ANN, BOB, encode
@@ -19,9 +19,9 @@ def scripted(monkeypatch):
         for face, rows in watcher._faces.items():
             times = np.arange(8 * FPS) / FPS
             speaks = times < 4 if rows[0, 2] < 0.5 else (times >= 4) & (times < 6)
-            yield lips.Look(face, 0, np.where(speaks, 2.0, -2.0))
+            yield active_speaker.SpeakingScores(face, 0, np.where(speaks, 2.0, -2.0))
 
-    monkeypatch.setattr(lips.Watcher, "looks", looks)
+    monkeypatch.setattr(active_speaker.ActiveSpeakerScorer, "looks", looks)
     monkeypatch.setattr(LrAsd, "published", lambda device: None)
     monkeypatch.setattr(sound.Sound, "voices", lambda own: [(own.start, own.end)])
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from pml_face import Archive
-from pml_face.media.listening import Listener, sound_tracks
-from pml_face.speech.ears import Ears
+from pml_face.media.audio_reader import AudioReader, sound_tracks
 from pml_face.speech.mfcc import RATE
 from pml_face.speech.sound import Sound, stretches
-from pml_face.speech.speakers import Said
+from pml_face.speech.speakers import Utterance
+from pml_face.speech.transcriber import Transcriber
 from tests.support.videos import blank, encode
 
 TONE = np.sin(np.arange(2 * RATE, dtype="f4") / 9) / 4
@@ -45,7 +45,7 @@ def any_sound_is_a_voice(monkeypatch):
 
 def levels(path, only=None):
     """Of the first and the second second, against the tone's."""
-    with Listener(path, 0, RATE, only) as listener:
+    with AudioReader(path, 0, RATE, only) as listener:
         (sound,) = stretches(listener, range(1), 2)
     return [round(float(sound.between(at + 0.1, at + 0.9).std() / TONE.std()), 1) for at in (0, 1)]
 
@@ -66,12 +66,14 @@ def test_another_language_and_a_commentary_are_left_out(tmp_path):
 
 
 def test_a_track_that_cannot_be_decoded_is_passed_over(data):
-    with Listener(data / "recordings/spatial_sound/IMG_0001.MOV", 0, RATE) as listener:
+    with AudioReader(data / "recordings/spatial_sound/IMG_0001.MOV", 0, RATE) as listener:
         assert listener.take_stereo(2 * RATE).std() > 0.01
 
 
 def test_a_chosen_track_is_remembered_and_a_missing_one_is_named(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(Ears, "hear", lambda _, passage: [Said(0, 1, str(passage.audio_stream))])
+    monkeypatch.setattr(
+        Transcriber, "hear", lambda _, passage: [Utterance(0, 1, str(passage.audio_stream))]
+    )
     video = with_tracks(tmp_path / "a.mkv", (EARLY, EARLY, {}), (LATE, LATE, {}))
     archive = Archive.create(tmp_path / "a.pmla", embedder="hog")
     heard = [archive.index(video, speech=True, audio_stream=n).heard for n in (None, 2, None)]

@@ -5,17 +5,17 @@ import pytest
 from faster_whisper.transcribe import Word
 from numpy.testing import assert_array_equal
 
-from pml_face.speech.lips import Look
+from pml_face.speech.active_speaker import SpeakingScores
 from pml_face.speech.lr_asd import FPS
 from pml_face.speech.mfcc import RATE
 from pml_face.speech.sound import start_of, stretches
-from pml_face.speech.speakers import Said, speaker_of
+from pml_face.speech.speakers import Utterance, speaker_of
 from pml_face.speech.whisper import _rejoined, _sentences
 from pml_face.timeline.lines import minutes_in
 
 
 def look(face, start, end, score):
-    return Look(face, start, np.full(round(FPS * (end - start)), float(score)))
+    return SpeakingScores(face, start, np.full(round(FPS * (end - start)), float(score)))
 
 
 @pytest.mark.parametrize(
@@ -34,11 +34,11 @@ def look(face, start, end, score):
     ids=["two", "cutaway", "cut", "voice-over", "nod", "glimpse", "tie", "later", "no face"],
 )
 def test_a_line_is_its_speakers_or_nobodys(looks, speaker):
-    assert speaker_of(Said(0, 4, "words"), [(0, 8)], looks) == speaker
+    assert speaker_of(Utterance(0, 4, "words"), [(0, 8)], looks) == speaker
 
 
 def test_a_subtitle_with_no_voice_is_nobodys():
-    assert speaker_of(Said(0, 4, "words"), [(5, 8)], [look(1, 0, 8, 2)]) is None
+    assert speaker_of(Utterance(0, 4, "words"), [(5, 8)], [look(1, 0, 8, 2)]) is None
 
 
 def test_words_become_sentences_and_a_first_one_stays_with_its_own():

@@ -9,9 +9,9 @@ from pympi import Elan
 from pml_face import Archive
 from pml_face.archive import hearing
 from pml_face.errors import UnreadableClipError
-from pml_face.speech import ears
-from pml_face.speech.ears import Ears
-from pml_face.speech.speakers import Said
+from pml_face.speech import transcriber
+from pml_face.speech.speakers import Utterance
+from pml_face.speech.transcriber import Transcriber
 from tests.speech.script import ANNS, BOBS, NOBODYS, SUBRIP
 from tests.support.archives import is_whole, sql
 from tests.support.videos import blank, encode
@@ -112,7 +112,7 @@ def test_erased_words_stay_out_under_other_subtitles_and_speakers(
     archive, footage, monkeypatch, change
 ):
     archive.erase(archive.transcript()[0].track)
-    monkeypatch.setattr(ears, "speaker_of", lambda *_: None)
+    monkeypatch.setattr(transcriber, "speaker_of", lambda *_: None)
     (footage / "talk.srt").write_text(SUBRIP.replace(*change), "utf-8")
     assert archive.index([], speech=True).heard == 1
     assert [line.text for line in archive.transcript()] == [BOBS, NOBODYS]
@@ -125,7 +125,7 @@ def test_our_own_transcript_is_not_taken_for_subtitles(archive, cli, footage):
 
 
 def test_subtitles_beyond_the_video_give_way_to_whisper(archive, footage, monkeypatch, caplog):
-    monkeypatch.setattr(Ears, "hear", lambda _, passage: [Said(0, 1, passage.words)])
+    monkeypatch.setattr(Transcriber, "hear", lambda _, passage: [Utterance(0, 1, passage.words)])
     (footage / "talk.srt").write_text(SUBRIP.replace("00:00:0", "10:00:0"), "utf-8")
     assert [archive.index([], speech=True).heard for _ in range(2)] == [1, 0]
     assert [line.text for line in archive.transcript()] == ["openai/whisper-base"]
@@ -162,9 +162,9 @@ def test_a_run_goes_on_from_the_minute_that_failed_as_it_was_begun(tmp_path, mon
         asked.append(this := (minute := passage.minutes.start, passage.language))
         if this == (1, "de") and asked.count(this) == 1:
             raise UnreadableClipError("", "the disk hiccupped")
-        return [Said(60 * minute, 60 * minute + 1, passage.language or "any")]
+        return [Utterance(60 * minute, 60 * minute + 1, passage.language or "any")]
 
-    monkeypatch.setattr(Ears, "hear", hear)
+    monkeypatch.setattr(Transcriber, "hear", hear)
     archive.index(video, speech=True)
     assert len(archive.index(video, speech=True, language="ger").failures) == 1
     assert [line.text for line in archive.transcript()] == ["de", "any", "de"]
@@ -175,7 +175,7 @@ def test_a_run_goes_on_from_the_minute_that_failed_as_it_was_begun(tmp_path, mon
 
 def test_a_video_that_is_removed_meanwhile_keeps_no_lines(archive, footage, monkeypatch):
     sql(archive.path, "DELETE FROM hearings")
-    hear = Ears.hear
+    hear = Transcriber.hear
     monkeypatch.setattr(hearing.Ears, "hear", lambda *a: (hear(*a), archive.remove(footage))[0])
     assert archive.index([], speech=True).lines == 0
 

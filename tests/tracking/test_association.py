@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from pml_face.tracking.association import NEW, Associator
-from pml_face.tracking.linking import Evidence, Linker
+from pml_face.tracking.linker import Evidence, Linker
 from pml_face.tracking.observation import Observation, Sighting, pack, unpack
-from pml_face.tracking.sampling import Reason, Sampler
+from pml_face.tracking.sampler import Reason, Sampler
 
 ANN, BOB, ANN_TURNED = np.array([[1, 0, 0], [0, 1, 0], [0.3, 0, 0.954]])
 

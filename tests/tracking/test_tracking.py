@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from pml_face import Clip, Recognizer, timeline
-from pml_face.demo.footage import Role, film, photos
+from pml_face.demo.videos import Role, film, photos
 from pml_face.timeline import scan
-from pml_face.tracking import linking, observer, segments
+from pml_face.tracking import linker, observer, segments
 from tests.support.videos import (
     ANN,
     BOB,
@@ -74,7 +74,7 @@ def test_a_face_that_flashes_by_is_nobody(spans):
 
 
 def test_a_long_track_is_cut_into_pieces_that_abut(spans, monkeypatch):
-    monkeypatch.setattr(linking, "_LONGEST_TRACK", 2)
+    monkeypatch.setattr(linker, "_LONGEST_TRACK", 2)
     monkeypatch.setattr(segments, "_SECONDS", 2)
     assert spans(frames_of(ANN, 5, ONE)) == [(0, 2), (2, 4), (4, 5)]
 

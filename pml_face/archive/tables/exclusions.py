@@ -7,7 +7,7 @@ from pathlib import Path
 from pml_face.archive.tables import setup
 from pml_face.archive.tables.connection import Connection, decoding
 from pml_face.errors import UsageError
-from pml_face.media.footage import is_excluded
+from pml_face.media.file_search import is_excluded
 from pml_face.settings import not_one_of
 
 

@@ -29,7 +29,7 @@ SELECT person, name,
 FROM current_names names WHERE ?1 IS NULL OR person = ?1"""
 
 
-class Remembered:
+class GalleryCache:
     """Each person's members, for as long as nothing that they were made from has changed."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class Remembered:
 
 
 def gallery_of(db: Connection, only: int | None = None) -> Gallery:
-    return Remembered().gallery(db, only)
+    return GalleryCache().gallery(db, only)
 
 
 def enroll(db: Connection, members: Iterable[Member]) -> Counter[str]:

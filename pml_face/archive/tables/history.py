@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pml_face.archive.tables.connection import AMONG, Connection, among, value
 
 
-class Said(NamedTuple):
+class LabelRecord(NamedTuple):
     """A label, or with no `person` that the track is to be ignored."""
 
     track: int
@@ -15,7 +15,7 @@ class Said(NamedTuple):
     made: int
 
 
-def take_replaced(db: Connection, people: list[int]) -> list[Said]:
+def take_replaced(db: Connection, people: list[int]) -> list[LabelRecord]:
     """Take out of the record what changes to these people have replaced."""
     by_them = f"ended IN (SELECT id FROM changes WHERE person {AMONG})"
     theirs = among(people)
@@ -25,11 +25,11 @@ def take_replaced(db: Connection, people: list[int]) -> list[Said]:
         (theirs, theirs),
     ).fetchall()
     query = f"DELETE FROM ignored WHERE {by_them} RETURNING track, NULL, 1, 0, made"
-    replaced = [Said(*row) for row in [*labels, *db.execute(query, (theirs,))]]
+    replaced = [LabelRecord(*row) for row in [*labels, *db.execute(query, (theirs,))]]
     return sorted(replaced, key=lambda said: -said.made)
 
 
-def reinstate(db: Connection, said: Said) -> None:
+def reinstate(db: Connection, said: LabelRecord) -> None:
     """It ends where a later change would have ended it."""
     overruled = value(
         db,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pml_face.archive.tables import groups, ids, people, regrouping, shown
 from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
 from pml_face.archive.tables.schema import IGNORED
-from pml_face.archive.tables.shown import Shown
+from pml_face.archive.tables.shown import ClientView
 from pml_face.errors import DataError, UsageError
 from pml_face.names import counted, spelling_among
 
@@ -21,7 +21,7 @@ def label(
     is_them: bool,
     besides: Sequence[str] = (),
     is_move: bool = False,
-    seen: Shown | None = None,
+    seen: ClientView | None = None,
 ) -> str:
     """Record one change, and return its summary. `Archive.label` explains the arguments."""
     if not is_them and (besides or is_move):
@@ -70,7 +70,7 @@ def say(db: Connection, change: int, person: int, by_group: dict[int, bool], is_
     )
 
 
-def split(db: Connection, given: Sequence[str], together: bool, seen: Shown | None) -> str:
+def split(db: Connection, given: Sequence[str], together: bool, seen: ClientView | None) -> str:
     """Take tracks out of their groups, into one new group or into one each."""
     tracks = existing(db, given)
     shown.check(db, seen, tracks)
@@ -83,7 +83,7 @@ def split(db: Connection, given: Sequence[str], together: bool, seen: Shown | No
     return summary
 
 
-def choose_portrait(db: Connection, given: str, seen: Shown | None) -> str:
+def choose_portrait(db: Connection, given: str, seen: ClientView | None) -> str:
     shown.check(db, seen, tracks := existing(db, [given]))
     if not (
         person := value(db, "SELECT person FROM tracks WHERE id = ? AND is_confirmed", *tracks)
@@ -95,7 +95,7 @@ def choose_portrait(db: Connection, given: str, seen: Shown | None) -> str:
     return summary
 
 
-def ignore(db: Connection, given: Sequence[str], seen: Shown | None) -> str:
+def ignore(db: Connection, given: Sequence[str], seen: ClientView | None) -> str:
     """The same for what is no face, or nobody of interest. A group keeps its named tracks."""
     wanted: set[int] = set()
     for kind, number in _parsed(db, given):

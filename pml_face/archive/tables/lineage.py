@@ -44,7 +44,7 @@ def why_not_to_replace(backup: Connection, archive: Connection) -> str | None:
 def succeed(restored: Connection, replaced: Connection | None) -> None:
     """Prepare a copy of a backup to take the place of an archive, whose ids are never reused."""
     setup.write(restored, "restore", secrets.token_hex(8))
-    setup.begin_era(restored)
+    setup.new_generation(restored)
     if replaced is None:
         return
     for table, last in _last_ids(replaced).items():

@@ -99,7 +99,7 @@ def restore_labels(db: Connection, video: int) -> None:
     for row, _, packed, *said in marks:
         places = _places(packed)
         for track in (each for each in tracks if is_at(each, places)):
-            history.reinstate(db, history.Said(track.id, *said))
+            history.reinstate(db, history.LabelRecord(track.id, *said))
             db.execute("DELETE FROM marks WHERE rowid = ?", (row,))
 
 

@@ -23,7 +23,7 @@ def write(db: Connection, key: str, setting: Any) -> None:
     db.execute("REPLACE INTO settings VALUES (?, ?)", (key, json.dumps(setting)))
 
 
-def begin_era(db: Connection) -> None:
+def new_generation(db: Connection) -> None:
     """Tell every program that holds the gallery in memory that stored faces have changed."""
     write(db, "era", secrets.token_hex(8))
 

@@ -11,7 +11,7 @@ _LARGEST_ID = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Shown:
+class ClientView:
     """What the user had in front of them when they asked for a change.
 
     Attributes
@@ -32,7 +32,7 @@ class Shown:
     erased: Sequence[str] | None = None
 
 
-def check(db: Connection, shown: Shown | None, tracks: Collection[int] = ()) -> None:
+def check(db: Connection, shown: ClientView | None, tracks: Collection[int] = ()) -> None:
     if shown is None:
         return
     for person, name in shown.people.items():

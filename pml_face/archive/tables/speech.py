@@ -23,7 +23,7 @@ _SPOKEN = f"""(
 )"""
 
 
-class Source(NamedTuple):
+class TranscriptSource(NamedTuple):
     """Where words come from: `whisper` if it is given, and else the `subtitles` of that sign.
 
     A video without sound or subtitles has neither.
@@ -35,20 +35,20 @@ class Source(NamedTuple):
     audio_stream: int | None = None
 
 
-class Row(NamedTuple):
+class StoredLine(NamedTuple):
     track: int | None
     start: float
     end: float
     text: str
 
 
-def sources(db: Connection, video: int) -> dict[int, Source]:
+def sources(db: Connection, video: int) -> dict[int, TranscriptSource]:
     """By each minute that was heard, the latest last."""
     query = (
         "SELECT minute, subtitles, whisper, language, stream FROM hearings "
         "LEFT JOIN audio_streams USING (video, minute) WHERE video = ? ORDER BY hearings.rowid"
     )
-    return {minute: Source(*source) for minute, *source in db.execute(query, (video,))}
+    return {minute: TranscriptSource(*source) for minute, *source in db.execute(query, (video,))}
 
 
 def videos_heard(db: Connection) -> set[int]:
@@ -73,10 +73,16 @@ def note_silent(db: Connection, video: int, minutes: range) -> None:
     """Record that a video has nothing to transcribe."""
     if value(db, "SELECT 1 FROM videos WHERE id = ?", video):
         clear(db, video)
-        put(db, video, minutes, Source(), [])
+        put(db, video, minutes, TranscriptSource(), [])
 
 
-def put(db: Connection, video: int, minutes: range, source: Source, lines: Iterable[Row]) -> None:
+def put(
+    db: Connection,
+    video: int,
+    minutes: range,
+    source: TranscriptSource,
+    lines: Iterable[StoredLine],
+) -> None:
     """In place of what those minutes had. A line that was erased stays out."""
     db.execute(f"DELETE FROM lines WHERE video = ? AND minute {AMONG}", (video, among(minutes)))
     for minute in minutes:
@@ -94,17 +100,17 @@ def silence_tracks(db: Connection, tracks: Collection[int]) -> None:
     """Before they are erased."""
     query = f"SELECT video, track, start, end, text FROM lines WHERE track {AMONG}"
     for video, *line in db.execute(query, (among(tracks),)).fetchall():
-        silence(db, video, Row(*line))
+        silence(db, video, StoredLine(*line))
 
 
-def silence(db: Connection, video: int, line: Row) -> None:
+def silence(db: Connection, video: int, line: StoredLine) -> None:
     """Keep it out for good: by its time, and by a checksum in case its subtitles are shifted."""
     if not _is_silenced(db, video, line):
         row = video, line.start, line.end, _sign(line.text)
         db.execute("INSERT INTO silences VALUES (?,?,?,?)", row)
 
 
-def _is_silenced(db: Connection, video: int, line: Row) -> bool:
+def _is_silenced(db: Connection, video: int, line: StoredLine) -> bool:
     overlaps = "2 * (min(end, ?3) - max(start, ?2)) >= min(end - start, ?3 - ?2)"
     query = f"SELECT 1 FROM silences WHERE video = ?1 AND ({overlaps} OR sign = ?4)"
     return bool(value(db, query, video, line.start, line.end, _sign(line.text)))

@@ -15,7 +15,7 @@ from pml_face.errors import ResourceError, WeightsError
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face, cut_box
 from pml_face.faces.detectors.base import Detector, Follower
-from pml_face.faces.detectors.zooming import ZoomFollower
+from pml_face.faces.detectors.multiscale import MultiscaleSearch
 from pml_face.files.digests import file_digest
 from pml_face.media.pictures import resize_quickly
 from pml_face.networks import published
@@ -81,7 +81,7 @@ class YuNet(Detector):
         """None on a GPU, which is faster with whole batches, and where exactness was asked for."""
         wants_all = self.device.is_gpu or self.is_exacting or self.min_face
         # The follower would take the larger picture's size for the frame's.
-        return None if wants_all or is_slanted else ZoomFollower(self)
+        return None if wants_all or is_slanted else MultiscaleSearch(self)
 
     def refine(self, image: Image, face: Face) -> Face:
         """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
@@ -128,8 +128,8 @@ class YuNet(Detector):
         off_centre = np.abs(boxes.centres(rows[:, :4]) / image.shape[1::-1] - 0.5)
         rows = rows[(off_centre < 0.5 + self.overhang).all(axis=1)]
         rows = rows[boxes.sizes(rows[:, :4]).max(axis=1) >= 0.75 * smallest]
-        rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], _OVERLAP)]
-        rows = rows[boxes.suppress(rows[:, :4], rows[:, 14], 0.8, of_smaller=True)]
+        rows = rows[boxes.nms(rows[:, :4], rows[:, 14], _OVERLAP)]
+        rows = rows[boxes.nms(rows[:, :4], rows[:, 14], 0.8, of_smaller=True)]
         return [Face(row[:4], row[4:14].reshape(5, 2), float(row[14])) for row in rows]
 
     @cached_property

@@ -60,7 +60,7 @@ class UserOnnx(Embedder):
         try:
             session = onnx_session(self._file, self.device)
             if session.get_inputs()[1:]:  # its weights, as files from MXNet list them
-                from pml_face.networks.preparing import for_inference
+                from pml_face.networks.onnx_rewrite import for_inference
 
                 session = onnx_session(for_inference(self._file, _TRIAL[:1]), self.device)
             network = onnx_network(session)

@@ -32,7 +32,7 @@ class SFace(Embedder):
 
     def prepared(self) -> bytes:
         """The network with float32 weights, for batches of any size."""
-        from pml_face.networks.preparing import for_inference
+        from pml_face.networks.onnx_rewrite import for_inference
 
         try:
             return for_inference(self._file, np.zeros((2, 3, _SIDE, _SIDE), np.float32))

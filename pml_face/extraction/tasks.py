@@ -1,0 +1,84 @@
+"""Dividing the footage that is left to read into tasks, and the cores among them."""
+
+import math
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+from pml_face.errors import ClipError, confined_to
+from pml_face.extraction.segment_source import SegmentSource
+from pml_face.extraction.workers import WorkerPool, run_each
+from pml_face.networks.device import Device, usable_cores
+
+# In seconds of footage. A process takes as long to start as about 30 of them take to read.
+_WORTH_A_PROCESS, _LEAST_FOR_A_CLIP = 120.0, 10.0
+_MOST_TASKS_FOR_A_CLIP = 10_000  # a damaged header can claim years
+
+
+@dataclass(frozen=True)
+class Task:
+    """A clip's segments from `first` up to `stop`, or to its end."""
+
+    supply: SegmentSource
+    first: int
+    stop: int | None
+    seconds: float
+
+
+def plan(supply: SegmentSource) -> list[Task]:
+    """One task for each segment that is not cached, or one for all if the clip cannot be sought."""
+    segments, entry = supply.segments, supply.entry
+    seconds, can_seek = _measure(supply)
+    count = min(math.ceil(seconds / segments.seconds), _MOST_TASKS_FOR_A_CLIP) if can_seek else 1
+    if count <= 1:
+        return [Task(supply, 0, None, max(seconds, _LEAST_FOR_A_CLIP))]
+    # The last is left open, as a header's duration is only a claim.
+    stops = [*range(1, count), None]
+    tasks = [Task(supply, first, stop, seconds / count) for first, stop in enumerate(stops)]
+    return [task for task in tasks if not (entry and entry.has(task.first))] or tasks[-1:]
+
+
+def share_cores(tasks: list[Task], device: Device, jobs: int | None) -> tuple[int, int]:
+    """How many tasks to run at once, and how many threads each may use."""
+    cores = usable_cores()
+    if device.is_gpu:  # the jobs are threads that decode, and cost nothing to start
+        worthwhile = cores // 2
+    else:
+        worthwhile = int(sum(task.seconds for task in tasks) / _WORTH_A_PROCESS)
+    jobs = max(1, min(len(tasks), jobs or min(cores, worthwhile)))
+    return jobs, max(1, cores // jobs)
+
+
+def delegate(tasks: list[Task], crew: WorkerPool | None) -> Generator[None, None, None]:
+    """Mark the tasks as awaited. Each step of the result delivers one of them to its supply."""
+
+    def deliveries() -> Generator[None, None, None]:
+        if crew:
+            calls = {
+                task: partial(
+                    crew.observe, task.supply.segments.clip.absolute(), task.first, task.stop
+                )
+                for task in tasks
+            }
+            with closing(run_each(crew.open_pool, calls, crew.at_once)) as outcomes:
+                for task, outcome in outcomes:
+                    task.supply.receive(task.first, outcome)
+                    yield
+
+    for task in tasks if crew else ():
+        task.supply.awaited.add(task.first)
+    return deliveries()
+
+
+def _measure(supply: SegmentSource) -> tuple[float, bool]:
+    """Roughly how long the clip is, and whether a worker can go straight to any part of it."""
+    clip = supply.segments.clip
+    if clip.path is None or clip.is_stills:
+        return 0, False
+    try:
+        with confined_to(clip.name), clip.open_video() as video:
+            seconds = min(video.duration or 0, clip.end or math.inf) - (clip.start or 0)
+            return seconds, seconds > supply.segments.seconds and video.has_one_clock()
+    except ClipError:  # reading it will say why
+        return 0, False

@@ -1,0 +1,71 @@
+"""Searching an HD frame in full only while its shot has a face that needs it."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from pml_face.faces import boxes
+from pml_face.faces.crops import Face
+from pml_face.faces.detectors.base import Detector
+from pml_face.media import Frame
+
+# Shares of a frame's shorter side. A quick search goes down to the first, as any does in SD: its
+# time grows with the inverse square, and at a tenth it loses faces on pipelines/real_footage.py.
+# A face below the second is too near that limit to be scored and placed well.
+_QUICK, _TINY = 1 / 18, 1 / 12
+_LONGEST_RUN, _BETWEEN_FULL_SEARCHES, _REMEMBERED = 2.0, 1.0, 1.0  # seconds
+
+
+class MultiscaleSearch:
+    """Every two seconds of a shot, the last frame is searched in full, and decides for the others.
+
+    So a tiny face that enters is found from its first frame.
+    """
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._previous: Frame | None = None
+        self._searched_in_full_at = self._saw_tiny_at = -math.inf
+
+    def __call__(self, frames: Sequence[Frame]) -> list[list[Face]]:
+        return [faces for run in self._runs(frames) for faces in self._through(run)]
+
+    def _runs(self, frames: Sequence[Frame]) -> Iterator[list[Frame]]:
+        """What is known of a shot is forgotten as the next begins."""
+        run: list[Frame] = []
+        for frame in frames:
+            previous, self._previous = self._previous, frame
+            is_cut = previous is not None and (
+                previous.cut_at is not None or frame.glance.is_cut_from(previous.glance, True)
+            )
+            if run and (is_cut or frame.time - run[0].time + 1e-3 >= _LONGEST_RUN):
+                yield run
+                run = []
+            if is_cut:
+                self._searched_in_full_at = self._saw_tiny_at = -math.inf
+            run.append(frame)
+        yield run
+
+    def _through(self, run: list[Frame]) -> list[list[Face]]:
+        *earlier, last = run
+        if last.time - self._searched_in_full_at + 1e-3 < _BETWEEN_FULL_SEARCHES:
+            return list(map(self._search, run))
+        (at_last,) = self._detector.detect([last.image])
+        is_needed = self._has_tiny(last, at_last)
+        found = [self._search(frame, is_needed) for frame in earlier]
+        self._searched_in_full_at = last.time
+        if is_needed:
+            self._saw_tiny_at = last.time
+        return [*found, at_last]
+
+    def _search(self, frame: Frame, in_full: bool = False) -> list[Face]:
+        smallest = self._detector.smallest_face(frame.image)
+        if not (in_full or frame.time - self._saw_tiny_at < _REMEMBERED):
+            smallest = max(smallest, _QUICK * min(frame.image.shape[:2]))
+        (faces,) = self._detector.detect([frame.image], smallest)
+        if self._has_tiny(frame, faces):
+            self._saw_tiny_at = frame.time
+        return faces
+
+    def _has_tiny(self, frame: Frame, faces: list[Face]) -> bool:
+        limit, clear = _TINY * min(frame.image.shape[:2]), self._detector.clear
+        return any(f.confidence >= clear and boxes.sizes(f.box).max() < limit for f in faces)

@@ -1,0 +1,43 @@
+"""Any scikit-learn classifier of clips, such as a `Pipeline`, as a method to evaluate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from pml_face.arrays import Clips, Features, Floats, Integers
+from pml_face.errors import UsageError
+from pml_face.learn.base import ClipClassifier, FitResult, Labelled
+from pml_face.matching import Index, Matcher
+from pml_face.matching.base import Comparison
+
+
+class SklearnAdapter(ClipClassifier):
+    """Its negated scores serve as distances. It can only name the people that it was fitted on."""
+
+    def __init__(self, classifier: Any = None) -> None:
+        self.classifier = classifier
+
+    def learn(self, data: Labelled) -> FitResult:
+        return FitResult(_Scores(clone(self.classifier).fit(list(data.clips), data.people)))
+
+
+@dataclass(frozen=True)
+class _Scores(Matcher):
+    fitted: Any
+
+    def transform(self, clips: Clips) -> list[Features]:
+        return list(clips)
+
+    def against(self, clips: Clips) -> Comparison:
+        name = type(self.fitted).__name__
+        raise UsageError(f"a {name} cannot compare two clips, as pairs and strangers need")
+
+    def index(self, clips: Clips, people: Integers) -> Index:
+        return Index(self._distances, np.arange(len(self.fitted.classes_)))
+
+    def _distances(self, probes: Clips) -> Floats:
+        score = getattr(self.fitted, "decision_function", None) or self.fitted.predict_proba
+        scores = np.asarray(score(list(probes)))
+        return -scores if scores.ndim == 2 else np.column_stack([scores, -scores])

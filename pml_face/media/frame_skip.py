@@ -1,0 +1,147 @@
+"""Leaving out frames that no other frame refers to, and going back for the few that matter."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import av
+from av.video.frame import PictureType
+
+from pml_face.limits import MAX_PIXELS
+
+# In HEVC, a frame that is marked as unused may still serve a higher temporal layer.
+_CODECS = ("h264", "mpeg2video")
+_REORDERED_WITHIN = 32  # packets
+_DECODERS_LAG = 8  # packets, after which the frames from before a join have all come out
+_MOST_BYTES_KEPT, _BYTES_BESIDES = 64_000_000, 600  # the second is what an empty packet takes
+_STEP_BACK, _STEP_ON = 0.15, 10.0  # seconds. A longer one starts another recording
+
+
+class FrameSkipper:
+    """Tells a stream's decoder which packets it may skip, which spares up to a third of its time.
+
+    `slot_of` numbers the stretch of time that a timestamp falls in, or gives None where every frame
+    is wanted. The first frame of each stretch is always decoded.
+    """
+
+    def __init__(self, slot_of: Callable[[float], int | None]) -> None:
+        self._slot_of, self._is_unfit = slot_of, False
+        self._forget()
+
+    def reading(self, stream: av.VideoStream) -> Callable[[av.Packet], list[av.VideoFrame]]:
+        """What decodes the stream's packets, from its start or from where a seek has landed."""
+        self._forget()
+        if stream.codec_context.name not in _CODECS:
+            return stream.decode
+        return partial(self._decode, stream)
+
+    def _forget(self) -> None:
+        self._latest: deque[float] = deque(maxlen=_REORDERED_WITHIN)
+        self._offered: list[float] = []
+        self._keys: deque[av.Packet] = deque()
+        #: From a key frame on, those that the second decoder has not had.
+        self._kept: deque[av.Packet] = deque()
+        self._bytes_kept = 0
+        self._second: av.CodecContext | None = None
+        self._can_go_back = False
+        #: The timestamps of the key packets whose frames have yet to come out.
+        self._unproven: deque[float] = deque()
+        self._decoded_at: float | None = None
+
+    def _decode(self, stream: av.VideoStream, packet: av.Packet) -> list[av.VideoFrame]:
+        if packet.dts is not None and packet.time_base:
+            before, now = self._decoded_at, float(packet.dts * packet.time_base)
+            if before is not None and not -_STEP_BACK < now - before < _STEP_ON:
+                self._forget()
+            self._decoded_at = now
+        self._keep(packet)
+        stream.codec_context.skip_frame = "NONREF" if self._may_skip(packet) else "DEFAULT"
+        frames = stream.decode(packet)
+        for frame in frames:
+            self._check(frame)
+        return frames
+
+    def _check(self, frame: av.VideoFrame) -> None:
+        """Two fields may come in two packets, and a gradual refresh is no place to start from."""
+        self._is_unfit |= frame.interlaced_frame
+        if self._unproven and 0 <= (frame.time or 0) - self._unproven[0] < _STEP_ON:
+            is_key = self._unproven.popleft() == frame.time
+            if not (is_key and frame.pict_type == PictureType.I):
+                self._is_unfit = True
+                self._keys.clear()
+
+    def left_out(self, after: float, before: float) -> int:
+        """How many frames lie between two that were decoded one after the other."""
+        return sum(after < stamp < before for stamp in self._offered)
+
+    def go_back(self, after: float, before: float) -> Iterator[av.VideoFrame]:
+        """The frames between two timestamps, from a second decoder that starts at a key frame."""
+        self.move_on(after)
+        with suppress(av.FFmpegError):  # damage, for which the first decoder answers
+            while self._kept and (self._second or self._kept[0].is_keyframe):
+                packet = self._drop()
+                self._second = self._second or _decoder_like(packet.stream)
+                for frame in self._second.decode(packet):  # type: ignore[attr-defined]
+                    if frame.time is None or frame.time >= before:
+                        return
+                    if frame.time > after:
+                        yield frame
+
+    def move_on(self, stamp: float) -> None:
+        """Let go of what only frames before this timestamp need."""
+        self._offered = [each for each in self._offered if each > stamp]
+        while self._keys and _stamp(self._keys[0]) <= stamp:
+            key, self._second = self._keys.popleft(), None
+            while self._kept[0] is not key:
+                self._drop()
+
+    def _may_skip(self, packet: av.Packet) -> bool:
+        if packet.pts is None or packet.is_discard:
+            return False
+        stamp, earlier = _stamp(packet), list(self._latest)
+        self._latest.append(stamp)
+        if self._is_unfit or not self._can_go_back:
+            return False
+        # Only a frame that is coded out of turn proves that the timestamps are those of showing.
+        if len(earlier) < _DECODERS_LAG or stamp >= max(earlier):
+            return False
+        before = max((each for each in earlier if each < stamp), default=None)
+        slot = self._slot_of(stamp)
+        if slot is None or before is None or self._slot_of(before) != slot:
+            return False
+        self._offered.append(stamp)
+        return True
+
+    def _keep(self, packet: av.Packet) -> None:
+        if packet.is_keyframe and packet.pts is not None and not self._is_unfit:
+            self._keys.append(packet)
+            self._unproven += [] if packet.is_discard else [_stamp(packet)]
+            self._can_go_back = True
+        if self._can_go_back:
+            self._kept.append(packet)
+            self._bytes_kept += packet.size + _BYTES_BESIDES
+        if self._bytes_kept > _MOST_BYTES_KEPT:
+            self._forget()
+
+    def _drop(self) -> av.Packet:
+        packet = self._kept.popleft()
+        self._bytes_kept -= packet.size + _BYTES_BESIDES
+        if self._keys and self._keys[0] is packet:
+            self._keys.popleft()
+        return packet
+
+
+def _stamp(packet: av.Packet) -> float:
+    """To the last digit as a frame's `time` is."""
+    if packet.pts is None or not (base := packet.time_base):
+        return math.inf
+    return packet.pts * base.numerator / base.denominator
+
+
+def _decoder_like(stream: av.stream.Stream) -> av.CodecContext:
+    decoder = av.CodecContext.create(stream.codec_context.name, "r")
+    decoder.extradata = stream.codec_context.extradata
+    decoder.options = {"max_pixels": str(MAX_PIXELS)}
+    return decoder

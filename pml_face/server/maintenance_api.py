@@ -1,0 +1,82 @@
+"""The routes that take things out of an archive, and that give and take its backups."""
+
+import shutil
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Request, UploadFile
+from fastapi.responses import Response
+
+from pml_face.archive import Archive, ArchiveInfo
+from pml_face.archive.tables import ids
+from pml_face.errors import ArchiveError, DataError, OutputError
+from pml_face.files.storage import scratch_beside
+from pml_face.server.downloads import download, gives
+from pml_face.server.index_job import IndexJob
+from pml_face.server.schemas import (
+    EraseRequest,
+    ForgetResponse,
+    RemoveRequest,
+    RemoveResponse,
+    done,
+)
+
+
+def largest_backup(archive: Archive) -> float:
+    """Return the megabytes that there is room to restore, as that takes three copies."""
+    return shutil.disk_usage(archive.path.resolve().parent).free / 3e6
+
+
+def refuse_if_restored(archive: Archive, request: Request) -> None:
+    """Refuse a change from a page that was opened before a restore. Its ids may be others' now."""
+    if request.method == "POST" and (seen := request.headers.get("x-last-restore")) is not None:
+        with archive.browsing() as view:
+            if seen != view.last_restore():
+                raise HTTPException(412, "nothing was saved, as a backup has been restored")
+
+
+def maintenance_routes(archive: Archive, adder: IndexJob) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/erase")
+    def erase(asked: EraseRequest) -> ForgetResponse:
+        """Erase single tracks for good."""
+        return done(lambda: archive.erase(asked.ids, dry_run=asked.dry_run), ForgetResponse)
+
+    @routes.post("/remove")
+    def remove(asked: RemoveRequest) -> RemoveResponse:
+        """Drop videos from the archive. Their files are never touched."""
+        videos = [f"v{ids.number(each, 'v')}" for each in asked.videos]
+        return done(lambda: archive.remove(videos), RemoveResponse)
+
+    @routes.get("/backup", **gives("application/octet-stream"))
+    def backup() -> Response:
+        """A whole, checked copy of the archive."""
+        return download(f"{archive.path.stem}-backup.pmla", archive.backup_into)
+
+    @routes.post("/restore")
+    def restore(backup: UploadFile) -> ArchiveInfo:
+        """Put a backup in the archive's place. What was done since is lost."""
+        with adder.while_idle(), scratch_beside(archive.path.resolve(), is_private=True) as scratch:
+            with scratch.open("wb") as file:
+                shutil.copyfileobj(backup.file, file)
+            try:
+                _check_videos(Archive(scratch))
+                return Archive.restore(scratch, archive.path).info()
+            except OutputError as error:
+                raise DataError(
+                    "that is the backup of another archive, with none of this one's videos; "
+                    "`pml-face restore --force` restores it all the same"
+                ) from error
+            except ArchiveError as error:
+                raise DataError(str(error).replace(str(scratch), "the upload")) from error
+
+    def _check_videos(uploaded: Archive) -> None:
+        """Or else an upload could make the service give out any video on this machine."""
+        for path in archive.never_indexed(uploaded.paths()):
+            if Path(path).exists() and not adder.allows(Path(path).resolve()):
+                raise DataError(
+                    "that backup has videos outside the folders that the app may add; "
+                    "restore it with `pml-face restore`"
+                )
+
+    return routes

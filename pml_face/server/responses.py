@@ -1,0 +1,41 @@
+"""Writing answers as JSON and as pages. Whatever a user typed is escaped."""
+
+import json
+import os
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pml_face.names import counted, counted_items, printable
+from pml_face.report.formats import clock
+from pml_face.server.notices import plain
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("pml_face.server"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "clock": lambda seconds: clock(round(seconds))[:-2],
+    "counted": counted,
+    "counted_items": counted_items,
+    "plain": plain,
+    "file_name": os.path.basename,
+    "folder_name": os.path.dirname,
+}
+
+
+class AnyJson(JSONResponse):
+    """In ASCII, so that a file name that is not Unicode can be written too."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    page = _TEMPLATES.get_template(template).render(values, home=request.state.home)
+    return HTMLResponse(printable(page), status)

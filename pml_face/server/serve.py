@@ -1,0 +1,79 @@
+"""Running the app on a port."""
+
+import ipaddress
+import logging
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import Any
+from urllib.parse import quote
+
+import uvicorn
+
+from pml_face.archive import Archive
+from pml_face.errors import PmlFaceError, ResourceError, UsageError
+from pml_face.server.app import create_app
+from pml_face.server.served_model import ServedModel
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    path: str | os.PathLike[str],
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    *,
+    hosts: Iterable[str] = (),
+    announce: Callable[[str], None] = lambda link: log.info("Open %s", link),
+    **options: Any,
+) -> None:
+    """Serve a model or an archive until interrupted. `options` are those of `create_app`.
+
+    The token is `PML_FACE_TOKEN`, or else random. `announce` is given the link that logs in.
+    """
+    token = os.environ.get("PML_FACE_TOKEN", "").strip() or secrets.token_urlsafe(24)
+    with _listen(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        bound = ipaddress.ip_address(address)
+        own = [host] if bound.is_loopback else [host, socket.gethostname()]
+        app = create_app(
+            path, token, hosts=[*own, *hosts], any_address=not bound.is_loopback, **options
+        )
+        if not bound.is_loopback:
+            log.warning("Other machines can reach this port, and its traffic is not encrypted")
+        threading.Thread(target=_warm_up, args=(app.state.served,), daemon=True).start()
+        shown = "localhost" if bound.is_unspecified else f"[{host}]" if ":" in host else host
+        announce(f"http://{shown}:{port}/?token={quote(token, safe='')}")
+        # No access log, as addresses hold people's names and the token.
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, timeout_graceful_shutdown=2
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port < 2**16:
+        raise UsageError(f"port must be from 0 to 65535, not {port}")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=512)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise ResourceError(
+            f"cannot listen on {host}:{port}: {reason}; see --host and --port"
+        ) from error
+
+
+def _warm_up(served: Archive | ServedModel) -> None:
+    """Labelling needs no network, so one that is missing does not stop the server."""
+    try:
+        if isinstance(served, Archive) or served.recognizer().model.source:
+            served.extractor.warm_up()
+    except PmlFaceError as error:
+        log.warning("Clips cannot be read: %s", error)
+    if isinstance(served, Archive):  # or else the first label would wait seconds for these
+        for module in ("pml_face.recognizer.fit", "pml_face.descent.manifold"):
+            import_module(module)
