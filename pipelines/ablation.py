@@ -20,8 +20,8 @@ from pml_face.datasets import load_dataset
 from pml_face.evaluation import evaluate
 from pml_face.identity import fit_w
 from pml_face.learn import ClipClassifier
-from pml_face.recognizer.fit import estimator_for, labelled
-from pml_face.recognizer.model import Model, Provenance
+from pml_face.people.fit import estimator_for, labelled
+from pml_face.people.model import Model, Provenance
 from pml_face.settings import Extraction, Reading, Training
 
 SPLITS = 3

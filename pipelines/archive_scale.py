@@ -19,7 +19,7 @@ from stopwatch import Run, run
 from tables import publish
 
 from pml_face import Archive, Clip, Recognizer
-from pml_face.archive.file.database import Database
+from pml_face.archive.database import Database
 from pml_face.extraction.examples import usable
 from pml_face.identity import Template
 

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from pml_face import Archive, Recognizer
-from pml_face.archive import indexing, storing, verdicts
-from pml_face.archive.file.database import Database
-from pml_face.archive.tables import labels, recordings, setup
+from pml_face.archive import guesses, index, labels, recordings, settings, store
+from pml_face.archive.database import Database
 from pml_face.arrays import Floats, unit_rows
 from pml_face.faces import Track
 from pml_face.identity import ClipFeatures, Gallery, Member
@@ -45,16 +44,16 @@ def build_archive(
     """Without `merge`, each track stays a group of its own, which is the worst for a search."""
     archive = Archive.create(path, embedder="edgeface")
     with Database(path).writing() as db:
-        setup.record_networks(db, archive.extractor)
+        settings.record_networks(db, archive.extractor)
     for number, (features, _) in enumerate(footage(tracks, planted)):
         found = [[[_track(_SECONDS_APART * at, row)]] for at, row in enumerate(features)]
         video = Path(f"/made-up/{number}.mp4")
-        file = storing.VideoFile(Clip(video), video, "", f"{number:064}")
+        file = store.VideoFile(Clip(video), video, "", f"{number:064}")
         recording = recordings.Recording(None, Timebase())
         with Database(path).writing() as db:
-            storing.store(db, file, storing.Footage(found, _SECONDS_APART * len(found), recording))
+            store.store(db, file, store.Footage(found, _SECONDS_APART * len(found), recording))
             if merge:
-                indexing.catch_up(db)
+                index.catch_up(db)
 
 
 def name_groups(path: Path, people: int) -> None:
@@ -64,7 +63,7 @@ def name_groups(path: Path, people: int) -> None:
     with Database(archive.path).writing() as db:
         for group, tracks in cards.items():
             labels.label(db, f"Name {group}", tracks, is_them=True)
-        verdicts.revise(db)
+        guesses.update_guesses(db)
 
 
 def build_model(path: Path, small: Recognizer, clips: int) -> None:

@@ -16,7 +16,7 @@ from pml_face.datasets import load_dataset
 from pml_face.extraction.export import extract
 from pml_face.files.table import write_table
 from pml_face.learn import PaperPML
-from pml_face.matching import Space, SubspaceMatcher
+from pml_face.metric import Space, SubspaceMatcher
 
 Row = dict[str, object]
 FIT = """

@@ -18,7 +18,7 @@ from pml_face.faces import Track, TrackBatch, boxes
 from pml_face.identity import Calibration, name
 from pml_face.media import read_frames
 from pml_face.media.file_search import find_videos
-from pml_face.recognizer.fit import fit_gallery
+from pml_face.people.fit import fit_gallery
 from pml_face.settings import Overrides
 from pml_face.timeline.windows import Seen, Windows
 

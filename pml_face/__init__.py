@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from pml_face.archive import Archive
     from pml_face.errors import PmlFaceError
     from pml_face.media import Clip
-    from pml_face.recognizer import Recognizer
+    from pml_face.people import Recognizer
 
 __all__ = ["Archive", "Clip", "PmlFaceError", "Recognizer"]
 
@@ -20,7 +20,7 @@ _HOMES = {
     "Archive": "archive",
     "Clip": "media",
     "PmlFaceError": "errors",
-    "Recognizer": "recognizer",
+    "Recognizer": "people",
 }
 
 

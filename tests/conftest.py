@@ -12,7 +12,7 @@ import requests
 
 from pml_face import Archive, Recognizer
 from pml_face.cli import main
-from pml_face.demo import make_demo
+from pml_face.cli.demo_data import make_demo
 from pml_face.faces.detectors import DETECTORS
 from pml_face.networks.published import SFACE
 from tests.support.archives import copy_footage

@@ -1,6 +1,8 @@
 """Every track of every video in one file, with the user's labels."""
 
-from pml_face.archive.answers import (
+from pml_face.archive.archive import Archive
+from pml_face.archive.labels import ClientView
+from pml_face.archive.results import (
     ArchiveInfo,
     Change,
     Companion,
@@ -15,8 +17,6 @@ from pml_face.archive.answers import (
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.archive import Archive
-from pml_face.archive.tables.shown import ClientView
 from pml_face.timeline import Line
 
 __all__ = [

@@ -10,20 +10,31 @@ from pathlib import Path
 from typing import IO, Any
 
 from pml_face.archive import (
-    drawing,
-    erasure,
-    forgetting,
-    indexing,
+    drawn_faces,
+    erase,
+    exclusions,
+    gallery,
+    guesses,
+    history,
+    ids,
+    index,
+    labels,
+    lines,
+    marks,
     metric,
-    models,
-    removing,
+    people,
+    recordings,
+    remove,
     search,
-    sidecars,
     timelines,
-    transcripts,
-    verdicts,
+    xmp_export,
 )
-from pml_face.archive.answers import (
+from pml_face.archive.backup import back_up, back_up_into, restore
+from pml_face.archive.database import Database
+from pml_face.archive.filters import FileFilter, PeopleFilter
+from pml_face.archive.labels import ClientView
+from pml_face.archive.listing import Browser, Lister
+from pml_face.archive.results import (
     ArchiveInfo,
     Change,
     Companion,
@@ -38,28 +49,10 @@ from pml_face.archive.answers import (
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.browsing import Browser
-from pml_face.archive.file import copies
-from pml_face.archive.file.database import Database
-from pml_face.archive.listing import Lister
-from pml_face.archive.queries import FileFilter, PeopleFilter
-from pml_face.archive.tables import (
-    exclusions,
-    faces,
-    gallery,
-    ids,
-    labels,
-    lineage,
-    marks,
-    people,
-    recordings,
-    regrouping,
-    setup,
-)
-from pml_face.archive.tables.connection import Connection
-from pml_face.archive.tables.shown import ClientView
-from pml_face.archive.tables.shown import check as check_shown
-from pml_face.archive.tables.videos import clip_at
+from pml_face.archive.settings import adopt_settings, record_networks, source_of
+from pml_face.archive.sql import Connection
+from pml_face.archive.tracks import boxes_between, thumbnail_of, whole_tracks
+from pml_face.archive.videos import clip_at, is_former_path
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import ArchiveError, ClipError, DataError, UsageError
@@ -68,8 +61,8 @@ from pml_face.identity import Gallery, Identifier, Member
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
-from pml_face.recognizer import Recognizer
-from pml_face.recognizer.label_audit import doubtful_names
+from pml_face.people import Recognizer
+from pml_face.people.label_audit import doubtful_names
 from pml_face.settings import Overrides, Reading, Settings
 from pml_face.timeline import Line, Timeline
 from pml_face.timeline.scan import MAX_GAP, ScanOptions
@@ -96,7 +89,7 @@ class Archive:
     def __init__(self, path: PathLike, **options: Any) -> None:
         self._overrides, self._reading = Overrides.with_reading(options)
         self.path = Path(path)
-        self._database, self._identifier = Database(self.path), verdicts.IdentifierCache()
+        self._database, self._identifier = Database(self.path), guesses.IdentifierCache()
         self._timelines = timelines.Timelines(self._database, self._identifier, self._overrides)
         self._database.prepare(create=False)
         self._members_of = gallery.GalleryCache()
@@ -104,7 +97,7 @@ class Archive:
         self._overridden: tuple[Identifier | None, Identifier | None] = None, None
         self._has_finished_erasure = False
         try:
-            self._has_finished_erasure = self._database.is_writable and forgetting.sweep(
+            self._has_finished_erasure = self._database.is_writable and erase.sweep(
                 self._database, may_leave=True
             )
         except ArchiveError as error:
@@ -121,7 +114,7 @@ class Archive:
         database = Database(Path(path))
         database.prepare(create=True)
         with database.writing() as db:
-            setup.adopt(db, settings)
+            adopt_settings(db, settings)
         archive = cls(path)
         archive._reading = settings.part(Reading)
         return archive
@@ -132,7 +125,7 @@ class Archive:
 
         It takes `force` to replace a backup, an unrelated archive, or another kind of file.
         """
-        copies.restore(Path(backup), Path(path), force)
+        restore(Path(backup), Path(path), force)
         return cls(path)
 
     def backup(self, path: PathLike, force: bool = False) -> None:
@@ -140,11 +133,11 @@ class Archive:
 
         Without `force`, it replaces only an earlier backup of this archive that is unchanged.
         """
-        copies.back_up(self._database, Path(path), force)
+        back_up(self._database, Path(path), force)
 
     def backup_into(self, file: IO[bytes]) -> None:
         """The same, to an open file."""
-        copies.back_up_into(self._database, file)
+        back_up_into(self._database, file)
 
     @property
     def extractor(self) -> Extractor:
@@ -179,7 +172,7 @@ class Archive:
         places, hearing = list(map(Path, _listed(sources))), None
         database = self._database.pinned()
         if speech:
-            from pml_face.archive.hearing import TranscriptionRun
+            from pml_face.archive.transcribe import TranscriptionRun
 
             model = os.fspath(whisper) if whisper else None
             hearing = TranscriptionRun(database, self._reading, model, language, audio_stream)
@@ -189,7 +182,7 @@ class Archive:
             with database.writing() as db:
                 exclusions.update(db, places, _listed(exclude), _listed(include))
         get_extractor = partial(self._extractor, self._reading.cache)
-        run = indexing.IndexRun(database, get_extractor, self._reading.stream, frames)
+        run = index.IndexRun(database, get_extractor, self._reading.stream, frames)
         done = run.run(places, prune, list(besides))
         return hearing.after(done, run.listed if places else None) if hearing else done
 
@@ -198,7 +191,7 @@ class Archive:
         if not (places := _listed(videos)):
             raise UsageError("give at least one video or folder")
         with self._database.writing() as db:
-            return removing.remove(db, self.path, places)
+            return remove.remove(db, self.path, places)
 
     def find(
         self,
@@ -216,10 +209,14 @@ class Archive:
             raise UsageError(f"top must be at least 1, not {top}")
         known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
-            known = known if like is None else search.like(db, Lister(db, self.path), like)
-            known = search.clear(db, known) if person is None else models.gallery_for(db, person)
+            known = known if like is None else search.query_from_id(db, Lister(db, self.path), like)
+            known = (
+                search.recognisable_query(db, known)
+                if person is None
+                else gallery.gallery_for(db, person)
+            )
             query = metric.overridden(metric.for_search(db, known), self._overrides)
-            return search.find(db, Lister(db, self.path), query, top, person is not None)
+            return search.find_tracks(db, Lister(db, self.path), query, top, person is not None)
 
     def people(
         self, *, named: bool | None = None, limit: int | None = None, offset: int = 0
@@ -283,7 +280,7 @@ class Archive:
         """Return those of the paths at which this archive has never had a video or a photo."""
         known = set(self.paths())
         with self._database.reading() as db:
-            return [p for p in paths if p not in known and not lineage.is_former_path(db, p)]
+            return [p for p in paths if p not in known and not is_former_path(db, p)]
 
     def video(self, video: str) -> VideoInfo:
         with self.browsing() as lister:
@@ -315,19 +312,19 @@ class Archive:
     def thumbnail(self, of: str) -> bytes:
         """A JPEG of a track's face, or of a person's best."""
         with self._database.reading() as db:
-            return faces.thumbnail(db, *ids.parse(of, "tp"))
+            return thumbnail_of(db, *ids.parse(of, "tp"))
 
     def boxes(self, video: str, start: float, end: float) -> dict[str, Floats]:
         """For each track in that time, rows of (time, until, left, top, right, bottom)."""
         with self._database.reading() as db:
-            return faces.boxes(db, ids.number(video, "v"), start, end)
+            return boxes_between(db, ids.number(video, "v"), start, end)
 
     def faces_to_cover(self, path: PathLike, only_ignored: bool = False) -> list[Floats]:
         """Return the sightings of each track in that file, for `redact`, as `boxes` gives them."""
         with suppress(ClipError), self._database.reading() as db:
             if video := recordings.holding(db, Clip(path)):
                 ignored = labels.ignored_in(db, video)
-                own = faces.whole_tracks(db, video)
+                own = whole_tracks(db, video)
                 return [marks.places_of(t) for t in own if t.id in ignored or not only_ignored]
         return []
 
@@ -390,11 +387,11 @@ class Archive:
         """Name a face that was missed, given its box at that time as fractions of the frame."""
         if time > 0 and time >= self.video(video).duration:
             raise UsageError("that time is beyond the video's end")
-        track = drawing.drawn_track(self.clip_of(video), time, box, self.extractor.finder)
+        track = drawn_faces.drawn_track(self.clip_of(video), time, box, self.extractor.finder)
         with self._changing_names() as db:
-            number = regrouping.add_drawn(db, ids.number(video, "v"), track)
+            number = drawn_faces.add_drawn(db, ids.number(video, "v"), track)
             summary = labels.label(db, name, [f"t{number}"], True, seen=shown)
-            regrouping.note_drawn(db, number, people.last_change(db))
+            drawn_faces.note_drawn(db, number, history.last_change(db))
             return self._done(db, summary)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
@@ -408,27 +405,29 @@ class Archive:
             known = self._identifier(db)
         members = self._members(load_dataset(dataset), known)
         with self._changing_names() as db:
-            setup.record_networks(db, self.extractor)
+            record_networks(db, self.extractor)
             added = gallery.enroll(db, members)
             summary = f"Enrolled {counted(added.total(), 'clip')}"
             summary += f" of {listing(list(added))}" if added else ""
-            change = people.last_change(db) if added else None
-            return Change(summary, verdicts.revise(db), change)
+            change = history.last_change(db) if added else None
+            return Change(summary, guesses.update_guesses(db), change)
 
     def rename(self, old: str, new: str, *, shown: ClientView | None = None) -> Change:
         """Change a name. Onto a name that exists, the two people merge."""
         with self._changing_names() as db:
-            check_shown(db, shown)
-            last, summary = people.last_change(db), people.rename(db, old, new)
-            change = people.last_change(db)
+            labels.check_view(db, shown)
+            last, summary = history.last_change(db), people.rename(db, old, new)
+            change = history.last_change(db)
             return Change(
-                summary, verdicts.revise(db, self._members_of), None if change == last else change
+                summary,
+                guesses.update_guesses(db, self._members_of),
+                None if change == last else change,
             )
 
     def undo(self, only: int | None = None) -> Change:
         """Take back the last change that still stands. With `only`, it must have that id."""
         with self._database.writing() as db:
-            return Change(people.undo(db, only), verdicts.revise(db, self._members_of))
+            return Change(history.undo(db, only), guesses.update_guesses(db, self._members_of))
 
     def refit(self, **options: Any) -> Change:
         """Learn again from the footage and the labels. `options` are the fields of `Training`."""
@@ -436,9 +435,9 @@ class Archive:
             training = metric.training_of(db).updated(options)
             if not gallery.gallery_of(db).members:
                 raise DataError("there is nothing to learn from yet; label a group first")
-            change = people.begin_change(db, None, summary := f"Refitted {training.method}")
+            change = history.begin_change(db, None, summary := f"Refitted {training.method}")
             metric.refit(db, training)
-            return Change(summary, verdicts.revise(db), change)
+            return Change(summary, guesses.update_guesses(db), change)
 
     def forget(
         self,
@@ -462,37 +461,35 @@ class Archive:
         dry_run : bool
             Only say what would be erased.
         """
-        erasure.check_request(clip, tracks, bool(also), dry_run)
+        erase.check_request(clip, tracks, bool(also), dry_run)
         if (
             self._has_finished_erasure
             and spelling_among(known := self.names(), person) not in known
         ):
             return Forgotten(f"Finished an interrupted erasure; nobody is called {person}", 0)
         with self._erasing(dry_run) as db:
-            check_shown(db, shown)
+            labels.check_view(db, shown)
             if clip is not None:
-                return Forgotten(f"Forgot {clip}", forgetting.forget_clip(db, person, clip))
+                return Forgotten(f"Forgot {clip}", erase.forget_clip(db, person, clip))
             number = people.number_of(db, person)
-            chosen = erasure.of_person(db, number, self._identifier(db)) if tracks else None
+            chosen = erase.of_person(db, number, self._identifier(db)) if tracks else None
             chosen = chosen and chosen.including(labels.existing(db, _listed(also)))
-            check_shown(db, shown, chosen.sure if chosen else ())
-            done = erasure.described(
+            labels.check_view(db, shown, chosen.sure if chosen else ())
+            done = erase.describe(
                 Lister(db, self.path), people.name_of(db, number), chosen, dry_run
             )
             if dry_run:
                 return done
-            return replace(done, renamed_tracks=forgetting.forget_person(db, number, chosen))
+            return replace(done, renamed_tracks=erase.forget_person(db, number, chosen))
 
     def erase(self, tracks: str | Iterable[str], *, dry_run: bool = False) -> Forgotten:
         """Erase these very tracks for good, as `forget` does a person's."""
         if not (given := _listed(tracks)):
             raise UsageError("give at least one id of a track")
         with self._erasing(dry_run) as db:
-            chosen = erasure.Erasure(numbers := labels.existing(db, given))
-            done = erasure.described(Lister(db, self.path), None, chosen, dry_run)
-            return replace(
-                done, renamed_tracks=0 if dry_run else forgetting.forget_tracks(db, numbers)
-            )
+            chosen = erase.Erasure(numbers := labels.existing(db, given))
+            done = erase.describe(Lister(db, self.path), None, chosen, dry_run)
+            return replace(done, renamed_tracks=0 if dry_run else erase.forget_tracks(db, numbers))
 
     def timelines(
         self,
@@ -528,7 +525,7 @@ class Archive:
             wanted = _listed(person or ()), together, _listed(without), confirmed, speaking
             cast = PeopleFilter.of(db, Lister(db, self.path), *wanted)
             if speaking:
-                transcripts.warn_of_untranscribed(db, items)
+                lines.warn_of_untranscribed(db, items)
         usual_gap = 0.0 if together else MAX_GAP
         request = ScanOptions(usual_gap if max_gap is None else max_gap, None, keep_boxes)
         return self._timelines.of_all(request, cast, items)
@@ -554,7 +551,7 @@ class Archive:
         items = self._files(video, since, until)
         with self._database.reading() as db:
             owners = PeopleFilter.of(db, Lister(db, self.path), _listed(person or ())).wanted
-            return transcripts.of_videos(db, items, owners, says, confirmed)
+            return lines.transcripts(db, items, owners, says, confirmed)
 
     def write_sidecars(
         self, folder: PathLike, *, with_guesses: bool = False, **query: Any
@@ -571,12 +568,12 @@ class Archive:
     def origins(self) -> list[str]:
         """The `origin` of each timeline that it gives or ever gave, for `Outputs.withdraw_cuts`."""
         with self._database.reading() as db:
-            return timelines.origins(db)
+            return timelines.timeline_origins(db)
 
     def recognizer(self) -> Recognizer:
         """Asks as the archive does. For the archive's own videos, `scan` gives its timelines."""
         with self._database.reading() as db:
-            model, known = models.as_it_asks(db, self._identifier(db))
+            model, known = metric.as_it_asks(db, self._identifier(db))
         recognizer = Recognizer(model, self._reading, self._overrides)
         recognizer.identifier = metric.overridden(known, self._overrides)
         recognizer.stored_faces = self.faces_to_cover
@@ -590,8 +587,8 @@ class Archive:
     def save_model(self, path: PathLike, person: str | None = None, force: bool = False) -> None:
         """Train a model on the named people as they are now, or on one alone."""
         with self._database.reading() as db:
-            ingredients = models.ingredients(db, person)
-        Recognizer(models.trained(*ingredients)).save(path, force)
+            ingredients = metric.ingredients(db, person)
+        Recognizer(metric.trained(*ingredients)).save(path, force)
 
     def _current_identifier(self) -> Identifier | None:
         with self._database.reading() as db:
@@ -606,7 +603,7 @@ class Archive:
         with self.browsing() as lister:
             return FileFilter(_listed(video), since, until).among(lister.files())
 
-    def _sidecar_writer(self, with_guesses: bool, query: dict[str, Any]) -> sidecars.Writer:
+    def _sidecar_writer(self, with_guesses: bool, query: dict[str, Any]) -> xmp_export.Writer:
         """A folder of frames has no sidecar."""
         only = {each.video: each.only for each in self.timelines(**query)}
         files = self._files(**query)
@@ -614,11 +611,13 @@ class Archive:
             raise UsageError("a sidecar holds names, and that group has none yet")
         wanted = {each.id for each in files if each.path in only and not Path(each.path).is_dir()}
         chosen = [each for each in files if each.id in wanted]
-        return sidecars.Writer(self._database, chosen, next(iter(only.values()), ()), with_guesses)
+        return xmp_export.Writer(
+            self._database, chosen, next(iter(only.values()), ()), with_guesses
+        )
 
     def _extractor(self, cache: bool) -> Extractor:
         with self._database.reading() as db:
-            source = setup.source_of(db)
+            source = source_of(db)
         if (key := (source.settings, cache)) not in self._extractors:
             reading = self._reading.model_copy(update={"cache": cache})
             made = Extractor(source.settings, reading, source.weights, source.fingerprints)
@@ -626,7 +625,9 @@ class Archive:
         return self._extractors[key]
 
     def _done(self, db: Connection, summary: str) -> Change:
-        return Change(summary, verdicts.revise(db, self._members_of), people.last_change(db))
+        return Change(
+            summary, guesses.update_guesses(db, self._members_of), history.last_change(db)
+        )
 
     @contextmanager
     def _erasing(self, dry_run: bool) -> Iterator[Connection]:
@@ -634,7 +635,7 @@ class Archive:
             yield db
         if not dry_run:
             self._members_of = gallery.GalleryCache()
-            forgetting.sweep(self._database)
+            erase.sweep(self._database)
 
     @contextmanager
     def _changing_names(self) -> Iterator[Connection]:
@@ -647,7 +648,7 @@ class Archive:
     def _members(self, entries: list[Entry], known: Identifier | None = None) -> list[Member]:
         with self._database.reading() as db:
             views = metric.training_of(db).views
-        return models.members(entries, self.extractor, views, known)
+        return gallery.members_from(entries, self.extractor, views, known)
 
 
 def _listed(given: Any) -> list[Any]:

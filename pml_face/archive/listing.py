@@ -1,24 +1,30 @@
-"""Reading the archive: its people, tracks, videos and open questions."""
+"""Listing the archive's people, tracks, videos and review questions."""
 
+import json
+import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from pml_face.archive.answers import (
+from pml_face.archive import exclusions, history, ids, lines, schema, settings, videos
+from pml_face.archive.groups import current_group
+from pml_face.archive.people import name_of, numbers_by_name
+from pml_face.archive.results import (
     ArchiveInfo,
+    Change,
     Companion,
     Person,
+    Question,
     ScreenTime,
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.tables import exclusions, groups, ids, lineage, schema, setup, speech, videos
-from pml_face.archive.tables.connection import AMONG, Connection, among, column, value
-from pml_face.archive.tables.schema import PRESENT, SHOWN
-from pml_face.archive.tables.videos import Locator, exists
+from pml_face.archive.schema import EXTENT, IGNORED, PRESENT, SHOWN
+from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.videos import Locator, exists
 from pml_face.timeline.spans import Span, covered_seconds
 
 _TOTALS = (
@@ -27,6 +33,30 @@ _TOTALS = (
     "count(DISTINCT iif(end, NULL, video)) AS photos, "
     f"max({schema.FITNESS})"
 )
+
+_FACES_ON_A_CARD = 4
+
+MOST_FACES = 12  # in one question, so that all can be seen at once
+_DOUBT_FADES = 0.05  # by a factor of e, for each such distance from the threshold
+_DOUBTS = f"""
+SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, count(*) AS faces,
+    total({EXTENT}) AS seconds, json_group_array(id) AS tracks,
+    avg(iif(nearest = ifnull(person, nearest), abs(margin), 0)) AS sureness
+FROM tracks NOT INDEXED
+WHERE NOT is_confirmed AND (person NOT NULL OR nearest NOT NULL) AND {SHOWN} AND id NOT {AMONG}
+    AND NOT EXISTS (
+        SELECT 1 FROM current_labels labels
+        WHERE track = id AND labels.person = ifnull(tracks.person, nearest)
+    )
+GROUP BY "group", candidate, is_guessed"""
+
+
+@dataclass(frozen=True)
+class Review:
+    """The first questions, and how many faces are in doubt in all."""
+
+    questions: list[Question]
+    faces: int
 
 
 def _timed(condition: str) -> str:
@@ -97,7 +127,7 @@ class Lister:
         return [Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows]
 
     def _with_speech(self, people: list[Person]) -> list[Person]:
-        spoken = speech.seconds(self._db)
+        spoken = lines.speaking_seconds(self._db)
         query = """SELECT ifnull('p' || person, 'g' || "group") FROM tracks WHERE video IN"""
         heard = dict.fromkeys(column(self._db, f"{query} (SELECT video FROM hearings)"), 0.0)
         return [
@@ -127,9 +157,9 @@ class Lister:
             "JOIN current_names USING (person) JOIN videos ON videos.id = video "
             "LEFT JOIN dates USING (video) ORDER BY name, path"
         )
-        spoken = speech.seconds(self._db, by_video=True)
+        spoken = lines.speaking_seconds(self._db, by_video=True)
         found = (ScreenTime(name, self._locate(path), *rest) for name, path, *rest in rows)
-        unheard = {f"v{video}" for video in speech.untranscribed(self._db)}
+        unheard = {f"v{video}" for video in lines.untranscribed(self._db)}
         return [
             each
             if each.video_id in unheard
@@ -189,7 +219,7 @@ class Lister:
         return [*items.values(), *(replace(items[key], path=path) for key, path in others)]
 
     def paths(self) -> list[str]:
-        return list(map(self._locate, lineage.stored_paths(self._db)))
+        return list(map(self._locate, videos.stored_paths(self._db)))
 
     def count_groups(self) -> int:
         """Those that have tracks without a name."""
@@ -197,7 +227,7 @@ class Lister:
         return int(value(self._db, query))
 
     def info(self) -> ArchiveInfo:
-        db, source = self._db, setup.source_of(self._db)
+        db, source = self._db, settings.source_of(self._db)
         return ArchiveInfo(
             format_version=len(schema.MIGRATIONS),
             embedder=source.settings.embedder,
@@ -214,14 +244,14 @@ class Lister:
             clips=value(db, "SELECT count(*) FROM clips WHERE ended IS NULL"),
             ignored=value(db, f"SELECT count(*) FROM {schema.IGNORED}"),
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
-            heard=len(speech.videos_heard(db)),
-            untranscribed=len(speech.untranscribed(db)),
+            heard=len(lines.videos_heard(db)),
+            untranscribed=len(lines.untranscribed(db)),
             excluded=tuple(exclusions.stored(db).folders),
         )
 
     def existing(self, owner: str, kinds: str) -> tuple[str, int]:
         kind, number = ids.parse(owner, kinds)
-        number = groups.current(self._db, number) if kind == "g" else number
+        number = current_group(self._db, number) if kind == "g" else number
         if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
             raise ids.absent(kind, number)
         return kind, number
@@ -247,3 +277,89 @@ class Lister:
             video_id=f"v{row['video']}",
             is_photo=row["end"] == 0,
         )
+
+
+class Browser(Lister):
+    """One view of the archive serves a whole page, so its parts agree."""
+
+    def history(self, count: int) -> list[Change]:
+        """The changes that can be undone, the last first."""
+        query = "SELECT summary, 0, id FROM changes ORDER BY id DESC LIMIT ?"
+        return [Change(*row) for row in self._db.execute(query, (count,))]
+
+    def revision(self) -> object:
+        """What differs after any change to names or faces."""
+        return history.last_change(self._db), settings.read_setting(self._db, "era")
+
+    def last_restore(self) -> str:
+        return settings.last_restore(self._db)
+
+    def has_speech(self) -> bool:
+        return bool(column(self._db, "SELECT 1 FROM hearings LIMIT 1"))
+
+    def ids_by_name(self) -> dict[str, str]:
+        return {name: f"p{number}" for name, number in numbers_by_name(self._db).items()}
+
+    def enrolled(self) -> set[str]:
+        return {f"p{n}" for n in column(self._db, "SELECT person FROM clips WHERE ended IS NULL")}
+
+    def samples(self, groups: Iterable[str], are_ignored: bool = False) -> dict[str, list[str]]:
+        """For each group, the clearest nameless track of each of a few stretches of its time."""
+        kind = f"{PRESENT} AND id IN {IGNORED}" if are_ignored else f"person IS NULL AND {SHOWN}"
+        stretch = f'ntile({_FACES_ON_A_CARD}) OVER (PARTITION BY "group" ORDER BY id)'
+        tracks = f'SELECT *, {stretch} AS stretch FROM tracks WHERE "group" {AMONG} AND {kind}'
+        query = (
+            f'SELECT "group", id, max(quality) FROM ({tracks}) GROUP BY 1, stretch ORDER BY 3 DESC'
+        )
+        found = defaultdict(list)
+        for group, track, _ in self._db.execute(query, (_numbers(groups, "g"),)):
+            found[f"g{group}"].append(f"t{track}")
+        return found
+
+    def rejected(self, person: str, limit: int, offset: int) -> list[TrackInfo]:
+        """The unconfirmed tracks that the user has said are not this person, the last first."""
+        query = (
+            "SELECT id FROM labels JOIN tracks ON id = track WHERE labels.person = ? "
+            f"AND NOT is_them AND ended IS NULL AND NOT is_confirmed AND {SHOWN} "
+            "ORDER BY made DESC, id LIMIT ? OFFSET ?"
+        )
+        numbers = column(self._db, query, ids.number(person, "p"), limit, offset)
+        return self.in_order([f"t{number}" for number in numbers])
+
+    def in_order(self, tracks: Sequence[str]) -> list[TrackInfo]:
+        """Those that the archive still shows."""
+        query = f"SELECT id FROM tracks WHERE id {AMONG} AND {SHOWN}"
+        found = self.tracks_by_id(column(self._db, query, _numbers(tracks, "t")))
+        return [found[n] for each in tracks if (n := ids.number(each, "t")) in found]
+
+    def casts(self) -> dict[str, list[str]]:
+        """By each video's id, the names in it, the longest seen first."""
+        found = defaultdict(list)
+        for video, name in self._db.execute(
+            "SELECT video, name FROM tracks JOIN current_names USING (person) "
+            "GROUP BY video, person ORDER BY total(end - start) DESC, name"
+        ):
+            found[f"v{video}"].append(name)
+        return found
+
+    def review(self, count: int, skipped: Iterable[str] = ()) -> Review:
+        return review(self._db, self, count, [ids.number(t, "t") for t in skipped])
+
+
+def _numbers(given: Iterable[str], kind: ids.Kind) -> str:
+    return among(ids.number(each, kind) for each in given)
+
+
+def review(db: Connection, lister: Lister, count: int, skipped: Collection[int] = ()) -> Review:
+    """The most screen time in the most doubt comes first. Each question is of one group."""
+    doubts = db.execute(_DOUBTS, (among(skipped),)).fetchall()
+    doubts.sort(key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _DOUBT_FADES))
+    questions = []
+    for row in doubts[:count]:
+        query = f"SELECT id FROM tracks WHERE id {AMONG} ORDER BY start - end, id LIMIT ?"
+        longest = column(db, query, among(json.loads(row["tracks"])), MOST_FACES)
+        tracks, person = tuple(lister.tracks_by_id(longest).values()), row["candidate"]
+        seconds = round(sum(each.end - each.start for each in tracks), 3)
+        asked = name_of(db, person), f"p{person}", tracks, seconds, bool(row["is_guessed"])
+        questions.append(Question(*asked))
+    return Review(questions, sum(row["faces"] for row in doubts))

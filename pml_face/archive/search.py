@@ -6,13 +6,12 @@ from itertools import compress
 
 import numpy as np
 
-from pml_face.archive import verdicts
-from pml_face.archive.answers import Found
+from pml_face.archive import groups, guesses, settings
 from pml_face.archive.listing import Lister
-from pml_face.archive.tables import faces, groups, setup
-from pml_face.archive.tables.connection import Connection, column
-from pml_face.archive.tables.faces import StoredTrack
-from pml_face.archive.tables.schema import SHOWN
+from pml_face.archive.results import Found
+from pml_face.archive.schema import SHOWN
+from pml_face.archive.sql import Connection, column
+from pml_face.archive.tracks import StoredTrack, load_tracks, sharing_a_frame
 from pml_face.errors import DataError
 from pml_face.identity import Gallery, Identifier, Labels, Member, Scene, Template, Verdict, name
 from pml_face.names import listing
@@ -22,17 +21,17 @@ _MOST_IN_A_QUERY = 20
 _SURE = 0.05  # of its distance, by which a match must be within the limit to widen the query
 
 
-def find(
+def find_tracks(
     db: Connection, lister: Lister, wanted: Identifier, top: int, is_named: bool
 ) -> list[Found]:
     """If the person `is_named`, the user's labels say what matches, whatever the distance."""
-    tracks = faces.load(db, "id", _candidates(db, wanted, top))
+    tracks = load_tracks(db, "id", _candidates(db, wanted, top))
     if not tracks:
         return []
     templates = list(map(wanted.calibration.template, tracks))
     own, found = wanted.distances(templates), judged(db, wanted, tracks, is_named)
     if not is_named and (wider := _widened(wanted, templates, found)):
-        tracks = faces.load(db, "id", {*(t.id for t in tracks), *_candidates(db, wider, top)})
+        tracks = load_tracks(db, "id", {*(t.id for t in tracks), *_candidates(db, wider, top)})
         own = wanted.distances(list(map(wanted.calibration.template, tracks)))
         both = zip(judged(db, wanted, tracks, False), judged(db, wider, tracks, False), strict=True)
         found = [first if first.person else second for first, second in both]
@@ -52,22 +51,22 @@ def find(
     ]
 
 
-def like(db: Connection, lister: Lister, owner: str) -> Gallery:
+def query_from_id(db: Connection, lister: Lister, owner: str) -> Gallery:
     """A track, or the clearest of a group or of a person, as one face."""
     kind, number = lister.existing(owner, "tgp")
     own = {"t": "id", "g": '"group"', "p": "person"}[kind]
     query = (
         f"SELECT id FROM tracks WHERE {own} = ? ORDER BY is_confirmed DESC, quality DESC LIMIT ?"
     )
-    if not (tracks := faces.load(db, "id", column(db, query, number, _MOST_IN_A_QUERY))):
+    if not (tracks := load_tracks(db, "id", column(db, query, number, _MOST_IN_A_QUERY))):
         raise DataError(f"{owner} has no tracks")
-    whole = Template.pooled(list(map(setup.calibration(db).template, tracks)))
+    whole = Template.pooled(list(map(settings.base_calibration(db).template, tracks)))
     return Gallery([Member.of("wanted", owner, whole)])
 
 
-def clear(db: Connection, query: Gallery) -> Gallery:
+def recognisable_query(db: Connection, query: Gallery) -> Gallery:
     """Without its unrecognisable faces, which would match every blur."""
-    template = setup.calibration(db).template
+    template = settings.base_calibration(db).template
     if not (kept := [each for each in query.members if template(each.clip).is_recognisable]):
         clips = listing([each.clip.name for each in query.members])
         raise DataError(f"the face in {clips} is too blurred, small or turned away to search with")
@@ -91,8 +90,8 @@ def judged(
     db: Connection, identifier: Identifier, tracks: Sequence[StoredTrack], with_labels: bool = True
 ) -> list[Verdict]:
     """The verdicts that these tracks get among themselves."""
-    templates, apart = map(identifier.calibration.template, tracks), faces.apart(db, tracks)
-    labels = verdicts.labels_on(db, tracks) if with_labels else Labels()
+    templates, apart = map(identifier.calibration.template, tracks), sharing_a_frame(db, tracks)
+    labels = guesses.labels_on(db, tracks) if with_labels else Labels()
     own = np.array([track.group for track in tracks], int)
     return name(identifier, Scene(list(templates), apart), own, labels)
 

@@ -9,15 +9,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from pml_face import progress
-from pml_face.archive import metric, search, transcripts
-from pml_face.archive.answers import VideoInfo
-from pml_face.archive.file.database import Database
-from pml_face.archive.queries import PeopleFilter
-from pml_face.archive.tables import faces, ids, recordings, speech, tags
-from pml_face.archive.tables.connection import Connection, column
-from pml_face.archive.tables.schema import IGNORED
-from pml_face.archive.tables.videos import timebase_of
-from pml_face.archive.verdicts import IdentifierCache
+from pml_face.archive import ids, metric, recordings, search, videos
+from pml_face.archive.database import Database
+from pml_face.archive.filters import PeopleFilter
+from pml_face.archive.guesses import IdentifierCache
+from pml_face.archive.lines import audio_stream_of, is_line_wanted, line_of, load_lines
+from pml_face.archive.results import VideoInfo
+from pml_face.archive.schema import IGNORED
+from pml_face.archive.sql import Connection, column
+from pml_face.archive.tracks import load_tracks, whole_tracks
+from pml_face.archive.videos import timebase_of
 from pml_face.errors import ClipError
 from pml_face.identity import Verdict
 from pml_face.media import Clip
@@ -96,11 +97,11 @@ class Timelines:
             )
             if part:
                 request.add(replace(named, track=part), builder)
-        windows, date = cast.windows(tracks, request.max_gap), tags.date_of(db, video["id"])
+        windows, date = cast.windows(tracks, request.max_gap), videos.date_of(db, video["id"])
         said = [
             row
-            for row in speech.lines(db, [video["id"]])
-            if transcripts.is_wanted(row, cast.wanted, cast.confirmed)
+            for row in load_lines(db, [video["id"]])
+            if is_line_wanted(row, cast.wanted, cast.confirmed)
             if spans.shared([(row["start"], row["end"] + 1e-3)], windows)
         ]
         turns = _turns(said) if cast.speaking else None
@@ -126,8 +127,8 @@ class Timelines:
             date=date,
             is_excerpt=cast.is_excerpt,
             origin=video["digest"],
-            lines=tuple(transcripts.line_of(row, clip.name) for row in said),
-            audio_stream=speech.audio_stream_of(db, video["id"]),
+            lines=tuple(line_of(row, clip.name) for row in said),
+            audio_stream=audio_stream_of(db, video["id"]),
         )
 
     def _named_tracks(self, db: Connection, video: int) -> Iterator[NamedTrack]:
@@ -137,10 +138,10 @@ class Timelines:
         is_stored = self.overrides.false_alarm is None and self.overrides.threshold is None
         if known := self.identifier(db):
             elsewhere = [] if is_stored else column(db, _OF_ITS_GROUPS, video)
-            tracks = faces.load(db, "id", [*rows, *elsewhere])
+            tracks = load_tracks(db, "id", [*rows, *elsewhere])
             judged = search.judged(db, metric.overridden(known, self.overrides), tracks)
             found = {track.id: verdict for track, verdict in zip(tracks, judged, strict=True)}
-        for track in sorted(faces.whole_tracks(db, video), key=lambda track: track.start):
+        for track in sorted(whole_tracks(db, video), key=lambda track: track.start):
             if row := rows.get(track.id):
                 verdict = found.get(track.id, Verdict())
                 if is_stored or row["is_confirmed"]:
@@ -159,7 +160,7 @@ def _turns(lines: Sequence[sqlite3.Row]) -> defaultdict[object, list[Span]]:
     return defaultdict(list, {owner: spans.joined(own, _BREATH) for owner, own in found.items()})
 
 
-def origins(db: Connection) -> list[str]:
+def timeline_origins(db: Connection) -> list[str]:
     """Of the timelines of every video that the archive has or had."""
     query = "SELECT digest FROM videos UNION SELECT digest FROM digests"
     return column(db, query)

@@ -29,7 +29,7 @@ def command(run: Runner) -> Callable[..., int]:
 
 
 def _demonstrate(run: Runner, out: Path, force: bool, json: bool) -> int:
-    from pml_face.demo import NOTICE, make_demo
+    from pml_face.cli.demo_data import NOTICE, make_demo
 
     console.remark(NOTICE)
     made, model = make_demo(out, force), out / "people.pml"

@@ -50,7 +50,7 @@ def erase(archive: Path, /, *tracks: str, dry_run: DryRun = False, json: Json = 
 
 def backup(archive: Path, file: Path, /, *, force: Force = False, json: Json = False) -> None:
     """Write a whole, checked copy of an archive, even while it is in use."""
-    from pml_face.archive.file.copies import BACKUP
+    from pml_face.archive.backup import BACKUP
 
     opened = pml_face.Archive(archive)
     check_outputs([(file, BACKUP)], [archive], force)

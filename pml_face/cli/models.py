@@ -28,7 +28,7 @@ from pml_face.files.kinds import is_archive
 from pml_face.names import counted
 
 if TYPE_CHECKING:
-    from pml_face.recognizer import Identification, Recognizer
+    from pml_face.people import Identification, Recognizer
 
 _FOR_EACH = Parameter(allow_leading_hyphen=True)
 
@@ -53,7 +53,7 @@ def train(
     out
         The model file to write.
     """
-    from pml_face.recognizer.model_file import MODEL, people_in
+    from pml_face.people.model_file import MODEL, people_in
 
     check_outputs([(out, MODEL)], [dataset, *files_named(features, reading)], force)
     recognizer = pml_face.Recognizer.train(dataset, **given(features, learning, reading))

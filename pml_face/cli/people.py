@@ -8,7 +8,7 @@ from pml_face.cli.options import NamingFlags, ReadingFlags, given
 from pml_face.files.kinds import is_archive
 
 if TYPE_CHECKING:
-    from pml_face.recognizer import Recognizer
+    from pml_face.people import Recognizer
 
 
 def open_recognizer(

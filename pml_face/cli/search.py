@@ -230,7 +230,7 @@ def export(
     with_guesses
         Put the guesses into the sidecars too.
     """
-    from pml_face.recognizer.model_file import MODEL
+    from pml_face.people.model_file import MODEL
 
     people, cast = (
         person or [],

@@ -17,7 +17,7 @@ from pml_face.faces import boxes
 from pml_face.files.table import Row, read_table
 from pml_face.media import files
 from pml_face.names import listing, spelling_among
-from pml_face.recognizer import Recognizer
+from pml_face.people import Recognizer
 from pml_face.timeline import Interval, scan_videos
 
 log = logging.getLogger(__name__)

@@ -18,9 +18,9 @@ from pml_face.extraction import Example
 from pml_face.identity import Gallery
 from pml_face.learn.base import FitResult
 from pml_face.names import listing
-from pml_face.recognizer import Recognizer
-from pml_face.recognizer.fit import fit_gallery
-from pml_face.recognizer.model import Fit, Model, calibration_of
+from pml_face.people import Recognizer
+from pml_face.people.fit import fit_gallery
+from pml_face.people.model import Fit, Model, calibration_of
 from pml_face.settings import Overrides, Protocol
 
 

@@ -19,7 +19,7 @@ from pml_face.files.table import fill_table
 from pml_face.identity import Gallery
 from pml_face.learn import NearestSubspace
 from pml_face.learn.base import FitResult
-from pml_face.recognizer.fit import labelled
+from pml_face.people.fit import labelled
 
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001, 0.0001)
 _LAST_RANK = 20

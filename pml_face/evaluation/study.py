@@ -14,9 +14,9 @@ from pml_face.identity import Gallery
 from pml_face.learn import AutoPML, ClipClassifier, make_estimator
 from pml_face.learn.base import FitResult, Labelled
 from pml_face.learn.sklearn_adapter import SklearnAdapter
-from pml_face.recognizer import Recognizer
-from pml_face.recognizer.fit import estimator_for, labelled
-from pml_face.recognizer.model import Provenance
+from pml_face.people import Recognizer
+from pml_face.people.fit import estimator_for, labelled
+from pml_face.people.model import Provenance
 from pml_face.settings import Reading, Settings, Training
 
 log = logging.getLogger(__name__)

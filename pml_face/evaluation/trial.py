@@ -9,7 +9,7 @@ import numpy as np
 from pml_face.arrays import Floats, Integers, Mask
 from pml_face.extraction import Example
 from pml_face.identity import Calibration, Identifier
-from pml_face.matching import Index
+from pml_face.metric import Index
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ from pml_face.extraction import Example
 from pml_face.files.table import Row, fill_table, read_table
 from pml_face.identity import Gallery, Identifier
 from pml_face.identity.threshold import pair_distance
-from pml_face.matching import Matcher
+from pml_face.metric import Matcher
 
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 

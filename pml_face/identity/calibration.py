@@ -10,7 +10,7 @@ import numpy as np
 
 from pml_face.arrays import Floats, unit_rows
 from pml_face.identity.template import Faces, Template
-from pml_face.matching import Space
+from pml_face.metric import Space
 
 #: Two faces below this quality cannot be told from each other.
 TOO_POOR = 0.2

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pml_face.arrays import Floats, Integers, Mask
-from pml_face.identity.clusters import Scene, by_group
+from pml_face.identity.groups import Scene, by_group
 from pml_face.identity.identifier import Distances, Identifier
 from pml_face.identity.template import Template
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pml_face.arrays import Features, Floats, Integers, Mask, spread, unit_rows
-from pml_face.descent.distance import learn_by_distance
-from pml_face.descent.gate import beats_chance
-from pml_face.descent.whitening import Variation, across
 from pml_face.geometry import subspaces
 from pml_face.identity.calibration import Calibration
-from pml_face.identity.clusters import Scene, by_group, link
-from pml_face.matching import Space
+from pml_face.identity.groups import Scene, by_group, link
+from pml_face.metric import Space
+from pml_face.metric.distance_cost import learn_by_distance
+from pml_face.metric.significance import beats_chance
+from pml_face.metric.whitening import Variation, across
 
 # pipelines/ablation.py shows what each part is worth.
 #: Fewer tracks than this show too little of how a person varies.

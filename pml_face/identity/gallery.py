@@ -9,7 +9,7 @@ import numpy as np
 
 from pml_face.arrays import Features, Floats, Integers, spread, unit_rows
 from pml_face.identity.template import Template
-from pml_face.matching.neighbours import Codes
+from pml_face.metric.neighbour_codes import Codes
 
 _MOST_FRAMES = 32
 

@@ -16,7 +16,7 @@ from pml_face.identity.gallery import Gallery
 from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.template import Template
 from pml_face.identity.threshold import Thresholds, pair_distance
-from pml_face.matching import Index, Matcher, SubspaceMatcher
+from pml_face.metric import Index, Matcher, SubspaceMatcher
 
 Rule: TypeAlias = Thresholds | StrangerRule
 

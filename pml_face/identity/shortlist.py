@@ -6,8 +6,8 @@ import numpy as np
 
 from pml_face.arrays import Clips, Floats, Integers, spread
 from pml_face.identity.gallery import Gallery
-from pml_face.matching import Matcher
-from pml_face.matching.neighbours import Codes, codes_of, shortlist
+from pml_face.metric import Matcher
+from pml_face.metric.neighbour_codes import Codes, codes_of, shortlist
 
 #: Preparing this many clips takes about a second, and beyond it a shortlist is used.
 LARGE = 2000

@@ -7,7 +7,7 @@ import numpy as np
 
 from pml_face.arrays import Clips, Features, Floats, Integers
 from pml_face.geometry import ranks, subspaces
-from pml_face.matching import Matcher
+from pml_face.metric import Matcher
 
 LONG_PROBE = 10
 _TAIL_SHARE, _SMALLEST_TAIL = 0.01, 40

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pml_face.arrays import Clips, Floats
-from pml_face.descent.paper import Descent, learn_projection, training_subspaces
 from pml_face.learn.base import ClipClassifier, FitResult, Labelled
 from pml_face.learn.selection import choose
 from pml_face.learn.statistics import (
@@ -17,7 +16,8 @@ from pml_face.learn.statistics import (
     usable_rank,
     variation,
 )
-from pml_face.matching import Space, SubspaceMatcher
+from pml_face.metric import Space, SubspaceMatcher
+from pml_face.metric.paper_cost import Descent, learn_projection, training_subspaces
 
 # The first of each is the default, which stands unless the training clips clearly prefer another.
 _SHRINKAGES = (0.7, 0.3, 0.1)

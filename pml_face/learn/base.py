@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pml_face.arrays import Clips, Features, Floats, Integers
 from pml_face.errors import DataError, UsageError
-from pml_face.matching import Index, Matcher
+from pml_face.metric import Index, Matcher
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 
 from pml_face.learn.base import FitResult, Labelled
 from pml_face.learn.paper import NearestSubspace, PaperPML
-from pml_face.matching import KernelMatcher, SubspaceMatcher
-from pml_face.matching.kernel import unit_kernel
+from pml_face.metric import KernelMatcher, SubspaceMatcher
+from pml_face.metric.kernel_matcher import unit_kernel
 
 _RIDGE = 0.1  # the kernel's diagonal is 1
 

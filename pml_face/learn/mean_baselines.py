@@ -9,7 +9,7 @@ from pml_face.arrays import Clips, Floats
 from pml_face.learn.base import ClipClassifier, FitResult, Labelled
 from pml_face.learn.selection import choose
 from pml_face.learn.statistics import principal_space, variation
-from pml_face.matching import Space, SubspaceMatcher, frames_by_person
+from pml_face.metric import Space, SubspaceMatcher, frames_by_person
 
 _SHRINKAGES = (0.3, 0.1, 0.7)
 _FEWEST_DIRECTIONS = 32

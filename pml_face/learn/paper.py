@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pml_face.arrays import Bases, Floats, Integers
-from pml_face.descent.paper import Descent, learn_projection, training_subspaces
 from pml_face.learn.base import ClipClassifier, FitResult, Labelled
 from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank
-from pml_face.matching import SubspaceMatcher
+from pml_face.metric import SubspaceMatcher
+from pml_face.metric.paper_cost import Descent, learn_projection, training_subspaces
 
 _FULL_STRIDE_DIM = 200
 

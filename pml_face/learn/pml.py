@@ -7,14 +7,14 @@ from itertools import product
 import numpy as np
 
 from pml_face.arrays import Clips, Floats
-from pml_face.descent.distance import learn_by_distance
-from pml_face.descent.paper import Descent, training_subspaces
 from pml_face.errors import UsageError
 from pml_face.learn.base import FitResult, Labelled
 from pml_face.learn.paper import PaperPML
 from pml_face.learn.selection import affordable, choose
 from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank, variation
-from pml_face.matching import Space, SubspaceMatcher
+from pml_face.metric import Space, SubspaceMatcher
+from pml_face.metric.distance_cost import learn_by_distance
+from pml_face.metric.paper_cost import Descent, training_subspaces
 from pml_face.settings import not_one_of
 
 _COSTS = ["none", "paper", "distance"]

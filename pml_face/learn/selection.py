@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from pml_face.arrays import Clips, Floats, Integers
-from pml_face.descent.gate import beats_chance
 from pml_face.learn.base import Labelled
+from pml_face.metric.significance import beats_chance
 
 Choice = TypeVar("Choice", bound=Hashable)
 

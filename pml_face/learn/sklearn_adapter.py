@@ -9,8 +9,8 @@ from sklearn.base import clone
 from pml_face.arrays import Clips, Features, Floats, Integers
 from pml_face.errors import UsageError
 from pml_face.learn.base import ClipClassifier, FitResult, Labelled
-from pml_face.matching import Index, Matcher
-from pml_face.matching.base import Comparison
+from pml_face.metric import Index, Matcher
+from pml_face.metric.matcher import Comparison
 
 
 class SklearnAdapter(ClipClassifier):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pml_face.arrays import Clips, Floats, spread, unit_rows
-from pml_face.descent.whitening import Variation, across
 from pml_face.geometry import ranks, subspaces
 from pml_face.learn.base import Labelled
-from pml_face.matching import Space, frames_by_person
+from pml_face.metric import Space, frames_by_person
+from pml_face.metric.whitening import Variation, across
 
 PRINCIPAL_AXES = 300
 _FRAMES_FOR_AXES = 6000

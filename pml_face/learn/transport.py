@@ -5,7 +5,7 @@ from dataclasses import replace
 from pml_face.learn.auto import AutoPML
 from pml_face.learn.base import ClipClassifier, FitResult, Labelled
 from pml_face.learn.statistics import PRINCIPAL_AXES
-from pml_face.matching import SubspaceMatcher, TransportMatcher
+from pml_face.metric import SubspaceMatcher, TransportMatcher
 
 
 class NearestEMD(ClipClassifier):

@@ -17,7 +17,7 @@ from pml_face.identity import Identifier, Scene, name
 from pml_face.live.feed import Feed
 from pml_face.live.sources import LiveSource
 from pml_face.media import Frame
-from pml_face.recognizer import Recognizer
+from pml_face.people import Recognizer
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.identity import Identifier
 from pml_face.media import Clip, Frame
 from pml_face.media.frame import Warn
-from pml_face.recognizer import Recognizer
+from pml_face.people import Recognizer
 from pml_face.redaction.candidates import CandidateTrack, sampling
 from pml_face.redaction.face_search import HighRecallYuNet, every_frame, search
 from pml_face.redaction.sightings import ROUNDING, FrameBoxes, Sightings

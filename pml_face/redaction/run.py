@@ -13,7 +13,7 @@ from pml_face.errors import ClipError, OutputError, UsageError, confined_to
 from pml_face.media import Clip
 from pml_face.names import spelling_among
 from pml_face.networks.device import choose_device
-from pml_face.recognizer import Recognizer
+from pml_face.people import Recognizer
 from pml_face.redaction import summary
 from pml_face.redaction.added_boxes import Added, by_source, read_boxes
 from pml_face.redaction.face_search import HighRecallYuNet

@@ -8,7 +8,7 @@ import numpy as np
 
 from pml_face.evaluation import Evaluation, PairEvaluation
 from pml_face.evaluation.trial import Trial
-from pml_face.matching import Space, SubspaceMatcher
+from pml_face.metric import Space, SubspaceMatcher
 from pml_face.report import formats, plots
 from pml_face.report.page import EVALUATION_REPORT, page
 

@@ -15,8 +15,7 @@ from starlette.exceptions import HTTPException
 
 from pml_face import progress
 from pml_face.archive import Archive, Indexed
-from pml_face.archive.indexing import SPEECH_STEP, VIDEOS_STEP
-from pml_face.archive.photos import PHOTOS_STEP
+from pml_face.archive.index import PHOTOS_STEP, SPEECH_STEP, VIDEOS_STEP
 from pml_face.errors import DataError, NotFoundError, PmlFaceError, UsageError
 from pml_face.media import files
 from pml_face.media.file_search import files_under, is_media

@@ -6,8 +6,7 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Request, UploadFile
 from fastapi.responses import Response
 
-from pml_face.archive import Archive, ArchiveInfo
-from pml_face.archive.tables import ids
+from pml_face.archive import Archive, ArchiveInfo, ids
 from pml_face.errors import ArchiveError, DataError, OutputError
 from pml_face.files.storage import scratch_beside
 from pml_face.server.downloads import download, gives

@@ -9,9 +9,8 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from pml_face.archive import Archive
-from pml_face.archive.browsing import Browser
-from pml_face.archive.tables import ids
+from pml_face.archive import Archive, ids
+from pml_face.archive.listing import Browser
 from pml_face.errors import DataError, UsageError
 from pml_face.names import with_plain_letters, without_accents
 from pml_face.server.index_job import IndexJob

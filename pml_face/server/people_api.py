@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, UploadFile
 
 from pml_face.archive import Archive
 from pml_face.errors import UsageError
-from pml_face.recognizer import Identification, ModelInfo, Verification
+from pml_face.people import Identification, ModelInfo, Verification
 from pml_face.server.schemas import (
     ChangeResponse,
     ForgetRequest,

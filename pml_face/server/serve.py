@@ -75,5 +75,5 @@ def _warm_up(served: Archive | ServedModel) -> None:
     except PmlFaceError as error:
         log.warning("Clips cannot be read: %s", error)
     if isinstance(served, Archive):  # or else the first label would wait seconds for these
-        for module in ("pml_face.recognizer.fit", "pml_face.descent.manifold"):
+        for module in ("pml_face.people.fit", "pml_face.metric.conjugate_gradient"):
             import_module(module)

@@ -10,8 +10,8 @@ from pml_face.archive import Change
 from pml_face.errors import DataError, UsageError
 from pml_face.media import Clip
 from pml_face.names import counted, person_name
-from pml_face.recognizer import Recognizer
-from pml_face.recognizer.model_file import version_of
+from pml_face.people import Recognizer
+from pml_face.people.model_file import version_of
 
 
 class ServedModel:

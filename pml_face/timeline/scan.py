@@ -14,7 +14,7 @@ from pml_face.media import Clip, ClipLike
 from pml_face.media.file_search import find_videos
 from pml_face.media.timebase import Timebase
 from pml_face.names import spelling_among
-from pml_face.recognizer import Recognizer
+from pml_face.people import Recognizer
 from pml_face.timeline.intervals import Interval, IntervalBuilder, NamedTrack
 from pml_face.timeline.lines import Line
 from pml_face.timeline.windows import ScanProgress, Window, Windows

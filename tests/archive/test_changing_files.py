@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pml_face import Archive, timeline
-from pml_face.archive.tables import schema
+from pml_face.archive import schema
 from pml_face.extraction import Extractor
 from pml_face.media.fingerprint import Fingerprint
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of

@@ -10,9 +10,9 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from pml_face import Archive
-from pml_face.archive import indexing
-from pml_face.archive.file.copies import BACKUP
-from pml_face.archive.tables.connection import uri_of
+from pml_face.archive import index
+from pml_face.archive.backup import BACKUP
+from pml_face.archive.sql import uri_of
 from pml_face.errors import ArchiveError
 from tests.support.archives import group_of, is_whole, sql, state_of
 from tests.support.commands import after, start, with_room
@@ -30,7 +30,7 @@ def backup(archive, tmp_path):
 
 def leave_a_log(archive):
     """A label is killed between its commit and the file."""
-    prelude = "import os, pml_face.archive.file.write_log as w; w.flush = lambda _: os._exit(9)"
+    prelude = "import os, pml_face.archive.write_log as w; w.flush = lambda _: os._exit(9)"
     assert (
         start("label", archive.path, "Cat", group_of(archive, CAT), command=after(prelude)).wait()
         == 9
@@ -205,14 +205,14 @@ def test_ids_are_not_used_again_after_a_restore(archive, backup, demo):
 
 
 def test_an_index_stops_when_a_backup_is_restored_under_it(archive, backup, demo, monkeypatch):
-    wanted, read, videos = state_of(archive), indexing._read, iter(range(9))
+    wanted, read, videos = state_of(archive), index._read_video, iter(range(9))
 
     def restoring(*arguments):
         if next(videos) == 1:
             Archive.restore(backup, archive.path)
         return read(*arguments)
 
-    monkeypatch.setattr(indexing, "_read", restoring)
+    monkeypatch.setattr(index, "_read", restoring)
     with pytest.raises(ArchiveError, match="restored meanwhile"):
         archive.index(demo.people / "s27")
     assert state_of(archive) == wanted

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pml_face import Archive
-from pml_face.archive.tables import schema
+from pml_face.archive import schema
 from tests.support.archives import all_tracks, group_of, is_whole, killed_at, sql, state_of
 from tests.support.commands import after, start, with_room
 from tests.support.videos import ANN, BOB, frames_of
@@ -129,7 +129,7 @@ def test_an_old_archive_on_a_read_only_disk_opens_as_it_is(cli, format_1, monkey
         format_1.read_bytes(),
         json.loads((FIXTURES / "format-1.pmla.json").read_text()),
     )
-    monkeypatch.setattr("pml_face.archive.file.database.Database.is_writable", False)
+    monkeypatch.setattr("pml_face.archive.database.Database.is_writable", False)
     assert json.loads(json.dumps(state_of(Archive(format_1)))) == wanted["tracks"]
     assert cli("export", format_1).status == 0
     assert cli("label", format_1, "Ann", "t1").fails(1, "read-only")
@@ -152,12 +152,12 @@ def test_a_label_killed_at_any_moment_is_all_or_nothing(archive, tmp_path):
 
 
 @posix_only
-@pytest.mark.parametrize("step", ["faces.insert", "groups.merge", "videos.take_stock"])
+@pytest.mark.parametrize("step", ["tracks.insert_tracks", "groups.merge", "videos.take_stock"])
 def test_a_killed_index_goes_on_where_it_was(archive, demo, step):
     archive.label("Ann", group_of(archive, ANN))
     before, more = state_of(archive), [demo.probe, demo.people / "s27"]
     prelude = (
-        f"import os; from pml_face.archive.tables import {step.split('.')[0]}; real = {step}\n"
+        f"import os; from pml_face.archive import {step.split('.')[0]}; real = {step}\n"
         f"{step} = lambda *a: (real(*a), os.kill(os.getpid(), 9))"
     )
     assert start("index", archive.path, *more, command=after(prelude)).wait() == -9

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pml_face import Archive, Clip, PmlFaceError, Recognizer
-from pml_face.demo.videos import Role, film
+from pml_face.cli.demo_videos import Role, film
 from pml_face.report.timeline import lanes
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in, videos_of
 from tests.support.videos import ANN, BOB, CAT, encode, frames_of, write_pictures

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from pml_face import Archive
-from pml_face.archive.tables import setup
+from pml_face.archive import settings
 from pml_face.arrays import unit_rows
-from pml_face.demo.videos import Role, film
+from pml_face.cli.demo_videos import Role, film
 from tests.support.archives import all_tracks, group_of, sql, track_in
 from tests.support.templates import KNOWN
 from tests.support.tracks import add_video, made_up_track
@@ -104,7 +104,7 @@ def test_groups_that_the_user_has_told_apart_never_merge(tmp_path, name, is_them
 
 def test_labels_that_are_undone_leave_no_trace_in_later_footage(tmp_path, monkeypatch):
     known = replace(KNOWN, unrecognisable=tuple(np.eye(128)[0]))
-    monkeypatch.setattr(setup, "calibration", lambda _: known)
+    monkeypatch.setattr(settings, "calibration", lambda _: known)
     plain, misled = (crowd(tmp_path / f"{name}.pmla", videos=1) for name in "ab")
     misled.label("Oops", [each.face for each in misled.people(limit=12)])
     for archive in (plain, misled):

@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from pml_face import Archive
-from pml_face.archive import photos
+from pml_face.archive import index
 from pml_face.datasets import load_dataset
 from pml_face.errors import DataError
 from tests.support.archives import all_tracks, sql, state_of
@@ -32,8 +32,8 @@ def kept(album, demo_model):
 
 @pytest.fixture
 def reads(monkeypatch):
-    read, real = [], photos.read_photo
-    monkeypatch.setattr(photos, "read_photo", lambda f, p: read.append(p.name) or real(f, p))
+    read, real = [], index.read_photo
+    monkeypatch.setattr(index, "read_photo", lambda f, p: read.append(p.name) or real(f, p))
     return read
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pml_face import Clip
-from pml_face.demo.videos import Role, film
+from pml_face.cli.demo_videos import Role, film
 from pml_face.extraction import Extractor, tasks, workers
 from pml_face.extraction.segment_source import SegmentSource
 from pml_face.extraction.tasks import plan, share_cores

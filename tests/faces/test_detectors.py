@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pml_face.demo.videos import Role, film, photos
+from pml_face.cli.demo_videos import Role, film, photos
 from pml_face.errors import WeightsError
 from pml_face.faces import boxes
 from pml_face.faces.detectors import DETECTORS, yunet

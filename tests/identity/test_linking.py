@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from pml_face.arrays import unit_rows
-from pml_face.identity import Calibration, Scene, Template, clusters, link
+from pml_face.identity import Calibration, Scene, Template, link
+from pml_face.identity import groups as grouping
 from tests.support.templates import AXES, KNOWN, face, template
 
 RED, BLUE = np.eye(2)
@@ -70,8 +71,8 @@ def test_without_that_direction_poor_faces_must_be_more_alike(quality, count):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_groups_are_those_of_merging_the_best_pair_again_and_again(seed, monkeypatch):
-    monkeypatch.setattr(clusters, "bar", lambda first, second: 0 * first * second)
-    monkeypatch.setattr(clusters, "_LEAST_PLAIN_BAR", 0)
+    monkeypatch.setattr(grouping, "bar", lambda first, second: 0 * first * second)
+    monkeypatch.setattr(grouping, "_LEAST_PLAIN_BAR", 0)
     random, plain = np.random.default_rng(seed), Calibration(0.55)
     faces = unit_rows(random.normal(size=(40, 6)))
     naive = [[at] for at in range(40)]

@@ -5,7 +5,7 @@ import pytest
 
 from pml_face.identity import Gallery, Identifier, Labels, Member, Policy, Scene, name
 from pml_face.identity.strangers import StrangerRule
-from pml_face.matching import Space, SubspaceMatcher
+from pml_face.metric import Space, SubspaceMatcher
 from tests.support.templates import KNOWN, clip, face, template
 
 

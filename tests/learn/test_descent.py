@@ -3,10 +3,10 @@ import pymanopt
 import pytest
 from numpy.testing import assert_allclose
 
-from pml_face.descent.distance import PairCost, learn_by_distance
-from pml_face.descent.manifold import PSDFixedRank
-from pml_face.descent.paper import cost, gradient
 from pml_face.learn import PaperPML
+from pml_face.metric.conjugate_gradient import PSDFixedRank
+from pml_face.metric.distance_cost import PairCost, learn_by_distance
+from pml_face.metric.paper_cost import cost, gradient
 from tests.support.features import flat, random_bases, synthetic
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from pml_face import PmlFaceError, Recognizer
-from pml_face.matching.neighbours import codes_of, nearest_codes, shortlist
-from pml_face.recognizer.stored_gallery import StoredMembers
+from pml_face.metric.neighbour_codes import codes_of, nearest_codes, shortlist
+from pml_face.people.stored_gallery import StoredMembers
 from tests.support.features import first, synthetic
 
 

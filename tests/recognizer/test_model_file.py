@@ -8,7 +8,7 @@ import pytest
 
 from pml_face import Recognizer
 from pml_face.learn import METHODS
-from pml_face.recognizer.model_file import FORMAT_VERSION
+from pml_face.people.model_file import FORMAT_VERSION
 from tests.support.features import flat, synthetic
 from tests.support.videos import frames_of
 

@@ -6,7 +6,7 @@ from pml_face import Recognizer
 from pml_face.errors import DataError, NoFaceError, UnreadableClipError
 from pml_face.identity.balanced import balanced_labels
 from pml_face.identity.threshold import Level
-from pml_face.recognizer import fit
+from pml_face.people import fit
 from tests.support.features import first, flat, synthetic
 from tests.support.models import unmarked
 from tests.support.videos import ANN, BOB, STRANGER, blank, frames_of

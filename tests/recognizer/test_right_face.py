@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pml_face import Clip, Recognizer
-from pml_face.demo.videos import Role, film, photos
+from pml_face.cli.demo_videos import Role, film, photos
 from tests.support.videos import ANN, BOB, CAT, STRANGER, encode, frames_of, write_pictures
 
 FIRST = (0,)

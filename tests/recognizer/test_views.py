@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pml_face import Recognizer
-from pml_face.demo.videos import photos
+from pml_face.cli.demo_videos import photos
 from pml_face.errors import DataError
 from pml_face.learn.base import Labelled
 from pml_face.learn.selection import clip_folds

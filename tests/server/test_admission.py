@@ -11,7 +11,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from pml_face import Recognizer
-from pml_face.recognizer import Identification
+from pml_face.people import Identification
 from pml_face.server import create_app, upload_queue
 from tests.support.commands import wait_until
 from tests.support.serving import TOKEN

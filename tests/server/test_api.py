@@ -13,7 +13,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from pml_face import Archive, Clip, Recognizer
-from pml_face.archive import photos
+from pml_face.archive import index
 from pml_face.report import exports
 from pml_face.server import create_app
 from tests.support.archives import copy_footage, group_of, is_whole
@@ -310,10 +310,10 @@ def test_a_restore_waits_for_a_folder_and_cancelling_that_keeps_finished_photos(
     client, may_go_on, read_photo = (
         client_of(archive.path, folders=[tmp_path]),
         Event(),
-        photos.read_photo,
+        index.read_photo,
     )
     monkeypatch.setattr(
-        photos, "read_photo", lambda f, p: (p.stem < "3" or may_go_on.wait()) and read_photo(f, p)
+        index, "read_photo", lambda f, p: (p.stem < "3" or may_go_on.wait()) and read_photo(f, p)
     )
     backup = client.get("/api/backup").content
     client.post("/api/index", json={"folder": "album"})

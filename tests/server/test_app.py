@@ -7,7 +7,7 @@ import PIL.Image
 import pillow_heif
 from playwright.sync_api import expect
 
-from pml_face.demo.videos import Role, film
+from pml_face.cli.demo_videos import Role, film
 from tests.support.archives import all_tracks, group_of, state_of, track_in, videos_of
 from tests.support.pages import MARKUP, does, press, settles, tick, type_name, visit
 from tests.support.serving import Server

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pml_face import Archive
-from pml_face.demo.videos import Role, film
+from pml_face.cli.demo_videos import Role, film
 from pml_face.speech import active_speaker, sound
 from pml_face.speech.lr_asd import FPS, LrAsd
 from tests.speech.script import SUBRIP

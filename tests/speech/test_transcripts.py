@@ -7,7 +7,7 @@ import pytest
 from pympi import Elan
 
 from pml_face import Archive
-from pml_face.archive import hearing
+from pml_face.archive import transcribe
 from pml_face.errors import UnreadableClipError
 from pml_face.speech import transcriber
 from pml_face.speech.speakers import Utterance
@@ -176,7 +176,7 @@ def test_a_run_goes_on_from_the_minute_that_failed_as_it_was_begun(tmp_path, mon
 def test_a_video_that_is_removed_meanwhile_keeps_no_lines(archive, footage, monkeypatch):
     sql(archive.path, "DELETE FROM hearings")
     hear = Transcriber.hear
-    monkeypatch.setattr(hearing.Ears, "hear", lambda *a: (hear(*a), archive.remove(footage))[0])
+    monkeypatch.setattr(transcribe.Ears, "hear", lambda *a: (hear(*a), archive.remove(footage))[0])
     assert archive.index([], speech=True).lines == 0
 
 
@@ -202,7 +202,7 @@ def test_a_wrong_flag_is_refused_before_any_work(cli, demo, tmp_path, flags, sta
 
 
 def test_without_the_extra_lines_are_read_and_the_flag_says_how(archive, cli, monkeypatch):
-    for name in [n for n in sys.modules if n.startswith(("pml_face.speech", hearing.__name__))]:
+    for name in [n for n in sys.modules if n.startswith(("pml_face.speech", transcribe.__name__))]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
     assert cli("index", archive.path, "--speech").fails(1, "pip install '.[speech]'")

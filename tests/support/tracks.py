@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from pml_face import Clip
-from pml_face.archive import indexing, storing
-from pml_face.archive.file.database import Database
-from pml_face.archive.tables import recordings
+from pml_face.archive import index, recordings, store
+from pml_face.archive.database import Database
 from pml_face.arrays import unit_rows
 from pml_face.faces import Track
 from pml_face.media.timebase import Timebase
@@ -30,9 +29,9 @@ def made_up_track(features, start, end, quality=0.9):
 def add_video(archive, name, tracks):
     """As `index` would, with each track in a group of its own to begin with."""
     path = Path(f"/made-up/{name}.mp4")
-    file = storing.VideoFile(Clip(path), path, "", f"{name:0>64}")
+    file = store.VideoFile(Clip(path), path, "", f"{name:0>64}")
     recording = recordings.Recording(None, Timebase())
-    seen = storing.Footage([[[track]] for track in tracks], tracks[-1].end, recording)
+    seen = store.Footage([[[track]] for track in tracks], tracks[-1].end, recording)
     with Database(archive.path).writing() as db:
-        storing.store(db, file, seen)
-        indexing.catch_up(db)
+        store.store(db, file, seen)
+        index.catch_up(db)

@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 
-from pml_face.demo.videos import FPS, Role, film
+from pml_face.cli.demo_videos import FPS, Role, film
 
 ANN, BOB, CAT, STRANGER = "s06", "s11", "s18", "s35"
 CAST = ["s05", "s06", "s11", "s18", "s22", "s27", "s34", "s35"]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pml_face import Clip, Recognizer
-from pml_face.demo.videos import photos
+from pml_face.cli.demo_videos import photos
 from pml_face.faces import TrackBatch
 from pml_face.identity import Calibration
 from pml_face.timeline import cluster, scan

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pml_face import Clip, Recognizer
-from pml_face.demo.videos import Role, film
+from pml_face.cli.demo_videos import Role, film
 from pml_face.media.video import Video
 from pml_face.timeline import scan, scan_videos
 from tests.support.videos import ANN, BOB, CAT, STRANGER, blank, encode, frames_of

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pml_face import Clip, Recognizer, timeline
-from pml_face.demo.videos import Role, film, photos
+from pml_face.cli.demo_videos import Role, film, photos
 from pml_face.timeline import scan
 from pml_face.tracking import linker, observer, segments
 from tests.support.videos import (

@@ -1,1 +1,0 @@
-"""An archive as a file: transactions, migrations, its log and its copies."""

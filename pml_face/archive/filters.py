@@ -1,0 +1,143 @@
+"""Narrowing the archive's timelines: by who is there, who is not, the file and its date."""
+
+import glob
+import logging
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pml_face.archive import ids, people
+from pml_face.archive.listing import Lister
+from pml_face.archive.results import VideoInfo
+from pml_face.archive.sql import AMONG, Connection, among, column
+from pml_face.errors import NotFoundError, UsageError
+from pml_face.media.dates import iso_date
+from pml_face.media.file_search import is_excluded
+from pml_face.names import counted, person_name
+from pml_face.timeline import spans
+from pml_face.timeline.intervals import NamedTrack
+from pml_face.timeline.spans import Span
+
+log = logging.getLogger(__name__)
+
+_BLINK = 0.45  # seconds. A face that is missed for longer may really be hidden
+
+
+@dataclass(frozen=True)
+class FileFilter:
+    """The videos and photos that fit a pattern or an id, and were recorded within two dates."""
+
+    patterns: Sequence[str] = ()
+    since: str | None = None
+    until: str | None = None
+
+    def __post_init__(self) -> None:
+        for date in filter(None, (self.since, self.until)):
+            if iso_date(date) != date or len(date) > len("2019-07-04"):
+                raise UsageError(f"{date!r} is not a date such as 2019, 2019-07 or 2019-07-04")
+        if self.since and self.until and not _is_in_order(self.since, self.until):
+            raise UsageError(f"{self.until} is before {self.since}")
+
+    def among(self, files: Sequence[VideoInfo]) -> list[VideoInfo]:
+        for pattern in self.patterns:
+            if not any(_fits(each, pattern) for each in files):
+                raise NotFoundError(f"no video or photo of the archive fits {pattern!r}")
+        found = [f for f in files if any(_fits(f, p) for p in self.patterns) or not self.patterns]
+        if not (self.since or self.until):
+            return found
+        if undated := sum(not each.date for each in found):
+            log.warning("Left out %s with no date", counted(undated, "file"))
+        return [
+            each
+            for each in found
+            if each.date and _is_in_order(self.since or "", each.date)
+            if _is_in_order(each.date, self.until or "")
+        ]
+
+
+@dataclass(frozen=True)
+class PeopleFilter:
+    """Who is wanted. Each is a name, or the number of a group that has none."""
+
+    wanted: Collection[str | int] = ()
+    together: bool = False
+    without: Collection[str | int] = ()
+    confirmed: bool = False
+    speaking: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        db: Connection,
+        lister: Lister,
+        wanted: Iterable[str],
+        together: bool = False,
+        without: Iterable[str] = (),
+        confirmed: bool = False,
+        speaking: bool = False,
+    ) -> "PeopleFilter":
+        """From names and ids."""
+        present, absent = ({_owner(db, lister, text) for text in own} for own in (wanted, without))
+        if together and len(present) < 2:
+            raise UsageError("together takes at least two people")
+        if present & absent:
+            raise UsageError("nobody can be both wanted and left out")
+        return cls(present, together, absent, confirmed, speaking)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted(each for each in self.wanted if isinstance(each, str)))
+
+    @property
+    def is_excerpt(self) -> bool:
+        """Whether it leaves out more than other people."""
+        has_groups = len(self.names) < len(self.wanted)
+        return any((self.together, self.confirmed, self.speaking, self.without, has_groups))
+
+    def videos(self, db: Connection) -> set[int] | None:
+        """Those in which it may be, or None for all."""
+        if not self.wanted:
+            return None
+        numbers = among(map(people.numbers_by_name(db).__getitem__, self.names))
+        groups = among(each for each in self.wanted if isinstance(each, int))
+        query = f'SELECT DISTINCT video FROM tracks WHERE person {AMONG} OR "group" {AMONG}'
+        return set(column(db, query, numbers, groups))
+
+    def admits(self, named: NamedTrack) -> bool:
+        is_wanted = not self.wanted or named.owner in self.wanted
+        return is_wanted and bool(named.is_confirmed or not self.confirmed)
+
+    def windows(self, tracks: Sequence[NamedTrack], max_gap: float) -> Sequence[Span]:
+        """When the right company is on screen. Even a guess counts against `without`."""
+        found: Sequence[Span] = spans.ALWAYS
+        for owner in self.wanted if self.together else ():
+            own = (each.track for each in tracks if each.owner == owner and self.admits(each))
+            seen = (span for t in own for span in zip(t.times, t.shown_until, strict=True))
+            found = spans.shared(found, _rounded(spans.joined(seen, _BLINK)))
+        others = ((t.track.start, t.track.end) for t in tracks if t.owner in self.without)
+        free = spans.outside(_rounded(spans.joined(others)))
+        return spans.shared(spans.joined(found, max_gap), free)
+
+
+def _owner(db: Connection, lister: Lister, text: str) -> str | int:
+    is_id = re.fullmatch(r"[gpGP][0-9]+", text.strip())
+    if not is_id or person_name(text) in people.numbers_by_name(db):
+        return people.name_of(db, people.number_of(db, text))
+    owner = lister.person(text)
+    return owner.person or ids.number(owner.id, "g")
+
+
+def _rounded(found: Iterable[Span]) -> list[Span]:
+    return [(round(float(start), 3), round(float(end), 3)) for start, end in found]
+
+
+def _fits(item: VideoInfo, pattern: str) -> bool:
+    path = Path(item.path)
+    spellings = [pattern, glob.escape(pattern), glob.escape(str(Path(pattern).absolute()))]
+    return pattern == item.id or is_excluded(path, Path(path.anchor), spellings)
+
+
+def _is_in_order(earlier: str, later: str) -> bool:
+    """As far as both go, so that a year takes in all its days."""
+    return earlier[: len(later)] <= later[: len(earlier)]

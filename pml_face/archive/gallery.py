@@ -1,0 +1,137 @@
+"""The archive's gallery: its labelled tracks and its enrolled clips."""
+
+import json
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+import safetensors.numpy
+
+from pml_face.archive import people, settings
+from pml_face.archive.schema import EXTENT
+from pml_face.archive.sql import Connection, decoding, plausible, value
+from pml_face.archive.tracks import load_tracks
+from pml_face.datasets import Entry
+from pml_face.errors import DataError
+from pml_face.extraction import Example, Extractor
+from pml_face.identity import Calibration, ClipFeatures, Gallery, Identifier, Member, Template
+from pml_face.names import counted, printable
+from pml_face.people.enrolment import members_of
+
+log = logging.getLogger(__name__)
+
+# A person's clearest stays show all that more would, and each label then costs about the same.
+_MOST_SCENE_GROUPS = 20
+_ARRAYS = ("features", "qualities", "views")
+_SOURCES = """
+SELECT person, name,
+    (SELECT group_concat(track || 'g' || "group" || is_by_group) FROM current_labels said
+        JOIN tracks ON id = track WHERE said.person = names.person AND is_them),
+    (SELECT group_concat(made || digest || part) FROM clips
+        WHERE person = names.person AND ended IS NULL)
+FROM current_names names WHERE ?1 IS NULL OR person = ?1"""
+
+_NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
+
+
+class GalleryCache:
+    """Each person's members, for as long as nothing that they were made from has changed."""
+
+    def __init__(self) -> None:
+        self._members: dict[tuple[object, ...], list[Member]] = {}
+
+    @decoding()
+    def gallery(self, db: Connection, only: int | None = None) -> Gallery:
+        calibration, era, now = settings.base_calibration(db), settings.read_setting(db, "era"), {}
+        for person, name, *sources in db.execute(_SOURCES, (only,)).fetchall():
+            if (own := self._members.get(key := (era, name, *sources))) is None:
+                labelled = islice(_labelled(db, person, name, calibration), _MOST_SCENE_GROUPS)
+                own = [*_enrolled(db, person, name), *labelled]
+            now[key] = own
+        self._members = now
+        return Gallery([member for own in now.values() for member in own])
+
+
+def gallery_of(db: Connection, only: int | None = None) -> Gallery:
+    return GalleryCache().gallery(db, only)
+
+
+def enroll(db: Connection, members: Iterable[Member]) -> Counter[str]:
+    """Add the clips that are new to their person, and count them."""
+    new: defaultdict[str, dict[object, Member]] = defaultdict(dict)
+    for member in members:
+        if _has_clip(db, member.person, member.clip):
+            log.warning("%s is already enrolled as %s", member.clip.name, member.person)
+        else:
+            new[member.person].setdefault(member.clip.identity, member)
+    for name, own in new.items():
+        summary = f"Enrolled {counted(len(own), 'clip')} of {name}"
+        person, change = people.begin_change_of(db, name, summary)
+        for member in own.values():
+            _add_clip(db, person, change, member)
+    return Counter({name: len(own) for name, own in new.items()})
+
+
+def _has_clip(db: Connection, name: str, clip: ClipFeatures) -> bool:
+    query = (
+        "SELECT 1 FROM clips JOIN current_names names USING (person) "
+        "WHERE names.name = ? AND digest = ? AND part = ? AND ended IS NULL"
+    )
+    return bool(value(db, query, name, *clip.identity))
+
+
+def _add_clip(db: Connection, person: int, change: int, member: Member) -> None:
+    clip = member.clip
+    held = {key: getattr(clip, key) for key in _ARRAYS if getattr(clip, key) is not None}
+    arrays = safetensors.numpy.save({k: np.ascontiguousarray(a, "f4") for k, a in held.items()})
+    described = printable(clip.name), *clip.identity, member.session and printable(member.session)
+    db.execute(
+        "INSERT INTO clips VALUES (?,?,NULL,?,?,?,?,?,?,?)",
+        (person, change, *described, member.is_loose, clip.thumbnail, arrays),
+    )
+
+
+def _enrolled(db: Connection, person: int, name: str) -> Iterator[Member]:
+    for row in db.execute("SELECT * FROM clips WHERE person = ? AND ended IS NULL", (person,)):
+        arrays = {k: plausible(each) for k, each in safetensors.numpy.load(row["arrays"]).items()}
+        clip = ClipFeatures(row["name"], digest=row["digest"], part=row["part"], **arrays)  # type: ignore[arg-type]
+        yield Member(name, clip, row["session"], is_loose=row["is_loose"] == 1)
+
+
+def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Iterator[Member]:
+    """The best of each group in turn, so that a small group of another look is not crowded out."""
+    rows = db.execute(
+        'SELECT "group", digest, json_group_array(tracks.id) FROM current_labels labels '
+        "JOIN tracks ON tracks.id = track JOIN videos ON videos.id = video "
+        "WHERE labels.person = ? AND is_them GROUP BY scene_group "
+        f"ORDER BY min(is_by_group), max(quality) * min(sum({EXTENT}), 5) DESC, scene_group",
+        (person,),
+    )
+    by_group = defaultdict(list)
+    for group, digest, tracks in rows:
+        by_group[group].append((digest, tracks))
+    for digest, tracks in filter(None, chain.from_iterable(zip_longest(*by_group.values()))):
+        own = load_tracks(db, "id", json.loads(tracks))
+        if (whole := Template.pooled(list(map(known.template, own)))).is_telling:
+            yield Member.of(name, f"t{own[0].id}", whole, digest)
+
+
+def gallery_for(db: Connection, name: str | None) -> Gallery:
+    """That of one person, or with None of everybody. It is never empty."""
+    number = None if name is None else people.number_of(db, name)
+    if (own := gallery_of(db, number)).members:
+        return own
+    if name is None:
+        raise DataError(_NOBODY)
+    raise DataError(f"{name} has no recognisable labelled track and no enrolled clip to go by")
+
+
+def members_from(
+    entries: list[Entry], extractor: Extractor, views: int, known: Identifier | None
+) -> list[Member]:
+    if any(entry.clip.is_features for entry in entries):
+        raise DataError("an archive takes photos and videos, and no ready features")
+    outcomes = extractor.features([entry.clip for entry in entries])
+    return members_of(list(map(Example, entries, outcomes)), extractor, views, known)

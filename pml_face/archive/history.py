@@ -1,0 +1,76 @@
+"""The record of changes, by which each can be undone."""
+
+from typing import NamedTuple
+
+from pml_face.archive import groups
+from pml_face.archive.sql import AMONG, Connection, among, value
+from pml_face.errors import DataError
+
+
+class LabelRecord(NamedTuple):
+    """A label, or with no `person` that the track is to be ignored."""
+
+    track: int
+    person: int | None
+    is_them: bool
+    is_by_group: bool
+    made: int
+
+
+def take_replaced(db: Connection, people: list[int]) -> list[LabelRecord]:
+    """Take out of the record what changes to these people have replaced."""
+    by_them = f"ended IN (SELECT id FROM changes WHERE person {AMONG})"
+    theirs = among(people)
+    labels = db.execute(
+        f"DELETE FROM labels WHERE {by_them} AND person NOT {AMONG} "
+        "RETURNING track, person, is_them, is_by_group, made",
+        (theirs, theirs),
+    ).fetchall()
+    query = f"DELETE FROM ignored WHERE {by_them} RETURNING track, NULL, 1, 0, made"
+    replaced = [LabelRecord(*row) for row in [*labels, *db.execute(query, (theirs,))]]
+    return sorted(replaced, key=lambda said: -said.made)
+
+
+def reinstate(db: Connection, said: LabelRecord) -> None:
+    """It ends where a later change would have ended it."""
+    overruled = value(
+        db,
+        "SELECT min(made) FROM (SELECT made FROM ignored WHERE track = ?1 AND ?3 UNION ALL "
+        "SELECT made FROM labels WHERE track = ?1 AND (person = ?2 OR is_them AND ?3)) "
+        "WHERE made > ?4",
+        *(said.track, said.person, said.is_them, said.made),
+    )
+    if said.person is None:
+        db.execute("INSERT INTO ignored VALUES (?, ?, ?)", (said.track, said.made, overruled))
+        return
+    merge, heir = db.execute(
+        "SELECT min(changes.id), changes.person FROM names JOIN changes ON changes.id = ended "
+        "WHERE names.person = ?1 AND changes.person != ?1",
+        (said.person,),
+    ).fetchone()
+    ended = min(filter(None, (overruled, merge)), default=None)
+    db.execute("INSERT INTO labels VALUES (?,?,?,?,?,?)", (*said, ended))
+    stood = "made <= ?3 AND ifnull(ended > ?3, 1)"
+    query = f"SELECT 1 FROM labels WHERE track = ?1 AND person = ?2 AND {stood}"
+    if merge and ended == merge and not value(db, query, said.track, heir, merge):
+        reinstate(db, said._replace(person=heir, made=merge))
+
+
+def begin_change(db: Connection, person: int | None, summary: str) -> int:
+    return value(db, "INSERT INTO changes VALUES (NULL, ?, ?) RETURNING id", person, summary)
+
+
+def last_change(db: Connection) -> int | None:
+    return value(db, "SELECT max(id) FROM changes")
+
+
+def undo(db: Connection, only: int | None) -> str:
+    """Take back the last change, and return its summary."""
+    if not (last := db.execute("SELECT id, summary FROM changes ORDER BY id DESC").fetchone()):
+        raise DataError("there is nothing to undo")
+    if only not in (None, last["id"]):
+        raise DataError("nothing was undone, as that is no longer the last change")
+    groups.undo_regrouping(db, last["id"])
+    db.execute("DELETE FROM changes WHERE id = ?", (last["id"],))
+    db.execute("DELETE FROM people WHERE id NOT IN (SELECT person FROM names)")
+    return last["summary"]

@@ -1,0 +1,324 @@
+"""Indexing new videos and photos. Each video, and each batch of photos, is one transaction."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pml_face import progress
+from pml_face.archive import (
+    drawn_faces,
+    exclusions,
+    guesses,
+    metric,
+    recordings,
+    remove,
+    settings,
+    store,
+    videos,
+    xmp_import,
+)
+from pml_face.archive.database import Database
+from pml_face.archive.groups import merge, take_pending
+from pml_face.archive.recordings import Recording
+from pml_face.archive.results import Indexed
+from pml_face.archive.sql import Connection, column, value
+from pml_face.archive.store import Footage, VideoFile
+from pml_face.errors import ClipError, UnreadableClipError, confined_to
+from pml_face.extraction import Extractor
+from pml_face.faces import TrackBatch
+from pml_face.files.digests import file_digest
+from pml_face.identity import Calibration, by_group
+from pml_face.media import Clip
+from pml_face.media.file_search import find_items
+from pml_face.media.files import pictures_in
+from pml_face.media.timebase import Timebase
+from pml_face.names import counted, listing
+from pml_face.timeline.windows import Seen, Windows
+from pml_face.tracking.photos import Photo, read_photo
+
+log = logging.getLogger(__name__)
+
+#: The titles under which progress counts the videos that are read, and the minutes that are heard.
+VIDEOS_STEP, SPEECH_STEP = "Videos", "Speech"
+# Until so many are new, or the run ends, they wait for their names.
+_GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
+
+#: The title under which progress counts them.
+PHOTOS_STEP = "Photos"
+_PHOTOS_AT_ONCE = 200
+
+
+@dataclass
+class IndexRun:
+    """One run over some files and folders. No network is loaded unless a video is new."""
+
+    database: Database
+    get_extractor: Callable[[], Extractor]
+    #: The video stream that the user chose for this run.
+    stream: int | None
+    #: Whether each folder of pictures is one video.
+    frames: bool = False
+    #: The real paths of all the items that it has met.
+    listed: set[Path] = field(default_factory=set)
+    _added: int = 0
+    _added_photos: int = 0
+    _unchanged: int = 0
+    _failures: list[ClipError] = field(default_factory=list)
+    #: Each file's size and date when it was hashed.
+    _states: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
+
+    def run(self, sources: Sequence[Path], prune: bool, besides: Collection[Path] = ()) -> Indexed:
+        """Index these files and folders, without what the archive excludes or is `besides`."""
+        copies: dict[str, list[VideoFile]] = {}
+        (self.listed, changed), stills = self._list(sources, set(besides)), []
+        for path in progress.steps(changed, "Checking files"):
+            try:
+                with confined_to(str(path)):
+                    if path.is_file() and Clip(path).is_stills:
+                        stills.append(path)
+                    elif path.is_dir() and not pictures_in(path):
+                        raise UnreadableClipError(str(path), "it holds no videos or photos")
+                    elif not self._is_recognised(file := self._hashed(path)):
+                        copies.setdefault(file.digest, []).append(file)
+            except ClipError as error:
+                self._failures.append(error)
+        if copies:
+            self._read_all(list(copies.values()))
+        self._read_photos(stills)
+        drawn_faces.redraw(self.database, self.get_extractor)
+        labels = xmp_import.read_tags(self.database, self.get_extractor, self.listed)
+        return self._take_stock(sources, prune, labels)
+
+    def _list(self, sources: Sequence[Path], besides: set[Path]) -> tuple[set[Path], list[Path]]:
+        """The real paths of all the items, and those that must be looked into."""
+        with self.database.reading() as db:
+            known, excluded = videos.known_files(db), exclusions.stored(db)
+        passed_over = set[Path]()
+
+        def is_excluded(path: Path, source: Path) -> bool:
+            if is_covered := excluded.covers(path, source):
+                passed_over.add(path.resolve())
+            return is_covered or path in besides
+
+        def is_unchanged(path: Path) -> bool:
+            signs, stream = known.get(path.resolve(), ("", None))
+            return bool(signs) and signs == videos.signs_of(path) and self.stream in (None, stream)
+
+        def is_unplugged(source: Path) -> bool:
+            """A place that held videos and is now gone or empty is no mistake of the user's."""
+            return videos.is_gone(source) and any(p.is_relative_to(source.resolve()) for p in known)
+
+        def holds_frames(folder: Path) -> bool:
+            return self.frames or folder.resolve() in known
+
+        plugged = (source for source in sources if not is_unplugged(source))
+        paths = find_items(plugged, is_excluded, is_unchanged, holds_frames)
+        changed = [p for p in paths.values() if not (is_unchanged(p) or self._is_kept_whole(p))]
+        self._unchanged = len(paths) - len(changed)
+        if passed_over:
+            _report_excluded(passed_over, list(excluded.folders), known)
+        return set(paths), changed
+
+    def _is_kept_whole(self, path: Path) -> bool:
+        """Whether it is a known folder of frames. One more picture would move all its labels."""
+        if self.frames or not (path.is_dir() and pictures_in(path)):
+            return False
+        with self.database.reading() as db:
+            is_same = recordings.with_digest(db, Clip(path).digest())
+        if not is_same:
+            log.warning(
+                "%s is in the archive as one video, and has changed. Add --frames to read it "
+                "again, or `pml-face remove` it to have its pictures read as photos",
+                path,
+            )
+        return True
+
+    def _read_photos(self, paths: list[Path]) -> None:
+        for outcomes in add_photos(self.database, self.get_extractor, paths):
+            self._failures += (each for each in outcomes if isinstance(each, ClipError))
+            self._added_photos += outcomes.count(True)
+            self._unchanged += outcomes.count(False)
+            with self.database.writing() as db:
+                _catch_up_if_due(db, _PHOTO_FACES_WORTH_MERGING)
+
+    def _hashed(self, path: Path) -> VideoFile:
+        self._states[path], signs = _state_of(path), videos.signs_of(path)
+        with self.database.reading() as db:
+            stream = recordings.stream_of(db, videos.held_by(db, path.resolve()))
+            chosen = recordings.streams(db) if stream is None and self.stream is None else []
+        for each in chosen:  # it may have been indexed under another name
+            digest = Clip(path, stream=each).digest()
+            with self.database.reading() as db:
+                stream = each if recordings.with_digest(db, digest) else stream
+        clip = Clip(path, stream=stream if self.stream is None else self.stream)
+        return VideoFile(clip, path.resolve(), signs, clip.digest())
+
+    def _is_recognised(self, file: VideoFile) -> bool:
+        """Whether the archive has its pictures already. If so, it now knows the file too."""
+        with self.database.reading() as db:
+            video, fps = (
+                recordings.with_digest(db, file.digest),
+                settings.source_of(db).settings.fps,
+            )
+            if not (video or recordings.may_know(db, file.clip)):
+                return False
+        recording = Recording.of(file.clip, fps)
+        with self.database.writing() as db:
+            is_known = store.recognise(db, file, recording) is not None
+        self._unchanged += is_known
+        return is_known
+
+    def _read_all(self, copies: list[list[VideoFile]]) -> None:
+        """Each list has files with the same bytes, of which one is read."""
+        extractor = self.get_extractor()
+        with closing(extractor.tracks([alike[0].clip for alike in copies])) as streams:
+            for (file, *others), (clip, stream) in progress.steps(
+                zip(copies, streams, strict=True), VIDEOS_STEP, len(copies)
+            ):
+                try:
+                    footage = _read_video(
+                        clip, stream, extractor.encoder.calibration, extractor.settings.fps
+                    )
+                except ClipError as error:
+                    self._failures += (
+                        type(error)(f.clip.name, error.reason) for f in [file, *others]
+                    )
+                    continue
+                if clip.path and _state_of(clip.path) != self._states[clip.path]:
+                    log.warning("%s is still being written; index it again later", clip.name)
+                    continue
+                with self.database.writing() as db:
+                    settings.record_networks(db, extractor)
+                    video, is_added = store.store(db, file, footage)
+                    for other in others:
+                        store.link(db, other, video)
+                    _catch_up_if_due(db, _GROUPS_WORTH_MERGING)
+                self._added += is_added
+                self._unchanged += len(others) + (not is_added)
+
+    def _take_stock(self, sources: Sequence[Path], prune: bool, labels: int) -> Indexed:
+        with self.database.writing() as db:
+            were_hidden = videos.in_state(db, "replaced")
+            moved = videos.take_stock(db, self.database.path)
+            catch_up(db)
+            videos.note_folders(db, self.listed)
+            pruned = remove.prune(db, sources if prune else ())
+            settings.note_indexed_folders(db, (each.resolve() for each in sources if each.is_dir()))
+            hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
+            return Indexed(
+                videos=videos.count(db, are_photos=False),
+                photos=videos.count(db, are_photos=True),
+                labels=labels,
+                added=self._added + self._added_photos,
+                added_photos=self._added_photos,
+                unchanged=self._unchanged,
+                moved=len(moved),
+                missing=len(missing),
+                tracks=value(db, "SELECT count(*) FROM appearances"),
+                missing_videos=tuple(missing.values()),
+                replaced_videos=tuple(path for v, path in hidden.items() if v not in were_hidden),
+                failures=tuple(self._failures),
+                removed_videos=pruned.videos,
+            )
+
+
+def _catch_up_if_due(db: Connection, groups: int) -> None:
+    if value(db, "SELECT count(*) FROM pending WHERE step = 'merge'") >= groups:
+        catch_up(db)
+
+
+def catch_up(db: Connection) -> None:
+    """Learn from the new tracks if they are many, merge their groups, and name them."""
+    if new := take_pending(db, "merge"):
+        if metric.is_outgrown(db) and metric.learn_again(db):
+            new = column(db, "SELECT id FROM groups")
+        merge(db, new, metric.calibration_with_w(db, for_good=True))
+        settings.new_generation(db)
+    if value(db, "SELECT 1 FROM pending"):
+        guesses.update_guesses(db)
+
+
+def _report_excluded(files: set[Path], patterns: list[str], known: Collection[Path]) -> None:
+    log.info(
+        "Passed over %s, as this archive excludes %s; --include lifts a pattern",
+        counted(len(files), "file"),
+        listing(patterns),
+    )
+    if kept := files.intersection(known):
+        amount = counted(len(kept), "excluded file")
+        log.warning("The archive still has %s from before; `pml-face remove` drops them", amount)
+
+
+def _state_of(path: Path) -> tuple[int, int] | None:
+    status = path.stat() if videos.exists(path) else None
+    return status and (status.st_size, status.st_mtime_ns)
+
+
+def _read_video(
+    clip: Clip, stream: Iterator[TrackBatch], calibration: Calibration, fps: float
+) -> Footage:
+    windows, seen = Windows(calibration), list[Seen]()
+    for window in windows.over([(clip, stream)]):
+        seen += window.tracks
+    if error := window.videos[0].error:
+        raise error
+    found = [
+        list(by_group((each.track for each in own), (each.scene for each in own)).values())
+        for own in by_group(seen, (windows.final(each.group) for each in seen)).values()
+    ]
+    with confined_to(clip.name):
+        return Footage(found, window.videos[0].reached, Recording.of(clip, fps))
+
+
+def add_photos(
+    database: Database, get_extractor: Callable[[], Extractor], paths: Sequence[Path]
+) -> Iterator[list[bool | ClipError]]:
+    """After each batch, whether each of its photos was new, or why it could not be read."""
+    with progress.task(PHOTOS_STEP, len(paths)) as update:
+        for first in range(0, len(paths), _PHOTOS_AT_ONCE):
+            hashed = list(map(_hashed_photo, paths[first : first + _PHOTOS_AT_ONCE]))
+            outcomes: list[bool | ClipError] = [e for e in hashed if isinstance(e, ClipError)]
+            files = [each for each in hashed if isinstance(each, VideoFile)]
+            with database.writing() as db:
+                new = {file.clip: file for file in files if not _is_linked(db, file)}
+            outcomes += [False] * (len(files) - len(new))
+            read: dict[Clip, Photo] = {}
+            try:
+                for clip, photo in get_extractor().each(read_photo, list(new)) if new else ():
+                    if isinstance(photo, ClipError):
+                        outcomes.append(photo)
+                    else:
+                        read[clip] = photo
+                    update(first + len(outcomes) + len(read))
+            finally:  # those that are finished are kept, also when the run is cancelled
+                if read:
+                    with database.writing() as db:
+                        settings.record_networks(db, get_extractor())
+                        outcomes += (_store_photo(db, new[c], read[c]) for c in new if c in read)
+            yield outcomes
+
+
+def _hashed_photo(path: Path) -> VideoFile | ClipError:
+    try:
+        with confined_to(str(path)):
+            signs = videos.signs_of(path)
+            return VideoFile(Clip(path), path.resolve(), signs, file_digest(path, remember=False))
+    except ClipError as error:
+        return error
+
+
+def _is_linked(db: Connection, file: VideoFile) -> bool:
+    """Whether the archive has these very bytes as a photo. If so, it now knows the file too."""
+    video = recordings.with_digest(db, file.digest)
+    if is_known := bool(video) and videos.duration_of(db, video or 0) == 0:
+        store.link(db, file, video or 0)
+    return is_known
+
+
+def _store_photo(db: Connection, file: VideoFile, photo: Photo) -> bool:
+    recording = Recording(photo.fingerprint, Timebase(), turns=photo.turns)
+    video, is_new = store.store(db, file, Footage([[[t]] for t in photo.tracks], 0.0, recording))
+    videos.make_photo(db, video)
+    return is_new

@@ -1,0 +1,213 @@
+"""The user's labels: that tracks are a person, are not, or are to be ignored."""
+
+import logging
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pml_face.archive import groups, history, ids, people
+from pml_face.archive.schema import IGNORED
+from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.errors import DataError, UsageError
+from pml_face.names import counted, spelling_among
+
+log = logging.getLogger(__name__)
+
+_LARGEST_ID = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class ClientView:
+    """What the user had in front of them when they asked for a change.
+
+    Attributes
+    ----------
+    change : int
+        The id of the archive's last change, or 0. Nothing later may concern the same tracks.
+    people : mapping
+        By id, the names that the request uses. Each must still be that person's.
+    own : sequence of int
+        Later changes that the user knows of, as they made them.
+    erased : sequence of str, optional
+        The tracks that an erasure was said to take. It may take no other.
+    """
+
+    change: int
+    people: Mapping[str, str] = field(default_factory=dict)
+    own: Sequence[int] = ()
+    erased: Sequence[str] | None = None
+
+
+def label(
+    db: Connection,
+    name: str,
+    given: Sequence[str],
+    is_them: bool,
+    besides: Sequence[str] = (),
+    is_move: bool = False,
+    seen: ClientView | None = None,
+) -> str:
+    """Record one change, and return its summary. `Archive.label` explains the arguments."""
+    if not is_them and (besides or is_move):
+        raise UsageError("a label that says who somebody is not can neither move nor leave out")
+    check_view(db, seen)
+    name = spelling_among(people.numbers_by_name(db), name)
+    known = people.numbers_by_name(db).get(name, 0) if is_them else people.number_of(db, name)
+    by_group: dict[int, bool] = {}
+    for kind, number in _parsed(db, given):
+        by_group |= dict.fromkeys(_tracks_of(db, kind, number, known, is_them), kind != "t")
+    if not by_group:
+        raise DataError("each of those tracks has a label of its own; name them by their own ids")
+    query = "SELECT track FROM current_labels WHERE person = ? AND is_them = ? AND NOT is_by_group"
+    by_group |= dict.fromkeys(by_group.keys() & column(db, query, known, is_them), False)
+    others = set(existing(db, besides)).difference(by_group)
+    check_view(db, seen, {*by_group, *others})
+    summary = f"Labelled {counted(len(by_group), 'track')} as {'' if is_them else 'not '}{name}"
+    summary += f", and left out {len(others)}" if others else ""
+    if not known and re.fullmatch(r"[tg][0-9]+|.*\?", name):
+        log.warning("The new name %s looks like an id or a guess; `undo` takes it back", name)
+    person, change = people.begin_change_of(db, name, summary)
+    if is_move:
+        query = f"SELECT id, person FROM tracks WHERE id {AMONG} AND person != ?"
+        for track, former in db.execute(query, (among(by_group), person)).fetchall():
+            say(db, change, former, {track: False}, is_them=False)
+    if mixed := groups.among_others(db, by_group, others):
+        groups.split(db, [mixed], change)
+    say(db, change, person, dict.fromkeys(others, False), is_them=False)
+    if is_them:
+        _warn_of_overruled(db, list(by_group), person)
+        query = f"UPDATE ignored SET ended = ? WHERE track {AMONG} AND ended IS NULL"
+        db.execute(query, (change, among(by_group)))
+    say(db, change, person, by_group, is_them)
+    return summary
+
+
+def say(db: Connection, change: int, person: int, by_group: dict[int, bool], is_them: bool) -> None:
+    db.execute(
+        f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL "
+        "AND (person = ? OR is_them AND ?)",
+        (change, among(by_group), person, is_them),
+    )
+    db.executemany(
+        "INSERT INTO labels VALUES (?, ?, ?, ?, ?, NULL)",
+        ((track, person, is_them, is_by_group, change) for track, is_by_group in by_group.items()),
+    )
+
+
+def split(db: Connection, given: Sequence[str], together: bool, seen: ClientView | None) -> str:
+    """Take tracks out of their groups, into one new group or into one each."""
+    tracks = existing(db, given)
+    check_view(db, seen, tracks)
+    theirs = f'SELECT "group" FROM tracks WHERE id {AMONG}'
+    rest = f'SELECT 1 FROM tracks WHERE id NOT {AMONG} AND "group" IN ({theirs})'
+    if not value(db, rest, among(tracks), among(tracks)):
+        raise DataError("choose some of a group's faces, and leave at least one in it")
+    change = history.begin_change(db, None, summary := f"Split off {counted(len(tracks), 'track')}")
+    groups.split(db, [tracks] if together else [[each] for each in tracks], change)
+    return summary
+
+
+def choose_portrait(db: Connection, given: str, seen: ClientView | None) -> str:
+    check_view(db, seen, tracks := existing(db, [given]))
+    if not (
+        person := value(db, "SELECT person FROM tracks WHERE id = ? AND is_confirmed", *tracks)
+    ):
+        raise DataError("only a confirmed face can be a portrait")
+    # The summary has no name, which would have to follow a rename or an erasure.
+    change = history.begin_change(db, person, summary := "Chose a portrait")
+    db.execute("INSERT INTO portraits VALUES (?, ?)", (*tracks, change))
+    return summary
+
+
+def ignore(db: Connection, given: Sequence[str], seen: ClientView | None) -> str:
+    """The same for what is no face, or nobody of interest. A group keeps its named tracks."""
+    wanted: set[int] = set()
+    for kind, number in _parsed(db, given):
+        _tracks_of(db, kind, number, 0, is_them=True)
+        own = {"t": "id = ?", "g": '"group" = ? AND person IS NULL', "p": "person = ?"}[kind]
+        wanted.update(
+            column(db, f"SELECT id FROM tracks WHERE {own} AND id NOT IN {IGNORED}", number)
+        )
+    check_view(db, seen, wanted)
+    if not wanted:
+        raise DataError("those tracks are ignored already, or have names; give their own ids")
+    change = history.begin_change(db, None, summary := f"Ignored {counted(len(wanted), 'track')}")
+    _warn_of_overruled(db, list(wanted), 0)
+    db.executemany("INSERT INTO ignored VALUES (?, ?, NULL)", ((track, change) for track in wanted))
+    query = f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL AND is_them"
+    db.execute(query, (change, among(wanted)))
+    return summary
+
+
+def ignored_in(db: Connection, video: int) -> set[int]:
+    return set(column(db, f"SELECT id FROM tracks WHERE video = ? AND id IN {IGNORED}", video))
+
+
+def existing(db: Connection, given: Sequence[str]) -> list[int]:
+    tracks = sorted({ids.number(each, "t") for each in given})
+    known = column(db, f"SELECT id FROM tracks WHERE id {AMONG}", among(tracks))
+    if absent := set(tracks).difference(known):
+        raise ids.absent("t", min(absent))
+    return tracks
+
+
+def _parsed(db: Connection, given: Sequence[str]) -> list[tuple[str, int]]:
+    """Single tracks come last, so that their labels stand over their groups'."""
+    if not given:
+        raise UsageError("give at least one id of a track or a group")
+    parsed = (ids.parse(text, "tgp") for text in given)
+    return sorted((kind, groups.current_group(db, n) if kind == "g" else n) for kind, n in parsed)
+
+
+def _tracks_of(db: Connection, kind: str, number: int, person: int, is_them: bool) -> list[int]:
+    field = {"t": "id", "g": '"group"', "p": "person"}[kind]
+    if not (tracks := column(db, f"SELECT id FROM tracks WHERE {field} = ?", number)):
+        raise ids.absent(kind, number)
+    return _of_group(db, number, person, is_them) if kind == "g" else tracks
+
+
+def _of_group(db: Connection, group: int, person: int, is_them: bool) -> list[int]:
+    """A group's label stands over guesses and earlier group labels, but not over a track's own.
+
+    A group that has lost some tracks to a name is listed by the rest. A label for it then leaves
+    alone what is confirmed, and the guesses from which the user has told that rest apart.
+    """
+    query = f'SELECT *, id IN {IGNORED} AS is_ignored FROM tracks WHERE "group" = ?'
+    tracks = db.execute(query, (group,)).fetchall()
+    tracks = [track for track in tracks if not track["is_ignored"]] or tracks
+    query = f"SELECT * FROM current_labels WHERE track {AMONG}"
+    said = db.execute(query, (among(track["id"] for track in tracks),)).fetchall()
+    spared = {
+        label["track"]
+        for label in said
+        if not label["is_by_group"]
+        and (label["person"] == person or (is_them and label["is_them"]))
+    }
+    if any(track["person"] is None for track in tracks):
+        told_apart = {label["person"] for label in said if not label["is_them"]} - {person}
+        spared |= {t["id"] for t in tracks if t["is_confirmed"] or t["person"] in told_apart}
+    return [track["id"] for track in tracks if track["id"] not in spared]
+
+
+def _warn_of_overruled(db: Connection, tracks: list[int], person: int) -> None:
+    for name, count in db.execute(
+        "SELECT name, count(*) FROM current_labels JOIN current_names USING (person) "
+        f"WHERE track {AMONG} AND is_them AND person != ? GROUP BY name",
+        (among(tracks), person),
+    ):
+        log.warning("%s had been confirmed as %s", counted(count, "track"), name)
+
+
+def check_view(db: Connection, shown: ClientView | None, tracks: Collection[int] = ()) -> None:
+    if shown is None:
+        return
+    for person, name in shown.people.items():
+        if people.name_of(db, ids.number(person, "p")) != name:
+            raise DataError(f"nothing was saved, as {name} has been renamed or forgotten meanwhile")
+    latest = min(max(shown.change, 0), _LARGEST_ID)
+    for table in ("labels", "ignored", "splits"):
+        query = f"SELECT 1 FROM {table} WHERE track {AMONG} AND made > ? AND made NOT {AMONG}"
+        if value(db, query, among(tracks), latest, among(shown.own)):
+            raise DataError("nothing was saved, as those faces have been changed meanwhile")
+    if shown.erased is not None and set(tracks) - {ids.number(t, "t") for t in shown.erased}:
+        raise DataError("nothing was erased, as more faces would go now; look at them again")

@@ -1,0 +1,247 @@
+"""Storing and searching lines of speech. Each belongs to a track, and takes that track's name."""
+
+import logging
+import re
+import sqlite3
+import unicodedata
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pml_face.archive import ids
+from pml_face.archive.results import VideoInfo
+from pml_face.archive.schema import IGNORED, PRESENT
+from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.videos import timebase_of
+from pml_face.errors import UsageError
+from pml_face.limits import MAX_QUERY_LENGTH
+from pml_face.names import counted, with_plain_letters, without_accents
+from pml_face.timeline import Line, Timeline
+from pml_face.timeline.lines import minutes_in
+
+log = logging.getLogger(__name__)
+
+# Scripts that put no spaces between words: Thai to Myanmar, Khmer, kana and Han.
+_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
+_HANGUL = re.compile("([\uac00-\ud7a3])")
+_TELLING_WORDS = 4
+_SPOKEN = f"""(
+    SELECT lines.*, person, ifnull(is_confirmed, 0) AS is_confirmed, "group", tracks.id AS speaker
+    FROM lines LEFT JOIN tracks ON tracks.id = track AND track NOT IN {IGNORED}
+    WHERE lines.{PRESENT}
+)"""
+
+
+class TranscriptSource(NamedTuple):
+    """Where words come from: `whisper` if it is given, and else the `subtitles` of that sign.
+
+    A video without sound or subtitles has neither.
+    """
+
+    subtitles: str | None = None
+    whisper: str | None = None
+    language: str | None = None
+    audio_stream: int | None = None
+
+
+class StoredLine(NamedTuple):
+    track: int | None
+    start: float
+    end: float
+    text: str
+
+
+def transcript_sources(db: Connection, video: int) -> dict[int, TranscriptSource]:
+    """By each minute that was heard, the latest last."""
+    query = (
+        "SELECT minute, subtitles, whisper, language, stream FROM hearings "
+        "LEFT JOIN audio_streams USING (video, minute) WHERE video = ? ORDER BY hearings.rowid"
+    )
+    return {minute: TranscriptSource(*source) for minute, *source in db.execute(query, (video,))}
+
+
+def videos_heard(db: Connection) -> set[int]:
+    query = "SELECT DISTINCT video FROM hearings WHERE ifnull(subtitles, whisper) NOT NULL"
+    return set(column(db, query))
+
+
+def untranscribed(db: Connection) -> set[int]:
+    """Return the videos of which some minutes have not been listened to."""
+    rows = db.execute(
+        "SELECT id, duration, (SELECT count(*) FROM hearings WHERE video = id) "
+        "FROM videos WHERE duration AND state != 'replaced'"
+    )
+    return {video for video, duration, done in rows if done < minutes_in(duration)}
+
+
+def audio_stream_of(db: Connection, video: int) -> int | None:
+    return value(db, "SELECT stream FROM audio_streams WHERE video = ? ORDER BY rowid DESC", video)
+
+
+def note_silent(db: Connection, video: int, minutes: range) -> None:
+    """Record that a video has nothing to transcribe."""
+    if value(db, "SELECT 1 FROM videos WHERE id = ?", video):
+        clear_lines(db, video)
+        put_lines(db, video, minutes, TranscriptSource(), [])
+
+
+def put_lines(
+    db: Connection,
+    video: int,
+    minutes: range,
+    source: TranscriptSource,
+    lines: Iterable[StoredLine],
+) -> None:
+    """In place of what those minutes had. A line that was erased stays out."""
+    db.execute(f"DELETE FROM lines WHERE video = ? AND minute {AMONG}", (video, among(minutes)))
+    for minute in minutes:
+        db.execute("REPLACE INTO hearings VALUES (?,?,?,?,?)", (video, minute, *source[:3]))
+        db.execute(
+            "REPLACE INTO audio_streams VALUES (?,?,?)", (video, minute, source.audio_stream)
+        )
+    for track, start, end, text in (line for line in lines if not _is_silenced(db, video, line)):
+        row = video, minutes.start, track, round(start, 3), round(end, 3), text
+        number = value(db, "INSERT INTO lines VALUES (NULL,?,?,?,?,?,?) RETURNING id", *row)
+        db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, _searchable(text)))
+
+
+def silence_tracks(db: Connection, tracks: Collection[int]) -> None:
+    """Before they are erased."""
+    query = f"SELECT video, track, start, end, text FROM lines WHERE track {AMONG}"
+    for video, *line in db.execute(query, (among(tracks),)).fetchall():
+        silence(db, video, StoredLine(*line))
+
+
+def silence(db: Connection, video: int, line: StoredLine) -> None:
+    """Keep it out for good: by its time, and by a checksum in case its subtitles are shifted."""
+    if not _is_silenced(db, video, line):
+        row = video, line.start, line.end, _checksum(line.text)
+        db.execute("INSERT INTO silences VALUES (?,?,?,?)", row)
+
+
+def _is_silenced(db: Connection, video: int, line: StoredLine) -> bool:
+    overlaps = "2 * (min(end, ?3) - max(start, ?2)) >= min(end - start, ?3 - ?2)"
+    query = f"SELECT 1 FROM silences WHERE video = ?1 AND ({overlaps} OR sign = ?4)"
+    return bool(value(db, query, video, line.start, line.end, _checksum(line.text)))
+
+
+def _checksum(text: str) -> int | None:
+    """Anybody may say a few words, so those have none."""
+    words = _words(text).split()
+    return zlib.crc32(" ".join(words).encode()) if len(words) >= _TELLING_WORDS else None
+
+
+def clear_lines(db: Connection, video: int) -> None:
+    """So that it is heard anew."""
+    for table in ("lines", "hearings", "audio_streams"):
+        db.execute(f"DELETE FROM {table} WHERE video = ?", (video,))
+
+
+def purge_words(db: Connection) -> None:
+    """The search index keeps the words of deleted lines until it is built again."""
+    db.execute("INSERT INTO words (words) VALUES ('rebuild')")
+
+
+def reindex_words(db: Connection) -> None:
+    """Fill the search index anew from the lines."""
+    db.execute("DELETE FROM words")
+    rows = ((line, _searchable(text)) for line, text in db.execute("SELECT id, text FROM lines"))
+    db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", list(rows))
+
+
+def load_lines(
+    db: Connection, videos: Collection[int], says: str | None = None
+) -> Iterator[sqlite3.Row]:
+    """By video and time, with each one's `name`. With `says`, those that have all its words."""
+    query = f"SELECT * FROM {_SPOKEN} LEFT JOIN current_names USING (person) WHERE video {AMONG}"
+    if says is None:
+        yield from db.execute(f"{query} ORDER BY video, start, id", (among(videos),))
+    elif (phrases := _phrases(says)) and videos_heard(db):
+        query += (
+            " AND id IN (SELECT rowid FROM words WHERE words MATCH ?) ORDER BY video, start, id"
+        )
+        yield from db.execute(query, (among(videos), phrases))
+
+
+def speaking_seconds(db: Connection, by_video: bool = False) -> dict[tuple[str, str | None], float]:
+    """How long each person and each unnamed group speaks, by its id and perhaps the video's."""
+    rows = db.execute(
+        f"""SELECT ifnull('p' || person, 'g' || "group"), iif(?, 'v' || video, NULL),
+        round(total(end - start), 3) FROM {_SPOKEN} WHERE speaker NOT NULL GROUP BY 1, 2""",
+        (by_video,),
+    )
+    return {(owner, video): total for owner, video, total in rows}
+
+
+def _phrases(says: str) -> str:
+    """Each word is quoted, and has only letters and digits, so none of it is an operator."""
+    words = (word for word in says.split() if _words(word).strip())
+    # The second spelling is that of a format-2 index, which a read-only disk keeps.
+    return " AND ".join(f'("{_searchable(word)}" OR "{_words(word)}")' for word in words)
+
+
+def _searchable(text: str) -> str:
+    """Korean joins its particles to the word, so there too each syllable stands alone."""
+    return _HANGUL.sub(r" \1 ", with_plain_letters(_words(text)))
+
+
+def _words(text: str) -> str:
+    """Leave only letters and digits. Stored checksums rest on this, so it must not change."""
+    letters = (c if unicodedata.category(c)[0] in "LNM" else " " for c in without_accents(text))
+    return _UNSPACED.sub(r" \1 ", "".join(letters))
+
+
+def transcripts(
+    db: Connection,
+    items: Sequence[VideoInfo],
+    owners: Collection[str | int] = (),
+    says: str | None = None,
+    confirmed: bool = False,
+) -> list[Timeline]:
+    """Timelines that have only `lines`. If some are left out, so are the videos that have none."""
+    if says is not None and len(says) > MAX_QUERY_LENGTH:
+        raise UsageError(f"the words to look for may have at most {MAX_QUERY_LENGTH} characters")
+    paths, heard = dict[int, str](), videos_heard(db)
+    for each in items:  # of several copies, the first stands for all
+        paths.setdefault(ids.number(each.id, "v"), each.path)
+    warn_of_untranscribed(db, items)
+    found: dict[int, list[Line]] = {video: [] for video in paths if video in heard}
+    for row in load_lines(db, found, says):
+        if is_line_wanted(row, owners, confirmed):
+            found[row["video"]].append(line_of(row, paths[row["video"]]))
+    is_excerpt = bool(owners or confirmed or says is not None)
+    return [
+        _transcript(db, video, paths[video], lines)
+        for video, lines in found.items()
+        if lines or not is_excerpt
+    ]
+
+
+def warn_of_untranscribed(db: Connection, items: Sequence[VideoInfo]) -> None:
+    """An answer would otherwise say that nobody speaks in those videos."""
+    asked = {ids.number(each.id, "v") for each in items if not each.is_photo}
+    if left_out := asked & untranscribed(db):
+        log.warning(
+            "Left out %d of %s, not yet transcribed; `pml-face index --speech` does that",
+            len(left_out),
+            counted(len(asked), "video"),
+        )
+
+
+def is_line_wanted(row: sqlite3.Row, owners: Collection[str | int], confirmed: bool) -> bool:
+    is_theirs = not owners or (row["name"] or row["group"]) in owners
+    return is_theirs and bool(row["is_confirmed"] or not confirmed)
+
+
+def line_of(row: sqlite3.Row, path: str) -> Line:
+    track, group = (f"t{row['speaker']}", f"g{row['group']}") if row["speaker"] else (None, None)
+    said = row["start"], row["end"], row["name"], bool(row["is_confirmed"]), row["text"]
+    return Line(path, *said, track, group, f"v{row['video']}")
+
+
+def _transcript(db: Connection, video: int, path: str, lines: list[Line]) -> Timeline:
+    row = db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()
+    timebase = timebase_of(db, row, path)
+    return Timeline(
+        path, row["duration"], timebase=timebase, origin=row["digest"], lines=tuple(lines)
+    )

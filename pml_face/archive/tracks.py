@@ -1,0 +1,191 @@
+"""Tracks into the archive and out again. All arrays are little-endian."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pml_face.archive import ids, settings
+from pml_face.archive.schema import FITNESS, IGNORED
+from pml_face.archive.sql import AMONG, Connection, among, decoding, plausible, value
+from pml_face.arrays import Features, Floats, Integers
+from pml_face.faces import Track
+from pml_face.faces.track import sharing_frames
+from pml_face.identity import Calibration
+
+_SIGHTING_COLUMNS = 18
+
+
+@dataclass(frozen=True, eq=False)
+class StoredTrack:
+    """What it takes to compare a track."""
+
+    id: int
+    scene_group: int
+    group: int
+    sample_qualities: Floats
+    features: Features
+
+
+def insert_tracks(
+    db: Connection, video: int, scene_groups: Sequence[Sequence[Track]]
+) -> dict[Track, int]:
+    """Number a video's tracks in order of time. A scene group has its first track's number."""
+    last = value(db, "SELECT seq FROM sqlite_sequence WHERE name = 'tracks'") or 0
+    in_order = sorted((track for group in scene_groups for track in group), key=lambda t: t.start)
+    numbers = {track: number for number, track in enumerate(in_order, start=last + 1)}
+    calibration = settings.base_calibration(db)
+    for group in scene_groups:
+        for track in group:
+            row = numbers[track], video, min(map(numbers.__getitem__, group))
+            columns = "id, video, scene_group, start, end, quality"
+            db.execute(f"INSERT INTO tracks ({columns}) VALUES (?,?,?,0,0,0)", row)
+            update_track(db, numbers[track], track, calibration)
+    return numbers
+
+
+def update_track(db: Connection, number: int, track: Track, calibration: Calibration) -> None:
+    """Give a stored track other sightings and features."""
+    query = "UPDATE tracks SET (start, end, quality) = (?, ?, ?) WHERE id = ?"
+    db.execute(query, (track.start, track.end, calibration.template(track).evidence ** 0.5, number))
+    db.execute("REPLACE INTO faces VALUES (?,?,?,?,?)", (number, *_pack(track)))
+
+
+def note_meetings(db: Connection, video: int) -> None:
+    """Keep which of a video's tracks share a frame."""
+    tracks = whole_tracks(db, video)
+    numbers = np.array([track.id for track in tracks], int)
+    db.execute(f"DELETE FROM meetings WHERE first {AMONG}", (among(numbers),))
+    db.executemany("INSERT INTO meetings VALUES (?, ?)", numbers[sharing_frames(tracks)].tolist())
+
+
+def sharing_a_frame(db: Connection, tracks: Sequence[StoredTrack]) -> Integers:
+    """Those that share a frame, as `Scene.apart` has them."""
+    numbers = [track.id for track in tracks]
+    pairs = db.execute(f"SELECT * FROM meetings WHERE first {AMONG}", (among(numbers),))
+    return pair_positions(pairs, numbers)
+
+
+def pair_positions(pairs: Iterable[Sequence[int]], numbers: Sequence[int]) -> Integers:
+    """The places among `numbers` of the pairs that are wholly there."""
+    at = {number: place for place, number in enumerate(numbers)}
+    return np.array([(at[a], at[b]) for a, b in pairs if a in at and b in at], int).reshape(-1, 2)
+
+
+def rotate_tracks(db: Connection, video: int, turns: int) -> None:
+    """Move a video's boxes and landmarks by quarter turns of its frame, anticlockwise."""
+    calibration = settings.base_calibration(db)
+    for track in whole_tracks(db, video):
+        boxes, landmarks = turned_boxes(track.boxes, turns), _turned(track.landmarks, turns)
+        update_track(db, track.id, replace(track, boxes=boxes, landmarks=landmarks), calibration)
+
+
+def turned_boxes(boxes: Floats, turns: int) -> Floats:
+    return np.sort(_turned(boxes.reshape(-1, 2, 2), turns), axis=1).reshape(-1, 4)
+
+
+def _turned(points: Floats, turns: int) -> Floats:
+    for _ in range(turns % 4):
+        points = np.stack([points[..., 1], 1 - points[..., 0]], axis=-1)
+    return points
+
+
+def load_tracks(db: Connection, column: str, wanted: Iterable[int]) -> list[StoredTrack]:
+    """The tracks whose `id`, `video` or `group` is one of these, in order of id."""
+    rows = db.execute(
+        'SELECT id, scene_group, "group", samples, features '
+        f'FROM tracks JOIN faces ON track = id WHERE "{column}" {AMONG} ORDER BY id',
+        (among(wanted),),
+    )
+    read = ((row, *_samples(row)) for row in rows)
+    return [StoredTrack(r[0], r[1], r[2], samples[:, 1], features) for r, samples, features in read]
+
+
+def whole_tracks(db: Connection, video: int) -> list[Track]:
+    """A video's tracks with all their sightings, in order of time. Their `id` is the archive's."""
+    query = "SELECT * FROM tracks JOIN faces ON track = id WHERE video = ? ORDER BY id"
+    return [_unpack(row) for row in db.execute(query, (video,))]
+
+
+def whole_track(db: Connection, number: int) -> tuple[int, Track]:
+    """Its video, and the track."""
+    query = "SELECT * FROM tracks JOIN faces ON track = id WHERE id = ?"
+    row = db.execute(query, (number,)).fetchone()
+    return row["video"], _unpack(row)
+
+
+def thumbnail_of(db: Connection, kind: str, number: int) -> bytes:
+    """A track's, or a person's: their best labelled track, or else an enrolled clip."""
+    track = number
+    if kind == "p":
+        best = f"SELECT id FROM tracks WHERE person = ? AND is_confirmed ORDER BY {FITNESS} DESC"
+        track = value(db, best, number)
+    found = value(db, "SELECT thumbnail FROM faces WHERE track = ?", track)
+    if found is None and kind == "p":
+        found = value(db, "SELECT thumbnail FROM clips WHERE person = ? AND ended IS NULL", number)
+    if found is None:
+        raise ids.absent(kind, number)
+    return found
+
+
+def boxes_between(db: Connection, video: int, start: float, end: float) -> dict[str, Floats]:
+    rows = db.execute(
+        "SELECT id, start, sightings FROM tracks JOIN faces ON track = id "
+        f"WHERE video = ? AND start < ? AND (end > ? OR end = 0) AND id NOT IN {IGNORED}",
+        (video, end, start),
+    )
+    return {f"t{track}": _sightings(first, packed)[:, :6] for track, first, packed in rows}
+
+
+@decoding()
+def _sightings(start: float, packed: bytes) -> Floats:
+    """One row for each: time, until, the box, the score, the quality and the landmarks."""
+    rows = np.frombuffer(packed, "<f4").reshape(-1, _SIGHTING_COLUMNS).astype(float)
+    rows[:, :2] += start
+    plausible(rows[:, :8])  # a ready-made crop has no landmarks
+    return rows
+
+
+def _pack(track: Track) -> tuple[bytes, bytes, bytes, bytes]:
+    # Times count from the track's start, so that float32 holds them to the microsecond.
+    samples = [track.sample_times - track.start, track.sample_qualities]
+    seen = [track.times - track.start, track.shown_until - track.start, track.boxes]
+    seen += [track.scores, track.qualities, track.landmarks.reshape(-1, 10)]
+    return (
+        np.column_stack(samples).astype("<f4").tobytes(),
+        track.features.astype("<f2").tobytes(),
+        track.thumbnail,
+        np.column_stack(seen).astype("<f4").tobytes(),
+    )
+
+
+@decoding()
+def _samples(row: sqlite3.Row) -> tuple[Floats, Features]:
+    samples = np.frombuffer(row["samples"], "<f4").reshape(-1, 2)
+    features = np.frombuffer(row["features"], "<f2").reshape(len(samples), -1).astype("f4")
+    return plausible(samples), plausible(features)
+
+
+@decoding()
+def _unpack(row: sqlite3.Row) -> Track:
+    (samples, features), seen = _samples(row), _sightings(row["start"], row["sightings"])
+    if (
+        not (np.diff(seen[:, 0]) >= 0).all()
+        or float(samples[:, 0].max()) + row["start"] > seen[-1, 0]
+    ):
+        raise ValueError("a face was embedded that was never seen")
+    return Track(
+        times=seen[:, 0],
+        boxes=seen[:, 2:6],
+        end=row["end"] or float(seen[-1, 1]),
+        features=features,
+        confidence=float(seen[:, 6].max()),
+        thumbnail=row["thumbnail"],
+        id=row["id"],
+        landmarks=seen[:, 8:].reshape(-1, 5, 2),
+        scores=seen[:, 6],
+        qualities=seen[:, 7],
+        sample_times=samples[:, 0].astype(float) + row["start"],
+        shown_until=seen[:, 1],
+    )

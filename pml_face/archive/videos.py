@@ -1,0 +1,229 @@
+"""The archive's videos and photos, with their files, folders and dates."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterable
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+
+from pml_face.archive import recordings, settings
+from pml_face.archive.sql import Connection, as_cell, column, decoding, value
+from pml_face.errors import ClipError, NotFoundError
+from pml_face.files.digests import signs_of_change
+from pml_face.media import Clip
+from pml_face.media.files import visible
+from pml_face.media.timebase import Timebase
+
+
+class Locator:
+    """Finds videos that have moved together with the archive since it last indexed them."""
+
+    def __init__(self, db: Connection, archive: Path) -> None:
+        self._then, self._now = settings.read_setting(db, "home"), str(archive.resolve().parent)
+        self._found: dict[str | bytes, str] = {}
+
+    def __call__(self, stored: str | bytes) -> str:
+        if stored not in self._found:
+            self._found[stored] = self._search(os.fsdecode(stored))
+        return self._found[stored]
+
+    def _search(self, path: str) -> str:
+        if self._then in (None, self._now) or exists(path):
+            return path
+        if Path(path).anchor != Path(self._then).anchor:
+            return path
+        moved = os.path.normpath(Path(self._now, os.path.relpath(path, self._then)))
+        return moved if exists(moved) else path
+
+
+def exists(path: str | Path) -> bool:
+    """False too for a disk that does not answer, or a folder that may not be read."""
+    return os.access(path, os.F_OK)
+
+
+def signs_of(path: Path) -> str:
+    """What changes when the file does, or nothing if that cannot be told.
+
+    The inode is left out, as some disks give new ones each time that they are plugged in.
+    """
+    signs = signs_of_change(path) if exists(path) and path.is_file() else None
+    return " ".join(map(str, signs[:3])) if signs else ""
+
+
+def is_gone(source: Path) -> bool:
+    """Whether it is missing, closed or empty, as the mount point of an unplugged disk is."""
+    try:
+        return not exists(source) or (source.is_dir() and not visible(source))
+    except OSError:
+        return True
+
+
+def known_files(db: Connection) -> dict[Path, tuple[str, int | None]]:
+    """Each file's signs and chosen stream. One whose pictures are not known yet has no signs."""
+    rows = db.execute(
+        "SELECT path, iif(recordings.video, signs, ''), stream "
+        "FROM files LEFT JOIN recordings USING (video)"
+    )
+    return {Path(os.fsdecode(path)): (signs, stream) for path, signs, stream in rows}
+
+
+def held_by(db: Connection, path: Path) -> int | None:
+    """The video that this file held when it was last indexed."""
+    return value(db, "SELECT video FROM files WHERE path = ?", as_cell(str(path)))
+
+
+def has_other_file(db: Connection, video: int, besides: Path) -> bool:
+    paths = column(db, "SELECT path FROM files WHERE video = ?", video)
+    return any(exists(path) for path in paths if Path(os.fsdecode(path)) != besides)
+
+
+def is_listed(db: Connection, video: int) -> bool:
+    return duration_of(db, video) is not None
+
+
+def path_of(db: Connection, video: int) -> str:
+    return os.fsdecode(value(db, "SELECT path FROM videos WHERE id = ?", video) or "")
+
+
+def duration_of(db: Connection, video: int) -> float:
+    return value(db, "SELECT duration FROM videos WHERE id = ?", video)
+
+
+def count(db: Connection, are_photos: bool) -> int:
+    query = "SELECT count(*) FROM videos WHERE state != 'replaced' AND (duration = 0) = ?"
+    return value(db, query, are_photos)
+
+
+def in_state(db: Connection, state: str) -> dict[int, str]:
+    """Those videos' paths."""
+    rows = db.execute("SELECT id, path FROM videos WHERE state = ? ORDER BY path", (state,))
+    return {video: os.fsdecode(path) for video, path in rows}
+
+
+def is_unchanged(db: Connection, video: int, path: Path) -> bool:
+    """Whether the file has the size and date of one that held this video."""
+    signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
+    return any(each.split()[:2] == signs_of(path).split()[:2] for each in signs)
+
+
+def clip_at(db: Connection, video: int, path: Path) -> Clip:
+    """Refused unless the file still holds it. One with the same size and date is not read."""
+    if not path.is_file():
+        raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
+    clip = Clip(path, stream=recordings.stream_of(db, video))
+    if not (is_unchanged(db, video, path) or recordings.with_digest(db, clip.digest()) == video):
+        raise NotFoundError(f"{path} is no longer the video that was indexed")
+    return clip
+
+
+def add(db: Connection, video: int | None, path: Path, digest: str, duration: float) -> int:
+    """A video that was removed and has come back is given its old id."""
+    query = "INSERT INTO videos VALUES (?,?,?,'present',?,NULL,NULL) RETURNING id"
+    return value(db, query, video, digest, as_cell(str(path)), duration)
+
+
+def make_photo(db: Connection, video: int) -> None:
+    """A photo is a video of no length, whose tracks end at 0. Format 1 gave it one frame's."""
+    db.execute("UPDATE videos SET duration = 0 WHERE id = ?", (video,))
+    db.execute("UPDATE tracks SET end = 0 WHERE video = ?", (video,))
+
+
+def link(db: Connection, path: Path, signs: str, video: int) -> None:
+    db.execute("REPLACE INTO files VALUES (?, ?, ?)", (as_cell(str(path)), video, signs))
+
+
+def timebase_of(db: Connection, video: sqlite3.Row, path: str) -> Timebase:
+    query = "SELECT lead, has_sound FROM recordings WHERE video = ?"
+    known = db.execute(query, (video["id"],)).fetchone()
+    if known is None:  # archive format 1 did not note these, so the file is asked
+        with suppress(ClipError):
+            return Timebase.of(Clip(path), settings.source_of(db).settings.fps)
+    with decoding():
+        lead, has_sound = known or (0.0, False)
+        return Timebase(Fraction(video["rate"]), video["timecode"], lead, bool(has_sound))
+
+
+def take_stock(db: Connection, archive: Path) -> set[int]:
+    """Note where each video is now, and return those that are somewhere else than they were.
+
+    A video whose only file now holds another is `replaced`: hidden, but kept with its labels.
+    """
+    locate, moved = Locator(db, archive), set()
+    for video, path, state in db.execute("SELECT id, path, state FROM videos").fetchall():
+        files = column(db, "SELECT path FROM files WHERE video = ? ORDER BY path != ?", video, path)
+        present = [each for each in files if exists(each)] or [
+            as_cell(found) for found in map(locate, files) if exists(found)
+        ]
+        now = (present or files or [path])[0], "present" if present else "missing"
+        if not files:
+            now = path, "replaced"
+        if now != (path, state):
+            db.execute("UPDATE videos SET path = ?, state = ? WHERE id = ?", (*now, video))
+        if present and now[0] != path:
+            db.execute("DELETE FROM files WHERE path = ? AND video = ?", (path, video))
+            db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, '')", (now[0], video))
+            note_former_paths(db, [path])
+            moved.add(video)
+    settings.write_setting(db, "home", str(archive.resolve().parent))
+    return moved
+
+
+def note_folders(db: Connection, files: Iterable[Path]) -> None:
+    """Record each folder above these files as it is now."""
+    for folder in {
+        each for parent in {f.parent for f in files} for each in [parent, *parent.parents]
+    }:
+        with suppress(OSError):
+            row = path_hash(str(folder)), str(folder.stat().st_ino), os.path.ismount(folder)
+            db.execute("REPLACE INTO folders VALUES (?, ?, ?)", row)
+
+
+def unplugged_above(db: Connection, file: Path) -> Path | None:
+    """Return the folder at which the disk of a missing file may have been mounted, if any.
+
+    Some systems delete a mount point with its disk, and others leave an empty folder there.
+    """
+    for folder in file.parents:
+        query = "SELECT inode, is_mount_point FROM folders WHERE hash = ?"
+        inode, was_mounted = db.execute(query, (path_hash(str(folder)),)).fetchone() or (
+            None,
+            False,
+        )
+        if exists(folder):
+            is_another = inode != str(folder.stat().st_ino)
+            is_unmounted = was_mounted and not os.path.ismount(folder)
+            return folder if is_unmounted or (is_another and is_gone(folder)) else None
+        if was_mounted:
+            return folder
+    return None
+
+
+def stored_paths(db: Connection) -> list[str | bytes]:
+    return column(db, "SELECT path FROM videos UNION SELECT path FROM files")
+
+
+def note_former_paths(db: Connection, paths: Iterable[str | bytes]) -> None:
+    """Remember that these files were indexed, as the archive's backups may still name them."""
+    db.executemany(
+        "INSERT OR IGNORE INTO former_paths VALUES (?)", ((path_hash(p),) for p in paths)
+    )
+
+
+def is_former_path(db: Connection, path: str) -> bool:
+    return bool(value(db, "SELECT 1 FROM former_paths WHERE hash = ?", path_hash(path)))
+
+
+def path_hash(path: str | bytes) -> bytes:
+    return hashlib.sha256(os.fsencode(path)).digest()[:16]
+
+
+def note_date(db: Connection, video: int, date: str | None) -> None:
+    """A copy that has lost its tags takes nothing away."""
+    if date:
+        db.execute("REPLACE INTO dates VALUES (?, ?)", (video, date))
+
+
+def date_of(db: Connection, video: int) -> str | None:
+    return value(db, "SELECT date FROM dates WHERE video = ?", video)

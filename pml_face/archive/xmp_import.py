@@ -1,0 +1,266 @@
+"""Importing dates and named faces from files' tags and sidecars, as one change."""
+
+import logging
+import os
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pml_face import progress
+from pml_face.archive import (
+    drawn_faces,
+    history,
+    labels,
+    marks,
+    people,
+    recordings,
+    settings,
+    videos,
+)
+from pml_face.archive.database import Database
+from pml_face.archive.guesses import update_guesses
+from pml_face.archive.sql import Connection, as_cell, column, value
+from pml_face.archive.tracks import whole_tracks
+from pml_face.arrays import Floats
+from pml_face.errors import ClipError, PmlFaceError, UsageError, confined_to
+from pml_face.extraction import Extractor
+from pml_face.faces import Track, boxes
+from pml_face.media import Clip
+from pml_face.media.orientation import as_shown, as_stored
+from pml_face.media.tags import Tags, companions_of, of_photo, of_video
+from pml_face.media.xmp.regions import Region
+from pml_face.names import counted, new_name
+
+log = logging.getLogger(__name__)
+
+_OFF_CENTRE = 0.25  # face sizes, by which two programs may differ on one face
+
+
+@dataclass(frozen=True)
+class _Tagged:
+    """A file whose tags may have changed. `named` has stored tracks' ids, and new tracks."""
+
+    path: Path
+    video: int
+    is_photo: bool
+    signs: str
+    tags: Tags
+    named: list[tuple[str, int | Track]] = field(default_factory=list)
+
+
+def read_tags(
+    database: Database, get_extractor: Callable[[], Extractor], paths: Collection[Path]
+) -> int:
+    """Of those among these resolved paths that the archive has. Returns how many labels it made."""
+    with database.reading() as db:
+        rows = db.execute(
+            "SELECT files.path, video, duration = 0, files.signs, sidecars.signs FROM files "
+            "JOIN videos ON id = video LEFT JOIN sidecars ON sidecars.path = files.path"
+        )
+        listed: list[Any] = [
+            (path, *rest) for at, *rest in rows if (path := Path(os.fsdecode(at))) in paths
+        ]
+    found = [each for row in progress.steps(listed, "Reading tags") if (each := _read(*row))]
+    if not found:
+        return 0
+    for each in progress.steps([each for each in found if each.tags.regions], "Placing names"):
+        with database.reading() as db:
+            each.tags.regions[:] = _applicable(db, each)
+            wanted = list(_with_fit_names(db, each.path, _news(db, each)))
+            stored = whole_tracks(db, each.video) if wanted else []
+        each.named.extend(_placed(each.path, wanted, stored, get_extractor))
+    with database.writing() as db:
+        return _apply(db, [each for each in found if videos.held_by(db, each.path) == each.video])
+
+
+def _read(path: Path, video: int, is_photo: bool, signs: str, before: str | None) -> _Tagged | None:
+    parts = [signs, *map(videos.signs_of, companions_of(path))]
+    now = " ".join(parts) if all(parts) else ""
+    if (now and now == before) or not path.is_file() or signs not in ("", videos.signs_of(path)):
+        return None
+    try:
+        with confined_to(str(path)):
+            read = (of_photo if is_photo else of_video)(path, log.warning)
+    except ClipError as error:
+        log.warning("%s, so its tags were not read", error)
+        return None
+    return _Tagged(path, video, is_photo, now, read)
+
+
+def _applicable(db: Connection, file: _Tagged) -> list[Region]:
+    """Leave out the regions that were drawn on other pictures, and the names of our guesses."""
+    picture = recordings.picture_checksum(db, file.video)
+    stale = {each for each in file.tags.regions if each.picture not in ("", picture)}
+    if file.tags.rescaled and len(found := _stored_boxes(db, file)):
+        stale.update(*(own for own in file.tags.rescaled if not _are_on_faces(own, found)))
+    if any(each.name for each in stale):
+        log.warning("%s: some names in its XMP are for another picture or crop", file.path)
+    is_guess = guess_finder(db, file.video)
+    kept = (each for each in file.tags.regions if each not in stale)
+    return [
+        replace(each, name="") if is_guess(each) and not each.picture else each for each in kept
+    ]
+
+
+def _stored_boxes(db: Connection, file: _Tagged) -> Floats:
+    """Return the boxes of a photo's faces, on the picture as it is stored."""
+    way = recordings.orientation_of(db, file.video, file.tags.orientation)
+    found = whole_tracks(db, file.video)
+    return np.array([as_stored(tuple(track.boxes[0]), way) for track in found])
+
+
+def _are_on_faces(regions: list[Region], found: Floats) -> bool:
+    """Whether most are centred on a face. A crop of the same shape moves them, and scaling not."""
+    offsets = [np.abs(boxes.centres(found - each.box) / boxes.sizes(found)) for each in regions]
+    centred = sum(each.max(axis=1).min() < _OFF_CENTRE for each in offsets)
+    return bool(2 * centred > len(regions))
+
+
+def _news(db: Connection, file: _Tagged) -> list[Region]:
+    """The named regions that have not been read, as the archive shows the picture."""
+    is_read, found = known_regions(db, file.video), list[Region]()
+    for region in filterfalse(is_read, file.tags.regions):
+        if not (file.is_photo and any(map(region.is_like, found))):
+            found.append(region)
+    way = recordings.orientation_of(db, file.video, file.tags.orientation) if file.is_photo else 1
+    return [replace(each, box=as_shown(each.box, way)) for each in found if each.name]
+
+
+def _with_fit_names(db: Connection, path: Path, regions: list[Region]) -> Iterator[Region]:
+    for region in regions:
+        try:
+            if not people.is_forgotten(db, name := new_name(region.name)):
+                yield replace(region, name=name)
+        except UsageError as error:
+            log.warning("%s: a face's name was passed over, as %s", path, error)
+
+
+def _placed(
+    path: Path, regions: list[Region], stored: list[Track], get_extractor: Callable[[], Extractor]
+) -> Iterator[tuple[str, int | Track]]:
+    """The best fits come first. A region with no face of its own gets a track, as if drawn."""
+    fits = [
+        (share, at, track.id)
+        for at, region in enumerate(regions)
+        for track in stored
+        if track.start - 1e-3 <= region.time < track.end
+        and (share := region.overlap(track.boxes[np.abs(track.times - region.time).argmin()]))
+    ]
+    tracks: dict[int, int] = {}
+    for _, at, track in sorted(fits, reverse=True):
+        if at not in tracks and track not in tracks.values():
+            tracks[at] = track
+    yield from ((regions[at].name, track) for at, track in tracks.items())
+    if rest := [region for at, region in enumerate(regions) if at not in tracks]:
+        try:
+            with confined_to(str(path)):
+                drawn = drawn_faces.tracks_at(Clip(path), rest, get_extractor().finder)
+            yield from zip((region.name for region in rest), drawn, strict=True)
+        except PmlFaceError as error:
+            log.warning("%s, so some of its names were not read", error)
+
+
+def _apply(db: Connection, found: list[_Tagged]) -> int:
+    for each in found:
+        db.execute("REPLACE INTO sidecars VALUES (?, ?)", (as_cell(str(each.path)), each.signs))
+        videos.note_date(db, each.video, each.tags.date)
+        note_read(db, each.video, each.tags.regions)
+    wanted: dict[object, tuple[int, str, int | Track]] = {}
+    for each in found:  # copies of one photo name the same faces
+        for name, track in each.named:
+            face = track if isinstance(track, int) else (each.video, name, *track.boxes[0].round(2))
+            if not people.is_forgotten(db, name) and _is_open(db, each.video, name, track):
+                wanted.setdefault(face, (each.video, name, track))
+    if not wanted:
+        return 0
+    # The summary has no name, which would have to follow a rename or an erasure.
+    change = history.begin_change(db, None, f"Read {counted(len(wanted), 'label')} from XMP")
+    db.execute("INSERT INTO imports VALUES (?)", (change,))
+    for video, name, track in wanted.values():
+        if isinstance(track, Track):
+            track = drawn_faces.add_drawn(db, video, track)
+            drawn_faces.note_drawn(db, track, change)
+        person = people.once_called(db, name) or people.add(db, name, change)
+        labels.say(db, change, person, {track: False}, is_them=True)
+    settings.new_generation(db)
+    update_guesses(db)
+    return len(wanted)
+
+
+def _is_open(db: Connection, video: int, name: str, track: int | Track) -> bool:
+    if isinstance(track, Track):
+        return not marks.erased_among(db, video, [track])
+    is_there = value(db, "SELECT 1 FROM tracks WHERE id = ?", track)
+    return bool(is_there) and not _is_settled(db, track, people.once_called(db, name))
+
+
+def known_regions(db: Connection, video: int) -> Callable[[Region], bool]:
+    """Tells whether a region has been read or written. What the user has undone stays undone."""
+    known = set(column(db, "SELECT sign FROM regions WHERE video = ?", video))
+    return lambda region: _checksum(region) in known
+
+
+def note_read(db: Connection, video: int, regions: list[Region], are_all: bool = True) -> None:
+    """Those that have gone are let go, so that a name can be changed back. Copies may differ."""
+    if regions and are_all and value(db, "SELECT count(*) FROM files WHERE video = ?", video) == 1:
+        db.execute("DELETE FROM regions WHERE video = ?", (video,))
+    rows = ((video, _checksum(region)) for region in regions)
+    db.executemany("INSERT OR IGNORE INTO regions VALUES (?, ?)", rows)
+
+
+def disown_regions(db: Connection, former: int, video: int) -> None:
+    """Count a former picture's regions as read for the one that has taken its file."""
+    query = "INSERT OR IGNORE INTO regions SELECT ?, sign FROM regions WHERE video = ?"
+    db.execute(query, (video, former))
+
+
+def guess_finder(db: Connection, video: int) -> Callable[[Region], bool]:
+    """Return a test for the guesses that were exported, as other programs may drop our record."""
+    guesses = _exported_guesses(db, video)
+    return lambda region: any(_is_guess(region, *each) for each in guesses)
+
+
+def note_guesses(
+    db: Connection, video: int, guesses: list[Region], remaining: list[Region] | None
+) -> None:
+    """Remember exported guesses, and drop those that are not `remaining` in the own sidecar."""
+    for checksum, box in _exported_guesses(db, video) if remaining is not None else ():
+        if not any(_is_guess(region, checksum, box) for region in remaining or ()):
+            query = "DELETE FROM exported_guesses WHERE (video, name_checksum, box) = (?, ?, ?)"
+            db.execute(query, (video, checksum, box))
+    rows = (
+        (video, zlib.crc32(each.name.encode()), " ".join(f"{edge:.3f}" for edge in each.box))
+        for each in guesses
+    )
+    db.executemany("INSERT OR IGNORE INTO exported_guesses VALUES (?, ?, ?)", rows)
+
+
+def _exported_guesses(db: Connection, video: int) -> list[tuple[int, str]]:
+    query = "SELECT name_checksum, box FROM exported_guesses WHERE video = ?"
+    return [(checksum, box) for checksum, box in db.execute(query, (video,))]
+
+
+def _is_guess(region: Region, name_checksum: int, box: str) -> bool:
+    left, top, right, bottom = map(float, box.split())
+    is_named_so = zlib.crc32(region.name.encode()) == name_checksum
+    return is_named_so and bool(region.overlap((left, top, right, bottom)))
+
+
+def _is_settled(db: Connection, track: int, person: int | None) -> bool:
+    """Whether the track has this name already, or the user has said otherwise in the archive."""
+    query = (
+        "SELECT 1 FROM labels WHERE track = ?1 AND ended IS NULL "
+        "AND (person = ?2 OR is_them AND made NOT IN imports) "
+        "UNION ALL SELECT 1 FROM ignored WHERE track = ?1 AND ended IS NULL"
+    )
+    return bool(value(db, query, track, person))
+
+
+def _checksum(region: Region) -> int:
+    numbers = (f"{number:.3f}" for number in (region.time, *region.box))
+    return zlib.crc32(" ".join([region.name, *numbers]).encode())

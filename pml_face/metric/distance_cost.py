@@ -1,0 +1,84 @@
+"""PML with the projection distance itself as its cost, where the paper has a surrogate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pml_face.arrays import Bases, Floats, Mask
+from pml_face.geometry import qr_normalise, ranks
+from pml_face.metric.paper_cost import Descent, descend
+
+# Fewer asks less of one person's pairs, and the descent then draws everybody together.
+_STRANGERS_WITHIN = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class PairCost:
+    """The logistic loss of telling same-person pairs from others by d², their distance under W.
+
+    d² = 1 − ‖QᵢᵀQⱼ‖²_F / min(rank), with Qᵢ = orth(WᵀYᵢ). Pairs that are already on the right side
+    of `middle`, by several times `softness`, no longer pull.
+
+    Attributes
+    ----------
+    bases : array of shape (n, dim, rank)
+    weights : array of shape (n, n)
+        Symmetric. Positive for one person, negative for two, and zero where that is unknown.
+    """
+
+    bases: Bases
+    weights: Floats
+    middle: float = 0.0
+    softness: float = 1.0
+
+    @classmethod
+    def of(cls, bases: Bases, are_one: Mask, are_two: Mask, start: Floats) -> "PairCost":
+        """Both kinds of pair weigh the same in all, and the middle is where strangers end."""
+        weights = are_one / are_one.sum() - are_two / are_two.sum()
+        strangers = cls(bases, weights)._measure(start)[0][are_two]
+        middle = float(np.quantile(strangers, _STRANGERS_WITHIN))
+        return cls(bases, weights, middle, float(strangers.std()) + 1e-6)
+
+    def __call__(self, w: Floats) -> float:
+        return float(
+            np.sum(np.abs(self.weights) * np.logaddexp(0, self._excess(self._measure(w)[0])))
+        )
+
+    def gradient(self, w: Floats) -> Floats:
+        """∂‖QᵢᵀQⱼ‖²/∂W = 2·Y′ᵢQᵢᵀPⱼ(I − Pᵢ), with P = QQᵀ, and the same with i and j swapped."""
+        distances, normalised, mapped, cosines = self._measure(w)
+        slopes = self.weights * (1 + np.tanh(self._excess(distances) / 2)) / (2 * self.softness)
+        pulls = cosines * (-slopes / self._least_ranks).astype(cosines.dtype)[:, None, :, None]
+        count = cosines.shape[0] * cosines.shape[1]
+        pulled = (pulls.reshape(count, -1) @ mapped.reshape(count, -1)).reshape(mapped.shape)
+        pulled -= pulled @ mapped.swapaxes(1, 2) @ mapped
+        return 4 * normalised.reshape(count, -1).T @ pulled.reshape(count, -1)
+
+    @property
+    def _least_ranks(self) -> Floats:
+        own = ranks(self.bases).clip(1)
+        return np.minimum(own[:, None], own).astype(np.float32)
+
+    def _excess(self, distances: Floats) -> Floats:
+        return np.sign(self.weights) * (distances - self.middle) / self.softness
+
+    def _measure(self, w: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """d², the rows of Y′ and of Q, and the cosines between all rows of Q."""
+        w = w.astype(self.bases.dtype)
+        normalised = qr_normalise(self.bases, w).swapaxes(1, 2)
+        mapped, (count, rank, _) = normalised @ w, normalised.shape
+        rows = mapped.reshape(count * rank, -1)
+        cosines = (rows @ rows.T).reshape(count, rank, count, rank)
+        overlaps = np.einsum("iajb,iajb->ij", cosines, cosines)
+        return 1 - overlaps / self._least_ranks, normalised, mapped, cosines
+
+
+def learn_by_distance(
+    bases: Bases, are_one: Mask, are_two: Mask, start: Floats, steps: int
+) -> Descent:
+    """Conjugate gradient steps on the `PairCost`. Without both kinds of pair, W stays put."""
+    if not (are_one.any() and are_two.any()):
+        return Descent(start, ())
+    cost = PairCost.of(bases, are_one, are_two, start)
+    moved = descend(cost, cost.gradient, start, steps, stride=1.0)
+    return Descent(moved[0], (moved[1],)) if moved else Descent(start, ())

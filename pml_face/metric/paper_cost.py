@@ -1,0 +1,122 @@
+"""Projection Metric Learning's optimisation (Huang, Wang, Shan and Chen, 2015)."""
+
+import logging
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pml_face.arrays import Bases, Clips, Floats, Integers
+from pml_face.geometry import qr_normalise, scatter_matrices, subspaces
+
+log = logging.getLogger(__name__)
+
+_WORST_CONDITION = 1e4
+_SETTLED = 1e-6
+
+
+@dataclass(frozen=True)
+class Descent:
+    """The map W, and the cost at each step of each round."""
+
+    w: Floats
+    costs: tuple[tuple[float, ...], ...]
+
+
+def cost(w: Floats, scatter: Floats) -> float:
+    """J = tr(PSP) with P = WWᵀ."""
+    return float(np.sum((w.T @ scatter @ w) * (w.T @ w)))
+
+
+def gradient(w: Floats, scatter: Floats) -> Floats:
+    """∂J/∂W = 2(SP + PS)W."""
+    pulled = scatter @ w
+    return 2 * (pulled @ (w.T @ w) + w @ (w.T @ pulled))
+
+
+def training_subspaces(clips: Clips, people: Integers, rank: int) -> tuple[Bases, Integers]:
+    """One subspace a clip. A person's only clip is halved, to give a same-person pair."""
+    is_alone = np.bincount(people)[people] == 1
+    runs = [
+        np.array_split(clip, 2 if alone and len(clip) > 1 else 1)
+        for clip, alone in zip(clips, is_alone, strict=True)
+    ]
+    bases = subspaces([run for clip in runs for run in clip], rank)
+    return bases, np.repeat(people, [len(clip) for clip in runs])
+
+
+def learn_projection(
+    bases: Bases,
+    people: Integers,
+    start: Floats,
+    *,
+    alpha: float,
+    rounds: int,
+    steps: int,
+    stride: float = 1.0,
+) -> Descent:
+    """Alternate QR normalisation, the scatter matrices, and a few conjugate gradient steps.
+
+    Parameters
+    ----------
+    bases : array of shape (n, dim, rank)
+    start : array of shape (dim, mapped_dim)
+    stride : float
+        The length of each round's first step, when ‖W‖²_F = mapped_dim.
+    """
+    w, costs = _rescaled(start), list[tuple[float, ...]]()
+    for _ in range(rounds):
+        within, between = scatter_matrices(qr_normalise(bases, w), people)
+        scatter = within / (1 + alpha) - alpha / (1 + alpha) * between  # finite for any α
+        if not costs:
+            stride *= _restraint(within, between, people)
+        if stride < _SETTLED or np.linalg.norm(gradient(w, scatter)) < 1e-12:
+            break
+        objective = partial(cost, scatter=scatter), partial(gradient, scatter=scatter)
+        if (descended := descend(*objective, w, steps, stride)) is None:
+            log.warning("PML stopped after %d rounds: W was about to lose rank", len(costs))
+            break
+        # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.
+        previous, w = w, _rescaled(descended[0])
+        costs.append(descended[1])
+        if np.linalg.norm(w - previous) < _SETTLED:
+            break
+    return Descent(w, tuple(costs))
+
+
+def _restraint(within: Floats, between: Floats, people: Integers) -> float:
+    """1 for most data, and down to 0 where little is known of how a person varies.
+
+    With nothing to hold it back, the descent would blow up the few widest directions.
+    """
+    paired = np.mean(np.bincount(people) > 1)
+    varied = np.trace(within) / max(np.trace(between), 1e-12)
+    return float(np.clip(2 * paired, 0, 1) * np.clip(2 * varied, 0, 1))
+
+
+def descend(
+    cost: Callable[[Floats], float],
+    gradient: Callable[[Floats], Floats],
+    w: Floats,
+    steps: int,
+    stride: float,
+) -> tuple[Floats, tuple[float, ...]] | None:
+    """The new W and the costs on the way. If W overflows or nears lower rank, take fewer steps."""
+    from pml_face.metric.conjugate_gradient import (
+        conjugate_gradient,  # here, as it is slow to import
+    )
+
+    while steps:
+        with suppress(np.linalg.LinAlgError):
+            moved, path = conjugate_gradient(cost, gradient, w, steps, stride)
+            if np.isfinite(path).all() and np.linalg.cond(moved) < _WORST_CONDITION:
+                return moved, path
+        steps //= 2
+    return None
+
+
+def _rescaled(w: Floats) -> Floats:
+    return w * math.sqrt(w.shape[1]) / np.linalg.norm(w)

@@ -1,0 +1,169 @@
+"""Training: learn, look for wrong labels, and set the thresholds. This imports scikit-learn."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from statistics import fmean
+
+import numpy as np
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from pml_face import progress
+from pml_face.arrays import Floats, Integers
+from pml_face.errors import DataError
+from pml_face.extraction.views import by_occasion
+from pml_face.identity import Gallery, Rule, Strangers
+from pml_face.identity.strangers import StrangerRule
+from pml_face.identity.threshold import Thresholds
+from pml_face.learn import AutoPML, ClipClassifier, NearestMean, make_estimator
+from pml_face.learn.base import Labelled
+from pml_face.learn.selection import clip_folds
+from pml_face.metric import Matcher
+from pml_face.people import gallery_thresholds, label_audit
+from pml_face.people.gallery_thresholds import Fold
+from pml_face.people.model import Fit, Provenance, calibration_of
+from pml_face.people.results import Suspect
+from pml_face.settings import Training
+
+log = logging.getLogger(__name__)
+
+# Their distance is a cosine's, or near enough that what is known of an embedder carries over.
+_WITH_ONE_PERSON = ("auto", "mean")
+_MEAN_WEIGHT = 0.9
+_PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
+# On small matrices BLAS threads gain nothing, and on a busy machine they hold each other up.
+_CLIPS_WORTH_THREADS = 1000
+
+
+def labelled(gallery: Gallery, settings: Training | None = None) -> Labelled:
+    """The gallery as training input. Copies of a clip, and clips of one session, stay together."""
+    if not gallery.members:
+        raise DataError("training needs at least one person, and nobody has a usable clip")
+    groups = [member.session or repr(member.clip.identity) for member in gallery.members]
+    views = gallery.views if settings and settings.views_used else ()
+    return Labelled.of(gallery.clips, gallery.people, groups, views)
+
+
+def estimator_for(settings: Training, source: Provenance | None, people: int) -> ClipClassifier:
+    """The method's estimator, set so that its distances suit the threshold that it will get."""
+    estimator, is_known = make_estimator(settings), _strangers(settings, source) is not None
+    if people == 1 and settings.method not in _WITH_ONE_PERSON:
+        methods = " or ".join(_WITH_ONE_PERSON)
+        raise DataError(f"{settings.method} needs at least two people; for one, use {methods}")
+    if people == 1 and source is None:
+        raise DataError("ready features need at least two people, as nothing else shows strangers")
+    if people == 1 and not is_known:
+        return NearestMean()
+    if is_known and isinstance(estimator, AutoPML):
+        estimator.set_params(mean_weight=_MEAN_WEIGHT)
+    return estimator
+
+
+def fit_gallery(
+    settings: Training,
+    gallery: Gallery,
+    source: Provenance | None = None,
+    estimator: ClipClassifier | None = None,
+    advise: bool = True,
+) -> tuple[Fit, list[Suspect]]:
+    """`estimator` takes the place of the method that `settings` names.
+
+    `advise` warns of a threshold that the gallery's own clips would mostly miss.
+    """
+    data, known = labelled(gallery, settings), calibration_of(source)
+    strangers = None if estimator else _strangers(settings, source)
+    estimator = estimator or estimator_for(settings, source, data.n_people)
+    threads = 1 if len(gallery.members) < _CLIPS_WORTH_THREADS else None
+    with threadpool_limits(threads), progress.task(f"Fitting {settings.method}", 3) as update:
+        lesson = estimator.learn(data)
+        settled = clone(estimator).set_params(**lesson.chosen)
+        update(1)
+        by_clip = _fitted(settled, data, clip_folds(data, settings.seed))
+        held_out = [
+            data.subset(fold.training).index(fold.matcher).distances(data.clips_at(fold.held_out))
+            for fold in by_clip
+        ]
+        suspects = label_audit.duplicates(gallery)
+        for fold, distances in zip(by_clip, held_out, strict=True):
+            suspects |= label_audit.mislabelled(gallery, fold.held_out, distances, besides=suspects)
+        if source and known.knows_faces:
+            suspects |= label_audit.twins(gallery, known.same_person, besides=suspects)
+        update(2)
+        rule: Rule
+        if strangers:
+            # However many photos of one person there are, their mean is no shorter than this.
+            length = max(np.linalg.norm(gallery.means, axis=1).mean(), known.same_person**0.5)
+            rule = _stranger_rule(strangers, data.n_people if data.views else 0, float(length))
+        elif data.n_people == 1:
+            rule = Thresholds.assumed(known.same_person, settings.false_alarm)
+        else:
+            rule = _calibrated(settings, gallery, settled, lesson.matcher, by_clip, list(suspects))
+    if advise:
+        _warn_if_strict(rule, data, by_clip, held_out, settings.false_alarm)
+    fit = Fit(lesson.matcher, lesson.chosen, lesson.costs, rule)
+    return fit, [suspects[index] for index in sorted(suspects)]
+
+
+def _strangers(settings: Training, source: Provenance | None) -> Strangers | None:
+    """What is known of strangers, if it holds for this method's distances."""
+    return calibration_of(source).strangers if settings.method in _WITH_ONE_PERSON else None
+
+
+def _stranger_rule(known: Strangers, people_with_views: int, length: float) -> StrangerRule:
+    """The fewer the people that a space was learned from, the more it is like plain features."""
+    plain = 1 - known.mean, known.spread
+    learned = 1 - known.learned_mean, known.learned_spread
+    share = 1 / max(people_with_views, 1)
+    mean, spread = (share * a + (1 - share) * b for a, b in zip(plain, learned, strict=True))
+    basis = "estimated for each probe, from the embedder's record and the other people's distances"
+    return StrangerRule(1 - (1 - mean) / length, spread / length, *plain, basis)
+
+
+def _calibrated(
+    settings: Training,
+    gallery: Gallery,
+    estimator: ClipClassifier,
+    whole: Matcher,
+    by_clip: list[Fold],
+    suspects: list[int],
+) -> Thresholds:
+    occasions = list(map(by_occasion, gallery.members))
+    trusted = np.repeat(~np.isin(range(len(occasions)), suspects), list(map(len, occasions)))
+    spread_out = Gallery([each for own in occasions for each in own])
+    data = labelled(spread_out, settings)
+    if spread_out.can_measure_false_alarms:
+        by_person = _fitted(estimator, data, _person_folds(data, settings.seed))
+        return gallery_thresholds.measured(data, by_person, trusted, settings.false_alarm)
+    if len(spread_out.members) > len(gallery.members):
+        by_clip = _fitted(estimator, data, clip_folds(data, settings.seed))
+    return gallery_thresholds.midway(data, by_clip, whole, settings.false_alarm)
+
+
+def _fitted(
+    estimator: ClipClassifier, data: Labelled, splits: Iterable[tuple[Integers, Integers]]
+) -> list[Fold]:
+    if data.n_people == 1:  # then a held-out clip has nobody else to be taken for
+        return []
+    return [Fold(estimator.learn(data.subset(split[0])).matcher, *split) for split in splits]
+
+
+def _warn_if_strict(
+    rule: Rule, data: Labelled, folds: list[Fold], distances: list[Floats], rate: float
+) -> None:
+    rejected: list[bool] = []
+    for fold, rows in zip(folds, distances, strict=True):
+        probes = data.clips_at(fold.held_out)
+        to_own = rows[range(len(rows)), data.people[fold.held_out]]
+        rejected += (to_own > rule.limits(rows, probes, np.ones(len(rows)), rate)).tolist()
+    if rejected and fmean(rejected) > 0.6:
+        log.warning(
+            "The threshold would call %.0f%% of held-out training clips unknown; add clips, "
+            "raise --false-alarm, or classify with --closed-set",
+            100 * fmean(rejected),
+        )
+
+
+def _person_folds(data: Labelled, seed: int) -> Iterator[tuple[Integers, Integers]]:
+    fold_of = np.random.default_rng(seed).permutation(data.n_people)[data.people] % _PERSON_FOLDS
+    for fold in range(_PERSON_FOLDS):
+        yield np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)

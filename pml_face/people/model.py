@@ -1,0 +1,111 @@
+"""Everything that a model holds."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from pml_face.extraction import Extractor
+from pml_face.faces.custom_networks import CustomEmbedder
+from pml_face.faces.embedders import EMBEDDERS
+from pml_face.identity import Calibration, Gallery, Identifier, Policy, Rule
+from pml_face.identity.strangers import StrangerRule
+from pml_face.metric import Matcher
+from pml_face.networks.calibrations import shipped
+from pml_face.people.results import ModelInfo
+from pml_face.settings import Extraction, Overrides, Training
+
+FORMAT_VERSION = 4
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a model's features are made: settings, where the weights were, and their hashes."""
+
+    settings: Extraction
+    weights: dict[str, str]
+    fingerprints: dict[str, str]
+    #: Whether the gallery was read as face crops. Format 1 does not say.
+    cropped: bool = False
+    #: Formats 1 to 3 have none.
+    calibration: Calibration | None = None
+
+    @classmethod
+    def of(cls, extractor: Extractor, cropped: bool = False) -> "Provenance":
+        made = extractor.settings, extractor.weights, extractor.fingerprints
+        return cls(*made, cropped, extractor.encoder.calibration)
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "Provenance":
+        known = record.get("calibration") and Calibration.from_json(record["calibration"])
+        made = Extraction(**record["settings"]), record["weights"], record["fingerprints"]
+        return cls(*made, record.get("cropped", False), known)
+
+    def to_json(self) -> dict[str, Any]:
+        known = self.calibration and self.calibration.to_json()
+        return vars(self) | {"settings": self.settings.model_dump(), "calibration": known}
+
+
+def calibration_of(source: Provenance | None) -> Calibration:
+    """The stored one, or else the best that can be had without loading a network."""
+    if source is None or source.calibration:
+        return (source and source.calibration) or CustomEmbedder.assumed
+    names, hashes = source.settings.embedder.split("+"), source.fingerprints
+    assumed = Calibration.joined([EMBEDDERS.get(name, CustomEmbedder).assumed for name in names])
+    return (names != ["onnx"] and shipped(hashes.get(source.settings.embedder))) or assumed
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What training learned. See `pml_face.learn.base.Lesson` for `chosen` and `costs`."""
+
+    matcher: Matcher
+    chosen: dict[str, Any]
+    costs: tuple[tuple[float, ...], ...]
+    thresholds: Rule
+
+    @property
+    def knows_strangers(self) -> bool:
+        """From the embedder's record, or from a gallery that is large enough to measure them."""
+        return isinstance(self.thresholds, StrangerRule) or self.thresholds.is_measured
+
+
+@dataclass(frozen=True)
+class Model:
+    """`source` is None for a model trained on ready features."""
+
+    source: Provenance | None
+    training: Training
+    gallery: Gallery
+    fit: Fit
+    #: The format of the file that it was loaded from, until it is saved again.
+    format_version: int = FORMAT_VERSION
+    #: Whether it has changed since its training, so that training cannot make it again.
+    is_edited: bool = False
+
+    def identifier(self, overrides: Overrides) -> Identifier:
+        rate, uses_views = self.training.false_alarm, self.training.views_used > 0
+        policy = Policy(overrides.false_alarm or rate, overrides.threshold, uses_views)
+        known = self.gallery, self.fit.matcher, self.fit.thresholds
+        return Identifier(*known, calibration_of(self.source), policy)
+
+    def info(self) -> ModelInfo:
+        source, thresholds, members = self.source, self.fit.thresholds, self.gallery.members
+        return ModelInfo(
+            format_version=self.format_version,
+            method=self.training.method,
+            chosen=dict(self.fit.chosen),
+            embedder=source.settings.embedder if source else None,
+            extraction=source.settings.model_dump() if source else None,
+            weights=dict(source.fingerprints) if source else {},
+            feature_dim=self.gallery.dim,
+            people=dict(sorted(Counter(member.person for member in members).items())),
+            clips=len(members),
+            enrolled_since_fit=sum(not member.is_fitted for member in members),
+            seed=self.training.seed,
+            threshold=thresholds.typical(len(self.gallery.names), self.training.false_alarm),
+            false_alarm=self.training.false_alarm,
+            false_alarm_measured=thresholds.is_measured,
+            threshold_basis=thresholds.basis,
+            cropped=bool(source and source.cropped),
+            views=sum(len(m.clip.views) for m in members if m.clip.views is not None),
+        )

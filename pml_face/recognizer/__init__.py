@@ -1,7 +1,0 @@
-"""Training a model, asking it, and its file."""
-
-from pml_face.identity import Verification
-from pml_face.recognizer.recognizer import Recognizer
-from pml_face.recognizer.results import Candidate, Identification, ModelInfo, Suspect
-
-__all__ = ["Candidate", "Identification", "ModelInfo", "Recognizer", "Suspect", "Verification"]
