@@ -180,7 +180,9 @@ class Archive:
             raise UsageError("--whisper, --language and --audio-stream go with --speech")
         if exclude or include:
             with database.writing() as db:
-                exclusions.update(db, places, _listed(exclude), _listed(include))
+                exclusions.lift(db, _listed(include))
+                folders = [each.resolve() for each in places if each.is_dir()]
+                exclusions.keep(db, exclusions.Exclusions(_listed(exclude), folders))
         get_extractor = partial(self._extractor, self._reading.cache)
         run = index.IndexRun(database, get_extractor, self._reading.stream, frames)
         done = run.run(places, prune, list(besides))
@@ -325,7 +327,8 @@ class Archive:
             if video := recordings.holding(db, Clip(path)):
                 ignored = labels.ignored_in(db, video)
                 own = whole_tracks(db, video)
-                return [marks.places_of(t) for t in own if t.id in ignored or not only_ignored]
+                wanted = (t for t in own if t.id in ignored or not only_ignored)
+                return [*map(marks.places_of, wanted), *marks.erased_places(db, video)]
         return []
 
     def label(

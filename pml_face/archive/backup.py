@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
-from pml_face.archive import schema, settings, videos, write_log
+from pml_face.archive import exclusions, history, schema, settings, videos, write_log
 from pml_face.archive.database import DAMAGED, NEWER, NOT_OURS, Database
 from pml_face.archive.migrations import upgrade
 from pml_face.archive.sql import Connection, as_cell, attempts, column, connect, patiently, value
@@ -18,7 +18,6 @@ from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.files.storage import remove_leftovers, replacing, scratch_beside
 
 BACKUP = OutputKind("a backup", is_private=True)
-_SOURCE = "backup_of"
 _PAGES_AT_ONCE = 16  # fewer than any archive has, so that there is a step before the last
 
 _CONTENTS = (
@@ -37,9 +36,6 @@ def back_up(database: Database, target: Path, force: bool) -> None:
     _check_target(database, target, force)
     with BACKUP.writing(target, force) as scratch:
         copy_checked(database, scratch, target)
-        with _unlogged(scratch) as copy:
-            settings.write_setting(copy, _SOURCE, str(database.path.resolve()))
-            copy.execute("PRAGMA journal_mode = WAL")
         write_log.delete_log(target)
 
 
@@ -50,21 +46,8 @@ def _check_target(database: Database, target: Path, force: bool) -> None:
         return
     with closing(connect(target.absolute(), "immutable=1")) as backup, database.reading() as db:
         schema.pretend_migrated(backup)
-        reason, source = why_not_to_replace(backup, db), settings.read_setting(backup, _SOURCE)
-        identity = settings.identity(db)
-    if not reason and source and _is_twin(Path(source), database.path, identity):
-        reason = f"is the backup of another copy of this archive, {source}"
-    if reason:
-        raise OutputError(f"{target} {reason}; name another file, or pass --force")
-
-
-def _is_twin(other: Path, archive: Path, identity: str | None) -> bool:
-    """Whether a second file has this archive's identity, as a plain copy does."""
-    with suppress(ArchiveError, OSError):
-        if other.is_file() and not other.samefile(archive):
-            with Database(other).connected() as db:
-                return settings.identity(db) == identity
-    return False
+        if reason := _why_not_to_replace(backup, db):
+            raise OutputError(f"{target} {reason}; name another file, or pass --force")
 
 
 def back_up_into(database: Database, file: IO[bytes]) -> None:
@@ -101,8 +84,7 @@ def restore(backup: Path, path: Path, force: bool) -> None:
         copy_checked(source, scratch, path)
         with _unlogged(scratch) as copy, database.reading() if is_usable else nullcontext() as db:
             upgrade(copy, value(copy, "PRAGMA user_version"))
-            copy.execute("DELETE FROM settings WHERE key = ?", (_SOURCE,))
-            succeed(copy, db)
+            _take_over(copy, db)
 
     if is_usable:
         return _overwrite(database, fill)
@@ -200,19 +182,19 @@ def _refuse_same(one: Path, other: Path) -> None:
         raise UsageError(f"{one} and {other} are the same file")
 
 
-def why_not_to_replace(backup: Connection, archive: Connection) -> str | None:
+def _why_not_to_replace(backup: Connection, archive: Connection) -> str | None:
     """Say what would be lost if a new backup of the archive took the place of this one."""
     if settings.identity(backup) is None:
         is_own = all(_rows(backup, query) <= _rows(archive, query) for query in _CONTENTS)
         return None if is_own else "is a backup with labels or videos that this archive lacks"
     if settings.identity(backup) != settings.identity(archive):
         return "is the backup of another archive"
-    if _last_ids(backup).get("changes", 0) > _last_ids(archive).get("changes", 0):
-        return "is a backup with later changes than this archive has"
+    if not history.descends_from(archive, backup):
+        return "is a backup with changes that this archive never had"
     return None
 
 
-def succeed(restored: Connection, replaced: Connection | None) -> None:
+def _take_over(restored: Connection, replaced: Connection | None) -> None:
     """Prepare a copy of a backup to take the place of an archive, whose ids are never reused."""
     settings.write_setting(restored, "restore", secrets.token_hex(8))
     settings.new_generation(restored)
@@ -225,6 +207,7 @@ def succeed(restored: Connection, replaced: Connection | None) -> None:
     restored.execute("DELETE FROM former_paths")  # an upload could claim any
     rows = replaced.execute("SELECT hash FROM former_paths")
     restored.executemany("INSERT INTO former_paths VALUES (?)", map(tuple, rows))
+    exclusions.keep(restored, exclusions.stored(replaced))
     videos.note_former_paths(restored, videos.stored_paths(replaced))
 
 

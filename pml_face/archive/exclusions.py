@@ -13,41 +13,43 @@ from pml_face.settings import not_one_of
 
 @dataclass(frozen=True)
 class Exclusions:
-    """Each pattern, with the folders for which it was given."""
+    """The patterns, and the folders that were ever indexed."""
 
-    folders: dict[str, list[str]]
+    patterns: Sequence[str]
+    folders: Sequence[Path]
 
     def covers(self, path: Path, source: Path) -> bool:
-        """Whether a file that was found in `source` is excluded.
+        """Return whether a file that was found in `source` is excluded.
 
-        A pattern also holds from its own folders down, so a file in an excluded folder stays out
+        Patterns also hold from each indexed folder down, so a file in an excluded folder stays out
         when it is named directly, as a shell's wildcard would name it.
         """
-        if is_excluded(path, source, list(self.folders)):
-            return True
-        return any(
-            real.is_relative_to(folder) and is_excluded(real, Path(folder), [pattern])
-            for pattern, folders in self.folders.items()
-            for real in [path.resolve()]
-            for folder in folders
-        )
+        if not self.patterns:
+            return False
+        real = path.resolve()
+        places = [(path, source), *((real, f) for f in self.folders if real.is_relative_to(f))]
+        return any(is_excluded(file, folder, self.patterns) for file, folder in places)
 
 
 @decoding()
 def stored(db: Connection) -> Exclusions:
-    return Exclusions(dict(settings.read_setting(db, "excluded") or {}))
+    patterns = list(settings.read_setting(db, "excluded") or [])
+    return Exclusions(patterns, settings.indexed_folders(db))
 
 
-def update(
-    db: Connection, sources: Sequence[Path], exclude: Collection[str], include: Collection[str]
-) -> None:
-    """Remember the patterns to `exclude`, and drop those to `include` again."""
-    known = stored(db).folders
-    for pattern in include:
+def keep(db: Connection, more: Exclusions) -> None:
+    """Remember these patterns and folders too."""
+    if more.patterns:
+        patterns = dict.fromkeys([*stored(db).patterns, *more.patterns])
+        settings.write_setting(db, "excluded", list(patterns))
+        settings.note_indexed_folders(db, more.folders)
+
+
+def lift(db: Connection, patterns: Collection[str]) -> None:
+    """Stop excluding these patterns, each of which must be a stored one."""
+    known = stored(db).patterns
+    for pattern in patterns:
         if pattern not in known:
             nothing = f"{pattern!r} cannot be included again, as this archive excludes nothing"
             raise UsageError(not_one_of("pattern", pattern, list(known)) if known else nothing)
-    folders = [str(each.resolve()) for each in sources if each.is_dir()]
-    kept = {pattern: own for pattern, own in known.items() if pattern not in include}
-    kept |= {pattern: sorted({*kept.get(pattern, ()), *folders}) for pattern in exclude}
-    settings.write_setting(db, "excluded", kept)
+    settings.write_setting(db, "excluded", [each for each in known if each not in patterns])

@@ -57,11 +57,20 @@ def reinstate(db: Connection, said: LabelRecord) -> None:
 
 
 def begin_change(db: Connection, person: int | None, summary: str) -> int:
+    """Add a change, and a random token that outlasts it and tells this history from others."""
+    db.execute("INSERT INTO change_tokens VALUES (NULL, randomblob(8))")
     return value(db, "INSERT INTO changes VALUES (NULL, ?, ?) RETURNING id", person, summary)
 
 
 def last_change(db: Connection) -> int | None:
     return value(db, "SELECT max(id) FROM changes")
+
+
+def descends_from(db: Connection, earlier: Connection) -> bool:
+    """Return whether every change of the other state was once made in this one too."""
+    last = earlier.execute("SELECT id, token FROM change_tokens ORDER BY id DESC").fetchone()
+    query = "SELECT 1 FROM change_tokens WHERE id = ? AND token = ?"
+    return last is None or bool(value(db, query, *last))
 
 
 def undo(db: Connection, only: int | None) -> str:

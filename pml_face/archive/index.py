@@ -118,7 +118,7 @@ class IndexRun:
         changed = [p for p in paths.values() if not (is_unchanged(p) or self._is_kept_whole(p))]
         self._unchanged = len(paths) - len(changed)
         if passed_over:
-            _report_excluded(passed_over, list(excluded.folders), known)
+            _report_excluded(passed_over, excluded.patterns, known)
         return set(paths), changed
 
     def _is_kept_whole(self, path: Path) -> bool:
@@ -240,7 +240,7 @@ def catch_up(db: Connection) -> None:
         guesses.update_guesses(db)
 
 
-def _report_excluded(files: set[Path], patterns: list[str], known: Collection[Path]) -> None:
+def _report_excluded(files: set[Path], patterns: Sequence[str], known: Collection[Path]) -> None:
     log.info(
         "Passed over %s, as this archive excludes %s; --include lifts a pattern",
         counted(len(files), "file"),

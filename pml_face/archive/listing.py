@@ -246,7 +246,7 @@ class Lister:
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
             heard=len(lines.videos_heard(db)),
             untranscribed=len(lines.untranscribed(db)),
-            excluded=tuple(exclusions.stored(db).folders),
+            excluded=tuple(exclusions.stored(db).patterns),
         )
 
     def existing(self, owner: str, kinds: str) -> tuple[str, int]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from pml_face.archive import groups, guesses, ids, lines, marks, recordings, videos
+from pml_face.archive import groups, guesses, ids, lines, marks, recordings, seen_regions, videos
 from pml_face.archive.results import Removed
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.errors import NotFoundError
@@ -75,6 +75,7 @@ def _drop(db: Connection, doomed: Collection[int]) -> Removed:
     digests = []
     for video in doomed:
         marks.note_labels(db, video, heir=video)
+        seen_regions.clear(db, video)
         for digest in recordings.digests_of(db, video):
             recordings.add_digest(db, video, digest)
             digests.append(digest)

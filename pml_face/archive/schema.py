@@ -247,12 +247,14 @@ CREATE TABLE IF NOT EXISTS folders (
     inode TEXT NOT NULL,
     is_mount_point INTEGER NOT NULL
 );
-CREATE TABLE IF NOT EXISTS exported_guesses (
+CREATE TABLE IF NOT EXISTS seen_regions (
     video INTEGER NOT NULL,
+    is_guess INTEGER NOT NULL,
     name_checksum INTEGER NOT NULL,
-    box TEXT NOT NULL,
-    PRIMARY KEY (video, name_checksum, box)
+    place TEXT NOT NULL,
+    PRIMARY KEY (video, is_guess, name_checksum, place)
 );
+CREATE TABLE IF NOT EXISTS change_tokens (id INTEGER PRIMARY KEY, token BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS audio_streams (
     video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
     minute INTEGER NOT NULL,

@@ -5,7 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pml_face.archive import groups, lines, marks, recordings, settings, videos, xmp_import
+from pml_face.archive import (
+    groups,
+    lines,
+    marks,
+    recordings,
+    seen_regions,
+    settings,
+    videos,
+)
 from pml_face.archive.recordings import Recording
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import (
@@ -100,7 +108,7 @@ def link(db: Connection, file: VideoFile, video: int) -> None:
     """Record that the file holds this video. The regions drawn on other people do not follow."""
     held = videos.held_by(db, file.path)
     if held and held != video and not _has_same_faces(db, held, video):
-        xmp_import.disown_regions(db, held, video)
+        seen_regions.carry_over(db, held, video)
     recordings.add_digest(db, video, file.digest)
     videos.link(db, file.path, file.signs, video)
 

@@ -10,7 +10,15 @@ from functools import cache, partial
 from pathlib import Path
 
 from pml_face import progress
-from pml_face.archive import ids, people, recordings, settings, tracks, videos, xmp_import
+from pml_face.archive import (
+    ids,
+    people,
+    recordings,
+    seen_regions,
+    settings,
+    tracks,
+    videos,
+)
 from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Sidecars, VideoInfo
@@ -87,8 +95,9 @@ class Writer:
         if made and self.database.is_writable:
             with self.database.writing() as db:
                 for each in (each for each in made if videos.is_listed(db, each.video)):
-                    xmp_import.note_read(db, each.video, each.written, are_all=False)
-                    xmp_import.note_guesses(db, each.video, each.guesses, each.remaining)
+                    seen_regions.note_written(
+                        db, each.video, each.written, each.guesses, each.remaining
+                    )
 
     def _remove_forgotten(self, folder: Path, failures: list[str]) -> list[str]:
         """Clean all our sidecars below a folder, also those of items that were removed."""
@@ -141,7 +150,7 @@ class Writer:
                 raise DataError(f"{file.path} has changed; index it, and then export its sidecar")
             reach = EditScope(
                 self.only,
-                xmp_import.known_regions(db, video),
+                seen_regions.finder(db, video),
                 partial(people.is_forgotten, db),
                 settings.identity(db) or "",
                 recordings.picture_checksum(db, video),

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
@@ -19,12 +18,13 @@ from pml_face.archive import (
     marks,
     people,
     recordings,
+    seen_regions,
     settings,
     videos,
 )
 from pml_face.archive.database import Database
 from pml_face.archive.guesses import update_guesses
-from pml_face.archive.sql import Connection, as_cell, column, value
+from pml_face.archive.sql import Connection, as_cell, value
 from pml_face.archive.tracks import whole_tracks
 from pml_face.arrays import Floats
 from pml_face.errors import ClipError, PmlFaceError, UsageError, confined_to
@@ -100,7 +100,7 @@ def _applicable(db: Connection, file: _Tagged) -> list[Region]:
         stale.update(*(own for own in file.tags.rescaled if not _are_on_faces(own, found)))
     if any(each.name for each in stale):
         log.warning("%s: some names in its XMP are for another picture or crop", file.path)
-    is_guess = guess_finder(db, file.video)
+    is_guess = seen_regions.guess_finder(db, file.video)
     kept = (each for each in file.tags.regions if each not in stale)
     return [
         replace(each, name="") if is_guess(each) and not each.picture else each for each in kept
@@ -123,7 +123,7 @@ def _are_on_faces(regions: list[Region], found: Floats) -> bool:
 
 def _news(db: Connection, file: _Tagged) -> list[Region]:
     """The named regions that have not been read, as the archive shows the picture."""
-    is_read, found = known_regions(db, file.video), list[Region]()
+    is_read, found = seen_regions.finder(db, file.video), list[Region]()
     for region in filterfalse(is_read, file.tags.regions):
         if not (file.is_photo and any(map(region.is_like, found))):
             found.append(region)
@@ -169,7 +169,7 @@ def _apply(db: Connection, found: list[_Tagged]) -> int:
     for each in found:
         db.execute("REPLACE INTO sidecars VALUES (?, ?)", (as_cell(str(each.path)), each.signs))
         videos.note_date(db, each.video, each.tags.date)
-        note_read(db, each.video, each.tags.regions)
+        seen_regions.note_read(db, each.video, each.tags.regions)
     wanted: dict[object, tuple[int, str, int | Track]] = {}
     for each in found:  # copies of one photo name the same faces
         for name, track in each.named:
@@ -199,58 +199,6 @@ def _is_open(db: Connection, video: int, name: str, track: int | Track) -> bool:
     return bool(is_there) and not _is_settled(db, track, people.once_called(db, name))
 
 
-def known_regions(db: Connection, video: int) -> Callable[[Region], bool]:
-    """Tells whether a region has been read or written. What the user has undone stays undone."""
-    known = set(column(db, "SELECT sign FROM regions WHERE video = ?", video))
-    return lambda region: _checksum(region) in known
-
-
-def note_read(db: Connection, video: int, regions: list[Region], are_all: bool = True) -> None:
-    """Those that have gone are let go, so that a name can be changed back. Copies may differ."""
-    if regions and are_all and value(db, "SELECT count(*) FROM files WHERE video = ?", video) == 1:
-        db.execute("DELETE FROM regions WHERE video = ?", (video,))
-    rows = ((video, _checksum(region)) for region in regions)
-    db.executemany("INSERT OR IGNORE INTO regions VALUES (?, ?)", rows)
-
-
-def disown_regions(db: Connection, former: int, video: int) -> None:
-    """Count a former picture's regions as read for the one that has taken its file."""
-    query = "INSERT OR IGNORE INTO regions SELECT ?, sign FROM regions WHERE video = ?"
-    db.execute(query, (video, former))
-
-
-def guess_finder(db: Connection, video: int) -> Callable[[Region], bool]:
-    """Return a test for the guesses that were exported, as other programs may drop our record."""
-    guesses = _exported_guesses(db, video)
-    return lambda region: any(_is_guess(region, *each) for each in guesses)
-
-
-def note_guesses(
-    db: Connection, video: int, guesses: list[Region], remaining: list[Region] | None
-) -> None:
-    """Remember exported guesses, and drop those that are not `remaining` in the own sidecar."""
-    for checksum, box in _exported_guesses(db, video) if remaining is not None else ():
-        if not any(_is_guess(region, checksum, box) for region in remaining or ()):
-            query = "DELETE FROM exported_guesses WHERE (video, name_checksum, box) = (?, ?, ?)"
-            db.execute(query, (video, checksum, box))
-    rows = (
-        (video, zlib.crc32(each.name.encode()), " ".join(f"{edge:.3f}" for edge in each.box))
-        for each in guesses
-    )
-    db.executemany("INSERT OR IGNORE INTO exported_guesses VALUES (?, ?, ?)", rows)
-
-
-def _exported_guesses(db: Connection, video: int) -> list[tuple[int, str]]:
-    query = "SELECT name_checksum, box FROM exported_guesses WHERE video = ?"
-    return [(checksum, box) for checksum, box in db.execute(query, (video,))]
-
-
-def _is_guess(region: Region, name_checksum: int, box: str) -> bool:
-    left, top, right, bottom = map(float, box.split())
-    is_named_so = zlib.crc32(region.name.encode()) == name_checksum
-    return is_named_so and bool(region.overlap((left, top, right, bottom)))
-
-
 def _is_settled(db: Connection, track: int, person: int | None) -> bool:
     """Whether the track has this name already, or the user has said otherwise in the archive."""
     query = (
@@ -259,8 +207,3 @@ def _is_settled(db: Connection, track: int, person: int | None) -> bool:
         "UNION ALL SELECT 1 FROM ignored WHERE track = ?1 AND ended IS NULL"
     )
     return bool(value(db, query, track, person))
-
-
-def _checksum(region: Region) -> int:
-    numbers = (f"{number:.3f}" for number in (region.time, *region.box))
-    return zlib.crc32(" ".join([region.name, *numbers]).encode())

@@ -13,6 +13,7 @@ from pml_face.arrays import Floats
 from pml_face.media.audio_copy import timed_packets
 from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, open_container
 
+_UNTAGGED = (None, "und")
 _RUN_UP = 0.5  # seconds that a decoder needs to settle after a seek
 _TOLERANCE = 0.05  # seconds by which timestamps may stray before silence is put in
 
@@ -27,11 +28,9 @@ def sound_tracks(container: av.container.InputContainer, only: int | None = None
     if only is not None:
         return [each for each in usable if each.index == only]
     usable.sort(key=lambda each: (_is_commentary(each), not each.disposition & Disposition.default))
-    return usable[:1] + [
-        each
-        for each in usable[1:]
-        if each.language in (None, "und", usable[0].language) and not _is_commentary(each)
-    ]
+    mixed = usable[:1] + [each for each in usable[1:] if not _is_commentary(each)]
+    language = next((each.language for each in mixed if each.language not in _UNTAGGED), None)
+    return [each for each in mixed if each.language in (*_UNTAGGED, language)]
 
 
 def _is_commentary(stream: Any) -> bool:

@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import chain, count, takewhile
 from pathlib import Path
+from typing import Any
 
 from pml_face.media.xmp import packet
 from pml_face.media.xmp.packet import Node
@@ -59,16 +61,37 @@ def takeout_file(path: Path) -> Path | None:
     for name, number in dict.fromkeys([(path.name, ""), (parts[1] + path.suffix, parts[2] or "")]):
         for whole in (f"{name}.supplemental-metadata", name):
             for stem in dict.fromkeys([whole, whole[:_LONGEST_TAKEOUT_NAME]]):
-                if os.path.isfile(found := path.with_name(f"{stem}{number}.json")):  # noqa: PTH113
+                if found := _json_for(path.with_name(name), stem, number):
                     return found
     return None
 
 
+def _json_for(item: Path, stem: str, number: str) -> Path | None:
+    """Several items share a name that is cut short, so there the title inside decides."""
+    if stem.startswith(item.name):
+        numbers: Iterable[str] = [number]
+    else:
+        numbers = chain([""], (f"({n})" for n in count(1)))
+    for file in takewhile(os.path.isfile, (item.with_name(f"{stem}{n}.json") for n in numbers)):
+        title = str(_read_json(file).get("title"))
+        # The item's own name may have been cut too.
+        if stem.startswith(item.name) or title.startswith(item.stem):
+            return file
+    return None
+
+
+def _read_json(file: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        if file.stat().st_size <= _LARGEST_TAKEOUT_FILE:
+            return dict(json.loads(file.read_bytes()))
+    return {}
+
+
 def with_takeout(own: str | None, path: Path) -> str | None:
     """Prefer Takeout's date if the item has none, or if it was corrected in Google Photos."""
-    with suppress(OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError):
-        if (file := takeout_file(path)) and file.stat().st_size <= _LARGEST_TAKEOUT_FILE:
-            stamp = int(json.loads(file.read_bytes())["photoTakenTime"]["timestamp"])
+    with suppress(OSError, ValueError, LookupError, TypeError, OverflowError):
+        if file := takeout_file(path):
+            stamp = int(_read_json(file)["photoTakenTime"]["timestamp"])
             taken = datetime.fromtimestamp(stamp)  # it is in UTC, and says nothing of the place
             is_exact = own is not None and "T" in own
             if is_exact and abs(taken - datetime.fromisoformat(own or "")) < timedelta(days=1):

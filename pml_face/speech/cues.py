@@ -13,11 +13,13 @@ from pml_face.speech.speakers import Utterance
 Cue = tuple[float, float, str]
 
 _STAMP = r"(?:(\d{1,4}) ?: ?)?(\d\d?) ?: ?(\d\d?)(?: ?[.,:] ?(\d{1,6}))?"
-_TIMING = re.compile(rf"(?m)^[ \t]*{_STAMP}[ \t]*--?>[ \t]*{_STAMP}.*$")
-_BROKEN_TIMING = re.compile(r"(?m)^[ \t\d:.,]{3,20}-->.*$")
+_TIMING = re.compile(rf"(?m)^[ \t]*(-?){_STAMP}[ \t]*--?>[ \t]*{_STAMP}.*$")
+_BROKEN_TIMING = re.compile(r"(?m)^[- \t\d:.,]{3,20}-->.*$")
 _VTT_BLOCK = re.compile(r"\n[ \t]*\n(?:NOTE|STYLE|REGION)\b.*(?:\n.+)*")
 _TAG = re.compile(r"</?[a-zA-Z][^<>\n]{0,200}>|<[\d:.]+>")
-_OVERRIDE = re.compile(r"(\{[^{}]*\})")  # of SubStation Alpha, which SubRip files borrow
+_OVERRIDE = re.compile(r"(\{[^{}]*\})")  # of SubStation Alpha
+_BORROWED_OVERRIDE = re.compile(r"\{\\[^{}]*\}")
+_LINE_BREAK = re.compile(r"<[bB][rR] ?/?>|\\N")
 _DRAWING_MODE = re.compile(r"\\p(\d+)")
 _TURN = re.compile(r"^ ?(?:[-–—](?!\d)|>>)", re.MULTILINE)  # a dash starts each speaker's part
 _NOISE = re.compile(r"\[[^\[\]]*\]|^\s*\([^()]*\)")  # such as [door slams] and (sighs)
@@ -31,6 +33,7 @@ def parse_timed_text(text: str) -> list[Cue]:
 
     Raises ValueError for a timing that cannot be read.
     """
+    text = text.replace("\0", "")
     text, cues = _VTT_BLOCK.sub("", text) if text.startswith("WEBVTT") else text, []
     if broken := next((m for m in _BROKEN_TIMING.finditer(text) if not _TIMING.match(m[0])), None):
         raise ValueError(f"have a timing that cannot be read: {broken[0].strip()[:60]}")
@@ -38,11 +41,17 @@ def parse_timed_text(text: str) -> list[Cue]:
         assert timing
         body = text[timing.end() : following.start() if following else None]
         if following:  # without the next cue's number or id
-            *rows, last = body.removesuffix("\n").split("\n")
-            is_id = bool(rows[1:]) and (not rows[-1].strip() or last.strip().isdigit())
+            *rows, last = body.rstrip().split("\n")
+            is_attached = not body.rstrip(" \t").endswith("\n\n")
+            is_apart = bool(rows[1:]) and not rows[-1].strip()
+            is_number = last.strip().isdigit()
+            is_id = (is_apart and (is_attached or is_number)) or (
+                is_number and is_attached and rows[1:]
+            )
             body = "\n".join(rows) if is_id else body
-        start, end = _seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:])
-        cues.append((start, end, re.sub(r"\{\\[^{}]*\}", "", _TAG.sub("", body))))
+        start, end = _seconds(*timing.groups()[1:5]), _seconds(*timing.groups()[5:])
+        bare = _BORROWED_OVERRIDE.sub("", _TAG.sub("", _LINE_BREAK.sub("\n", body)))
+        cues.append((-start if timing[1] else start, end, bare.replace("\\h", " ")))
     return cues
 
 
@@ -84,14 +93,15 @@ def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None
 
 def _unrolled(cues: Iterable[Cue]) -> Iterator[Cue]:
     """Captions that roll up show their rows again above the next, and between for an instant."""
-    shown, until = list[str](), -math.inf
+    shown, until, is_rolling = list[str](), -math.inf, False
     for start, end, text in cues:
         rows = [row.strip() for row in html.unescape(text).split("\n") if row.strip()]
         most = min(len(rows), len(shown), 4) if start - until < _LONGEST_ROLL else 0
         repeated = max((n for n in range(1, most + 1) if rows[:n] == shown[-n:]), default=0)
-        is_said_twice = len(rows) == 1 and end - start >= _SAME_MOMENT
+        is_whole = len(rows) == 1 or (rows == shown and not is_rolling)
+        is_said_twice = is_whole and end - start >= _SAME_MOMENT
         yield start, end, "\n".join(rows if is_said_twice else rows[repeated:])
-        shown, until = rows, end
+        shown, until, is_rolling = rows, end, repeated > 0 and not is_said_twice
 
 
 def _words(part: str, prefixes: Counter[str]) -> str:
@@ -99,7 +109,7 @@ def _words(part: str, prefixes: Counter[str]) -> str:
     part = _NOISE.sub("", part)
     if prefix := _SPEAKER.match(part):
         rest = part[prefix.end() :]
-        stands_out = rest != rest.upper() and prefix[1].count(" ") < 2
+        stands_out = rest != rest.upper() and (prefix[1].count(" ") < 2 or "." in prefix[1])
         part = _NOISE.sub("", rest) if stands_out or prefixes[prefix[1]] > 1 else part
     return " ".join(part.split())
 

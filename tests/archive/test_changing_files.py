@@ -322,6 +322,9 @@ def test_an_exclusion_holds_until_it_is_lifted(cli, archive, footage, demo):
     (private := footage / "private").mkdir()
     secret = shutil.copy(demo.probe, private)
     archive.index(footage, exclude="private")
+    archive.index(footage.rename(moved := footage.with_name("moved")))
+    assert archive.index(moved / "private/new.mp4").added == 0
+    moved.rename(footage)
     for place in (footage, footage.parent, private, secret):
         assert "excludes private" in cli("index", archive.path, place).err
     assert (archive.info().videos, archive.info().excluded) == (7, ("private",))

@@ -175,16 +175,27 @@ def test_a_backup_never_replaces_that_of_another_archive(cli, archive, backup, f
     assert cli("backup", archive.path, backup).status == 0
 
 
-def test_a_copy_of_an_archive_replaces_its_backup_only_once_it_has_taken_its_place(
+def test_a_copy_of_an_archive_that_went_its_own_way_does_not_replace_the_backup(
     cli, archive, backup, tmp_path
 ):
     older = shutil.copy(archive.path, tmp_path / "older.pmla")
-    assert cli("backup", older, backup).fails(2, "another copy of this archive")
-    archive.label("Bob", group_of(archive, BOB))
+    archive.label("Bob", bobs := group_of(archive, BOB))
     archive.backup(backup)
-    moved = archive.path.rename(tmp_path / "moved.pmla")
-    assert cli("backup", older, backup).fails(2, "later changes")
-    assert cli("backup", moved, backup).status == 0
+    for name in ("Oops", "Cat"):
+        Archive(older).label(name, bobs)
+    assert cli("backup", older, backup).fails(2, "never had")
+    archive.undo()
+    assert cli("backup", archive.path.rename(tmp_path / "moved.pmla"), backup).status == 0
+
+
+def test_a_later_backup_outlasts_the_restore_of_an_earlier_one(cli, archive, backup, footage):
+    archive.label("Bob", group_of(archive, BOB))
+    archive.index(footage, exclude="private")
+    archive.backup(later := backup.with_name("later.pmla"))
+    assert Archive.restore(backup, archive.path).info().excluded == ("private",)
+    archive.label("Cat", group_of(archive, CAT))
+    assert cli("backup", archive.path, later).fails(2, "never had")
+    assert cli("backup", archive.path, backup).status == 0
 
 
 def test_a_backup_from_format_2_is_replaced_only_if_nothing_of_it_is_lost(cli, archive, tmp_path):
@@ -204,16 +215,13 @@ def test_ids_are_not_used_again_after_a_restore(archive, backup, demo):
     assert len(state_of(archive)) > len(kept)
 
 
-def test_an_index_stops_when_a_backup_is_restored_under_it(archive, backup, demo, monkeypatch):
-    wanted, read, videos = state_of(archive), index._read_video, iter(range(9))
+def test_an_index_stops_when_a_backup_is_restored_under_it(archive, backup, demo):
+    def display(title, total):
+        is_due = title == index.VIDEOS_STEP
+        return nullcontext(lambda done: is_due and Archive.restore(backup, archive.path))
 
-    def restoring(*arguments):
-        if next(videos) == 1:
-            Archive.restore(backup, archive.path)
-        return read(*arguments)
-
-    monkeypatch.setattr(index, "_read", restoring)
-    with pytest.raises(ArchiveError, match="restored meanwhile"):
+    wanted = state_of(archive)
+    with progress.shown_by(display), pytest.raises(ArchiveError, match="restored meanwhile"):
         archive.index(demo.people / "s27")
     assert state_of(archive) == wanted
 

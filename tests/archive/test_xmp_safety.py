@@ -59,6 +59,18 @@ def test_a_users_name_returns_when_its_correction_is_undone(pair, schemas, is_re
     assert {name for _, name, _ in confirmed(indexed(pair, "b.pmla"))} == {"Ann", "Bob"}
 
 
+def test_a_correction_is_undone_also_after_digikam_has_rounded_its_box(pair):
+    sidecar_of(pair).write_bytes(xmp(("Ann", (0.1317, 0.3349, 0.3712, 0.8976))))
+    archive = indexed(pair)
+    archive.label("Oops", left_in(archive))
+    archive.write_sidecars(pair.parent)
+    rewrite_as_digikam(sidecar_of(pair))
+    archive.undo()
+    archive.write_sidecars(pair.parent)
+    archive.index(pair.parent)
+    assert (read_as_digikam(sidecar_of(pair)), archive.names()) == ({"Ann"}, ["Ann"])
+
+
 def test_another_archive_does_not_take_a_rejection_back(pair):
     sidecar_of(pair).write_bytes(xmp(("Ann", LEFT)))
     archive = indexed(pair)
@@ -102,6 +114,8 @@ def test_a_region_does_not_follow_its_file_to_other_pixels(pair, whose, change):
         photo(pair, STRANGER, CAT, shot=9)
     else:
         shutil.copy(known, pair)
+    archive.index(pair.parent)
+    rewrite_as_digikam(sidecar_of(pair))
     archive.index(pair.parent)
     assert confirmed(indexed(pair, "b.pmla") if "new" in whose else archive) == set()
     archive.write_sidecars(pair.parent)

@@ -79,3 +79,11 @@ def test_a_videos_date_in_xmp_stands_over_its_containers(tmp_path, exiftool):
     assert of_video(video, pytest.fail).date == "2003-12-20"
     photo(video.with_suffix(".jpg"), ANN)  # a poster, which then has the first claim
     assert of_video(video, pytest.fail).date[:10] == "1998-06-14"
+
+
+def test_photos_whose_names_takeout_has_cut_alike_get_their_own_dates(tmp_path):
+    for n, (number, stamp) in enumerate([("", 1489838400), ("(1)", 1524398400)]):
+        said = {"title": f"{'x' * 50}{n}.jpg", "photoTakenTime": {"timestamp": stamp}}
+        (tmp_path / f"{'x' * 46}{number}.json").write_text(json.dumps(said))
+    found = [of_photo(photo(tmp_path / f"{'x' * 50}{n}.jpg", ANN), pytest.fail) for n in range(3)]
+    assert [each.date and each.date[:4] for each in found] == ["2017", "2018", None]

@@ -264,11 +264,10 @@ def drawn(tmp_path, sface):
     return archive, path
 
 
-@pytest.mark.parametrize("is_ignored", [False, True])
-def test_a_drawn_face_is_covered_whoever_is_kept(drawn, cli, tmp_path, is_ignored):
+@pytest.mark.parametrize("then", ["tracks", "ignore", "erase"])
+def test_a_drawn_face_is_covered_whoever_is_kept(drawn, cli, tmp_path, then):
     archive, path = drawn
-    if is_ignored:
-        archive.ignore("t2")
+    getattr(archive, then)("t2")
     assert cli("redact", path, "--out", tmp_path / "1.png", "--people", archive.path).status == 0
     archive.label("Ann", "t1")
     redact(path, tmp_path / "2.png", people=archive.recognizer(), keep="Ann")

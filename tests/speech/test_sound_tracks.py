@@ -63,6 +63,8 @@ def test_another_language_and_a_commentary_are_left_out(tmp_path):
     tags = [{"language": "eng"}, {"language": "ger"}, {"title": "Commentary"}, {}]
     with av.open(with_tracks(tmp_path / "a.mkv", *[(TONE, TONE, e) for e in tags])) as container:
         assert [each.index for each in sound_tracks(container)] == [1, 4]
+    with av.open(with_tracks(tmp_path / "b.mkv", *[(TONE, TONE, e) for e in [{}, *tags]])) as other:
+        assert [each.index for each in sound_tracks(other)] == [1, 2, 5]
 
 
 def test_a_track_that_cannot_be_decoded_is_passed_over(data):

@@ -178,3 +178,25 @@ def test_telemetry_gives_way_to_real_subtitles(video, reading):
     assert read(video) is None
     video.with_suffix(".en.srt").write_text(cues("3, 2, 1, go!", "In 1990, 2 of 3 won."))
     assert words(video) == ["3, 2, 1, go!", "In 1990, 2 of 3 won."]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "first"),
+    [
+        (lambda text: text.replace("\n", "\r\r\n"), "Hello there"),
+        (lambda text: text.replace("\n1\n", "\n1\n\n"), "Hello there"),
+        (lambda text: text.replace("\n\n", "\n"), "Hello there"),
+        (lambda text: text.replace("00:00:00,000", "-00:00:00,200"), "Hello there"),
+        (lambda text: text.replace("Hello ", "Hello<br>"), "Hello there"),
+        (lambda text: text.replace("Hello ", "Hello\\Nyou\\h"), "Hello you there"),
+        (lambda text: text.replace("Hello", "DR. JO SMITH: Hello"), "Hello there"),
+    ],
+)
+def test_the_usual_slips_of_a_subrip_file_change_no_word(video, spoil, first):
+    video.with_suffix(".srt").write_bytes(spoil(cues("Hello there", "12", "Bye")).encode())
+    assert words(video) == [first, "12", "Bye"]
+
+
+def test_a_chorus_that_is_sung_twice_is_no_rolling_caption(video):
+    video.with_suffix(".srt").write_text(cues("La la\nHey", "La la\nHey"))
+    assert words(video) == ["La la Hey"] * 2

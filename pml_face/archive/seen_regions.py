@@ -1,0 +1,95 @@
+"""The XMP regions that the archive has read or written, so that none becomes a label twice.
+
+A region is known by a checksum of its name and by its box, which other programs round.
+"""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+
+from pml_face.archive.sql import Connection, column, decoding, value
+from pml_face.media.xmp.regions import Region
+
+_SAME_BOX = 0.5  # IoU
+
+
+def finder(db: Connection, video: int) -> Callable[[Region], bool]:
+    """Return a test for the regions that were read, or written as labels."""
+    seen = _Seen(db, video, are_guesses=False)
+    exact = set(column(db, "SELECT sign FROM regions WHERE video = ?", video))
+    return lambda region: bool(seen.rows_like(region)) or _format_2_checksum(region) in exact
+
+
+def guess_finder(db: Connection, video: int) -> Callable[[Region], bool]:
+    """Return a test for the guesses that were exported, as other programs may drop our record."""
+    seen = _Seen(db, video, are_guesses=True)
+    return lambda region: bool(seen.rows_like(region))
+
+
+def note_read(db: Connection, video: int, regions: Sequence[Region]) -> None:
+    """Record all of a file's regions. Those that have gone are let go, so that they can return."""
+    if regions and value(db, "SELECT count(*) FROM files WHERE video = ?", video) == 1:
+        clear(db, video)
+    _add(db, video, regions, are_guesses=False)
+
+
+def note_written(
+    db: Connection,
+    video: int,
+    labels: Iterable[Region],
+    guesses: Iterable[Region],
+    remaining: Sequence[Region] | None,
+) -> None:
+    """Record an export. Earlier guesses go unless they are `remaining` in the file's sidecar."""
+    if remaining is not None:
+        seen = _Seen(db, video, are_guesses=True)
+        gone = seen.rows.keys() - {row for each in remaining for row in seen.rows_like(each)}
+        db.executemany("DELETE FROM seen_regions WHERE rowid = ?", ((row,) for row in gone))
+    _add(db, video, labels, are_guesses=False)
+    _add(db, video, guesses, are_guesses=True)
+
+
+def carry_over(db: Connection, former: int, video: int) -> None:
+    """Count a former picture's regions as read for the one that has taken its file."""
+    for table, columns in [("regions", "sign"), ("seen_regions", "is_guess, name_checksum, place")]:
+        query = f"INSERT OR IGNORE INTO {table} SELECT ?, {columns} FROM {table} WHERE video = ?"
+        db.execute(query, (video, former))
+
+
+def clear(db: Connection, video: int) -> None:
+    """Let a video's regions be read again. Its exported guesses stay guesses."""
+    db.execute("DELETE FROM regions WHERE video = ?", (video,))
+    db.execute("DELETE FROM seen_regions WHERE video = ? AND NOT is_guess", (video,))
+
+
+class _Seen:
+    @decoding()
+    def __init__(self, db: Connection, video: int, are_guesses: bool) -> None:
+        query = (
+            "SELECT rowid, name_checksum, place FROM seen_regions WHERE video = ? AND is_guess = ?"
+        )
+        self.rows: dict[int, tuple[int, Region]] = {}
+        for row, name, place in db.execute(query, (video, are_guesses)):
+            time, left, top, right, bottom = json.loads(place)
+            self.rows[row] = name, Region("", (left, top, right, bottom), time)
+
+    def rows_like(self, region: Region) -> list[int]:
+        wanted = zlib.crc32(region.name.encode())
+        return [
+            row
+            for row, (name, seen) in self.rows.items()
+            if name == wanted and seen.is_like(region) and seen.overlap(region.box) >= _SAME_BOX
+        ]
+
+
+def _add(db: Connection, video: int, regions: Iterable[Region], are_guesses: bool) -> None:
+    for each in regions:
+        place = json.dumps([round(number, 4) for number in (each.time, *each.box)])
+        row = video, are_guesses, zlib.crc32(each.name.encode()), place
+        db.execute("INSERT OR IGNORE INTO seen_regions VALUES (?, ?, ?, ?)", row)
+
+
+def _format_2_checksum(region: Region) -> int:
+    """Format 2 kept only this, and it counts until `index` has read the file again."""
+    numbers = (f"{number:.3f}" for number in (region.time, *region.box))
+    return zlib.crc32(" ".join([region.name, *numbers]).encode())
