@@ -29,7 +29,8 @@ from pml_face.redaction import redact, styles
 from pml_face.redaction.covers import cover
 from pml_face.redaction.face_search import HighRecallYuNet, every_frame
 from pml_face.redaction.plan import SearchResults
-from pml_face.redaction.run import strictly
+from pml_face.redaction.run import scanner_for
+from pml_face.timeline.scan import Scanner
 
 Row = dict[str, object]
 Face = tuple[float, str, np.ndarray]
@@ -84,20 +85,20 @@ def _part(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     return image[top:bottom, left:right].astype(int)
 
 
-def surveyed(show: Show, embedder: str) -> tuple[Recognizer, SearchResults]:
+def surveyed(show: Show, embedder: str) -> tuple[Scanner, SearchResults]:
     """One search serves for every person. It has the names of a run that keeps one."""
-    people = strictly(Recognizer.train(show.photos, embedder=embedder), ["one"], [])
-    return people, SearchResults.of(
-        find_videos([show.footage]), HighRecallYuNet(Device(threads=1)), people
+    scanner = scanner_for(Recognizer.train(show.photos, embedder=embedder), ["one"], [])
+    return scanner, SearchResults.of(
+        find_videos([show.footage]), HighRecallYuNet(Device(threads=1)), scanner
     )
 
 
-def each_in_turn(show: Show, people: Recognizer, survey: SearchResults, is_kept: bool) -> Row:
+def each_in_turn(show: Show, scanner: Scanner, survey: SearchResults, is_kept: bool) -> Row:
     """By the covers before any check, which can only add to them."""
     counts, listed = Counter[str](), listed_faces(show)
     for person in show.people:
         names = ([person], []) if is_kept else ([], [person])
-        plans = survey.plans(people.for_footage(), *names)
+        plans = survey.plans(scanner.identifier, *names)
         for video, faces in listed.items():
             plan = plans[video]
             hidden, shown = plan.faces

@@ -20,7 +20,7 @@ from pml_face.media import read_frames
 from pml_face.media.file_search import find_videos
 from pml_face.people.fit import fit_gallery
 from pml_face.settings import Overrides
-from pml_face.timeline.windows import Seen, Windows
+from pml_face.timeline.windows import Windows
 
 LISTED_FPS, _MOVING_FPS = 5, 25
 
@@ -74,14 +74,14 @@ class Show:
     def counts(self) -> Counter[str]:
         return Counter(face.person for face in self.listed)
 
-    def grouping(self, seen: Iterable[tuple[Seen, int]]) -> tuple[float, float]:
+    def grouping(self, seen: Iterable[tuple[Clip, Track, int]]) -> tuple[float, float]:
         """B-cubed precision and recall over time. Missed faces count against recall."""
         seconds: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(self.people)))
-        for each, group in seen:
-            track, centre = each.track, boxes.centres(each.track.boxes[0])
+        for clip, track, group in seen:
+            centre = boxes.centres(track.boxes[0])
             under = [
                 (abs(face.time - track.start), face.person)
-                for face in self.by_video[Path(each.video.clip.name).resolve()]
+                for face in self.by_video[Path(clip.name).resolve()]
                 if face.person in self.people and abs(face.time - track.start) < 0.5
                 if (face.box[:2] <= centre).all() and (centre <= face.box[2:]).all()
             ]
@@ -130,10 +130,13 @@ class Scan:
             fit = fit_gallery(model.training, gallery, source, advise=False)[0]
             known = replace(model, source=source, gallery=gallery, fit=fit).identifier(Overrides())
             named = [
-                (seen, verdict.person)
+                (video.clip, track, verdict.person)
                 for w in read
-                for seen, verdict in zip(
-                    w.tracks, name(known.in_footage(w.calibration), w.scene, w.groups), strict=False
+                for video, track, verdict in zip(
+                    w.sources,
+                    w.tracks,
+                    name(known.in_footage(w.calibration), w.table),
+                    strict=False,
                 )
             ]
             return footage.score(self.show.listed, self._sightings(named), gallery.names)
@@ -142,13 +145,19 @@ class Scan:
         if left_out:
             each = (without(p).per_person[p]["strangers_named"] for p in self.show.people)
             found["Left out, yet named"] = fmean(rate.value for rate in each)
-        groups = ((seen, windows.final(seen.group)) for w in read for seen in w.tracks)
+        groups = (
+            (video.clip, track, windows.final(group))
+            for w in read
+            for video, track, group in zip(w.sources, w.tracks, w.table.groups, strict=False)
+        )
         return found | dict(zip(("Precision", "Recall"), self.show.grouping(groups), strict=True))
 
-    def _sightings(self, named: Sequence[tuple[Seen, str | None]]) -> dict[Path, footage.Sightings]:
+    def _sightings(
+        self, named: Sequence[tuple[Clip, Track, str | None]]
+    ) -> dict[Path, footage.Sightings]:
         found: dict[Path, footage.Sightings] = {}
         for clip, _ in self.streams:
-            own = [(_rows(seen.track), person) for seen, person in named if seen.video.clip is clip]
+            own = [(_rows(track), person) for source, track, person in named if source is clip]
             rows = np.vstack([np.empty((0, 6)), *(rows for rows, _ in own)])
             found[Path(clip.name).resolve()] = rows, [p for rows, p in own for _ in rows]
         return found

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from pml_face.errors import PmlFaceError
     from pml_face.media import Clip
     from pml_face.people import Recognizer
+    from pml_face.stores import open_people
 
-__all__ = ["Archive", "Clip", "PmlFaceError", "Recognizer"]
+__all__ = ["Archive", "Clip", "PmlFaceError", "Recognizer", "open_people"]
 
 # Both libraries report their use unless told otherwise before they load. Workers import this too.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -21,6 +22,7 @@ _HOMES = {
     "Clip": "media",
     "PmlFaceError": "errors",
     "Recognizer": "people",
+    "open_people": "stores",
 }
 
 

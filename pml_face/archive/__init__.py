@@ -4,7 +4,6 @@ from pml_face.archive.archive import Archive
 from pml_face.archive.labels import ClientView
 from pml_face.archive.results import (
     ArchiveInfo,
-    Change,
     Companion,
     Forgotten,
     Found,
@@ -17,6 +16,7 @@ from pml_face.archive.results import (
     TrackInfo,
     VideoInfo,
 )
+from pml_face.people import Change
 from pml_face.timeline import Line
 
 __all__ = [

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,15 +20,14 @@ from pml_face.archive import (
     index,
     labels,
     lines,
-    marks,
     metric,
     people,
-    recordings,
     remove,
     search,
     timelines,
     xmp_export,
 )
+from pml_face.archive.archive_people import ArchivePeople
 from pml_face.archive.backup import back_up, back_up_into, restore
 from pml_face.archive.database import Database
 from pml_face.archive.filters import FileFilter, PeopleFilter
@@ -36,7 +35,6 @@ from pml_face.archive.labels import ClientView
 from pml_face.archive.listing import Browser, Lister
 from pml_face.archive.results import (
     ArchiveInfo,
-    Change,
     Companion,
     Forgotten,
     Found,
@@ -51,17 +49,18 @@ from pml_face.archive.results import (
 )
 from pml_face.archive.settings import adopt_settings, record_networks, source_of
 from pml_face.archive.sql import Connection
-from pml_face.archive.tracks import boxes_between, thumbnail_of, whole_tracks
+from pml_face.archive.tracks import boxes_between, thumbnail_of
 from pml_face.archive.videos import clip_at, is_former_path
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
-from pml_face.errors import ArchiveError, ClipError, DataError, UsageError
+from pml_face.errors import ArchiveError, DataError, UsageError
 from pml_face.extraction import Extractor
 from pml_face.identity import Gallery, Identifier, Member
+from pml_face.identity.erasure import Erasure
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
-from pml_face.people import Recognizer
+from pml_face.people import Change, Recognizer
 from pml_face.people.label_audit import doubtful_names
 from pml_face.settings import Overrides, Reading, Settings
 from pml_face.timeline import Line, Timeline
@@ -90,11 +89,9 @@ class Archive:
         self._overrides, self._reading = Overrides.with_reading(options)
         self.path = Path(path)
         self._database, self._identifier = Database(self.path), guesses.IdentifierCache()
-        self._timelines = timelines.Timelines(self._database, self._identifier, self._overrides)
         self._database.prepare(create=False)
         self._members_of = gallery.GalleryCache()
         self._extractors: dict[object, Extractor] = {}
-        self._overridden: tuple[Identifier | None, Identifier | None] = None, None
         self._has_finished_erasure = False
         try:
             self._has_finished_erasure = self._database.is_writable and erase.sweep(
@@ -217,7 +214,7 @@ class Archive:
                 if person is None
                 else gallery.gallery_for(db, person)
             )
-            query = metric.overridden(metric.for_search(db, known), self._overrides)
+            query = metric.for_search(db, known).overridden(self._overrides)
             return search.find_tracks(db, Lister(db, self.path), query, top, person is not None)
 
     def people(
@@ -320,16 +317,6 @@ class Archive:
         """For each track in that time, rows of (time, until, left, top, right, bottom)."""
         with self._database.reading() as db:
             return boxes_between(db, ids.number(video, "v"), start, end)
-
-    def faces_to_cover(self, path: PathLike, only_ignored: bool = False) -> list[Floats]:
-        """Return the sightings of each track in that file, for `redact`, as `boxes` gives them."""
-        with suppress(ClipError), self._database.reading() as db:
-            if video := recordings.holding(db, Clip(path)):
-                ignored = labels.ignored_in(db, video)
-                own = whole_tracks(db, video)
-                wanted = (t for t in own if t.id in ignored or not only_ignored)
-                return [*map(marks.places_of, wanted), *marks.erased_places(db, video)]
-        return []
 
     def label(
         self,
@@ -490,7 +477,7 @@ class Archive:
         if not (given := _listed(tracks)):
             raise UsageError("give at least one id of a track")
         with self._erasing(dry_run) as db:
-            chosen = erase.Erasure(numbers := labels.existing(db, given))
+            chosen = Erasure(numbers := labels.existing(db, given))
             done = erase.describe(Lister(db, self.path), None, chosen, dry_run)
             return replace(done, renamed_tracks=0 if dry_run else erase.forget_tracks(db, numbers))
 
@@ -531,7 +518,9 @@ class Archive:
                 lines.warn_of_untranscribed(db, items)
         usual_gap = 0.0 if together else MAX_GAP
         request = ScanOptions(usual_gap if max_gap is None else max_gap, None, keep_boxes)
-        return self._timelines.of_all(request, cast, items)
+        return timelines.of_videos(
+            self._database, self._identifier, self._overrides, items, request, cast
+        )
 
     def transcript(self, **query: Any) -> list[Line]:
         """Who says what, by video and time. `query` is as for `transcripts`."""
@@ -573,32 +562,18 @@ class Archive:
         with self._database.reading() as db:
             return timelines.timeline_origins(db)
 
-    def recognizer(self) -> Recognizer:
-        """Asks as the archive does. For the archive's own videos, `scan` gives its timelines."""
-        with self._database.reading() as db:
-            model, known = metric.as_it_asks(db, self._identifier(db))
-        recognizer = Recognizer(model, self._reading, self._overrides)
-        recognizer.identifier = metric.overridden(known, self._overrides)
-        recognizer.stored_faces = self.faces_to_cover
-        recognizer.follow_store = self._current_identifier
-        if not self._overrides.min_face:
-            recognizer.extractor = extractor = self._extractor(self._reading.cache)
-            recognizer.remembered = self.names()
-            recognizer.memory = lambda clip: self._timelines.recall(extractor.with_stream(clip))
-        return recognizer
+    def recognizer(self) -> ArchivePeople:
+        """Return the archive's people, for `classify`, `scan`, `watch` and `redact`."""
+        extractor = partial(self._extractor, self._reading.cache, self._overrides.min_face)
+        return ArchivePeople(
+            self, self._database, self._identifier, extractor, self._reading, self._overrides
+        )
 
     def save_model(self, path: PathLike, person: str | None = None, force: bool = False) -> None:
         """Train a model on the named people as they are now, or on one alone."""
         with self._database.reading() as db:
             ingredients = metric.ingredients(db, person)
         Recognizer(metric.trained(*ingredients)).save(path, force)
-
-    def _current_identifier(self) -> Identifier | None:
-        with self._database.reading() as db:
-            known = self._identifier(db)
-        if known and self._overridden[0] is not known:
-            self._overridden = known, metric.overridden(known, self._overrides)
-        return known and self._overridden[1]
 
     def _files(
         self, video: Several = (), since: Any = None, until: Any = None, **_: Any
@@ -618,13 +593,12 @@ class Archive:
             self._database, chosen, next(iter(only.values()), ()), with_guesses
         )
 
-    def _extractor(self, cache: bool) -> Extractor:
+    def _extractor(self, cache: bool, min_face: int | None = None) -> Extractor:
         with self._database.reading() as db:
             source = source_of(db)
-        if (key := (source.settings, cache)) not in self._extractors:
+        if (key := (source.settings, cache, min_face)) not in self._extractors:
             reading = self._reading.model_copy(update={"cache": cache})
-            made = Extractor(source.settings, reading, source.weights, source.fingerprints)
-            self._extractors[key] = made
+            self._extractors[key] = source.extractor(reading, min_face)
         return self._extractors[key]
 
     def _done(self, db: Connection, summary: str) -> Change:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pml_face.archive import groups, marks, settings, tracks, videos
 from pml_face.archive.database import Database
-from pml_face.archive.sql import Connection
+from pml_face.archive.sql import Connection, column
 from pml_face.arrays import Floats, Image
 from pml_face.errors import ClipError, NotFoundError, UsageError, confined_to
 from pml_face.extraction import Extractor
@@ -157,6 +157,11 @@ def add_drawn(db: Connection, video: int, track: Track) -> int:
     groups.add(db, [[number]], settings.base_calibration(db), may_merge=False)
     tracks.note_meetings(db, video)
     return number
+
+
+def drawn_in(db: Connection, video: int) -> set[int]:
+    """Return the ids of a video's drawn tracks."""
+    return set(column(db, "SELECT id FROM tracks JOIN drawn ON track = id WHERE video = ?", video))
 
 
 def note_drawn(db: Connection, track: int, change: int | None) -> None:

@@ -4,11 +4,8 @@ An erased face cannot be brought back, so only the user's word or the face itsel
 track's group or scene says of it is enough to list it as a near miss, and no more.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from pathlib import Path
-
-import numpy as np
 
 from pml_face import progress
 from pml_face.archive import backup, groups, guesses, lines, marks, people, settings
@@ -16,34 +13,15 @@ from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Forgotten
 from pml_face.archive.sql import AMONG, Connection, among, column
-from pml_face.archive.tracks import StoredTrack, load_tracks, sharing_a_frame, whole_track
+from pml_face.archive.tracks import load_tracks, whole_track
 from pml_face.errors import ArchiveError, NotFoundError, UsageError
 from pml_face.extraction import cache
-from pml_face.identity import Identifier, Template
+from pml_face.identity import Identifier, TrackTable
+from pml_face.identity.erasure import Erasure, ErasureSearch
 from pml_face.media import Clip
 from pml_face.names import counted, counted_items, listing
 
 _UNSWEPT = "unswept"
-
-# A near miss is within this multiple of the threshold, or falls short of the cosine that groups
-# faces by this share of its room. Wider lists more of the person, and then other people too.
-# pipelines/forgetting.py shows both.
-_NEAR_THRESHOLD, _NEAR_GROUPING = 1.7, 0.6
-# Two people's profiles or blurs in the same footage can match each other. So against labelled
-# tracks, the threshold shrinks by this share of the poorer face's lack of quality.
-_CAUTION_IN_FOOTAGE = 0.55
-
-
-@dataclass(frozen=True)
-class Erasure:
-    """Ids of tracks. The likeliest near miss comes first."""
-
-    sure: Sequence[int]
-    near_misses: Sequence[int] = ()
-
-    def including(self, tracks: Sequence[int]) -> "Erasure":
-        sure = {*self.sure, *tracks}
-        return Erasure(sorted(sure), [each for each in self.near_misses if each not in sure])
 
 
 def forget_person(db: Connection, person: int, erasure: Erasure | None) -> int:
@@ -144,48 +122,13 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
     ruled_out, name = set(column(db, query, person)), people.name_of(db, person)
     if known is None or name not in known.gallery.names:
         return Erasure(sorted(confirmed), sorted(nearly - confirmed - ruled_out))
-    caution, ours = _CAUTION_IN_FOOTAGE * bool(confirmed), known.gallery.names.index(name)
-    sure: dict[int, Template] = {}
-    for tracks, templates in _by_video(db, known, "Looking for their faces"):
-        found, is_alike = known.distances(templates), known.resembles(templates)[:, ours]
-        is_named, nearest, apart = found.is_named, found.nearest, sharing_a_frame(db, tracks)
-        is_own = np.array([track.id in confirmed for track in tracks])
-        denied = guesses.labels_on(db, tracks).are_not
-        ruled_out |= {tracks[at].id for at, who in denied if who == name}
-        for at in np.argsort(found.values[:, ours] - found.limits[:, ours]).tolist():
-            number, distance, limit = tracks[at].id, found.values[at, ours], found.limits[at, ours]
-            if is_own[at] or number in ruled_out:
-                continue
-            share = 1 - caution * (1 - min(templates[at].quality, known.gallery.qualities[ours]))
-            is_match = is_alike[at] and templates[at].is_recognisable and distance <= share * limit
-            if nearest[at] != ours:
-                ruled_out |= {number} if is_named[at] else set()
-            # Of two faces in one frame, the second may be a look-alike.
-            elif is_match and not is_own[apart[(apart == at).any(axis=1)]].any():
-                is_own[at] = True
-            elif distance <= _NEAR_THRESHOLD * limit:
-                nearly.add(number)
-        sure |= {tracks[at].id: templates[at] for at in np.flatnonzero(is_own).tolist()}
+    search = ErasureSearch(known, name, confirmed, ruled_out, nearly)
+    for tracks in _by_video(db, known, "Looking for their faces"):
+        search.add(tracks, guesses.labels_on(db, tracks))
     theirs = f'SELECT "group" FROM tracks WHERE id {AMONG}'
     query = f'SELECT id FROM tracks WHERE person = ? OR "group" IN ({theirs})'
-    nearly.update(column(db, query, person, among(sure)))
-    # The sure tracks show the person in this footage's light, so they find more than photos do.
-    whole = Template.pooled([known.people[ours], *sure.values()])
-    return Erasure(sorted(sure), _near_misses(db, known, whole, nearly, ruled_out | sure.keys()))
-
-
-def _near_misses(
-    db: Connection, known: Identifier, person: Template, nearly: set[int], settled: set[int]
-) -> list[int]:
-    calibration, likeness = known.calibration, {}
-    least = calibration.same_person - _NEAR_GROUPING * calibration.room
-    for tracks, templates in _by_video(db, known, "Looking for near misses"):
-        for track, (alike,) in zip(
-            tracks, calibration.similarity(templates, [person]), strict=True
-        ):
-            if track.id not in settled and (alike >= least or track.id in nearly):
-                likeness[track.id] = alike
-    return sorted(likeness, key=lambda track: -likeness[track])
+    related = column(db, query, person, among(search.sure))
+    return search.finish(_by_video(db, known, "Looking for near misses"), related)
 
 
 def describe(lister: Lister, name: str | None, chosen: Erasure | None, dry_run: bool) -> Forgotten:
@@ -209,9 +152,6 @@ def describe(lister: Lister, name: str | None, chosen: Erasure | None, dry_run: 
     )
 
 
-def _by_video(
-    db: Connection, known: Identifier, title: str
-) -> Iterator[tuple[list[StoredTrack], list[Template]]]:
+def _by_video(db: Connection, known: Identifier, title: str) -> Iterator[TrackTable]:
     for video in progress.steps(column(db, "SELECT DISTINCT video FROM tracks"), title):
-        tracks = load_tracks(db, "video", [video])
-        yield tracks, list(map(known.calibration.template, tracks))
+        yield load_tracks(db, "video", [video], known.calibration)

@@ -15,8 +15,8 @@ from pml_face.errors import NotFoundError, UsageError
 from pml_face.media.dates import iso_date
 from pml_face.media.file_search import is_excluded
 from pml_face.names import counted, person_name
+from pml_face.people.stored_video import NamedTrack
 from pml_face.timeline import spans
-from pml_face.timeline.intervals import NamedTrack
 from pml_face.timeline.spans import Span
 
 log = logging.getLogger(__name__)
@@ -104,15 +104,19 @@ class PeopleFilter:
         query = f'SELECT DISTINCT video FROM tracks WHERE person {AMONG} OR "group" {AMONG}'
         return set(column(db, query, numbers, groups))
 
-    def admits(self, named: NamedTrack) -> bool:
-        is_wanted = not self.wanted or named.owner in self.wanted
-        return is_wanted and bool(named.is_confirmed or not self.confirmed)
+    def admits(self, owner: str | int | None, is_confirmed: bool | None) -> bool:
+        """Return whether a track or a line of this person or group is wanted."""
+        return (not self.wanted or owner in self.wanted) and bool(
+            is_confirmed or not self.confirmed
+        )
 
     def windows(self, tracks: Sequence[NamedTrack], max_gap: float) -> Sequence[Span]:
         """When the right company is on screen. Even a guess counts against `without`."""
         found: Sequence[Span] = spans.ALWAYS
         for owner in self.wanted if self.together else ():
-            own = (each.track for each in tracks if each.owner == owner and self.admits(each))
+            own = (
+                t.track for t in tracks if t.owner == owner and self.admits(owner, t.is_confirmed)
+            )
             seen = (span for t in own for span in zip(t.times, t.shown_until, strict=True))
             found = spans.shared(found, _rounded(spans.joined(seen, _BLINK)))
         others = ((t.track.start, t.track.end) for t in tracks if t.owner in self.without)

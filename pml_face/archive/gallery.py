@@ -33,7 +33,7 @@ SELECT person, name,
         WHERE person = names.person AND ended IS NULL)
 FROM current_names names WHERE ?1 IS NULL OR person = ?1"""
 
-_NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
+NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
 
 
 class GalleryCache:
@@ -113,9 +113,9 @@ def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Ite
     for group, digest, tracks in rows:
         by_group[group].append((digest, tracks))
     for digest, tracks in filter(None, chain.from_iterable(zip_longest(*by_group.values()))):
-        own = load_tracks(db, "id", json.loads(tracks))
-        if (whole := Template.pooled(list(map(known.template, own)))).is_telling:
-            yield Member.of(name, f"t{own[0].id}", whole, digest)
+        own = load_tracks(db, "id", json.loads(tracks), known)
+        if (whole := Template.pooled(own.faces)).is_telling:
+            yield Member.of(name, f"t{own.ids[0]}", whole, digest)
 
 
 def gallery_for(db: Connection, name: str | None) -> Gallery:
@@ -124,7 +124,7 @@ def gallery_for(db: Connection, name: str | None) -> Gallery:
     if (own := gallery_of(db, number)).members:
         return own
     if name is None:
-        raise DataError(_NOBODY)
+        raise DataError(NOBODY)
     raise DataError(f"{name} has no recognisable labelled track and no enrolled clip to go by")
 
 

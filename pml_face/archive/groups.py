@@ -1,17 +1,17 @@
 """Storing, merging and splitting the archive's groups. A merged group's id stands for the whole."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import compress
 
 import numpy as np
 
 from pml_face.archive import settings
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
-from pml_face.archive.tracks import StoredTrack, load_tracks, pair_positions
+from pml_face.archive.tracks import load_tracks, pair_positions
 from pml_face.arrays import Integers
-from pml_face.identity import Calibration, Scene, Template, by_group, link
+from pml_face.identity import Calibration, Template, TrackTable, by_group, link
+from pml_face.identity.label_rules import groups_told_apart
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, codes_of, nearest_codes
 
 # A group may merge with so many of those whose codes are nearest, and of the largest.
@@ -27,7 +27,7 @@ def add(
 ) -> None:
     """Make a group of each list of tracks."""
     for tracks in groups:
-        number = _save(db, None, load_tracks(db, "id", tracks), calibration)
+        number = _save(db, None, load_tracks(db, "id", tracks, calibration))
         db.execute(f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (number, among(tracks)))
         if may_merge:
             db.execute("INSERT INTO pending VALUES (?, 'merge')", (number,))
@@ -37,8 +37,8 @@ def recompute(db: Connection, numbers: Iterable[int]) -> None:
     """Describe these groups by the tracks that they still have, and delete the empty ones."""
     calibration = settings.base_calibration(db)
     for number in set(numbers):
-        if tracks := load_tracks(db, "group", [number]):
-            _save(db, number, tracks, calibration)
+        if tracks := load_tracks(db, "group", [number], calibration):
+            _save(db, number, tracks)
         else:
             db.execute("DELETE FROM groups WHERE id = ?", (number,))
 
@@ -65,8 +65,8 @@ def merge(db: Connection, numbers: Sequence[int], calibration: Calibration) -> N
     for first in range(0, len(numbers), _GROUPS_AT_ONCE):
         batch = {current_group(db, number) for number in numbers[first : first + _GROUPS_AT_ONCE]}
         means = {n: each for part in stored(db, _near(db, batch)) for n, each in part.items()}
-        scene = Scene(list(means.values()), _apart(db, list(means)))
-        for heir, *rest in by_group(means, link(scene, calibration)).values():
+        table = TrackTable(list(means.values()), _apart(db, list(means)))
+        for heir, *rest in by_group(means, link(table, calibration)).values():
             if rest:
                 _unite(db, heir, rest, Template.pooled([means[n] for n in [heir, *rest]], 10**6))
 
@@ -89,15 +89,8 @@ def _apart(db: Connection, numbers: Sequence[int]) -> Integers:
     source = 'ifnull((SELECT "group" FROM merged WHERE id = source), source)'
     query = f'SELECT DISTINCT "group", {source} FROM splits {own.format("track")}'
     pairs += db.execute(query, (among(numbers),))
-    are, are_not = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     query = f'SELECT DISTINCT "group", said.person, is_them FROM current_labels said {own}'
-    for group, person, is_them in db.execute(query.format("track"), (among(numbers),)):
-        (are if is_them else are_not)[group].add(person)
-    pairs += [
-        (a, b)
-        for a, b in combinations(are.keys() | are_not.keys(), 2)
-        if (are[a] and are[b] and are[a] != are[b]) or are[a] & are_not[b] or are[b] & are_not[a]
-    ]
+    pairs += groups_told_apart(db.execute(query.format("track"), (among(numbers),)))
     return pair_positions(pairs, numbers)
 
 
@@ -112,12 +105,9 @@ def _unite(db: Connection, heir: int, rest: list[int], whole: Template) -> None:
     _write(db, heir, total, whole)
 
 
-def _save(
-    db: Connection, number: int | None, tracks: Sequence[StoredTrack], calibration: Calibration
-) -> int:
-    templates = list(map(calibration.template, tracks))
-    known = {t.scene_group for t, own in zip(tracks, templates, strict=True) if own.is_recognisable}
-    return _write(db, number, len(known), Template.pooled(templates))
+def _save(db: Connection, number: int | None, tracks: TrackTable) -> int:
+    scenes = compress(tracks.scenes, (face.is_recognisable for face in tracks.faces))
+    return _write(db, number, len(set(scenes)), Template.pooled(tracks.faces))
 
 
 def _write(db: Connection, number: int | None, scene_groups: int, whole: Template) -> int:

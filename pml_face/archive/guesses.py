@@ -5,7 +5,7 @@ a change is followed to those groups alone, and the order of the changes leaves 
 """
 
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -14,8 +14,17 @@ from pml_face.archive import groups, history, metric, people, settings
 from pml_face.archive.gallery import GalleryCache, gallery_of
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
-from pml_face.archive.tracks import StoredTrack, load_tracks, pair_positions
-from pml_face.identity import Gallery, Identifier, Labels, Template, Verdict, by_group, decide_name
+from pml_face.archive.tracks import load_tracks, pair_positions
+from pml_face.identity import (
+    Gallery,
+    Identifier,
+    Labels,
+    Template,
+    TrackTable,
+    Verdict,
+    by_group,
+    decide_name,
+)
 from pml_face.identity.identifier import rounded_up
 
 _SLACK = 0.05  # a stored mean is not quite that of the tracks that are named together
@@ -65,24 +74,26 @@ def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> in
     )
     if identifier:
         for batch in progress.steps(list(_batches(db, wanted)), "Naming"):
-            _claim(db, identifier, load_tracks(db, "id", batch))
+            _claim(db, identifier, load_tracks(db, "id", batch, identifier.calibration))
     return _settle(db)
 
 
-def labels_on(db: Connection, tracks: Sequence[StoredTrack]) -> Labels:
+def labels_on(db: Connection, tracks: TrackTable) -> Labels:
     """A denial of a whole group holds for its later tracks too, until one of them is confirmed."""
     rows = db.execute(
         'SELECT track, "group", name, is_them, is_by_group FROM current_labels said '
         "JOIN current_names names ON names.person = said.person JOIN tracks ON id = track "
         f'WHERE "group" {AMONG}',
-        (among({track.group for track in tracks}),),
+        (among(set(tracks.groups)),),
     ).fetchall()
-    places = {track.id: at for at, track in enumerate(tracks)}
+    places = {track: at for at, track in enumerate(tracks.ids)}
     are = {places[track]: name for track, _, name, yes, _ in rows if yes and track in places}
     are_not = {(places[t], name) for t, _, name, yes, _ in rows if not yes and t in places}
     denied = {(group, name) for _, group, name, yes, by_group in rows if by_group and not yes}
     denied -= {(group, name) for _, group, name, yes, _ in rows if yes}
-    are_not |= {(places[t.id], name) for group, name in denied for t in tracks if t.group == group}
+    are_not |= {
+        (at, name) for g, name in denied for at, own in enumerate(tracks.groups) if own == g
+    }
     return Labels(are, are_not)
 
 
@@ -129,12 +140,11 @@ def _batches(db: Connection, wanted: Collection[int]) -> Iterator[list[int]]:
     yield batch
 
 
-def _claim(db: Connection, identifier: Identifier, tracks: Sequence[StoredTrack]) -> None:
-    numbers, labels = people.numbers_by_name(db), labels_on(db, tracks)
-    templates = list(map(identifier.calibration.template, tracks))
-    if not templates:
+def _claim(db: Connection, identifier: Identifier, tracks: TrackTable) -> None:
+    if not tracks:
         return
-    own = np.array([track.group for track in tracks])
+    numbers, labels = people.numbers_by_name(db), labels_on(db, tracks)
+    templates, own = tracks.faces, np.array(tracks.groups)
     pooled = list(map(Template.pooled, by_group(templates, own).values()))
     is_labelled = np.isin(identifier.gallery.names, list(labels.are.values()))
     likely = identifier.among(identifier.resembles(pooled).any(axis=0) | is_labelled)
@@ -142,8 +152,8 @@ def _claim(db: Connection, identifier: Identifier, tracks: Sequence[StoredTrack]
     db.executemany(
         "UPDATE tracks SET (nearest, margin, is_certain) = (?, ?, ?) WHERE id = ?",
         (
-            (numbers[each.nearest], each.margin, each.is_certain, track.id)
-            for track, each in zip(tracks, claimed, strict=True)
+            (numbers[each.nearest], each.margin, each.is_certain, track)
+            for track, each in zip(tracks.ids, claimed, strict=True)
             if each.nearest and (each.person or each.is_near_miss)
         ),
     )

@@ -27,7 +27,7 @@ from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.store import Footage, VideoFile
 from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.extraction import Extractor
-from pml_face.faces import TrackBatch
+from pml_face.faces import Track, TrackBatch
 from pml_face.files.digests import file_digest
 from pml_face.identity import Calibration, by_group
 from pml_face.media import Clip
@@ -35,7 +35,7 @@ from pml_face.media.file_search import find_items
 from pml_face.media.files import pictures_in
 from pml_face.media.timebase import Timebase
 from pml_face.names import counted, listing
-from pml_face.timeline.windows import Seen, Windows
+from pml_face.timeline.windows import Windows
 from pml_face.tracking.photos import Photo, read_photo
 
 log = logging.getLogger(__name__)
@@ -259,14 +259,14 @@ def _state_of(path: Path) -> tuple[int, int] | None:
 def _read_video(
     clip: Clip, stream: Iterator[TrackBatch], calibration: Calibration, fps: float
 ) -> Footage:
-    windows, seen = Windows(calibration), list[Seen]()
+    windows, rows = Windows(calibration), list[tuple[Track, int, int]]()
     for window in windows.over([(clip, stream)]):
-        seen += window.tracks
+        rows += zip(window.tracks, window.table.scenes, window.table.groups, strict=False)
     if error := window.videos[0].error:
         raise error
     found = [
-        list(by_group((each.track for each in own), (each.scene for each in own)).values())
-        for own in by_group(seen, (windows.final(each.group) for each in seen)).values()
+        list(by_group((track for track, *_ in own), (scene for _, scene, _ in own)).values())
+        for own in by_group(rows, (windows.final(group) for *_, group in rows)).values()
     ]
     with confined_to(clip.name):
         return Footage(found, window.videos[0].reached, Recording.of(clip, fps))

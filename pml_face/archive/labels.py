@@ -9,6 +9,7 @@ from pml_face.archive import groups, history, ids, people
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.errors import DataError, UsageError
+from pml_face.identity.label_rules import GroupMember, Label, covered_by_group_label
 from pml_face.names import counted, spelling_among
 
 log = logging.getLogger(__name__)
@@ -167,26 +168,11 @@ def _tracks_of(db: Connection, kind: str, number: int, person: int, is_them: boo
 
 
 def _of_group(db: Connection, group: int, person: int, is_them: bool) -> list[int]:
-    """A group's label stands over guesses and earlier group labels, but not over a track's own.
-
-    A group that has lost some tracks to a name is listed by the rest. A label for it then leaves
-    alone what is confirmed, and the guesses from which the user has told that rest apart.
-    """
-    query = f'SELECT *, id IN {IGNORED} AS is_ignored FROM tracks WHERE "group" = ?'
-    tracks = db.execute(query, (group,)).fetchall()
-    tracks = [track for track in tracks if not track["is_ignored"]] or tracks
+    query = f'SELECT id, person, is_confirmed, id IN {IGNORED} FROM tracks WHERE "group" = ?'
+    members = [GroupMember(*row) for row in db.execute(query, (group,))]
     query = f"SELECT * FROM current_labels WHERE track {AMONG}"
-    said = db.execute(query, (among(track["id"] for track in tracks),)).fetchall()
-    spared = {
-        label["track"]
-        for label in said
-        if not label["is_by_group"]
-        and (label["person"] == person or (is_them and label["is_them"]))
-    }
-    if any(track["person"] is None for track in tracks):
-        told_apart = {label["person"] for label in said if not label["is_them"]} - {person}
-        spared |= {t["id"] for t in tracks if t["is_confirmed"] or t["person"] in told_apart}
-    return [track["id"] for track in tracks if track["id"] not in spared]
+    said = db.execute(query, (among(each.track for each in members),))
+    return covered_by_group_label(members, [Label(*row) for row in said], person, is_them)
 
 
 def _warn_of_overruled(db: Connection, tracks: list[int], person: int) -> None:

@@ -207,8 +207,9 @@ def transcripts(
     warn_of_untranscribed(db, items)
     found: dict[int, list[Line]] = {video: [] for video in paths if video in heard}
     for row in load_lines(db, found, says):
-        if is_line_wanted(row, owners, confirmed):
-            found[row["video"]].append(line_of(row, paths[row["video"]]))
+        line = line_of(row, paths[row["video"]])
+        if (not owners or line.owner in owners) and (line.confirmed or not confirmed):
+            found[row["video"]].append(line)
     is_excerpt = bool(owners or confirmed or says is not None)
     return [
         _transcript(db, video, paths[video], lines)
@@ -226,11 +227,6 @@ def warn_of_untranscribed(db: Connection, items: Sequence[VideoInfo]) -> None:
             len(left_out),
             counted(len(asked), "video"),
         )
-
-
-def is_line_wanted(row: sqlite3.Row, owners: Collection[str | int], confirmed: bool) -> bool:
-    is_theirs = not owners or (row["name"] or row["group"]) in owners
-    return is_theirs and bool(row["is_confirmed"] or not confirmed)
 
 
 def line_of(row: sqlite3.Row, path: str) -> Line:

@@ -14,7 +14,6 @@ from pml_face.archive.groups import current_group
 from pml_face.archive.people import name_of, numbers_by_name
 from pml_face.archive.results import (
     ArchiveInfo,
-    Change,
     Companion,
     Person,
     Question,
@@ -25,6 +24,7 @@ from pml_face.archive.results import (
 from pml_face.archive.schema import EXTENT, IGNORED, PRESENT, SHOWN
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.archive.videos import Locator, exists
+from pml_face.people import Change
 from pml_face.timeline.spans import Span, covered_seconds
 
 _TOTALS = (

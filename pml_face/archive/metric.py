@@ -14,31 +14,26 @@ import numpy as np
 import safetensors.numpy
 
 from pml_face.archive import history
-from pml_face.archive.gallery import _NOBODY, gallery_for
+from pml_face.archive.gallery import gallery_for
 from pml_face.archive.people import numbers_by_name
 from pml_face.archive.schema import SHOWN
 from pml_face.archive.settings import base_calibration, source_of
 from pml_face.archive.sql import Connection, column, decoding, plausible, value
-from pml_face.archive.tracks import load_tracks, sharing_a_frame
+from pml_face.archive.tracks import load_tracks
 from pml_face.arrays import spread
-from pml_face.errors import DataError
-from pml_face.identity import Calibration, Gallery, Identifier, Policy, Scene, learn
+from pml_face.identity import Calibration, Gallery, Identifier, Policy, learn
+from pml_face.identity.policy import ARCHIVE_NAMING, SEARCH
 from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.threshold import Thresholds
 from pml_face.metric import Space, SubspaceMatcher
 from pml_face.names import listing
 from pml_face.people.fit_record import fit_from, record_of
 from pml_face.people.model import Fit, Model, Provenance
-from pml_face.settings import Overrides, Training
+from pml_face.settings import Training
 
 log = logging.getLogger(__name__)
 
-#: For each stranger's group. A search meets many more of them than one clip meets people.
-FALSE_ALARM_IN_SEARCH = 0.001
 _ACROSS_MEDIA = 0.85  # strangers in video spread less about a photo than those in photos do
-# An archive meets far more strangers than a model's user does, in the very light of its labels.
-# pipelines/archive_footage.py shows what this trades: fewer right guesses for fewer wrong ones.
-_STRICTER = 10
 _FAINT_LIKENESS = 0.55  # of the room below the same-person cosine. Wider makes a label slower
 
 _GROWTH = 1.25  # W is learned again once there are so many times as many tracks
@@ -61,7 +56,7 @@ def identifier(db: Connection, gallery: Gallery) -> Identifier | None:
     if not gallery.members:
         return None
     known, training = calibration_with_w(db), training_of(db)
-    fit, policy = _from_labels(db), Policy(training.false_alarm / _STRICTER)
+    fit, policy = _from_labels(db), Policy.of(ARCHIVE_NAMING, training.false_alarm)
     if fit is None:
         fit, least = (
             _unlearned(known, gallery.dim),
@@ -81,16 +76,8 @@ def for_search(db: Connection, wanted: Gallery) -> Identifier:
     if not (fit and isinstance(fit.thresholds, Thresholds) and fit.knows_strangers):
         fit = _unlearned(known, wanted.dim, _ACROSS_MEDIA)
     least = -math.inf if fit.knows_strangers else known.same_person
-    policy = Policy(FALSE_ALARM_IN_SEARCH, tests_each_alone=True, least_likeness=least)
+    policy = replace(Policy.of(SEARCH), tests_each_alone=True, least_likeness=least)
     return _identifier(wanted, fit, known, policy)
-
-
-def overridden(known: Identifier, overrides: Overrides) -> Identifier:
-    if overrides.false_alarm is None and overrides.threshold is None:
-        return known
-    rate, least = overrides.false_alarm or known.policy.rate, -math.inf
-    policy = replace(known.policy, rate=rate, threshold=overrides.threshold, least_likeness=least)
-    return replace(known, policy=policy)
 
 
 def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
@@ -151,7 +138,7 @@ def _unlearned(known: Calibration, dim: int, narrowing: float = 1.0) -> Fit:
     """The cosine to each person's mean, and what the calibration says of it."""
     matcher = SubspaceMatcher(known.plain_space or Space(np.zeros(dim)), 1, 1.0, pooled_rank=1)
     if known.strangers is None:
-        return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, FALSE_ALARM_IN_SEARCH))
+        return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, Policy.of(SEARCH).rate))
     prior = 1 - known.strangers.mean, narrowing * known.strangers.spread
     return Fit(matcher, {}, (), StrangerRule(*prior, *prior, "from the embedder's record"))
 
@@ -224,21 +211,12 @@ def learn_for(db: Connection, change: int | None) -> bool:
     people = dict(map(tuple, rows))
     sample = [number for at in spread(len(runs), _RUNS) for number in runs[at]]
     sample += np.array(list(people), int)[spread(len(people), _MOST_LABELLED)].tolist()
-    tracks = load_tracks(db, "id", sample)
-    scene = Scene(list(map(known.template, tracks)), sharing_a_frame(db, tracks))
-    found = learn(scene, known, [people.get(track.id, -1) for track in tracks])
+    tracks = load_tracks(db, "id", sample, known)
+    found = learn(tracks, known, [people.get(track, -1) for track in tracks.ids])
     if found.learned:
         row = change, found.same_person, found.learned.matrix().astype("<f4").tobytes()
         db.execute("INSERT INTO maps SELECT NULL, ?, count(*), ?, ? FROM tracks", row)
     return found.learned is not None
-
-
-def as_it_asks(db: Connection, known: Identifier | None) -> tuple[Model, Identifier]:
-    """With the archive's own distance and threshold, so nothing is fitted."""
-    if known is None:
-        raise DataError(_NOBODY)
-    fit = Fit(known.matcher, {}, (), known.rule)
-    return Model(source_of(db), training_of(db), known.gallery, fit), known
 
 
 def ingredients(db: Connection, name: str | None) -> tuple[Gallery, Training, Provenance]:

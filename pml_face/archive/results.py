@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pml_face.errors import ClipError
+from pml_face.people.results import Change
 
 
 @dataclass(frozen=True)
@@ -118,18 +119,6 @@ class Question:
     tracks: tuple[TrackInfo, ...]
     seconds: float
     is_guessed: bool
-
-
-@dataclass(frozen=True)
-class Change:
-    """What was done or undone, and how many tracks now have another name or none.
-
-    `id` is given if `undo` can take the change back.
-    """
-
-    summary: str
-    renamed_tracks: int
-    id: int | None = None
 
 
 @dataclass(frozen=True)

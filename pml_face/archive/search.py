@@ -11,9 +11,17 @@ from pml_face.archive.listing import Lister
 from pml_face.archive.results import Found
 from pml_face.archive.schema import SHOWN
 from pml_face.archive.sql import Connection, column
-from pml_face.archive.tracks import StoredTrack, load_tracks, sharing_a_frame
+from pml_face.archive.tracks import load_tracks
 from pml_face.errors import DataError
-from pml_face.identity import Gallery, Identifier, Labels, Member, Scene, Template, Verdict, name
+from pml_face.identity import (
+    Gallery,
+    Identifier,
+    Member,
+    Template,
+    TrackTable,
+    Verdict,
+    name,
+)
 from pml_face.names import listing
 
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
@@ -25,25 +33,26 @@ def find_tracks(
     db: Connection, lister: Lister, wanted: Identifier, top: int, is_named: bool
 ) -> list[Found]:
     """If the person `is_named`, the user's labels say what matches, whatever the distance."""
-    tracks = load_tracks(db, "id", _candidates(db, wanted, top))
+    tracks = load_tracks(db, "id", _candidates(db, wanted, top), wanted.calibration)
     if not tracks:
         return []
-    templates = list(map(wanted.calibration.template, tracks))
-    own, found = wanted.distances(templates), judged(db, wanted, tracks, is_named)
-    if not is_named and (wider := _widened(wanted, templates, found)):
-        tracks = load_tracks(db, "id", {*(t.id for t in tracks), *_candidates(db, wider, top)})
-        own = wanted.distances(list(map(wanted.calibration.template, tracks)))
+    found = judged(db, wanted, tracks, is_named)
+    if not is_named and (wider := _widened(wanted, tracks.faces, found)):
+        tracks = load_tracks(
+            db, "id", {*tracks.ids, *_candidates(db, wider, top)}, wanted.calibration
+        )
         both = zip(judged(db, wanted, tracks, False), judged(db, wider, tracks, False), strict=True)
         found = [first if first.person else second for first, second in both]
+    own = wanted.distances(tracks.faces)
     is_match = np.array([each.person in wanted.gallery.names for each in found])
     # A face that matches by its group alone comes after those that match by themselves.
     distances = np.where(is_match, np.minimum(own.values, own.limits)[:, 0], own.values[:, 0])
-    clarity = np.array([wanted.calibration.template(track).evidence for track in tracks])
+    clarity = np.array([face.evidence for face in tracks.faces])
     ranked = np.lexsort((-clarity, distances))[:top].tolist()
-    described = lister.tracks_by_id(tracks[at].id for at in ranked)
+    described = lister.tracks_by_id(tracks.ids[at] for at in ranked)
     return [
         Found(
-            **vars(described[tracks[at].id]),
+            **vars(described[tracks.ids[at]]),
             distance=float(distances[at]),
             match=bool(is_match[at]),
         )
@@ -58,10 +67,10 @@ def query_from_id(db: Connection, lister: Lister, owner: str) -> Gallery:
     query = (
         f"SELECT id FROM tracks WHERE {own} = ? ORDER BY is_confirmed DESC, quality DESC LIMIT ?"
     )
-    if not (tracks := load_tracks(db, "id", column(db, query, number, _MOST_IN_A_QUERY))):
+    clearest = column(db, query, number, _MOST_IN_A_QUERY)
+    if not (tracks := load_tracks(db, "id", clearest, settings.base_calibration(db))):
         raise DataError(f"{owner} has no tracks")
-    whole = Template.pooled(list(map(settings.base_calibration(db).template, tracks)))
-    return Gallery([Member.of("wanted", owner, whole)])
+    return Gallery([Member.of("wanted", owner, Template.pooled(tracks.faces))])
 
 
 def recognisable_query(db: Connection, query: Gallery) -> Gallery:
@@ -87,13 +96,10 @@ def _widened(
 
 
 def judged(
-    db: Connection, identifier: Identifier, tracks: Sequence[StoredTrack], with_labels: bool = True
+    db: Connection, identifier: Identifier, tracks: TrackTable, with_labels: bool = True
 ) -> list[Verdict]:
-    """The verdicts that these tracks get among themselves."""
-    templates, apart = map(identifier.calibration.template, tracks), sharing_a_frame(db, tracks)
-    labels = guesses.labels_on(db, tracks) if with_labels else Labels()
-    own = np.array([track.group for track in tracks], int)
-    return name(identifier, Scene(list(templates), apart), own, labels)
+    """Name these tracks as if the archive had no others."""
+    return name(identifier, tracks, guesses.labels_on(db, tracks) if with_labels else None)
 
 
 def _candidates(db: Connection, wanted: Identifier, top: int) -> list[int]:

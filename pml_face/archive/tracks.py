@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,20 +12,10 @@ from pml_face.archive.sql import AMONG, Connection, among, decoding, plausible, 
 from pml_face.arrays import Features, Floats, Integers
 from pml_face.faces import Track
 from pml_face.faces.track import sharing_frames
-from pml_face.identity import Calibration
+from pml_face.identity import Calibration, TrackTable
+from pml_face.identity.template import Samples
 
 _SIGHTING_COLUMNS = 18
-
-
-@dataclass(frozen=True, eq=False)
-class StoredTrack:
-    """What it takes to compare a track."""
-
-    id: int
-    scene_group: int
-    group: int
-    sample_qualities: Floats
-    features: Features
 
 
 def insert_tracks(
@@ -60,13 +50,6 @@ def note_meetings(db: Connection, video: int) -> None:
     db.executemany("INSERT INTO meetings VALUES (?, ?)", numbers[sharing_frames(tracks)].tolist())
 
 
-def sharing_a_frame(db: Connection, tracks: Sequence[StoredTrack]) -> Integers:
-    """Those that share a frame, as `Scene.apart` has them."""
-    numbers = [track.id for track in tracks]
-    pairs = db.execute(f"SELECT * FROM meetings WHERE first {AMONG}", (among(numbers),))
-    return pair_positions(pairs, numbers)
-
-
 def pair_positions(pairs: Iterable[Sequence[int]], numbers: Sequence[int]) -> Integers:
     """The places among `numbers` of the pairs that are wholly there."""
     at = {number: place for place, number in enumerate(numbers)}
@@ -91,15 +74,22 @@ def _turned(points: Floats, turns: int) -> Floats:
     return points
 
 
-def load_tracks(db: Connection, column: str, wanted: Iterable[int]) -> list[StoredTrack]:
-    """The tracks whose `id`, `video` or `group` is one of these, in order of id."""
+def load_tracks(
+    db: Connection, column: str, wanted: Iterable[int], calibration: Calibration
+) -> TrackTable:
+    """Load the tracks whose `id`, `video` or `group` is one of these, in order of id."""
     rows = db.execute(
         'SELECT id, scene_group, "group", samples, features '
         f'FROM tracks JOIN faces ON track = id WHERE "{column}" {AMONG} ORDER BY id',
         (among(wanted),),
-    )
-    read = ((row, *_samples(row)) for row in rows)
-    return [StoredTrack(r[0], r[1], r[2], samples[:, 1], features) for r, samples, features in read]
+    ).fetchall()
+    numbers, scenes, groups = ([row[at] for row in rows] for at in range(3))
+    faces = [
+        calibration.template(Samples(features, samples[:, 1]))
+        for samples, features in map(_samples, rows)
+    ]
+    pairs = db.execute(f"SELECT * FROM meetings WHERE first {AMONG}", (among(numbers),))
+    return TrackTable(faces, pair_positions(pairs, numbers), numbers, groups, scenes)
 
 
 def whole_tracks(db: Connection, video: int) -> list[Track]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from pml_face import progress
 from pml_face.archive import ids, marks, videos
 from pml_face.archive.database import Database
+from pml_face.archive.drawn_faces import drawn_in
 from pml_face.archive.index import SPEECH_STEP
 from pml_face.archive.lines import (
     StoredLine,
@@ -194,7 +195,7 @@ def _has_sound(path: Path, chosen: int | None) -> bool:
 
 def _watched(db: Connection, video: int) -> dict[int, Floats]:
     """The boxes of its tracks, and under negative numbers those of erased faces."""
-    drawn = set(column(db, "SELECT track FROM drawn"))
+    drawn = drawn_in(db, video)
     found = {track.id: marks.places_of(track) for track in whole_tracks(db, video)}
     erased = {-n: rows for n, rows in enumerate(marks.erased_places(db, video), start=1)}
     return {track: rows for track, rows in found.items() if track not in drawn} | erased

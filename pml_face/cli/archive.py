@@ -7,12 +7,13 @@ from cyclopts import Parameter
 
 import pml_face
 from pml_face.cli import console
+from pml_face.cli.changes import show_brief
 from pml_face.cli.options import FeatureFlags, Json, ReadingFlags, given, require
 from pml_face.errors import UsageError
 from pml_face.names import counted, counted_items, listing
 
 if TYPE_CHECKING:
-    from pml_face.archive import Change
+    pass
 
 
 def index(
@@ -124,44 +125,9 @@ def label(
         raise UsageError("give a name and ids, with or without --not, or give --ignore and ids")
     opened = pml_face.Archive(archive)
     change = opened.ignore([name, *ids]) if ignore else opened.label(name, ids, is_them=not is_not)
-    show_change(change, json)
+    show_brief(change, json)
 
 
 def undo(archive: Path, /, *, json: Json = False) -> None:
     """Take back the last label, rename, enrolment or refit. Run it again for the one before."""
-    show_change(pml_face.Archive(archive).undo(), json, "Undid: ")
-
-
-def show_change(change: "Change", json: bool, prefix: str = "") -> None:
-    if json:
-        console.show_json(change)
-        return
-    effect = f"; {counted(change.renamed_tracks, 'track')} changed name"
-    console.say(prefix + change.summary + (effect if change.renamed_tracks else ""))
-
-
-def show_info(path: Path, json: bool) -> None:
-    summary = pml_face.Archive(path).info()
-    if json:
-        console.show_json(summary)
-        return
-    missing = f" ({summary.missing} missing)" if summary.missing else ""
-    console.say(
-        f"{path}: archive format {summary.format_version}, {counted(summary.tracks, 'track')} in "
-        f"{counted_items(summary.videos, summary.photos)}{missing}, {summary.embedder} features"
-    )
-    console.say(
-        f"{counted(len(summary.people), 'named person', 'named people')}, "
-        f"{counted(summary.groups, 'unnamed group')}, {counted(summary.labels, 'label')}, "
-        f"{counted(summary.clips, 'enrolled clip')}"
-    )
-    if summary.replaced:
-        console.say(f"Hidden, as another took their place: {counted(summary.replaced, 'video')}")
-    if summary.ignored:
-        console.say(f"Ignored: {counted(summary.ignored, 'track')}")
-    if summary.excluded:
-        console.say(f"Excluded: {', '.join(summary.excluded)}")
-    if summary.undo:
-        console.say(f"Next to undo: {summary.undo}")
-    rows = ({"Person": person, "Tracks": tracks} for person, tracks in summary.people.items())
-    console.show_table(rows, numeric=["Tracks"])
+    show_brief(pml_face.Archive(archive).undo(), json, "Undid: ")

@@ -1,14 +1,14 @@
 """Commands that make a model, ask it, and keep its gallery."""
 
-from dataclasses import asdict
 from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 import pml_face
-from pml_face.cli import archive, console, maintenance
+from pml_face.cli import console, maintenance
+from pml_face.cli.changes import show_change, show_model
 from pml_face.cli.options import (
     FeatureFlags,
     Force,
@@ -22,13 +22,12 @@ from pml_face.cli.options import (
     pointing,
     require,
 )
-from pml_face.cli.people import open_recognizer
+from pml_face.cli.summaries import show_summary
 from pml_face.errors import UsageError
-from pml_face.files.kinds import is_archive
-from pml_face.names import counted
+from pml_face.stores import open_people
 
 if TYPE_CHECKING:
-    from pml_face.people import Identification, Recognizer
+    from pml_face.people import Identification, PeopleStore
 
 _FOR_EACH = Parameter(allow_leading_hyphen=True)
 
@@ -68,7 +67,7 @@ def train(
         "cached": extractor.cached,
         "device": extractor.device,
     }
-    _show_change(recognizer, out, "Trained", json, skipped=skipped, dropped=dropped, **work)
+    show_model(recognizer, out, "Trained", json, skipped=skipped, dropped=dropped, **work)
 
 
 def classify(
@@ -103,7 +102,7 @@ def classify(
     from pml_face.datasets.dataset import read_counts
 
     require(clips, "clip")
-    answers = open_recognizer(model, naming, reading).classify_many(
+    answers = open_people(model, **given(naming, reading)).classify_many(
         clips,
         top=top,
         closed_set=closed_set,
@@ -148,7 +147,7 @@ def verify(
     if max(map(len, flags)) > 2:
         raise UsageError("give --start, --end and --at at most twice: once for each clip")
     clips = map(pointing, [first, second], *(chain(own, repeat(None)) for own in flags))
-    verdict = open_recognizer(model, naming, reading).verify(*clips)
+    verdict = open_people(model, **given(naming, reading)).verify(*clips)
     if json:
         console.show_json(verdict)
     elif verdict.message:
@@ -160,23 +159,7 @@ def verify(
 
 def info(model: Path, /, *, json: Json = False) -> None:
     """Show what a model or an archive holds, and which settings were chosen."""
-    if is_archive(model):
-        archive.show_info(model, json)
-        return
-    recognizer = pml_face.Recognizer.load(model)
-    summary = recognizer.info()
-    if json:
-        console.show_json(summary)
-        return
-    weights = [f"{name} weights {digest[:12]}" for name, digest in summary.weights.items()]
-    console.say(f"{model}: format {summary.format_version}, {_contents(recognizer)}")
-    console.say(f"Features: {', '.join([f'{summary.feature_dim} a frame', *weights])}")
-    if summary.cropped:
-        console.say("Trained on face crops (--cropped)")
-    _show_fit(recognizer)
-    console.say()
-    rows = ({"Person": person, "Clips": clips} for person, clips in summary.people.items())
-    console.show_table(rows, numeric=["Clips"])
+    show_summary(open_people(model).summary(), model, json)
 
 
 def enroll(
@@ -209,30 +192,14 @@ def enroll(
     if not dataset:
         require(clips, "clip of a named person")
     parts = [pointing(clip, start, end, at) for clip in clips]
-    if is_archive(model):
-        opened = pml_face.Archive(model, **given(reading))
-        change = opened.enroll_all(dataset) if dataset else opened.enroll(person or "", parts)
-        archive.show_change(change, json)
-        return
-    with pml_face.Recognizer.editing(model, **given(reading)) as recognizer:
-        added = (
-            recognizer.enroll_all(dataset) if dataset else recognizer.enroll(person or "", parts)
-        )
-    action = f"Enrolled {counted(added, 'clip')} of {dataset or person} in"
-    _show_change(recognizer, model, action, json, enrolled=added)
+    people = open_people(model, **given(reading))
+    change = people.enroll_all(dataset) if dataset else people.enroll(person or "", parts)
+    show_change(change, model, json)
 
 
 def rename(model: Path, old: str, new: str, /, *, json: Json = False) -> None:
     """Change a person's name. Onto a name that exists, the two merge."""
-    if is_archive(model):
-        archive.show_change(pml_face.Archive(model).rename(old, new), json)
-        return
-    with pml_face.Recognizer.editing(model) as recognizer:
-        before = len(recognizer.people)
-        recognizer.rename(old, new)
-    is_merge = len(recognizer.people) < before
-    action = f"Merged {old} into {new} in" if is_merge else f"Renamed {old} to {new} in"
-    _show_change(recognizer, model, action, json)
+    show_change(open_people(model).rename(old, new), model, json)
 
 
 def forget(
@@ -257,26 +224,34 @@ def forget(
     name_only
         In an archive, erase the name and its labels, and leave their faces searchable.
     """
-    if is_archive(model):
-        maintenance.forget_in(model, person, clip, tracks, name_only, dry_run, json)
-        return
-    if tracks or name_only or dry_run:
+    if tracks + name_only + (clip is not None) > 1:
+        raise UsageError("give only one of --tracks, --name-only and --clip")
+    people = open_people(model)
+    if (tracks or name_only or dry_run) and not people.keeps_tracks:
         raise UsageError(
             "--tracks, --name-only and --dry-run are for an archive; a model holds no tracks"
         )
-    with pml_face.Recognizer.editing(model) as recognizer:
-        recognizer.forget(person, clip)
-    _show_change(recognizer, model, f"Forgot {clip or person} and refitted", json)
+    if people.keeps_tracks and not (tracks or name_only or clip is not None):
+        tracks = _asks_for_tracks(people, person)
+    show_change(people.forget(person, clip, tracks=tracks, dry_run=dry_run), model, json)
 
 
 def refit(model: Path, /, *, learning: LearningFlags | None = None, json: Json = False) -> None:
     """Learn again from a model's own gallery. Settings not given stay as they were."""
-    if is_archive(model):
-        archive.show_change(pml_face.Archive(model).refit(**given(learning)), json)
-        return
-    with pml_face.Recognizer.editing(model) as recognizer:
-        recognizer.refit(**given(learning))
-    _show_change(recognizer, model, "Refitted", json)
+    show_change(open_people(model).refit(**given(learning)), model, json)
+
+
+def _asks_for_tracks(people: "PeopleStore", person: str) -> bool:
+    """Ask whether a person's faces are to be erased with their name."""
+    choice = "--tracks erases their faces too, and --name-only leaves those searchable"
+    if not console.can_ask():
+        raise UsageError(f"say what to forget: {choice}; --dry-run shows what would go")
+    console.remark(f"tracks: {people.forget(person, tracks=True, dry_run=True).summary}")
+    console.remark("name:   Would forget only the name, and leave their faces searchable")
+    answer = console.ask("Neither can be undone. Type tracks or name: ").strip().lower()
+    if answer not in ("tracks", "name"):
+        raise UsageError(f"nothing was forgotten; {choice}")
+    return answer == "tracks"
 
 
 def _answer_row(answer: "Identification") -> dict[str, object]:
@@ -287,39 +262,3 @@ def _answer_row(answer: "Identification") -> dict[str, object]:
         "Frames": answer.frames,
         "Nearest": nearest or answer.message,
     }
-
-
-def _show_change(
-    recognizer: "Recognizer", path: Path, action: str, json: bool, **details: Any
-) -> None:
-    if json:
-        summary = asdict(recognizer.info())
-        console.show_json(
-            {"model": str(path), **summary, "suspects": recognizer.suspects, **details}
-        )
-    else:
-        console.say(f"{action} {path}: {_contents(recognizer)}")
-        _show_fit(recognizer)
-
-
-def _contents(recognizer: "Recognizer") -> str:
-    summary = recognizer.info()
-    features = summary.embedder or "ready"
-    people = counted(len(summary.people), "person", "people")
-    return f"{people}, {counted(summary.clips, 'clip')}, {features} features"
-
-
-def _show_fit(recognizer: "Recognizer") -> None:
-    summary = recognizer.info()
-    chosen = ", ".join(
-        f"{name.replace('_', ' ')} {value}" for name, value in summary.chosen.items()
-    )
-    console.say(f"Method: {summary.method}" + (f" ({chosen})" if chosen else ""))
-    rate = f"{100 * summary.false_alarm:g}% false-alarm rate"
-    console.say(f"Threshold: {summary.threshold:.3f}; its {rate} is {summary.threshold_basis}")
-    if summary.enrolled_since_fit:
-        amount = counted(summary.enrolled_since_fit, "clip")
-        gain, model = "learn from them", recognizer.model
-        if model.gallery.can_measure_false_alarms and not model.fit.knows_strangers:
-            gain += ", and can now measure the false-alarm rate"
-        console.say(f"Enrolled since the fit: {amount}; `pml-face refit` would {gain}")

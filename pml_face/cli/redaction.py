@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-import pml_face
 from pml_face.cli import console
 from pml_face.cli.options import Force, Json, ReadingFlags, check_folders, check_outputs, given
-from pml_face.cli.people import open_recognizer
 from pml_face.errors import OutputError, UsageError
-from pml_face.files.kinds import is_archive
 from pml_face.names import counted, listing
+from pml_face.stores import open_people
 
 
 def redact(
@@ -56,11 +54,11 @@ def redact(
     from pml_face import redaction
     from pml_face.report.redaction import REDACTION_REPORT, write_redaction_report
 
-    archive = pml_face.Archive(people) if people and is_archive(people) else None
-    if people and not (keep or hide or archive):
-        raise UsageError("a model goes with --keep or --hide; without them, every face is covered")
     if flags := given(reading).keys() & {"cropped", "stream"}:
         raise UsageError(f"redact does not take --{min(flags)}")
+    known = open_people(people, **given(reading)) if people else None
+    if known and not (keep or hide or known.keeps_tracks):
+        raise UsageError("a model goes with --keep or --hide; without them, every face is covered")
     check_outputs([(report, REDACTION_REPORT)], [*sources, out, people, add], force)
     check_folders(out.parent)
     weights = given(reading).get("weights", [])
@@ -69,8 +67,7 @@ def redact(
         copies = redaction.redact(
             sources,
             out,
-            people=open_recognizer(people, None, reading) if people and (keep or hide) else None,
-            stored_faces=archive.faces_to_cover if archive else None,
+            people=known,
             keep=keep or (),
             hide=hide or (),
             style=style,

@@ -18,10 +18,10 @@ from pml_face.cli.options import (
     given,
     require,
 )
-from pml_face.cli.people import open_recognizer
 from pml_face.errors import UsageError
 from pml_face.names import counted
 from pml_face.report import formats
+from pml_face.stores import open_people
 
 if TYPE_CHECKING:
     from pml_face.evaluation import Comparison, Evaluation, FootageEvaluation, PairEvaluation
@@ -107,7 +107,7 @@ def evaluate(
         fixed: dict[str, Any] = given(features, learning) | drawing | files | single
         naming = NamingFlags(**{key: fixed.pop(key, None) for key in ("false_alarm", "min_face")})
         _refuse("--truth", truth, fixed | {"methods": methods, "embedders": embedders})
-        recognizer = open_recognizer(Path(dataset), naming, reading)
+        recognizer = open_people(Path(dataset), **given(naming, reading))
         _show_footage(evaluation.evaluate_footage(recognizer, truth, by=by), json)
         return
     outputs = [(save_splits, SPLITS), (scores, SCORES), (report, EVALUATION_REPORT)]

@@ -8,9 +8,9 @@ from cyclopts import Parameter
 
 from pml_face.cli import console
 from pml_face.cli.options import Json, NamingFlags, ReadingFlags, given
-from pml_face.cli.people import open_recognizer
 from pml_face.errors import ResourceError
 from pml_face.report.formats import UNKNOWN, clock
+from pml_face.stores import open_people
 
 
 def serve(
@@ -90,7 +90,7 @@ def watch(
     from pml_face import live
 
     with suppress(KeyboardInterrupt):
-        for each in live.watch(open_recognizer(model, naming, reading), source):
+        for each in live.watch(open_people(model, **given(naming, reading)), source):
             if json:
                 console.show_line(each)
                 continue

@@ -18,9 +18,9 @@ from pml_face.cli.options import (
     given,
     require,
 )
-from pml_face.cli.people import open_recognizer
 from pml_face.names import counted
 from pml_face.report.formats import clock
+from pml_face.stores import open_people
 
 if TYPE_CHECKING:
     from pml_face.timeline import Appearance
@@ -58,7 +58,7 @@ def scan(
 
     require(videos, "video or folder")
     wanted = checked_outputs(outputs, [model, *videos, *files_named(None, reading)], force)
-    recognizer = open_recognizer(model, naming, reading)
+    recognizer = open_people(model, **given(naming, reading))
     found = scan_videos(
         recognizer,
         videos,

@@ -17,7 +17,7 @@ from pml_face.faces import boxes
 from pml_face.files.table import Row, read_table
 from pml_face.media import files
 from pml_face.names import listing, spelling_among
-from pml_face.people import Recognizer
+from pml_face.people import People
 from pml_face.timeline import Interval, scan_videos
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class FootageEvaluation:
 
 
 def evaluate_footage(
-    recognizer: Recognizer, truth: str | os.PathLike[str], *, by: str | None = None
+    recognizer: People, truth: str | os.PathLike[str], *, by: str | None = None
 ) -> FootageEvaluation:
     """Scan the videos that a CSV file lists faces in, and score the names that those get.
 

@@ -9,7 +9,7 @@ import numpy as np
 from pml_face.arrays import Floats
 from pml_face.faces import boxes
 from pml_face.faces.track import Track, sharing_frames
-from pml_face.identity import Calibration, Scene, Template, by_group, link
+from pml_face.identity import Calibration, Template, TrackTable, by_group, link
 from pml_face.media import Clip
 
 _AS_LONG, _AS_LARGE = 0.85, 0.7  # of the longest time on screen, and of the largest face
@@ -37,8 +37,8 @@ def main_face(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> 
 
 def people_in(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> list[list[Track]]:
     """A clip's tracks by person."""
-    scene = Scene(list(map(calibration.template, tracks)), sharing_frames(tracks))
-    groups = link(scene, _across_photos(calibration) if clip.is_stills else calibration)
+    table = TrackTable(list(map(calibration.template, tracks)), sharing_frames(tracks))
+    groups = link(table, _across_photos(calibration) if clip.is_stills else calibration)
     return list(by_group(tracks, groups).values())
 
 

@@ -7,22 +7,25 @@ from pml_face.identity.calibration import Calibration, Strangers
 from pml_face.identity.decide_name import Labels, Verdict, name
 from pml_face.identity.fit_w import learn
 from pml_face.identity.gallery import ClipFeatures, Gallery, Member
-from pml_face.identity.groups import Scene, by_group, link
-from pml_face.identity.identifier import Identifier, Policy, Rule, Verification
+from pml_face.identity.groups import by_group, link
+from pml_face.identity.identifier import Identifier, Rule, Verification
+from pml_face.identity.policy import Policy
 from pml_face.identity.template import Template
+from pml_face.identity.track_table import Cue, TrackTable
 
 __all__ = [
     "Calibration",
     "ClipFeatures",
+    "Cue",
     "Gallery",
     "Identifier",
     "Labels",
     "Member",
     "Policy",
     "Rule",
-    "Scene",
     "Strangers",
     "Template",
+    "TrackTable",
     "Verdict",
     "Verification",
     "by_group",

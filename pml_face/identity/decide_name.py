@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pml_face.arrays import Floats, Integers, Mask
-from pml_face.identity.groups import Scene, by_group
+from pml_face.identity.groups import by_group
 from pml_face.identity.identifier import Distances, Identifier
 from pml_face.identity.template import Template
+from pml_face.identity.track_table import TrackTable
 
 _CLEAR_MATCH = 0.7  # of the limit. Higher lets more mirrors, and more look-alikes, share a name
 _MOST_OUTBID = 0.25  # of a group. Fewer of its faces may be strays, or share a frame with one
@@ -23,6 +24,8 @@ class Labels:
 
     are: Mapping[int, str] = field(default_factory=dict)
     are_not: Collection[tuple[int, str]] = ()
+    #: The tracks that were ignored or erased, and that no answer may list.
+    left_out: Collection[int] = ()
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,11 @@ class Verdict:
         return self.nearest is not None and -_NEAR_MISS * self.distance <= self.margin < 0
 
 
-def name(
-    identifier: Identifier, scene: Scene, groups: Integers, labels: Labels | None = None
-) -> list[Verdict]:
-    """A verdict for each template. `groups` are as `link` gives them."""
-    claimed = claims(identifier, scene.templates, groups, labels or Labels())
-    lost = outbid(claimed, groups, scene.apart)
+def name(identifier: Identifier, tracks: TrackTable, labels: Labels | None = None) -> list[Verdict]:
+    """Decide who each track is. The tracks must have been grouped."""
+    groups = np.array(tracks.groups, int)
+    claimed = claims(identifier, tracks.faces, groups, labels or Labels())
+    lost = outbid(claimed, groups, tracks.apart)
     return [replace(each, person=None) if lost[at] else each for at, each in enumerate(claimed)]
 
 

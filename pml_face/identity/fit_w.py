@@ -11,7 +11,8 @@ import numpy as np
 from pml_face.arrays import Features, Floats, Integers, Mask, spread, unit_rows
 from pml_face.geometry import subspaces
 from pml_face.identity.calibration import Calibration
-from pml_face.identity.groups import Scene, by_group, link
+from pml_face.identity.groups import by_group, link
+from pml_face.identity.track_table import TrackTable
 from pml_face.metric import Space
 from pml_face.metric.distance_cost import learn_by_distance
 from pml_face.metric.significance import beats_chance
@@ -31,30 +32,30 @@ _DEVIATIONS = 3.0  # of those who share a frame, below the same-person cosine at
 _AXES, _RANK, _MOST_TRACKS, _STEPS = 64, 2, 300, 10
 
 
-def learn(scene: Scene, calibration: Calibration, people: Sequence[int] = ()) -> Calibration:
+def learn(scene: TrackTable, calibration: Calibration, people: Sequence[int] = ()) -> Calibration:
     """The calibration with the map that these tracks teach, if it can be given one.
 
     `people` may number the first templates by their labels, and has −1 for those that have none.
     """
-    known = [at for at, each in enumerate(scene.templates) if each.is_recognisable]
+    known = [at for at, each in enumerate(scene.faces) if each.is_recognisable]
     if not calibration.unrecognisable or len(known) < FEWEST_TRACKS:
         return calibration
-    nobody = _nobody(np.vstack([each.features for each in scene.templates]), calibration)
+    nobody = _nobody(np.vstack([each.features for each in scene.faces]), calibration)
     without = Space.without(nobody)
     groups = _with_labels(link(scene, replace(calibration, learned=without), _CAUTION), people)
     meets = np.zeros((len(groups),) * 2, bool)
     meets[*groups[scene.apart].T] = meets[*groups[scene.apart].T[::-1]] = True
-    tracks = [unit_rows(without.multiply(scene.templates[at].best)) for at in known]
+    tracks = [unit_rows(without.multiply(scene.faces[at].best)) for at in known]
     w = _Pairs(tracks, groups[known], meets[np.ix_(groups[known], groups[known])]).w()
     return _wary(replace(calibration, learned=Space(0 * nobody, without.matrix() @ w)), scene)
 
 
-def _wary(calibration: Calibration, scene: Scene) -> Calibration:
+def _wary(calibration: Calibration, scene: TrackTable) -> Calibration:
     """With a higher bar, if faces that share a frame are more alike than it allows for."""
-    is_known = np.array([each.is_recognisable for each in scene.templates])
+    is_known = np.array([each.is_recognisable for each in scene.faces])
     if len(pairs := scene.apart[is_known[scene.apart].all(axis=1)]) < FEWEST_TRACKS:
         return calibration
-    means = calibration.directions(scene.templates)
+    means = calibration.directions(scene.faces)
     # By quantiles, as some of them are mirror images.
     usual, high = np.quantile(np.einsum("ij,ij->i", *means[pairs.T]), [0.5, 0.84])
     least = float(np.tanh(usual + _DEVIATIONS * (high - usual)))

@@ -1,14 +1,13 @@
 """Grouping templates by person, without names. docs/timelines.md explains the rule."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
 
 from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.identity.calibration import Calibration, bar, noise
-from pml_face.identity.template import Template
+from pml_face.identity.track_table import CLOTHES, Cue, TrackTable
 
 Item = TypeVar("Item")
 
@@ -19,36 +18,17 @@ _FACES_OVERRULE = 1.7  # the surer two means are, the more alike they must be fo
 _UNRELATED = 0.7  # so far below the same-person cosine, two faces show how strangers dress
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
-    """Templates, with what is known of them besides their faces.
-
-    Attributes
-    ----------
-    apart : array of shape (n_pairs, 2)
-        The positions of those that share a frame, which makes them two people.
-    clothes, occasions : sequences
-        For the first templates: the colours below the face as a unit vector, or zeros, and a number
-        that is the same for as long as nobody has had the time to change.
-    """
-
-    templates: Sequence[Template]
-    apart: Integers = field(default_factory=lambda: np.empty((0, 2), int))
-    clothes: Sequence[Floats] = ()
-    occasions: Sequence[int] = ()
-
-
-def link(scene: Scene, calibration: Calibration, caution: float = 0.0) -> Integers:
+def link(tracks: TrackTable, calibration: Calibration, caution: float = 0.0) -> Integers:
     """For each template, the position of its group's first one. `caution` raises the bar.
 
     The two groups that clear their bar by most are merged, again and again. An unrecognisable face
     may then join a group, but never founds, changes or bridges one.
     """
-    groups = np.arange(len(scene.templates))
+    groups = np.arange(len(tracks))
     if len(groups) < 2:
         return groups
-    state = _Groups(scene, calibration, caution)
-    is_weak = np.array([not template.is_recognisable for template in scene.templates])
+    state = _Groups(tracks, calibration, caution)
+    is_weak = np.array([not template.is_recognisable for template in tracks.faces])
     weak, is_closed = np.flatnonzero(is_weak), is_weak.copy()
     leads = np.vstack(
         [state.leads(rows) for rows in np.array_split(groups, len(groups) // 256 + 1)]
@@ -84,17 +64,17 @@ def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Ite
 class _Groups:
     """The sums that describe each group while they merge. A group has its first one's position."""
 
-    def __init__(self, scene: Scene, calibration: Calibration, caution: float) -> None:
+    def __init__(self, tracks: TrackTable, calibration: Calibration, caution: float) -> None:
         self._calibration, self._caution = calibration, caution
-        self._means = calibration.directions(scene.templates)
-        self._evidence = np.array([each.evidence for each in scene.templates], np.float32)
+        self._means = calibration.directions(tracks.faces)
+        self._evidence = np.array([each.evidence for each in tracks.faces], np.float32)
         # Of their faces: the quality, and the same as far as they are recognisable.
-        qualities = [each.quality for each in scene.templates]
+        qualities = [each.quality for each in tracks.faces]
         self._averages = np.column_stack([qualities, np.sqrt(self._evidence).clip(max=qualities)])
         self._sums = self._means * self._evidence[:, None]
         self.is_apart = np.eye(len(self._means), dtype=bool)
-        self.is_apart[*scene.apart.T] = self.is_apart[*scene.apart.T[::-1]] = True
-        self._clothes = self._compare_clothes(scene)
+        self.is_apart[*tracks.apart.T] = self.is_apart[*tracks.apart.T[::-1]] = True
+        self._clothes = self._compare_clothes(tracks)
 
     def leads(self, rows: Integers) -> Floats:
         """By how much these groups clear the bar with each other one, in units of the room."""
@@ -122,13 +102,14 @@ class _Groups:
         if drop < self._clothes.shape[1]:
             self._clothes[:, keep] = self._clothes[:, :, keep] = self._clothes[:, both].sum(axis=1)
 
-    def _compare_clothes(self, scene: Scene) -> Floats:
-        """For each pair: what their clothes say, from −1 to 1, and whether they were compared."""
-        found = np.zeros((2, len(scene.clothes), len(scene.clothes)), np.float32)
+    def _compare_clothes(self, tracks: TrackTable) -> Floats:
+        """Return for each pair what their clothes say, from −1 to 1, and whether they have any."""
+        cue = tracks.cues.get(CLOTHES) or Cue.of([])
+        found = np.zeros((2, count := len(cue.weights), count), np.float32)
         unrelated = self._calibration.same_person - _UNRELATED * self._calibration.room
-        for everybody in by_group(range(len(scene.clothes)), scene.occasions).values():
-            if own := [at for at in everybody if scene.clothes[at].any()]:
-                clothes, pairs = np.array([scene.clothes[at] for at in own]), np.ix_(own, own)
+        for everybody in by_group(range(count), tracks.scenes[:count]).values():
+            if own := [at for at in everybody if cue.weights[at]]:
+                clothes, pairs = cue.vectors[own], np.ix_(own, own)
                 alike = clothes @ clothes.T
                 are_two = self.is_apart[pairs] | (self._means[own] @ self._means[own].T < unrelated)
                 # The strangers of a scene show how alike people dress in it.

@@ -13,37 +13,14 @@ from pml_face.arrays import Clips, Floats, Integers, Mask
 from pml_face.identity import shortlist
 from pml_face.identity.calibration import TOO_POOR, Calibration
 from pml_face.identity.gallery import Gallery
+from pml_face.identity.policy import Policy
 from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.template import Template
 from pml_face.identity.threshold import Thresholds, pair_distance
 from pml_face.metric import Index, Matcher, SubspaceMatcher
+from pml_face.settings import Overrides
 
 Rule: TypeAlias = Thresholds | StrangerRule
-
-
-@dataclass(frozen=True)
-class Policy:
-    """How sure a command wants to be.
-
-    Attributes
-    ----------
-    rate : float
-        The share of strangers who may get a name.
-    threshold : float, optional
-        A fixed distance, in place of all the rest.
-    uses_views : bool
-        Whether the gallery's views count, and a probe's better frames count for more.
-    tests_each_alone : bool
-        Whether a person's limit ignores the other people's faces, so that a label concerns few.
-    least_likeness : float
-        The similarity that a group must have to a person to be given their name.
-    """
-
-    rate: float
-    threshold: float | None = None
-    uses_views: bool = True
-    tests_each_alone: bool = False
-    least_likeness: float = -math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +106,11 @@ class Identifier:
             limits = self.rule.pair_limits(np.array([length]), worse, self.policy.rate)
             limit = (limits * (1 - self.calibration.shared_poorness(worse, better))).item()
         return Verification(distance <= limit, distance, limit)
+
+    def overridden(self, overrides: Overrides) -> "Identifier":
+        """Return the identifier with the false-alarm rate or threshold of one run, if any."""
+        policy = self.policy.overridden(overrides.false_alarm, overrides.threshold)
+        return self if policy is self.policy else replace(self, policy=policy)
 
     def among(self, is_wanted: Mask) -> "Identifier":
         """Quicker for these people, if their distances and limits are the same without the rest."""

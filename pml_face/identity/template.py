@@ -28,6 +28,14 @@ class Faces(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class Samples:
+    """Embeddings and their qualities, with nothing else of their track."""
+
+    features: Features
+    sample_qualities: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Template:
     """`weights` go with the rows of `features`. `quality` is of its faces, from 0 to 1."""
 

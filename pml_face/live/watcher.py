@@ -8,16 +8,14 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
-import numpy as np
-
 from pml_face.errors import ClipError, DataError, UnreadableClipError
 from pml_face.faces import Track
 from pml_face.faces.track import sharing_frames
-from pml_face.identity import Identifier, Scene, name
+from pml_face.identity import Identifier, TrackTable, name
 from pml_face.live.feed import Feed
 from pml_face.live.sources import LiveSource
 from pml_face.media import Frame
-from pml_face.people import Recognizer
+from pml_face.people import People
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +33,15 @@ class Event:
     time: float
 
 
-def watch(recognizer: Recognizer, source: str | os.PathLike[str] | int) -> Iterator[Event]:
+def watch(recognizer: People, source: str | os.PathLike[str] | int) -> Iterator[Event]:
     """Yield events as they happen, from a camera's number, a URL, a pipe, or `-`.
 
     A camera or a stream that is lost is tried again for ever. A pipe or a file ends.
     """
-    if recognizer.model.source is None:
+    if recognizer.source is None:
         raise DataError("this model was trained on ready features, and cannot read video")
     extractor = recognizer.extractor
+    recognizer.for_footage()  # which refuses an archive that knows nobody
     opened = LiveSource(str(source), extractor.stream)
     extractor.warm_up()
     stage, pause, reason = _LiveNamer(recognizer), _FIRST_PAUSE, ""
@@ -80,7 +79,7 @@ class _Presence:
 class _LiveNamer:
     """Who is on screen. It keeps nothing of those who have left."""
 
-    def __init__(self, recognizer: Recognizer) -> None:
+    def __init__(self, recognizer: People) -> None:
         self._finder, self._numbers = recognizer.extractor.finder, count(1)
         self._recognizer = recognizer
         self._known: Identifier | None = None
@@ -126,10 +125,9 @@ class _LiveNamer:
         is_judged = (len(track.features) == self._present[track.id].samples for track in tracks)
         if self._identifier is None or all(is_judged):
             return
-        scene = Scene(
-            list(map(self._identifier.calibration.template, tracks)), sharing_frames(tracks)
-        )
-        verdicts = name(self._identifier, scene, np.arange(len(tracks)))
+        faces = list(map(self._identifier.calibration.template, tracks))
+        table = TrackTable(faces, sharing_frames(tracks), groups=range(len(tracks)))
+        verdicts = name(self._identifier, table)
         for track, verdict in zip(tracks, verdicts, strict=True):
             presence = self._present[track.id]
             presence.samples = len(track.features)

@@ -8,11 +8,12 @@ from pml_face.extraction import Extractor
 from pml_face.faces.custom_networks import CustomEmbedder
 from pml_face.faces.embedders import EMBEDDERS
 from pml_face.identity import Calibration, Gallery, Identifier, Policy, Rule
+from pml_face.identity.policy import NAMING
 from pml_face.identity.strangers import StrangerRule
 from pml_face.metric import Matcher
 from pml_face.networks.calibrations import shipped
 from pml_face.people.results import ModelInfo
-from pml_face.settings import Extraction, Overrides, Training
+from pml_face.settings import Extraction, Overrides, Reading, Training
 
 FORMAT_VERSION = 4
 
@@ -39,6 +40,11 @@ class Provenance:
         known = record.get("calibration") and Calibration.from_json(record["calibration"])
         made = Extraction(**record["settings"]), record["weights"], record["fingerprints"]
         return cls(*made, record.get("cropped", False), known)
+
+    def extractor(self, reading: Reading, min_face: int | None = None) -> Extractor:
+        """Return an extractor that makes such features, perhaps of smaller or larger faces."""
+        settings = self.settings.model_copy(update={"min_face": min_face or self.settings.min_face})
+        return Extractor(settings, reading, self.weights, self.fingerprints)
 
     def to_json(self) -> dict[str, Any]:
         known = self.calibration and self.calibration.to_json()
@@ -83,10 +89,9 @@ class Model:
     is_edited: bool = False
 
     def identifier(self, overrides: Overrides) -> Identifier:
-        rate, uses_views = self.training.false_alarm, self.training.views_used > 0
-        policy = Policy(overrides.false_alarm or rate, overrides.threshold, uses_views)
+        policy = Policy.of(NAMING, self.training.false_alarm, self.training.views_used > 0)
         known = self.gallery, self.fit.matcher, self.fit.thresholds
-        return Identifier(*known, calibration_of(self.source), policy)
+        return Identifier(*known, calibration_of(self.source), policy).overridden(overrides)
 
     def info(self) -> ModelInfo:
         source, thresholds, members = self.source, self.fit.thresholds, self.gallery.members

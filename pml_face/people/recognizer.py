@@ -2,46 +2,44 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from pml_face.arrays import Floats, Integers, unit_rows
+from pml_face.arrays import unit_rows
 from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import (
     ClipError,
     DataError,
-    NoFaceError,
-    NotFoundError,
-    UnreadableClipError,
-    UsageError,
 )
 from pml_face.extraction import Example, Extractor, cache, read_examples
-from pml_face.extraction.examples import failures, of_dimension, usable
-from pml_face.identity import ClipFeatures, Gallery, Identifier, Member, Verification
-from pml_face.identity.balanced import balanced_labels, quotas
+from pml_face.extraction.examples import failures
+from pml_face.extraction.main_face import pointer_in, track_at
+from pml_face.faces import Track
+from pml_face.identity import Gallery, Identifier, Labels, Member
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import listing, spelling_among
 from pml_face.people import model_file
-from pml_face.people.enrolment import IN_A_TABLE, WITH_FLAGS, members_of, warn_of_others
+from pml_face.people.enrolment import IN_A_TABLE, members_of
 from pml_face.people.label_audit import doubtful_names
 from pml_face.people.model import FORMAT_VERSION, Model, Provenance
-from pml_face.people.results import Candidate, Identification, ModelInfo, Suspect
-from pml_face.settings import Extraction, Overrides, Reading, Settings, Training, not_one_of
+from pml_face.people.people import People
+from pml_face.people.results import ModelInfo, Suspect
+from pml_face.settings import Extraction, Overrides, Reading, Settings, Training
 
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
 
-class Recognizer:
-    """Names the person in a clip. Make one with `train` or `load`.
+class Recognizer(People):
+    """A model in memory, which names the person in a clip. Make one with `train` or `load`.
 
     `enroll`, `rename`, `forget` and `refit` change this object; `save` or `editing` keeps that.
     """
@@ -49,25 +47,17 @@ class Recognizer:
     def __init__(
         self, model: Model, reading: Reading | None = None, overrides: Overrides | None = None
     ) -> None:
-        self.model, self._reading = model, reading or Reading()
-        self._overrides = overrides or Overrides()
+        super().__init__(reading, overrides)
+        self.model = model
         #: The doubtful labels that the last fit in this process noticed.
         self.suspects: list[Suspect] = []
         #: The clips that `train` could not use.
         self.skipped: list[ClipError] = []
-        #: The state of the file that this was last loaded from or saved to.
-        self._file_version: object = None
+        #: The file that this was last loaded from or saved to, and its state then.
+        self._file: tuple[Path, object] | None = None
         self._newer: Recognizer | None = None
-        self._calibrated: tuple[Identifier, Identifier] | None = None
         self._prepared: tuple[Model, Identifier] | None = None
-        #: Set by an archive. For one of its own videos, it gives the way to that one's timeline.
-        self.memory: Callable[[Clip], Callable[[Any], Any] | None] | None = None
-        #: The names in that memory, which may include some that the gallery has no face of.
-        self.remembered: list[str] = []
-        #: Set by an archive. It gives the sightings of a file's tracks, or only of ignored ones.
-        self.stored_faces: Callable[[Path, bool], list[Floats]] | None = None
-        #: Gives the identifier of its file or archive as that is now, or None if that has nobody.
-        self.follow_store: Callable[[], Identifier | None] | None = None
+        self._calibrated: tuple[Identifier, Identifier] | None = None
 
     @classmethod
     def train(cls, dataset: DataSetLike, config: PathLike | None = None, **options: Any) -> Self:
@@ -110,8 +100,7 @@ class Recognizer:
         overrides, reading = Overrides.with_reading(options)
         version = model_file.version_of(Path(path))
         recognizer = cls(model_file.load_model(Path(path)), reading, overrides)
-        recognizer._file_version = version
-        recognizer.follow_store = partial(recognizer._follow_file, Path(path).absolute())
+        recognizer._file = Path(path).absolute(), version
         return recognizer
 
     @classmethod
@@ -133,116 +122,74 @@ class Recognizer:
         Path(path).resolve().parent.mkdir(parents=True, exist_ok=True)
         with model_file.lock(Path(path)):
             version = model_file.version_of(Path(path))
-            is_own = version is not None and version == self._file_version
+            is_own = self._file is not None and version == self._file[1]
             model_file.save_model(self.model, Path(path), force or is_own)
-            self._file_version = model_file.version_of(Path(path))
-        self.follow_store = partial(self._follow_file, Path(path).absolute())
+            self._file, self._newer = (
+                (Path(path).absolute(), model_file.version_of(Path(path))),
+                None,
+            )
         self.model = replace(self.model, format_version=FORMAT_VERSION)
 
     @property
     def people(self) -> list[str]:
         return list(self.model.gallery.names)
 
+    @property
+    def source(self) -> Provenance | None:
+        return self.model.source
+
     @cached_property
-    def extractor(self) -> Extractor:
-        """Reads clips as the model's own were read."""
-        source = self.model.source or Provenance(Extraction(), {}, {})
-        settings = source.settings
-        if self._overrides.min_face:
-            settings = settings.model_copy(update={"min_face": self._overrides.min_face})
-        return Extractor(settings, self._reading, source.weights, source.fingerprints)
+    def extractor(self) -> Extractor:  # type: ignore[override]
+        source = self.source or Provenance(Extraction(), {}, {})
+        return source.extractor(self._reading, self._overrides.min_face)
 
     @property
     def identifier(self) -> Identifier:
         if self._prepared is None or self._prepared[0] is not self.model:
-            self.identifier = self.model.identifier(self._overrides)
-        assert self._prepared
+            self._prepared = self.model, self.model.identifier(self._overrides)
         return self._prepared[1]
 
-    @identifier.setter
-    def identifier(self, identifier: Identifier) -> None:
-        self._prepared = self.model, identifier
-
     def for_footage(self) -> Identifier:
-        """An older model has no calibration, but by now its network is at hand."""
-        known, source = self.identifier, self.model.source
-        if source is None or source.calibration or known.calibration.learned:
+        """Return the identifier, with the network's own calibration if the model stores none."""
+        known, source = self.identifier, self.source
+        if source is None or source.calibration:
             return known
         if self._calibrated is None or self._calibrated[0] is not known:
             self._calibrated = known, replace(known, calibration=self.extractor.encoder.calibration)
         return self._calibrated[1]
 
     def current_identifier(self) -> Identifier | None:
-        """Return `for_footage`, after any change that others have made to the file or archive."""
-        return self.follow_store() if self.follow_store else self.for_footage()
-
-    def _follow_file(self, path: Path) -> Identifier | None:
-        if (version := model_file.version_of(path)) == self._file_version:
-            return self.for_footage()
-        if version is None:
+        if self._file and not self._file[0].exists():
             return None
-        if self._newer is None or self._newer._file_version != version:
-            newer = Recognizer(model_file.load_model(path), self._reading, self._overrides)
-            if not _has_same_features(newer.model.source, self.model.source):
-                raise DataError(f"{path} has been trained again with other networks; start again")
-            newer._file_version, newer.extractor, self._newer = version, self.extractor, newer
-        return self._newer.for_footage()
+        if not (latest := self.latest()).has_features_of(self):
+            raise DataError("the model has been trained again with other networks; start again")
+        return latest.for_footage()
 
-    def check_reads(self, clips: Iterable[Clip]) -> None:
-        """Refuse pictures, or warn of them, if they will not be read as the gallery was."""
-        if all(clip.is_features for clip in clips):
-            return
-        if self.model.source is None:
-            raise DataError("this model was trained on ready features, and reads only .npy clips")
-        if self.model.source.cropped and not self._reading.cropped:
-            log.warning(
-                "This model was trained with --cropped, and this run detects and aligns faces "
-                "instead; if these clips are face crops too, pass --cropped"
-            )
+    def latest(self) -> "Recognizer":
+        """Return this recognizer, or if somebody has changed its file since, one of that file."""
+        newest = self._newer or self
+        if newest._file and model_file.version_of(path := newest._file[0]) != newest._file[1]:
+            version, earlier = model_file.version_of(path), newest
+            newest = Recognizer(model_file.load_model(path), self._reading, self._overrides)
+            newest._file, self._newer = (path, version), newest
+            if newest.has_features_of(earlier):  # whose networks are loaded already
+                newest.extractor = earlier.extractor
+        return newest
 
-    def classify(self, clip: ClipLike, *, top: int = 5, closed_set: bool = False) -> Identification:
-        """Who a clip's main face is. A clip that cannot be read raises `UnreadableClipError`."""
-        answer = self.classify_many([clip], top=top, closed_set=closed_set)[0]
-        if answer.status == "unreadable":
-            raise UnreadableClipError(answer.clip, answer.message or "")
-        return answer
+    def has_features_of(self, other: "Recognizer") -> bool:
+        """Return whether the two read clips with the same settings and weights."""
+        ours, theirs = (s and (s.settings, s.fingerprints) for s in (self.source, other.source))
+        return ours == theirs
 
-    def classify_many(
-        self,
-        clips: Iterable[ClipLike],
-        *,
-        top: int = 5,
-        closed_set: bool = False,
-        balanced: bool = False,
-        counts: Mapping[str, int] | None = None,
-    ) -> list[Identification]:
-        """One answer for each clip, in order. A bad clip gets a status, and stops no other.
-
-        Parameters
-        ----------
-        top : int
-            How many candidates to list.
-        closed_set : bool
-            Always name the nearest person, however far.
-        balanced, counts
-            Label the batch jointly, so that each person gets their count, or an equal share.
-        """
-        if top < 1:
-            raise UsageError(f"top must be at least 1, not {top}")
-        batch = as_clips(clips)
-        is_joint = balanced or counts is not None
-        quota = quotas(self.people, counts, len(batch)) if is_joint else None
-        outcomes = self._read(batch)
-        read = [outcome for outcome in outcomes if isinstance(outcome, ClipFeatures)]
-        answers = self._answer(read, top, closed_set, quota)
-        return [_refusal(o) if isinstance(o, ClipError) else next(answers) for o in outcomes]
-
-    def verify(self, first: ClipLike, second: ClipLike) -> Verification:
-        """Whether two clips show one person, who need not be enrolled."""
-        one, other = map(usable, self._read([Clip.of(first), Clip.of(second)]))
-        warn_of_others([one, other], WITH_FLAGS)
-        known = self.identifier
-        return known.verify(*map(known.calibration.template, (one, other)))
+    def labels_for(self, clip: Clip, tracks: Sequence[Track]) -> Labels:
+        """Return the faces that the user pointed at in this very video when enrolling them."""
+        gallery, labels = self.model.gallery, {}
+        pointed = [(at, p) for at, p in enumerate(map(pointer_in, gallery.column("part"))) if p]
+        digest = clip.digest() if pointed and not clip.is_stream else None
+        for member, where in ((gallery.members[at], where) for at, where in pointed):
+            if member.clip.digest == digest and (track := track_at(tracks, *where)):
+                labels[tracks.index(track)] = member.person
+        return Labels(labels)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> int:
         """Add clips without refitting, all or none. Returns how many were new to the person."""
@@ -318,12 +265,6 @@ class Recognizer:
     def info(self) -> ModelInfo:
         return self.model.info()
 
-    def known(self, person: str) -> str:
-        """The gallery's spelling of a name, or an error if it has no such person."""
-        if (name := spelling_among(self.people, person)) not in self.people:
-            raise NotFoundError(not_one_of("person", name, self.people))
-        return name
-
     def _fit(self, training: Training, members: Sequence[Member]) -> None:
         from pml_face.people.fit import fit_gallery
 
@@ -338,47 +279,3 @@ class Recognizer:
             log.warning("%s %s", suspect.clip, suspect.message)
         for warning in doubtful_names(self.people):
             log.warning("%s", warning)
-
-    def _read(self, clips: list[Clip]) -> list[ClipFeatures | ClipError]:
-        self.check_reads(clips)
-        dim = self.model.gallery.dim
-        return [of_dimension(outcome, dim) for outcome in self.extractor.features(clips)]
-
-    def _answer(
-        self, clips: list[ClipFeatures], top: int, closed_set: bool, quota: Integers | None
-    ) -> Iterator[Identification]:
-        if not clips:
-            return
-        known, names = self.identifier, self.people
-        templates = list(map(known.calibration.template, clips))
-        found = known.distances(templates, top=top if quota is None else None)
-        labels = found.nearest if quota is None else balanced_labels(found.values, quota)
-        is_open = quota is None and not closed_set
-        limits = found.nearest_limits.tolist()
-        for clip, row, label, limit in zip(clips, found.values, labels, limits, strict=True):
-            nearest = [i for i in np.argsort(row, kind="stable")[:top] if row[i] < np.inf]
-            is_named = not is_open or row.min() <= limit
-            yield Identification(
-                clip=clip.name,
-                status="identified" if is_named else "unknown",
-                person=names[label] if is_named else None,
-                candidates=tuple(Candidate(names[i], float(row[i])) for i in nearest),
-                frames=len(clip.features),
-                message="; ".join(clip.warnings) or None,
-                threshold=limit if is_open else None,
-            )
-
-
-def _has_same_features(one: Provenance | None, other: Provenance | None) -> bool:
-    if one is None or other is None:
-        return one is other
-    return (one.settings.embedder, one.fingerprints) == (
-        other.settings.embedder,
-        other.fingerprints,
-    )
-
-
-def _refusal(error: ClipError) -> Identification:
-    if isinstance(error, NoFaceError):
-        return Identification(error.clip, "no-face", message=error.reason)
-    return Identification(error.clip, "unreadable", message=error.reason)

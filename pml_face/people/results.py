@@ -59,3 +59,15 @@ class ModelInfo:
     threshold_basis: str
     cropped: bool
     views: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """What was done or undone, and how many tracks now have another name or none.
+
+    `id` is given if `undo` can take the change back.
+    """
+
+    summary: str
+    renamed_tracks: int
+    id: int | None = None

@@ -16,12 +16,11 @@ from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.identity import Identifier
 from pml_face.media import Clip, Frame
 from pml_face.media.frame import Warn
-from pml_face.people import Recognizer
 from pml_face.redaction.candidates import CandidateTrack, sampling
 from pml_face.redaction.face_search import HighRecallYuNet, every_frame, search
 from pml_face.redaction.sightings import ROUNDING, FrameBoxes, Sightings
-from pml_face.redaction.visibility import VisibleRun, choose, faces_of, short_of_others
-from pml_face.timeline import scan_videos
+from pml_face.redaction.visible_runs import VisibleRun, choose, faces_of, short_of_others
+from pml_face.timeline.scan import Scanner, ScanOptions
 
 log = logging.getLogger(__name__)
 
@@ -62,16 +61,16 @@ class SearchResults:
         cls,
         sources: Sequence[Path],
         detector: HighRecallYuNet,
-        people: Recognizer | None,
+        scanner: Scanner | None,
         only: Collection[str] = (),
     ) -> "SearchResults":
         """`only` spares the work of sampling the tracks of other people."""
-        tracks = dict(_tracks(people, sources)) if people else {}
+        tracks = dict(_tracks(scanner, sources)) if scanner else {}
         own = {source: tracks.get(source.resolve(), []) for source in sources}
         searched, warnings = {}, {source: list[str]() for source in sources}
         for source in progress.steps(sources, "Searching"):
             sampled = [each for each in own[source] if not only or each.person in only]
-            searched[source] = _search(source, detector, people, sampled, warnings[source].append)
+            searched[source] = _search(source, detector, scanner, sampled, warnings[source].append)
             for text in warnings[source]:
                 log.warning("%s: %s", source, text)
         return cls(searched, {each: source for source in sources for each in own[source]}, warnings)
@@ -123,11 +122,11 @@ def _plan(
 
 
 def _tracks(
-    people: Recognizer, sources: Sequence[Path]
+    scanner: Scanner, sources: Sequence[Path]
 ) -> Iterator[tuple[Path, list[CandidateTrack]]]:
-    if not people.extractor.encoder.knows_faces:
+    if not scanner.extractor.encoder.knows_faces:
         log.warning("These features know faces poorly; check with care who is left visible")
-    for timeline in scan_videos(people, sources, 0, keep_boxes=True):
+    for timeline in scanner.timelines(sources, ScanOptions(0, keep_boxes=True)):
         own = [
             CandidateTrack(each.person, b.confirmed, b.rows)
             for each in timeline.intervals
@@ -139,7 +138,7 @@ def _tracks(
 def _search(
     source: Path,
     detector: HighRecallYuNet,
-    people: Recognizer | None,
+    scanner: Scanner | None,
     candidates: list[CandidateTrack],
     warn: Warn,
 ) -> Sightings | ClipError:
@@ -151,8 +150,8 @@ def _search(
             closing(every_frame(clip, warn)) as read,
         ):
             found = search(detector, _reporting(read, update), clip.is_stills)
-            if people:
-                found = sampling(found, candidates, detector, people.extractor.encoder)
+            if scanner:
+                found = sampling(found, candidates, detector, scanner.extractor.encoder)
             seen = Sightings.of(found)
     except ClipError as error:
         return error

@@ -1,19 +1,17 @@
 """Redacting files: name their tracks, search every frame, choose, and write the copies."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from copy import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from pml_face import progress
-from pml_face.arrays import Floats
 from pml_face.errors import ClipError, OutputError, UsageError, confined_to
+from pml_face.identity.policy import REDACTION
 from pml_face.media import Clip
-from pml_face.names import spelling_among
 from pml_face.networks.device import choose_device
-from pml_face.people import Recognizer
+from pml_face.people import People
 from pml_face.redaction import summary
 from pml_face.redaction.added_boxes import Added, by_source, read_boxes
 from pml_face.redaction.face_search import HighRecallYuNet
@@ -23,18 +21,16 @@ from pml_face.redaction.results import Redacted
 from pml_face.redaction.styles import Style
 from pml_face.redaction.writer import RedactionWriter
 from pml_face.settings import Overrides, not_one_of
+from pml_face.timeline.scan import Scanner
 
 PathLike = str | os.PathLike[str]
-
-
-_STRICTER = 10
 
 
 def redact(
     sources: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
-    people: Recognizer | None = None,
+    people: People | None = None,
     keep: str | Iterable[str] = (),
     hide: str | Iterable[str] = (),
     style: Style = "fill",
@@ -44,7 +40,6 @@ def redact(
     min_face: int | None = None,
     device: str = "auto",
     detector_weights: PathLike | None = None,
-    stored_faces: Callable[[Path, bool], list[Floats]] | None = None,
 ) -> list[Redacted]:
     """Write copies with the faces covered. A file that fails gets an `error`, and stops no other.
 
@@ -52,17 +47,15 @@ def redact(
     ----------
     out : path
         A file for one file, and otherwise a folder.
-    people : Recognizer
-        A model, or `Archive.recognizer()`. It knows those to `keep` or to `hide`.
+    people : People
+        A model, or `Archive.recognizer()`. It knows those to `keep` or to `hide`. An archive also
+        knows faces that a search would miss, such as drawn ones, and those are covered too.
     keep, hide : names
         Cover everybody else, or only whoever might be one of these. With neither, all are covered.
     add : path or boxes
         More to cover: a CSV file with the columns of `--boxes`, or `Added` boxes.
     detector_weights : path, optional
         YuNet's file, if it is not in the usual place.
-    stored_faces : callable, optional
-        `Archive.faces_to_cover`, for an archive that knows faces which a search would miss, such
-        as drawn ones. With `Archive.recognizer()` as `people`, it is not needed.
     """
     if style not in get_args(Style):
         raise UsageError(not_one_of("style", style, list(get_args(Style))))
@@ -75,12 +68,12 @@ def redact(
     boxes = read_boxes(Path(add), list(copies)) if isinstance(add, str | os.PathLike) else add
     added = by_source(boxes, list(copies))
     copier = RedactionWriter(_detector(people, detector_weights, min_face, device), style, mute)
-    stored_faces = stored_faces or (people.stored_faces if people else None)
-    people = _uncached(strictly(people, kept, hidden)) if people and (kept or hidden) else None
-    survey = SearchResults.of(list(copies), copier.detector, people, kept)
-    if stored_faces:  # those that nobody is asked about
-        survey = replace(survey, covered={s: stored_faces(s, people is not None) for s in copies})
-    plans, done = survey.plans(people.for_footage() if people else None, kept, hidden), []
+    scanner = scanner_for(people, kept, hidden) if people and (kept or hidden) else None
+    survey = SearchResults.of(list(copies), copier.detector, scanner, kept)
+    if people:
+        covered = {each: people.faces_to_cover(Clip(each), bool(scanner)) for each in copies}
+        survey = replace(survey, covered=covered)
+    plans, done = survey.plans(scanner.identifier if scanner else None, kept, hidden), []
     for source, target in progress.steps(copies.items(), "Writing"):
         try:
             if isinstance(failure := survey.searched[source], ClipError):
@@ -99,26 +92,14 @@ def redact(
     return done
 
 
-def strictly(people: Recognizer, keep: Sequence[str], hide: Sequence[str]) -> Recognizer:
-    """A stranger is to pass for somebody visible a tenth as often as a model would name one."""
-    if people.memory:  # an archive's names are that strict already
-        return people
-    known, visible = people.identifier, len(keep) or len(people.people) - len(hide)
-    share = min(1, len(people.people) / max(visible, 1) / _STRICTER)
-    strict = copy(people)
-    strict.identifier = replace(known, policy=replace(known.policy, rate=share * known.policy.rate))
-    return strict
-
-
-def _uncached(people: Recognizer) -> Recognizer:
-    """The faces that are being hidden must leave no thumbnails or features behind."""
-    uncached = copy(people)
-    uncached.extractor = people.extractor.without_cache()
-    return uncached
+def scanner_for(people: People, keep: Sequence[str], hide: Sequence[str]) -> Scanner:
+    """Return a scanner with redaction's strict policy, which leaves no face in the cache."""
+    visible = len(keep) or len(people.people) - len(hide)
+    return Scanner(people, REDACTION, max(visible, 1) / len(people.people), is_cached=False)
 
 
 def _detector(
-    people: Recognizer | None, weights: PathLike | None, min_face: int | None, device: str
+    people: People | None, weights: PathLike | None, min_face: int | None, device: str
 ) -> HighRecallYuNet:
     place = (
         os.fspath(weights) if weights else people.extractor.weights.get("yunet") if people else None
@@ -130,11 +111,10 @@ def _detector(
     return detector
 
 
-def _names(people: Recognizer | None, given: str | Iterable[str]) -> list[str]:
+def _names(people: People | None, given: str | Iterable[str]) -> list[str]:
     names = [given] if isinstance(given, str) else list(given)
     if people is None:
         if names:
             raise UsageError("to keep or hide somebody, give --people: a model or an archive")
         return []
-    meant = (spelling_among(people.remembered, name) for name in names)
-    return [name if name in people.remembered else people.known(name) for name in meant]
+    return list(map(people.known, names))

@@ -1,10 +1,11 @@
-"""Putting the routes together behind the guard."""
+"""Building the ASGI application from its routes and its access checks."""
 
 import logging
 import mimetypes
 import os
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial, singledispatch
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from pml_face.archive import Archive
+from pml_face.archive.archive_people import ArchivePeople
 from pml_face.errors import UsageError
-from pml_face.files.kinds import is_archive
+from pml_face.people import PeopleStore
 from pml_face.server import problems
 from pml_face.server.archive_api import archive_routes
 from pml_face.server.guard import Guard
@@ -28,10 +30,10 @@ from pml_face.server.people_api import model_routes, naming_routes
 from pml_face.server.query_api import query_routes
 from pml_face.server.redaction_api import redaction_routes
 from pml_face.server.responses import AnyJson, render
-from pml_face.server.served_model import ServedModel
 from pml_face.server.upload_queue import UploadQueue
 from pml_face.server.uploads import FOR_UPLOADS
 from pml_face.settings import Reading
+from pml_face.stores import open_people
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +50,7 @@ def create_app(
     max_upload: float = MAX_UPLOAD,
     **options: Any,
 ) -> FastAPI:
-    """The ASGI application for a model or an archive.
+    """Return the ASGI application for a model or an archive.
 
     Parameters
     ----------
@@ -75,41 +77,59 @@ def create_app(
         responses=problems.RESPONSES,
         default_response_class=AnyJson,
     )
-    served: Archive | ServedModel
-    if is_archive(Path(path)):
-        if not Path(path).exists():
-            log.info("%s is new, and has no videos yet", path)
-            Archive.create(path)
-        served = Archive(path, **options | FOR_UPLOADS)
-        reading = {key: each for key, each in options.items() if key in Reading.model_fields}
-        adder = IndexJob(Archive(path, **reading), folders)
-        api.dependencies.append(Depends(partial(refuse_if_restored, served)))
-        api.include_router(archive_routes(served, adder))
-        api.include_router(media_routes(served))
-        api.include_router(query_routes(served))
-        api.include_router(redaction_routes(served))
-        api.include_router(maintenance_routes(served, adder))
-        app.include_router(page_routes(served, adder, max_upload))
-    elif list(folders):
-        raise UsageError("only an archive can add folders; `pml-face index` makes one")
-    else:
-        served = ServedModel(Path(path), **options | FOR_UPLOADS)
-        api.include_router(model_routes(served))
-
-        @app.get("/", include_in_schema=False)
-        def about(request: Request) -> Response:
-            return render(request, "model.html", path=path)
-
+    served = open_people(path, create=True, **options | FOR_UPLOADS)
+    site = _Site(app, api, path, list(folders), max_upload, options)
+    max_backup = _add_own_routes(served, site)
     api.include_router(naming_routes(served, max_upload))
     app.include_router(api)
     # On Windows these come from the registry, where other programs may have set them to text.
     for kind, suffix in [("text/javascript", ".js"), ("text/css", ".css")]:
         mimetypes.add_type(kind, suffix)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    app.state.served, app.state.has_pages = served, isinstance(served, Archive)
+    app.state.served, app.state.has_pages = served, served.keeps_tracks
     for error in problems.FORESEEN:
         app.add_exception_handler(error, problems.answer)
     known = {"localhost", *(host.lower() for host in hosts)}
-    max_backup = partial(largest_backup, served) if isinstance(served, Archive) else None
     app.add_middleware(Guard, token, known, any_address, max_upload, max_backup)
     return app
+
+
+@dataclass(frozen=True)
+class _Site:
+    """The application that is being built, and the arguments of `create_app`."""
+
+    app: FastAPI
+    api: APIRouter
+    path: str | os.PathLike[str]
+    folders: list[str | os.PathLike[str]]
+    max_upload: float
+    options: dict[str, Any]
+
+
+@singledispatch
+def _add_own_routes(served: PeopleStore, site: _Site) -> Callable[[], float] | None:
+    """Add the routes that depend on the kind of store, and return its limit on a backup's size."""
+    if site.folders:
+        raise UsageError("only an archive can add folders; `pml-face index` makes one")
+    site.api.include_router(model_routes(served))
+
+    @site.app.get("/", include_in_schema=False)
+    def about(request: Request) -> Response:
+        return render(request, "model.html", path=site.path)
+
+    return None
+
+
+@_add_own_routes.register
+def _add_archive_routes(served: ArchivePeople, site: _Site) -> Callable[[], float]:
+    archive, api = served.archive, site.api
+    reading = {key: each for key, each in site.options.items() if key in Reading.model_fields}
+    indexer = IndexJob(Archive(site.path, **reading), site.folders)
+    api.dependencies.append(Depends(partial(refuse_if_restored, archive)))
+    api.include_router(archive_routes(archive, indexer))
+    api.include_router(media_routes(archive))
+    api.include_router(query_routes(archive))
+    api.include_router(redaction_routes(archive))
+    api.include_router(maintenance_routes(archive, indexer))
+    site.app.include_router(page_routes(archive, indexer, site.max_upload))
+    return partial(largest_backup, archive)

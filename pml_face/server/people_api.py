@@ -1,27 +1,25 @@
 """The routes that a model and an archive both have."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, UploadFile
 
-from pml_face.archive import Archive
-from pml_face.errors import UsageError
-from pml_face.people import Identification, ModelInfo, Verification
+from pml_face.people import Identification, ModelInfo, PeopleStore, Verification
 from pml_face.server.schemas import (
     ChangeResponse,
     ForgetRequest,
     ForgetResponse,
-    GuardedRequest,
     RenameRequest,
     done,
 )
-from pml_face.server.served_model import ServedModel
 from pml_face.server.uploads import Pointing, clip_of
 
 
 @dataclass(frozen=True)
 class Health:
+    """What the service serves, and the largest upload that it takes."""
+
     status: Literal["ok"]
     serving: Literal["model", "archive"]
     max_upload_megabytes: float
@@ -29,23 +27,20 @@ class Health:
 
 @dataclass(frozen=True)
 class Enrolled:
+    """An enrolled person, and the number of their clips."""
+
     person: str
     clips: int
 
 
-def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter:
+def naming_routes(served: PeopleStore, max_upload: float) -> APIRouter:
+    """Return the routes that name a clip, and that enrol, rename and forget people."""
     routes = APIRouter()
-
-    def for_archive(asked: GuardedRequest) -> dict[str, Any]:
-        given = {key: getattr(asked, key) for key in ("shown", "also") if getattr(asked, key, None)}
-        if given and not isinstance(served, Archive):
-            raise UsageError(f"only an archive takes {min(given)}")
-        return given
 
     @routes.get("/health")
     async def health() -> Health:
-        """Whether the service is up. It answers even while every worker is busy."""
-        return Health("ok", "archive" if isinstance(served, Archive) else "model", max_upload)
+        """Report that the service is up. It answers even while every worker is busy."""
+        return Health("ok", served.kind, max_upload)
 
     @routes.post("/classify")
     def classify(
@@ -55,12 +50,12 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
         closed_set: Annotated[bool, Form()] = False,
     ) -> Identification:
         """Name the main face of a video or a photo."""
-        return served.recognizer().classify(clip_of(clip, pointer), top=top, closed_set=closed_set)
+        return served.classify(clip_of(clip, pointer), top=top, closed_set=closed_set)
 
     @routes.post("/verify")
     def verify(first: UploadFile, second: UploadFile) -> Verification:
         """Say whether two clips show one person, who need not be enrolled. Somebody must be."""
-        return served.recognizer().verify(clip_of(first), clip_of(second))
+        return served.verify(clip_of(first), clip_of(second))
 
     @routes.post("/enroll")
     def enroll(
@@ -76,34 +71,31 @@ def naming_routes(served: Archive | ServedModel, max_upload: float) -> APIRouter
     @routes.post("/rename")
     def rename(asked: RenameRequest) -> ChangeResponse:
         """Change a name. Onto a name that exists, the two people merge."""
-        return done(
-            lambda: served.rename(asked.old, asked.new, **for_archive(asked)), ChangeResponse
-        )
+        return done(lambda: served.rename(asked.old, asked.new, shown=asked.shown), ChangeResponse)
 
     @routes.post("/forget")
     def forget(asked: ForgetRequest) -> ForgetResponse:
         """Erase a person, or one of their clips, for good."""
         return done(
-            lambda: served.forget(
-                **asked.model_dump(exclude={"shown", "also"}), **for_archive(asked)
-            ),
+            lambda: served.forget(**dict(asked)),
             ForgetResponse,
         )
 
     return routes
 
 
-def model_routes(served: ServedModel) -> APIRouter:
+def model_routes(served: PeopleStore) -> APIRouter:
+    """Return the routes that describe a model. An archive has fuller ones at the same paths."""
     routes = APIRouter()
 
     @routes.get("/info")
     def info() -> ModelInfo:
-        """What the model holds."""
-        return served.recognizer().info()
+        """Describe the model's gallery and its fitted metric."""
+        return served.info()
 
     @routes.get("/people")
     def people() -> list[Enrolled]:
-        """The enrolled people."""
-        return [Enrolled(*each) for each in served.recognizer().info().people.items()]
+        """List the enrolled people."""
+        return [Enrolled(*each) for each in served.info().people.items()]
 
     return routes

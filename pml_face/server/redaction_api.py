@@ -128,10 +128,8 @@ class RedactionJob:
                 (done,) = redact(
                     source,
                     Path(self._folder.name, f"copy-redacted{suffix}"),
-                    people=self._archive.recognizer() if asked.keep or asked.hide else None,
+                    people=self._archive.recognizer(),
                     add=added,
-                    stored_faces=self._archive.faces_to_cover,
-                    detector_weights=self._archive.extractor.weights.get("yunet"),
                     **asked.model_dump(exclude={"add"}),
                 )
             if done.error:

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from logging.handlers import BufferingHandler
 from typing import Annotated, TypeVar
 
@@ -16,7 +16,7 @@ from pml_face.server.notices import notice_of
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Patterns = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=100)]
-Answer = TypeVar("Answer")
+Answer = TypeVar("Answer", "ChangeResponse", "ForgetResponse", "RemoveResponse")
 _MOST_WARNINGS = 1000
 
 
@@ -128,7 +128,8 @@ def captured_warnings() -> Iterator[list[str]]:
         warnings += (record.getMessage() for record in heard.buffer)
 
 
-def done(change: Callable[[], Change], kind: Callable[..., Answer]) -> Answer:
+def done(change: Callable[[], Change], kind: type[Answer]) -> Answer:
     with captured_warnings() as warnings:
         made = change()
-    return kind(**vars(made), warnings=tuple(warnings), notice=notice_of(made, warnings))
+    told = {f.name: getattr(made, f.name) for f in fields(kind) if hasattr(made, f.name)}
+    return kind(**told, warnings=tuple(warnings), notice=notice_of(made, warnings))

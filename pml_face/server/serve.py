@@ -13,10 +13,9 @@ from urllib.parse import quote
 
 import uvicorn
 
-from pml_face.archive import Archive
 from pml_face.errors import PmlFaceError, ResourceError, UsageError
+from pml_face.people import PeopleStore
 from pml_face.server.app import create_app
-from pml_face.server.served_model import ServedModel
 
 log = logging.getLogger(__name__)
 
@@ -67,13 +66,12 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _warm_up(served: Archive | ServedModel) -> None:
-    """Labelling needs no network, so one that is missing does not stop the server."""
+def _warm_up(served: PeopleStore) -> None:
+    """Load the networks and the fitting code, so that the first request need not wait for them."""
     try:
-        if isinstance(served, Archive) or served.recognizer().model.source:
+        if served.source:
             served.extractor.warm_up()
-    except PmlFaceError as error:
+    except PmlFaceError as error:  # labelling needs no network, so the server goes on
         log.warning("Clips cannot be read: %s", error)
-    if isinstance(served, Archive):  # or else the first label would wait seconds for these
-        for module in ("pml_face.people.fit", "pml_face.metric.conjugate_gradient"):
-            import_module(module)
+    for module in ("pml_face.people.fit", "pml_face.metric.conjugate_gradient"):
+        import_module(module)

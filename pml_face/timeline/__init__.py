@@ -1,8 +1,8 @@
 """Tracks to named intervals, and to clusters."""
 
+from pml_face.people.stored_video import Line
 from pml_face.timeline.clusters import Appearance, Clustering, cluster
 from pml_face.timeline.intervals import Interval
-from pml_face.timeline.lines import Line
 from pml_face.timeline.scan import Timeline, scan, scan_videos
 from pml_face.timeline.tracks import Tracked, track, write_tracks
 

@@ -13,14 +13,14 @@ from pml_face import progress
 from pml_face.datasets.dataset import cluster_label
 from pml_face.errors import ClipError, UsageError
 from pml_face.extraction import Extractor
-from pml_face.faces import boxes
+from pml_face.faces import Track, boxes
 from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table, relative_to_table
 from pml_face.identity import by_group
 from pml_face.media import Clip
 from pml_face.media.file_search import find_videos
 from pml_face.settings import Settings
-from pml_face.timeline.windows import ScanProgress, Seen, Windows
+from pml_face.timeline.windows import ScanProgress, Windows
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,10 @@ def cluster(
     with closing(extractor.tracks(clips)) as streams:
         read = progress.steps(streams, "Videos", len(clips))
         for window in windows.over(read):
-            found += [(each.group, each.video, _appearance(each)) for each in window.tracks]
+            rows = zip(window.table.groups, window.sources, window.tracks, strict=False)
+            found += [
+                (group, video, _appearance(video.clip, track)) for group, video, track in rows
+            ]
             failures += [video.error for video in window.videos if video.error]
     read_whole = [(group, each) for group, video, each in found if not video.error]
     groups = by_group(
@@ -115,9 +118,8 @@ def cluster(
     return Clustering(tuple(appearances), tuple(failures))
 
 
-def _appearance(seen: Seen) -> Appearance:
-    track, video = seen.track, seen.video.clip.name
+def _appearance(clip: Clip, track: Track) -> Appearance:
     # Rounded down, so that the stretch keeps its first frame and takes none of the next shot.
     start, end = (math.floor(time * 100 + 1e-6) / 100 for time in (track.start, track.end))
     x, y = (round(value, 3) for value in boxes.centres(track.boxes[0]).tolist())
-    return Appearance(video, "", start, max(end, start + 0.01), x, y, track.thumbnail)
+    return Appearance(clip.name, "", start, max(end, start + 0.01), x, y, track.thumbnail)

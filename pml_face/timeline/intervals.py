@@ -6,26 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pml_face.arrays import Floats
-from pml_face.faces import Track
-from pml_face.identity import Verdict
+from pml_face.people.stored_video import NamedTrack
 from pml_face.timeline.spans import Span, covered_seconds, gaps, joined, shared
 
 _SLIVER = 0.015  # seconds: less than any frame, and more than rounding
-
-
-@dataclass(frozen=True, eq=False)
-class NamedTrack:
-    """In an archive, `is_confirmed` says whether the name is the user's label."""
-
-    track: Track
-    verdict: Verdict
-    group: int
-    is_confirmed: bool | None = None
-
-    @property
-    def owner(self) -> str | int:
-        """Its person, or else its group."""
-        return self.verdict.person or self.group
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,24 @@
-"""Who appears when."""
+"""Scanning videos for who appears when."""
 
 import math
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from pml_face import progress
 from pml_face.errors import ClipError, UsageError, confined_to
-from pml_face.extraction.main_face import pointer_in, track_at
-from pml_face.identity import Gallery, Labels, name
+from pml_face.extraction import Extractor
+from pml_face.identity import Identifier, Labels, by_group, name
+from pml_face.identity.policy import Use
 from pml_face.media import Clip, ClipLike
 from pml_face.media.file_search import find_videos
 from pml_face.media.timebase import Timebase
-from pml_face.names import spelling_among
-from pml_face.people import Recognizer
-from pml_face.timeline.intervals import Interval, IntervalBuilder, NamedTrack
-from pml_face.timeline.lines import Line
+from pml_face.people import People
+from pml_face.people.stored_video import Line, NamedTrack, StoredVideo
+from pml_face.timeline.intervals import Interval, IntervalBuilder
+from pml_face.timeline.spans import ALWAYS, Span
 from pml_face.timeline.windows import ScanProgress, Window, Windows
 
 MAX_GAP = 3.0
@@ -47,6 +49,37 @@ class Timeline:
     lines: tuple[Line, ...] = ()
     #: The sound track that was chosen for its transcript, if one was.
     audio_stream: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        stored: StoredVideo,
+        clip: Clip,
+        options: "ScanOptions",
+        times_of: Callable[[Interval], Sequence[Span]] = lambda interval: ALWAYS,
+    ) -> "Timeline":
+        """Join a stored video's tracks into intervals, and keep the `times_of` each."""
+        builder, is_whole = options.builder(clip.name), not clip.start and clip.end is None
+        span = clip.start or 0, clip.end or math.inf
+        for named in stored.tracks:
+            if part := named.track if is_whole else named.track.between(*span):
+                options.add(replace(named, track=part), builder)
+        found = [
+            replace(part, date=stored.date, end=part.end if stored.duration else 0.0)
+            for each in builder.close(math.inf)
+            for part in each.during(times_of(each))
+        ]
+        return cls(
+            clip.name,
+            stored.duration,
+            _in_order(found),
+            timebase=stored.timebase,
+            stream=stored.stream,
+            only=options.only,
+            date=stored.date,
+            lines=tuple(stored.lines),
+            audio_stream=stored.audio_stream,
+        )
 
     @property
     def is_photo(self) -> bool:
@@ -80,26 +113,118 @@ class ScanOptions:
             builder.add(named)
 
 
+@dataclass(frozen=True)
+class Scanner:
+    """Finds the face tracks of videos, names them, and joins them into intervals."""
+
+    people: People
+    #: A row of the policy table that is stricter than plain naming, and `Policy.for_use`'s share.
+    use: Use | None = None
+    share_of_people: float = 1.0
+    #: Whether features and thumbnails may be left in the cache.
+    is_cached: bool = True
+
+    @cached_property
+    def identifier(self) -> Identifier:
+        """The gallery, with the policy of this scan."""
+        known = self.people.for_footage()
+        if self.use is None:
+            return known
+        return replace(known, policy=known.policy.for_use(self.use, self.share_of_people))
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        """What reads the videos."""
+        return self.people.extractor if self.is_cached else self.people.extractor.without_cache()
+
+    def intervals(self, clip: Clip, options: ScanOptions) -> Iterator[Interval]:
+        """Yield one video's intervals as soon as each is complete."""
+        if load := self.people.stored_video(clip):
+            yield from Timeline.of(load(), clip, options).intervals
+            return
+        for read, closed in self._closed_intervals([clip], options, is_eager=True):
+            if read.error:
+                raise read.error
+            yield from closed
+
+    def timelines(
+        self, sources: Iterable[str | os.PathLike[str]], options: ScanOptions
+    ) -> Iterator[Timeline]:
+        """Yield a timeline for each video. Those that an archive holds are not read again."""
+        stored = {clip: self.people.stored_video(clip) for clip in map(Clip, find_videos(sources))}
+        new = [clip for clip, load in stored.items() if load is None]
+        with closing(self._new_timelines(new, options)) as scanned:
+            for clip, load in stored.items():
+                yield Timeline.of(load(), clip, options) if load else next(scanned)
+
+    def _new_timelines(
+        self, clips: Sequence[Clip], options: ScanOptions
+    ) -> Generator[Timeline, None, None]:
+        found: list[Interval] = []
+        for video, closed in self._closed_intervals(clips, options):
+            found += closed
+            if video.horizon < math.inf:
+                continue
+            clip, intervals, found = video.clip, _in_order(found), []
+            try:
+                if video.error:
+                    raise video.error
+                with confined_to(clip.name):
+                    timebase = Timebase.of(clip, self.extractor.settings.fps)
+            except ClipError as error:
+                yield Timeline(clip.name, error=error.reason)
+            else:
+                read = Timeline(clip.name, video.reached, intervals, None, timebase)
+                yield replace(read, stream=clip.stream, only=options.only)
+
+    def _closed_intervals(
+        self, clips: Sequence[Clip], options: ScanOptions, is_eager: bool = False
+    ) -> Iterator[tuple[ScanProgress, list[Interval]]]:
+        """After each window of tracks, yield each of its videos with the intervals now complete."""
+        self.people.check_reads(clips)
+        identifier, builders = self.identifier, dict[ScanProgress, IntervalBuilder]()
+        with closing(self.extractor.tracks(clips)) as streams:
+            read = progress.steps(streams, "Videos", len(clips))
+            for window in Windows(identifier.calibration, is_eager).over(read):
+                labels, table = self._labels(window), window.table
+                verdicts = name(identifier.in_footage(window.calibration), table, labels)
+                builders = {
+                    v: builders.get(v) or options.builder(v.clip.name) for v in window.videos
+                }
+                for at, (track, video) in enumerate(
+                    zip(window.tracks, window.sources, strict=True)
+                ):
+                    if at not in labels.left_out:
+                        is_confirmed = at in labels.are if self.people.keeps_tracks else None
+                        named = NamedTrack(track, verdicts[at], table.groups[at], is_confirmed)
+                        options.add(named, builders[video])
+                yield from ((video, own.close(video.horizon)) for video, own in builders.items())
+
+    def _labels(self, window: Window) -> Labels:
+        """Gather what the user has said of the window's tracks, video by video."""
+        are, are_not, left_out = dict[int, str](), set[tuple[int, str]](), set[int]()
+        for rows in by_group(range(len(window.tracks)), map(id, window.sources)).values():
+            if not (video := window.sources[rows[0]]).error:
+                said = self.people.labels_for(video.clip, [window.tracks[at] for at in rows])
+                are |= {rows[at]: person for at, person in said.are.items()}
+                are_not |= {(rows[at], person) for at, person in said.are_not}
+                left_out |= {rows[at] for at in said.left_out}
+        return Labels(are, are_not, left_out)
+
+
 def scan(
-    recognizer: Recognizer, video: ClipLike, max_gap: float = MAX_GAP, *, closed_set: bool = False
+    recognizer: People, video: ClipLike, max_gap: float = MAX_GAP, *, closed_set: bool = False
 ) -> Iterator[Interval]:
-    """Yield the intervals scene by scene, in memory that the video's length leaves flat.
+    """Yield who appears when in one video, in memory that does not grow with its length.
 
     A person's gaps of up to `max_gap` seconds are bridged. With `closed_set`, nobody is unknown.
     """
-    request = ScanOptions(max_gap, closed_set=closed_set)
-    clip = Clip.of(video)
-    if recall := recognizer.memory and recognizer.memory(clip):
-        yield from recall(request).intervals
-        return
-    for read, closed in _intervals(recognizer, [clip], request, is_eager=True):
-        if read.error:
-            raise read.error
-        yield from closed
+    options = ScanOptions(max_gap, closed_set=closed_set)
+    yield from Scanner(recognizer).intervals(Clip.of(video), options)
 
 
 def scan_videos(
-    recognizer: Recognizer,
+    recognizer: People,
     sources: Iterable[str | os.PathLike[str]],
     max_gap: float = MAX_GAP,
     *,
@@ -118,71 +243,9 @@ def scan_videos(
     closed_set : bool
         Always name the nearest person, however far.
     """
-    if (
-        person
-        and (person := spelling_among(recognizer.remembered, person)) not in recognizer.remembered
-    ):
-        person = recognizer.known(person)
-    request = ScanOptions(max_gap, person, keep_boxes, closed_set)
-    clips = [Clip(video) for video in find_videos(sources)]
-    recalls = [recognizer.memory and recognizer.memory(clip) for clip in clips]
-    new = [clip for clip, recall in zip(clips, recalls, strict=True) if not recall]
-    with closing(_timelines(recognizer, new, request)) as scanned:
-        yield from (recall(request) if recall else next(scanned) for recall in recalls)
+    options = ScanOptions(max_gap, person and recognizer.known(person), keep_boxes, closed_set)
+    yield from Scanner(recognizer).timelines(sources, options)
 
 
-def _timelines(
-    recognizer: Recognizer, clips: Sequence[Clip], request: ScanOptions
-) -> Generator[Timeline, None, None]:
-    found: list[Interval] = []
-    for video, closed in _intervals(recognizer, clips, request):
-        found += closed
-        if video.horizon < math.inf:
-            continue
-        clip, intervals = video.clip, tuple(sorted(found, key=lambda each: (each.start, each.end)))
-        found = []
-        try:
-            if video.error:
-                raise video.error
-            with confined_to(clip.name):
-                timebase = Timebase.of(clip, recognizer.extractor.settings.fps)
-        except ClipError as error:
-            yield Timeline(clip.name, error=error.reason)
-        else:
-            read = Timeline(clip.name, video.reached, intervals, None, timebase)
-            yield replace(read, stream=clip.stream, only=request.only)
-
-
-def _intervals(
-    recognizer: Recognizer, clips: Sequence[Clip], request: ScanOptions, is_eager: bool = False
-) -> Iterator[tuple[ScanProgress, list[Interval]]]:
-    """After each window, the videos that it has touched, with the intervals that it has closed."""
-    recognizer.check_reads(clips)
-    identifier, builders = recognizer.for_footage(), dict[ScanProgress, IntervalBuilder]()
-    is_confirmed = False if recognizer.memory else None
-    with closing(recognizer.extractor.tracks(clips)) as streams:
-        read = progress.steps(streams, "Videos", len(clips))
-        for window in Windows(identifier.calibration, is_eager).over(read):
-            labels = _pointed_at(identifier.gallery, window)
-            verdicts = name(
-                identifier.in_footage(window.calibration), window.scene, window.groups, labels
-            )
-            builders = {v: builders.get(v) or request.builder(v.clip.name) for v in window.videos}
-            for seen, verdict in zip(window.tracks, verdicts, strict=False):
-                named = NamedTrack(seen.track, verdict, seen.group, is_confirmed)
-                request.add(named, builders[seen.video])
-            yield from ((video, own.close(video.horizon)) for video, own in builders.items())
-
-
-def _pointed_at(gallery: Gallery, window: Window) -> Labels:
-    """The faces that the user pointed at in these very videos, with the names that they gave."""
-    pointers = enumerate(map(pointer_in, gallery.column("part")))
-    pointed = [(gallery.members[at], where) for at, where in pointers if where]
-    labels = {}
-    for video in (each for each in window.videos if pointed and not each.error):
-        digest = None if video.clip.is_stream else video.clip.digest()
-        own = {each.track: at for at, each in enumerate(window.tracks) if each.video is video}
-        for member, where in pointed:
-            if member.clip.digest == digest and (track := track_at(list(own), *where)):
-                labels[own[track]] = member.person
-    return Labels(labels)
+def _in_order(intervals: Iterable[Interval]) -> tuple[Interval, ...]:
+    return tuple(sorted(intervals, key=lambda each: (each.start, each.end)))

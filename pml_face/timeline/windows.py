@@ -8,11 +8,11 @@ from itertools import count
 import numpy as np
 
 from pml_face import progress
-from pml_face.arrays import Integers
 from pml_face.errors import ClipError, confined_to
 from pml_face.faces import Track, TrackBatch
 from pml_face.faces.track import sharing_frames
-from pml_face.identity import Calibration, Scene, Template, by_group, learn, link
+from pml_face.identity import Calibration, Cue, Template, TrackTable, by_group, learn, link
+from pml_face.identity.track_table import CLOTHES
 from pml_face.media import Clip
 
 # In seconds. A longer scene gives more evidence, but people change clothes.
@@ -31,28 +31,29 @@ class ScanProgress:
     error: ClipError | None = None
 
 
+@dataclass(frozen=True)
+class Window:
+    """Some finished tracks in order, with the video that each is from.
+
+    The first rows of `table` are those tracks, and the rest are context: unfinished tracks and the
+    groups of earlier windows. `videos` are those that were read since the last window.
+    """
+
+    tracks: list[Track]
+    sources: list[ScanProgress]
+    table: TrackTable
+    calibration: Calibration
+    videos: list[ScanProgress]
+
+
 @dataclass(eq=False)
-class Seen:
+class _Pending:
     """A track with the number of its scene, and of its group, which later windows keep."""
 
     video: ScanProgress
     track: Track
     scene: int
     group: int
-
-
-@dataclass(frozen=True)
-class Window:
-    """The templates of `scene` are those of the `tracks`, and then those of earlier groups.
-
-    `tracks` are final, and in order. `videos` are those that were read since the last window.
-    """
-
-    tracks: list[Seen]
-    scene: Scene
-    groups: Integers
-    calibration: Calibration
-    videos: list[ScanProgress]
 
 
 @dataclass
@@ -62,10 +63,10 @@ class Windows:
     calibration: Calibration
     is_eager: bool = False
     most_groups: int = CARRIED_GROUPS
-    _waiting: list[Seen] = field(default_factory=list)
+    _waiting: list[_Pending] = field(default_factory=list)
     _videos: list[ScanProgress] = field(default_factory=list)
     #: Tracks of earlier windows that may share a frame with one that is yet to come.
-    _recent: list[Seen] = field(default_factory=list)
+    _recent: list[_Pending] = field(default_factory=list)
     _carried: dict[int, Template] = field(default_factory=dict)
     _merged: dict[int, int] = field(default_factory=dict)
     #: What the footage has taught. A window with fewer tracks than that took keeps it.
@@ -107,7 +108,7 @@ class Windows:
         for batch in stream:
             for track in batch.convincing(is_stills):
                 bare = replace(track, portraits=())
-                self._waiting.append(Seen(video, bare, scene, next(self._numbers)))
+                self._waiting.append(_Pending(video, bare, scene, next(self._numbers)))
                 began, last_seen = min(began, track.start), max(last_seen, track.end)
             video.reached, video.horizon = batch.reached, batch.settled
             is_break = began < math.inf and batch.settled - last_seen >= _BREAK
@@ -123,13 +124,13 @@ class Windows:
         self._waiting = [each for each in held if each.track.end > each.video.horizon]
         if self._waiting and not final:
             return
-        scene = self._scene(held := final + self._waiting)
-        if len(scene.templates) >= self._learned_from and not self.calibration.learned:
+        table = self._table(held := final + self._waiting)
+        if len(table) >= self._learned_from and not self.calibration.learned:
             self._learned, self._learned_from = (
-                learn(scene, self.calibration),
+                learn(table, self.calibration),
                 min(len(held), WINDOW_TRACKS),
             )
-        positions = link(scene, calibration := self._learned or self.calibration)
+        positions = link(table, calibration := self._learned or self.calibration)
         numbers = np.array([*(each.group for each in held), *self._carried], int)
         groups = np.full(len(numbers), np.iinfo(int).max)
         np.minimum.at(groups, positions, numbers)
@@ -139,26 +140,27 @@ class Windows:
         for each in self._waiting:
             each.video.horizon = min(each.video.horizon, each.track.start)
         self._merged |= {group: now[group] for group in self._carried if now[group] != group}
-        yield Window(final, scene, groups[positions], calibration, self._videos)
+        tracks, sources = [each.track for each in final], [each.video for each in final]
+        yield Window(tracks, sources, table.grouped(groups[positions]), calibration, self._videos)
         self._videos = [video for video in self._videos if video.horizon < math.inf]
         self._recent = [
             each for each in self._recent + final if each.track.end > each.video.horizon
         ]
         settled = [*range(len(final)), *range(len(held), len(numbers))]
-        self._carry(by_group([scene.templates[at] for at in settled], groups[positions][settled]))
+        self._carry(by_group([table.faces[at] for at in settled], groups[positions][settled]))
 
-    def _scene(self, held: list[Seen]) -> Scene:
+    def _table(self, held: list[_Pending]) -> TrackTable:
         places = {group: at for at, group in enumerate(self._carried, start=len(held))}
         placed = [*enumerate(held), *((places[each.group], each) for each in self._recent)]
         apart = [np.empty((0, 2), int)]
         for own in by_group(placed, (id(each.video) for _, each in placed)).values():
             positions, seen = zip(*own, strict=True)
             apart.append(np.array(positions)[sharing_frames([each.track for each in seen])])
-        return Scene(
+        return TrackTable(
             [*(self.calibration.template(each.track) for each in held), *self._carried.values()],
             np.vstack(apart),
-            [each.track.clothes for each in held],
-            [each.scene for each in held],
+            scenes=[each.scene for each in held],
+            cues={CLOTHES: Cue.of([each.track.clothes for each in held])},
         )
 
     def _carry(self, groups: dict[int, list[Template]]) -> None:

@@ -5,11 +5,12 @@ import shutil
 import stat
 import sys
 import threading
+from contextlib import nullcontext
 from pathlib import Path, PureWindowsPath
 
 import pytest
 
-from pml_face import Archive
+from pml_face import Archive, progress
 from pml_face.archive import index
 from pml_face.archive.backup import BACKUP
 from pml_face.archive.sql import uri_of

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pml_face.arrays import unit_rows
-from pml_face.identity import Scene, fit_w, learn, link
+from pml_face.identity import TrackTable, fit_w, learn, link
 from tests.support.templates import AXES, KNOWN, face, template
 
 POSES = AXES[20:23]
@@ -19,14 +19,14 @@ def footage(tracks_each=12, people=5, seed=0):
         templates.append(
             template(unit_rows(AXES[person] + pose @ POSES + random.normal(0, 0.02, (6, 60))))
         )
-    return Scene(
+    return TrackTable(
         templates, np.column_stack([range(len(owners) - 1), range(1, len(owners))])
     ), owners
 
 
 def gap(calibration, scene, owners):
     """How far one person's cosines lie above two people's, in deviations of the latter."""
-    means = calibration.directions(scene.templates)
+    means = calibration.directions(scene.faces)
     cosines, are_one = means @ means.T, owners[:, None] == owners
     return (cosines[are_one].mean() - cosines[~are_one].mean()) / cosines[~are_one].std()
 
@@ -48,15 +48,15 @@ def test_a_few_tracks_or_features_of_which_nothing_is_known_teach_nothing():
 
 
 def test_copies_of_one_face_leave_w_finite():
-    learned = learn(Scene([template(face(0))] * 160), KNOWN).learned
+    learned = learn(TrackTable([template(face(0))] * 160), KNOWN).learned
     assert np.isfinite(learned.matrix()).all()
 
 
 def test_look_alikes_who_share_a_frame_raise_the_bar():
     people = [unit_rows(AXES[n % 19] + AXES[19]) for n in range(38)]
     templates, pairs = list(map(template, people)), np.array([(n, n + 1) for n in range(37)])
-    assert learn(Scene(templates), KNOWN).same_person == KNOWN.same_person
-    assert learn(Scene(templates, pairs), KNOWN).same_person > KNOWN.same_person
+    assert learn(TrackTable(templates), KNOWN).same_person == KNOWN.same_person
+    assert learn(TrackTable(templates, pairs), KNOWN).same_person > KNOWN.same_person
 
 
 @pytest.mark.parametrize("helps", [False, True])

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from pml_face.arrays import unit_rows
-from pml_face.identity import Calibration, Scene, Template, link
+from pml_face.identity import Calibration, Cue, Template, TrackTable, link
 from pml_face.identity import groups as grouping
+from pml_face.identity.track_table import CLOTHES
 from tests.support.templates import AXES, KNOWN, face, template
 
 RED, BLUE = np.eye(2)
@@ -12,7 +13,13 @@ RED, BLUE = np.eye(2)
 def groups(*templates, apart=(), clothes=(), occasions=None, calibration=KNOWN):
     pairs = np.array(apart, int).reshape(-1, 2)
     return link(
-        Scene(templates, pairs, clothes, occasions or [0] * len(clothes)), calibration
+        TrackTable(
+            templates,
+            pairs,
+            scenes=occasions or [0] * len(clothes),
+            cues={CLOTHES: Cue.of(clothes)},
+        ),
+        calibration,
     ).tolist()
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pml_face.identity import Gallery, Identifier, Labels, Member, Policy, Scene, name
+from pml_face.identity import Gallery, Identifier, Labels, Member, Policy, TrackTable, name
 from pml_face.identity.strangers import StrangerRule
 from pml_face.metric import Space, SubspaceMatcher
 from tests.support.templates import KNOWN, clip, face, template
@@ -17,10 +17,12 @@ def identifier(policy, qualities=(1.0,) * 4):
 
 
 def names(*groups, apart=(), labels=None, known=None):
-    scene = Scene([each for own in groups for each in own], np.array(apart, int).reshape(-1, 2))
+    table = TrackTable(
+        [each for own in groups for each in own], np.array(apart, int).reshape(-1, 2)
+    )
     numbers = np.repeat(range(len(groups)), list(map(len, groups)))
     known = known or identifier(Policy(0.01, threshold=0.5))
-    return [each.person for each in name(known, scene, numbers, labels)]
+    return [each.person for each in name(known, table.grouped(numbers), labels)]
 
 
 GOOD, POOR = template(face(0, 0.9)), template(face(0, 0.1, 1), 0.3)

@@ -1,0 +1,131 @@
+"""Deciding which faces may stay visible in a redacted copy.
+
+A name is only the start: each sample of the face must support it. Cosines are measured from the
+same-person cosine, in units of the calibration's room. pipelines/redaction.py shows what the
+constants trade.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import compress
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from pml_face.arrays import Floats, Mask
+from pml_face.identity.identifier import Identifier
+from pml_face.identity.template import Faces, Samples, Template
+
+# How like the person's other tracks a track must be, by its seconds. A brief one says less.
+_TRACK_SECONDS, _TRACK_BARS = (1.0, 3.0), (0.05, -0.7)
+# The same for one sample, by its evidence. A clear face has no excuse.
+_SAMPLE_EVIDENCE, _SAMPLE_BARS = (0.2, 0.7), (-0.85, -0.35)
+_CLEAR = 0.3  # the evidence with which a face can show that it is not somebody
+_PLAIN, _UNLIKE = 0.55, -0.8  # the same for a stranger, and how unlike they must then be
+
+
+class SampledTrack(Faces, Protocol):
+    """A named track whose face was embedded at regular times."""
+
+    person: str | None
+    is_confirmed: bool
+
+    @property
+    def seconds(self) -> float: ...
+
+
+Sampled = TypeVar("Sampled", bound=SampledTrack)
+
+
+def judge_samples(
+    known: Identifier, tracks: Iterable[Sampled], keep: Collection[str], hide: Collection[str]
+) -> Iterator[tuple[Sampled, Mask, Mask]]:
+    """Yield each track that may be shown, with which of its samples pass, and which are clear.
+
+    With nobody to `keep`, a face passes if it is surely not somebody to `hide`.
+    """
+    templates = {each: known.calibration.template(each) for each in tracks}
+    by_person = defaultdict(list)
+    for each in templates:
+        by_person[each.person].append(each)
+    unwanted = [known.people[at] for at, name in enumerate(known.gallery.names) if name in hide]
+    unwanted += (_sum([templates[c] for c in by_person[name]]) for name in hide if by_person[name])
+    # Without a clear face of somebody to hide, any stranger could be them.
+    knows_hidden = set(hide) <= set(known.gallery.names)
+    for person, own in by_person.items():
+        if person in hide or (keep and person not in keep) or not (person or knows_hidden):
+            continue
+        sums = np.array([templates[each].evidence * templates[each].mean for each in own])
+        for track, rest in zip(own, sums.sum(axis=0) - sums, strict=True):
+            samples = _samples(known, track)
+            if person is None:
+                is_good = _of_a_stranger(known, templates[track], samples, unwanted)
+            else:
+                is_good = _of_the_person(known, track, templates[track], samples, rest)
+                is_good &= _unlike_hidden(known, track, templates[track], samples, unwanted)
+            yield track, is_good, np.array([each.evidence >= _CLEAR for each in samples])
+
+
+def _of_the_person(
+    known: Identifier,
+    track: SampledTrack,
+    whole: Template,
+    samples: list[Template],
+    rest: Floats,
+) -> Mask:
+    """Each sample must match the gallery by itself, or be like the person's other faces here."""
+    found = known.distances([whole, *samples])
+    is_match = found.is_named & (np.array(known.gallery.names)[found.nearest] == track.person)
+    is_sure = is_match[0] or track.is_confirmed
+    if not is_sure and _leads(known, [whole], [_as_one(rest)])[0] < np.interp(
+        track.seconds, _TRACK_SECONDS, _TRACK_BARS
+    ):
+        return np.zeros(len(samples), bool)
+    sure = list(compress(samples, is_match[1:])) or ([whole] if is_sure else [])
+    person = _as_one(rest + sum(each.evidence * each.mean for each in sure) / max(len(sure), 1))
+    bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
+    return is_match[1:] | (_leads(known, samples, [person]) >= bars)
+
+
+def _unlike_hidden(
+    known: Identifier,
+    track: SampledTrack,
+    whole: Template,
+    samples: list[Template],
+    unwanted: list[Template],
+) -> Mask:
+    """A guess must not pass for somebody to hide, nor a sample be nearer them than its track."""
+    if not unwanted:
+        return np.ones(len(samples), bool)
+    is_other = track.is_confirmed or _leads(known, [whole], unwanted)[0] < 0
+    return is_other & (_leads(known, samples, unwanted) < _leads(known, samples, [whole]))
+
+
+def _of_a_stranger(
+    known: Identifier, whole: Template, samples: list[Template], unwanted: list[Template]
+) -> Mask:
+    """Only a clear face can be surely somebody else."""
+    is_other = whole.evidence >= _PLAIN and _leads(known, [whole], unwanted)[0] < _UNLIKE
+    bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
+    is_alike = _leads(known, samples, [whole]) >= np.maximum(bars, _leads(known, samples, unwanted))
+    return is_alike & is_other
+
+
+def _samples(known: Identifier, track: SampledTrack) -> list[Template]:
+    own = zip(track.features[:, None], track.sample_qualities[:, None], strict=True)
+    return [known.calibration.template(Samples(*each)) for each in own]
+
+
+def _leads(known: Identifier, templates: list[Template], others: list[Template]) -> Floats:
+    """For each template, how far its best cosine with the others is above the same-person one."""
+    calibration = known.calibration
+    cosines = calibration.directions(templates) @ calibration.directions(others).T
+    return (cosines.max(axis=1) - calibration.same_person) / calibration.room
+
+
+def _sum(templates: list[Template]) -> Template:
+    return _as_one(np.sum([each.evidence * each.mean for each in templates], axis=0))
+
+
+def _as_one(total: Floats) -> Template:
+    return Template(total[None], np.ones(1, np.float32), 1.0)

@@ -1,0 +1,220 @@
+"""The interface that a model and an archive share: who is known, and who is in a clip."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from pml_face.arrays import Floats, Integers
+from pml_face.datasets import DataSetLike
+from pml_face.errors import (
+    ClipError,
+    DataError,
+    NoFaceError,
+    NotFoundError,
+    UnreadableClipError,
+    UsageError,
+)
+from pml_face.extraction import Extractor
+from pml_face.extraction.examples import of_dimension, usable
+from pml_face.faces import Track
+from pml_face.identity import ClipFeatures, Identifier, Labels, Verification
+from pml_face.identity.balanced import balanced_labels, quotas
+from pml_face.media import Clip, ClipLike
+from pml_face.media.clip import as_clips
+from pml_face.names import spelling_among
+from pml_face.people.enrolment import WITH_FLAGS, warn_of_others
+from pml_face.people.model import Provenance
+from pml_face.people.results import Candidate, Change, Identification, ModelInfo
+from pml_face.people.stored_video import StoredVideo
+from pml_face.settings import Overrides, Reading, not_one_of
+
+log = logging.getLogger(__name__)
+
+
+class People(ABC):
+    """The people whom a model or an archive knows. `scan`, `watch` and `redact` take any kind.
+
+    `Recognizer` holds them in memory, and `pml_face.open_people` gives those of a file.
+    """
+
+    #: Whether faces keep the user's labels, so that each name is either confirmed or a guess.
+    keeps_tracks: ClassVar[bool] = False
+    #: Reads clips as those of the gallery were read.
+    extractor: Extractor
+
+    def __init__(self, reading: Reading | None = None, overrides: Overrides | None = None) -> None:
+        self._reading, self._overrides = reading or Reading(), overrides or Overrides()
+
+    @property
+    @abstractmethod
+    def people(self) -> list[str]:
+        """Everybody's name."""
+
+    @property
+    @abstractmethod
+    def source(self) -> Provenance | None:
+        """How the features are made, or None if they were given ready."""
+
+    @property
+    @abstractmethod
+    def identifier(self) -> Identifier:
+        """The gallery and the rule for naming. It raises `DataError` if the gallery is empty."""
+
+    @abstractmethod
+    def current_identifier(self) -> Identifier | None:
+        """Return the identifier for footage after others' changes, or None if nobody is left."""
+
+    @abstractmethod
+    def labels_for(self, clip: Clip, tracks: Sequence[Track]) -> Labels:
+        """Return what the user has said of these tracks of a clip, found by time and place."""
+
+    @abstractmethod
+    def info(self) -> ModelInfo:
+        """Describe the gallery and the fitted metric."""
+
+    def for_footage(self) -> Identifier:
+        """Return the identifier with the calibration that grouping tracks takes."""
+        return self.identifier
+
+    def stored_video(self, clip: Clip) -> Callable[[], StoredVideo] | None:
+        """Return a function that loads a clip's named tracks, if it need not be searched."""
+        return None
+
+    def faces_to_cover(self, clip: Clip, besides_listed: bool) -> list[Floats]:
+        """Return the sightings of the faces that are known to be in a clip, for redaction.
+
+        With `besides_listed`, it leaves out those that `scan` lists. Each row is a time, when that
+        frame ends, and a box.
+        """
+        return []
+
+    def known(self, person: str) -> str:
+        """Return the stored spelling of a name, or raise `NotFoundError`."""
+        if (name := spelling_among(people := self.people, person)) not in people:
+            raise NotFoundError(not_one_of("person", name, people))
+        return name
+
+    def check_reads(self, clips: Iterable[Clip]) -> None:
+        """Refuse pictures, or warn of them, if they will not be read as the gallery was."""
+        if all(clip.is_features for clip in clips):
+            return
+        if self.source is None:
+            raise DataError("this model was trained on ready features, and reads only .npy clips")
+        if self.source.cropped and not self._reading.cropped:
+            log.warning(
+                "This model was trained with --cropped, and this run detects and aligns faces "
+                "instead; if these clips are face crops too, pass --cropped"
+            )
+
+    def classify(self, clip: ClipLike, *, top: int = 5, closed_set: bool = False) -> Identification:
+        """Who a clip's main face is. A clip that cannot be read raises `UnreadableClipError`."""
+        answer = self.classify_many([clip], top=top, closed_set=closed_set)[0]
+        if answer.status == "unreadable":
+            raise UnreadableClipError(answer.clip, answer.message or "")
+        return answer
+
+    def classify_many(
+        self,
+        clips: Iterable[ClipLike],
+        *,
+        top: int = 5,
+        closed_set: bool = False,
+        balanced: bool = False,
+        counts: Mapping[str, int] | None = None,
+    ) -> list[Identification]:
+        """One answer for each clip, in order. A bad clip gets a status, and stops no other.
+
+        Parameters
+        ----------
+        top : int
+            How many candidates to list.
+        closed_set : bool
+            Always name the nearest person, however far.
+        balanced, counts
+            Label the batch jointly, so that each person gets their count, or an equal share.
+        """
+        if top < 1:
+            raise UsageError(f"top must be at least 1, not {top}")
+        batch = as_clips(clips)
+        is_joint, known = balanced or counts is not None, self.identifier
+        quota = quotas(known.gallery.names, counts, len(batch)) if is_joint else None
+        outcomes = self._read(batch)
+        read = [outcome for outcome in outcomes if isinstance(outcome, ClipFeatures)]
+        answers = _identified(known, read, top, closed_set, quota)
+        return [_refusal(o) if isinstance(o, ClipError) else next(answers) for o in outcomes]
+
+    def verify(self, first: ClipLike, second: ClipLike) -> Verification:
+        """Whether two clips show one person, who need not be enrolled."""
+        one, other = map(usable, self._read([Clip.of(first), Clip.of(second)]))
+        warn_of_others([one, other], WITH_FLAGS)
+        known = self.identifier
+        return known.verify(*map(known.calibration.template, (one, other)))
+
+    def _read(self, clips: list[Clip]) -> list[ClipFeatures | ClipError]:
+        self.check_reads(clips)
+        dim = self.identifier.gallery.dim
+        return [of_dimension(outcome, dim) for outcome in self.extractor.features(clips)]
+
+
+class PeopleStore(People):
+    """The people of a file. It follows that file, and each change is saved in it at once."""
+
+    kind: ClassVar[Literal["model", "archive"]]
+
+    @abstractmethod
+    def summary(self) -> Any:
+        """Describe the whole file, as `pml-face info` does."""
+
+    @abstractmethod
+    def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
+        """Add a person, or more clips of one."""
+
+    @abstractmethod
+    def enroll_all(self, dataset: DataSetLike) -> Change:
+        """Add the clips of a whole data set."""
+
+    @abstractmethod
+    def rename(self, old: str, new: str, **options: Any) -> Change:
+        """Change a name. Onto a name that exists, the two people merge."""
+
+    @abstractmethod
+    def forget(self, person: str, clip: str | None = None, **options: Any) -> Change:
+        """Erase a person, or one of their clips. `options` are those of `Archive.forget`."""
+
+    @abstractmethod
+    def refit(self, **options: Any) -> Change:
+        """Learn the metric again. `options` are the fields of `Training`."""
+
+
+def _identified(
+    known: Identifier, clips: list[ClipFeatures], top: int, closed_set: bool, quota: Integers | None
+) -> Iterator[Identification]:
+    if not clips:
+        return
+    names = known.gallery.names
+    templates = list(map(known.calibration.template, clips))
+    found = known.distances(templates, top=top if quota is None else None)
+    labels = found.nearest if quota is None else balanced_labels(found.values, quota)
+    is_open = quota is None and not closed_set
+    limits = found.nearest_limits.tolist()
+    for clip, row, label, limit in zip(clips, found.values, labels, limits, strict=True):
+        nearest = [i for i in np.argsort(row, kind="stable")[:top] if row[i] < np.inf]
+        is_named = not is_open or row.min() <= limit
+        yield Identification(
+            clip=clip.name,
+            status="identified" if is_named else "unknown",
+            person=names[label] if is_named else None,
+            candidates=tuple(Candidate(names[i], float(row[i])) for i in nearest),
+            frames=len(clip.features),
+            message="; ".join(clip.warnings) or None,
+            threshold=limit if is_open else None,
+        )
+
+
+def _refusal(error: ClipError) -> Identification:
+    if isinstance(error, NoFaceError):
+        return Identification(error.clip, "no-face", message=error.reason)
+    return Identification(error.clip, "unreadable", message=error.reason)
