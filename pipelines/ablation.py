@@ -2,11 +2,12 @@
 
 import argparse
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
@@ -18,8 +19,9 @@ from tables import percent, percents, publish
 from pml_face import Recognizer
 from pml_face.datasets import load_dataset
 from pml_face.evaluation import evaluate
-from pml_face.identity import fit_w
+from pml_face.identity import footage_pairs
 from pml_face.learn import ClipClassifier
+from pml_face.metric import fit_w
 from pml_face.people.fit import estimator_for, labelled
 from pml_face.people.model import Model, Provenance
 from pml_face.settings import Extraction, Reading, Training
@@ -62,17 +64,18 @@ def from_photos(photos: Any, embedder: str, score: Callable[[Model], float]) -> 
 def in_footage(data: Path) -> Iterator[dict[str, object]]:
     """Each row adds one part of what `scan` and `cluster` learn to the row before."""
     never = 10**9
-    parts: dict[str, dict[str, float]] = {
-        "No W": {"FEWEST_TRACKS": never},
-        "The footage's unrecognisable direction": {"_SHRINKAGE": 1.0, "FEWEST_CASES": never},
-        "Whitening": {"FEWEST_CASES": never},
-        "The descent, if it helps": {"FEWEST_CASES": fit_w.FEWEST_CASES},
+    no_descent = {"MIN_HELD_OUT_TRACKS": never}
+    parts: dict[str, tuple[ModuleType, Mapping[str, float]]] = {
+        "No W": (footage_pairs, {"FEWEST_TRACKS": never}),
+        "The footage's unrecognisable direction": (fit_w, {"TRACK_SHRINKAGE": 1.0, **no_descent}),
+        "Whitening": (fit_w, no_descent),
+        "The descent, if it helps": (fit_w, {"MIN_HELD_OUT_TRACKS": fit_w.MIN_HELD_OUT_TRACKS}),
     }
     for show in shows(data):
         for embedder in EMBEDDERS:
             scan = Scan(show, embedder=embedder)
-            for part, constants in parts.items():
-                with patch.multiple(fit_w, **constants):  # type: ignore[call-overload]
+            for part, (module, constants) in parts.items():
+                with patch.multiple(module, **constants):  # type: ignore[call-overload]
                     found = percents(scan.figures(left_out=False), besides="Found")
                 yield {"Show": f"{show.title}, `{embedder}`", "With": part, **found}
 

@@ -5,7 +5,7 @@ Every command goes this way. Nothing here knows of files, SQL or networks.
 
 from pml_face.identity.calibration import Calibration, Strangers
 from pml_face.identity.decide_name import Labels, Verdict, name
-from pml_face.identity.fit_w import learn
+from pml_face.identity.footage_pairs import learn
 from pml_face.identity.gallery import ClipFeatures, Gallery, Member
 from pml_face.identity.groups import Scene, by_group, link
 from pml_face.identity.identifier import Identifier, Policy, Rule, Verification

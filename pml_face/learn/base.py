@@ -1,8 +1,6 @@
 """What all the estimators share: input checks, and classifying by the nearest person."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,74 +11,10 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pml_face.arrays import Clips, Features, Floats, Integers
+from pml_face.arrays import Features, Floats
 from pml_face.errors import DataError, UsageError
-from pml_face.metric import Index, Matcher
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """Training clips.
-
-    `people` are numbered from 0 with none missing. Clips of one person with the same `groups`
-    value are too alike to validate each other. `views` has each clip's degraded copies, if any.
-    They stay with their clip, so they never validate it or count as probes.
-    """
-
-    clips: Clips
-    people: Integers
-    groups: Integers
-    views: Sequence[Features | None] = ()
-
-    @classmethod
-    def of(
-        cls,
-        clips: Clips,
-        people: ArrayLike,
-        groups: ArrayLike | None = None,
-        views: Sequence[Features | None] = (),
-    ) -> "Labelled":
-        """Number any labels in sorted order. By default each clip is a group."""
-        groups = np.arange(len(clips)) if groups is None else groups
-        people, groups = (np.unique(each, return_inverse=True)[1] for each in (people, groups))
-        return cls(clips, people, groups, views if any(v is not None for v in views) else ())
-
-    @property
-    def n_people(self) -> int:
-        return int(self.people.max()) + 1
-
-    def clips_at(self, indices: Integers) -> list[Features]:
-        return [self.clips[i] for i in indices]
-
-    def subset(self, indices: Integers) -> "Labelled":
-        views = [self.views[i] for i in indices] if self.views else ()
-        return Labelled.of(
-            self.clips_at(indices), self.people[indices], self.groups[indices], views
-        )
-
-    def index(self, matcher: Matcher) -> Index:
-        """These clips as a gallery."""
-        return matcher.index_with_views(self.clips, self.people, self.views)
-
-    def with_views_as_clips(self) -> "Labelled":
-        """For learning, where a clip's views are one more clip of its person."""
-        viewed = [i for i, own in enumerate(self.views) if own is not None]
-        order = [*range(len(self.clips)), *viewed]
-        clips = [*self.clips, *(own for own in self.views if own is not None)]
-        return Labelled(clips, self.people[order], self.groups[order])
-
-
-@dataclass(frozen=True)
-class FitResult:
-    """What learning gave.
-
-    `chosen` holds the parameters that the data decided, as `set_params` takes them, and `costs`
-    PML's cost at each step of each round.
-    """
-
-    matcher: Matcher
-    chosen: dict[str, Any] = field(default_factory=dict)
-    costs: tuple[tuple[float, ...], ...] = ()
+from pml_face.metric.matcher import FitResult
+from pml_face.metric.training_data import Labelled
 
 
 class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
@@ -132,8 +66,8 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         if len(self.classes_) < 2:
             raise DataError("training needs at least two people, and got only one class")
         data = Labelled.of(clips, labels, groups)
-        lesson = self.learn(data)
-        self.matcher_, self.chosen_, self.costs_ = lesson.matcher, lesson.chosen, lesson.costs
+        result = self.learn(data)
+        self.matcher_, self.chosen_, self.costs_ = result.matcher, result.chosen, result.costs
         self._index = self.matcher_.index(clips, data.people)
         return self
 

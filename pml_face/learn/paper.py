@@ -1,18 +1,16 @@
 """The paper's method, and the same metric without learning."""
 
-import math
 from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from pml_face.arrays import Bases, Floats, Integers
-from pml_face.learn.base import ClipClassifier, FitResult, Labelled
-from pml_face.learn.statistics import PRINCIPAL_AXES, principal_space, usable_rank
+from pml_face.arrays import Floats
+from pml_face.learn.base import ClipClassifier
 from pml_face.metric import SubspaceMatcher
-from pml_face.metric.paper_cost import Descent, learn_projection, training_subspaces
-
-_FULL_STRIDE_DIM = 200
+from pml_face.metric.fit_w import DescentSettings, fit_paper, usable_rank
+from pml_face.metric.matcher import FitResult
+from pml_face.metric.pca import PRINCIPAL_AXES, principal_space
+from pml_face.metric.training_data import Labelled
 
 
 class NearestSubspace(ClipClassifier):
@@ -68,22 +66,5 @@ class PaperPML(ClipClassifier):
         return matcher.space.axes if matcher.w is None else matcher.space.axes @ matcher.w
 
     def learn(self, data: Labelled) -> FitResult:
-        space = principal_space(data, max(PRINCIPAL_AXES, self.dim))
-        dim = min(self.dim, data.clips[0].shape[1])
-        rank = usable_rank(data.clips, self.rank, dim)
-        bases, people = training_subspaces(space.apply(data.clips), data.people, rank)
-        descent = self._by_the_paper(bases, people, np.eye(bases.shape[1], dim))
-        matcher = SubspaceMatcher(space, rank, w=np.ascontiguousarray(descent.w, np.float32))
-        return FitResult(matcher, {"rank": rank, "dim": dim}, descent.costs)
-
-    def _by_the_paper(self, bases: Bases, people: Integers, start: Floats) -> Descent:
-        stride = min(1.0, math.sqrt(start.shape[1] / _FULL_STRIDE_DIM))
-        return learn_projection(
-            bases,
-            people,
-            start,
-            alpha=self.alpha,
-            rounds=self.rounds,
-            steps=self.steps,
-            stride=stride,
-        )
+        settings = DescentSettings(self.alpha, self.rounds, self.steps)
+        return fit_paper(data, settings, rank=self.rank, dim=self.dim)

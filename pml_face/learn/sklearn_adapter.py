@@ -8,9 +8,10 @@ from sklearn.base import clone
 
 from pml_face.arrays import Clips, Features, Floats, Integers
 from pml_face.errors import UsageError
-from pml_face.learn.base import ClipClassifier, FitResult, Labelled
+from pml_face.learn.base import ClipClassifier
 from pml_face.metric import Index, Matcher
-from pml_face.metric.matcher import Comparison
+from pml_face.metric.matcher import Comparison, FitResult
+from pml_face.metric.training_data import Labelled
 
 
 class SklearnAdapter(ClipClassifier):

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from pml_face.learn.auto import AutoPML
-from pml_face.learn.base import ClipClassifier, FitResult, Labelled
-from pml_face.learn.statistics import PRINCIPAL_AXES
+from pml_face.learn.base import ClipClassifier
 from pml_face.metric import SubspaceMatcher, TransportMatcher
+from pml_face.metric.matcher import FitResult
+from pml_face.metric.pca import PRINCIPAL_AXES
+from pml_face.metric.training_data import Labelled
 
 
 class NearestEMD(ClipClassifier):
@@ -55,17 +57,17 @@ class NearestEMD(ClipClassifier):
     def learn(self, data: Labelled) -> FitResult:
         names = AutoPML().get_params().keys() & self.get_params().keys()
         shared = {name: getattr(self, name) for name in names}
-        lesson = AutoPML(**shared).learn(data)
-        assert isinstance(lesson.matcher, SubspaceMatcher)
+        result = AutoPML(**shared).learn(data)
+        assert isinstance(result.matcher, SubspaceMatcher)
         matcher = TransportMatcher(
-            lesson.matcher,
+            result.matcher,
             self.centres,
             self.entry_centres,
             self.matched,
             self._sharpness,
             self.shortlist,
         )
-        return replace(lesson, matcher=matcher)
+        return replace(result, matcher=matcher)
 
 
 class NearestSinkhorn(NearestEMD):

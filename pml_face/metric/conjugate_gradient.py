@@ -47,7 +47,7 @@ def conjugate_gradient(
     gradient: Callable[[Floats], Floats],
     start: Floats,
     steps: int,
-    stride: float,
+    step_size: float,
 ) -> tuple[Floats, tuple[float, ...]]:
     """The factor after at most `steps` steps, and the cost before and after each."""
     manifold = PSDFixedRank(*start.shape)
@@ -59,7 +59,7 @@ def conjugate_gradient(
     )
     optimiser = pymanopt.optimizers.ConjugateGradient(
         line_searcher=pymanopt.optimizers.line_search.AdaptiveLineSearcher(
-            initial_step_size=stride
+            initial_step_size=step_size
         ),
         max_iterations=steps + 1,  # pymanopt counts the starting point
         max_time=math.inf,  # a time limit would make the result depend on the machine's load

@@ -32,10 +32,10 @@ class PairCost:
     softness: float = 1.0
 
     @classmethod
-    def of(cls, bases: Bases, are_one: Mask, are_two: Mask, start: Floats) -> "PairCost":
+    def of(cls, bases: Bases, is_same: Mask, is_different: Mask, start: Floats) -> "PairCost":
         """Both kinds of pair weigh the same in all, and the middle is where strangers end."""
-        weights = are_one / are_one.sum() - are_two / are_two.sum()
-        strangers = cls(bases, weights)._measure(start)[0][are_two]
+        weights = is_same / is_same.sum() - is_different / is_different.sum()
+        strangers = cls(bases, weights)._measure(start)[0][is_different]
         middle = float(np.quantile(strangers, _STRANGERS_WITHIN))
         return cls(bases, weights, middle, float(strangers.std()) + 1e-6)
 
@@ -73,12 +73,12 @@ class PairCost:
         return 1 - overlaps / self._least_ranks, normalised, mapped, cosines
 
 
-def learn_by_distance(
-    bases: Bases, are_one: Mask, are_two: Mask, start: Floats, steps: int
+def minimise_distance_cost(
+    bases: Bases, is_same: Mask, is_different: Mask, start: Floats, steps: int
 ) -> Descent:
     """Conjugate gradient steps on the `PairCost`. Without both kinds of pair, W stays put."""
-    if not (are_one.any() and are_two.any()):
+    if not (is_same.any() and is_different.any()):
         return Descent(start, ())
-    cost = PairCost.of(bases, are_one, are_two, start)
-    moved = descend(cost, cost.gradient, start, steps, stride=1.0)
+    cost = PairCost.of(bases, is_same, is_different, start)
+    moved = descend(cost, cost.gradient, start, steps, step_size=1.0)
     return Descent(moved[0], (moved[1],)) if moved else Descent(start, ())

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -67,6 +67,19 @@ class Matcher(ABC):
         ]
         index = self.index([*clips, *mixed], entries)
         return Index(index.compare, sides[index.people] // 2)
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """A fitted matcher, with the parameters that were selected for it and its descent's costs.
+
+    `chosen` holds the parameters that the data decided, as `set_params` takes them, and `costs`
+    PML's cost at each step of each round.
+    """
+
+    matcher: Matcher
+    chosen: dict[str, Any] = field(default_factory=dict)
+    costs: tuple[tuple[float, ...], ...] = ()
 
 
 def frames_by_person(clips: Clips, people: Integers, most: int = 512) -> list[Features]:

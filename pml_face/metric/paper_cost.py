@@ -48,7 +48,7 @@ def training_subspaces(clips: Clips, people: Integers, rank: int) -> tuple[Bases
     return bases, np.repeat(people, [len(clip) for clip in runs])
 
 
-def learn_projection(
+def minimise_paper_cost(
     bases: Bases,
     people: Integers,
     start: Floats,
@@ -56,7 +56,7 @@ def learn_projection(
     alpha: float,
     rounds: int,
     steps: int,
-    stride: float = 1.0,
+    step_size: float = 1.0,
 ) -> Descent:
     """Alternate QR normalisation, the scatter matrices, and a few conjugate gradient steps.
 
@@ -64,7 +64,7 @@ def learn_projection(
     ----------
     bases : array of shape (n, dim, rank)
     start : array of shape (dim, mapped_dim)
-    stride : float
+    step_size : float
         The length of each round's first step, when ‖W‖²_F = mapped_dim.
     """
     w, costs = _rescaled(start), list[tuple[float, ...]]()
@@ -72,11 +72,11 @@ def learn_projection(
         within, between = scatter_matrices(qr_normalise(bases, w), people)
         scatter = within / (1 + alpha) - alpha / (1 + alpha) * between  # finite for any α
         if not costs:
-            stride *= _restraint(within, between, people)
-        if stride < _SETTLED or np.linalg.norm(gradient(w, scatter)) < 1e-12:
+            step_size *= _restraint(within, between, people)
+        if step_size < _SETTLED or np.linalg.norm(gradient(w, scatter)) < 1e-12:
             break
         objective = partial(cost, scatter=scatter), partial(gradient, scatter=scatter)
-        if (descended := descend(*objective, w, steps, stride)) is None:
+        if (descended := descend(*objective, w, steps, step_size)) is None:
             log.warning("PML stopped after %d rounds: W was about to lose rank", len(costs))
             break
         # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.
@@ -102,7 +102,7 @@ def descend(
     gradient: Callable[[Floats], Floats],
     w: Floats,
     steps: int,
-    stride: float,
+    step_size: float,
 ) -> tuple[Floats, tuple[float, ...]] | None:
     """The new W and the costs on the way. If W overflows or nears lower rank, take fewer steps."""
     from pml_face.metric.conjugate_gradient import (
@@ -111,7 +111,7 @@ def descend(
 
     while steps:
         with suppress(np.linalg.LinAlgError):
-            moved, path = conjugate_gradient(cost, gradient, w, steps, stride)
+            moved, path = conjugate_gradient(cost, gradient, w, steps, step_size)
             if np.isfinite(path).all() and np.linalg.cond(moved) < _WORST_CONDITION:
                 return moved, path
         steps //= 2

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pymanopt
 import pytest
@@ -5,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from pml_face.learn import PaperPML
 from pml_face.metric.conjugate_gradient import PSDFixedRank
-from pml_face.metric.distance_cost import PairCost, learn_by_distance
+from pml_face.metric.distance_cost import PairCost, minimise_distance_cost
 from pml_face.metric.paper_cost import cost, gradient
 from tests.support.features import flat, random_bases, synthetic
 
@@ -22,8 +25,8 @@ def test_gradient_matches_finite_differences(seed):
 
 def pairs_of(random):
     bases, people = random_bases(random, 12, 8, 2), np.arange(12) // 3
-    are_one = people[:, None] == people
-    return bases, are_one & ~np.eye(12, dtype=bool), ~are_one
+    is_same = people[:, None] == people
+    return bases, is_same & ~np.eye(12, dtype=bool), ~is_same
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -36,11 +39,13 @@ def test_the_true_distances_gradient_matches_finite_differences(seed):
 
 
 def test_the_true_distances_descent_lowers_its_cost_and_needs_both_kinds_of_pair():
-    bases, are_one, are_two = pairs_of(np.random.default_rng(0))
-    (path,) = learn_by_distance(bases, are_one, are_two, np.eye(8), steps=4).costs
+    bases, is_same, is_different = pairs_of(np.random.default_rng(0))
+    (path,) = minimise_distance_cost(bases, is_same, is_different, np.eye(8), steps=4).costs
     assert len(path) == 5
     assert (np.diff(path) < 0).all()
-    assert learn_by_distance(bases, are_one, are_two & False, np.eye(8), steps=4).costs == ()
+    assert (
+        minimise_distance_cost(bases, is_same, is_different & False, np.eye(8), steps=4).costs == ()
+    )
 
 
 def test_fast_projection_equals_pymanopts():
@@ -62,3 +67,18 @@ def test_no_alpha_gives_nan(alpha):
     model = PaperPML(rank=3, dim=20, alpha=alpha, rounds=5, steps=10).fit(clips, people)
     assert np.isfinite(model.distances(clips)).all()
     assert np.linalg.matrix_rank(model.components_) == 20
+
+
+def test_fitting_w_needs_no_scikit_learn():
+    program = """
+import sys
+import numpy as np
+from pml_face.metric.fit_w import DescentSettings, fit_pml
+from pml_face.metric.training_data import Labelled
+
+data = Labelled.of(list(np.random.default_rng(0).normal(size=(36, 4, 12))), np.arange(36) // 4)
+fit = fit_pml(data, DescentSettings(0.2, 1, 2), rank=2, dim=8, pooled=None, cost="paper", seed=0)
+assert fit.costs
+assert not sys.modules.keys() & {"sklearn", "torch", "cv2"}
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -8,8 +8,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from pml_face.errors import DataError, UsageError
 from pml_face.learn import METHODS, PML, AutoPML, NearestEMD, NearestMean, ProjectionKernel
-from pml_face.learn.base import Labelled
-from pml_face.learn.selection import clip_folds
+from pml_face.metric.cross_validation import clip_folds
+from pml_face.metric.training_data import Labelled
 from tests.support.features import flat, synthetic
 
 every_method = pytest.mark.parametrize("method", METHODS)

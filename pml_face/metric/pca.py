@@ -1,17 +1,13 @@
-"""Where the training frames lie, and how they vary."""
+"""Centre the training frames and find their principal axes (PCA), on which W then acts."""
 
 import numpy as np
 
-from pml_face.arrays import Clips, Floats, spread, unit_rows
-from pml_face.geometry import ranks, subspaces
-from pml_face.learn.base import Labelled
-from pml_face.metric import Space, frames_by_person
-from pml_face.metric.whitening import Variation, across
+from pml_face.arrays import Floats, spread, unit_rows
+from pml_face.metric.space import Space
+from pml_face.metric.training_data import Labelled
 
 PRINCIPAL_AXES = 300
 _FRAMES_FOR_AXES = 6000
-# With more, a small gallery loses its people in poor video. With none, it names look-alikes.
-_FADING_KEPT = 0.2
 
 
 def shrunken_centre(data: Labelled) -> Floats:
@@ -49,33 +45,3 @@ def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
     # Few frames span few axes. The map must stay wide, or all subspaces would coincide in it.
     filling = np.random.default_rng(0).normal(size=(len(axes), count - axes.shape[1]))
     return Space(centred.centre, np.linalg.qr(np.hstack([axes, filling]))[0])
-
-
-def degradation(data: Labelled, space: Space, count: int) -> Floats:
-    """The directions in which poor video moves every face, as orthonormal columns in `space`.
-
-    They are the leading directions of what the views have and their own clips do not.
-    """
-    viewed = [number for number, own in enumerate(data.views) if own is not None]
-    rests = []
-    for number in np.array(viewed)[spread(len(viewed), 500)]:
-        own, views = space.apply([data.clips[number], np.asarray(data.views[number])])
-        rests.append(across(views, own.mean(axis=0)))
-    mapped = np.vstack(rests)
-    return np.linalg.eigh(mapped.T @ mapped)[1][:, -count:]
-
-
-def usable_rank(clips: Clips, rank: int, dim: int, quantile: float = 1.0) -> int:
-    """`rank`, but no more than the clips have, and at most half of `dim`."""
-    sample = [clips[i] for i in spread(len(clips), 200)]
-    own = np.quantile(ranks(subspaces(sample, rank)), quantile, method="higher")
-    return max(1, min(int(own), dim // 2))
-
-
-def variation(mapped: Clips, data: Labelled, has_views: bool = False) -> Variation:
-    """A view fades toward nobody, along its person's mean. Little of that counts."""
-    people = frames_by_person(mapped, data.people)
-    means = [frames.mean(axis=0, dtype=np.float64) for frames in people]
-    kept = _FADING_KEPT if has_views else 1.0
-    parts = [across(frames - mean, mean, kept) for frames, mean in zip(people, means, strict=True)]
-    return Variation.of(np.vstack(parts), len(people))
