@@ -60,9 +60,9 @@ def test_qr_normalisation_makes_the_image_orthonormal_and_invents_nothing(random
         assert_allclose(before @ before.T @ after, after, atol=1e-9)
 
 
-def test_kernel_is_the_same_in_blocks(random, monkeypatch):
-    a, b = random_bases(random, 700, 6, 2), random_bases(random, 9, 6, 3)
-    monkeypatch.setattr(geometry.grassmann, "_BLOCK_VALUES", 50)
+def test_kernel_is_the_same_in_blocks(random):
+    """Both stacks are longer than a block, which holds 512 by 651 such subspaces."""
+    a, b = random_bases(random, 700, 6, 2), random_bases(random, 1400, 6, 3)
     literal = (np.einsum("idr,jds->ijrs", a, b) ** 2).sum(axis=(2, 3))
     assert_allclose(geometry.projection_kernel(a, b), literal)
 

@@ -117,7 +117,10 @@ def test_emd_is_exact_on_thousands_of_points():
 
 
 def test_emd_says_when_it_is_not_exact(monkeypatch):
-    monkeypatch.setattr("pml_face.geometry.earth_mover._MOST_PIVOTS", 3)
+    def cut_short(*problem, solve=ot.emd, **options):
+        return solve(*problem, **options | {"numItermax": 3})
+
+    monkeypatch.setattr(ot, "emd", cut_short)
     with (
         pytest.raises(DataError, match="no exact flow"),
         pytest.warns(UserWarning, match="numItermax"),

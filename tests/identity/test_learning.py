@@ -4,18 +4,23 @@ import numpy as np
 import pytest
 
 from pml_face.arrays import unit_rows
-from pml_face.identity import Scene, fit_w, learn, link
+from pml_face.identity import Scene, learn, link
+from pml_face.metric import Space, fit_w
+from pml_face.metric.training_data import GroupedTracks
 from tests.support.templates import AXES, KNOWN, face, template
 
 POSES = AXES[20:23]
 
 
-def footage(tracks_each=12, people=5, seed=0):
-    """Pose moves everybody's faces alike, and further than people lie apart. Neighbours meet."""
+def footage(tracks_each=12, people=5, seed=0, between=0.6):
+    """Pose moves everybody's faces alike, and further than people lie apart. Neighbours meet.
+
+    `between` is how far the pose differs between tracks.
+    """
     random, owners = np.random.default_rng(seed), np.tile(np.arange(people), tracks_each)
     templates = []
     for person in owners:
-        pose = random.normal(0, 0.6, 3) + random.normal(0, 0.5, (6, 3))
+        pose = random.normal(0, between, 3) + random.normal(0, 0.5, (6, 3))
         templates.append(
             template(unit_rows(AXES[person] + pose @ POSES + random.normal(0, 0.02, (6, 60))))
         )
@@ -59,12 +64,31 @@ def test_look_alikes_who_share_a_frame_raise_the_bar():
     assert learn(Scene(templates, pairs), KNOWN).same_person > KNOWN.same_person
 
 
-@pytest.mark.parametrize("helps", [False, True])
-def test_the_descent_is_kept_only_if_held_out_tracks_gain(helps, monkeypatch):
-    scene, _ = footage(tracks_each=40)
-    monkeypatch.setattr(fit_w, "_SHRINKAGE", 1.0)
-    change = np.diag(np.where(POSES.any(axis=0), 0.5 if helps else 2, 1)).astype("f4")
-    monkeypatch.setattr(fit_w._Pairs, "_descended", lambda _, start: start @ change)
-    gated = learn(scene, KNOWN).learned.matrix()
-    monkeypatch.setattr(fit_w, "FEWEST_CASES", 10**9)
-    assert np.allclose(gated, learn(scene, KNOWN).learned.matrix()) != helps
+#: Whitening undoes only part of a wide change of pose. Where there is none, the descent overfits.
+by_pose = pytest.mark.parametrize(("between", "helps"), [(0.0, False), (1.5, True)])
+
+
+@by_pose
+def test_the_descent_is_kept_only_if_held_out_tracks_gain(between, helps):
+    scene, owners = footage(tracks_each=40, between=between)
+    are_neighbours = np.isin((owners[:, None] - owners) % 5, [1, 4])
+    data = GroupedTracks([each.features for each in scene.templates], owners, are_neighbours)
+    start = fit_w.whiten_tracks(data)
+    descended = fit_w.descend_on_tracks(data, start)
+    later = footage(seed=1, between=between)
+    before, after = (
+        gap(replace(KNOWN, learned=Space(np.zeros(60), w)), *later) for w in (start, descended)
+    )
+    assert after > 1.5 * before if helps else after < before / 1.5
+    np.testing.assert_array_equal(fit_w.fit_to_tracks(data), descended if helps else start)
+
+
+@by_pose
+def test_footage_gets_the_descent_only_where_it_helps(between, helps, monkeypatch):
+    scene, owners = footage(tracks_each=40, between=between)
+    tested = learn(scene, KNOWN, owners.tolist())
+    monkeypatch.setattr(fit_w, "MIN_HELD_OUT_TRACKS", 10**9)
+    whitened = learn(scene, KNOWN, owners.tolist())
+    assert np.allclose(tested.learned.matrix(), whitened.learned.matrix()) != helps
+    later = footage(seed=1, between=between)
+    assert gap(tested, *later) >= (2 if helps else 1) * gap(whitened, *later)
