@@ -1,4 +1,4 @@
-"""The Earth Mover's Distance, exactly. The solvers are slow to import, so they load on use."""
+"""The exact Earth Mover's Distance. The solvers are slow to import, so they load on use."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,12 @@ from pml_face.arrays import Floats, Integers
 from pml_face.errors import DataError
 from pml_face.geometry.sinkhorn import checked_weights
 
-_MOST_PIVOTS = 10**9  # the solver's default stops short of the optimum at a few thousand points
+_MAX_PIVOTS = 10**9  # the solver's default stops short of the optimum at a few thousand points
 
 
 @dataclass(frozen=True)
 class Flow:
-    """The least cost for each unit moved, and the flow of shape (n, m) that has it."""
+    """The result of `emd`: the least cost for each unit moved, and its flow of shape (n, m)."""
 
     distance: float
     flow: Floats
@@ -22,14 +22,17 @@ class Flow:
 
 @dataclass(frozen=True)
 class Matching:
-    """The least mean distance, and the bijection that sends point i to point `bijection[i]`."""
+    """The result of `point_cloud_emd`: the least mean distance, and the assignment that has it.
+
+    Point i goes to point `bijection[i]`.
+    """
 
     distance: float
     bijection: Integers
 
 
 def emd(costs: ArrayLike, sources: ArrayLike, sinks: ArrayLike) -> Flow:
-    """The least Σ dᵢⱼfᵢⱼ / Σ fᵢⱼ between two weighted signatures.
+    """Return the Earth Mover's Distance between two signatures, the least Σ dᵢⱼfᵢⱼ / Σ fᵢⱼ.
 
     No source sends more than its weight, no sink takes more than its own, and the smaller total
     is moved in full. So unequal totals give partial matching.
@@ -51,7 +54,7 @@ def emd(costs: ArrayLike, sources: ArrayLike, sinks: ArrayLike) -> Flow:
     if not (sources.any() and sinks.any()):
         raise DataError("the weights of a signature are all zero")
     problem = with_slack(costs, sources, sinks)
-    flow, outcome = ot.emd(*problem, numItermax=_MOST_PIVOTS, log=True, check_marginals=False)
+    flow, outcome = ot.emd(*problem, numItermax=_MAX_PIVOTS, log=True, check_marginals=False)
     if outcome["warning"]:
         raise DataError(f"no exact flow was found: {outcome['warning']}")
     flow = flow[:-1, :-1]
@@ -59,7 +62,10 @@ def emd(costs: ArrayLike, sources: ArrayLike, sinks: ArrayLike) -> Flow:
 
 
 def with_slack(costs: Floats, sources: Floats, sinks: Floats) -> tuple[Floats, Floats, Floats]:
-    """Add a free source and sink that take up the difference between the totals."""
+    """Balance a transport problem, and return its sources, sinks and costs.
+
+    It gains a source and a sink of no cost, which take up the difference between the totals.
+    """
     surplus = sources.sum() - sinks.sum()
     padded = np.zeros((len(sources) + 1, len(sinks) + 1))
     padded[:-1, :-1] = costs
@@ -67,7 +73,10 @@ def with_slack(costs: Floats, sources: Floats, sinks: Floats) -> tuple[Floats, F
 
 
 def point_cloud_emd(a: ArrayLike, b: ArrayLike) -> Matching:
-    """(1/N) min over bijections φ of Σ‖x − φ(x)‖, for two clouds of shape (N, dim)."""
+    """Return the Earth Mover's Distance between two point clouds of shape (N, dim).
+
+    It is (1/N) min over bijections φ of Σ‖x − φ(x)‖.
+    """
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 

@@ -17,7 +17,7 @@ _BLOCK_VALUES = 2_000_000
 
 
 def subspaces(clips: Clips, rank: int, dtype: type = np.float64) -> Bases:
-    """The leading left singular vectors of each clip's Xᵀ.
+    """Return an orthonormal basis for each clip X: the leading left singular vectors of Xᵀ.
 
     Parameters
     ----------
@@ -39,12 +39,14 @@ def subspaces(clips: Clips, rank: int, dtype: type = np.float64) -> Bases:
 
 
 def ranks(bases: Bases) -> Integers:
-    """How many directions each subspace has."""
+    """Return the rank of each subspace, which is its number of non-zero columns."""
     return np.asarray(bases.any(axis=1)).sum(axis=1)
 
 
 def qr_normalise(bases: Bases, w: Floats) -> Bases:
-    """Y′ = YR⁻¹ where WᵀY = QR: a basis of the same subspace for which WᵀY′ is orthonormal.
+    """Return for each Y a basis Y′ of the same subspace, for which WᵀY′ is orthonormal.
+
+    Y′ = YR⁻¹, where WᵀY = QR.
 
     Parameters
     ----------
@@ -65,12 +67,12 @@ def qr_normalise(bases: Bases, w: Floats) -> Bases:
 
 
 def map_bases(bases: Bases, w: Floats) -> Bases:
-    """orth(WᵀY): the image of each subspace under W, of shape (n, mapped_dim, rank)."""
+    """Return orth(WᵀY), the image of each subspace under W, of shape (n, mapped_dim, rank)."""
     return (qr_normalise(bases, w).swapaxes(1, 2) @ w).swapaxes(1, 2)
 
 
 def direction_overlaps(a: Bases, b: Bases) -> Floats:
-    """‖Aᵀbₖ‖²: how much of each direction of each `b` lies in each `a`.
+    """Return ‖Aᵀbₖ‖², the share of each basis vector of each `b` that lies in each `a`.
 
     Returns
     -------
@@ -84,7 +86,7 @@ def direction_overlaps(a: Bases, b: Bases) -> Floats:
 
 
 def projection_kernel(a: Bases, b: Bases) -> Floats:
-    """‖AᵀB‖²_F, the sum of squared cosines of the principal angles, for every pair.
+    """Return ‖AᵀB‖²_F, the sum of squared cosines of the principal angles, for every pair.
 
     Works through both stacks in blocks, so memory is that of the result, of shape (n, m).
     """
@@ -99,7 +101,7 @@ def projection_kernel(a: Bases, b: Bases) -> Floats:
 
 
 def projection_distance(a: Bases, b: Bases) -> Floats:
-    """The projection metric ‖AAᵀ − BBᵀ‖_F / √2 for every pair, of shape (n, m).
+    """Return the projection metric ‖AAᵀ − BBᵀ‖_F / √2 for every pair, of shape (n, m).
 
     At equal rank, its square is the sum of squared sines of the principal angles.
     """
@@ -108,7 +110,7 @@ def projection_distance(a: Bases, b: Bases) -> Floats:
 
 
 def principal_angles(a: Floats, b: Floats) -> Floats:
-    """The angles in radians, smallest first, between two bases of shape (dim, rank)."""
+    """Return the principal angles in radians, smallest first, of two (dim, rank) bases."""
     a, b = a[:, a.any(axis=0)], b[:, b.any(axis=0)]
     return np.arccos(np.linalg.svd(a.T @ b, compute_uv=False).clip(0, 1))
 
@@ -123,7 +125,10 @@ def _blocks_of_equal_length(clips: Clips) -> Iterator[list[int]]:
 
 
 def _leading_directions(frames: Floats, rank: int) -> Floats:
-    """The SVD by way of the smaller Gram matrix, which is several times faster for short clips."""
+    """Return the leading right singular vectors of each of a stack of clips, as rows.
+
+    They come from the smaller Gram matrix, which is several times faster for short clips.
+    """
     is_wide = frames.shape[1] <= frames.shape[2]
     side = frames if is_wide else frames.swapaxes(1, 2)
     squares, vectors = np.linalg.eigh(side @ side.swapaxes(1, 2))

@@ -8,7 +8,7 @@ _BLOCK = 512
 
 
 def pair_scatter(bases: Bases) -> Floats:
-    """Σᵢⱼ (Bᵢ − Bⱼ)² over all ordered pairs, with Bᵢ = YᵢYᵢᵀ, as 2nΣBᵢ² − 2(ΣBᵢ)².
+    """Return Σᵢⱼ (Bᵢ − Bⱼ)² over all ordered pairs, with Bᵢ = YᵢYᵢᵀ, as 2nΣBᵢ² − 2(ΣBᵢ)².
 
     The bases, of shape (n, dim, rank), need not be orthonormal. The result is (dim, dim).
     """
@@ -23,8 +23,9 @@ def pair_scatter(bases: Bases) -> Floats:
 
 
 def scatter_matrices(bases: Bases, labels: Integers) -> tuple[Floats, Floats]:
-    """S_w and S_b: the mean of (Bᵢ − Bⱼ)² over same-person pairs, and over the other pairs.
+    """Return the within-person and between-person scatter matrices, S_w and S_b.
 
+    They are the mean of (Bᵢ − Bⱼ)² over same-person pairs, and over the other pairs.
     A matrix with no pair to average is zero.
     """
     dim = bases.shape[1]
@@ -53,5 +54,5 @@ def scatter_matrices(bases: Bases, labels: Integers) -> tuple[Floats, Floats]:
 
 
 def _times_gram(rows: Floats) -> Floats:
-    """(YᵀY)Yᵀ for each basis."""
+    """Return (YᵀY)Yᵀ for each basis Y."""
     return rows @ rows.swapaxes(1, 2) @ rows

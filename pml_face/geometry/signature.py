@@ -1,4 +1,4 @@
-"""A set of points summed up as a few weighted cluster centres."""
+"""Signatures for optimal transport: a set of points summarised as weighted cluster centres."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,14 @@ _LLOYD_ROUNDS = 10
 
 @dataclass(frozen=True)
 class Signature:
-    """`centres` of shape (k, dim), and `weights` of shape (k,)."""
+    """Weighted cluster centres: `centres` of shape (k, dim), and `weights` of shape (k,)."""
 
     centres: Floats
     weights: Floats
 
 
 def signature(points: Floats, size: int) -> Signature:
-    """At most `size` k-means centres, each weighted by its share of the points.
+    """Return at most `size` k-means centres, each weighted by its share of the points.
 
     Seeding from the farthest points needs no randomness, and gives outliers centres of their own.
     """
@@ -40,6 +40,9 @@ def signature(points: Floats, size: int) -> Signature:
 
 
 def ground_distances(a: Floats, b: Floats) -> Floats:
-    """Euclidean distances between rows, from (..., n, dim) and (..., m, dim) to (..., n, m)."""
+    """Return the Euclidean distances between rows of shapes (..., n, dim) and (..., m, dim).
+
+    The result has shape (..., n, m).
+    """
     squares = (a * a).sum(-1)[..., :, None] + (b * b).sum(-1)[..., None, :]
     return np.sqrt(np.maximum(squares - 2 * a @ b.swapaxes(-1, -2), 0))

@@ -11,9 +11,10 @@ from pml_face.errors import DataError
 
 @dataclass(frozen=True)
 class Scaling:
-    """A scaled matrix. Its columns have their sums; `error` is how far its rows are from theirs.
+    """The result of Sinkhorn-Knopp: the scaled matrix, and how far it has converged.
 
-    The error is the sum of absolute differences, as a share of the total.
+    Its columns have their target sums, and `error` is how far its rows are from theirs: the sum of
+    absolute differences, as a share of the total.
     """
 
     matrix: Floats
@@ -24,7 +25,7 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Transport:
-    """The cost ⟨P, M⟩ of the entropy-regularised plan P, and how its search ended."""
+    """The result of `sinkhorn_distance`: the plan P, its cost ⟨P, M⟩, and whether it converged."""
 
     distance: Floats
     plan: Floats
@@ -64,7 +65,7 @@ def sinkhorn_knopp_log(
     rounds: int = 1000,
     tolerance: float = 1e-12,
 ) -> Scaling:
-    """`sinkhorn_knopp` of exp(logarithms), which is never formed, so nothing overflows."""
+    """Run `sinkhorn_knopp` on exp(logarithms) in the log domain, so that nothing overflows."""
     kernel = np.asarray(logarithms, dtype=np.float64)
     rows, columns = _checked_sums(kernel, row_sums, column_sums)
     if rounds < 1:
@@ -96,7 +97,9 @@ def sinkhorn_distance(
     rounds: int = 10_000,
     tolerance: float = 1e-9,
 ) -> Transport:
-    """⟨P, M⟩ at the plan that minimises ⟨P, M⟩ − h(P)/λ among those with the given marginals.
+    """Return the Sinkhorn distance: the cost ⟨P, M⟩ of the entropy-regularised transport plan.
+
+    P minimises ⟨P, M⟩ − h(P)/λ among the plans with the given marginals.
 
     Parameters
     ----------
@@ -116,6 +119,7 @@ def sinkhorn_distance(
 
 
 def checked_weights(values: ArrayLike, name: str) -> Floats:
+    """Return the values as floats. Raise `DataError` if empty, negative or not finite."""
     array = np.asarray(values, dtype=np.float64)
     if not (array.size and np.isfinite(array).all() and (array >= 0).all()):
         raise DataError(f"{name} must be finite, not negative and not empty")
@@ -123,6 +127,7 @@ def checked_weights(values: ArrayLike, name: str) -> Floats:
 
 
 def _checked_sums(kernel: Floats, row_sums: ArrayLike, column_sums: ArrayLike) -> list[Floats]:
+    """Validate the row and column sums, and return them with exactly equal totals."""
     rows = checked_weights(row_sums, "the row sums")
     columns = checked_weights(column_sums, "the column sums")
     if kernel.ndim < 2 or kernel.shape[-2:] != rows.shape[-1:] + columns.shape[-1:]:
@@ -139,7 +144,10 @@ def _checked_sums(kernel: Floats, row_sums: ArrayLike, column_sums: ArrayLike) -
 
 
 def _log_sum(logarithms: Floats, axis: int) -> Floats:
-    """log Σ exp along an axis, but 0 for an empty sum, which keeps its line at zero without NaN."""
+    """Return log Σ exp along an axis, but 0 for an empty sum.
+
+    That keeps an empty row or column at zero, without NaN.
+    """
     peak = logarithms.max(axis, keepdims=True)
     peak[np.isneginf(peak)] = 0
     total = np.exp(logarithms - peak).sum(axis, keepdims=True)

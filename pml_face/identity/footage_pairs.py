@@ -1,6 +1,7 @@
-"""Learning W from footage that has no names. docs/method.md explains the loop.
+"""Choose same-person and different-person pairs from unlabelled footage, to fit W to them.
 
-Tracks of one cautious group differ by pose and light, and groups that share a frame are two people.
+Tracks that are linked at a strict threshold are one person in different poses and light, and groups
+that share a frame are two people. `metric/fit_w.py` does the fit; docs/method.md explains the loop.
 """
 
 from collections.abc import Sequence
@@ -19,32 +20,37 @@ from pml_face.metric.training_data import GroupedTracks
 #: Fewer tracks than this show too little of how a person varies.
 FEWEST_TRACKS = 20
 _CAUTION = 0.3  # in units of the room. Less teaches W more, and then a wrong merge too
-_NEAR_NOBODY, _PRIOR_FRAMES = 0.4, 5  # which frames move the unrecognisable direction, and how soon
-_STRAYED = 0.85  # at a lower cosine to where it started, that direction has found a person
+# Which frames move the unrecognisable direction, and how many frames its prior counts for.
+_MIN_FRAME_COSINE, _PRIOR_FRAMES = 0.4, 5
+_MIN_PRIOR_COSINE = 0.85  # further from its prior, that direction has drifted to a person
 _DEVIATIONS = 3.0  # of those who share a frame, below the same-person cosine at the least
 
 
 def learn(scene: Scene, calibration: Calibration, people: Sequence[int] = ()) -> Calibration:
-    """The calibration with the map that these tracks teach, if it can be given one.
+    """Return the calibration with a W fitted to these tracks, or unchanged if none can be fitted.
+
+    That takes enough recognisable tracks, and a known unrecognisable direction.
 
     `people` may number the first templates by their labels, and has −1 for those that have none.
     """
     known = [at for at, each in enumerate(scene.templates) if each.is_recognisable]
     if not calibration.unrecognisable or len(known) < FEWEST_TRACKS:
         return calibration
-    nobody = _nobody(np.vstack([each.features for each in scene.templates]), calibration)
-    without = Space.without(nobody)
+    frames = np.vstack([each.features for each in scene.templates])
+    direction = _unrecognisable_direction(frames, calibration)
+    without = Space.without(direction)
     groups = _with_labels(link(scene, replace(calibration, learned=without), _CAUTION), people)
-    meets = np.zeros((len(groups),) * 2, bool)
-    meets[*groups[scene.apart].T] = meets[*groups[scene.apart].T[::-1]] = True
+    shares_frame = np.zeros((len(groups),) * 2, bool)
+    shares_frame[*groups[scene.apart].T] = shares_frame[*groups[scene.apart].T[::-1]] = True
     tracks = [unit_rows(without.multiply(scene.templates[at].best)) for at in known]
-    is_different = meets[np.ix_(groups[known], groups[known])]
+    is_different = shares_frame[np.ix_(groups[known], groups[known])]
     w = fit_to_tracks(GroupedTracks(tracks, groups[known], is_different))
-    return _wary(replace(calibration, learned=Space(0 * nobody, without.matrix() @ w)), scene)
+    learned = Space(0 * direction, without.matrix() @ w)
+    return _with_stricter_threshold(replace(calibration, learned=learned), scene)
 
 
-def _wary(calibration: Calibration, scene: Scene) -> Calibration:
-    """With a higher bar, if faces that share a frame are more alike than it allows for."""
+def _with_stricter_threshold(calibration: Calibration, scene: Scene) -> Calibration:
+    """Raise the same-person cosine if faces that share a frame are more alike than it allows."""
     is_known = np.array([each.is_recognisable for each in scene.templates])
     if len(pairs := scene.apart[is_known[scene.apart].all(axis=1)]) < FEWEST_TRACKS:
         return calibration
@@ -56,18 +62,26 @@ def _wary(calibration: Calibration, scene: Scene) -> Calibration:
 
 
 def _with_labels(groups: Integers, people: Sequence[int]) -> Integers:
-    """A labelled track is in its person's group, and takes its own along unless labels disagree."""
+    """Return group numbers from 0, in which each labelled track is in its person's group.
+
+    The rest of its old group goes with it, unless the labels in that group disagree.
+    """
     keys = groups + max(people, default=0) + 1
-    for group, said in by_group(people, groups[: len(people)]).items():
-        if len(named := set(said) - {-1}) == 1:
+    for group, labels in by_group(people, groups[: len(people)]).items():
+        if len(named := set(labels) - {-1}) == 1:
             keys[groups == group] = named.pop()
     keys[: len(people)] = np.where(np.array(people) >= 0, people, keys[: len(people)])
     return np.unique(keys, return_inverse=True)[1]
 
 
-def _nobody(frames: Features, calibration: Calibration) -> Floats:
-    """The footage's own blurs and backs of heads show that direction better than made-up ones."""
+def _unrecognisable_direction(frames: Features, calibration: Calibration) -> Floats:
+    """Re-estimate the direction that unrecognisable faces share, from the footage's frames.
+
+    Its own blurs and backs of heads show that direction better than the calibration's made-up ones.
+    """
     prior = found = unit_rows(np.array(calibration.unrecognisable, np.float32))
     for _ in range(2):
-        found = unit_rows(_PRIOR_FRAMES * prior + (frames @ found - _NEAR_NOBODY).clip(0) @ frames)
-    return found if found @ prior > _STRAYED else prior
+        found = unit_rows(
+            _PRIOR_FRAMES * prior + (frames @ found - _MIN_FRAME_COSINE).clip(0) @ frames
+        )
+    return found if found @ prior > _MIN_PRIOR_COSINE else prior

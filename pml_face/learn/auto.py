@@ -12,7 +12,7 @@ from pml_face.metric.training_data import Labelled
 
 
 class AutoPML(ClipClassifier):
-    """PML that keeps every direction, pools each person's clips and weighs in the mean.
+    """Full-rank PML that pools each person's clips and adds the cosine of means (method `auto`).
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""What all the estimators share: input checks, and classifying by the nearest person."""
+"""The base class of the estimators: input checks, and classifying by the nearest person."""
 
 from abc import ABC, abstractmethod
 from numbers import Integral, Real
@@ -18,7 +18,7 @@ from pml_face.metric.training_data import Labelled
 
 
 class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
-    """Names a clip after the nearest person among the training clips.
+    """A classifier that assigns a clip to the nearest person among the training clips.
 
     `X` is a sequence of arrays of shape (n_frames, dim), which may differ in length. A 2-D array
     is taken as clips of one frame each.
@@ -50,7 +50,7 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def learn(self, data: Labelled) -> FitResult:
-        """Learn a matcher from checked input, leaving the estimator as it is."""
+        """Fit and return a matcher from checked input, leaving the estimator unchanged."""
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from clips `X` of people `y`. `groups` may give each clip's session."""
@@ -72,21 +72,22 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         return self
 
     def distances(self, X: Any) -> Floats:
-        """From each clip to each of `classes_`, of shape (n_clips, n_people)."""
+        """Return each clip's distance to each of `classes_`, of shape (n_clips, n_people)."""
         check_is_fitted(self)
         return self._index.distances(checked_clips(self, X))
 
     def decision_function(self, X: Any) -> Floats:
-        """Negated distances; for two people, by how much the second is nearer."""
+        """Return the negated distances, or for two people, by how much the second is nearer."""
         scores = -self.distances(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Return the label of the nearest person for each clip."""
         nearest = self.distances(X).argmin(axis=1)
         return self.classes_[nearest]
 
     def transform(self, X: Any) -> list[Features] | Floats:
-        """Each clip's frames in the learned space."""
+        """Return each clip's frames in the learned space."""
         check_is_fitted(self)
         mapped = self.matcher_.transform(checked_clips(self, X))
         return mapped if _holds_clips(X) else np.vstack(mapped)
@@ -110,7 +111,10 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
 
 def checked_clips(estimator: BaseEstimator, X: Any, reset: bool = False) -> list[Features]:
-    """With `reset`, the estimator notes the number of features, and else it must have that."""
+    """Validate `X` and return it as a list of clips.
+
+    With `reset`, the estimator notes the number of features. Otherwise `X` must have that number.
+    """
     if not _holds_clips(X):
         return list(validate_data(estimator, X, reset=reset, dtype=[np.float32, float])[:, None])
     clips = [np.asarray(clip) for clip in X]

@@ -1,4 +1,4 @@
-"""The methods, by name. A new one takes a file here and a line in `METHODS`."""
+"""The registry of methods by name. A new one takes a file here and a line in `METHODS`."""
 
 from pml_face.errors import UsageError
 from pml_face.learn.auto import AutoPML
@@ -25,7 +25,7 @@ METHODS: dict[str, type[ClipClassifier]] = {
 
 
 def make_estimator(settings: Training) -> ClipClassifier:
-    """The method's estimator, with those of the settings that it has a use for."""
+    """Return the method's unfitted estimator, with those settings that are parameters of it."""
     if settings.method not in METHODS:
         raise UsageError(not_one_of("method", settings.method, list(METHODS)))
     estimator = METHODS[settings.method]()

@@ -1,4 +1,4 @@
-"""The paper's method, and the same metric without learning."""
+"""Projection Metric Learning as the paper has it, and the projection metric without learning."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Projection Metric Learning from a whitening start, with only those steps that help."""
+"""Projection Metric Learning from a whitening start, with a cross-validated descent."""
 
 from pml_face.errors import UsageError
 from pml_face.learn.paper import PaperPML

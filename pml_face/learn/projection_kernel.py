@@ -1,4 +1,4 @@
-"""The projection kernel as a transformer, through which clips reach any kernel method."""
+"""The projection kernel as a scikit-learn transformer, for using clips in any kernel method."""
 
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from pml_face.learn.base import checked_clips
 
 
 class ProjectionKernel(TransformerMixin, BaseEstimator):
-    """Describes each clip by ‖Y₁ᵀY₂‖²_F / √(q₁q₂) with every training clip.
+    """A transformer from a clip to its kernel ‖Y₁ᵀY₂‖²_F / √(q₁q₂) with every training clip.
 
     After PML in a `Pipeline`, the subspaces are those of the learned space. What follows may be
     `SVC(kernel="precomputed")`, or any classifier of vectors.
@@ -28,12 +28,12 @@ class ProjectionKernel(TransformerMixin, BaseEstimator):
         self.rank = rank
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`X` is a sequence of arrays of shape (n_frames, dim)."""
+        """Store the subspaces of the training clips `X`, each of shape (n_frames, dim)."""
         self.bases_ = subspaces(checked_clips(self, X, reset=True), self.rank)
         return self
 
     def transform(self, X: Any) -> Floats:
-        """The kernel, of shape (n_clips, n_training_clips)."""
+        """Return the kernel matrix, of shape (n_clips, n_training_clips)."""
         check_is_fitted(self)
         bases = subspaces(checked_clips(self, X), self.rank)
         lengths = np.sqrt(np.outer(ranks(bases), ranks(self.bases_)).clip(1))

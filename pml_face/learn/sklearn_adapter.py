@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier of clips, such as a `Pipeline`, as a method to evaluate."""
+"""An adapter for evaluating any scikit-learn classifier of clips, such as a `Pipeline`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,10 @@ from pml_face.metric.training_data import Labelled
 
 
 class SklearnAdapter(ClipClassifier):
-    """Its negated scores serve as distances. It can only name the people that it was fitted on."""
+    """Wraps a scikit-learn classifier as a method, with its negated scores as distances.
+
+    It can only name the people that it was fitted on.
+    """
 
     def __init__(self, classifier: Any = None) -> None:
         self.classifier = classifier

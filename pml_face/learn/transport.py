@@ -1,4 +1,4 @@
-"""Optimal transport between signatures, in the space that `AutoPML` learns."""
+"""Classifiers by optimal transport between signatures, in the space that `AutoPML` learns."""
 
 from dataclasses import replace
 

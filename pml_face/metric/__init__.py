@@ -1,4 +1,4 @@
-"""Fitted matchers: plain arrays that compare clips, with no need for scikit-learn."""
+"""Fit W (`fit_w`) and compare clips under it (the matchers), with no need for scikit-learn."""
 
 from pml_face.metric.kernel_matcher import KernelMatcher
 from pml_face.metric.matcher import Index, Matcher, frames_by_person

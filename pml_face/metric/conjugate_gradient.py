@@ -13,9 +13,9 @@ from pml_face.arrays import Floats
 
 
 def _import_pymanopt() -> Any:
-    """It would import torch just to offer it as a back end, which costs seconds and 600 MB.
+    """Import pymanopt without its torch back end, which costs seconds and 600 MB to import.
 
-    So we take a copy without that back end, and leave none behind for the user's program to find.
+    This copy is then taken out of `sys.modules`, so that the user's program imports a whole one.
     """
     if "pymanopt" in sys.modules:
         return sys.modules["pymanopt"]
@@ -35,6 +35,7 @@ class PSDFixedRank(pymanopt.manifolds.PSDFixedRank):  # type: ignore[name-define
     """pymanopt's manifold of P = WWᵀ, whose points are the factors W."""
 
     def projection(self, point: Floats, vector: Floats) -> Floats:
+        """Project a Euclidean vector on the horizontal space at W."""
         # WᵀW is symmetric, so its eigenvectors solve the Lyapunov equation. The general solver
         # that pymanopt calls took most of a fit's time.
         values, vectors = np.linalg.eigh(point.T @ point)
@@ -49,7 +50,10 @@ def conjugate_gradient(
     steps: int,
     step_size: float,
 ) -> tuple[Floats, tuple[float, ...]]:
-    """The factor after at most `steps` steps, and the cost before and after each."""
+    """Minimise a cost for at most `steps` steps, and return W and the cost at each iterate.
+
+    The first cost is that of `start`. `step_size` is the length of the first step.
+    """
     manifold = PSDFixedRank(*start.shape)
     on_manifold = pymanopt.function.numpy(manifold)
     problem = pymanopt.Problem(

@@ -20,7 +20,10 @@ _STANDARD_ERRORS = 2.0
 
 
 def clip_folds(data: Labelled, seed: int) -> Iterator[tuple[Integers, Integers]]:
-    """Indices to train on and to hold out. Groups stay whole, and nobody is held out entirely."""
+    """Yield the indices of the clips to train on and to hold out, for each fold.
+
+    Groups stay whole, and nobody is held out entirely.
+    """
     random = np.random.default_rng(seed)
     fold_of = np.full(len(data.clips), -1)
     for person in range(data.n_people):

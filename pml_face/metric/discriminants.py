@@ -22,7 +22,10 @@ _RIDGE = 0.1  # the kernel's diagonal is 1
 
 
 def fit_lda(data: Labelled, shrinkage: float | None, pooled: bool | None, seed: int) -> FitResult:
-    """Fit LDA to the frames, to compare clips by their means. None is cross-validated."""
+    """Fit LDA to the frames, for comparing clips by the cosine of their means.
+
+    Parameters that are None are cross-validated.
+    """
     shrinkages = _SHRINKAGES if shrinkage is None else [shrinkage]
     choices = list(product(shrinkages, [True, False] if pooled is None else [pooled]))
 
@@ -37,6 +40,7 @@ def fit_lda(data: Labelled, shrinkage: float | None, pooled: bool | None, seed: 
 def _lda_matchers(
     data: Labelled, choices: Sequence[tuple[float, bool]]
 ) -> Iterator[SubspaceMatcher]:
+    """Yield a matcher for each choice of shrinkage and of pooling a person's clips."""
     space = principal_space(data)
     within = WithinCovariance.of_clips(mapped := space.apply(data.clips), data.people)
     centres = np.array([frames.mean(axis=0) for frames in frames_by_person(mapped, data.people)])

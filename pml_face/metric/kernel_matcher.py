@@ -12,20 +12,23 @@ from pml_face.metric.subspace_matcher import SubspaceMatcher
 
 
 def unit_kernel(a: Bases, b: Bases) -> Floats:
-    """The projection kernel, scaled so that every subspace has length 1 whatever its rank."""
+    """Return the projection kernel, normalised so that a subspace of any rank has length 1."""
     return projection_kernel(a, b) / np.sqrt(np.maximum(np.outer(ranks(a), ranks(b)), 1))
 
 
 @dataclass(frozen=True, eq=False)
 class KernelMatcher(Matcher):
-    """A clip's coordinates are its kernel with the training subspaces, times `coefficients`."""
+    """Compares clips by the Euclidean distance between their kernel discriminant coordinates.
+
+    A clip's coordinates are its kernel with the training subspaces, times `coefficients`.
+    """
 
     subspace: SubspaceMatcher
     anchors: Bases
     coefficients: Floats
 
     def transform(self, clips: Clips) -> list[Features]:
-        """One row for each clip."""
+        """Return each clip's discriminant coordinates, as one row."""
         return list(self._coordinates(clips)[:, None])
 
     def against(self, clips: Clips) -> Comparison:

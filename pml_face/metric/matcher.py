@@ -1,4 +1,4 @@
-"""What every matcher provides. People are numbered from 0, with none missing."""
+"""The interface of matchers, and the gallery index. People are numbered from 0, with no gaps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -17,13 +17,13 @@ Comparison: TypeAlias = Callable[[Clips], Floats]
 
 @dataclass(frozen=True)
 class Index:
-    """A gallery, ready to search. `people` says whose each entry is, in ascending order."""
+    """A gallery that is ready to search. `people` has each entry's person, in ascending order."""
 
     compare: Comparison
     people: Integers
 
     def distances(self, probes: Clips) -> Floats:
-        """From each probe to each person's nearest entry, of shape (n_probes, n_people)."""
+        """Return each probe's distance to each person's nearest entry, as (n_probes, n_people)."""
         firsts = np.flatnonzero(np.diff(self.people, prepend=-1))
         nearest = np.empty((len(probes), len(firsts)))
         for top in range(0, len(probes), _PROBES_AT_ONCE):
@@ -33,28 +33,28 @@ class Index:
 
 
 class Matcher(ABC):
-    """A fitted way to measure how far apart clips are."""
+    """A fitted distance between clips."""
 
     @abstractmethod
     def transform(self, clips: Clips) -> list[Features]:
-        """The clips' frames in the learned space."""
+        """Return each clip's frames in the learned space."""
 
     @abstractmethod
     def against(self, clips: Clips) -> Comparison:
-        """Prepare clips as gallery entries, one each."""
+        """Return a function from probes to their distances to each of these clips."""
 
     def index(self, clips: Clips, people: Integers) -> Index:
-        """Prepare a gallery."""
+        """Build a searchable gallery from clips and the person of each."""
         order = np.argsort(people, kind="stable")
         return Index(self.against([clips[i] for i in order]), people[order])
 
     def index_with_views(
         self, clips: Clips, people: Integers, views: Sequence[Features | None]
     ) -> Index:
-        """Prepare a gallery in which each person's views are an entry beside their own frames.
+        """Build a gallery in which each person's views are an entry beside their own frames.
 
-        A sharp probe then meets sharp faces, and a poor one meets poor faces. A quarter of the
-        second entry is sharp too, or all dark-haired men would look alike in it.
+        A sharp probe is then compared with sharp faces, and a poor one with poor faces. A quarter
+        of the second entry is sharp too, or all dark-haired men would look alike in it.
         """
         viewed = [number for number, own in enumerate(views) if own is not None]
         if not viewed:
@@ -83,7 +83,7 @@ class FitResult:
 
 
 def frames_by_person(clips: Clips, people: Integers, most: int = 512) -> list[Features]:
-    """Each person's frames as one clip, thinned evenly to at most `most`."""
+    """Return each person's frames as one clip, subsampled evenly to at most `most`."""
     own: list[list[Features]] = [[] for _ in range(people.max() + 1)]
     for clip, person in zip(clips, people, strict=True):
         own[person].append(clip)

@@ -1,4 +1,4 @@
-"""Projection Metric Learning's optimisation (Huang, Wang, Shan and Chen, 2015)."""
+"""The cost of Projection Metric Learning (Huang, Wang, Shan and Chen, 2015), and its descent."""
 
 import logging
 import math
@@ -14,31 +14,34 @@ from pml_face.geometry import qr_normalise, scatter_matrices, subspaces
 
 log = logging.getLogger(__name__)
 
-_WORST_CONDITION = 1e4
-_SETTLED = 1e-6
+_MAX_CONDITION = 1e4
+_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
 class Descent:
-    """The map W, and the cost at each step of each round."""
+    """The result of a descent: the map W, and the cost at each step of each round."""
 
     w: Floats
     costs: tuple[tuple[float, ...], ...]
 
 
 def cost(w: Floats, scatter: Floats) -> float:
-    """J = tr(PSP) with P = WWᵀ."""
+    """Return the paper's cost J = tr(PSP), with P = WWᵀ and S the scatter matrix."""
     return float(np.sum((w.T @ scatter @ w) * (w.T @ w)))
 
 
 def gradient(w: Floats, scatter: Floats) -> Floats:
-    """∂J/∂W = 2(SP + PS)W."""
+    """Return the Euclidean gradient of the paper's cost, ∂J/∂W = 2(SP + PS)W."""
     pulled = scatter @ w
     return 2 * (pulled @ (w.T @ w) + w @ (w.T @ pulled))
 
 
 def training_subspaces(clips: Clips, people: Integers, rank: int) -> tuple[Bases, Integers]:
-    """One subspace a clip. A person's only clip is halved, to give a same-person pair."""
+    """Return a subspace for each clip, and the person of each subspace.
+
+    A person's only clip is halved, to give a same-person pair.
+    """
     is_alone = np.bincount(people)[people] == 1
     runs = [
         np.array_split(clip, 2 if alone and len(clip) > 1 else 1)
@@ -58,7 +61,9 @@ def minimise_paper_cost(
     steps: int,
     step_size: float = 1.0,
 ) -> Descent:
-    """Alternate QR normalisation, the scatter matrices, and a few conjugate gradient steps.
+    """Minimise the paper's cost over W, in rounds.
+
+    Each takes QR normalisation, the scatter matrices, and a few conjugate gradient steps.
 
     Parameters
     ----------
@@ -72,8 +77,8 @@ def minimise_paper_cost(
         within, between = scatter_matrices(qr_normalise(bases, w), people)
         scatter = within / (1 + alpha) - alpha / (1 + alpha) * between  # finite for any α
         if not costs:
-            step_size *= _restraint(within, between, people)
-        if step_size < _SETTLED or np.linalg.norm(gradient(w, scatter)) < 1e-12:
+            step_size *= _step_factor(within, between, people)
+        if step_size < _TOLERANCE or np.linalg.norm(gradient(w, scatter)) < 1e-12:
             break
         objective = partial(cost, scatter=scatter), partial(gradient, scatter=scatter)
         if (descended := descend(*objective, w, steps, step_size)) is None:
@@ -82,15 +87,16 @@ def minimise_paper_cost(
         # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.
         previous, w = w, _rescaled(descended[0])
         costs.append(descended[1])
-        if np.linalg.norm(w - previous) < _SETTLED:
+        if np.linalg.norm(w - previous) < _TOLERANCE:
             break
     return Descent(w, tuple(costs))
 
 
-def _restraint(within: Floats, between: Floats, people: Integers) -> float:
-    """1 for most data, and down to 0 where little is known of how a person varies.
+def _step_factor(within: Floats, between: Floats, people: Integers) -> float:
+    """Return a factor from 0 to 1 for the step size, which is 1 for most data.
 
-    With nothing to hold it back, the descent would blow up the few widest directions.
+    It falls where little is known of how a person varies. With too little within-person scatter to
+    oppose it, the descent would blow up the few widest directions.
     """
     paired = np.mean(np.bincount(people) > 1)
     varied = np.trace(within) / max(np.trace(between), 1e-12)
@@ -104,7 +110,10 @@ def descend(
     steps: int,
     step_size: float,
 ) -> tuple[Floats, tuple[float, ...]] | None:
-    """The new W and the costs on the way. If W overflows or nears lower rank, take fewer steps."""
+    """Run conjugate gradient, and return the new W and the costs on the way.
+
+    If W overflows or nears a lower rank, fewer steps are taken. If even one fails, return None.
+    """
     from pml_face.metric.conjugate_gradient import (
         conjugate_gradient,  # here, as it is slow to import
     )
@@ -112,7 +121,7 @@ def descend(
     while steps:
         with suppress(np.linalg.LinAlgError):
             moved, path = conjugate_gradient(cost, gradient, w, steps, step_size)
-            if np.isfinite(path).all() and np.linalg.cond(moved) < _WORST_CONDITION:
+            if np.isfinite(path).all() and np.linalg.cond(moved) < _MAX_CONDITION:
                 return moved, path
         steps //= 2
     return None

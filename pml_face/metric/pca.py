@@ -11,7 +11,7 @@ _FRAMES_FOR_AXES = 6000
 
 
 def shrunken_centre(data: Labelled) -> Floats:
-    """The mean person, drawn toward zero when there are few people.
+    """Return the mean of the people's means, shrunk toward zero when there are few people.
 
     The mean of a few people is mostly those people: subtracting it would make two of them
     opposite vectors, which span one line, and would bend every stranger the same way.
@@ -31,7 +31,10 @@ def shrunken_centre(data: Labelled) -> Floats:
 
 
 def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
-    """Centre, then project on the leading principal axes. Views shape the axes, not the centre."""
+    """Return the map that centres frames and projects them on `count` principal axes.
+
+    Views shape the axes, but not the centre.
+    """
     centred, data = Space(shrunken_centre(data)), data.with_views_as_clips()
     clips = data.clips_at(spread(len(data.clips), _FRAMES_FOR_AXES))
     per_clip = max(1, _FRAMES_FOR_AXES // len(clips))

@@ -11,7 +11,7 @@ _CLIPS_AT_ONCE = 256
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Scale each frame to unit length, subtract `centre`, rescale, and multiply by a matrix.
+    """A map that scales frames to unit length, subtracts `centre`, rescales and applies a matrix.
 
     With `axes` A of shape (dim, k) alone, the matrix is A. With `core` C of shape (k, k) as well,
     it is I + A(C − I)Aᵀ: C acts within the orthonormal axes, and all other directions are kept.
@@ -29,16 +29,17 @@ class Space:
 
     @classmethod
     def without(cls, direction: Floats) -> "Space":
-        """The map that takes out a unit vector."""
+        """Return the map that projects out a unit vector."""
         return cls(0 * direction, direction[:, None], np.zeros((1, 1)))
 
     def matrix(self) -> Floats:
-        """The map, of shape (dim, mapped_dim)."""
+        """Return the map's matrix, of shape (dim, mapped_dim)."""
         if self.axes is not None and self.core is None:
             return self.axes
         return self.multiply(np.eye(len(self.centre), dtype=np.float32))
 
     def apply(self, clips: Clips) -> list[Features]:
+        """Normalise and centre each clip's frames, and multiply them by the matrix."""
         mapped: list[Features] = []
         for first in range(0, len(clips), _CLIPS_AT_ONCE):
             block = clips[first : first + _CLIPS_AT_ONCE]
@@ -48,10 +49,11 @@ class Space:
         return mapped
 
     def then(self, other: "Space") -> "Space":
-        """This map, and after it the other's matrix."""
+        """Return the composition of this map and, after it, the other's matrix."""
         return Space(self.centre, other.multiply(self.matrix()))
 
     def multiply(self, frames: Floats) -> Floats:
+        """Multiply rows by the matrix alone, without normalising or centring them."""
         if self.axes is None:
             return frames
         along = frames @ self.axes

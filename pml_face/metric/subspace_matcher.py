@@ -16,7 +16,7 @@ _COSINES_AT_ONCE = 500_000
 
 @dataclass(frozen=True, eq=False)
 class SubspaceMatcher(Matcher):
-    """The distance (1 − m)·d²/q + m·(1 − cos).
+    """Compares clips as subspaces and as means, by the distance (1 − m)·d²/q + m·(1 − cos).
 
     d is the projection metric, q the probe's rank, cos the signed cosine between mean directions,
     and m is `mean_weight`.
@@ -42,7 +42,7 @@ class SubspaceMatcher(Matcher):
         return mapped if self.w is None else [frames @ self.w for frames in mapped]
 
     def bases(self, clips: Clips) -> Bases:
-        """The clips' points on the Grassmannian, after learning."""
+        """Return orthonormal bases of the clips' subspaces in the learned space."""
         return self._bases(self.space.apply(clips), self.rank)
 
     def against(self, clips: Clips) -> Comparison:
@@ -56,7 +56,7 @@ class SubspaceMatcher(Matcher):
 
     def _entries(self, clips: Clips, rank: int) -> Comparison:
         parts = [
-            self._describe(clips[first : first + _CLIPS_AT_ONCE], rank)
+            self._means_and_bases(clips[first : first + _CLIPS_AT_ONCE], rank)
             for first in range(0, len(clips), _CLIPS_AT_ONCE)
         ]
         means = np.vstack([means for means, _ in parts])
@@ -64,7 +64,7 @@ class SubspaceMatcher(Matcher):
         return partial(self._compare, means, gallery)
 
     def _compare(self, means: Floats, gallery: "SubspaceGallery | None", probes: Clips) -> Floats:
-        probe_means, probe_bases = self._describe(probes, self.rank)
+        probe_means, probe_bases = self._means_and_bases(probes, self.rank)
         distances = np.zeros((len(probes), len(means)), np.float32)
         if gallery is not None:
             distances += (1 - self.mean_weight) * gallery.distances(probe_bases)
@@ -72,7 +72,8 @@ class SubspaceMatcher(Matcher):
             distances += self.mean_weight * (1 - probe_means @ means.T)
         return np.maximum(distances, 0)
 
-    def _describe(self, clips: Clips, rank: int) -> tuple[Floats, Bases]:
+    def _means_and_bases(self, clips: Clips, rank: int) -> tuple[Floats, Bases]:
+        """Return the clips' unit means and their bases, which are empty if only means count."""
         mapped = self.space.apply(clips)
         means = np.array([frames.mean(axis=0) for frames in mapped])
         bases = self._bases(mapped, rank) if self.mean_weight < 1 else np.empty((len(clips), 0, 0))
@@ -89,17 +90,19 @@ class SubspaceGallery:
     def __init__(self, blocks: list[Bases]) -> None:
         self._blocks = blocks
         self._ranks = np.concatenate([ranks(block) for block in blocks])
-        self._holders = (self._ranks[:, None] > np.arange(self._ranks.max())).sum(axis=0)
+        self._direction_counts = (self._ranks[:, None] > np.arange(self._ranks.max())).sum(axis=0)
 
     def distances(self, probes: Bases) -> Floats:
-        """1 − ‖PᵀG‖²_F / rank(P), which at equal rank is d²/q. Shape (n_probes, n_entries).
+        """Return the distance from each probe P to each entry G, of shape (n_probes, n_entries).
+
+        It is 1 − ‖PᵀG‖²_F / rank(P), which at equal rank is d²/q.
 
         An entry with fewer directions would be far from everyone. So for each direction that it
         lacks, it is credited with what the entries that have one overlap there on average. That
         makes a short entry neither attract nor repel.
         """
-        is_ragged = self._ranks.min() < len(self._holders)
-        by_direction = np.zeros((len(probes), len(self._holders)), np.float32)
+        is_ragged = self._ranks.min() < len(self._direction_counts)
+        by_direction = np.zeros((len(probes), len(self._direction_counts)), np.float32)
         sums = []
         for block in self._blocks:
             step = max(1, _COSINES_AT_ONCE // (len(probes) * probes.shape[2] * block.shape[2]))
@@ -107,10 +110,10 @@ class SubspaceGallery:
                 overlaps = direction_overlaps(probes, block[first : first + step])
                 sums.append(np.einsum("pgk->pg", overlaps))
                 if is_ragged:
-                    held = overlaps.sum(axis=1)[:, : len(self._holders)]
+                    held = overlaps.sum(axis=1)[:, : len(self._direction_counts)]
                     by_direction[:, : held.shape[1]] += held
         shared = np.hstack(sums)
         if is_ragged:
-            typical = np.pad(by_direction / self._holders, [(0, 0), (0, 1)])
+            typical = np.pad(by_direction / self._direction_counts, [(0, 0), (0, 1)])
             shared += np.cumsum(typical[:, ::-1], axis=1)[:, ::-1][:, self._ranks]
         return 1 - np.minimum(shared / np.maximum(ranks(probes), 1)[:, None], 1)

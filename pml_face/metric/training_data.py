@@ -14,7 +14,7 @@ _SAMPLED_PEOPLE, _SAMPLED_CLIPS_EACH = 100, 12
 
 @dataclass(frozen=True)
 class Labelled:
-    """Training clips.
+    """Training clips, with the person, the session group and the views of each.
 
     `people` are numbered from 0 with none missing. Clips of one person with the same `groups`
     value are too alike to validate each other. `views` has each clip's degraded copies, if any.
@@ -34,7 +34,10 @@ class Labelled:
         groups: ArrayLike | None = None,
         views: Sequence[Features | None] = (),
     ) -> "Labelled":
-        """Number any labels in sorted order. By default each clip is a group."""
+        """Build training data from any labels, which are numbered in sorted order.
+
+        By default each clip is a group.
+        """
         groups = np.arange(len(clips)) if groups is None else groups
         people, groups = (np.unique(each, return_inverse=True)[1] for each in (people, groups))
         return cls(clips, people, groups, views if any(v is not None for v in views) else ())
@@ -47,17 +50,18 @@ class Labelled:
         return [self.clips[i] for i in indices]
 
     def subset(self, indices: Integers) -> "Labelled":
+        """Return the clips at these indices with their views, and number their people anew."""
         views = [self.views[i] for i in indices] if self.views else ()
         return Labelled.of(
             self.clips_at(indices), self.people[indices], self.groups[indices], views
         )
 
     def index(self, matcher: Matcher) -> Index:
-        """These clips as a gallery."""
+        """Return these clips and their views as a gallery that the matcher can search."""
         return matcher.index_with_views(self.clips, self.people, self.views)
 
     def with_views_as_clips(self) -> "Labelled":
-        """For learning, where a clip's views are one more clip of its person."""
+        """Return the data with each clip's views appended as one more clip of its person."""
         viewed = [i for i, own in enumerate(self.views) if own is not None]
         order = [*range(len(self.clips)), *viewed]
         clips = [*self.clips, *(own for own in self.views if own is not None)]

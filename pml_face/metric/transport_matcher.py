@@ -14,7 +14,9 @@ from pml_face.metric.subspace_matcher import SubspaceMatcher
 
 @dataclass(frozen=True, eq=False)
 class TransportMatcher(Matcher):
-    """The least mean of 1 − cos at which a probe's centres can supply an entry's.
+    """Compares clips by optimal transport between their k-means centres, at the cost 1 − cos.
+
+    The distance is the least mean cost at which a probe's centres can supply an entry's.
 
     Attributes
     ----------
@@ -52,6 +54,7 @@ class TransportMatcher(Matcher):
         return Index(partial(self._rerank, rough, entries), np.arange(len(entries)))
 
     def _rerank(self, rough: Comparison, entries: list[Signature], probes: Clips) -> Floats:
+        """Return transport distances for the shortlist, and rank the rest behind it by `rough`."""
         distances = rough(probes).astype(np.float64)
         nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.shortlist]
         pairs = [
