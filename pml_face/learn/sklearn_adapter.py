@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier of clips, such as a `Pipeline`, as a method to evaluate."""
+"""An adapter for evaluating any scikit-learn classifier of clips, such as a `Pipeline`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +8,17 @@ from sklearn.base import clone
 
 from pml_face.arrays import Clips, Features, Floats, Integers
 from pml_face.errors import UsageError
-from pml_face.learn.base import ClipClassifier, FitResult, Labelled
+from pml_face.learn.base import ClipClassifier
 from pml_face.metric import Index, Matcher
-from pml_face.metric.matcher import Comparison
+from pml_face.metric.matcher import Comparison, FitResult
+from pml_face.metric.training_data import Labelled
 
 
 class SklearnAdapter(ClipClassifier):
-    """Its negated scores serve as distances. It can only name the people that it was fitted on."""
+    """Wraps a scikit-learn classifier as a method, with its negated scores as distances.
+
+    It can only name the people that it was fitted on.
+    """
 
     def __init__(self, classifier: Any = None) -> None:
         self.classifier = classifier

@@ -62,7 +62,7 @@ def calibration_of(source: Provenance | None) -> Calibration:
 
 @dataclass(frozen=True)
 class Fit:
-    """What training learned. See `pml_face.learn.base.Lesson` for `chosen` and `costs`."""
+    """What training learned. See `pml_face.metric.matcher.FitResult` for `chosen` and `costs`."""
 
     matcher: Matcher
     chosen: dict[str, Any]

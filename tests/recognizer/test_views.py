@@ -8,7 +8,7 @@ from pml_face import Recognizer
 from pml_face.cli.demo_videos import photos
 from pml_face.errors import DataError
 from pml_face.learn.base import Labelled
-from pml_face.learn.selection import clip_folds
+from pml_face.metric.cross_validation import clip_folds
 from tests.support.features import synthetic
 from tests.support.models import unmarked
 from tests.support.videos import ANN, BOB, CAST, STRANGER, frames_of, write_pictures

@@ -1,0 +1,50 @@
+"""Centre the training frames and find their principal axes (PCA), on which W then acts."""
+
+import numpy as np
+
+from pml_face.arrays import Floats, spread, unit_rows
+from pml_face.metric.space import Space
+from pml_face.metric.training_data import Labelled
+
+PRINCIPAL_AXES = 300
+_FRAMES_FOR_AXES = 6000
+
+
+def shrunken_centre(data: Labelled) -> Floats:
+    """Return the mean of the people's means, shrunk toward zero when there are few people.
+
+    The mean of a few people is mostly those people: subtracting it would make two of them
+    opposite vectors, which span one line, and would bend every stranger the same way.
+    """
+    if data.n_people == 1:
+        return np.zeros(data.clips[0].shape[1])
+    means = np.zeros((data.n_people, data.clips[0].shape[1]))
+    for clip, person in zip(data.clips, data.people, strict=True):
+        means[person] += unit_rows(clip.astype(np.float64)).mean(axis=0)
+    means /= np.bincount(data.people)[:, None]
+    centre = means.mean(axis=0)
+    variance, size = means.var(axis=0, ddof=1).sum(), max(centre @ centre, 1e-12)
+    trust = max(0.0, 1 - variance / len(means) / size)
+    # What is left in must not dwarf the differences between people.
+    left_in = min(1 / len(means), 2 * np.sqrt(variance / size))
+    return centre * trust * (1 - left_in)
+
+
+def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
+    """Return the map that centres frames and projects them on `count` principal axes.
+
+    Views shape the axes, but not the centre.
+    """
+    centred, data = Space(shrunken_centre(data)), data.with_views_as_clips()
+    clips = data.clips_at(spread(len(data.clips), _FRAMES_FOR_AXES))
+    per_clip = max(1, _FRAMES_FOR_AXES // len(clips))
+    frames = np.vstack(centred.apply([clip[spread(len(clip), per_clip)] for clip in clips]))
+    count = min(count, frames.shape[1])
+    is_tall = len(frames) >= frames.shape[1]
+    gram = frames.T @ frames if is_tall else frames @ frames.T
+    variances, vectors = np.linalg.eigh(gram)
+    vectors = vectors[:, variances > 1e-5 * variances[-1]][:, ::-1][:, :count]
+    axes = vectors if is_tall else frames.T @ vectors
+    # Few frames span few axes. The map must stay wide, or all subspaces would coincide in it.
+    filling = np.random.default_rng(0).normal(size=(len(axes), count - axes.shape[1]))
+    return Space(centred.centre, np.linalg.qr(np.hstack([axes, filling]))[0])
