@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between packages."""
+"""Type aliases for the arrays that pass between packages, and two functions on arrays."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -21,11 +21,11 @@ Bases: TypeAlias = Floats
 
 
 def unit_rows(vectors: Floats) -> Floats:
-    """Scale along the last axis to length 1. Zero vectors stay zero."""
+    """Return the vectors L2-normalised along the last axis. Zero vectors stay zero."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def spread(count: int, at_most: int) -> Integers:
-    """Up to `at_most` evenly spaced indices into `count` items."""
+    """Return up to `at_most` evenly spaced indices into `count` items."""
     return np.linspace(0, count - 1, min(count, at_most)).round().astype(int)

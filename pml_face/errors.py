@@ -34,7 +34,7 @@ class UnreadableClipError(ClipError):
 
 
 class NoPictureError(UnreadableClipError):
-    """The file holds no video stream, as a voice note does."""
+    """The file has no video stream, as with an audio recording."""
 
 
 class NoFaceError(ClipError):
@@ -71,7 +71,7 @@ class ResourceError(PmlFaceError):
 
 @contextmanager
 def confined_to(clip: str) -> Iterator[None]:
-    """Turn an unforeseen error into this clip's own, so that work on other clips goes on.
+    """Re-raise an unexpected error as this clip's `UnreadableClipError`, so others can go on.
 
     A full disk or a missing library is no fault of the clip, and is let through.
     """
@@ -90,7 +90,10 @@ def confined_to(clip: str) -> Iterator[None]:
 
 
 def _interruption_behind(error: BaseException | None) -> BaseException | None:
-    """Ctrl-C can land anywhere, even in a lock, and the clean-up after it may then fail."""
+    """Return the `KeyboardInterrupt` or the like that led to this error, if there was one.
+
+    Ctrl-C can land anywhere, even in a lock, and the clean-up after it may then fail.
+    """
     while isinstance(error, Exception | GeneratorExit):
         error = error.__context__
     return error

@@ -1,4 +1,4 @@
-"""Sizes above any real use. Input beyond them is refused before memory is spent on it."""
+"""Size limits above any real use. Input beyond them is refused before it takes memory."""
 
 MAX_PIXELS = 128_000_000
 MAX_SIDE = 250_000  # pixels

@@ -1,4 +1,4 @@
-"""Long jobs report progress here. Nothing is shown unless a caller installs a display."""
+"""Progress reporting for long jobs. Nothing is shown unless a caller installs a display."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import AbstractContextManager, contextmanager, nullcontext

@@ -1,4 +1,4 @@
-"""Every setting, validated. Arguments override a TOML file, which overrides the defaults."""
+"""All settings and their validation. Arguments override a TOML file, and that the defaults."""
 
 import difflib
 import os
@@ -52,17 +52,20 @@ class _Frozen(BaseModel):
 
 
 def _usual_detector(embedder: str) -> str:
-    """MTCNN needs no download, so it serves wherever the embedder was not made for better."""
+    """Return an embedder's default detector.
+
+    MTCNN needs no download, so it serves wherever the embedder was not made for better.
+    """
     return "yunet" if {"sface", "edgeface"} & set(embedder.split("+")) else "mtcnn"
 
 
 def is_own(network: str) -> bool:
-    """Whether a detector's or embedder's name stands for an object that a user passed."""
+    """Return whether a detector's or embedder's name stands for an object that a user passed."""
     return network.startswith(_OWN)
 
 
 class Extraction(_Frozen):
-    """What decides a clip's features. A model records these."""
+    """The settings that determine a clip's embeddings, which a model records."""
 
     embedder: str = "sface"
     detector: str = Field(default_factory=lambda given: _usual_detector(given.get("embedder", "")))
@@ -84,7 +87,7 @@ class Extraction(_Frozen):
 
 
 class Reading(_Frozen):
-    """How one run reads its clips."""
+    """The settings of one run that a model does not record, such as device, jobs and cache."""
 
     cropped: bool = False
     weights: tuple[str, ...] = ()
@@ -107,7 +110,7 @@ class Reading(_Frozen):
 
 
 class Training(_Frozen):
-    """How a model is fitted. None leaves a value to the method."""
+    """The settings for fitting a model. None leaves a value to the method."""
 
     method: str = "auto"
     rank: Count | None = Field(default=None, ge=1, le=256)
@@ -119,11 +122,14 @@ class Training(_Frozen):
 
     @property
     def views_used(self) -> int:
-        """Only `auto` learns from views. The other methods stay as they are published."""
+        """The number of augmented views for each photo, which is 0 for all but `auto`.
+
+        The other methods stay as they are published.
+        """
         return self.views if self.method == "auto" else 0
 
     def updated(self, options: dict[str, Any]) -> "Training":
-        """With these fields changed, of which None means "not given"."""
+        """Return a validated copy with these options changed. None means "not given"."""
         if other := [key for key in options if key not in Training.model_fields]:
             raise UsageError(not_one_of("training option", other[0], list(Training.model_fields)))
         given = {key: value for key, value in options.items() if value is not None}
@@ -131,7 +137,7 @@ class Training(_Frozen):
 
 
 class Overrides(_Frozen):
-    """What one run may do differently from its model."""
+    """The settings of a model that one run may override."""
 
     false_alarm: Number | None = Field(default=None, gt=0, lt=1)
     threshold: Number | None = Field(default=None, ge=0)
@@ -139,13 +145,14 @@ class Overrides(_Frozen):
 
     @classmethod
     def of(cls, **given: Any) -> Self:
+        """Return validated overrides, or raise `UsageError`."""
         if given.get("false_alarm") is not None and given.get("threshold") is not None:
             raise UsageError("give --false-alarm or --threshold, not both")
         return cls._checked(given, "")
 
     @classmethod
     def with_reading(cls, options: dict[str, Any]) -> tuple[Self, Reading]:
-        """Sort the options with which a model or an archive is opened."""
+        """Split the options for opening a model or an archive into overrides and `Reading`."""
         rest = {key: value for key, value in options.items() if key not in cls.model_fields}
         objects = [key for key in STAGES if not isinstance(rest.get(key, ""), str)]
         if fixed := [key for key in rest if key not in [*Reading.model_fields, *objects]]:
@@ -155,7 +162,7 @@ class Overrides(_Frozen):
 
 
 class Protocol(_Frozen):
-    """How a data set is split for evaluation."""
+    """The evaluation protocol: the methods to compare, and how the data set is split."""
 
     methods: tuple[str, ...] = Field(default=("auto", "pml", "pm", "mean"), min_length=1)
     gallery_clips: Count = Field(default=3, ge=1)
@@ -172,7 +179,7 @@ class Protocol(_Frozen):
 
 
 class Adaptation(_Frozen):
-    """How DINOv2 is trained further. The defaults suit two CPU cores."""
+    """The settings for fine-tuning DINOv2. The defaults suit two CPU cores."""
 
     steps: Count = Field(default=300, ge=1)
     batch_size: Count = Field(default=16, ge=2)
@@ -201,12 +208,12 @@ class Settings(Extraction, Reading, Training, Protocol, Adaptation):
         return cls._checked(from_file | overrides, "")
 
     def part(self, kind: type[Part]) -> Part:
-        """The settings of one kind, such as `Extraction`."""
+        """Return the settings of one group, such as `Extraction`."""
         return kind(**{name: getattr(self, name) for name in kind.model_fields})
 
 
 def not_one_of(kind: str, name: str, known: list[str]) -> str:
-    """Say that a name is unknown, with the likeliest meaning or else the choices."""
+    """Return the message for an unknown name, with the closest match or else the choices."""
     close = difflib.get_close_matches(name.lower(), known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known[:30])}"
     return f"unknown {kind} {name!r}; {hint}"

@@ -1,4 +1,4 @@
-"""Continuing DINOv2's self-supervised training on face tracks. Needs the `dino` extra."""
+"""Self-supervised fine-tuning of DINOv2 on face tracks, which needs the `dino` extra."""
 
 from pml_face.adapt.run import Adapted, adapt
 

@@ -13,7 +13,9 @@ _BALANCING_ROUNDS = 3
 
 @torch.no_grad()
 def teacher_targets(logits: Tensor, temperature: float, centring: bool = True) -> Tensor:
-    """For each row, a distribution over the prototypes, which the batch uses about equally.
+    """Return the teacher's distribution over the prototypes for each row of logits.
+
+    Sinkhorn-Knopp centring makes the batch use all prototypes about equally.
 
     Without `centring` it is a plain softmax, and nothing keeps the rows from all being alike.
     """
@@ -32,7 +34,7 @@ def teacher_targets(logits: Tensor, temperature: float, centring: bool = True) -
 
 
 def image_loss(student_logits: Tensor, targets: Tensor) -> Tensor:
-    """Mean cross-entropy between each teacher view and each other student view of a track.
+    """Return the mean cross-entropy between each teacher view and each other student view.
 
     Parameters
     ----------
@@ -46,7 +48,7 @@ def image_loss(student_logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def patch_loss(student_logits: Tensor, targets: Tensor, masks: Tensor) -> Tensor:
-    """Cross-entropy averaged over each image's masked patches, then over all the images.
+    """Return the cross-entropy averaged over each image's masked patches, then over images.
 
     `student_logits` and `targets` have one row for each true value of `masks`, in its order.
     """
@@ -56,7 +58,7 @@ def patch_loss(student_logits: Tensor, targets: Tensor, masks: Tensor) -> Tensor
 
 
 def koleo_loss(tokens: Tensor) -> Tensor:
-    """Minus the mean log distance from each normalised token to its nearest neighbour."""
+    """Return minus the mean log distance from each normalised token to its nearest neighbour."""
     points = functional.normalize(tokens, dim=1)
     with torch.no_grad():
         nearest = (points @ points.T).fill_diagonal_(-2).argmax(dim=1)
@@ -64,5 +66,5 @@ def koleo_loss(tokens: Tensor) -> Tensor:
 
 
 def prototypes_in_use(logits: Tensor) -> float:
-    """How many prototypes are some row's favourite, as a share of the most there could be."""
+    """Return how many prototypes are some row's argmax, as a share of the most possible."""
     return logits.argmax(dim=1).unique().numel() / min(logits.shape)

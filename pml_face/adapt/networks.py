@@ -1,4 +1,4 @@
-"""The backbone with its two heads. Student and teacher are each one of these."""
+"""The DINOv2 backbone with its two projection heads, used for both student and teacher."""
 
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,10 @@ _BOTTLENECK = 64
 
 
 class Head(nn.Module):
-    """A three-layer MLP, L2 normalisation, then cosines with weight-normalised prototypes."""
+    """A projection head: a three-layer MLP, L2 normalisation, and cosines with prototypes.
+
+    The prototypes are weight-normalised.
+    """
 
     def __init__(self, width: int, prototypes: int) -> None:
         super().__init__()
@@ -24,7 +27,7 @@ class Head(nn.Module):
         self.prototypes = nn.Parameter(functional.normalize(torch.randn(prototypes, _BOTTLENECK)))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """Logits of shape (n, prototypes) for a batch of tokens of shape (n, width)."""
+        """Return logits of shape (n, prototypes) for tokens of shape (n, width)."""
         # Faces' tokens are nearly parallel. Unless what the batch shares is taken out on both sides
         # of the MLP, it swamps their differences and every face gets the same logits.
         points = self.mlp(_standardised(tokens))
@@ -37,7 +40,10 @@ def _standardised(rows: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    """Only the heads, the last `blocks` blocks and the final norm can learn."""
+    """A DINOv2 backbone with an image head and a patch head.
+
+    Only the heads, the last `blocks` blocks and the final norm are trainable.
+    """
 
     def __init__(self, backbone: Any, blocks: int, prototypes: int) -> None:
         super().__init__()
@@ -48,7 +54,7 @@ class Network(nn.Module):
         self.patch_head = Head(backbone.config.hidden_size, prototypes)
 
     def forward(self, images: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Class tokens of shape (n, width), and patch tokens of shape (n, patches, width)."""
+        """Return class tokens of shape (n, width) and patch tokens of (n, patches, width)."""
         tokens = self.backbone(images, bool_masked_pos=masks).last_hidden_state
         registers = getattr(self.backbone.config, "num_register_tokens", 0)
         return tokens[:, 0], tokens[:, 1 + registers :]
@@ -57,4 +63,5 @@ class Network(nn.Module):
         return [*self.image_head.parameters(), *self.patch_head.parameters()]
 
     def learning_parameters(self) -> list[nn.Parameter]:
+        """Return the trainable parameters: the heads, the last blocks and the final norm."""
         return [*self.head_parameters(), *self.top.parameters()]

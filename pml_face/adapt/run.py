@@ -1,4 +1,4 @@
-"""A whole run: collect tracks, train with checkpoints, and write a folder for transformers."""
+"""A fine-tuning run: collect tracks, train with checkpoints, and save for transformers."""
 
 import hashlib
 import logging
@@ -39,7 +39,7 @@ _COLLAPSED_BELOW = 0.25
 
 @dataclass(frozen=True)
 class Adapted:
-    """Where the network was written, and how its training went."""
+    """The result of `adapt`: the folder of the new weights, and each training step's losses."""
 
     folder: str
     tracks: int
@@ -87,6 +87,7 @@ def adapt(
 def _describe_run(
     plan: Adaptation, seed: int, weights: str, tracks: Sequence[Image]
 ) -> dict[str, Any]:
+    """Return the settings and checksums that a checkpoint must match to be resumed."""
     crops = hashlib.sha256()
     for track in tracks:
         crops.update(track.tobytes())
@@ -141,7 +142,10 @@ def _write_log(trainer: Trainer, folder: Path) -> None:
 
 
 def _export(trainer: Trainer, folder: Path) -> None:
-    """The teacher's backbone. The checkpoint goes last, so an interrupted export can be resumed."""
+    """Save the teacher's backbone and the log into `folder`.
+
+    The checkpoint is deleted last, so an interrupted export can be resumed.
+    """
     with TemporaryDirectory(prefix=".", dir=folder) as scratch:
         trainer.teacher.backbone.save_pretrained(scratch)
         for file in Path(scratch).iterdir():

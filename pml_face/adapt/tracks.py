@@ -1,4 +1,4 @@
-"""Unnamed face tracks, as stacks of aligned crops."""
+"""Collecting unlabelled face tracks for fine-tuning, as stacks of aligned crops."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ MOST_TRACKS = 10_000  # 3 GB of crops
 
 
 def find_clips(sources: Iterable[str | os.PathLike[str]]) -> list[Clip]:
-    """The clips in files, folders and data set CSV files. Any names are ignored."""
+    """Return the clips in the given files, folders and data set CSV files, ignoring labels."""
     clips: list[Clip] = []
     for source in map(Path, sources):
         if not source.exists():
@@ -43,9 +43,10 @@ def find_clips(sources: Iterable[str | os.PathLike[str]]) -> list[Clip]:
 
 
 def crop_tracks(clips: Sequence[Clip], extractor: Extractor) -> list[Image]:
-    """An array of shape (n_crops, SIDE, SIDE, 3) for each track with two crops or more.
+    """Return the aligned crops of each track that has two or more.
 
-    A set of photos, or a stretch that points at a face, is one track: that of its main face.
+    Each array has shape (n_crops, SIDE, SIDE, 3). A set of photos, or a clip that points at a face,
+    gives one track: that of its main face.
     """
     stacks: list[Image] = []
     with closing(extractor.tracks(clips)) as streams:
@@ -68,7 +69,7 @@ def _faces(clip: Clip, stream: Iterable[TrackBatch], extractor: Extractor) -> li
 
 
 def _cropped(clip: Clip, faces: list[list[Track]], extractor: Extractor) -> list[Image]:
-    """Tracks keep no pixels, so the clip is read once more."""
+    """Decode the clip again and crop each face, since tracks keep no pixels."""
     wanted = defaultdict(list)
     for number, tracks in enumerate(faces):
         seen = [(track, index) for track in tracks for index in range(len(track.times))]

@@ -1,4 +1,4 @@
-"""One step of DINOv2's training, and the state that steps carry."""
+"""DINOv2's training step, and the state that a checkpoint saves."""
 
 import copy
 import math
@@ -28,7 +28,10 @@ _LARGEST_GRADIENT = 3.0
 
 @dataclass(frozen=True)
 class StepResult:
-    """One step's losses. `prototype_use` falls toward 0 if training collapses."""
+    """The losses of one training step.
+
+    `prototype_use` falls toward 0 if training collapses.
+    """
 
     step: int
     image_loss: float
@@ -38,7 +41,7 @@ class StepResult:
 
 
 class Trainer:
-    """A student, and the teacher that is its moving average.
+    """Trains a student network against a teacher that is its exponential moving average.
 
     Each step's randomness comes from the seed and the step's number alone, so a resumed run takes
     the same steps as an unbroken one.
@@ -58,6 +61,7 @@ class Trainer:
         self.optimiser = torch.optim.AdamW([{"params": g} for g in groups], weight_decay=0.04)
 
     def step(self) -> StepResult:
+        """Train on one batch, update the teacher, and return the losses."""
         done = len(self.history) / self._settings.steps
         with self._seeded(len(self.history) + 1):
             views = self._draw()
@@ -74,25 +78,25 @@ class Trainer:
         return step
 
     def losses(self, views: Views, temperature: float) -> tuple[Tensor, Tensor, Tensor, float]:
-        """The image, patch and KoLeo losses, and the teacher's use of prototypes."""
+        """Return the image, patch and KoLeo losses, and the share of prototypes in use."""
         tracks, centring = len(views.wide) // 2, self._settings.centring
         masks = views.masks if self._settings.patch_weight else None
-        taught_classes, taught_patches = self.teacher(views.wide)
+        teacher_classes, teacher_patches = self.teacher(views.wide)
         classes, patches = self.student(views.wide, masks)
-        if not (classes.isfinite().all() and taught_classes.isfinite().all()):
+        if not (classes.isfinite().all() and teacher_classes.isfinite().all()):
             raise DataError(
                 "training diverged; start again with a lower --learning-rate and a new --out"
             )
         every_view = [classes, self.student(views.local)[0]] if len(views.local) else [classes]
 
-        taught = self.teacher.image_head(taught_classes)
+        taught = self.teacher.image_head(teacher_classes)
         image = losses.image_loss(
             torch.cat([self.student.image_head(v) for v in every_view]).unflatten(0, (-1, tracks)),
             losses.teacher_targets(taught, temperature, centring).unflatten(0, (2, tracks)),
         )
         patch = torch.zeros_like(image)
         if masks is not None:
-            hidden = self.teacher.patch_head(taught_patches[masks])
+            hidden = self.teacher.patch_head(teacher_patches[masks])
             targets = losses.teacher_targets(hidden, temperature, centring)
             patch = losses.patch_loss(self.student.patch_head(patches[masks]), targets, masks)
         # For each view by itself, or a track's two views would be pushed apart.
@@ -100,6 +104,7 @@ class Trainer:
         return image, patch, koleo, losses.prototypes_in_use(taught[:tracks])
 
     def state(self) -> dict[str, Any]:
+        """Return the history, trainable weights and optimiser state, for a checkpoint."""
         return {
             "history": [astuple(step) for step in self.history],
             "student": [weight.detach() for weight in self.student.learning_parameters()],
@@ -109,6 +114,7 @@ class Trainer:
 
     @torch.no_grad()
     def restore(self, state: dict[str, Any]) -> None:
+        """Load a checkpoint that `state` returned."""
         self.history = [StepResult(*step) for step in state["history"]]
         for name, network in (("student", self.student), ("teacher", self.teacher)):
             for weight, saved in zip(network.learning_parameters(), state[name], strict=True):
@@ -127,13 +133,18 @@ class Trainer:
             yield
 
     def _set_rates(self, done: float) -> None:
-        """The heads learn alone at first: a new head's gradients would wreck the backbone."""
-        since_thaw = done - self._settings.head_share
-        self.student.top.requires_grad_(since_thaw >= 0)
+        """Set the learning rates for the point at which the share `done` of steps is over.
+
+        The backbone is frozen at first, as an untrained head's gradients would damage it.
+        """
+        since_unfreeze = done - self._settings.head_share
+        self.student.top.requires_grad_(since_unfreeze >= 0)
         heads, top = self.optimiser.param_groups
         heads["lr"] = _cosine(_HEAD_RATE, _HEAD_RATE / 10, done)
         rate = self._settings.learning_rate
-        top["lr"] = _cosine(rate, rate / 10, done) * float(np.clip(since_thaw / _WARM_UP, 0.05, 1))
+        top["lr"] = _cosine(rate, rate / 10, done) * float(
+            np.clip(since_unfreeze / _WARM_UP, 0.05, 1)
+        )
 
     @torch.no_grad()
     def _move_teacher(self, momentum: float) -> None:

@@ -1,4 +1,7 @@
-"""Multi-crop views and patch masks. They draw on torch's generator, which the caller seeds."""
+"""Multi-crop augmentation and patch masks for DINOv2's training.
+
+Both use torch's random generator, which the caller seeds.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +18,9 @@ _MASKED_SHARE = (0.1, 0.5)
 
 @dataclass(frozen=True)
 class Views:
-    """One batch. Each tensor runs through all the tracks for one view, then for the next.
+    """One training batch of global crops, local crops and patch masks.
+
+    Each tensor holds all the tracks for one view, then all for the next.
 
     `wide` is (2·tracks, 3, SIDE, SIDE) and `local` is (local_crops·tracks, 3, SIDE/2, SIDE/2).
     `masks`, of shape (2·tracks, patches), marks what the student does not see of `wide`.
@@ -43,12 +48,15 @@ def _augmentation(side: int, area: tuple[float, float]) -> v2.Compose:
     )
 
 
-# Milder than DINOv2's own crops: the faces are aligned, and a sliver of cheek is nobody.
+# Milder than DINOv2's own crops: the faces are aligned, and a tiny crop identifies nobody.
 _WIDE, _LOCAL = _augmentation(SIDE, (0.7, 1.0)), _augmentation(SIDE // 2, (0.25, 0.6))
 
 
 def draw_views(tracks: Sequence[Image], batch_size: int, local_crops: int, patch: int) -> Views:
-    """Views of distinct tracks, each from another frame while the track has frames to spare."""
+    """Return a batch of augmented crops from distinct random tracks.
+
+    A track's views come from different frames, as long as it has enough.
+    """
     chosen = [tracks[i] for i in torch.randperm(len(tracks))[:batch_size].tolist()]
     shuffled = [torch.from_numpy(t)[torch.randperm(len(t))].permute(0, 3, 1, 2) for t in chosen]
     wide = [_WIDE(frames[view]) for view in range(2) for frames in shuffled]
@@ -65,7 +73,10 @@ def draw_views(tracks: Sequence[Image], batch_size: int, local_crops: int, patch
 
 
 def draw_masks(images: int, grid: int) -> Tensor:
-    """In half of the images, 10 to 50% of the patches, in clumps. Shape (images, grid²)."""
+    """Return random patch masks of shape (images, grid²).
+
+    Half of the images have 10 to 50% of their patches masked, in clumps.
+    """
     coarse = torch.rand(images, 1, (grid + 1) // 2, (grid + 1) // 2)
     field = torch.nn.functional.interpolate(coarse, (grid, grid), mode="bilinear").flatten(1)
     counts = (torch.empty(images).uniform_(*_MASKED_SHARE) * grid**2).ceil()

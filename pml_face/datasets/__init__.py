@@ -1,4 +1,4 @@
-"""Data sets: who is in which clip."""
+"""Labelled data sets, which say which person is in which clip."""
 
 from pml_face.datasets.dataset import DataSetLike, Entry, load_dataset
 

@@ -1,4 +1,4 @@
-"""Listing a data set: who is in which clip."""
+"""Loading a data set's labelled clips from a folder, a CSV file or a mapping."""
 
 import logging
 import os
@@ -24,7 +24,9 @@ _OPTIONAL_COLUMNS = ("session", "start", "end", "x", "y")
 
 @dataclass(frozen=True)
 class Entry:
-    """A labelled clip. Clips of one person and `session` were recorded on the same occasion.
+    """One clip of a data set, with the person whom it shows.
+
+    Clips of one person and `session` were recorded on the same occasion.
 
     `is_loose` marks a person's loose photos, each of which is from an occasion of its own.
     `subgroup` is what an evaluation may give separate figures for.
@@ -41,7 +43,9 @@ DataSetLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Iterable[ClipLike
 
 
 def load_dataset(source: DataSetLike, by: str | None = None) -> list[Entry]:
-    """List a folder `PERSON/CLIP` or `PERSON.jpg`, a CSV file, or a mapping of people to clips.
+    """Return the labelled clips of a folder, a CSV file, or a mapping of people to clips.
+
+    A folder holds `PERSON/CLIP` or `PERSON.jpg`.
 
     `by` names the column of a CSV file that has each clip's subgroup.
     """
@@ -75,24 +79,24 @@ def load_dataset(source: DataSetLike, by: str | None = None) -> list[Entry]:
 
 
 def read_listing(path: Path, by: str | None = None) -> list[Entry]:
-    """Every row of a CSV file, named or not."""
+    """Return an entry for each row of a data set CSV file, even those with a cluster label."""
     required = ["path", "person", *([] if by is None else [by := by.strip().lower()])]
     return [_from_row(row, by) for row in read_table(path, required, _OPTIONAL_COLUMNS)]
 
 
 def cluster_label(number: int, clusters: int) -> str:
-    """What `cluster` calls a person until the user has typed a name."""
+    """Return the placeholder name that `cluster` gives a person, such as `cluster-07`."""
     return f"cluster-{number:0{max(2, len(str(clusters)))}}"
 
 
 def dataset_folder(source: DataSetLike) -> Path:
-    """The folder that a data set's paths start from."""
+    """Return the folder that a data set's paths are relative to."""
     path = Path(source) if isinstance(source, str | os.PathLike) else Path()
     return path if path.is_dir() else path.parent
 
 
 def clips_under(top: Path, root: Path | None = None, beside: Collection[Path] = ()) -> list[Path]:
-    """Every video and `.npy` file in or below a folder, and every folder that holds pictures."""
+    """Return every video, `.npy` file and folder of pictures in or below `top`."""
     clips = []
     for folder in files.folders_under(top, root, beside):
         items = files.visible(folder)
@@ -123,7 +127,7 @@ def _from_folder(root: Path) -> Iterator[Entry]:
 
 
 def _from_flat_folder(root: Path) -> Iterator[Entry]:
-    """Each file is named after its person."""
+    """Yield an entry for each file of a folder whose files are named after people."""
     for item in filter(_is_clip, files.visible(root)):
         if _CAMERA_NAME.fullmatch(name := _COPY_NUMBER.sub("", item.stem)):
             raise DataError(
@@ -140,7 +144,7 @@ def _from_row(row: Row, by: str | None) -> Entry:
 
 
 def pointed_clip(path: str | Path, row: Cells) -> Clip:
-    """A clip with the stretch and the face that the cells start, end, x and y name."""
+    """Return a clip with the time range and face position in a row's start, end, x and y."""
     start, end = (row.seconds(column) if row.has(column) else None for column in ("start", "end"))
     if end is not None and end <= (start or 0):
         raise row.error(f"end ({end:g} s) is not after start ({start or 0:g} s)")
@@ -151,7 +155,7 @@ def pointed_clip(path: str | Path, row: Cells) -> Clip:
 
 
 def read_counts(path: str | Path) -> dict[str, int]:
-    """A CSV file with the columns `person` and `count`."""
+    """Return each person's count from a CSV file with the columns `person` and `count`."""
     counts: dict[str, int] = {}
     for row in read_table(Path(path), ("person", "count")):
         person, count = row.name("person"), row.number("count")

@@ -1,4 +1,4 @@
-"""Features that were made elsewhere."""
+"""Reading precomputed embeddings from `.npy` files and arrays."""
 
 import logging
 
@@ -17,7 +17,11 @@ _VALUES_AT_ONCE = 2**20
 
 
 def read_features(clip: Clip) -> Features:
-    """A `.npy` file or an array of shape (n_frames, dim), checked before it is loaded."""
+    """Return a clip's precomputed embeddings as float32 of shape (n_frames, dim).
+
+    A file is validated before it is loaded. Rows of zeros are dropped, and a very long clip is
+    subsampled evenly.
+    """
 
     def refusal(reason: str) -> UnreadableClipError:
         return UnreadableClipError(clip.name, reason)
