@@ -51,7 +51,7 @@ def load_weights(module: torch.nn.Module, path: Path, network: str, prefix: str 
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """What `torch.save` wrote of a state dict, in either format."""
+    """Read a state dict that `torch.save` wrote, in the zip format or the older one."""
     with path.open("rb") as file:
         is_zip = file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
         file.seek(0)
@@ -59,7 +59,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def _unpacked(saved: dict[str, Any]) -> dict[str, Any]:
-    """With each quantised linear layer as a plain weight and bias."""
+    """Return the state dict with each quantised linear layer as a float weight and bias."""
     for key in [key for key in saved if key.endswith(_PACKED)]:
         (steps, scale, zero), bias = saved[key]
         layer = key.removesuffix(_PACKED)
@@ -68,7 +68,10 @@ def _unpacked(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _quantised(block: torch.Tensor, start: int, shape: Any, steps: Any, how: Any, *_: Any) -> Any:
-    """Whole numbers, their scale and their zero. torch has deprecated its own type for these."""
+    """Return a quantised tensor's integers, scale and zero point.
+
+    torch has deprecated its own type for these.
+    """
     _, scale, zero = how
     if math.prod(shape) > len(block):
         raise ValueError("a tensor is larger than its block")
@@ -88,7 +91,10 @@ def _read_zip(file: IO[bytes], size: int) -> Any:
 
 
 def _read_pre_zip(file: IO[bytes], size: int) -> Any:
-    """Five pickles (signature, version, platform, content, block order), then the blocks."""
+    """Read the format from before torch 1.6.
+
+    It is five pickles (signature, version, platform, content, block order), then the blocks.
+    """
     if _TensorUnpickler(file, 0).load() != _PRE_ZIP_SIGNATURE:
         raise ValueError("not a checkpoint")
     for _ in ("version", "platform"):
@@ -111,7 +117,7 @@ def _fill(block: torch.Tensor, file: Any) -> None:
 
 
 class _TensorUnpickler(pickle.Unpickler):
-    """Gives tensors that are views of `blocks`, which the caller fills afterwards."""
+    """A restricted unpickler whose tensors are views of `blocks`, which the caller then fills."""
 
     def __init__(self, file: IO[bytes], most_bytes: int) -> None:
         super().__init__(file, encoding="utf-8")

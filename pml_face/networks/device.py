@@ -1,4 +1,4 @@
-"""Choosing where networks run."""
+"""Choosing the CPU or GPU on which networks run."""
 
 import ctypes
 import logging
@@ -16,7 +16,7 @@ _GPU_BATCH = 64
 
 @dataclass(frozen=True)
 class Device:
-    """`cpu` or a CUDA device as torch names it, and how many threads to use (None: all)."""
+    """A torch device name (`cpu` or CUDA), and how many threads to use. None means all."""
 
     name: str = "cpu"
     threads: int | None = None
@@ -27,19 +27,20 @@ class Device:
 
     @property
     def workers(self) -> int:
-        """How many batches to work on at once. One decoder cannot feed more than a few."""
+        """The number of batches to work on at once. One decoder cannot feed more than a few."""
         return min(self.threads or usable_cores(), _MOST_WORKERS)
 
     def single(self) -> "Device":
-        """For a network that several workers call, each on one thread."""
+        """Return this device with one thread, for a network that several workers call."""
         return replace(self, threads=1)
 
     def batch_size(self, on_cpu: int) -> int:
+        """Return the batch size to use: a fixed one on a GPU, and else `on_cpu`."""
         return _GPU_BATCH if self.is_gpu else on_cpu
 
 
 def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:
-    """The device asked for, or for `auto` a GPU if there is one that works."""
+    """Return the requested device, or for `auto` a working GPU if there is one, else the CPU."""
     if wanted == "cpu":
         return Device("cpu", threads)
     found = _count_gpus()
@@ -56,7 +57,7 @@ def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, within its affinity and any container's quota."""
+    """Return how many cores this process may use, within its affinity and any cgroup quota."""
     import loky
 
     return loky.cpu_count()
@@ -74,7 +75,10 @@ def _count_gpus() -> int:
 
 
 def _fault(name: str) -> str | None:
-    """Why torch cannot compute there. It also lists GPUs that it has no kernels for."""
+    """Return why torch cannot compute on a device, or None if it can.
+
+    torch also lists GPUs that it has no kernels for.
+    """
     import torch
 
     try:

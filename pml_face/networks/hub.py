@@ -1,4 +1,4 @@
-"""Checkpoints that their makers publish on Hugging Face, each a folder of files."""
+"""Locating and downloading checkpoints from Hugging Face, each a folder of files."""
 
 import os
 import shutil
@@ -14,7 +14,10 @@ from pml_face.networks.published import copy_of, download_folder, weights_folder
 
 @dataclass(frozen=True)
 class HubModel:
-    """The checkpoints of one network. `advice` says what to do if none can be fetched."""
+    """A network with checkpoints on Hugging Face, of which `usual` is the default.
+
+    `advice` says what to do if none can be fetched.
+    """
 
     title: str
     usual: str
@@ -27,7 +30,10 @@ class HubModel:
     also: Sequence[str] = ("*.safetensors.index.json",)
 
     def locate(self, name: str) -> Path:
-        """A folder, or a checkpoint's name: in `PML_FACE_MODELS`, in a cache, or downloaded."""
+        """Return the local folder of a checkpoint, given as a path or by its name on the hub.
+
+        A name is looked up in `PML_FACE_MODELS` and the caches, and else downloaded.
+        """
         self.require_extra()
         folder = Path(name).expanduser()
         if not folder.exists():
@@ -39,7 +45,7 @@ class HubModel:
         return folder
 
     def download(self, folder: Path | None = None, force: bool = False) -> Path:
-        """The usual checkpoint's folder on this machine, or its copy inside `folder`."""
+        """Fetch the default checkpoint, and return its folder or its copy inside `folder`."""
         if folder is None:
             return self.locate(self.usual)
         self.require_extra()
@@ -50,14 +56,17 @@ class HubModel:
         return copy
 
     def is_at(self, folder: Path) -> bool:
+        """Return whether a folder holds all the files of a checkpoint."""
         has_weights = any(any(folder.glob(pattern)) for pattern in self.weights)
         return has_weights and all((folder / name).is_file() for name in self.needs)
 
     def refusal(self, name: str) -> WeightsError:
+        """Return the error for a path that is not a checkpoint."""
         files = ", ".join(self.needs)
         return WeightsError(f"{name}: a {self.title} checkpoint is {files} and model.safetensors")
 
     def require_extra(self) -> None:
+        """Raise `ResourceError` if transformers is not installed."""
         if find_spec("transformers") is None:
             raise ResourceError(
                 f"{self.title} needs the extra: in a clone, run pip install '.[{self.extra}]'"
@@ -68,7 +77,7 @@ class HubModel:
         return [*self.needs, *self.weights, *self.also]
 
     def _cached(self, name: str) -> Path:
-        """A copy in our cache or Hugging Face's, or else a download into ours."""
+        """Return a checkpoint's folder in our cache or Hugging Face's, or download it to ours."""
         # Its transfer library would keep logs and pieces in a cache of its own.
         os.environ.setdefault("HF_XET_CACHE", str(weights_folder() / "xet"))
         from huggingface_hub import snapshot_download, try_to_load_from_cache

@@ -36,7 +36,10 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
 
 
 class OnnxModule(torch.nn.Module):
-    """Knows only the operations that those two use, in the ways that they use them."""
+    """A torch module that runs an ONNX graph.
+
+    It supports only the operations of YuNet and SFace, in the ways that they use them.
+    """
 
     def __init__(self, path: Path | bytes) -> None:
         super().__init__()

@@ -13,7 +13,11 @@ from pml_face.arrays import Floats
 
 
 def for_inference(path: Path, trial: Floats) -> bytes:
-    """Its quantised weights are expanded, and folded with the layers that only scale them."""
+    """Return an ONNX model rewritten for fast inference on batches of any size.
+
+    Quantised weights are expanded, and folded with the layers that only scale them. `trial` is an
+    input on which the result must run.
+    """
     model = onnx.load(path, load_external_data=False)
     graph = model.graph
     del graph.input[1:], graph.value_info[:]  # a weight that is listed as an input is never folded
@@ -27,6 +31,7 @@ def for_inference(path: Path, trial: Floats) -> bytes:
 
 
 def _folded(model: onnx.ModelProto, trial: Floats) -> onnx.ModelProto:
+    """Return the model after ONNX Runtime's basic optimisations, such as constant folding."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.add_session_config_entry("session.disable_quant_qdq", "1")
@@ -44,7 +49,10 @@ def _folded(model: onnx.ModelProto, trial: Floats) -> onnx.ModelProto:
 
 
 def _without_prelu(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """Each as a·x + (1 − a)·relu(x). The runtime then keeps its fast layout, at half the time."""
+    """Yield the graph's nodes, with each PReLU rewritten as a·x + (1 − a)·relu(x).
+
+    The runtime then keeps its fast memory layout, and takes half the time.
+    """
     weights = {each.name: each for each in graph.initializer}
 
     def scaling(source: str, gains: Floats, result: str) -> onnx.NodeProto:

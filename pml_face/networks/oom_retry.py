@@ -1,4 +1,4 @@
-"""Going on with smaller batches when a GPU runs out of memory."""
+"""Retrying with smaller batches when a GPU runs out of memory."""
 
 import logging
 import math
@@ -11,12 +11,15 @@ from pml_face.errors import ResourceError
 
 log = logging.getLogger(__name__)
 
-# Only torch's own allocator has an error class for it. cuDNN, cuBLAS and ONNX Runtime have words.
-_SIGNS = ("out of memory", "ALLOC_FAILED", "Failed to allocate memory")
+# Only torch's own allocator has an error class for it. The other libraries have only messages.
+_OOM_MESSAGES = ("out of memory", "ALLOC_FAILED", "Failed to allocate memory")
 
 
-def shrinking(network: Callable[[Floats], list[Floats]]) -> Callable[[Floats], list[Floats]]:
-    """The same network. A batch that does not fit is halved, and later ones start that small."""
+def with_oom_retry(network: Callable[[Floats], list[Floats]]) -> Callable[[Floats], list[Floats]]:
+    """Wrap a network so that it halves a batch that runs out of GPU memory.
+
+    Later batches start at the smaller size.
+    """
     most_values = math.inf
 
     def run(batch: Floats) -> list[Floats]:
@@ -25,7 +28,7 @@ def shrinking(network: Callable[[Floats], list[Floats]]) -> Callable[[Floats], l
             try:
                 return network(batch)
             except Exception as error:  # ONNX Runtime's errors share no narrower base
-                if not any(sign in str(error) for sign in _SIGNS):
+                if not any(message in str(error) for message in _OOM_MESSAGES):
                     raise
             # Outside the handler, as the error's traceback holds on to the memory.
             if len(batch) == 1:

@@ -1,4 +1,4 @@
-"""Weights that their makers publish: where they are, and downloading them with a checksum."""
+"""The published weights files, and downloading them with a checksum."""
 
 import atexit
 import errno
@@ -29,7 +29,10 @@ _CHUNK = 1 << 16
 
 @dataclass(frozen=True)
 class Published:
-    """One file of weights. `name` is what `download` and `--weights NAME=FILE` call it."""
+    """A published weights file, with its URL, checksum and licence terms.
+
+    `name` is what `download` and `--weights NAME=FILE` call it.
+    """
 
     name: str
     url: str
@@ -45,13 +48,17 @@ class Published:
         return self.url.rpartition("/")[2]
 
     def locate(self, given: str | None = None) -> Path:
-        """The user's own file, or else a checked copy, which is downloaded if there is none."""
+        """Return the `given` file, or else a verified copy, which is downloaded if need be."""
         if given:
             return weights_file(given)
         return self.local_copy() or self.download(download_folder())
 
     def local_copy(self, besides: Path | None = None) -> Path | None:
-        """A copy in `PML_FACE_MODELS` or in a cache. Only the user's own must be sound."""
+        """Return a verified copy in `PML_FACE_MODELS` or in a cache, or None.
+
+        A wrong checksum in `PML_FACE_MODELS` is an error, unless that file is `besides`. In a
+        cache, such a file is ignored.
+        """
         if folder := os.environ.get("PML_FACE_MODELS"):
             path = Path(folder, self.file_name).expanduser()
             if self.is_at(path):
@@ -65,6 +72,7 @@ class Published:
         return next(filter(self.is_at, (each / self.file_name for each in _caches())), None)
 
     def is_at(self, path: Path) -> bool:
+        """Return whether `path` is a readable file with the published checksum."""
         return os.access(path, os.R_OK) and path.is_file() and file_digest(path) == self.sha256
 
     def download(self, folder: Path) -> Path:
@@ -156,12 +164,13 @@ PUBLISHED = {each.name: each for each in (SFACE, YUNET, EDGEFACE, FACENET)}
 
 
 def copy_of(sha256: str) -> OutputKind:
-    """A file of weights, which may replace only itself."""
+    """Return the output kind for a weights file, which may replace only an identical file."""
     other = "exists and is not the published file"
     return OutputKind("weights", lambda path: None if file_digest(path) == sha256 else other)
 
 
 def weights_file(name: str) -> Path:
+    """Return the path of a user's weights file, or raise `WeightsError` if it is missing."""
     path = Path(name).expanduser()
     if not path.is_file():
         raise WeightsError(f"{name}: no such weights file")
@@ -173,7 +182,10 @@ def weights_folder() -> Path:
 
 
 def download_folder() -> Path:
-    """The cache, or if that is read-only or full, a folder that lasts as long as this process."""
+    """Return the weights cache, or a temporary folder if the cache is read-only or full.
+
+    The temporary folder is deleted when this process exits.
+    """
     try:
         cache_subfolder(weights_folder().name)
         tempfile.TemporaryFile(dir=weights_folder()).close()
@@ -200,7 +212,7 @@ def _scratch_folder() -> Path:
 
 
 class _Bar:
-    """Our progress display, in the shape that pooch expects. It sets `total` at each attempt."""
+    """Adapts our progress display to pooch's interface. pooch sets `total` at each attempt."""
 
     def __init__(self, title: str) -> None:
         self._title, self._shown = title, ExitStack()

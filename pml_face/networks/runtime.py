@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from pml_face.arrays import Floats, Image
 from pml_face.files.storage import cache_folder, cache_subfolder, replacing, warn_of_cache
 from pml_face.networks.device import Device, usable_cores
-from pml_face.networks.oom_retry import shrinking
+from pml_face.networks.oom_retry import with_oom_retry
 
 if TYPE_CHECKING:
     import torch
@@ -36,7 +36,10 @@ Network: TypeAlias = Callable[[Floats], list[Floats]]
 
 @dataclass(frozen=True)
 class Blueprint:
-    """How to build a module. `name` must change whenever its weights do."""
+    """How to build a torch module and export it to ONNX, for inputs of `side` pixels.
+
+    `name` is its cache key, and must change whenever its weights do.
+    """
 
     name: str
     build: Callable[[], "torch.nn.Module"]
@@ -45,7 +48,7 @@ class Blueprint:
 
 
 class loaded_once(cached_property[Loaded]):  # noqa: N801
-    """A cached property that threads may race for. They take turns, as torch's exporter needs."""
+    """A thread-safe cached property. All share one lock, as torch's exporter needs."""
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         with _loading:
@@ -57,7 +60,7 @@ def networks_folder() -> Path:
 
 
 def as_batch(images: list[Image], mean: ArrayLike = 127.5, std: ArrayLike = 128.0) -> Floats:
-    """Pictures of one size as a network's input."""
+    """Stack images of one size into a normalised float32 batch of shape (n, 3, height, width)."""
     batch = np.stack(images).transpose(0, 3, 1, 2).astype(np.float32, order="C")
     batch -= np.asarray(mean, np.float32)
     batch /= np.asarray(std, np.float32)
@@ -65,14 +68,17 @@ def as_batch(images: list[Image], mean: ArrayLike = 127.5, std: ArrayLike = 128.
 
 
 def load_network(blueprint: Blueprint, device: Device) -> Network:
-    """On a CPU, torch is imported only the first time, to export the module into the cache."""
+    """Load a network: in torch on a GPU, and as a cached ONNX export on a CPU.
+
+    On a CPU, torch is imported only the first time, to export the module.
+    """
     if device.is_gpu:
         return torch_network(blueprint.build(), device.name)
     return load_prepared(blueprint.name, partial(export, blueprint), device)
 
 
 def load_prepared(name: str, prepare: Callable[[], bytes], device: Device) -> Network:
-    """An ONNX network that is slow to make, and that the cache keeps under `name`."""
+    """Load the ONNX network cached under `name`, calling the slow `prepare` if it is missing."""
     path = networks_folder() / f"{name}.onnx"
     with ExitStack() as turn:
         with suppress(OSError):  # the lock only spares several processes the same export
@@ -91,7 +97,7 @@ def load_prepared(name: str, prepare: Callable[[], bytes], device: Device) -> Ne
 
 
 def load_onnx(path: Path | bytes, device: Device) -> Network:
-    """A plain convolutional network that is published as ONNX."""
+    """Load a plain convolutional ONNX model: in ONNX Runtime on a CPU, and in torch on a GPU."""
     if not device.is_gpu:
         return onnx_network(onnx_session(path, device))
     from pml_face.networks.onnx_in_torch import OnnxModule
@@ -100,6 +106,7 @@ def load_onnx(path: Path | bytes, device: Device) -> Network:
 
 
 def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSession:
+    """Open an ONNX Runtime session with the device's threads, on CUDA if that is available."""
     onnxruntime.disable_telemetry_events()  # in case the program loaded it before us
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = device.threads or min(usable_cores(), _MOST_THREADS)
@@ -113,15 +120,17 @@ def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSe
 
 
 def onnx_network(session: onnxruntime.InferenceSession) -> Network:
+    """Wrap an ONNX Runtime session as a function from a batch to its outputs."""
     name = session.get_inputs()[0].name
 
     def run(batch: Floats) -> list[Floats]:
         return list(session.run(None, {name: batch}))
 
-    return shrinking(run) if _ON_CUDA in session.get_providers() else run
+    return with_oom_retry(run) if _ON_CUDA in session.get_providers() else run
 
 
 def torch_network(module: "torch.nn.Module", device: str) -> Network:
+    """Wrap a torch module on `device` as a function from a NumPy batch to its outputs."""
     import torch
 
     module = module.eval().to(device)
@@ -137,11 +146,11 @@ def torch_network(module: "torch.nn.Module", device: str) -> Network:
             outputs = module(torch.from_numpy(batch).to(device))
         return [out.cpu().numpy() for out in (outputs if isinstance(outputs, tuple) else [outputs])]
 
-    return shrinking(run)
+    return with_oom_retry(run)
 
 
 def export(blueprint: Blueprint) -> bytes:
-    """The module as an ONNX file."""
+    """Build a blueprint's module, and return it as the bytes of an ONNX file."""
     import torch
 
     module = blueprint.build().eval()

@@ -8,12 +8,13 @@ from pml_face.identity import Calibration
 
 
 def file_of(fingerprint: str) -> Path:
+    """Return the path of the calibration file for the weights with this checksum."""
     return Path(__file__).with_name(f"{fingerprint[:16]}.json")
 
 
 @cache
 def shipped(fingerprint: str | None) -> Calibration | None:
-    """That of the weights with this hash, if they have one."""
+    """Return the shipped calibration of the weights with this checksum, or None."""
     if not (fingerprint and fingerprint.isalnum() and file_of(fingerprint).is_file()):
         return None
     return Calibration.from_json(json.loads(file_of(fingerprint).read_bytes())["calibration"])
