@@ -1,1 +1,1 @@
-"""From frames to tracks: association, sampling, embedding in batches, and linking."""
+"""Turning frames into face tracks: association, sampling, batched embedding and linking."""

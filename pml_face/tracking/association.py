@@ -1,4 +1,4 @@
-"""Which box of one frame is which of the next. This knows no pixels and no networks."""
+"""Associating the boxes of consecutive frames by geometry alone."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Associator:
         self._steps: Floats = np.empty((0, 4))
 
     def update(self, found: Floats, camera: tuple[float, float] | None = (0, 0)) -> Integers:
-        """For each of a frame's boxes, its index among the last frame's, or `NEW`.
+        """Return, for each of a frame's boxes, its index among the last frame's, or `NEW`.
 
         `camera` is how far the whole picture has moved since then, or None after a cut.
         """

@@ -1,4 +1,4 @@
-"""From a clip to its tracks."""
+"""The `FaceFinder`, which detects, embeds and tracks the faces of a clip."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,10 @@ from pml_face.tracking.segments import Segments
 
 @dataclass(frozen=True)
 class FaceFinder:
-    """Holds the networks, which load at their first use. Face crops take no `detector`."""
+    """Detects, embeds and tracks faces, with networks that load at their first use.
+
+    `detector` is None for input that is cropped to the face already.
+    """
 
     settings: Extraction
     encoder: Encoder
@@ -31,12 +34,15 @@ class FaceFinder:
     detector: Detector | None
 
     def fingerprints(self) -> dict[str, str]:
-        """A hash of each network's weights."""
+        """Return the checksum of each network's weights, by name."""
         digest = self.detector and self.detector.fingerprint()
         return self.encoder.fingerprints() | ({self.settings.detector: digest} if digest else {})
 
     def observe(self, clip: Clip, first: int = 0, stop: int | None = None) -> Iterator[Observation]:
-        """The costly part: the faces and features of the segments from `first` up to `stop`."""
+        """Yield the faces and embeddings of each sampled frame, in segments `first` to `stop`.
+
+        `stop` is exclusive. This is the costly stage, whose results are cached.
+        """
         segments, warnings = Segments(clip, self.settings.fps), list[str]()
         observer = Observer(self.detector, self.encoder, self.device)
         try:
@@ -53,12 +59,10 @@ class FaceFinder:
             raise UnreadableClipError(clip.name, reason) from error
 
     def follow(self, frames: Iterator[Frame]) -> Iterator[tuple[float, list[Track]]]:
-        """For live video: each frame's time, and the tracks that are open and convincing then."""
+        """Yield each live frame's time, and the convincing tracks that are open then."""
         observer = Observer(self.detector, self.encoder, self.device)
         linker = Linker(Evidence.of(self.encoder, self.detector))
-        observations = observer.observe_at_once(
-            frames, Segments(Clip(frames), self.settings.fps).at
-        )
+        observations = observer.observe_live(frames, Segments(Clip(frames), self.settings.fps).at)
         for batch in linker.link(observations):
             so_far = replace(batch, tracks=linker.open_tracks(), began=-math.inf)
             yield batch.reached, so_far.convincing(is_stills=False)
@@ -71,11 +75,12 @@ class FaceFinder:
         self.encoder.encode([self.encoder.sample(blank, None)], in_video=True)
 
     def link(self, observations: Iterable[Observation]) -> Iterator[TrackBatch]:
-        """The cheap part: a whole clip's observations, joined into tracks."""
+        """Join a whole clip's observations into tracks, which is the cheap stage."""
         return Linker(Evidence.of(self.encoder, self.detector)).link(observations)
 
 
 def make_detector(settings: Extraction, device: Device, weights: str | None = None) -> Detector:
+    """Build the detector that `settings.detector` names."""
     if settings.detector not in DETECTORS:
         raise UsageError(not_one_of("detector", settings.detector, list(DETECTORS)))
     return DETECTORS[settings.detector](device, settings.min_face, weights)

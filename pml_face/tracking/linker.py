@@ -1,4 +1,4 @@
-"""Joining sightings into tracks. Where a face is in doubt, its features decide."""
+"""Linking detections into tracks, by their embeddings wherever position leaves a doubt."""
 
 import math
 from collections import deque
@@ -24,8 +24,10 @@ _LONGEST_MISS, _LONGEST_OCCLUSION = 1.0, 5.0
 _LONGEST_TRACK = 60.0
 _LONGEST_EMERGING = 2.0
 _HIGHEST_IN_PLACE = 0.45  # a face network that needs more would cut a turning head into pieces
-_EXCUSE = 0.2  # by which a poor face that keeps its place may be less alike than a good one
-_WITH_NO_RIVAL = 0.05  # by which a lost face may be less alike, if nobody else could be meant
+_POOR_FACE_MARGIN = (
+    0.2  # by which a poor face that keeps its place may be less alike than a good one
+)
+_LONE_FACE_MARGIN = 0.05  # by which a lost face may be less alike, if nobody else could be meant
 _NEARBY = 1.5  # face heights
 _GOOD_QUALITY = 0.5  # above it, pose and blur cannot make a face unlike its own track
 _FACES_REMEMBERED = 128
@@ -33,7 +35,7 @@ _MOST_WARNINGS = 3
 
 
 class _OpenTrack:
-    """The sightings of a face that may be seen again."""
+    """A track that may still gain detections."""
 
     def __init__(self, number: int, continues: "_OpenTrack | None" = None) -> None:
         self.number = number
@@ -61,29 +63,33 @@ class _OpenTrack:
             self.total, self.latest = self.total + sighting.features, sighting.features
 
     def similarity(self, features: Floats) -> float:
-        """The cosine between the features and this face's, overall or of late."""
+        """Return the higher cosine similarity to the track's mean or its latest embedding."""
         return float(max(unit_rows(np.asarray(self.total)) @ features, self.latest @ features))
 
     def strict_similarity(self, features: Floats, quality: float) -> float:
-        """The same, but overall for a good face: the latest sample may be a dissolve's blend."""
+        """Return `similarity`, but to the mean embedding alone if both faces are good.
+
+        The latest embedding may be of two faces blended in a dissolve.
+        """
         if min(quality, self.seen[-1][1].quality) > _GOOD_QUALITY:
             return float(unit_rows(np.asarray(self.total)) @ features)
         return self.similarity(features)
 
     def distance(self, box: Floats, time: float) -> float:
-        """In face heights, from where the face was last seen or from where it was heading."""
+        """Return a box's distance in face heights from the last or the predicted position."""
         (before, earlier), (last, latest) = self.seen[-2:][0], self.seen[-1]
         step = np.tile(boxes.centres(latest.box) - boxes.centres(earlier.box), 2)
         ahead = min(time - last.time, 0.5) / max(last.time - before.time, 1e-6)
         return float(boxes.separation(np.array([latest.box, latest.box + ahead * step]), box).min())
 
     def is_crowded(self) -> bool:
-        """Whether another face was close by when this one was last seen, and may now hide it."""
+        """Return whether another face was near when this was last seen, and may occlude it."""
         observation, own = self.seen[-1]
         others = [each.box for each in observation.sightings if each is not own]
         return bool(others) and bool(boxes.separation(own.box, np.array(others)).min() < _NEARBY)
 
     def is_over(self, now: float) -> bool:
+        """Return whether the face has been missing too long for the track to go on."""
         missed = now - self.seen[-1][0].until
         return missed > _LONGEST_MISS and (missed > _LONGEST_OCCLUSION or not self.is_crowded())
 
@@ -119,7 +125,7 @@ class _OpenTrack:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What it takes to believe something of a face.
+    """The thresholds on cosine similarity and detector score with which tracks are linked.
 
     Attributes
     ----------
@@ -130,7 +136,7 @@ class Evidence:
     familiar : float
         The higher cosine to a sure track at which a merely clear one counts as somebody too.
     sure, clear : float
-        The detector's scores.
+        The detector's score thresholds of the same names.
     knows_faces : bool
         Whether the features follow the person rather than the pose and the light.
     """
@@ -144,21 +150,30 @@ class Evidence:
 
     @classmethod
     def of(cls, encoder: Encoder, detector: Detector | None) -> "Evidence":
+        """Derive the thresholds from the encoder's calibration and the detector's scores."""
         same = encoder.calibration.same_person
         if detector is None:  # a clip of crops shows one person
             return cls(-1, -1, math.inf, 0, 0, knows_faces=False)
         if not encoder.knows_faces:
             return cls(same, same, math.inf, detector.sure, detector.clear, knows_faces=False)
         highest = _HIGHEST_IN_PLACE if encoder.calibration.unrecognisable else math.inf
-        return cls(same, min(same - _EXCUSE, highest), same + 0.08, detector.sure, detector.clear)
+        return cls(
+            same, min(same - _POOR_FACE_MARGIN, highest), same + 0.08, detector.sure, detector.clear
+        )
 
     def in_place(self, quality: float) -> float:
-        """The cosine that keeps a changed face on its track. A good face has less excuse."""
-        return self.same_track + min(self.same_person - self.same_track, _EXCUSE) * quality**2
+        """Return the cosine similarity that keeps a changed face on its track.
+
+        It rises with the face's quality.
+        """
+        return (
+            self.same_track
+            + min(self.same_person - self.same_track, _POOR_FACE_MARGIN) * quality**2
+        )
 
 
 class Linker:
-    """Turns one clip's observations into tracks. It knows no pixels and no networks."""
+    """Links one clip's observations into tracks, without pixels or networks."""
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
@@ -169,7 +184,10 @@ class Linker:
         self._cut_before: float | None = None  # between the previous frame and this one
 
     def link(self, observations: Iterable[Observation]) -> Iterator[TrackBatch]:
-        """Yield a batch, often empty, for every frame. The last one tells of any damage."""
+        """Yield the tracks that end at each frame, as a batch that is often empty.
+
+        The last batch carries the warnings of any damage.
+        """
         began, warnings = None, dict[str, None]()
         for frame in observations:
             if began is None:
@@ -191,7 +209,7 @@ class Linker:
             )
 
     def open_tracks(self) -> tuple[Track, ...]:
-        """As far as they have come. One that takes over from another has the first one's `id`."""
+        """Return the unfinished tracks so far. A continuation has the `id` of its first track."""
         return tuple(replace(track.close(), id=track.first_number) for track in self._open)
 
     def _close(self, finished: _OpenTrack) -> Track:
@@ -204,7 +222,7 @@ class Linker:
         return track
 
     def _extend(self, frame: Observation) -> list[_OpenTrack]:
-        """Give each sighting a track. Returns the tracks that have grown too long to go on."""
+        """Assign each sighting to a track, and return the tracks ended for being too long."""
         owners, retired = self._owners(frame), []
         self._in_view = []
         for index, sighting in enumerate(frame.sightings):
@@ -224,7 +242,10 @@ class Linker:
         return retired
 
     def _rejoined(self, young: _OpenTrack, now: float) -> _OpenTrack:
-        """A face that comes out from behind another is known only once all of it shows."""
+        """Merge a new track into the one lost track that it matches, and return the result.
+
+        A face that emerges from an occlusion can be recognised only once all of it shows.
+        """
         if now - young.start > _LONGEST_EMERGING or young.is_continuation:
             return young
         first, last = young.seen[0][1], young.seen[-1][1]
@@ -244,7 +265,7 @@ class Linker:
         return earlier[0]
 
     def _owners(self, frame: Observation) -> dict[int, _OpenTrack]:
-        """The open track that each sighting belongs to, if any, by its index."""
+        """Map the index of each sighting that continues an open track to that track."""
         faces = list(enumerate(frame.sightings))
         owners = {
             index: self._in_view[face.follows]
@@ -253,7 +274,7 @@ class Linker:
         }
         free = [track for track in self._open if track not in owners.values()]
         is_alone = len(self._open) == len(faces) == 1 and self._evidence.knows_faces
-        claims, least = [], self._evidence.same_person - _WITH_NO_RIVAL * is_alone
+        claims, least = [], self._evidence.same_person - _LONE_FACE_MARGIN * is_alone
         for index, face in faces:
             if index in owners or face.features is None:
                 continue
@@ -274,7 +295,7 @@ class Linker:
         return owners
 
     def _stays(self, face: Sighting) -> bool:
-        """Whether a face is still the person whose place it has.
+        """Return whether a face that is associated by position is still the same person.
 
         A dissolve changes the person too slowly to raise a doubt, so routine samples count too.
         """

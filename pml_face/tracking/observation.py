@@ -1,4 +1,4 @@
-"""What is kept of each sampled frame, and its form as plain arrays."""
+"""The detections and embeddings of each sampled frame, and packing them into arrays."""
 
 import io
 import json
@@ -15,7 +15,7 @@ from pml_face.arrays import Floats
 
 @dataclass(eq=False, slots=True)
 class Sighting:
-    """One face in one frame.
+    """One detected face in one frame, with its embedding if it was sampled.
 
     Attributes
     ----------
@@ -45,7 +45,7 @@ class Sighting:
 
 @dataclass(eq=False, slots=True)
 class Observation:
-    """The faces of a frame that stands for the clip from `time` to `until`.
+    """The faces of one sampled frame, which represents the clip from `time` to `until`.
 
     `shown_until` is earlier than `until` where a cut falls between two sampled frames, and
     `starts_shot` says that this frame has nothing in common with the one before. `ends_with_cut`
@@ -64,6 +64,7 @@ class Observation:
 
 
 def pack(observations: Sequence[Observation]) -> dict[str, NDArray[Any]]:
+    """Return the observations as named arrays, for the cache."""
     faces = [face for each in observations for face in each.sightings]
     frames = [
         (o.time, o.until, o.shown_until, *o.size, o.starts_shot, o.is_last, len(o.sightings))
@@ -87,6 +88,7 @@ def pack(observations: Sequence[Observation]) -> dict[str, NDArray[Any]]:
 
 
 def unpack(arrays: Mapping[str, NDArray[Any]]) -> list[Observation]:
+    """Rebuild the observations from the arrays that `pack` returned."""
     embedded = zip(arrays["features"], arrays["clothes"], strict=True)
     thumbnails = io.BytesIO(arrays["thumbnails"].tobytes())
 

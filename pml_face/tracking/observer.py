@@ -1,4 +1,4 @@
-"""The stages that need pixels. They overlap in time, and work on batches."""
+"""The tracking stages that need pixels: detection, sampling and embedding, run as a pipeline."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,7 +35,7 @@ _FACES_IN_BATCH = 4  # on a CPU, where more is no faster and shares the cores le
 
 @dataclass(frozen=True)
 class _Detected:
-    """A frame's faces, with a template and a quality for each. A crop's one face is None."""
+    """A frame's faces, each with a pixel template and a quality. A crop's one face is None."""
 
     segment: int
     frame: Frame
@@ -68,7 +68,7 @@ class Observer:
     def observe(
         self, frames: Iterable[Frame], segment_at: Callable[[float], int], is_stills: bool
     ) -> Iterator[Observation]:
-        """One observation for each frame, in order. Nothing carries over between segments."""
+        """Yield one observation for each frame, in order. No state passes between segments."""
         threads = self.device.workers
         with ExitStack() as stack:
             pool, in_turn = (ThreadPoolExecutor(count) for count in (threads, 1))
@@ -79,24 +79,24 @@ class Observer:
                 for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
                     follower = self.detector.follower() if self.detector else None
                     detect = partial(self._detect, segment, follower)
-                    # A follower remembers, so its batches must run one after another.
+                    # A follower keeps state, so its batches must run one after another.
                     yield from (
                         (in_turn if follower else pool).submit(detect, b) for b in _batches(own)
                     )
 
-            upright = (future.result() for future in _ahead(detections(), threads))
-            detected = self._with_leaning(upright, is_stills)
-            for observations, embeddings in _ahead(
+            upright = (future.result() for future in _prefetched(detections(), threads))
+            detected = self._with_rotated(upright, is_stills)
+            for observations, embeddings in _prefetched(
                 self._sample(detected, is_stills, pool), threads
             ):
                 for embedding in embeddings:
                     embedding.result()
                 yield from observations
 
-    def observe_at_once(
+    def observe_live(
         self, frames: Iterable[Frame], segment_at: Callable[[float], int]
     ) -> Iterator[Observation]:
-        """The same for live video: each frame's observation comes before the next is asked for."""
+        """Yield each frame's observation before reading the next frame, for live video."""
 
         def detections() -> Iterator[list[_Detected]]:
             for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
@@ -104,14 +104,14 @@ class Observer:
                 yield from (self._detect(segment, follower, [frame]) for frame in own)
 
         with ThreadPoolExecutor(self.device.workers) as pool:
-            detected = self._with_leaning(detections(), is_stills=False)
+            detected = self._with_rotated(detections(), is_stills=False)
             for observations, embeddings in self._sample(detected, False, pool):
                 for embedding in embeddings:
                     embedding.result()
                 yield from observations
 
     def observe_faces(self, frame: Frame, faces: Sequence[Face | None]) -> Observation:
-        """A photo whose faces have been found already."""
+        """Embed the faces already detected in a photo, and return its observation."""
         detected = _Detected.of(0, frame, frame, faces)
         observation, _ = _Tracklets(0, is_stills=True).update(detected)
         own = list(zip(observation.sightings, repeat(frame.image), detected.faces))
@@ -131,10 +131,10 @@ class Observer:
             found = follower(lit) if follower else self.detector.detect([f.image for f in lit])
         return [_Detected.of(segment, frame, lit[n], found[n]) for n, frame in enumerate(frames)]
 
-    def _with_leaning(
+    def _with_rotated(
         self, batches: Iterable[list[_Detected]], is_stills: bool
     ) -> Iterator[list[_Detected]]:
-        """The batches, with the faces that are not upright as well."""
+        """Yield the batches with any rotated faces added."""
         if self.detector is None:
             yield from batches
             return
@@ -151,7 +151,7 @@ class Observer:
     def _sample(
         self, batches: Iterable[list[_Detected]], is_stills: bool, pool: Executor
     ) -> Iterator[tuple[list[Observation], list[Future[None]]]]:
-        """Each batch's observations, and the jobs that will fill in their features."""
+        """Yield each batch's observations, and the futures that will fill in their embeddings."""
         size = self.device.batch_size(on_cpu=_FACES_IN_BATCH)
         for _, own in groupby(batches, lambda batch: batch[0].segment):
             tracklets = _Tracklets(self.detector.clear if self.detector else 0, is_stills)
@@ -182,7 +182,7 @@ class Observer:
 
 
 class _Tracklets:
-    """Association and sampling, through the frames of one segment."""
+    """Associates faces from frame to frame within one segment, and picks those to embed."""
 
     def __init__(self, clear: float, is_stills: bool) -> None:
         self._clear, self._is_stills = clear, is_stills
@@ -191,7 +191,7 @@ class _Tracklets:
         self._previous: _Detected | None = None
 
     def update(self, detected: _Detected) -> tuple[Observation, list[int]]:
-        """The frame's observation, and which of its faces to embed."""
+        """Return a frame's observation, and the indices of the faces to embed."""
         frame, previous, self._previous = detected.frame, self._previous, detected
         is_crop = any(face is None for face in detected.faces)
         points = np.array([_points(frame.image, face) for face in detected.faces]).reshape(-1, 7, 2)
@@ -260,8 +260,8 @@ def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
         yield batch
 
 
-def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """The items, drawn `count` early, so that the work that drawing starts is under way."""
+def _prefetched(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """Yield the items, prefetching `count` of them so that their work is under way."""
     drawn: deque[Item] = deque()
     for item in items:
         drawn.append(item)

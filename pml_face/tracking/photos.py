@@ -1,4 +1,4 @@
-"""All the faces of one photo, however small."""
+"""Detecting and embedding all the faces of one photo, however small."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,12 +21,15 @@ _SMALLEST_SHARE = 1 / 125  # of the shorter side. The time of a search grows wit
 _FINEST = 16  # pixels. A finer search would have to enlarge the photo
 _NEAR_THE_LIMIT = 2  # a face this small says that there may be smaller ones, as in a crowd
 _CLOSE_UP, _CLOSE_UP_MARGIN = 96, 2.0  # in pixels, and in faces
-_GLANCE_SIDE = 320  # pixels. Many photos show nobody, so other angles get only a quick look
+_PROBE_SIDE = 320  # pixels. Many photos show nobody, so other angles get only a small probe
 
 
 @dataclass(frozen=True)
 class Photo:
-    """`turns` are the quarter turns, anticlockwise, with which it is shown."""
+    """A photo's faces as one-frame tracks, with its fingerprint and its rotation.
+
+    `turns` are the quarter turns, anticlockwise, with which it is shown.
+    """
 
     tracks: list[Track]
     fingerprint: Fingerprint
@@ -34,6 +37,7 @@ class Photo:
 
 
 def read_photo(finder: FaceFinder, path: Path) -> Photo:
+    """Read a photo, and embed each face that the detector is sure of."""
     with confined_to(str(path)):
         image, turns = read_picture(path), TURNS[read_header(path).orientation]
         frame = Frame(image, 0.0, 1 / finder.settings.fps, is_last=True)
@@ -46,7 +50,7 @@ def read_photo(finder: FaceFinder, path: Path) -> Photo:
 
 
 def faces_in(detector: Detector, image: Image) -> list[Face]:
-    """The doubtful ones too."""
+    """Return all the detections in a photo, including small, rotated and low-scoring ones."""
     lit = crops.brightened_frame(image)
     smallest = detector.min_face or max(SMALLEST_FACE, _SMALLEST_SHARE * min(image.shape[:2]))
     (faces,) = detector.detect([lit], smallest)
@@ -54,7 +58,7 @@ def faces_in(detector: Detector, image: Image) -> list[Face]:
         small = (f for f in faces if boxes.sizes(f.box).max() < _NEAR_THE_LIMIT * smallest)
         if any(_is_sure_up_close(detector, lit, face) for face in small):
             (faces,) = detector.detect([lit], max(_FINEST, smallest / 2))
-    return RotationSearch(detector, is_stills=True).in_photo(lit, faces, _GLANCE_SIDE)
+    return RotationSearch(detector, is_stills=True).in_photo(lit, faces, _PROBE_SIDE)
 
 
 def _is_sure_up_close(detector: Detector, image: Image, face: Face) -> bool:

@@ -1,4 +1,4 @@
-"""Which of a face's frames are worth embedding."""
+"""Choosing which of a face's frames are worth embedding."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -26,7 +26,7 @@ _TEMPLATES_KEPT = 32
 
 
 class Reason(Enum):
-    """Why a face is embedded."""
+    """The reason why a face is embedded."""
 
     #: To describe the person better.
     SAMPLE = 1
@@ -35,7 +35,7 @@ class Reason(Enum):
 
 
 class Sampler:
-    """Decides for one tracklet, from cheap templates alone."""
+    """Chooses which faces of one tracklet to embed, from cheap pixel templates alone."""
 
     def __init__(self) -> None:
         self._embedded: tuple[Floats, ...] = ()  # immutable, as copies of a sampler share it
@@ -46,9 +46,10 @@ class Sampler:
 
     @classmethod
     def for_new_face(cls, template: Floats, across_cut: Iterable["Sampler"]) -> "Sampler":
-        """A fresh sampler, unless a cut in part of the picture has left this face as it was.
+        """Return a new sampler, or a copy of one whose face a partial cut left unchanged.
 
-        Such a face is embedded once to confirm who it is, and then keeps its pace.
+        A partial cut changes only part of the frame. A face that outlasts it is embedded once to
+        confirm who it is, and then keeps its sampling schedule.
         """
         for sampler in across_cut:
             if 1 - sampler._latest @ template < _UNCHANGED_BELOW:
@@ -58,7 +59,10 @@ class Sampler:
         return cls()
 
     def choose(self, template: Floats, is_clear: bool) -> Reason | None:
-        """Whether to embed the tracklet's next face. An unclear one is embedded only in doubt."""
+        """Return why the tracklet's next face should be embedded, or None to skip it.
+
+        A face that is not `is_clear` is embedded only if its identity is in doubt.
+        """
         self._seen += 1
         previous, self._latest = self._latest, template
         change = 1 - float(previous @ template) if self._embedded else 1.0

@@ -1,4 +1,4 @@
-"""A clip in stretches of a minute, each of which is observed without regard to the others.
+"""Splitting a clip into one-minute segments, each of which is processed independently.
 
 That is what lets one video be spread over processes, and be resumed, with the same result.
 """
@@ -13,17 +13,20 @@ _SECONDS = 60.0  # shorter wastes more on seeking; longer loses more to an inter
 
 @dataclass(frozen=True)
 class Segments:
-    """Numbered from 0 at the clip's start. Their edges fall on the grid of sampled frames."""
+    """The one-minute segments of a clip, numbered from 0 at its start.
+
+    Their edges fall on the grid of sampled frames.
+    """
 
     clip: Clip
     fps: float
 
     def at(self, time: float) -> int:
-        """The segment that a sampled frame is in."""
+        """Return the index of the segment that holds the sampled frame at `time`."""
         return math.floor((time - (self.clip.start or 0)) * self.fps + 1e-3) // self._frames
 
     def onward(self, first: int) -> Clip:
-        """The clip from the start of a segment."""
+        """Return the clip from the start of segment `first` on."""
         start = (self.clip.start or 0) + first * self.seconds
         return replace(self.clip, start=start) if first else self.clip
 
