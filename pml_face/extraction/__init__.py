@@ -1,4 +1,4 @@
-"""Clips to tracks and to their main faces, through the cache and in parallel."""
+"""Extracting face tracks and embeddings from clips, with a cache and worker pools."""
 
 from pml_face.extraction.examples import Example, read_examples
 from pml_face.extraction.extractor import Extractor

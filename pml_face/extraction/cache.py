@@ -1,4 +1,4 @@
-"""Observations on disk, under the clip's content and everything else that shaped them."""
+"""The disk cache of observations, keyed by a clip's checksum and the extraction settings."""
 
 import hashlib
 import json
@@ -40,13 +40,14 @@ _DIGEST_LENGTH = 32
 
 @dataclass(frozen=True)
 class CacheLimits:
-    """For how many days unused features are kept, and how many gigabytes of them."""
+    """The cache's limits: the days for which unused entries are kept, and the total size."""
 
     days: float = 30
     gigabytes: float = 10
 
     @classmethod
     def in_use(cls) -> "CacheLimits":
+        """Return the limits that `PML_FACE_CACHE_DAYS` and `PML_FACE_CACHE_GB` set."""
         return cls(
             _limit("PML_FACE_CACHE_DAYS", cls.days), _limit("PML_FACE_CACHE_GB", cls.gigabytes)
         )
@@ -54,6 +55,8 @@ class CacheLimits:
 
 @dataclass(frozen=True)
 class CacheUsage:
+    """The cache's folder, its number of clips, its size in bytes and its limits."""
+
     folder: str
     clips: int
     feature_bytes: int
@@ -63,34 +66,39 @@ class CacheUsage:
 
 @dataclass(frozen=True)
 class CacheEntry:
-    """A clip's observations, as one zip file of arrays for each segment."""
+    """One clip's cached observations, stored as a zip file of arrays for each segment."""
 
     stem: str
 
     @classmethod
-    def of(cls, digest: str, circumstances: object) -> "CacheEntry":
-        described = json.dumps([_EXTRACTION_VERSION, circumstances], sort_keys=True)
+    def of(cls, digest: str, key_parts: object) -> "CacheEntry":
+        """Return the entry for a clip's checksum and all else that affects its observations."""
+        described = json.dumps([_EXTRACTION_VERSION, key_parts], sort_keys=True)
         key = hashlib.sha256(described.encode()).hexdigest()[:24]
         return cls(f"{digest[:_DIGEST_LENGTH]}-{key}")
 
     def has(self, segment: int) -> bool:
+        """Return whether a segment is cached."""
         return any(os.access(self._path(segment, last), os.R_OK) for last in (False, True))
 
     def is_whole(self) -> bool:
+        """Return whether every segment up to the clip's end is cached."""
         first_gap = next(
             each for each in count() if not os.access(self._path(each, False), os.R_OK)
         )
         return self.has(first_gap)
 
     def load(self, segment: int) -> list[Observation] | None:
+        """Return a segment's observations, or None if they are missing or damaged."""
         return _use(self._path(segment, True), unpack) or _use(self._path(segment, False), unpack)
 
     def store(self, segment: int, observations: Sequence[Observation]) -> bool:
-        """Keep a whole segment, and say whether the cache allowed it."""
+        """Save a complete segment, and return whether it could be written."""
         is_last = bool(observations) and observations[-1].is_last
         return _store(self._path(segment, is_last), pack(observations))
 
     def load_views(self) -> Features | None:
+        """Return the cached embeddings of the clip's augmented views, or None."""
         return _use(_features_folder() / f"{self.stem}.views", lambda arrays: arrays["views"])
 
     def store_views(self, views: Features) -> None:
@@ -101,7 +109,7 @@ class CacheEntry:
 
 
 def usage() -> CacheUsage:
-    """How much the cache holds."""
+    """Return how many clips and bytes the cache holds."""
     features, networks = _files_in(_features_folder()), _files_in(networks_folder())
     return CacheUsage(
         folder=str(cache_folder()),
@@ -113,7 +121,10 @@ def usage() -> CacheUsage:
 
 
 def clear() -> CacheUsage:
-    """Delete the features and exported networks, and nothing else. Returns what went."""
+    """Delete the cached features, checksums and exported networks, and return the old usage.
+
+    Nothing else is deleted, so downloaded weights stay.
+    """
     before = usage()
     for folder in (_features_folder(), networks_folder(), digests_folder()):
         if folder.exists():
@@ -122,7 +133,10 @@ def clear() -> CacheUsage:
 
 
 def drop(digests: Iterable[str] | None) -> bool:
-    """Delete what was extracted from clips with this content, or with None from any. Did it go?"""
+    """Delete the entries of the clips with these checksums, and return whether that worked.
+
+    `None` means all clips.
+    """
     unwanted = None if digests is None else {digest[:_DIGEST_LENGTH] for digest in digests}
     try:
         for file in _files_in(_features_folder()):
@@ -135,7 +149,10 @@ def drop(digests: Iterable[str] | None) -> bool:
 
 
 def digests_with(faces: Features, least_cosine: float) -> set[str]:
-    """The cached clips in which some face is like one of these."""
+    """Return the checksums of cached clips with a face that matches one of these embeddings.
+
+    A match has a cosine similarity of `least_cosine` or more. The checksums are truncated.
+    """
 
     def has_one(arrays: Mapping[str, Any]) -> bool:
         rows = arrays["features"]
@@ -151,7 +168,7 @@ def sweep() -> None:
 
 
 def expire(limits: CacheLimits) -> None:
-    """Delete what has gone unused too long, and the least recently used beyond the size limit."""
+    """Delete entries past the age limit, and the least recently used beyond the size limit."""
     oldest, room = time.time() - limits.days * 86_400, limits.gigabytes * 1e9
     for folder in (_features_folder(), digests_folder()):
         for used, size, path in sorted(_last_uses(folder), reverse=True):
@@ -176,7 +193,7 @@ def _limit(variable: str, default: float) -> float:
 
 
 def _use(path: Path, read: Callable[[Mapping[str, Any]], Loaded]) -> Loaded | None:
-    """Load an entry, and put off its expiry."""
+    """Load an entry, and mark it as recently used."""
     with suppress(OSError):
         os.utime(path)
     return _load(path, read)

@@ -1,4 +1,4 @@
-"""What is kept of a clip: the features of its main face."""
+"""Reducing a clip's tracks to the embeddings of its main face."""
 
 import hashlib
 from collections.abc import Iterable
@@ -19,6 +19,7 @@ _MOST_FRAMES = 256  # of one clip's main face
 def main_face_features(
     clip: Clip, stream: Iterable[TrackBatch], encoder: Encoder, fps: float
 ) -> ClipFeatures:
+    """Return the embeddings of a clip's main face, or raise `NoFaceError`."""
     tracks, convincing, is_stills = list[Track](), list[Track](), clip.is_stills
     for batch in stream:
         tracks += batch.tracks
@@ -49,6 +50,8 @@ def main_face_features(
 
 
 def _strays(clip: Clip, chosen: list[Track], rest: list[Track], fps: float) -> tuple[str, ...]:
+    """Return the paths of a folder's pictures that show a face, but not the main one."""
+
     def pictures(tracks: list[Track]) -> set[int]:
         return {round(time * fps) for track in tracks for time in track.times}
 

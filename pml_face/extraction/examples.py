@@ -1,4 +1,4 @@
-"""A data set with its features: what training and evaluation start from."""
+"""A data set's clips with their embeddings, as the input to training and evaluation."""
 
 import logging
 from collections import Counter
@@ -20,18 +20,19 @@ _POOR_ALREADY = 0.4
 
 @dataclass(frozen=True)
 class Example:
-    """A data set's entry and what reading it gave."""
+    """A data set entry with its embeddings, or with the error that reading it raised."""
 
     entry: Entry
     outcome: ClipFeatures | ClipError
 
     @property
     def clip(self) -> ClipFeatures:
-        """The features of an example that has them."""
+        """The clip's embeddings. Raises its error if it could not be read."""
         return usable(self.outcome)
 
     @property
     def member(self) -> Member:
+        """The example as a member of a gallery."""
         entry = self.entry
         return Member(entry.person, self.clip, entry.session, is_loose=entry.is_loose)
 
@@ -41,6 +42,7 @@ class Example:
 
 
 def usable(outcome: ClipFeatures | ClipError) -> ClipFeatures:
+    """Return the embeddings, or raise the error that stands in their place."""
     if isinstance(outcome, ClipError):
         raise outcome
     return outcome
@@ -49,7 +51,7 @@ def usable(outcome: ClipFeatures | ClipError) -> ClipFeatures:
 def read_examples(
     entries: Sequence[Entry], extractor: Extractor, dim: int | None = None
 ) -> list[Example]:
-    """Read every clip, and name each that cannot be used.
+    """Extract the embeddings of every entry, and log each clip that cannot be used.
 
     All must have `dim` features a frame, or by default as many as most of them have.
     """
@@ -64,7 +66,7 @@ def read_examples(
 
 
 def with_views(examples: Sequence[Example], extractor: Extractor, each: int) -> list[Example]:
-    """The examples with their views, of which one photo gets `each`."""
+    """Return the examples with embeddings of augmented views added, `each` for one photo."""
 
     def viewed(example: Example) -> Example:
         if not example.is_usable or not example.clip.portraits:
@@ -79,12 +81,12 @@ def with_views(examples: Sequence[Example], extractor: Extractor, each: int) -> 
 
 
 def failures(examples: Sequence[Example]) -> list[ClipError]:
-    """Why the examples without features have none."""
+    """Return the errors of the examples that could not be read."""
     return [each.outcome for each in examples if isinstance(each.outcome, ClipError)]
 
 
 def of_dimension(outcome: ClipFeatures | ClipError, dim: int) -> ClipFeatures | ClipError:
-    """Turn features of another length into an error."""
+    """Return the outcome, or an error if its embeddings do not have `dim` dimensions."""
     if isinstance(outcome, ClipFeatures) and (found := outcome.features.shape[1]) != dim:
         return UnreadableClipError(outcome.name, f"it has {found} features a frame, not {dim}")
     return outcome

@@ -29,7 +29,10 @@ _COLUMNS = ["path", "person", "session", "source"]
 
 @dataclass(frozen=True)
 class Extracted:
-    """The examples that have features, how many had to be decoded, and those that have none."""
+    """The result of `extract`: the usable examples, and the errors of the skipped ones.
+
+    `extracted` counts the clips that had to be decoded, and `cached` those that did not.
+    """
 
     examples: tuple[Example, ...]
     extracted: int
@@ -46,7 +49,9 @@ def extract(
     force: bool = False,
     **options: Any,
 ) -> Extracted:
-    """Fill the cache. With `out`, also write `PERSON/CLIP.npy` and their listing, `dataset.csv`.
+    """Extract a data set's embeddings into the cache, and export them if `out` is given.
+
+    The export is `PERSON/CLIP.npy` for each clip, and their listing, `dataset.csv`.
 
     Files there that an earlier export did not write are replaced only with `force`.
     """
@@ -93,7 +98,7 @@ def _write(examples: list[Example], out: Path, force: bool) -> None:
 
 
 def _replace_own(files: dict[Path, bytes], out: Path, force: bool) -> None:
-    """Write all or none, over nothing but files that are just as an export left them."""
+    """Write the files, or none if one would replace anything but an unchanged earlier export."""
     ledger = Ledger(out)
     for path in files:
         ledger.check(path, _EXPORTED, force)

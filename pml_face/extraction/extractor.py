@@ -1,4 +1,4 @@
-"""Clips to tracks and features, from the cache where possible and in parallel where it pays."""
+"""The `Extractor`, which gets tracks and embeddings from the cache, workers or this process."""
 
 import logging
 import math
@@ -34,14 +34,14 @@ Result = TypeVar("Result")
 
 
 class Extractor:
-    """Reads clips in one way.
+    """Extracts face tracks and embeddings from clips, with one set of settings and networks.
 
     Parameters
     ----------
     weights : mapping, optional
         Where each embedder's weights were last, in case `reading` does not say.
     fingerprints : mapping, optional
-        The hashes that the weights must have.
+        The checksums that the weights must have.
     """
 
     def __init__(
@@ -54,10 +54,10 @@ class Extractor:
         self.settings, self._reading, self._required = settings, reading, fingerprints or {}
         self.stream = reading.stream
         self.weights = locate_weights(settings, reading.weights, weights or {})
-        self._recipe = workers.FinderSpec(
+        self._spec = workers.FinderSpec(
             settings, tuple(self.weights.items()), reading.cropped, reading.device
         )
-        self.finder = self._recipe.finder(own=reading)
+        self.finder = self._spec.finder(own=reading)
         #: How many clips had to be decoded, and how many came from the cache.
         self.extracted = self.cached = 0
 
@@ -75,6 +75,7 @@ class Extractor:
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
+        """The checksum of each network's weights. Raises if one is not the required one."""
         found = self.finder.fingerprints()
         for name, required in self._required.items():
             is_unused = self._reading.cropped and name == self.settings.detector
@@ -99,7 +100,7 @@ class Extractor:
         self.finder.warm_up()
 
     def features(self, clips: Sequence[Clip]) -> list[ClipFeatures | ClipError]:
-        """Each clip's main face, or why there is none."""
+        """Return the embeddings of each clip's main face, or the clip's error."""
         streams = self.tracks([clip for clip in clips if not clip.is_features])
         results: list[ClipFeatures | ClipError] = []
         try:
@@ -120,32 +121,38 @@ class Extractor:
         return results
 
     def with_stream(self, clip: Clip) -> Clip:
-        """The clip with the run's choice of video stream, unless it has made its own."""
+        """Return the clip with this run's video stream index, unless it has its own."""
         is_left = self.stream is None or clip.stream is not None or clip.file is None
         return clip if is_left else replace(clip, stream=self.stream)
 
     def with_views(self, clip: ClipFeatures, count: int) -> ClipFeatures:
-        """The clip with that many views of its faces, which ready features cannot have."""
+        """Return the clip with the embeddings of `count` augmented views of its faces.
+
+        Precomputed embeddings have no pixels, and are returned unchanged.
+        """
         if not (count and clip.portraits):
             return clip
-        views = views_of(clip.portraits, count, self.finder, clip.digest, self._circumstances)
+        views = views_of(clip.portraits, count, self.finder, clip.digest, self._key_parts)
         return replace(clip, views=views, portraits=())
 
     def tracks(
         self, clips: Sequence[Clip]
     ) -> Generator[tuple[Clip, Iterator[TrackBatch]], None, None]:
-        """Each clip with a stream of its tracks. A clip's error is raised from its own stream."""
+        """Yield each clip with an iterator over its tracks.
+
+        A clip's error is raised from its own iterator.
+        """
         clips, limits = list(map(self.with_stream, clips)), CacheLimits.in_use()
         found = [self._look_up(clip) for clip in progress.steps(clips, "Checking the cache")]
         missing = [
-            supply
-            for supply in found
-            if isinstance(supply, SegmentSource) and not (supply.entry and supply.entry.is_whole())
+            source
+            for source in found
+            if isinstance(source, SegmentSource) and not (source.entry and source.entry.is_whole())
         ]
         try:
             with closing(self._delegate(missing)) as arrivals:
-                for clip, supply in zip(clips, found, strict=True):
-                    yield clip, self._stream(clip, supply, partial(next, arrivals))
+                for clip, source in zip(clips, found, strict=True):
+                    yield clip, self._stream(clip, source, partial(next, arrivals))
         finally:
             if self._reading.cache:
                 expire(limits)
@@ -153,12 +160,15 @@ class Extractor:
     def each(
         self, job: Callable[[FaceFinder, Path], Result], clips: Sequence[Clip]
     ) -> Iterator[tuple[Clip, Result | ClipError]]:
-        """A short job on each file, on threads or on the cluster. Results come as they finish."""
+        """Run a short job on each file, and yield each result or error as it finishes.
+
+        The jobs run on threads, or on the Dask cluster if there is one.
+        """
         at_once, fingerprints = self._reading.jobs or self.finder.device.workers, self.fingerprints
         pool, work = partial(workers.local_threads, at_once), partial(job, self.finder)
         if (address := self._reading.scheduler) and not self._own_networks:
             pool, at_once = partial(workers.dask_cluster, address), workers.MOST_ON_A_CLUSTER
-            work = partial(workers.work_elsewhere, self._recipe, fingerprints, job)
+            work = partial(workers.run_in_worker, self._spec, fingerprints, job)
         tasks = {clip: partial(work, Path(clip.name).absolute()) for clip in clips}
         for clip, outcome in workers.run_each(pool, tasks, 2 * at_once):
             if isinstance(outcome, ClipError):  # under the name that the user gave
@@ -172,7 +182,7 @@ class Extractor:
                 clip.check_exists()
                 if clip.is_features:
                     raise UnreadableClipError(clip.name, "ready features hold no faces to track")
-                if (how := self._circumstances) is None or clip.is_stream:
+                if (how := self._key_parts) is None or clip.is_stream:
                     return SegmentSource(segments, None)
                 digest, is_stills = clip.digest(), clip.is_stills
                 whole = CacheEntry.of(digest, [*how, is_stills, 0.0, None])
@@ -186,8 +196,8 @@ class Extractor:
             return error
 
     @property
-    def _circumstances(self) -> list[object] | None:
-        """All that shapes observations, or None if they are not to be cached."""
+    def _key_parts(self) -> list[object] | None:
+        """The settings and checksums that affect observations, or None to cache nothing."""
         fingerprints = self.fingerprints
         # Without a fingerprint, nothing tells one state of a user's object from another.
         if not self._reading.cache or any(name not in fingerprints for name in self._own_networks):
@@ -199,50 +209,53 @@ class Extractor:
         return list(filter(is_own, [self.settings.embedder, self.settings.detector]))
 
     def _delegate(self, missing: list[SegmentSource]) -> Generator[None, None, None]:
-        """Hand the work to workers, if they pay. Each step of the result awaits one task."""
+        """Choose a worker pool for the uncached segments, if one is worth starting.
+
+        Each step of the returned generator waits for one task.
+        """
         portable = [each for each in missing if not each.segments.clip.is_stream]
         tasks = [] if self._own_networks else [task for each in portable for task in plan(each)]
         jobs, threads = share_cores(tasks, self.finder.device, self._reading.jobs)
         place = f"{self.device} ({counted(jobs, 'job')})"
         if tasks and (address := self._reading.scheduler):
             place = f"the cluster at {address}"
-            crew = workers.on_cluster(address, self._recipe, self.fingerprints)
+            pool = workers.on_cluster(address, self._spec, self.fingerprints)
         elif jobs == 1:
-            crew = None
+            pool = None
         elif self.finder.device.is_gpu:
-            crew = workers.on_threads(jobs, self.finder)
+            pool = workers.on_threads(jobs, self.finder)
         else:
-            crew = workers.on_processes(jobs, threads, self._recipe, self.fingerprints)
+            pool = workers.on_processes(jobs, threads, self._spec, self.fingerprints)
         if missing:
             sweep()
             clips = counted(len(missing), "clip")
             log.info("Extracting %s from %s on %s", self.settings.embedder, clips, place)
-        return delegate(tasks, crew)
+        return delegate(tasks, pool)
 
     def _stream(
-        self, clip: Clip, supply: SegmentSource | ClipError, wait: Callable[[], None]
+        self, clip: Clip, source: SegmentSource | ClipError, wait: Callable[[], None]
     ) -> Iterator[TrackBatch]:
-        if isinstance(supply, ClipError):
-            raise supply
+        if isinstance(source, ClipError):
+            raise source
         try:
             with confined_to(clip.name):
-                for batch in self._link(clip, supply, wait):
+                for batch in self._link(clip, source, wait):
                     for warning in batch.warnings:
                         log.warning("%s: %s", clip.name, warning)
                     yield batch
         finally:
-            self.extracted += supply.is_extracted
-            self.cached += not supply.is_extracted
+            self.extracted += source.is_extracted
+            self.cached += not source.is_extracted
 
     def _link(
-        self, clip: Clip, supply: SegmentSource, wait: Callable[[], None]
+        self, clip: Clip, source: SegmentSource, wait: Callable[[], None]
     ) -> Iterator[TrackBatch]:
-        if supply.segments.clip is clip:
-            yield from self.finder.link(supply.observations(self.finder, wait))
+        if source.segments.clip is clip:
+            yield from self.finder.link(source.observations(self.finder, wait))
             return
-        # The supply is of the whole video, and only the minutes of this stretch are needed.
+        # The source covers the whole video, and only the minutes of this stretch are needed.
         start, end = clip.start or 0, math.inf if clip.end is None else clip.end
-        seen = supply.observations(self.finder, wait, supply.first_with(start))
+        seen = source.observations(self.finder, wait, source.first_with(start))
         for batch in self.finder.link(up_to(seen, end)):
             parts = (track.between(start, end) for track in batch.tracks)
             yield replace(batch, tracks=tuple(filter(None, parts)), began=max(start, batch.began))

@@ -1,4 +1,4 @@
-"""The different people in a photo or a clip, for a user to choose from."""
+"""Listing the different people in a photo or a clip, for a user to choose from."""
 
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from pml_face.media import Clip, ClipLike
 
 @dataclass(frozen=True)
 class Choice:
-    """`Clip(source, start=start, at=at)` means this face."""
+    """One face to choose from, which `Clip(source, start=start, at=at)` selects."""
 
     start: float
     at: tuple[float, float]
@@ -19,7 +19,7 @@ class Choice:
 
 
 def faces_in(extractor: Extractor, clip: ClipLike) -> list[Choice]:
-    """One for each person, those who fill the most of the picture first."""
+    """Return one choice for each person in a clip, by decreasing total face area."""
     with closing(extractor.tracks([Clip.of(clip)])) as streams:
         read, stream = next(streams)
         is_stills = read.is_stills

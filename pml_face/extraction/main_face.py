@@ -1,4 +1,4 @@
-"""Choosing the person that a clip is about."""
+"""Choosing a clip's main face, which is the person that the clip is about."""
 
 import re
 from collections.abc import Sequence
@@ -15,15 +15,17 @@ from pml_face.media import Clip
 _AS_LONG, _AS_LARGE = 0.85, 0.7  # of the longest time on screen, and of the largest face
 _HALF = 0.5
 _WORTH_MENTIONING = 0.25  # of the main face's time on screen
-_ACROSS_PHOTOS = 0.55  # of the room. Lower takes bystanders in, and higher leaves profiles out
+# The threshold for photos, as a share of the way from two people's cosine to `same_person`.
+_ACROSS_PHOTOS = 0.55  # lower takes bystanders in, and higher leaves profiles out
 _POINTING_WINDOW = 1.0  # seconds
 _CENTRE = np.array([0.5, 0.5])
 
 
 def main_face(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> list[Track]:
-    """The tracks of the person seen longest, in order; among equals, the largest and most central.
+    """Return the tracks of the clip's main person, in order of time.
 
-    If the clip points at a face, they are that person's instead.
+    That is the person seen longest, and among equals the largest and most central. If the clip
+    points at a face with `at`, it is that person.
     """
     if not tracks:
         return []
@@ -36,7 +38,7 @@ def main_face(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> 
 
 
 def people_in(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> list[list[Track]]:
-    """A clip's tracks by person."""
+    """Cluster a clip's tracks by person, and return each person's tracks."""
     scene = Scene(list(map(calibration.template, tracks)), sharing_frames(tracks))
     groups = link(scene, _across_photos(calibration) if clip.is_stills else calibration)
     return list(by_group(tracks, groups).values())
@@ -45,7 +47,7 @@ def people_in(clip: Clip, tracks: Sequence[Track], calibration: Calibration) -> 
 def count_others(
     clip: Clip, chosen: list[Track], rest: Sequence[Track], calibration: Calibration
 ) -> int:
-    """How many other people are seen enough that the user may have meant one of them."""
+    """Count the other people who are seen so long that the user may have meant one of them."""
 
     def is_another(person: list[Track]) -> bool:
         if (np.diff(sharing_frames([*chosen, *person]) < len(chosen))).any():
@@ -59,14 +61,14 @@ def count_others(
 
 
 def pointer_in(part: str) -> tuple[float, tuple[float, float]] | None:
-    """The time and place at which the user pointed at a face, from its features' `part`."""
+    """Parse the time and (x, y) of a chosen face from `ClipFeatures.part`, or return None."""
     if found := re.fullmatch(r"(\S+) \S+ [(\[]([^,]+), ([^,]+)[)\]]", part):
         return float(found[1]), (float(found[2]), float(found[3]))
     return None
 
 
 def track_at(tracks: Sequence[Track], start: float, at: tuple[float, float]) -> Track | None:
-    """The track whose face is within its own size of a point, at `start` or soon after."""
+    """Return the track nearest to a point at `start` or soon after, within one face size."""
     reach, chosen = 1.0, None
     for track in tracks:
         if (first := np.searchsorted(track.times, start - 1e-3)) < len(track.times):
@@ -79,13 +81,16 @@ def track_at(tracks: Sequence[Track], start: float, at: tuple[float, float]) -> 
 
 
 def _across_photos(calibration: Calibration) -> Calibration:
-    """One person keeps less between occasions than in one video."""
+    """Lower the same-person threshold for photos, which vary more than frames of one video."""
     same, usual = calibration.same_person, calibration.two_people
     return replace(calibration, same_person=usual + _ACROSS_PHOTOS * (same - usual))
 
 
 def _seen_longest(people: list[list[Track]]) -> list[Track]:
-    """A picture on the wall is there throughout, so a far larger face needs only half its time."""
+    """Return the tracks of the person who is on screen longest.
+
+    A picture on the wall is there throughout, so a far larger face needs only half its time.
+    """
     rivals = [each for each in people if _seconds(each) >= _HALF * max(map(_seconds, people))]
     heights = [np.mean([boxes.sizes(t.boxes)[:, 1].mean() for t in each]) for each in rivals]
     people = [p for p, height in zip(rivals, heights, strict=True) if height > _HALF * max(heights)]
@@ -101,6 +106,7 @@ def _pointed_at(clip: Clip, people: list[list[Track]]) -> list[Track]:
 
 
 def _one_in_each(tracks: Sequence[Track]) -> list[Track]:
+    """Return the most prominent track of each photo."""
     rivals = [{at} for at in range(len(tracks))]
     for one, other in sharing_frames(tracks).tolist():
         rivals[one].add(other)
@@ -114,7 +120,7 @@ def _one_in_each(tracks: Sequence[Track]) -> list[Track]:
 
 
 def _most_prominent(seen: list[Floats]) -> int:
-    """Of the faces that are about as large as any, the most central."""
+    """Return the index of the most central face among those about as large as the largest."""
     heights = np.array([boxes.sizes(own)[:, 1].mean() for own in seen])
     off_centre = [np.linalg.norm(boxes.centres(own) - _CENTRE, axis=1).mean() for own in seen]
     return int(np.where(heights >= _AS_LARGE * heights.max(), off_centre, np.inf).argmin())

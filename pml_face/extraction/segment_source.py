@@ -1,4 +1,4 @@
-"""One clip's observations: from the cache, from workers, or from this process."""
+"""Getting one clip's observations from the cache, from workers, or from this process."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,10 @@ from pml_face.tracking.segments import Segments
 
 @dataclass(eq=False)
 class SegmentSource:
-    """A clip's segments, wherever they are. With no `entry`, nothing is cached."""
+    """Provides a clip's observations by segment, from the cache, workers or this process.
+
+    With no `entry`, nothing is cached.
+    """
 
     segments: Segments
     entry: CacheEntry | None
@@ -26,7 +29,10 @@ class SegmentSource:
     def observations(
         self, finder: FaceFinder, wait: Callable[[], None], first: int = 0
     ) -> Iterator[Observation]:
-        """In order, from a segment on. `wait` returns when a worker has finished any task."""
+        """Yield the observations in order, from segment `first` on.
+
+        `wait` must block until a worker has finished any task.
+        """
         segment = first
         while True:
             while segment in self.awaited:
@@ -39,15 +45,15 @@ class SegmentSource:
             segment += 1
         self.is_extracted = True
         found = finder.observe(self.segments.clip, segment)
-        yield from self._keeping(found, segment) if self.entry else found
+        yield from self._caching(found, segment) if self.entry else found
 
     def first_with(self, time: float) -> int:
-        """The cached segment that a time is in, or the last one if the clip has ended by then."""
+        """Return the cached segment that holds `time`, or the last if the clip ends before."""
         wanted = range(self.segments.at(time), 0, -1)
         return next((segment for segment in wanted if self.entry and self.entry.has(segment)), 0)
 
     def receive(self, first: int, outcome: list[Observation] | ClipError) -> None:
-        """Cache a worker's result as it arrives, and not in its turn."""
+        """Cache a worker's result as soon as it arrives, even out of order."""
         self.is_extracted = True
         self.awaited.remove(first)
         if isinstance(outcome, ClipError):
@@ -67,8 +73,8 @@ class SegmentSource:
             raise type(held)(self.segments.clip.name, held.reason) from held
         return self.entry.load(segment) if held is None and self.entry else held
 
-    def _keeping(self, found: Iterable[Observation], segment: int) -> Iterator[Observation]:
-        """Pass the observations on, and cache each segment as soon as it is whole."""
+    def _caching(self, found: Iterable[Observation], segment: int) -> Iterator[Observation]:
+        """Yield the observations, and cache each segment as soon as it is complete."""
         assert self.entry
         own: list[Observation] = []
         for observation in found:
@@ -82,7 +88,7 @@ class SegmentSource:
 
 
 def up_to(observations: Iterable[Observation], end: float) -> Iterator[Observation]:
-    """The observations until one reaches `end`, which is then the last."""
+    """Yield observations until one reaches `end`, and mark that one as the last."""
     for observation in observations:
         if observation.until >= end:
             yield replace(observation, is_last=True)

@@ -1,4 +1,4 @@
-"""Dividing the footage that is left to read into tasks, and the cores among them."""
+"""Splitting uncached footage into tasks, and dividing the CPU cores among them."""
 
 import math
 from collections.abc import Generator
@@ -18,29 +18,29 @@ _MOST_TASKS_FOR_A_CLIP = 10_000  # a damaged header can claim years
 
 @dataclass(frozen=True)
 class Task:
-    """A clip's segments from `first` up to `stop`, or to its end."""
+    """One worker's unit of work: a clip's segments from `first` up to `stop` or its end."""
 
-    supply: SegmentSource
+    source: SegmentSource
     first: int
     stop: int | None
     seconds: float
 
 
-def plan(supply: SegmentSource) -> list[Task]:
-    """One task for each segment that is not cached, or one for all if the clip cannot be sought."""
-    segments, entry = supply.segments, supply.entry
-    seconds, can_seek = _measure(supply)
+def plan(source: SegmentSource) -> list[Task]:
+    """Return one task for each uncached segment, or a single task if the clip cannot seek."""
+    segments, entry = source.segments, source.entry
+    seconds, can_seek = _measure(source)
     count = min(math.ceil(seconds / segments.seconds), _MOST_TASKS_FOR_A_CLIP) if can_seek else 1
     if count <= 1:
-        return [Task(supply, 0, None, max(seconds, _LEAST_FOR_A_CLIP))]
+        return [Task(source, 0, None, max(seconds, _LEAST_FOR_A_CLIP))]
     # The last is left open, as a header's duration is only a claim.
     stops = [*range(1, count), None]
-    tasks = [Task(supply, first, stop, seconds / count) for first, stop in enumerate(stops)]
+    tasks = [Task(source, first, stop, seconds / count) for first, stop in enumerate(stops)]
     return [task for task in tasks if not (entry and entry.has(task.first))] or tasks[-1:]
 
 
 def share_cores(tasks: list[Task], device: Device, jobs: int | None) -> tuple[int, int]:
-    """How many tasks to run at once, and how many threads each may use."""
+    """Return how many tasks to run at once, and how many threads each may use."""
     cores = usable_cores()
     if device.is_gpu:  # the jobs are threads that decode, and cost nothing to start
         worthwhile = cores // 2
@@ -50,35 +50,38 @@ def share_cores(tasks: list[Task], device: Device, jobs: int | None) -> tuple[in
     return jobs, max(1, cores // jobs)
 
 
-def delegate(tasks: list[Task], crew: WorkerPool | None) -> Generator[None, None, None]:
-    """Mark the tasks as awaited. Each step of the result delivers one of them to its supply."""
+def delegate(tasks: list[Task], pool: WorkerPool | None) -> Generator[None, None, None]:
+    """Assign the tasks to a worker pool, and return a generator that runs them.
+
+    Each step of it passes one result to its `SegmentSource`. With no pool, it is empty.
+    """
 
     def deliveries() -> Generator[None, None, None]:
-        if crew:
+        if pool:
             calls = {
                 task: partial(
-                    crew.observe, task.supply.segments.clip.absolute(), task.first, task.stop
+                    pool.observe, task.source.segments.clip.absolute(), task.first, task.stop
                 )
                 for task in tasks
             }
-            with closing(run_each(crew.open_pool, calls, crew.at_once)) as outcomes:
+            with closing(run_each(pool.open_pool, calls, pool.at_once)) as outcomes:
                 for task, outcome in outcomes:
-                    task.supply.receive(task.first, outcome)
+                    task.source.receive(task.first, outcome)
                     yield
 
-    for task in tasks if crew else ():
-        task.supply.awaited.add(task.first)
+    for task in tasks if pool else ():
+        task.source.awaited.add(task.first)
     return deliveries()
 
 
-def _measure(supply: SegmentSource) -> tuple[float, bool]:
-    """Roughly how long the clip is, and whether a worker can go straight to any part of it."""
-    clip = supply.segments.clip
+def _measure(source: SegmentSource) -> tuple[float, bool]:
+    """Return the clip's rough length in seconds, and whether a worker can seek in it."""
+    clip = source.segments.clip
     if clip.path is None or clip.is_stills:
         return 0, False
     try:
         with confined_to(clip.name), clip.open_video() as video:
             seconds = min(video.duration or 0, clip.end or math.inf) - (clip.start or 0)
-            return seconds, seconds > supply.segments.seconds and video.has_one_clock()
+            return seconds, seconds > source.segments.seconds and video.has_one_clock()
     except ClipError:  # reading it will say why
         return 0, False

@@ -1,4 +1,4 @@
-"""A gallery clip's views: how many, of which faces, and keeping them in the cache."""
+"""Choosing, embedding and caching the augmented views of a gallery clip's faces."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ _IN_VIDEO, _IN_A_SET, _OF_LOOSE_PHOTOS = 1, 3, 8
 
 
 def count_views(each: int, faces: int, is_stills: bool, is_loose: bool) -> int:
-    """How many views a clip gets, where one photo would get `each`."""
+    """Return how many augmented views a clip gets, where one photo would get `each`."""
     return each * min(
         faces, _OF_LOOSE_PHOTOS if is_loose else _IN_A_SET if is_stills else _IN_VIDEO
     )
 
 
 def sources(faces: int, count: int) -> list[int]:
-    """Which of a clip's faces each view is of."""
+    """Return, for each of `count` views, the index of the face that it is made from."""
     chosen = spread(faces, count).tolist()
     return [chosen[number * len(chosen) // count] for number in range(count)]
 
@@ -34,21 +34,24 @@ def views_of(
     count: int,
     finder: FaceFinder,
     digest: str,
-    circumstances: list[object] | None,
+    key_parts: list[object] | None,
 ) -> Features:
-    """The features of `count` views. With no `circumstances`, they are not cached."""
+    """Return the embeddings of `count` augmented views, from the cache if possible.
+
+    With no `key_parts`, they are not cached.
+    """
     chosen = [portraits[index] for index in sources(len(portraits), count)]
-    if circumstances is None:
+    if key_parts is None:
         return _embed(chosen, finder)
     faces = hashlib.sha256(b"".join(portrait.jpeg for portrait in chosen)).hexdigest()
-    entry = CacheEntry.of(digest, [*circumstances, faces])
+    entry = CacheEntry.of(digest, [*key_parts, faces])
     if (views := entry.load_views()) is None:
         entry.store_views(views := _embed(chosen, finder))
     return views
 
 
 def _embed(portraits: Sequence[Portrait], finder: FaceFinder) -> Features:
-    """The features of one view of each portrait. The same list always gives the same views."""
+    """Embed one augmented view of each portrait. The same list always gives the same views."""
     encoder, size, count = finder.encoder, finder.device.batch_size(on_cpu=4), len(portraits)
 
     def embed(numbers: range) -> Features:
@@ -60,7 +63,7 @@ def _embed(portraits: Sequence[Portrait], finder: FaceFinder) -> Features:
 
 
 def by_occasion(member: Member) -> list[Member]:
-    """Loose photos as one member each, with its own views."""
+    """Split a member of loose photos into one member for each photo, with its own views."""
     if not member.is_loose:
         return [member]
     clip, views = member.clip, member.clip.views

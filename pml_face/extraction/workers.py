@@ -1,4 +1,4 @@
-"""Spreading tasks over threads, local processes or a Dask cluster, behind one interface."""
+"""Worker pools on threads, local processes or a Dask cluster, behind one interface."""
 
 import logging
 import multiprocessing
@@ -47,7 +47,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class FinderSpec:
-    """All that another process needs to find the same tracks."""
+    """A picklable description from which another process builds the same `FaceFinder`."""
 
     settings: Extraction
     weights: tuple[tuple[str, str], ...]
@@ -55,7 +55,7 @@ class FinderSpec:
     device: str
 
     def finder(self, threads: int | None = None, own: Reading | None = None) -> FaceFinder:
-        """`own` may hold a user's objects, which take the place of named networks."""
+        """Build the `FaceFinder`, with any custom detector or embedder that `own` holds."""
         device, weights = choose_device(self.device, threads), dict(self.weights)
         settings, shared = self.settings, device.single()
         for stage in STAGES:
@@ -65,19 +65,19 @@ class FinderSpec:
                 )
         if is_own(settings.embedder):
             encoder = Encoder(
-                {settings.embedder: CustomEmbedder(_given(settings, "embedder", own))}
+                {settings.embedder: CustomEmbedder(_custom_object(settings, "embedder", own))}
             )
         else:
             encoder = Encoder.named(settings, shared, weights)
         if is_own(settings.detector):
-            detector: Detector = CustomDetector(_given(settings, "detector", own))
+            detector: Detector = CustomDetector(_custom_object(settings, "detector", own))
         else:
             detector = make_detector(settings, shared, weights.get(settings.detector))
-            detector.is_exacting = not encoder.knows_faces
+            detector.needs_exact_landmarks = not encoder.knows_faces
         return FaceFinder(settings, encoder, device, None if self.cropped else detector)
 
 
-def _given(settings: Extraction, stage: str, reading: Reading | None) -> object:
+def _custom_object(settings: Extraction, stage: str, reading: Reading | None) -> object:
     if (own := getattr(reading, f"own_{stage}", None)) is None:
         raise UsageError(
             f"this model was trained with an object as its {stage} ({getattr(settings, stage)}); "
@@ -88,7 +88,7 @@ def _given(settings: Extraction, stage: str, reading: Reading | None) -> object:
 
 @dataclass(frozen=True)
 class WorkerPool:
-    """Where tasks run, how many to hand over at once, and what to call there."""
+    """How to open an executor, how many tasks to submit at once, and what each task calls."""
 
     open_pool: Callable[[], AbstractContextManager[Executor]]
     at_once: int
@@ -96,51 +96,57 @@ class WorkerPool:
 
 
 def on_threads(jobs: int, finder: FaceFinder) -> WorkerPool:
-    """Several decoders that feed one set of networks, as suits a GPU."""
-    return WorkerPool(partial(local_threads, jobs), jobs, partial(observe_here, finder))
+    """Return a pool of threads that decode and share one set of networks, as suits a GPU."""
+    return WorkerPool(partial(local_threads, jobs), jobs, partial(observe_segments, finder))
 
 
 def on_processes(
-    jobs: int, threads: int, recipe: FinderSpec, fingerprints: dict[str, str]
+    jobs: int, threads: int, spec: FinderSpec, fingerprints: dict[str, str]
 ) -> WorkerPool:
-    observe = partial(observe_elsewhere, recipe, fingerprints, threads)
+    """Return a pool of `jobs` local processes, each with its own networks and `threads`."""
+    observe = partial(observe_in_worker, spec, fingerprints, threads)
     return WorkerPool(partial(local_processes, jobs, threads), 2 * jobs, observe)
 
 
-def on_cluster(address: str, recipe: FinderSpec, fingerprints: dict[str, str]) -> WorkerPool:
-    observe = partial(observe_elsewhere, recipe, fingerprints, 1)
+def on_cluster(address: str, spec: FinderSpec, fingerprints: dict[str, str]) -> WorkerPool:
+    """Return a pool of the workers of the Dask cluster at `address`."""
+    observe = partial(observe_in_worker, spec, fingerprints, 1)
     return WorkerPool(partial(dask_cluster, address), MOST_ON_A_CLUSTER, observe)
 
 
-def observe_here(finder: FaceFinder, clip: Clip, first: int, stop: int | None) -> list[Observation]:
+def observe_segments(
+    finder: FaceFinder, clip: Clip, first: int, stop: int | None
+) -> list[Observation]:
+    """Return the observations of a clip's segments from `first` up to `stop`."""
     return list(finder.observe(clip, first, stop))
 
 
-def observe_elsewhere(
-    recipe: FinderSpec,
+def observe_in_worker(
+    spec: FinderSpec,
     fingerprints: dict[str, str],
     threads: int,
     clip: Clip,
     first: int,
     stop: int | None,
 ) -> list[Observation]:
-    """The task of a worker in another process."""
+    """Return the observations of a clip's segments, in a worker process."""
     check_visible(clip)
-    return observe_here(_finder(recipe, threads, tuple(fingerprints.items())), clip, first, stop)
+    return observe_segments(_finder(spec, threads, tuple(fingerprints.items())), clip, first, stop)
 
 
-def work_elsewhere(
-    recipe: FinderSpec,
+def run_in_worker(
+    spec: FinderSpec,
     fingerprints: dict[str, str],
     job: Callable[[FaceFinder, Path], Result],
     path: Path,
 ) -> Result:
-    """The same for any job on a file."""
+    """Run `job` on a file in a worker process, with that process's `FaceFinder`."""
     check_visible(Clip(path))
-    return job(_finder(recipe, 1, tuple(fingerprints.items())), path)
+    return job(_finder(spec, 1, tuple(fingerprints.items())), path)
 
 
 def check_visible(clip: Clip) -> None:
+    """Raise `UnreadableClipError` if the clip's path does not exist on this worker."""
     if clip.path and not clip.path.exists():
         reason = "a worker cannot see it; workers need the same paths"
         raise UnreadableClipError(clip.name, reason)
@@ -148,10 +154,10 @@ def check_visible(clip: Clip) -> None:
 
 @lru_cache(maxsize=1)
 def _finder(
-    recipe: FinderSpec, threads: int, fingerprints: tuple[tuple[str, str], ...]
+    spec: FinderSpec, threads: int, fingerprints: tuple[tuple[str, str], ...]
 ) -> FaceFinder:
     cv2.setNumThreads(1)
-    finder = recipe.finder(threads)
+    finder = spec.finder(threads)
     if finder.fingerprints() != dict(fingerprints):
         raise WeightsError("a worker has other weights than this machine; give it the same files")
     return finder
@@ -162,9 +168,10 @@ def run_each(
     tasks: Mapping[Key, Callable[[], Result]],
     at_once: int,
 ) -> Generator[tuple[Key, Result | ClipError], None, None]:
-    """Each task's result or error, as it arrives. A task that kills its process stops no other.
+    """Run the tasks on a pool, and yield each key with its result or error as it finishes.
 
-    A death takes down all the tasks in hand, so each of them is run again by itself.
+    A task that kills its process stops no other. A dead process breaks all running tasks, so each
+    of them is run again by itself.
     """
     waiting = deque(tasks)
     while waiting:
@@ -193,6 +200,7 @@ def _outcome(future: Future[Result]) -> Result | ClipError:
 
 @contextmanager
 def local_threads(jobs: int) -> Iterator[Executor]:
+    """Open a thread pool whose pending tasks are cancelled on exit."""
     pool = ThreadPoolExecutor(jobs)
     try:
         yield pool
@@ -202,10 +210,13 @@ def local_threads(jobs: int) -> Iterator[Executor]:
 
 @contextmanager
 def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
+    """Open a process pool whose workers are killed on exit."""
     import loky
 
     limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
-    pool = loky.ProcessPoolExecutor(jobs, initializer=_obey, initargs=(os.getpid(),), env=limits)
+    pool = loky.ProcessPoolExecutor(
+        jobs, initializer=_init_worker, initargs=(os.getpid(),), env=limits
+    )
     earlier = set(threading.enumerate())
     try:
         yield pool
@@ -219,6 +230,7 @@ def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
 
 @contextmanager
 def dask_cluster(address: str) -> Iterator[Executor]:
+    """Connect to a Dask scheduler, and yield its executor."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -236,8 +248,8 @@ def dask_cluster(address: str) -> Iterator[Executor]:
             raise ResourceError(f"the cluster at {address} failed; run again to go on") from error
 
 
-def _obey(parent: int) -> None:
-    """Leave Ctrl-C and warnings to the parent, and do not outlive it."""
+def _init_worker(parent: int) -> None:
+    """Set up a worker process to leave Ctrl-C and warnings to its parent, and to exit with it."""
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,4 +1,4 @@
-"""The colours below a face, which stay the same through a scene when the face itself does not."""
+"""A colour descriptor of the clothes below a face, which is stable through a scene."""
 
 import cv2
 import numpy as np
@@ -16,7 +16,10 @@ _CENTRES = np.array([np.linspace(16, 240, _BINS), *[128 + np.linspace(-1, 1, _BI
 
 
 def describe_clothes(image: Image, face: Face | None) -> Floats:
-    """The square root of a histogram, so that a dot product compares two. Zero if out of frame."""
+    """Return a Lab colour histogram of the area below a face, or zeros if it is out of frame.
+
+    Its square root is taken, so that a dot product compares two.
+    """
     if face is None:
         return np.zeros(CLOTHES_LENGTH, np.float32)
     height, middle = boxes.sizes(face.box)[1], boxes.centres(face.box)[0]

@@ -1,4 +1,4 @@
-"""Cutting faces out of frames."""
+"""Cropping, aligning and brightening faces, and making their thumbnails and pixel templates."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,14 +28,14 @@ TIGHT_LAYOUT = (ARCFACE_LAYOUT - [0.5, 0.6]) * 1.25 + 0.5
 THUMBNAIL_MARGIN = 1.3
 _THUMBNAIL_SIDE = 80
 _DARK_BELOW, _MOST_GAIN = 100, 10  # the grey level of a crop's highlights
-_DARKEST_FRAME = 50  # the same for a frame, below which detectors go blind
+_DARKEST_FRAME = 50  # the same for a frame, below which detectors find nothing
 _ROWS_FOR_LIGHT, _CELLS_FOR_LIGHT = 90, 24
 _TEMPLATE_SIDE = 24
 
 
 @dataclass(frozen=True)
 class Face:
-    """A box and five landmarks in pixels, with the detector's confidence."""
+    """A detected face: its box and five landmarks in pixels, and the detector's confidence."""
 
     box: Floats
     landmarks: Floats
@@ -45,7 +45,7 @@ class Face:
 def cut_box(
     image: Image, box: Floats, side: int, scale: Callable[[Image, int, int], Image] = resize
 ) -> Image:
-    """A box stretched to a square. Beyond the frame, the edge is repeated."""
+    """Crop a box and resize it to a square, repeating the edge pixels beyond the frame."""
     height, width = image.shape[:2]
     left, top, right, bottom = (round(edge) for edge in box.tolist())
     left, top = min(left, width - 1), min(top, height - 1)
@@ -58,14 +58,20 @@ def cut_box(
 
 
 def box_crop(image: Image, face: Face | None, side: int) -> Image:
-    """The detector's box, unaligned. With no face, the image is taken to be a crop already."""
+    """Return an unaligned square crop of the face's box.
+
+    With no face, the image is taken to be a crop already.
+    """
     if face is None:
         return resize(image, side, side)
     return cut_box(image, face.box.clip(0, np.tile(image.shape[1::-1], 2)), side)
 
 
 def aligned_crop(image: Image, face: Face | None, side: int, layout: Floats) -> Image:
-    """The face turned, scaled and moved so that its landmarks best fit `layout`."""
+    """Return a square crop, aligned by the similarity transform from landmarks to `layout`.
+
+    With no face, the image is taken to be a crop already.
+    """
     if face is None:
         return resize(image, side, side)
     # As complex numbers, the least-squares similarity is one division.
@@ -85,7 +91,10 @@ def aligned_crop(image: Image, face: Face | None, side: int, layout: Floats) -> 
 
 
 def brightened(crop: Image, least: float = _DARK_BELOW) -> Image:
-    """A very dark crop raised to a dim one. Networks take all dark faces for one person."""
+    """Return the crop, brightened if its highlights are below the grey level `least`.
+
+    Networks take all very dark faces for one person.
+    """
     step = max(1, len(crop) // _ROWS_FOR_LIGHT)
     mean, deviation = cv2.meanStdDev(crop[::step].reshape(-1, crop[0].size))
     highlights = (mean + 2 * deviation).item()
@@ -95,7 +104,10 @@ def brightened(crop: Image, least: float = _DARK_BELOW) -> Image:
 
 
 def brightened_frame(image: Image) -> Image:
-    """A frame that is dark all over, raised. A lit face on a dark stage would be blown out."""
+    """Return the frame, brightened only if it is dark all over.
+
+    Otherwise a lit face on a dark stage would be overexposed.
+    """
     raised = brightened(image, _DARKEST_FRAME)
     if raised is image:
         return image
@@ -105,7 +117,7 @@ def brightened_frame(image: Image) -> Image:
 
 
 def patch(image: Image, face: Face | None) -> Image:
-    """The face in its box, small enough to be cut out of every frame.
+    """Return a small crop of the face's box, cheap enough to take from every frame.
 
     It is not aligned, as the landmarks of a small or turned face jitter far more than its box.
     """
@@ -116,17 +128,21 @@ def patch(image: Image, face: Face | None) -> Image:
 
 
 def as_template(face_patch: Image) -> Floats:
-    """A cheap unit vector whose cosines tell how much a face has changed."""
+    """Return a face patch as a pixel template: a small, zero-mean unit vector.
+
+    The cosine similarity of two templates tells cheaply how much a face has changed.
+    """
     tiny = resize(face_patch, _TEMPLATE_SIDE, _TEMPLATE_SIDE).astype(np.float32)
     return unit_rows((tiny - np.array(cv2.mean(tiny)[:3], np.float32)).ravel())
 
 
 def template(image: Image, face: Face | None) -> Floats:
+    """Return the pixel template of a face in a frame, as `as_template` defines it."""
     return as_template(patch(image, face))
 
 
 def thumbnail(image: Image, face: Face | None) -> bytes:
-    """A small JPEG of the head, for reports and for views."""
+    """Return a small JPEG of the head, for reports and for augmented views."""
     if face is None:
         return encode_jpeg(resize(image, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     return encode_jpeg(

@@ -1,4 +1,4 @@
-"""A user's own detector or embedder object, behind the interfaces that the package uses."""
+"""Adapters that give a user's own detector or embedder object the package's interfaces."""
 
 import threading
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from pml_face.faces.embedders import Embedder
 from pml_face.identity import Calibration
 
 
-class _Guest:
-    """Calls an object from one thread at a time, and takes over the attributes that it has."""
+class _ObjectAdapter:
+    """Wraps a user's object, with a lock for its calls and a copy of its optional attributes."""
 
-    def _adopt(self, own: Any, method: str, defaults: dict[str, Any]) -> None:
+    def _wrap(self, own: Any, method: str, defaults: dict[str, Any]) -> None:
         if not callable(getattr(own, method, None)):
             raise UsageError(f"{type(own).__name__} has no {method} method")
         self._own, self._lock = own, threading.Lock()
@@ -26,14 +26,16 @@ class _Guest:
     def fingerprint(self) -> str | None:
         return self._own.fingerprint() if hasattr(self._own, "fingerprint") else None
 
-    def _refusal(self, method: str, wanted: str) -> UsageError:
+    def _bad_result(self, method: str, wanted: str) -> UsageError:
         return UsageError(f"{type(self._own).__name__}.{method} must return {wanted}")
 
 
-class CustomDetector(_Guest, Detector):
+class CustomDetector(_ObjectAdapter, Detector):
+    """A `Detector` that calls a user's object and validates the faces that it returns."""
+
     def __init__(self, own: Any) -> None:
         Detector.__init__(self)
-        self._adopt(own, "detect", {"sure": 0.0, "clear": 0.0})
+        self._wrap(own, "detect", {"sure": 0.0, "clear": 0.0})
 
     def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
         with self._lock:
@@ -44,17 +46,19 @@ class CustomDetector(_Guest, Detector):
             return [[_checked(face) for face in faces] for faces in found]
         except (AttributeError, TypeError, ValueError) as error:
             wanted = "a list of Face(box, five landmarks, confidence) for each picture"
-            raise self._refusal("detect", f"{wanted}: {error}") from error
+            raise self._bad_result("detect", f"{wanted}: {error}") from error
 
 
-class CustomEmbedder(_Guest, Embedder):
+class CustomEmbedder(_ObjectAdapter, Embedder):
+    """An `Embedder` that calls a user's object and validates the embeddings that it returns."""
+
     assumed = Calibration(0.4, knows_faces=True)
 
     def __init__(self, own: Any) -> None:
         usual = CustomEmbedder.assumed
         stated = [getattr(own, key, getattr(usual, key)) for key in ("same_person", "knows_faces")]
         calibration = Calibration(float(stated[0]), bool(stated[1]))
-        self._adopt(own, "embed", {"mirror_below": 0})
+        self._wrap(own, "embed", {"mirror_below": 0})
         vars(self)["assumed"] = calibration
 
     def crop(self, image: Image, face: Face | None) -> Image:
@@ -67,7 +71,7 @@ class CustomEmbedder(_Guest, Embedder):
         with self._lock:
             features = np.array(self._own.embed(crops), np.float32)
         if features.ndim != 2 or len(features) != len(crops) or not np.isfinite(features).all():
-            raise self._refusal("embed", "one row of finite numbers for each crop")
+            raise self._bad_result("embed", "one row of finite numbers for each crop")
         return features
 
 

@@ -16,7 +16,7 @@ NAMES = [*PUBLISHED, LR_ASD.name, *_FOLDERS]
 
 @dataclass(frozen=True)
 class Download:
-    """Where a network's weights now are, and the terms of their use."""
+    """The local path of a network's weights, and their licence terms."""
 
     name: str
     path: str
@@ -24,6 +24,7 @@ class Download:
 
 
 def check_names(names: list[str]) -> None:
+    """Raise `UsageError` if a name is not that of a network that can be downloaded."""
     for name in names:
         if name not in NAMES:
             raise UsageError(not_one_of("network", name, NAMES))

@@ -1,4 +1,4 @@
-"""One embedder or several joined, behind one interface."""
+"""The `Encoder`, which runs one embedder or concatenates several, and locating weights."""
 
 import hashlib
 import os
@@ -24,14 +24,14 @@ from pml_face.settings import Extraction, is_own, not_one_of
 
 @dataclass(frozen=True)
 class Sample:
-    """One face, cropped once for each embedder, and its width in the frame."""
+    """One face's crop for each embedder, and the face's width in pixels of the frame."""
 
     crops: tuple[Image, ...]
     width: float
 
 
 class Encoder:
-    """Gives unit-length features in which each embedder has an equal share."""
+    """Computes unit-length embeddings, in which each of its embedders has an equal share."""
 
     def __init__(self, embedders: Mapping[str, Embedder]) -> None:
         self.embedders = dict(embedders)
@@ -39,7 +39,10 @@ class Encoder:
 
     @loaded_once
     def calibration(self) -> Calibration:
-        """Chosen by the weights' hashes. Unknown face networks are calibrated on first use."""
+        """The calibration of the embeddings, looked up by the weights' checksum.
+
+        Unknown face networks are calibrated on first use.
+        """
         (name, first), *others = own = self.embedders.items()
         if others or not first.has_weights or not first.assumed.knows_faces:
             return Calibration.joined([each.assumed for _, each in own])
@@ -50,26 +53,32 @@ class Encoder:
         )
 
     def embed(self, faces: Sequence[tuple[Image, Face | None]]) -> Features:
-        """One row for each face of a picture, as in video."""
+        """Crop and embed each (image, face) pair, without mirror averaging, as in video."""
         batches = (faces[first : first + 8] for first in range(0, len(faces), 8))
         return np.vstack([self.encode([self.sample(*f) for f in own], True) for own in batches])
 
     @classmethod
     def named(cls, settings: Extraction, device: Device, weights: Mapping[str, str]) -> "Encoder":
+        """Build the encoder that `settings.embedder` names, such as `sface` or `facenet+hog`."""
         kinds = _kinds(settings)
         return cls({name: kinds[name](settings, device, weights.get(name)) for name in kinds})
 
     def fingerprints(self) -> dict[str, str]:
-        """A hash of each embedder's weights."""
+        """Return the checksum of each embedder's weights, by name."""
         hashes = {name: embedder.fingerprint() for name, embedder in self.embedders.items()}
         return {name: digest for name, digest in hashes.items() if digest}
 
     def sample(self, image: Image, face: Face | None) -> Sample:
+        """Crop a face for each embedder. With no face, the image is a crop already."""
         width = image.shape[1] if face is None else float(boxes.sizes(face.box)[0])
         return Sample(tuple(each.crop(image, face) for each in self.embedders.values()), width)
 
     def encode(self, samples: Sequence[Sample], in_video: bool) -> Features:
-        """One row for each sample. In video, another frame is worth more than a mirror image."""
+        """Return one unit-length embedding for each sample.
+
+        Small faces are averaged with their mirror image. Networks skip that `in_video`, where
+        another frame is worth more.
+        """
         parts = []
         for index, embedder in enumerate(self.embedders.values()):
             crops = [sample.crops[index] for sample in samples]
@@ -85,7 +94,9 @@ class Encoder:
 def locate_weights(
     settings: Extraction, given: Sequence[str], remembered: Mapping[str, str]
 ) -> dict[str, str]:
-    """Where each network's weights are: as given, in the environment, or where they last were.
+    """Return the path of each network's weights, by the network's name.
+
+    `given` comes first, then the environment, then the `remembered` paths that still exist.
 
     Each of `given` is `FILE` or `NAME=FILE`. A bare file is the embedder's.
     """

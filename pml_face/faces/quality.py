@@ -1,4 +1,4 @@
-"""How much a face can tell of who it is, from 0 to 1."""
+"""A score of face image quality, from 0 to 1."""
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ _PROFILE_WORTH = 0.5
 
 
 def face_quality(image: Image, face: Face | None, patch: Image) -> float:
-    """The product of its resolution, its contrast and how squarely it faces the camera.
+    """Return a face's quality from 0 to 1: the product of resolution, contrast and frontality.
 
     `patch` is the face as `crops.patch` cuts it. Resolution is the lower of its size and its
     sharpness, as a large blurred face holds no more than a small one.
@@ -28,12 +28,12 @@ def face_quality(image: Image, face: Face | None, patch: Image) -> float:
     sharpness = (fine / max(coarse, 1e-3) - _BLURRED) / (_SHARP - _BLURRED)
     height = image.shape[0] if face is None else boxes.sizes(face.box)[1]
     resolution = min(1, height / _AMPLE_HEIGHT, max(sharpness, _LEAST_SHARPNESS))
-    pose = 1 - (1 - _PROFILE_WORTH) * (0 if face is None else _turn(face))
+    pose = 1 - (1 - _PROFILE_WORTH) * (0 if face is None else _yaw(face))
     return float(resolution * min(1, contrast / _AMPLE_CONTRAST) * pose)
 
 
-def _turn(face: Face) -> float:
-    """From 0 for a frontal face to 1 for a profile, by how far the nose is off the midline."""
+def _yaw(face: Face) -> float:
+    """Estimate yaw from 0 (frontal) to 1 (profile), by how far the nose is off the midline."""
     left_eye, right_eye, nose, left_corner, right_corner = (face.landmarks @ [1, 1j]).tolist()
     eyes, mouth = (left_eye + right_eye) / 2, (left_corner + right_corner) / 2
     return min(1.0, 2 * abs(((nose - eyes) / ((mouth - eyes) or 1)).imag))

@@ -1,4 +1,4 @@
-"""Turning pictures and faces, for heads that are not upright. Angles are clockwise degrees."""
+"""Rotating images and faces to make a head upright. Angles are in degrees, clockwise."""
 
 import cmath
 import math
@@ -13,13 +13,13 @@ from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
 
-_LEVEL_ENOUGH = 15  # degrees: networks learned from faces that lean about this much
+_LEVEL_ENOUGH = 15  # degrees: networks learned from faces with about this much roll
 _SURROUNDINGS = 4  # face sizes, which leave room for the clothes
 
 
 @dataclass(frozen=True)
 class Rotation:
-    """Stands up what leans by `angle`, and puts the point `centre` in the middle of `size`."""
+    """A transform that undoes a roll of `angle`, and centres `centre` in an image of `size`."""
 
     angle: float
     centre: complex
@@ -27,6 +27,7 @@ class Rotation:
 
     @classmethod
     def of_whole(cls, image: Image, angle: float) -> "Rotation":
+        """Return the rotation of a whole image, onto a canvas that holds all of it."""
         height, width = image.shape[:2]
         cosine, sine = abs(math.cos(math.radians(angle))), abs(math.sin(math.radians(angle)))
         size = round(width * cosine + height * sine), round(width * sine + height * cosine)
@@ -34,7 +35,10 @@ class Rotation:
 
     @classmethod
     def around(cls, face: Face) -> "Rotation":
-        """For a face and its surroundings, by the line from its eyes to its mouth."""
+        """Return the rotation that makes a face upright, with room for its surroundings.
+
+        The angle is that of the line from the eyes to the mouth.
+        """
         left_eye, right_eye, _, left_corner, right_corner = (face.landmarks @ [1, 1j]).tolist()
         down = left_corner + right_corner - left_eye - right_eye
         side = math.ceil(_SURROUNDINGS * boxes.sizes(face.box).max())
@@ -42,54 +46,58 @@ class Rotation:
         return cls(angle, complex(*boxes.centres(face.box)), (side, side))
 
     @classmethod
-    def levelling(cls, face: Face, beyond: float = _LEVEL_ENOUGH) -> "Rotation | None":
-        """The same, if it leans by more than `beyond`."""
-        turn = cls.around(face)
-        return turn if abs(turn.angle) > beyond else None
+    def if_tilted(cls, face: Face, beyond: float = _LEVEL_ENOUGH) -> "Rotation | None":
+        """Return `around(face)` if the face's roll exceeds `beyond` degrees, and else None."""
+        rotation = cls.around(face)
+        return rotation if abs(rotation.angle) > beyond else None
 
     def middle(self) -> "Rotation":
-        """The central quarter of the same picture, pixel for pixel, which holds the head."""
+        """Return this rotation cropped to its central quarter, which holds the head.
+
+        The pixels are exactly those of the uncropped result.
+        """
         width, height = (side - 2 * (side // 4) for side in self.size)
         return replace(self, size=(width, height))
 
     def picture(self, image: Image, border: int = cv2.BORDER_REPLICATE) -> Image:
+        """Return the rotated image."""
         # OpenCV counts from the middle of the first pixel, and boxes from its corner.
-        step, shift = self._rotation, self._to_frame(0.5 + 0.5j) - (0.5 + 0.5j)
+        step, shift = self._phasor, self._points_to_frame(0.5 + 0.5j) - (0.5 + 0.5j)
         matrix = np.array([[step.real, -step.imag, shift.real], [step.imag, step.real, shift.imag]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, matrix, self.size, flags=flags, borderMode=border)
 
-    def forth(self, face: Face) -> Face:
-        """A face of the frame in the turned picture, where it is taller than it is wide."""
-        points = (_points(face) - self.centre) / self._rotation + self._middle
+    def to_rotated(self, face: Face) -> Face:
+        """Map a face from the frame to the rotated image, where it is taller than wide."""
+        points = (_points(face) - self.centre) / self._phasor + self._middle
         return _placed(face, points, np.sort(boxes.sizes(face.box)))
 
-    def back(self, face: Face) -> Face:
-        """A face of the turned picture in the frame. Its box may lie down, but never slants."""
+    def to_frame(self, face: Face) -> Face:
+        """Map a face from the rotated image to the frame, keeping its box axis-aligned."""
         size = boxes.sizes(face.box)[:: -1 if 45 < abs(self.angle) < 135 else 1]
-        return _placed(face, self._to_frame(_points(face)), size)
+        return _placed(face, self._points_to_frame(_points(face)), size)
 
     @property
-    def _rotation(self) -> complex:
+    def _phasor(self) -> complex:
         return cmath.rect(1, math.radians(self.angle))
 
     @property
     def _middle(self) -> complex:
         return complex(*self.size) / 2
 
-    def _to_frame(self, points: Any) -> Any:
-        return (points - self._middle) * self._rotation + self.centre
+    def _points_to_frame(self, points: Any) -> Any:
+        return (points - self._middle) * self._phasor + self.centre
 
 
 def levelled(image: Image, face: Face | None) -> tuple[Image, Face | None]:
-    """A picture in which the face is about upright, and the face in it."""
-    if face is None or (turn := Rotation.levelling(face)) is None:
+    """Return an image in which the face is about upright, and the face's position in it."""
+    if face is None or (rotation := Rotation.if_tilted(face)) is None:
         return image, face
-    return turn.picture(image), turn.forth(face)
+    return rotation.picture(image), rotation.to_rotated(face)
 
 
 def _points(face: Face) -> NDArray[np.complex128]:
-    """The box's centre, and then the landmarks."""
+    """Return the box's centre and then the landmarks, as complex numbers."""
     return np.vstack([boxes.centres(face.box), face.landmarks]) @ [1, 1j]
 
 

@@ -1,4 +1,4 @@
-"""Calibrating weights of which nothing is known, on the shipped photos and poor copies of them."""
+"""Calibrating unknown weights on the photos that ship here, and on degraded copies of them."""
 
 import json
 import logging
@@ -30,17 +30,20 @@ DEVIATIONS = 5.0
 _POINTS = np.array([[9, 19], [81, 110], [27, 54], [61, 54], [44, 72], [30, 87], [58, 87]], float)
 _SKIN, _SIDE = np.array([1, 0.68, 0.55]), 112
 # Of an unrecognisable copy: its side in pixels, and how far it is turned, and moved off its place.
-_RUINS = ((8, 20, 0.15), (12, 30, 0.25))
+_DEGRADATIONS = ((8, 20, 0.15), (12, 30, 0.25))
 
 
 @cache
 def photos(person: str) -> list[Image]:
-    """A person's ten photos."""
+    """Return the ten shipped photos of a person."""
     return np.hsplit(read_picture(PHOTOS / f"{person}.jpg"), 10)
 
 
 def calibrated_once(name: str, embed: Embed) -> Calibration:
-    """The cache keeps it under `name`, which must change whenever the features do."""
+    """Return the cached calibration of an embedder, computing it if there is none.
+
+    The cache key is `name`, which must change whenever the embeddings do.
+    """
     path = networks_folder() / f"{name}.calibration.json"
     with suppress(OSError, ValueError, LookupError, TypeError):
         return Calibration.from_json(json.loads(path.read_bytes()))
@@ -54,6 +57,7 @@ def calibrated_once(name: str, embed: Embed) -> Calibration:
 
 
 def calibrate(embed: Embed) -> Calibration:
+    """Estimate an embedder's thresholds and impostor statistics from the shipped photos."""
     people = sorted(each.stem for each in PHOTOS.glob("*.jpg"))
     shown = [photo for person in people for photo in photos(person)[::3]]
     owners = np.arange(len(shown)) * len(people) // len(shown)
@@ -61,8 +65,10 @@ def calibrate(embed: Embed) -> Calibration:
     portraits = (Portrait.of(thumbnail(photo, face), _POINTS) for photo in shown)
     sharp = embed([(photo, face) for photo in shown])
     poor = embed([make_view(portrait, number) for number, portrait in enumerate(portraits)])
-    ruins = embed([(_ruined(p, *_RUINS[n % 2], random), None) for n, p in enumerate(shown)])
-    nobody = unit_rows(ruins.mean(axis=0))
+    degraded = embed(
+        [(_unrecognisable(p, *_DEGRADATIONS[n % 2], random), None) for n, p in enumerate(shown)]
+    )
+    nobody = unit_rows(degraded.mean(axis=0))
     poor = unit_rows(poor - np.outer(poor @ nobody, nobody))
     clear, worn = ((each @ each.T)[owners[:, None] != owners] for each in (sharp, poor))
     mean, spread = float(clear.mean()), float(clear.std())
@@ -70,7 +76,7 @@ def calibrate(embed: Embed) -> Calibration:
     return Calibration(
         same_person=same_person_above(clear - mean + two_people),
         knows_faces=True,
-        poor_bias=round(min(1.0, 1.5 * float(np.sum(ruins.mean(axis=0) ** 2))), 3),
+        poor_bias=round(min(1.0, 1.5 * float(np.sum(degraded.mean(axis=0) ** 2))), 3),
         two_people=round(two_people, 3),
         strangers=Strangers(*(round(each, 3) for each in (mean, spread, 0.6 * mean, spread))),
         unrecognisable=tuple(nobody.astype(float).round(4).tolist()),
@@ -78,13 +84,17 @@ def calibrate(embed: Embed) -> Calibration:
 
 
 def same_person_above(strangers: Floats) -> float:
-    """From cosines between two people. Fisher's scale keeps it below 1."""
+    """Return the same-person threshold, given cosine similarities between different people.
+
+    It is computed on Fisher's scale, which keeps it below 1.
+    """
     return round(float(np.tanh(strangers.mean() + DEVIATIONS * strangers.std())), 3)
 
 
-def _ruined(
+def _unrecognisable(
     photo: Image, side: int, turn: float, shift: float, random: np.random.Generator
 ) -> Image:
+    """Return a copy of a photo that is too small and misaligned to be recognised."""
     move = cv2.getRotationMatrix2D((_SIDE / 2, _SIDE / 2), random.normal(0, turn), 1)
     move = move + np.pad(random.normal(0, shift * _SIDE, (2, 1)), [(0, 0), (2, 0)])
     head = resize(photo[10:102], _SIDE, _SIDE)

@@ -1,4 +1,4 @@
-"""What is kept of a face once its frames are gone."""
+"""The `Track`, which holds a face's boxes and embeddings over time, and batches of tracks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ _SHORTEST_SHOT, _PLAIN_TO_SEE = 0.25, 0.5
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One face through consecutive frames.
+    """One face followed through consecutive frames, with its boxes and embeddings.
 
     Attributes
     ----------
@@ -28,13 +28,13 @@ class Track:
     boxes : array of shape (n_sightings, 4)
         Left, top, right and bottom at those times, as fractions of the frame.
     end : float
-        When its last frame gave way to the next.
+        When its last frame ends.
     features : array of shape (n_samples, dim)
-        Of its good and different frames.
+        The embeddings of its sampled frames, which are chosen to be clear and varied.
     confidence : float
-        The detector's, at its highest.
+        The detector's highest score.
     thumbnail : bytes
-        A JPEG.
+        A JPEG of its best face.
     id : int
         Unique within its clip. Tracks are numbered in the order in which they start.
     landmarks : array of shape (n_sightings, 5, 2)
@@ -44,7 +44,7 @@ class Track:
     sample_times : array of shape (n_samples,)
         Which of `times` each row of `features` is from.
     shown_until : array of shape (n_sightings,)
-        When each sighting gave way to the next sampled frame, or to a cut.
+        When each sighting ends: at the next sampled frame, or at a cut.
     portraits : tuple
         A small picture for each row of `features`, from which views can be made.
     clothes : array
@@ -86,18 +86,21 @@ class Track:
 
     @property
     def quality(self) -> float:
-        """That of its best embedded face."""
+        """The quality of the track's best embedded face."""
         return float(self.sample_qualities.max())
 
     def face_at(self, index: int, image: Image) -> Face | None:
-        """A sighting in the pixels of its frame, or None if the frame is a crop already."""
+        """Return detection `index` in pixels of its frame, or None if the frame is a crop."""
         size = np.array(image.shape[1::-1])
         if np.isnan(landmarks := self.landmarks[index] * size).any():
             return None
         return Face(self.boxes[index] * np.tile(size, 2), landmarks, float(self.scores[index]))
 
     def between(self, start: float, end: float) -> "Track | None":
-        """The part in a stretch of time. It keeps the nearest sample if none falls within."""
+        """Return the part of the track from `start` to `end` seconds, or None if it has none.
+
+        If no embedding falls within that range, the nearest one is kept.
+        """
         if not (seen := (self.times >= start - 1e-3) & (self.times < end - 1e-6)).any():
             return None
         off = np.abs(self.sample_times - self.sample_times.clip(*self.times[seen][[0, -1]]))
@@ -114,7 +117,7 @@ class Track:
 
 
 def sharing_frames(tracks: Sequence[Track]) -> Integers:
-    """The pairs of positions of one video's tracks that are in some frame together."""
+    """Return the index pairs of one video's tracks that appear in some frame together."""
     seen: dict[int, list[int]] = {}
     for at, track in enumerate(tracks):
         # Rounded off the grid of any frame rate, as stored times have lost their last digits.
@@ -126,7 +129,7 @@ def sharing_frames(tracks: Sequence[Track]) -> Integers:
 
 @dataclass(frozen=True)
 class TrackBatch:
-    """The tracks that have just closed.
+    """The tracks that have just ended, and how far the clip has been read.
 
     No later track starts before `settled`, and the clip has been read from `began` up to `reached`.
     `sure` is the score at which the detector is sure of a face.
@@ -140,7 +143,7 @@ class TrackBatch:
     sure: float
 
     def convincing(self, is_stills: bool) -> list[Track]:
-        """The tracks that are neither too doubtful nor too brief to count as somebody."""
+        """Return the tracks that are confident and long enough to count as a person."""
 
         def lasts(track: Track) -> bool:
             fills_clip = track.start <= self.began and track.end >= self.reached

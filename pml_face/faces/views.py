@@ -1,4 +1,4 @@
-"""Degraded copies of a face, which show a model what poor video would do to it."""
+"""Augmented views: degraded copies of a face, which show a model what poor video does to it."""
 
 import hashlib
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 
 @dataclass(frozen=True)
 class Portrait:
-    """A face's thumbnail, and where the face is in it. Views need no more of the clip than this."""
+    """A face's JPEG thumbnail with its box and landmarks, from which views are made."""
 
     jpeg: bytes
     #: The box's corners and the landmarks as fractions of the thumbnail, or None for a crop.
@@ -26,19 +26,23 @@ class Portrait:
 
     @classmethod
     def of(cls, jpeg: bytes, points: Floats) -> "Portrait":
-        """From a sighting's points, in pixels of its frame."""
+        """Build a portrait from a thumbnail and its face's seven points, in frame pixels."""
         if np.isnan(points).any():
             return cls(jpeg, None)
         face = Face(points[:2].ravel(), points[2:], 1.0)
-        if turn := Rotation.levelling(face):  # as its thumbnail was
-            face = turn.forth(face)
+        if rotation := Rotation.if_tilted(face):  # as its thumbnail was
+            face = rotation.to_rotated(face)
             points = np.vstack([face.box.reshape(2, 2), face.landmarks])
         window = boxes.squared(points[:2].ravel(), THUMBNAIL_MARGIN)
         return cls(jpeg, (points - window[:2]) / boxes.sizes(window))
 
 
 def make_view(portrait: Portrait, number: int) -> tuple[Image, Face | None]:
-    """Mirrored or not, a little off its place, small, and blurred, lit, noisy and compressed."""
+    """Return augmented view `number` of a portrait, and the face in it.
+
+    The view is shifted, downscaled, blurred, relit, noisy and compressed, and odd numbers are
+    mirrored. The same arguments always give the same view.
+    """
     seed = int.from_bytes(hashlib.sha256(portrait.jpeg).digest()[:8])
     random, image, points = np.random.default_rng([seed, number]), decode_jpeg(portrait.jpeg), None
     side = len(image)

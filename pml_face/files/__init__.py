@@ -1,1 +1,1 @@
-"""Writing files safely, knowing them by their content, and reading the tables that users type."""
+"""Atomic writes, checksums, protection against overwriting, and CSV tables."""

@@ -1,4 +1,4 @@
-"""Names, numbers and times, as people type them in a table or after a flag."""
+"""Parsing names, numbers and times, as people type them in a table or after a flag."""
 
 import re
 
@@ -10,23 +10,30 @@ _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
 class Cells:
-    """Typed values by name. `delimiter` parts them in a table, and hints at its decimal mark."""
+    """Text values by column name, with methods that parse and validate them.
+
+    `delimiter` is that of their table, and hints at its decimal mark.
+    """
 
     def __init__(self, cells: dict[str, str], delimiter: str = ",") -> None:
         self.cells, self.delimiter = cells, delimiter
 
     def error(self, problem: str) -> PmlFaceError:
+        """Return the exception to raise for a bad value."""
         return UsageError(problem)
 
     def has(self, column: str) -> bool:
+        """Return whether the column is present and not empty."""
         return bool(self.cells.get(column))
 
     def text(self, column: str) -> str:
+        """Return a cell's text, which must not be empty."""
         if not self.has(column):
             raise self.error(f"{column} is empty; fill it in, or delete the row")
         return self.cells[column]
 
     def name(self, column: str) -> str:
+        """Parse a cell as a person's name."""
         text = self.text(column)
         try:
             return new_name(text)
@@ -34,7 +41,7 @@ class Cells:
             raise self.error(str(error)) from error
 
     def number(self, column: str, is_signed: bool = False) -> float:
-        """With a decimal point or a decimal comma."""
+        """Parse a cell as a number with a decimal point or a decimal comma."""
         sign = -1 if is_signed and self.text(column).startswith("-") else 1
         text = self.text(column)[sign < 0 :]
         if not _DECIMAL.fullmatch(text):
@@ -47,7 +54,7 @@ class Cells:
         return sign * float(text.replace(",", "."))
 
     def seconds(self, column: str) -> float:
-        """A number of seconds, m:ss or h:mm:ss."""
+        """Parse a cell that holds seconds, m:ss or h:mm:ss, and return seconds."""
         text = self.text(column)
         if clock := _CLOCK.fullmatch(text):
             hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))

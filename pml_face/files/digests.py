@@ -1,4 +1,4 @@
-"""Knowing files by their content, without reading an unchanged one again."""
+"""File checksums, cached so that an unchanged file is not read again."""
 
 import hashlib
 import re
@@ -17,34 +17,37 @@ def digests_folder() -> Path:
 
 
 def file_digest(path: Path, remember: bool = True) -> str:
-    """SHA-256 of a file. With `remember`, it is noted in the cache for later runs too."""
-    signs = signs_of_change(path)
-    return _read(path) if signs is None else _recall(path.absolute(), signs, remember)
+    """Return a file's SHA-256. With `remember`, it is cached on disk for later runs too."""
+    stat_key = signs_of_change(path)
+    return _read(path) if stat_key is None else _cached_digest(path.absolute(), stat_key, remember)
 
 
 def signs_of_change(path: Path) -> tuple[int, int, int, int] | None:
-    """The size, two times and the inode, or None if the file is too fresh for them to tell."""
+    """Return a file's size, mtime, ctime and inode, by which a later change can be detected.
+
+    Returns None if the file was written too recently for them to be reliable.
+    """
     status = path.stat()
-    signs = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-    # A second write within one tick of the disk's clock would leave the signs as they are.
+    stat_key = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    # A second write within one tick of the disk's clock would leave all four as they are.
     tick = 2 * _SECOND if status.st_ctime_ns % (_SECOND // 100) == 0 else _SECOND // 50
     is_fresh = abs(time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns)) < tick
-    return None if is_fresh else signs
+    return None if is_fresh else stat_key
 
 
 @lru_cache(maxsize=65_536)
-def _recall(path: Path, signs: tuple[int, ...], remember: bool) -> str:
+def _cached_digest(path: Path, stat_key: tuple[int, ...], remember: bool) -> str:
     if not remember:
         return _read(path)
     note = digests_folder() / hashlib.sha256(bytes(path)).hexdigest()[:32]
     with suppress(OSError, ValueError):
-        if noted := re.fullmatch(rf"{re.escape(str(signs))} (\w{{64}})", note.read_text()):
+        if noted := re.fullmatch(rf"{re.escape(str(stat_key))} (\w{{64}})", note.read_text()):
             return noted[1]
     digest = _read(path)
     with suppress(OSError):  # without the note, the next run only takes longer
         cache_subfolder(note.parent.name)
         note.touch(0o600)
-        note.write_text(f"{signs} {digest}")
+        note.write_text(f"{stat_key} {digest}")
     return digest
 
 

@@ -6,7 +6,9 @@ _SQLITE = b"SQLite format 3\0"
 
 
 def is_archive(path: Path) -> bool:
-    """By its content, or if that is no help by its name. Opening it says what is wrong with it.
+    """Return whether a file is an archive, by its first bytes or else by its suffix.
+
+    The file is not validated: opening it says what is wrong with it.
 
     Ask before the archive is in use: closing a file drops this process's SQLite locks on it.
     """

@@ -1,4 +1,4 @@
-"""Which existing files an output may replace: those that we wrote, and nobody has changed."""
+"""Protection against overwriting: an output may replace only our own unchanged files."""
 
 import hashlib
 import os
@@ -16,9 +16,10 @@ LEDGER = ".pml-face-outputs"
 
 @dataclass(frozen=True)
 class OutputKind:
-    """A kind of file that pml-face writes. Its `name` goes into messages and into ledgers.
+    """A kind of file that pml-face writes, with its rule for replacing an existing one.
 
-    `objection` is for a kind that tells by itself why a file must stay, and so needs no ledger.
+    `name` goes into messages and ledgers. `objection` returns why an existing file must stay, or
+    None. A kind that has one needs no ledger.
     """
 
     name: str
@@ -26,23 +27,24 @@ class OutputKind:
     is_private: bool = False
 
     def check(self, path: str | Path, force: bool = False) -> None:
-        """Refuse to write at `path` if that would cost the user a file."""
+        """Raise `OutputError` if writing `path` would replace a file that must be kept."""
         Ledger(Path(path).parent).check(Path(path), self, force)
 
     @contextmanager
     def writing(self, path: str | Path, force: bool = False) -> Iterator[Path]:
-        """Yield a scratch path that takes the place of `path`, if it may."""
+        """Yield a temporary path that atomically replaces `path`, if `check` allows it."""
         remove_leftovers(Path(path).parent)
         with Ledger(Path(path).parent).writing(Path(path), self, force) as scratch:
             yield scratch
 
     def write(self, path: str | Path, content: bytes, force: bool = False) -> None:
+        """Write `content` to `path` atomically, if `check` allows it."""
         with self.writing(path, force) as scratch:
             scratch.write_bytes(content)
 
 
 class Ledger:
-    """A hidden file with the hashes of what we have written in and below its folder.
+    """A hidden file with the checksums of what pml-face has written in and below a folder.
 
     A line stands for a file's place, its content and its origin. All three are hashed, so the
     ledger holds nobody's name. Lines are only added, so writers at once lose none.
@@ -58,6 +60,10 @@ class Ledger:
                     self._written.setdefault(hashes[0], {})[hashes[1]] = hashes[2]
 
     def check(self, path: Path, kind: OutputKind, force: bool) -> None:
+        """Raise `OutputError` unless `path` is free, empty, or our own unchanged output.
+
+        `force` allows any regular file.
+        """
         if not path.exists():
             return
         if not path.is_file():
@@ -70,6 +76,7 @@ class Ledger:
     def writing(
         self, path: Path, kind: OutputKind, force: bool, origin: str = ""
     ) -> Iterator[Path]:
+        """Yield a temporary path that atomically replaces `path`, and record its checksum."""
         self.check(path, kind, force)
         with replacing(path, kind.is_private) as scratch:
             yield scratch
@@ -78,7 +85,7 @@ class Ledger:
                 self._note(self._place(path, kind), _content(scratch), _hashed(origin))
 
     def move(self, path: Path, target: Path, kind: OutputKind, origin: str) -> None:
-        """Give one of our files a name that is free."""
+        """Rename one of our files to an unused path, and record it there."""
         target.parent.mkdir(parents=True, exist_ok=True)
         self._note(self._place(target, kind), _content(path), _hashed(origin))
         path.rename(target)
@@ -86,7 +93,7 @@ class Ledger:
     def untouched(
         self, paths: Iterable[Path], kind: OutputKind, origins: Collection[str]
     ) -> Iterator[Path]:
-        """Those that we made from one of these origins, and that are still as we left them."""
+        """Yield the paths that were written from one of `origins` and are unchanged since."""
         wanted = set(map(_hashed, origins))
         for path in paths:
             contents = self._written.get(self._place(path, kind), {})

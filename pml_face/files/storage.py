@@ -1,4 +1,4 @@
-"""Writing files so that a crash loses nothing, under names that every system takes."""
+"""Atomic file writes, the cache's folder, and file names that are valid on every system."""
 
 import itertools
 import logging
@@ -27,12 +27,12 @@ _WINDOWS_DEVICE = re.compile(
 
 
 def cache_folder() -> Path:
-    """Where features, exported networks and downloaded weights are kept."""
+    """Return the folder that caches features, exported networks and downloaded weights."""
     return Path(os.environ.get("PML_FACE_CACHE") or user_cache_path("pml-face")).expanduser()
 
 
 def cache_subfolder(name: str) -> Path:
-    """A folder of the cache that only this user can enter, made if need be."""
+    """Return a subfolder of the cache, creating it with access for this user only."""
     cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder := cache_folder() / name).mkdir(mode=0o700, exist_ok=True)
     return folder
@@ -40,7 +40,10 @@ def cache_subfolder(name: str) -> Path:
 
 @contextmanager
 def scratch_beside(path: Path, is_private: bool = False) -> Iterator[Path]:
-    """A hidden empty file that goes with the block, or after a kill with `remove_leftovers`."""
+    """Yield a hidden, empty temporary file next to `path`, and delete it afterwards.
+
+    If the process is killed, `remove_leftovers` deletes it later.
+    """
     scratch = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.part")
     with ExitStack() as stack:
         stack.callback(_delete, _lock_of(scratch))
@@ -58,7 +61,7 @@ def scratch_beside(path: Path, is_private: bool = False) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: str | Path, is_private: bool = False) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only once the block has finished.
+    """Yield a temporary path that atomically replaces `path` if the block succeeds.
 
     A new file that `is_private` can be read by its owner alone. An old one keeps its permissions.
     """
@@ -83,7 +86,7 @@ def _move(scratch: Path, target: Path) -> None:
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Delete the scratch files of writers that were killed. A live one holds its file's lock."""
+    """Delete the temporary files of killed writers. A live writer holds its file's lock."""
     found = (each for each in folder.glob(".*.part*") if _SCRATCH.fullmatch(each.name))
     for scratch in {each.with_suffix(".part") for each in found}:
         with suppress(Timeout, OSError, NotImplementedError):
@@ -108,19 +111,22 @@ def _delete(path: Path) -> None:
 
 @lru_cache
 def warn_of_cache(folder: Path, reason: str | None) -> None:
-    """Say, once for each cause, that a run goes on without saving its work."""
+    """Warn, once for each cause, that the cache cannot be written."""
     log.warning("The cache in %s cannot be written (%s); going on without it", folder, reason)
 
 
 def safe_name(text: str) -> str:
-    """One file name, whatever the text: it cannot climb, hide, be a device or be too long."""
+    """Turn any text into one valid file name.
+
+    The result cannot leave its folder, be hidden, name a Windows device or be too long.
+    """
     name = text.encode(errors="replace")[:180].decode(errors="ignore")
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", name) or "_"
     return _WINDOWS_DEVICE.sub(r"\1_", name)
 
 
 def distinct_names(wanted: Iterable[str]) -> list[str]:
-    """A safe file name for each text, numbered where any file system would see a clash."""
+    """Return a safe file name for each text, numbered where any file system would see a clash."""
     names, taken = [], set[str]()
     for base in map(safe_name, wanted):
         numbered = (f"{base}-{number}" for number in itertools.count(2))

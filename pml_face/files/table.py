@@ -1,4 +1,4 @@
-"""CSV files, as spreadsheets save and open them."""
+"""Reading and writing CSV files, as spreadsheets save and open them."""
 
 import csv
 import io
@@ -26,7 +26,7 @@ _LOST_IN_A_CELL = re.compile(r"[\x00-\x1f\x85\u2028\u2029\ud800-\udfff]|^\s|\s\Z
 
 @dataclass(frozen=True)
 class Row(Cells):
-    """One line of a table. Its readers raise errors that name the file and the line."""
+    """One row of a CSV file, whose parsing errors name the file and the line."""
 
     file: Path
     line: int
@@ -37,7 +37,10 @@ class Row(Cells):
         return DataError(f"{self.file}, line {self.line}: {problem}")
 
     def path(self, column: str, folder: Path | None = None) -> Path:
-        """Relative to `folder` or the table, with either slash and either form of accents."""
+        """Parse a cell as a path relative to `folder`, or by default to the CSV file.
+
+        Both kinds of slash and both Unicode forms of accents are tried.
+        """
         text = self.text(column)
         spellings = [text, text.replace("\\", "/")]
         spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
@@ -47,7 +50,10 @@ class Row(Cells):
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The rows under the first line that names all the required columns, less empty ones."""
+    """Return the non-empty rows of a CSV file.
+
+    The header is the first line that names all the required columns.
+    """
     text = _read_text(path)
     delimiter, header_line, header = _find_header(path, text, required)
     _check_header(f"{path}, line {header_line}", header, [*required, *optional])
@@ -56,7 +62,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     rows, line = [], header_line + 1
     try:
         for record in reader:
-            cells = [_unguarded(cell.strip()) for cell in record]
+            cells = [_unescape_formula(cell.strip()) for cell in record]
             row = Row(path, line, dict(zip(header, cells, strict=False)), delimiter)
             if any(cells[len(header) :]):
                 raise row.error(f"more cells than columns; quote any that holds {delimiter!r}")
@@ -73,36 +79,36 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Replace a file as a whole."""
+    """Write a CSV file atomically, in the format of `fill_table`."""
     with replacing(path) as scratch:
         fill_table(scratch, header, rows)
 
 
 def fill_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write UTF-8 that spreadsheets recognise, in which no text can run as a formula."""
+    """Write CSV in place, as UTF-8 with a BOM, escaping text that could run as a formula."""
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         _write_rows(file, header, rows)
 
 
 def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """What `write_table` would write."""
+    """Return the text that `write_table` would write."""
     _write_rows(text := io.StringIO(newline=""), header, rows)
     return "\ufeff" + text.getvalue()
 
 
 def records_text(kind: type, records: Iterable[Any]) -> str:
-    """The same for dataclasses of this kind."""
+    """Return CSV text with one row for each record of the dataclass `kind`."""
     return table_text([each.name for each in fields(kind)], map(astuple, records))
 
 
 def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(file)
     writer.writerow(header)
-    writer.writerows([_guarded(cell) for cell in row] for row in rows)
+    writer.writerows([_escape_formula(cell) for cell in row] for row in rows)
 
 
 def relative_to_table(path: Path, table: str | Path) -> str:
-    """How a table should spell a path. What a cell would lose is written as in a URL."""
+    """Return a path relative to a CSV file, percent-encoding what a cell would lose."""
     text = relative_to_file(path, table)
     if not _LOST_IN_A_CELL.search(text):
         return text
@@ -110,6 +116,7 @@ def relative_to_table(path: Path, table: str | Path) -> str:
 
 
 def relative_to_file(path: Path, file: str | Path) -> str:
+    """Return a path relative to the folder of `file`, or absolute if on another drive."""
     target = path.absolute().parent.resolve() / path.name
     try:
         return Path(os.path.relpath(target, Path(file).absolute().parent.resolve())).as_posix()
@@ -117,11 +124,12 @@ def relative_to_file(path: Path, file: str | Path) -> str:
         return target.as_posix()
 
 
-def _guarded(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _unguarded(cell: str) -> str:
+def _unescape_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
@@ -140,6 +148,7 @@ def _read_text(path: Path) -> str:
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    """Return the delimiter, the header's line number and its column names."""
     lacking = list(required)
     for number, line in enumerate(text.split("\n")[:_LINES_BEFORE_HEADER], start=1):
         for delimiter in _DELIMITERS:
@@ -154,7 +163,10 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
 
 
 def _check_header(where: str, header: list[str], known: list[str]) -> None:
-    """Other columns are the user's own notes, unless they look like a misspelling of ours."""
+    """Reject duplicate columns, and unknown ones that look like a misspelling of ours.
+
+    Other columns are the user's own notes.
+    """
     for column in known:
         if header.count(column) > 1:
             raise DataError(f"{where}: there are two columns called {column}")

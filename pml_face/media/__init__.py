@@ -1,4 +1,4 @@
-"""Files to frames, and frames to video."""
+"""Decoding videos and photos into frames, and writing video."""
 
 from pml_face.media.clip import Clip, ClipLike, read_frames
 from pml_face.media.frame import Frame

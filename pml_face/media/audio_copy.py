@@ -1,4 +1,4 @@
-"""Carrying a video's sound over to a copy, in step with its pictures."""
+"""Copying a video's audio into a new file, in sync with its frames."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -18,14 +18,15 @@ IN_BROWSERS = ("aac", "opus", "flac", "mp3", "vorbis")
 PCM = ("pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_s16be", "pcm_s24be")
 _RATE = 48_000
 _TOLERANCE, _LONGEST_SILENCE = _RATE // 20, 60 * _RATE  # samples
-_IN_STEP = 1.0  # seconds
+_IN_SYNC = 1.0  # seconds
 _PACKETS_AHEAD = 100  # two or three seconds
 
 
 class AudioCopier:
-    """One audio stream: as it is if its codec is `kept`, and else as stereo AAC.
+    """Copies one audio stream: unchanged if its codec is in `kept`, and else as stereo AAC.
 
-    Where recordings were joined, the sound leaps when the pictures do, and by as much.
+    Where recordings were concatenated, the audio's timestamps are shifted at the same point as the
+    video's, and by as much.
     """
 
     def __init__(self, source: Any, index: int, output: Any, kept: Collection[str]) -> None:
@@ -52,7 +53,10 @@ class AudioCopier:
     def for_each(
         cls, video: Path, output: Any, readers: ExitStack, kept: Collection[str]
     ) -> list["AudioCopier"]:
-        """Each stream has its own reader, so that none waits for another."""
+        """Return a copier for each audio stream of a video.
+
+        Each has its own demuxer, so that none waits for another.
+        """
         with closing(open_container(video)) as source:
             indices = [stream.index for stream in source.streams.audio if stream.codec_context]
         return [
@@ -64,7 +68,7 @@ class AudioCopier:
         """Leave out the sound before this timestamp."""
         if may_seek and self._next and stamp - self._next[1] > LONGEST_BROADCAST_GAP:
             with suppress(av.FFmpegError):
-                self._source.seek(int((stamp - _IN_STEP) * av.time_base))
+                self._source.seek(int((stamp - _IN_SYNC) * av.time_base))
                 self._packets = timed_packets(self._source, self._input)
                 self._next = next(self._packets, None)
         while self._next and not stamp <= self._next[1] < stamp + LONGEST_BROADCAST_GAP:
@@ -73,25 +77,25 @@ class AudioCopier:
             self._next = next(self._packets, None)
 
     def write_until(self, time: float, offset: float) -> None:
-        """Catch up with the picture at `time`, whose own timestamp is `time - offset`."""
+        """Write the audio up to the frame at `time`, whose timestamp is `time - offset`."""
         while self._next:
-            packet, stamp, has_leapt = self._next
+            packet, stamp, has_jumped = self._next
             at, has_joined = stamp + offset, self._offset not in (None, offset)
-            if has_joined and not has_leapt and (abs(at - time) > _IN_STEP or self._leaps_soon()):
+            if has_joined and not has_jumped and (abs(at - time) > _IN_SYNC or self._jumps_soon()):
                 pass  # the last recording's sound outlasted its pictures
             elif at > time:
                 return
             elif at > self._written:
                 self._write(packet, at, offset)
-            elif has_leapt and not has_joined and time < self._written + LONGEST_BROADCAST_GAP:
+            elif has_jumped and not has_joined and time < self._written + LONGEST_BROADCAST_GAP:
                 return  # the pictures are about to start again too
             self._next = next(self._packets, None)
 
     def finish(self, to_the_end: bool = True) -> None:
-        """With `to_the_end`, write the sound that goes on after the last picture."""
+        """Flush the encoder, with `to_the_end` after writing the audio past the last frame."""
         while to_the_end and self._next and self._offset is not None:
-            packet, stamp, has_leapt = self._next
-            if has_leapt:
+            packet, stamp, has_jumped = self._next
+            if has_jumped:
                 break
             if stamp + self._offset > self._written:
                 self._write(packet, stamp + self._offset, self._offset)
@@ -99,9 +103,10 @@ class AudioCopier:
         if not self._is_copied:
             self._output.mux(self._stream.encode(None))
 
-    def _leaps_soon(self) -> bool:
+    def _jumps_soon(self) -> bool:
+        """Return whether the timestamps have a discontinuity within the next few seconds."""
         self._packets, ahead = tee(self._packets)
-        return any(has_leapt for _, _, has_leapt in islice(ahead, _PACKETS_AHEAD))
+        return any(has_jumped for _, _, has_jumped in islice(ahead, _PACKETS_AHEAD))
 
     def _write(self, packet: Any, at: float, offset: float) -> None:
         self._written, self._offset = at, offset
@@ -117,7 +122,7 @@ class AudioCopier:
             self.lost += float((packet.duration or 0) * packet.time_base)
 
     def _encode(self, frame: av.AudioFrame, at: float) -> None:
-        """Samples follow one another without a break, so a gap is filled with silence."""
+        """Resample and encode an audio frame at `at` seconds, filling a gap with silence."""
         kind = frame.format.name, frame.layout.name, frame.sample_rate
         if kind not in self._resamplers:
             self._resamplers[kind] = av.AudioResampler("fltp", "stereo", _RATE)
@@ -139,14 +144,17 @@ class AudioCopier:
 
 
 def is_heard_in_browsers(video: Path) -> bool:
-    """A browser plays the pictures of any other in silence, and reports no error."""
+    """Return whether browsers can decode a video's first audio stream, or it has none.
+
+    If they cannot, they play the video in silence and report no error.
+    """
     with closing(open_container(video)) as source:
         codecs = [each.codec_context for each in source.streams.audio[:1] if each.codec_context]
         return all(each.codec.canonical_name in IN_BROWSERS for each in codecs)
 
 
 def timed_packets(source: Any, stream: Any) -> Iterator[tuple[Any, float, bool]]:
-    """Each packet, its timestamp in seconds, and whether that breaks with the one before."""
+    """Yield each packet, its timestamp in seconds, and whether a discontinuity precedes it."""
     previous = None
     with suppress(av.FFmpegError, IndexError):  # the scan has warned of a damaged file
         for packet in source.demux(stream):

@@ -1,4 +1,4 @@
-"""A clip of any kind, and its frames."""
+"""The `Clip`, which stands for any kind of input, and reading its frames."""
 
 import hashlib
 import io
@@ -62,6 +62,7 @@ class Clip:
 
     @classmethod
     def of(cls, clip: "ClipLike") -> "Clip":
+        """Return any supported input as a `Clip`. An open file is read into memory."""
         if isinstance(clip, Clip):
             return clip
         if isinstance(clip, io.IOBase):
@@ -81,16 +82,17 @@ class Clip:
 
     @property
     def file(self) -> Path | bytes | None:
+        """The path or the encoded bytes, or None for an array or an iterator."""
         return self.source if isinstance(self.source, bytes) else self.path
 
     @property
     def is_stream(self) -> bool:
-        """Whether its frames can be read only once."""
+        """Whether the source is an iterator, whose frames can be read only once."""
         return isinstance(self.source, Iterator)
 
     @property
     def name(self) -> str:
-        """The path as it was given, and the part of it."""
+        """The clip's name in messages: its path as given, with any time range and point."""
         if isinstance(self.source, str | os.PathLike):
             name = os.fspath(self.source)
         elif self.title:
@@ -103,6 +105,7 @@ class Clip:
 
     @property
     def is_features(self) -> bool:
+        """Whether the source holds precomputed embeddings, and no pixels."""
         if isinstance(self.source, np.ndarray):
             return self.source.ndim <= 2
         return self.path is not None and is_features(self.path)
@@ -119,7 +122,7 @@ class Clip:
         return holds_picture(self.path) or (is_picture(self.path) and not holds_video(self.path))
 
     def absolute(self) -> "Clip":
-        """The same clip, for a process with another working folder."""
+        """Return the clip with an absolute path, for a process with another working folder."""
         return replace(self, source=self.path.absolute()) if self.path else self
 
     def open_video(self, warn: Warn = lambda message: None) -> Video:
@@ -127,7 +130,7 @@ class Clip:
         return Video(self.file, warn, self.stream)
 
     def digest(self) -> str:
-        """A hash of the whole source's content and any chosen stream, whatever its name."""
+        """Return a checksum of the whole source's content and of any chosen stream index."""
         if self.stream is not None and not self.is_stills:
             whole = replace(self, stream=None).digest()
             return hashlib.sha256(f"{whole} {self.stream}".encode()).hexdigest()
@@ -149,7 +152,7 @@ class Clip:
             raise UnreadableClipError(self.name, error.strerror or str(error)) from error
 
     def check_exists(self) -> None:
-        """Refuse a path that is missing, or that reading might wait on for ever."""
+        """Raise `UnreadableClipError` if a path is missing, or is a pipe, device or socket."""
         if self.path is None:
             return
         check_readable(self.path, self.name)
@@ -161,7 +164,7 @@ class Clip:
                     raise UnreadableClipError(self.name, str(error)) from error
 
     def duration(self) -> float | None:
-        """The length in seconds that a video claims, if it does."""
+        """Return the length in seconds that a video's header states, or None."""
         if self.file is None or self.is_stills:
             return None
         with self.open_video() as video:
@@ -176,6 +179,7 @@ ONE_CLIP = (Clip, str, os.PathLike, np.ndarray, bytes, bytearray, memoryview, io
 
 
 def as_clips(clips: ClipLike | Iterable[ClipLike]) -> list[Clip]:
+    """Return one input, or an iterable of them, as a list of clips."""
     listed: Any = [clips] if isinstance(clips, ONE_CLIP) else clips
     return [Clip.of(clip) for clip in listed]
 
@@ -183,7 +187,10 @@ def as_clips(clips: ClipLike | Iterable[ClipLike]) -> list[Clip]:
 def read_frames(
     clip: Clip, fps: float, warn: Warn = lambda message: None
 ) -> Generator[Frame, None, None]:
-    """A clip's frames, decoded in the background. Separate pictures count as 1/fps apart."""
+    """Yield a clip's frames, sampled at `fps` and decoded on a background thread.
+
+    Separate pictures count as 1/fps apart.
+    """
     with closing(_frames(clip, fps, warn)) as frames:
         if clip.is_stream:  # a user's generator may belong to the user's thread
             yield from frames
@@ -222,7 +229,7 @@ def _frames(clip: Clip, fps: float, warn: Warn) -> Generator[Frame, None, None]:
 
 
 def _pictures(clip: Clip, warn: Warn) -> Iterator[tuple[int, Image | Frame]]:
-    """Each readable picture, with its place among all of them."""
+    """Yield each readable picture, with its index among all the clip's pictures."""
     if isinstance(clip.source, np.ndarray):
         frames = clip.source[None] if clip.source.ndim == 3 else clip.source
         _check_frames(clip.name, frames, "(n_frames, height, width, 3)", clip.source.shape)

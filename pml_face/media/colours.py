@@ -1,4 +1,4 @@
-"""From a decoded frame's own colours to standard-range RGB."""
+"""Converting decoded frames of any colour space, including HDR, to SDR RGB."""
 
 import av
 import cv2
@@ -17,7 +17,10 @@ _HD_WIDTH, _SD_HEIGHT = 1280, 576
 
 
 class RgbConverter:
-    """Converts one video's frames. It is kept, as its HDR table takes a second to build."""
+    """Converts one video's frames to RGB.
+
+    Reuse it, as its HDR table takes a second to build.
+    """
 
     def __init__(self, warn: Warn) -> None:
         self._reformatter, self._warn, self._has_warned = VideoReformatter(), warn, False

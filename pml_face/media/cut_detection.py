@@ -1,4 +1,4 @@
-"""Finding the very frame of a cut, among those that lie between two sampled ones."""
+"""Finding the exact frame of a shot cut between two sampled frames."""
 
 from functools import cache
 from itertools import pairwise
@@ -19,7 +19,7 @@ _TIMES_THE_REST, _LEAST_STEP = 3.0, 2.0
 class _Sample(NamedTuple):
     time: float
     stamp: float
-    glimpse: Image
+    luma: Image
 
 
 class _Step(NamedTuple):
@@ -29,34 +29,41 @@ class _Step(NamedTuple):
 
 
 class CutFinder:
-    """Watches every decoded frame, at a cost far below that of converting it."""
+    """Detects cuts from the differences between tiny grey copies of consecutive frames.
 
-    def __init__(self, skimmer: FrameSkipper) -> None:
-        self._skimmer = skimmer
+    It sees every decoded frame, at a cost far below that of converting it to RGB.
+    """
+
+    def __init__(self, skipper: FrameSkipper) -> None:
+        self._skipper = skipper
         self._seen: list[_Sample] = []
 
     def see(self, frame: av.VideoFrame, time: float) -> None:
-        self._seen.append(_Sample(time, frame.time or 0.0, _glimpse(frame)))
+        """Record a decoded frame and its time in seconds."""
+        self._seen.append(_Sample(time, frame.time or 0.0, _small_luma(frame)))
 
     def take(self, offset: float) -> float | None:
-        """When the picture jumped since the last call, if it did. Time is stamp plus `offset`."""
+        """Return the time of a cut since the last call, or None.
+
+        A frame's time is its timestamp plus `offset`.
+        """
         seen, self._seen = self._seen, self._seen[-1:]
         steps = self._steps(seen)
         if _is_in_doubt(steps):
             first, last = seen[0], seen[-1]
-            again = self._skimmer.go_back(first.stamp, last.stamp)
-            if between := [_Sample(f.time + offset, f.time, _glimpse(f)) for f in again]:
+            again = self._skipper.decode_between(first.stamp, last.stamp)
+            if between := [_Sample(f.time + offset, f.time, _small_luma(f)) for f in again]:
                 steps = self._steps([first, *between, last])
-        self._skimmer.move_on(seen[-1].stamp)
+        self._skipper.release_before(seen[-1].stamp)
         return steps[0].time if len(steps) > 1 and _stands_out(steps[0], steps[1].size) else None
 
     def _steps(self, seen: list[_Sample]) -> list[_Step]:
-        """The largest first."""
+        """Return the differences between consecutive frames, the largest first."""
         steps = (
             _Step(
-                cv2.norm(earlier.glimpse, later.glimpse, cv2.NORM_L1) / later.glimpse.size,
+                cv2.norm(earlier.luma, later.luma, cv2.NORM_L1) / later.luma.size,
                 later.time,
-                1 + self._skimmer.left_out(earlier.stamp, later.stamp),
+                1 + self._skipper.count_skipped(earlier.stamp, later.stamp),
             )
             for earlier, later in pairwise(seen)
         )
@@ -64,7 +71,7 @@ class CutFinder:
 
 
 def _is_in_doubt(steps: list[_Step]) -> bool:
-    """Whether the frames that were left out could move a cut, or reveal one."""
+    """Return whether the skipped frames could move a cut, or reveal one."""
     if all(step.frames == 1 for step in steps):
         return False
     largest, *rest = steps
@@ -77,7 +84,7 @@ def _stands_out(step: _Step, rest: float) -> bool:
     return step.size > _TIMES_THE_REST * rest + _LEAST_STEP
 
 
-def _glimpse(frame: av.VideoFrame) -> Image:
+def _small_luma(frame: av.VideoFrame) -> Image:
     if not _has_plain_luma(frame.format.name):
         plain = frame.reformat(*_GRID, "gray", "default", "default", "POINT", threads=1)
         return np.array(plain.to_ndarray())

@@ -1,4 +1,4 @@
-"""Making whole pictures of interlaced frames, whose two fields show different moments."""
+"""Deinterlacing video frames with FFmpeg's bwdif filter."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ import av.filter
 def progressive(
     frames: Iterable[tuple[av.VideoFrame, float]],
 ) -> Iterator[tuple[av.VideoFrame, float]]:
-    """One frame for each that is given, with its time. Progressive ones pass as they are."""
+    """Yield each frame with its time, deinterlaced if it is interlaced."""
 
     def kind(timed: tuple[av.VideoFrame, float]) -> tuple[bool, int, int, str]:
         frame = timed[0]

@@ -1,4 +1,4 @@
-"""Finding the videos and photos in folders, without what only looks like footage."""
+"""Finding the videos and photos in folders, without audio files and our own outputs."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ _LONGEST_LIVE_PHOTO = 4.0  # seconds, for a copy that has lost Apple's tag
 
 
 def find_videos(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The given files, and the footage in or below the given folders, each once."""
+    """Return the given files and the videos in or below the given folders, each once."""
     found: dict[Path, Path] = {}
     for source in map(Path, sources):
         # A folder with no video is taken for a clip of frames, and fails as one if it is not.
@@ -40,9 +40,9 @@ def find_items(
     is_known: Callable[[Path], bool] = lambda path: False,
     holds_frames: Callable[[Path], bool] = lambda folder: False,
 ) -> dict[Path, Path]:
-    """The same with the photos too, by their real paths. A folder that `holds_frames` is one item.
+    """Return the videos and photos in `sources`, as a map from resolved path to given path.
 
-    A file that `is_known` for a video is not opened.
+    A folder that `holds_frames` is one item. A file that `is_known` to be a video is not opened.
     """
     found: dict[Path, Path] = {}
     for source in sources:
@@ -63,7 +63,10 @@ def find_items(
 
 
 def files_under(folder: Path, is_wanted: Callable[[Path], bool]) -> list[Path]:
-    """Says what else was there, in case the user expects it to be read."""
+    """Return the wanted files in or below a folder.
+
+    The other kinds of file are logged, in case the user expects them to be read.
+    """
     files = [e for below in folders_under(folder) for e in visible(below) if not e.is_dir()]
     wanted = list(filter(is_wanted, files))
     others = [f for f in set(files).difference(wanted) if not _COMPANION.match(f.suffix)]
@@ -80,7 +83,7 @@ def is_media(path: Path) -> bool:
 def footage_among(
     videos: Sequence[Path], is_known: Callable[[Path], bool] = lambda path: False
 ) -> list[Path]:
-    """Without our own annotated copies, cuts and reels, and without files that hold only sound."""
+    """Return the videos without our annotated copies, cuts and reels, and audio-only files."""
     ours = {v for v in videos if v.name.endswith(ANNOTATED) or _is_our_edit(v, is_known(v))}
     if ours:
         log.info("Passed over %s that pml-face wrote", counted(len(ours), "video"))
@@ -92,9 +95,10 @@ def footage_among(
 
 
 def is_excluded(video: Path, source: Path, patterns: Sequence[str]) -> bool:
-    """Whether a pattern fits, in any case, the file or a folder between it and `source`.
+    """Return whether a glob pattern matches the file, or a folder between it and `source`.
 
-    It may fit a name, the end of a path as it was given, or an absolute path.
+    Case is ignored. A pattern may match a name, the end of a path as it was given, or an absolute
+    path.
     """
     if not patterns:
         return False
@@ -112,7 +116,10 @@ def is_excluded(video: Path, source: Path, patterns: Sequence[str]) -> bool:
 
 
 def _is_of_a_live_photo(video: Path) -> bool:
-    """For a video with a photo of its name, which may also be a film with its poster."""
+    """Return whether a video that shares a photo's name is the motion of a Live Photo.
+
+    The pair may also be a film and its poster.
+    """
     try:
         with closing(open_container(video)) as container:
             is_brief = 0 < (container.duration or 0) <= _LONGEST_LIVE_PHOTO * av.time_base
@@ -123,7 +130,7 @@ def _is_of_a_live_photo(video: Path) -> bool:
 
 
 def _is_our_edit(path: Path, is_known: bool) -> bool:
-    """A cut that the user has renamed is theirs."""
+    """Return whether a file is a cut or reel that we wrote. A renamed cut is the user's."""
     is_cut = _CUT_NAME.fullmatch(path.name)
     if not is_cut and (is_known or path.suffix.lower() != ".mp4"):
         return False

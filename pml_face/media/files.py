@@ -1,4 +1,4 @@
-"""Which files in a folder are media."""
+"""Recognising media files by suffix, and walking folders safely."""
 
 import logging
 import os
@@ -43,7 +43,10 @@ _DEEPEST = 100
 
 
 def check_readable(path: Path, name: str | None = None) -> None:
-    """Refuse a path that is missing, or that reading might wait on for ever."""
+    """Raise `UnreadableClipError` if a path is missing, or is a pipe, device or socket.
+
+    Reading one of those might block for ever.
+    """
     try:
         mode = path.stat().st_mode
     except OSError as error:
@@ -54,7 +57,7 @@ def check_readable(path: Path, name: str | None = None) -> None:
 
 
 def why_missing(path: Path, usually: str | None) -> str:
-    """What to say of a path that is not there, which may never have been meant as one."""
+    """Return the reason to report for a missing path, which may really be a URL or `-`."""
     if _URL.match(str(path)):
         return "a URL is not supported; download the file first"
     if str(path) == "-":
@@ -75,7 +78,7 @@ def is_features(path: Path) -> bool:
 
 
 def visible(folder: Path) -> list[Path]:
-    """A folder's entries in natural order (2 before 10), without what systems leave there."""
+    """Return a folder's entries in natural order (2 before 10), without hidden or system ones."""
     entries = [entry for entry in sorted(folder.iterdir()) if not _is_clutter(entry.name)]
     return natsorted(entries, key=lambda entry: entry.name, alg=ns.IGNORECASE)
 
@@ -87,7 +90,7 @@ def pictures_in(folder: Path) -> list[Path]:
 def folders_under(
     top: Path, root: Path | None = None, beside: Collection[Path] = ()
 ) -> Iterator[Path]:
-    """`top` and every folder below it, each once.
+    """Yield `top` and every folder below it, each once.
 
     Links are followed out of `root`, which is `top` or else its parent. A link to another part of
     `root`, or to a folder above it, would list the clips there under a second name. So would one

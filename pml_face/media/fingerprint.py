@@ -1,4 +1,4 @@
-"""Knowing a recording by its pictures, whatever its container, tags and sound."""
+"""Identifying a video or photo by its picture data, whatever its container, tags and audio."""
 
 import hashlib
 import re
@@ -24,14 +24,14 @@ _SAME_SPEED = 0.02  # remuxing may round the timestamps, and 25 is 4% more than 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """A checksum of each coded frame, and the usual seconds from one frame to the next."""
+    """A recording's identity: a checksum of each coded frame, and the usual frame interval."""
 
     checksums: bytes
     frame_seconds: float
 
     @classmethod
     def of(cls, video: Video, most: int | None = None) -> "Fingerprint":
-        """Reads the whole file, or that many frames, and decodes nothing."""
+        """Compute the fingerprint of a video, or of its first `most` frames, without decoding."""
         context, checksums, stamps = video.stream.codec_context, bytearray(), []
         codec, extradata = context.codec.canonical_name, context.extradata or b""
         for packet in islice(video.packets(), most):
@@ -47,21 +47,22 @@ class Fingerprint:
 
     @classmethod
     def of_picture(cls, image: Image, turns: int) -> "Fingerprint":
-        """A hash of a photo's pixels, without the turns that its tags have given it."""
+        """Compute a photo's fingerprint from its pixels, undoing its `turns` quarter turns."""
         thinned = np.rot90(image, -turns)[::_THINNING, ::_THINNING]
         return cls(hashlib.sha256(f"{thinned.shape}".encode() + thinned.tobytes()).digest(), 0.0)
 
     @classmethod
     def opening_of(cls, video: Video) -> bytes:
+        """Return a video's `opening`, reading only its first frames."""
         return cls.of(video, _OPENING_FRAMES).opening
 
     @property
     def opening(self) -> bytes:
-        """The same for all that this can be related to."""
+        """The first frames' checksums, shared by all that `relation_to` can match."""
         return self.checksums[: _OPENING_FRAMES * _CHECKSUM.size]
 
     def offset_in(self, whole: "Fingerprint") -> float | None:
-        """If this was cut from the other with no new encoding, the second at which it starts."""
+        """Return the second of `whole` at which this starts, if it is a cut by stream copy."""
         count = len(self.checksums) // _CHECKSUM.size
         # An editor may encode both ends again. Still or black frames repeat, so the match is long.
         for first in (count // 2, _OPENING_FRAMES):
@@ -72,7 +73,7 @@ class Fingerprint:
         return None
 
     def relation_to(self, other: "Fingerprint") -> Literal["same", "longer", "shorter"] | None:
-        """Whether these are the other's pictures, those and then more, or their beginning."""
+        """Return whether this equals `other`, extends it or is a prefix of it, or else None."""
         slower, faster = sorted([self.frame_seconds, other.frame_seconds], reverse=True)
         if faster and slower > faster * (1 + _SAME_SPEED):
             return None
@@ -86,7 +87,7 @@ class Fingerprint:
 
 
 def _picture_parts(packet: bytes, codec: str, extradata: bytes) -> Iterator[bytes]:
-    """Containers frame a picture in their own ways, and some repeat the stream's headers."""
+    """Yield a packet's picture data, without the container's framing or repeated headers."""
     if codec in ("h264", "hevc"):
         if extradata.startswith(b"\1"):  # as in MP4 and Matroska
             units = _prefixed(packet, (extradata[4 if codec == "h264" else 21] & 3) + 1)
@@ -103,7 +104,7 @@ def _picture_parts(packet: bytes, codec: str, extradata: bytes) -> Iterator[byte
 
 
 def _prefixed(packet: bytes, width: int) -> Iterator[bytes]:
-    """The units of a packet in which each follows its length."""
+    """Yield the NAL units of a packet in which each has a length prefix of `width` bytes."""
     at = 0
     while at < len(packet):
         start = at + width

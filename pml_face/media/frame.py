@@ -1,4 +1,4 @@
-"""One sampled picture of a clip."""
+"""The `Frame`, which is one sampled image of a clip, and the limit on its size."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS, MAX_SIDE
 from pml_face.media.frame_signature import FrameSignature
 
-#: Told of damage that did not stop a clip from being read.
+#: A callback for damage that did not stop a clip from being read.
 Warn: TypeAlias = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Frame:
-    """An upright RGB picture that stands for the clip from `time` to `until`, in seconds.
+    """An upright RGB image that represents the clip from `time` to `until`, in seconds.
 
-    `cut_at` is when the picture jumps, if it does so by `until`.
+    `cut_at` is the time of a shot cut, if there is one by `until`.
     """
 
     image: Image
@@ -30,11 +30,12 @@ class Frame:
 
     @cached_property
     def glance(self) -> FrameSignature:
+        """The frame's low-resolution `FrameSignature`, for detecting cuts and motion."""
         return FrameSignature(self.image)
 
 
 def check_size(clip: str, width: int, height: int) -> None:
-    """Refuse a picture beyond the limit, going by its header."""
+    """Raise `UnreadableClipError` if an image of this size is beyond the limits."""
     if width * height > MAX_PIXELS:
         limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
         raise UnreadableClipError(clip, f"{width}×{height} pixels is beyond {limit}")
@@ -44,4 +45,5 @@ def check_size(clip: str, width: int, height: int) -> None:
 
 
 def name_of(file: Path | bytes) -> str:
+    """Return a file's name for messages, which is `<bytes>` for content in memory."""
     return "<bytes>" if isinstance(file, bytes) else str(file)

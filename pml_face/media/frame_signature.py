@@ -1,4 +1,4 @@
-"""Watching the whole picture at low resolution, for cuts, changes and moves of the camera."""
+"""Comparing frames at low resolution, to detect cuts, changed regions and camera motion."""
 
 from collections.abc import Iterable
 
@@ -9,13 +9,13 @@ from pml_face.arrays import Floats, Image
 
 _GRID, _MARGIN = 64, 3
 _CHANGED_BY = 14  # grey levels
-_STILL_SHARE, _UPHEAVAL_SHARE, _CUT_SHARE = 0.05, 0.35, 0.7  # of the cells
+_STILL_SHARE, _LARGE_CHANGE_SHARE, _CUT_SHARE = 0.05, 0.35, 0.7  # of the cells
 _WINDOW = cv2.createHanningWindow((_GRID, _GRID), cv2.CV_32F)
 _CUT_BELOW = 0.55  # overlap of colour histograms
 
 
 class FrameSignature:
-    """A frame reduced to a grid of colours."""
+    """A frame reduced to a 64×64 grid of colours and a colour histogram."""
 
     def __init__(self, image: Image) -> None:
         self._size = image.shape[1::-1]
@@ -25,23 +25,27 @@ class FrameSignature:
         self._colours = counts.ravel() / _GRID**2
 
     def step_from(self, earlier: "FrameSignature") -> float:
-        """The mean change of its cells, in colour levels."""
+        """Return the mean absolute difference from an earlier frame, in levels of 0 to 255."""
         return cv2.norm(self._cells, earlier._cells, cv2.NORM_L1) / self._cells.size
 
-    def is_upheaval_from(self, earlier: "FrameSignature") -> bool:
-        """A cut or a fast move of the camera: any face may be anywhere now."""
-        return self._size != earlier._size or self._changed(earlier).mean() > _UPHEAVAL_SHARE
+    def is_large_change_from(self, earlier: "FrameSignature") -> bool:
+        """Return whether so much changed, by a cut or a fast pan, that faces may be anywhere."""
+        return self._size != earlier._size or self._changed(earlier).mean() > _LARGE_CHANGE_SHARE
 
     def is_cut_from(self, earlier: "FrameSignature", is_abrupt: bool = False) -> bool:
-        """Most of the picture changed in one step, or its colours did, which a pan would keep."""
+        """Return whether a shot cut lies between an earlier frame and this one.
+
+        Either the colour histogram changed, which a pan would keep, or most of the image changed
+        and the change `is_abrupt`.
+        """
         if is_abrupt and self._changed(earlier).mean() > _CUT_SHARE:
             return True
         shared_colours = np.minimum(self._colours, earlier._colours).sum()
-        is_recoloured = shared_colours < _CUT_BELOW and self.is_upheaval_from(earlier)
+        is_recoloured = shared_colours < _CUT_BELOW and self.is_large_change_from(earlier)
         return self._size != earlier._size or is_recoloured
 
     def shift_from(self, earlier: "FrameSignature") -> tuple[float, float]:
-        """How many pixels right and down the picture has moved as a whole."""
+        """Return the global motion in pixels right and down, by phase correlation."""
         if self._changed(earlier).mean() < _STILL_SHARE:
             return 0, 0
         before, after = (
@@ -53,7 +57,7 @@ class FrameSignature:
     def changed_region(
         self, earlier: "FrameSignature", known: Iterable[Floats] = ()
     ) -> Floats | None:
-        """A box around all that changed, the known boxes aside, or None if nothing did."""
+        """Return a box around all that changed outside the `known` boxes, or None."""
         changed = self._changed(earlier)
         for box in known:
             edges = box / np.tile(self._size, 2) * _GRID

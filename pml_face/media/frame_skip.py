@@ -1,4 +1,4 @@
-"""Leaving out frames that no other frame refers to, and going back for the few that matter."""
+"""Skipping non-reference frames when decoding, and decoding them later if they are needed."""
 
 import math
 from collections import deque
@@ -20,28 +20,28 @@ _STEP_BACK, _STEP_ON = 0.15, 10.0  # seconds. A longer one starts another record
 
 
 class FrameSkipper:
-    """Tells a stream's decoder which packets it may skip, which spares up to a third of its time.
+    """Tells a decoder which non-reference frames to skip, saving up to a third of its time.
 
-    `slot_of` numbers the stretch of time that a timestamp falls in, or gives None where every frame
-    is wanted. The first frame of each stretch is always decoded.
+    `slot_of` returns the index of the sampling interval that a timestamp falls in, or None where
+    every frame is wanted. The first frame of each interval is always decoded.
     """
 
     def __init__(self, slot_of: Callable[[float], int | None]) -> None:
         self._slot_of, self._is_unfit = slot_of, False
-        self._forget()
+        self._reset()
 
     def reading(self, stream: av.VideoStream) -> Callable[[av.Packet], list[av.VideoFrame]]:
-        """What decodes the stream's packets, from its start or from where a seek has landed."""
-        self._forget()
+        """Reset, and return the function that decodes packets from the start or after a seek."""
+        self._reset()
         if stream.codec_context.name not in _CODECS:
             return stream.decode
         return partial(self._decode, stream)
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._latest: deque[float] = deque(maxlen=_REORDERED_WITHIN)
-        self._offered: list[float] = []
+        self._skippable: list[float] = []
         self._keys: deque[av.Packet] = deque()
-        #: From a key frame on, those that the second decoder has not had.
+        #: From a keyframe on, those that the second decoder has not had.
         self._kept: deque[av.Packet] = deque()
         self._bytes_kept = 0
         self._second: av.CodecContext | None = None
@@ -54,7 +54,7 @@ class FrameSkipper:
         if packet.dts is not None and packet.time_base:
             before, now = self._decoded_at, float(packet.dts * packet.time_base)
             if before is not None and not -_STEP_BACK < now - before < _STEP_ON:
-                self._forget()
+                self._reset()
             self._decoded_at = now
         self._keep(packet)
         stream.codec_context.skip_frame = "NONREF" if self._may_skip(packet) else "DEFAULT"
@@ -64,7 +64,10 @@ class FrameSkipper:
         return frames
 
     def _check(self, frame: av.VideoFrame) -> None:
-        """Two fields may come in two packets, and a gradual refresh is no place to start from."""
+        """Stop skipping if the stream is interlaced, or a keyframe is not an I-frame.
+
+        Two fields may come in two packets, and decoding cannot restart at a gradual intra refresh.
+        """
         self._is_unfit |= frame.interlaced_frame
         if self._unproven and 0 <= (frame.time or 0) - self._unproven[0] < _STEP_ON:
             is_key = self._unproven.popleft() == frame.time
@@ -72,13 +75,13 @@ class FrameSkipper:
                 self._is_unfit = True
                 self._keys.clear()
 
-    def left_out(self, after: float, before: float) -> int:
-        """How many frames lie between two that were decoded one after the other."""
-        return sum(after < stamp < before for stamp in self._offered)
+    def count_skipped(self, after: float, before: float) -> int:
+        """Return how many frames were skipped between two consecutively decoded ones."""
+        return sum(after < stamp < before for stamp in self._skippable)
 
-    def go_back(self, after: float, before: float) -> Iterator[av.VideoFrame]:
-        """The frames between two timestamps, from a second decoder that starts at a key frame."""
-        self.move_on(after)
+    def decode_between(self, after: float, before: float) -> Iterator[av.VideoFrame]:
+        """Yield the frames between two timestamps, decoded again from the last keyframe."""
+        self.release_before(after)
         with suppress(av.FFmpegError):  # damage, for which the first decoder answers
             while self._kept and (self._second or self._kept[0].is_keyframe):
                 packet = self._drop()
@@ -89,9 +92,9 @@ class FrameSkipper:
                     if frame.time > after:
                         yield frame
 
-    def move_on(self, stamp: float) -> None:
-        """Let go of what only frames before this timestamp need."""
-        self._offered = [each for each in self._offered if each > stamp]
+    def release_before(self, stamp: float) -> None:
+        """Drop the buffered packets that only frames before this timestamp need."""
+        self._skippable = [each for each in self._skippable if each > stamp]
         while self._keys and _stamp(self._keys[0]) <= stamp:
             key, self._second = self._keys.popleft(), None
             while self._kept[0] is not key:
@@ -111,7 +114,7 @@ class FrameSkipper:
         slot = self._slot_of(stamp)
         if slot is None or before is None or self._slot_of(before) != slot:
             return False
-        self._offered.append(stamp)
+        self._skippable.append(stamp)
         return True
 
     def _keep(self, packet: av.Packet) -> None:
@@ -123,7 +126,7 @@ class FrameSkipper:
             self._kept.append(packet)
             self._bytes_kept += packet.size + _BYTES_BESIDES
         if self._bytes_kept > _MOST_BYTES_KEPT:
-            self._forget()
+            self._reset()
 
     def _drop(self) -> av.Packet:
         packet = self._kept.popleft()
@@ -134,7 +137,7 @@ class FrameSkipper:
 
 
 def _stamp(packet: av.Packet) -> float:
-    """To the last digit as a frame's `time` is."""
+    """Return a packet's timestamp in seconds, with the same rounding as a frame's `time`."""
     if packet.pts is None or not (base := packet.time_base):
         return math.inf
     return packet.pts * base.numerator / base.denominator

@@ -1,4 +1,4 @@
-"""Between a photo as it is stored and as it is shown. EXIF numbers the eight ways from 1."""
+"""Mapping boxes between a photo as stored and as shown, for EXIF orientations 1 to 8."""
 
 from typing import TypeAlias
 
@@ -11,12 +11,13 @@ _MIRRORED = (2, 4, 5, 7)
 
 
 def with_turns(orientation: int, turns: int) -> int:
-    """That of a copy whose tag gives it these quarter turns instead."""
+    """Return the EXIF orientation with the same mirroring and `turns` quarter turns."""
     alike = (each for each in TURNS if (each in _MIRRORED) == (orientation in _MIRRORED))
     return next(each for each in alike if TURNS[each] == turns)
 
 
 def as_shown(box: Box, orientation: int) -> Box:
+    """Map a box from the stored image to the displayed one."""
     left, top, right, bottom = box
     if orientation in _MIRRORED:
         left, right = 1 - right, 1 - left
@@ -26,5 +27,8 @@ def as_shown(box: Box, orientation: int) -> Box:
 
 
 def as_stored(box: Box, orientation: int) -> Box:
-    """Each way undoes itself, apart from the two plain quarter turns."""
+    """Map a box from the displayed image to the stored one.
+
+    Each orientation is its own inverse, apart from the two plain quarter turns.
+    """
     return as_shown(box, {6: 8, 8: 6}.get(orientation, orientation))

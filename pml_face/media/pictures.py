@@ -1,4 +1,4 @@
-"""Reading and encoding single pictures."""
+"""Reading, writing and resizing still images."""
 
 import io
 import warnings
@@ -44,7 +44,7 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 @dataclass(frozen=True)
 class Header:
-    """What a photo says of itself. The size is that of the stored picture, before any turn."""
+    """A photo's metadata. The size is that of the stored image, before any rotation."""
 
     width: int
     height: int
@@ -56,7 +56,7 @@ class Header:
 
 
 def read_picture(file: Path | bytes, on_white: bool = False) -> Image:
-    """An upright 8-bit RGB picture, whatever its suffix, depth, channels and orientation.
+    """Read a photo as upright 8-bit RGB, whatever its suffix, depth, channels and orientation.
 
     Unless it is laid `on_white`, transparent pixels have the colours that they hide.
     """
@@ -70,6 +70,7 @@ def read_picture(file: Path | bytes, on_white: bool = False) -> Image:
 
 
 def read_header(path: Path) -> Header:
+    """Read a photo's size, orientation, date, XMP and ICC profile."""
     with _reading(path) as picture:
         exif, (width, height) = picture.getexif(), picture.size
         orientation = picture.info.get("original_orientation") or exif.get(Base.Orientation)
@@ -102,12 +103,12 @@ def _reading(file: Path | bytes) -> Iterator[PIL.ImageFile.ImageFile]:
 
 
 def holds_picture(file: Path | bytes) -> bool:
-    """Whether a file's content is a photo. GIF and animated PNG are videos."""
+    """Return whether a file's content is a photo. GIF and animated PNG count as videos."""
     return pixels_of(file) is not None
 
 
 def pixels_of(file: Path | bytes | IO[bytes]) -> int | None:
-    """A photo's, going by its header, or None for anything else."""
+    """Return the number of pixels that a photo's header states, or None if it is no photo."""
     try:
         with _opened(file) as picture:
             is_video = picture.format == "GIF" or picture.get_format_mimetype() == "image/apng"
@@ -119,7 +120,7 @@ def pixels_of(file: Path | bytes | IO[bytes]) -> int | None:
 
 
 def _as_rgb(picture: PIL.Image.Image) -> Image:
-    """Strip by strip, as converting a large picture at once would copy it several times."""
+    """Convert to 8-bit RGB in strips, as converting all at once would make several copies."""
     width, height = picture.size
     image, rows = np.empty((height, width, 3), np.uint8), max(1, _STRIP_PIXELS // width)
 
@@ -147,11 +148,12 @@ def _opened(file: Path | bytes | IO[bytes]) -> PIL.ImageFile.ImageFile:
 
 
 def can_write(suffix: str) -> bool:
+    """Return whether `write_picture` supports this file suffix."""
     return suffix.lower() in _WRITTEN
 
 
 def write_picture(image: Image, path: Path, suffix: str, colours: bytes) -> None:
-    """In the format of that suffix, with no tag but the profile of its colours."""
+    """Write an image in the format of `suffix`, with no metadata but the ICC profile."""
     kind = _WRITTEN[suffix.lower()]
     quality = {"quality": 95} if kind in ("JPEG", "WEBP", "AVIF") else {}
     PIL.Image.fromarray(image).save(path, kind, icc_profile=colours or None, **quality)
@@ -163,19 +165,22 @@ def encode_jpeg(image: Image, quality: int = 80) -> bytes:
 
 
 def decode_jpeg(content: bytes) -> Image:
-    """The inverse of `encode_jpeg`, for our own thumbnails."""
+    """Decode one of our own JPEG thumbnails to RGB."""
     return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB))
 
 
 def resize_quickly(image: Image, width: int, height: int) -> Image:
-    """Halve while that fits, then interpolate: several times faster, with a little aliasing."""
+    """Resize by repeated halving and then bilinearly, which aliases a little.
+
+    It is several times faster than `resize`.
+    """
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
     return cv2.resize(image, (width, height))
 
 
 def resize(image: Image, width: int, height: int) -> Image:
-    """Average when shrinking, and interpolate when enlarging."""
+    """Resize by area averaging when shrinking, and bicubically when enlarging."""
     shrinking = width * height < image.shape[0] * image.shape[1]
     method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
     return cv2.resize(image, (width, height), interpolation=method)

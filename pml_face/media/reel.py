@@ -1,4 +1,4 @@
-"""One video of parts of others, at one size and rate, with their sound."""
+"""Writing a reel: parts of several videos joined at one size and frame rate, with audio."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _ROUNDING = 1e-3  # intervals are given to the millisecond
 
 @dataclass(frozen=True)
 class Part:
-    """So many `frames` of the reel, which show a clip from `start` and nothing from `end` on."""
+    """One part of a reel: `frames` output frames of a clip, from `start` to before `end`."""
 
     clip: Clip
     start: float
@@ -35,28 +35,37 @@ class Part:
 
 
 def write_reel(parts: Sequence[Part], rate: Fraction, target: Target) -> None:
-    """It has the size that most of it had. Other shapes get black bars."""
+    """Write the parts as one video, at the size that most of their frames have.
+
+    Other aspect ratios get black bars.
+    """
     with (
         new_video(target, "the reel", REEL_MARK) as output,
         progress.task("Writing the reel", sum(part.frames for part in parts)) as update,
     ):
         pictures = PictureWriter(output, rate, *_usual_size(parts))
-        sound, written, heard = output.add_stream("aac", _SAMPLE_RATE, layout="stereo"), 0, 0
+        sound, written, samples_written = (
+            output.add_stream("aac", _SAMPLE_RATE, layout="stereo"),
+            0,
+            0,
+        )
         for part in parts:
             with part.clip.open_video() as video:
                 first = next(images := _images(video, part, rate))
                 stamp = part.start - video.clock_offset
                 with AudioReader(
                     Path(part.clip.name), stamp, _SAMPLE_RATE, part.audio_stream
-                ) as listener:
+                ) as audio:
                     for image in chain([first], images):
                         pictures.write(image, float(written / rate))
                         update(written := written + 1)
-                        samples = listener.take_stereo(round(written / rate * _SAMPLE_RATE) - heard)
+                        samples = audio.take_stereo(
+                            round(written / rate * _SAMPLE_RATE) - samples_written
+                        )
                         frame = av.AudioFrame.from_ndarray(samples, "fltp", "stereo")
-                        frame.sample_rate, frame.pts = _SAMPLE_RATE, heard
+                        frame.sample_rate, frame.pts = _SAMPLE_RATE, samples_written
                         output.mux(sound.encode(frame))
-                        heard += frame.samples
+                        samples_written += frame.samples
         pictures.finish()
         output.mux(sound.encode(None))
 
@@ -75,7 +84,7 @@ def _usual_size(parts: Sequence[Part]) -> tuple[int, int]:
 
 
 def _images(video: Video, part: Part, rate: Fraction) -> Iterator[Image]:
-    """For each of the part's frames, the picture that the source shows then."""
+    """Yield the source's image at the time of each of the part's output frames."""
     timed = (each for each in video.timed_frames(part.start) if each[2] > part.start + _ROUNDING)
     frames = progressive((frame, time) for frame, time, _ in timed)
     if (shown := next(frames, None)) is None:

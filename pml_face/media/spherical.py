@@ -1,4 +1,4 @@
-"""Keeping the projection of a 360° video in its copy."""
+"""Preserving the projection metadata of a 360° video in its copy."""
 
 import io
 import struct
@@ -36,7 +36,10 @@ def add_spherical_stream(
     size: tuple[int, int],
     tags: dict[str, str],
 ) -> av.VideoStream:
-    """Add an H.264 stream with these tags. PyAV can only take them over from another stream."""
+    """Add an H.264 stream with these 360° tags to the output.
+
+    PyAV can only copy them from another stream, so a template is made first.
+    """
     with av.open(io.BytesIO(_one_frame(rate, size, tags)), "r") as template:
         stream = output.add_stream_from_template(template.streams.video[0])
     encoder = stream.codec_context

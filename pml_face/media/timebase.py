@@ -1,4 +1,4 @@
-"""A video's own way to count time: frames at its rate, from its start timecode."""
+"""Converting between seconds, frame numbers and SMPTE timecodes."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,9 @@ _FRAMES_TIMED = 1000
 
 @dataclass(frozen=True)
 class Timebase:
-    """`timecode` is the first frame's. A semicolon before its frames means drop-frame.
+    """A video's frame rate and start timecode.
+
+    `timecode` is the first frame's. A semicolon before its frames means drop-frame.
 
     `lead` is how many seconds a player runs before that frame, as when the sound starts first.
     """
@@ -31,7 +33,7 @@ class Timebase:
 
     @classmethod
     def of(cls, clip: Clip, fps: float) -> "Timebase":
-        """Separate pictures count as 1/fps apart."""
+        """Read a clip's timebase. Separate pictures count as 1/fps apart."""
         if clip.file is None or clip.is_stills:
             return cls(Fraction(fps).limit_denominator(1001))
         with clip.open_video() as video:
@@ -48,7 +50,7 @@ class Timebase:
 
     @property
     def first_frame(self) -> int:
-        """Counted from midnight, as editors count."""
+        """The number of the first frame, counted from timecode 00:00:00:00 as editors do."""
         if not (written := _TIMECODE.fullmatch(self.timecode or "")):
             return 0
         minutes = 60 * int(written[1]) + int(written[2])
@@ -56,11 +58,14 @@ class Timebase:
         return labels - self._dropped * (minutes - minutes // 10)
 
     def frame_at(self, seconds: float) -> int:
-        """The frame that appears so long after the first."""
+        """Return the number of the frame that appears `seconds` after the first."""
         return self.first_frame + round(seconds * self.rate)
 
     def label(self, frame: int) -> str:
-        """Drop-frame skips the first labels of every minute but each tenth."""
+        """Return a frame number as an SMPTE timecode.
+
+        Drop-frame skips the first labels of every minute but each tenth.
+        """
         per_minute = 60 * self._per_second - self._dropped
         tens, rest = divmod(frame, 10 * per_minute + self._dropped)
         frame += self._dropped * (9 * tens + max(rest - self._dropped, 0) // per_minute)
@@ -78,7 +83,10 @@ class Timebase:
 
 
 def _measured(claimed: Fraction, stamps: Sequence[float]) -> Fraction:
-    """For uneven frames, FFmpeg claims a grid that they all fit, or their average with gaps."""
+    """Return the frame rate that the timestamps show, or `claimed` if they agree with it.
+
+    For uneven frames, FFmpeg claims a grid that they all fit, or their average with gaps.
+    """
     steps = np.diff(np.unique(stamps))
     if len(steps) < 2:
         return claimed
@@ -90,11 +98,11 @@ def _measured(claimed: Fraction, stamps: Sequence[float]) -> Fraction:
     nearest = min(_COMMON_RATES, key=lambda common: abs(rate / common - 1))
     if abs(rate / nearest - 1) > 0.03:
         return claimed if abs(rate / claimed - 1) < 0.03 else Fraction(max(1, round(rate)))
-    # Uneven stamps cannot tell 30 from 29.97, so the file's own word decides that.
+    # Uneven stamps cannot tell 30 from 29.97, so the rate that the file states decides that.
     return nearest * (_NTSC if claimed.denominator == _NTSC.denominator else Fraction(1))
 
 
 def _standard(rate: Fraction) -> Fraction:
-    """Some files write 30000/1001 as 2997/100."""
+    """Snap a rate to the exact NTSC one, as some files write 30000/1001 as 2997/100."""
     ntsc = round(rate) * _NTSC
     return ntsc if abs(rate - ntsc) < rate / 100_000 else rate

@@ -1,4 +1,4 @@
-"""Decoding video files: real timestamps, upright pictures, and notice of damage."""
+"""Decoding video files into upright frames with real timestamps, and warning of damage."""
 
 import io
 import math
@@ -60,6 +60,7 @@ def open_container(file: Path | bytes, with_xmp: bool = False) -> av.container.I
 
 
 def open_stream(content: str | IO[bytes], with_xmp: bool = False) -> av.container.InputContainer:
+    """Open a path or file object with FFmpeg, allowing only self-contained formats."""
     allowed = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
     return av.open(
         content,
@@ -71,7 +72,10 @@ def open_stream(content: str | IO[bytes], with_xmp: bool = False) -> av.containe
 
 
 def holds_video(path: Path) -> bool:
-    """Whether a file's content is a video. FFmpeg also opens a damaged HEIC photo, as one frame."""
+    """Return whether a file decodes to at least two frames.
+
+    FFmpeg also opens a damaged HEIC photo, as one frame.
+    """
     try:
         with Video(path) as video:
             return len(list(islice(video.timed_frames(), 2))) == 2
@@ -80,7 +84,10 @@ def holds_video(path: Path) -> bool:
 
 
 def is_broadcast(container: av.container.InputContainer) -> bool:
-    """Whether it is of a kind that can be cut and joined anywhere, and has no header."""
+    """Return whether it is an MPEG transport or program stream.
+
+    Those have no header, and can be cut and concatenated anywhere.
+    """
     return container.format.name in ("mpegts", "mpeg")
 
 
@@ -94,7 +101,10 @@ def _why_unopened(file: Path | bytes) -> str:
 
 
 class Video:
-    """An open video file. `stream` is the index of the one to read, if not a player's choice."""
+    """An open video file, from which one video stream is decoded.
+
+    `stream` is its index, and by default it is the one that a player would choose.
+    """
 
     def __init__(
         self, path: Path | bytes, warn: Warn = lambda message: None, stream: int | None = None
@@ -111,7 +121,7 @@ class Video:
         stream: int | None,
         is_over: Callable[[], bool],
     ) -> Self:
-        """A container that is open already, and is read from where it is until it `is_over`."""
+        """Wrap an open container, to be read from its current position until `is_over()`."""
         video = cls.__new__(cls)
         video._wanted_stream, video._is_over = stream, is_over
         video._begin(container, name, lambda message: None)
@@ -121,7 +131,7 @@ class Video:
         self._container, self._name, self._warn = container, name, warn
         self._to_rgb = RgbConverter(warn)
         self._is_damaged = False
-        self._skimmer: FrameSkipper | None = None
+        self._skipper: FrameSkipper | None = None
         #: What is added to the latest frame's own timestamp to give its time.
         self.clock_offset = 0.0
         try:
@@ -142,16 +152,19 @@ class Video:
 
     def __exit__(self, *_: object) -> None:
         self._container.close()
-        self._skimmer = None  # it refers back, which would keep the decoders' threads and frames
+        self._skipper = None  # it refers back, which would keep the decoders' threads and frames
 
     @property
     def duration(self) -> float | None:
-        """Seconds, if the container says."""
+        """The length in seconds, if the container states it."""
         return self._container.duration / av.time_base if self._container.duration else None
 
     @property
     def timecode(self) -> str | None:
-        """The first frame's. MOV and MP4 keep it in a stream's tags, and others in the file's."""
+        """The first frame's SMPTE timecode, if the file has one.
+
+        MOV and MP4 keep it in a stream's tags, and others in the file's.
+        """
         holders = [self.stream, self._container, *self._container.streams]
         tags = (tag for holder in holders for tag in holder.metadata.items())  # type: ignore[attr-defined]
         return next((text for key, text in tags if key.lower() == "timecode"), None)
@@ -169,14 +182,14 @@ class Video:
         return max(0.0, round(first - self._container.start_time / av.time_base, 3))
 
     def packets(self) -> Iterator[av.Packet]:
-        """The coded frames that a player would show, as far as the file can be read."""
+        """Yield the packets of the frames that a player would show, as far as they can be read."""
         with suppress(av.FFmpegError, IndexError):
             yield from (
                 p for p in self._container.demux(self.stream) if p.size and not p.is_discard
             )
 
     def sample(self, fps: float, start: float = 0, end: float = math.inf) -> Iterator[Frame]:
-        """The first frame of every 1/fps seconds. Only those frames are converted."""
+        """Yield the first frame of every 1/fps seconds, and convert only those to RGB."""
 
         def tick_at(time: float) -> int:
             return math.floor((time - start) * fps + 1e-3)
@@ -186,8 +199,8 @@ class Video:
             return tick_at(time) if held and time < end - _SEEN_WHOLE else None
 
         held: tuple[Image, float] | None = None
-        self._skimmer = FrameSkipper(slot_of)
-        taken, finish, cuts = -1, start, CutFinder(self._skimmer)
+        self._skipper = FrameSkipper(slot_of)
+        taken, finish, cuts = -1, start, CutFinder(self._skipper)
         for frame, time, until in self.timed_frames(start):
             if time >= end - 1e-6:
                 break
@@ -204,7 +217,7 @@ class Video:
         yield Frame(*held, until=finish, is_last=True, cut_at=cuts.take(self.clock_offset))
 
     def timed_frames(self, start: float = 0) -> Iterator[tuple[av.VideoFrame, float, float]]:
-        """Each frame, with the seconds from the first frame at which it appears and gives way."""
+        """Yield each decoded frame with its start and end, in seconds from the first frame."""
         usual_length = 1 / float(self.stream.guessed_rate or 25)
         frames = self._decode()
         if (first := next(frames, None)) is None:
@@ -226,7 +239,7 @@ class Video:
             yield frame, time, until
 
     def upright(self, frame: av.VideoFrame) -> Image:
-        """The frame as a player shows it: RGB, standard range, square pixels, turned."""
+        """Return a frame as a player shows it: SDR RGB, with square pixels, and rotated."""
         image = self._to_rgb(frame)
         if self._aspect and self._aspect != 1:
             width = max(1, round(frame.width * self._aspect))
@@ -237,7 +250,7 @@ class Video:
         return np.ascontiguousarray(image)
 
     def _follow_aspect(self) -> None:
-        """The container's word on the shape of a pixel stands, until the coded one changes."""
+        """Update the pixel aspect ratio. The container's holds until the codec's changes."""
         coded = self.stream.codec_context.sample_aspect_ratio
         self._coded_aspect = self._coded_aspect or coded
         is_unchanged = not coded or coded == self._coded_aspect
@@ -266,7 +279,10 @@ class Video:
         return stream
 
     def has_one_clock(self) -> bool:
-        """Whether a timestamp names one moment. Broadcast streams can be joined end to end."""
+        """Return whether the timestamps are continuous, so that seeking is reliable.
+
+        They may not be in broadcast streams, which can be concatenated.
+        """
         if isinstance(self._path, bytes):
             return not is_broadcast(self._container)
         version = self._path.stat().st_mtime_ns
@@ -275,7 +291,10 @@ class Video:
         )
 
     def _decode_from(self, stamp: float) -> Iterator[av.VideoFrame]:
-        """Frames from `stamp` or earlier. Without an index, a seek may fail or land too late."""
+        """Seek, and return an iterator over the frames from `stamp` or earlier.
+
+        Without an index, a seek may fail or land too late. The file is then read from its start.
+        """
         for lead in (0, _WORTH_SEEKING):
             with suppress(av.FFmpegError):
                 target = int((stamp - lead) / (self.stream.time_base or 1))
@@ -290,7 +309,7 @@ class Video:
 
     def _decode(self, after_seek: bool = False) -> Iterator[av.VideoFrame]:
         damaged, flagged_at, reached, packets = False, math.inf, -math.inf, 0
-        decode = self._skimmer.reading(self.stream) if self._skimmer else self.stream.decode
+        decode = self._skipper.reading(self.stream) if self._skipper else self.stream.decode
         try:
             for packet in takewhile(lambda _: not self._is_over(), self._container.demux()):
                 if packet.pts is not None and packet.time_base:
@@ -300,7 +319,7 @@ class Video:
                     continue
                 packets += 1
                 if packet.is_keyframe and is_broadcast(self._container):
-                    flagged_at = math.inf  # a join is flagged too, just before its key frame
+                    flagged_at = math.inf  # a join is flagged too, just before its keyframe
                 if packet.is_corrupt:
                     flagged_at = min(flagged_at, packets)
                 damaged |= packets - flagged_at >= _JOIN_LAG * is_broadcast(self._container)
@@ -326,7 +345,7 @@ class Video:
         self._is_damaged = True
 
     def _falls_short(self, reached: float, packets: int) -> bool:
-        """Whether the data ended well before the header said it would."""
+        """Return whether the data ended well before the length that the header states."""
         if is_broadcast(self._container):  # its length is a guess, from the last timestamp
             return False
         promised = self.duration or 0.0
@@ -338,7 +357,7 @@ class Video:
 
 
 def is_join(step: float, in_broadcast: bool) -> bool:
-    """Whether a step from one timestamp to the next is where another recording starts."""
+    """Return whether a step between timestamps is a discontinuity between two recordings."""
     if in_broadcast:
         return not -_BROADCAST_JITTER < step < LONGEST_BROADCAST_GAP
     return step < -_LONGEST_STEP_BACK
@@ -346,7 +365,10 @@ def is_join(step: float, in_broadcast: bool) -> bool:
 
 @lru_cache(maxsize=16)
 def _is_unbroken(path: Path, stream: int, _version: int) -> bool:
-    """Reads the timestamps without decoding, once for all the stretches cut from a file."""
+    """Return whether a stream has no timestamp discontinuity, without decoding it.
+
+    It is cached, so that all the parts cut from a file read it once.
+    """
     with closing(open_container(path)) as container, suppress(av.FFmpegError, IndexError):
         packets = container.demux(container.streams[stream])
         stamps = (float(p.dts * p.time_base) for p in packets if p.dts is not None and p.time_base)

@@ -27,7 +27,10 @@ _TALLEST_FOR_BROWSERS = 720  # pixels
 
 @dataclass(frozen=True)
 class CopyOptions:
-    """How a copy is made. `sounds` are the codecs that are kept as they are. None is silence."""
+    """The time range, height limit, audio and quality of a video's copy.
+
+    `sounds` lists the audio codecs that are copied without re-encoding. None drops the audio.
+    """
 
     start: float = 0.0
     end: float = math.inf
@@ -40,6 +43,7 @@ class CopyOptions:
 
     @classmethod
     def for_publishing(cls, suffix: str, is_mute: bool) -> "CopyOptions":
+        """Return the options for a whole, high-quality copy in the container of `suffix`."""
         sounds = {".mov": ("aac", "alac", "ac3", *PCM), ".mkv": IN_MP4 + PCM}.get(
             suffix.lower(), IN_MP4
         )
@@ -51,7 +55,7 @@ class CopyOptions:
 def write_part(
     source: Clip, target: Target, start: float, end: float, for_browser: bool = False
 ) -> None:
-    """Without marks, from the very frame at `start` to the one before `end`."""
+    """Write an unannotated copy, from exactly the frame at `start` to the one before `end`."""
     limits = (
         (_TALLEST_FOR_BROWSERS, set(IN_BROWSERS) & set(IN_MP4))
         if for_browser
@@ -71,7 +75,10 @@ def _projection_of(source: Clip) -> dict[str, str]:
 
 
 def write_copy(source: Clip, target: Target, draw: Draw, how: CopyOptions) -> None:
-    """H.264 with the source's timing and sound, and no tags. `draw(image, time)` marks a frame."""
+    """Re-encode a video as H.264, with the source's timing and audio and without its tags.
+
+    `draw(image, time)` may draw on each frame in place.
+    """
     source.check_exists()
     if source.is_stills:
         raise UnreadableClipError(source.name, "only videos can be annotated or cut")

@@ -1,4 +1,4 @@
-"""Writing H.264, marked so that a later run knows the file for its own."""
+"""Writing H.264 files, tagged so that a later run recognises them as our own output."""
 
 import math
 from collections.abc import Iterator
@@ -34,7 +34,10 @@ def new_video(
     suffix: str = ".mp4",
     is_spherical: bool = False,
 ) -> Iterator[av.container.OutputContainer]:
-    """In the container of that suffix. What FFmpeg refuses is blamed on the `source`."""
+    """Open an output container of the kind that `suffix` names, with `mark` as its comment.
+
+    FFmpeg's errors are raised as an `UnreadableClipError` of `source`.
+    """
     kind = CONTAINERS[suffix.lower()]
     options = {"strict": "unofficial"} if is_spherical else {}
     if is_spherical and kind == "mov":  # FFmpeg writes a projection only into MP4's boxes
@@ -57,7 +60,7 @@ def new_video(
 
 
 class PictureWriter:
-    """The video stream of a new file. Its sides are rounded up to even numbers."""
+    """Encodes RGB images as a file's H.264 stream. Its sides are rounded up to even numbers."""
 
     def __init__(
         self,
@@ -85,6 +88,7 @@ class PictureWriter:
         encoder.color_range = ColorRange.MPEG
 
     def write(self, image: Image, time: float) -> None:
+        """Encode an image at `time` seconds, letterboxed if it has another size."""
         frame = self._reformatter.reformat(
             av.VideoFrame.from_ndarray(_fitted(image, *self._size), format="rgb24"),
             format="yuv420p",
@@ -95,11 +99,12 @@ class PictureWriter:
         self._output.mux(self._stream.encode(frame))
 
     def finish(self) -> None:
+        """Flush the encoder."""
         self._output.mux(self._stream.encode(None))
 
 
 def fitted_box(width: int, height: int, across: int, down: int) -> tuple[int, int, int, int]:
-    """Where a picture of this size goes in a frame of that one, in pixels."""
+    """Return the pixel box of a `width`×`height` image, letterboxed in `across`×`down`."""
     scale = min(across / width, down / height)
     if scale < 1 or scale > 1.01:
         width, height = (max(1, int(side * scale)) for side in (width, height))
@@ -108,7 +113,7 @@ def fitted_box(width: int, height: int, across: int, down: int) -> tuple[int, in
 
 
 def _fitted(image: Image, width: int, height: int) -> Image:
-    """On a black canvas of the video's size, should it have another."""
+    """Return the image, letterboxed on black if it does not have this size."""
     if image.shape[:2] == (height, width):
         return image
     left, top, right, bottom = fitted_box(image.shape[1], image.shape[0], width, height)

@@ -81,15 +81,15 @@ def test_jobs_are_planned_by_duration(long_video, demo, monkeypatch):
 
 
 def test_an_unchanged_file_is_not_hashed_again_by_a_later_run(tmp_path, monkeypatch):
-    path, reads, plain = tmp_path / "v.mp4", [], digests._read
-    monkeypatch.setattr(digests, "_read", lambda path: reads.append(path) or plain(path))
+    path, reads, plain = tmp_path / "v.mp4", [], hashlib.file_digest
+    monkeypatch.setattr(hashlib, "file_digest", lambda *a: reads.append(a) or plain(*a))
     for content in (b"one", b"two"):
         path.write_bytes(content)
         os.utime(path, (0, 0))
         with monkeypatch.context() as patch:
             patch.setattr(time, "time_ns", lambda: path.stat().st_ctime_ns + 10**10)
             for _ in range(3):
-                digests._recall.cache_clear()
+                digests._cached_digest.cache_clear()
                 assert digests.file_digest(path) == hashlib.sha256(content).hexdigest()
         time.sleep(0.02)
     assert len(reads) == 2

@@ -81,12 +81,12 @@ def test_a_cluster_loses_nothing_when_a_worker_is_killed(cluster, demo, cli, dem
 
 
 def test_a_finished_clip_is_cached_without_waiting_its_turn(demo, empty_cache, monkeypatch):
-    def slow_first(recipe, fingerprints, threads, clip, first, stop):
+    def slow_first(spec, fingerprints, threads, clip, first, stop):
         if clip.path == demo.scene:
             wait_until(lambda: list(empty_cache.glob("*/*.zip")))
-        return workers.observe_here(recipe.finder(), clip, first, stop)
+        return workers.observe_segments(spec.finder(), clip, first, stop)
 
-    monkeypatch.setattr(workers, "observe_elsewhere", slow_first)
+    monkeypatch.setattr(workers, "observe_in_worker", slow_first)
     monkeypatch.setattr(workers, "local_processes", lambda jobs, _: ThreadPoolExecutor(jobs))
     assert extract({"a": [demo.scene, demo.probe]}, embedder="hog", jobs=2).extracted == 2
     assert len(list(empty_cache.glob("*/*.zip"))) == 2

@@ -99,8 +99,8 @@ def test_tiny_faces_in_hd_are_followed_with_few_fine_searches(edgeface, monkeypa
     for before_a_cut in (32, 35):
         frames[before_a_cut] = replace(frames[before_a_cut], cut_at=(before_a_cut + 1) / 5)
     detector, widths = yunet.YuNet(weights=str(edgeface["weights"]["yunet"])), []
-    look = detector._look
-    monkeypatch.setattr(detector, "_look", lambda ps: widths.append(ps[0].shape[1]) or look(ps))
+    infer = detector._infer
+    monkeypatch.setattr(detector, "_infer", lambda ps: widths.append(ps[0].shape[1]) or infer(ps))
     follow = detector.follower()
     found = [faces for first in range(0, 40, 10) for faces in follow(frames[first : first + 10])]
     assert [len(faces) for faces in found] == [1] * 13 + [2] * 9 + [1] * 11 + [2] * 3 + [1] * 4

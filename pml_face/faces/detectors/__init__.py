@@ -1,4 +1,4 @@
-"""The detectors, by name. A new one takes a file here and a line in `DETECTORS`."""
+"""The registry of face detectors. A new one takes a file here and a line in `DETECTORS`."""
 
 from pml_face.faces.detectors.base import Detector
 from pml_face.faces.detectors.mtcnn import Mtcnn

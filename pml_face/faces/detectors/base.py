@@ -1,4 +1,4 @@
-"""What every detector provides."""
+"""The interface that every face detector implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ SMALLEST_FACE, _SMALLEST_SHARE = 20, 1 / 32
 # leaves no face on the edge of what a smaller copy of the film would show.
 _SMALLEST_IN_HD, _SHARE_BEYOND_HD = 34, 1 / 48
 
-#: Called with one batch of a video's frames after another, it gives each frame's faces.
+#: Called with one batch of a video's frames after another, it returns each frame's faces.
 Follower: TypeAlias = Callable[[Sequence[Frame]], list[list[Face]]]
 
 
@@ -30,8 +30,8 @@ class Detector(ABC):
     min_face: int | None = None
     #: Where the user says the weights are.
     weights: str | None = None
-    #: Whether landmarks had better be exact than steady, as for features that forgive no shift.
-    is_exacting: bool = False
+    #: Whether exact landmarks matter more than steady ones, as for shift-sensitive features.
+    needs_exact_landmarks: bool = False
 
     #: A track counts as somebody if one of its detections has this score.
     sure: ClassVar[float]
@@ -43,28 +43,29 @@ class Detector(ABC):
 
     @abstractmethod
     def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
-        """Each picture's faces, the surest first. `smallest` takes the place of `min_face`."""
+        """Return each image's faces, highest score first. `smallest` overrides `min_face`."""
 
     def refine(self, image: Image, face: Face) -> Face:
-        """The same face placed more exactly, which is worth its cost before it is embedded."""
+        """Return the face with a more exact box and landmarks, as is worthwhile to embed it."""
         return face
 
     def find_again(self, image: Image, face: Face) -> Face:
-        """The face at or near a guess, with landmarks that show any lean."""
+        """Detect the face at or near a guess again, with landmarks that show its roll."""
         return face
 
     def follower(self, is_slanted: bool = False) -> Follower | None:
-        """A cheaper way through consecutive frames, if the detector has one.
+        """Return a stateful function that is cheaper on consecutive frames, or None.
 
-        A frame that `is_slanted` lies at an angle within a larger picture.
+        `is_slanted` says that each frame is rotated within a larger image.
         """
         return None
 
     def fingerprint(self) -> str | None:
-        """A hash of the weights, for detectors that can have others."""
+        """Return a checksum of the weights, or None if the detector's weights are fixed."""
         return None
 
     def smallest_face(self, image: Image) -> float:
+        """Return the size in pixels of the smallest face to search this image for."""
         side = min(image.shape[:2])
         usual = min(side * _SMALLEST_SHARE, max(_SMALLEST_IN_HD, side * _SHARE_BEYOND_HD))
         return self.min_face or max(SMALLEST_FACE, usual)

@@ -1,4 +1,4 @@
-"""Following known faces cheaply, and searching a frame only when that is worth its cost."""
+"""Tracking known faces with a cascade's last stage, so that few frames need a full search."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _TRACEABLE = 0.7  # cosine of templates
 
 
 class Cascade(Protocol):
-    """A detector that confirms a guess far faster than it searches."""
+    """A detector that verifies a candidate box far faster than it searches an image."""
 
     def search(self, image: Image, region: Floats | None = None) -> Floats: ...
 
@@ -27,7 +27,7 @@ class Cascade(Protocol):
 
 
 class CascadeTracker:
-    """Confirms the known faces in every frame, and traces new ones back to where they appeared.
+    """Verifies known faces in every frame, and tracks new ones back to their first frame.
 
     The whole frame is searched after a cut, when a face is lost, and now and then. Otherwise only
     what has changed is searched, at the latest in a batch's last frame.
@@ -72,13 +72,13 @@ class CascadeTracker:
     def _region_to_search(
         self, frame: Frame, followed: list[Face], ends_batch: bool
     ) -> Floats | None:
-        """The whole frame, the part that changed since the last search, or for now nothing."""
+        """Return the box to search: the whole frame, the part that has changed, or None."""
         if (
             self._previous is None
             or self._searched is None
             or len(followed) < len(self._previous[1])
             or frame.time - self._searched_whole_at >= _SEARCH_ANYWAY
-            or frame.glance.is_upheaval_from(self._previous[0].glance)
+            or frame.glance.is_large_change_from(self._previous[0].glance)
         ):
             self._searched_whole_at = frame.time
             return np.array([0.0, 0, *frame.image.shape[1::-1]])
@@ -91,6 +91,7 @@ class CascadeTracker:
     def _trace_back(
         self, face: Face, frame: Frame, earlier: list[tuple[Frame, list[Face]]]
     ) -> None:
+        """Add a new face to the earlier, unsearched frames in which it can be verified."""
         later = crops.template(frame.image, face)
         for before, taken in reversed(earlier):
             faces = self._cascade.confirm(before.image, [face.box])
@@ -118,7 +119,7 @@ def _is_among(box: Floats, others: list[Floats]) -> bool:
 
 
 def _step(box: Floats, before: list[Face]) -> Floats:
-    """How far a box has moved from the nearest of the last frame's, if one was near."""
+    """Return a box's displacement from the previous frame's nearest, or zeros if none is near."""
     if before:
         earlier = np.array([face.box for face in before])
         if (apart := boxes.separation(box, earlier)).min() < 1:

@@ -1,4 +1,4 @@
-"""MTCNN's three networks, arranged so that a known face needs only the last."""
+"""The MTCNN face detector, arranged so that a known face needs only the last of its stages."""
 
 import math
 from collections.abc import Sequence
@@ -41,6 +41,8 @@ STAGES = (
 
 
 class Mtcnn(Detector):
+    """The MTCNN face detector: a cascade of P-Net, R-Net and O-Net that needs no download."""
+
     sure = 0.98
     clear = 0.9
     upright = 0.99
@@ -62,7 +64,10 @@ class Mtcnn(Detector):
         return None if self.device.is_gpu else CascadeTracker(self)
 
     def search(self, image: Image, region: Floats | None = None) -> Floats:
-        """Boxes that may hold a face, in a region or the whole frame. This is the costly step."""
+        """Return candidate boxes from P-Net and R-Net, in a region or the whole frame.
+
+        This is the costly step.
+        """
         height, width = image.shape[:2]
         left, top, right, bottom = (0, 0, width, height) if region is None else region.astype(int)
         part, smallest = image[top:bottom, left:right], self.smallest_face(image)
@@ -71,7 +76,7 @@ class Mtcnn(Detector):
         return self._screen(image, proposals[:kept] + np.array([left, top, left, top, 0]))
 
     def confirm(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
-        """The faces at or near the given boxes."""
+        """Return the faces that O-Net finds at or near the candidate boxes."""
         faces = self._refine(image, candidates)
         if not faces:
             return faces
@@ -87,7 +92,7 @@ class Mtcnn(Detector):
         return [load_network(stage, self.device) for stage in STAGES]
 
     def _propose(self, images: Sequence[Image], smallest: float) -> list[Floats]:
-        """The first network's boxes and scores, the best first, for pictures of one size."""
+        """Return P-Net's boxes and scores, the best first, for each of images of one size."""
         height, width = images[0].shape[:2]
         shorter, scale = min(height, width), _WINDOW / smallest
         found: list[list[Floats]] = [[np.empty((0, 5))] for _ in images]
@@ -103,7 +108,7 @@ class Mtcnn(Detector):
         ]
 
     def _slide(self, level: Sequence[Image]) -> list[Floats]:
-        """The first network's maps, made in tiles so that a huge photo needs little memory."""
+        """Return P-Net's output maps, computed in tiles so that a huge photo fits in memory."""
         overlap = _WINDOW - _STRIDE
         tops, lefts = (range(0, side - overlap, _TILE) for side in level[0].shape[:2])
 
@@ -115,6 +120,7 @@ class Mtcnn(Detector):
         return [np.block([[each[output] for each in row] for row in tiles]) for output in (0, 1)]
 
     def _screen(self, image: Image, proposals: Floats) -> Floats:
+        """Return the proposals that R-Net accepts, after NMS and box regression."""
         if not len(candidates := boxes.squared(proposals[:, :4])):
             return candidates
         offsets, chances = self._stages[1](
@@ -125,6 +131,7 @@ class Mtcnn(Detector):
         return boxes.shifted(candidates[kept], offsets[kept])
 
     def _refine(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
+        """Return the candidates that O-Net accepts as faces, after box regression and NMS."""
         if not len(candidates):
             return []
         squares = boxes.squared(np.asarray(candidates)).round()
@@ -142,7 +149,7 @@ class Mtcnn(Detector):
 
 
 def _likely_windows(offsets: Floats, chances: Floats, scale: float) -> Floats:
-    """A box and a score for each place of one scale that may hold a face."""
+    """Decode one pyramid level of P-Net's maps into rows of a box and a score, after NMS."""
     rows, columns = np.nonzero(chances > _PROPOSE_ABOVE)
     best = np.argsort(-chances[rows, columns], kind="stable")[:_MOST_PROPOSALS]
     rows, columns = rows[best], columns[best]

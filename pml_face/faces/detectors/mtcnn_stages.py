@@ -13,7 +13,7 @@ _CHANNEL_BLOCK = 16  # ONNX Runtime's fast kernels need whole blocks of channels
 
 
 class _SplitPrelu(torch.nn.Module):
-    """ONNX Runtime's own PReLU costs as much as the convolutions around it."""
+    """A PReLU built from ReLU, as ONNX Runtime's own costs as much as the convolutions."""
 
     def __init__(self, slopes: torch.Tensor) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class _SplitPrelu(torch.nn.Module):
 
 
 def build_stage(name: str) -> Any:
-    """`PNet`, `RNet` or `ONet`, with the weights that facenet-pytorch ships."""
+    """Build `PNet`, `RNet` or `ONet`, with the weights that facenet-pytorch ships."""
     shipped = Path(facenet_pytorch.__file__).parent / "data" / f"{name.lower()}.pt"
     stage = load_weights(getattr(facenet_pytorch, name)(pretrained=False), shipped, "MTCNN")
     _widen_first_layer(stage)
@@ -36,7 +36,7 @@ def build_stage(name: str) -> Any:
 
 
 def _widen_first_layer(stage: Any) -> None:
-    """Fill its last block with channels that are always zero."""
+    """Pad the first convolution with zero channels, up to a multiple of `_CHANNEL_BLOCK`."""
     extra = -stage.conv1.out_channels % _CHANNEL_BLOCK
     for values, channel_axis in (
         (stage.conv1.weight, 0),

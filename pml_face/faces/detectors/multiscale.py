@@ -1,4 +1,4 @@
-"""Searching an HD frame in full only while its shot has a face that needs it."""
+"""Searching HD frames at the finest scale only in shots that have a tiny face."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,10 @@ _LONGEST_RUN, _BETWEEN_FULL_SEARCHES, _REMEMBERED = 2.0, 1.0, 1.0  # seconds
 
 
 class MultiscaleSearch:
-    """Every two seconds of a shot, the last frame is searched in full, and decides for the others.
+    """Detects faces in video at a coarse scale, and at the finest where faces are tiny.
 
-    So a tiny face that enters is found from its first frame.
+    In every two seconds of a shot, the last frame is searched in full, and sets the scale for the
+    others. So a tiny face that enters is found from its first frame.
     """
 
     def __init__(self, detector: Detector) -> None:
@@ -27,10 +28,10 @@ class MultiscaleSearch:
         self._searched_in_full_at = self._saw_tiny_at = -math.inf
 
     def __call__(self, frames: Sequence[Frame]) -> list[list[Face]]:
-        return [faces for run in self._runs(frames) for faces in self._through(run)]
+        return [faces for run in self._runs(frames) for faces in self._search_run(run)]
 
     def _runs(self, frames: Sequence[Frame]) -> Iterator[list[Frame]]:
-        """What is known of a shot is forgotten as the next begins."""
+        """Yield runs of frames of one shot, up to two seconds long. A cut resets the state."""
         run: list[Frame] = []
         for frame in frames:
             previous, self._previous = self._previous, frame
@@ -45,7 +46,7 @@ class MultiscaleSearch:
             run.append(frame)
         yield run
 
-    def _through(self, run: list[Frame]) -> list[list[Face]]:
+    def _search_run(self, run: list[Frame]) -> list[list[Face]]:
         *earlier, last = run
         if last.time - self._searched_in_full_at + 1e-3 < _BETWEEN_FULL_SEARCHES:
             return list(map(self._search, run))

@@ -1,4 +1,4 @@
-"""YuNet (Wu, Peng and Yu, 2023): one small network that searches a picture at any size."""
+"""The YuNet face detector (Wu, Peng and Yu, 2023), run on tiles of an image pyramid."""
 
 import math
 from collections import defaultdict
@@ -36,7 +36,7 @@ _TILE = 1280  # pixels a side, which bounds the memory that a huge photo needs
 
 @dataclass(frozen=True)
 class _Tile:
-    """Part of a scaled copy of picture `owner`. Only faces centred in `core` are its own."""
+    """A tile of one pyramid level of image `owner`, responsible for faces centred in `core`."""
 
     owner: int
     pixels: Image
@@ -46,7 +46,7 @@ class _Tile:
     is_coarse: bool
 
     def own(self, rows: Floats) -> Floats:
-        """Those of its rows that are its own, in the picture's pixels."""
+        """Return the detections that this tile is responsible for, in the image's pixels."""
         points = rows[:, :14].reshape(-1, 7, 2) + self.origin
         centres = (points[:, 0] + points[:, 1]) / 2
         is_own = ((self.core[:2] <= centres) & (centres < self.core[2:])).all(axis=1)
@@ -56,6 +56,8 @@ class _Tile:
 
 
 class YuNet(Detector):
+    """The YuNet face detector: one small network that takes images of any size."""
+
     sure = 0.86  # flowers and jars reach 0.85
     clear = 0.7
     upright = 0.9  # a face that is upside down reaches 0.89
@@ -73,26 +75,34 @@ class YuNet(Detector):
         size = self.device.batch_size(on_cpu=1)  # one frame at a time stays in the CPU's cache
         for alike in batches.values():
             for tiles in (alike[first : first + size] for first in range(0, len(alike), size)):
-                for tile, own in zip(tiles, self._look([t.pixels for t in tiles]), strict=True):
+                for tile, own in zip(tiles, self._infer([t.pixels for t in tiles]), strict=True):
                     rows[tile.owner].append(tile.own(own))
         return list(map(self._faces, map(np.vstack, rows), images, limits))
 
     def follower(self, is_slanted: bool = False) -> Follower | None:
-        """None on a GPU, which is faster with whole batches, and where exactness was asked for."""
-        wants_all = self.device.is_gpu or self.is_exacting or self.min_face
+        """Return a `MultiscaleSearch`, or None where every frame should be searched in full.
+
+        That is so on a GPU, which is faster with whole batches, and where exactness was asked for.
+        """
+        wants_all = self.device.is_gpu or self.needs_exact_landmarks or self.min_face
         # The follower would take the larger picture's size for the frame's.
         return None if wants_all or is_slanted else MultiscaleSearch(self)
 
     def refine(self, image: Image, face: Face) -> Face:
-        """Look again at one size, centred. Landmarks then no longer depend on the frame's grid."""
-        return self._close_up(image, face, _EXACT_CLOSE_UP if self.is_exacting else _CLOSE_UP)
+        """Detect the face again in a centred crop of fixed size, for steadier landmarks.
+
+        They then no longer depend on where the face lies on the network's grid.
+        """
+        return self._close_up(
+            image, face, _EXACT_CLOSE_UP if self.needs_exact_landmarks else _CLOSE_UP
+        )
 
     def find_again(self, image: Image, face: Face) -> Face:
         return self._close_up(image, face, _EXACT_CLOSE_UP)
 
     def _close_up(self, image: Image, face: Face, side: int) -> Face:
         window = boxes.squared(face.box, _CLOSE_UP_MARGIN).round()
-        (rows,) = self._look([cut_box(image, window, side, resize_quickly)])
+        (rows,) = self._infer([cut_box(image, window, side, resize_quickly)])
         points = rows[:, :14].reshape(-1, 7, 2) * (boxes.sizes(window) / side) + window[:2]
         is_own = boxes.separation(points[:, :2].reshape(-1, 4), face.box) < _SAME_FACE
         if not is_own.any():
@@ -101,8 +111,11 @@ class YuNet(Detector):
         mean = (weights @ points.reshape(-1, 14)).reshape(7, 2) / weights.sum()
         return Face(mean[:2].ravel(), mean[2:], face.confidence)
 
-    def _look(self, pictures: list[Image]) -> list[Floats]:
-        """For each picture of one size, a row for each likely cell: seven points and a score."""
+    def _infer(self, pictures: list[Image]) -> list[Floats]:
+        """Run the network on images of one size, and return each one's detections before NMS.
+
+        A row holds seven points (two box corners and five landmarks) and a score.
+        """
         batch = _as_input(pictures)
         return _decode(self._network(batch), batch.shape[2:], self.least_score)
 
@@ -152,7 +165,7 @@ class YuNet(Detector):
 
 
 def _spans(length: int) -> Iterator[tuple[int, int, float, float]]:
-    """Where each tile starts and ends, and the same for its core, which no other tile shares."""
+    """Yield each tile's start and end along one axis, and those of its core, which is unshared."""
     margin = _LARGEST // 2
     count = max(1, math.ceil((length - 2 * margin) / (_TILE - 2 * margin)))
     for number in range(count):
@@ -166,7 +179,7 @@ def _padded(side: int) -> int:
 
 
 def _as_input(pictures: list[Image]) -> Floats:
-    """Blue, green and red from 0 to 255, padded below and to the right."""
+    """Return the images as a BGR batch from 0 to 255, padded below and to the right."""
     height, width = pictures[0].shape[:2]
     batch = np.zeros((len(pictures), 3, _padded(height), _padded(width)), np.float32)
     for planes, picture in zip(batch, pictures, strict=True):
@@ -177,7 +190,7 @@ def _as_input(pictures: list[Image]) -> Floats:
 
 @lru_cache(maxsize=64)
 def _cells(height: int, width: int) -> Floats:
-    """The left, top and stride of each cell, in the order of the network's outputs."""
+    """Return the left, top and stride of each grid cell, in the order of the network's outputs."""
     grids = [(np.mgrid[:height:step, :width:step], step) for step in _STRIDES]
     return np.vstack(
         [np.column_stack([x.ravel(), y.ravel(), np.full(x.size, step)]) for (y, x), step in grids]

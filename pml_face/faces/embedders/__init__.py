@@ -1,4 +1,4 @@
-"""The embedders, by name. A new one takes a file here and a line in `EMBEDDERS`."""
+"""The registry of face embedders. A new one takes a file here and a line in `EMBEDDERS`."""
 
 from pml_face.faces.embedders.arcface import UserOnnx
 from pml_face.faces.embedders.base import Embedder

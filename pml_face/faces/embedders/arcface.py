@@ -23,6 +23,8 @@ _TRIAL = np.sin(np.arange(2 * 3 * _SIDE**2, dtype=np.float32)).reshape(2, 3, _SI
 
 
 class UserOnnx(Embedder):
+    """An embedder that runs a user's ArcFace-style ONNX file."""
+
     assumed = Calibration(0.4, knows_faces=True)
     mirror_below = 48
     has_weights = True
@@ -77,7 +79,7 @@ class UserOnnx(Embedder):
 
 
 def _scales_its_input(path: Path) -> bool:
-    """Whether the graph starts by subtracting and multiplying, as those made in MXNet do."""
+    """Return whether the graph normalises its own input, as those from MXNet do."""
     import onnx
 
     try:
@@ -89,7 +91,10 @@ def _scales_its_input(path: Path) -> bool:
 
 
 def _takes_batches(network: Network) -> bool:
-    """Many files fix their batch size at 1, and some claim not to but mix the faces up."""
+    """Return whether the network gives the same result in a batch as for single faces.
+
+    Many files fix their batch size at 1, and some claim not to but mix the faces up.
+    """
     try:
         together = network(_TRIAL)[0].reshape(len(_TRIAL), -1)
         alone = np.array([network(face[None])[0].ravel() for face in _TRIAL])

@@ -1,4 +1,4 @@
-"""What every embedder provides."""
+"""The interface that every face embedder implements."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ from pml_face.settings import Extraction
 
 @dataclass
 class Embedder(ABC):
-    """Turns faces into features. Making one is cheap: weights load at the first `embed`."""
+    """Turns faces into embeddings.
+
+    Making one is cheap, as its weights load at the first `embed`.
+    """
 
     settings: Extraction
     device: Device
@@ -30,12 +33,12 @@ class Embedder(ABC):
 
     @abstractmethod
     def crop(self, image: Image, face: Face | None) -> Image:
-        """What `embed` needs of a frame. With no face, the image is a crop already."""
+        """Return the crop that `embed` takes. With no face, the image is a crop already."""
 
     @abstractmethod
     def embed(self, crops: list[Image]) -> Features:
-        """One row for each crop, of any length."""
+        """Return one embedding for each crop, as rows that need not be normalised."""
 
     def fingerprint(self) -> str | None:
-        """A hash of the weights, for embedders that have any."""
+        """Return a checksum of the weights, or None if the embedder has none."""
         return None

@@ -1,4 +1,4 @@
-"""DINOv2's class token, on aligned faces."""
+"""The DINOv2 embedder."""
 
 import hashlib
 from functools import cached_property
@@ -23,6 +23,8 @@ STD = np.array([58.395, 57.12, 57.375], np.float32)[:, None, None]
 
 
 class Dinov2(Embedder):
+    """An embedder that takes DINOv2's class token of the aligned face."""
+
     assumed = Calibration(0.88)
     mirror_below = 48
     has_weights = True
@@ -38,7 +40,7 @@ class Dinov2(Embedder):
         return hashlib.sha256("".join(map(file_digest, files)).encode()).hexdigest()
 
     def backbone(self) -> Any:
-        """The transformers model, with every weight loaded from the checkpoint."""
+        """Load the transformers model, and check that the checkpoint has every weight."""
         import torch
         import transformers
 
@@ -77,6 +79,7 @@ class Dinov2(Embedder):
 
 
 def _class_token(backbone: Any) -> Any:
+    """Wrap the backbone in a module that returns only the class token."""
     import torch
 
     class ClassToken(torch.nn.Module):

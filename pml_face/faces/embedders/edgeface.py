@@ -1,4 +1,4 @@
-"""EdgeFace (George and others, Idiap, 2024): its extra-small network."""
+"""The EdgeFace embedder (George and others, Idiap, 2024)."""
 
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,8 @@ _SIDE = 112
 
 
 class EdgeFace(Embedder):
+    """An embedder that runs EdgeFace's extra-small network on the aligned face."""
+
     assumed = Calibration(0.4, True, 0.35, strangers=Strangers(0.03, 0.075, 0.02, 0.07))
     has_weights = True
 
@@ -29,7 +31,7 @@ class EdgeFace(Embedder):
         return file_digest(self._file)
 
     def module(self) -> Any:
-        """The torch module in float32, with every weight loaded from the checkpoint."""
+        """Return the torch module in float32, with every weight loaded from the checkpoint."""
         import timm
 
         from pml_face.networks.checkpoint import load_weights
@@ -38,6 +40,7 @@ class EdgeFace(Embedder):
         return load_weights(module, self._file, "EdgeFace XS", prefix="model.")
 
     def blueprint(self) -> Blueprint:
+        """Return how to build the module and export it to ONNX."""
         return Blueprint(f"edgeface-{self.fingerprint()[:24]}", self.module, _SIDE)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""FaceNet: facenet-pytorch's InceptionResnetV1."""
+"""The FaceNet embedder."""
 
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,8 @@ _SIDE = 160
 
 
 class FaceNet(Embedder):
+    """An embedder that runs facenet-pytorch's InceptionResnetV1 on the unaligned face."""
+
     assumed = Calibration(0.65, knows_faces=True, strangers=Strangers(0.17, 0.15, 0.05, 0.115))
     mirror_below = 48
     has_weights = True
@@ -31,7 +33,7 @@ class FaceNet(Embedder):
         return file_digest(self._file)
 
     def module(self) -> Any:
-        """The torch module, with every weight loaded from the checkpoint."""
+        """Return the torch module, with every weight loaded from the checkpoint."""
         from facenet_pytorch import InceptionResnetV1
 
         from pml_face.networks.checkpoint import load_weights

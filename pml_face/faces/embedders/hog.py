@@ -16,6 +16,8 @@ _CELLS = _SIDE // _CELL
 
 
 class Hog(Embedder):
+    """An embedder that computes HOG features of the aligned face, and needs no weights."""
+
     assumed = Calibration(0.925)
     mirror_below = math.inf
 

@@ -1,4 +1,4 @@
-"""The paper's features: a small grey picture with its histogram equalised."""
+"""The raw-pixel features of the Projection Metric Learning paper."""
 
 import cv2
 import numpy as np
@@ -10,6 +10,8 @@ from pml_face.identity import Calibration
 
 
 class Pixels(Embedder):
+    """An embedder that takes a 20×20 grey crop, with its histogram equalised, as the features."""
+
     assumed = Calibration(0.97)
 
     def crop(self, image: Image, face: Face | None) -> Image:

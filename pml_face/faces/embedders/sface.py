@@ -18,6 +18,8 @@ _SIDE = 112
 
 
 class SFace(Embedder):
+    """An embedder that runs SFace on the aligned face."""
+
     assumed = Calibration(0.55, knows_faces=True)
     has_weights = True
 
@@ -31,7 +33,7 @@ class SFace(Embedder):
         return file_digest(self._file)
 
     def prepared(self) -> bytes:
-        """The network with float32 weights, for batches of any size."""
+        """Return the ONNX model rewritten with float32 weights, for batches of any size."""
         from pml_face.networks.onnx_rewrite import for_inference
 
         try:

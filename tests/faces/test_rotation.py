@@ -22,10 +22,12 @@ def test_a_face_and_its_picture_turn_together_and_back(angle):
     face = Face(np.array([60.0, 20, 90, 60]), ARCFACE_LAYOUT * 30 + [60, 25], 0.9)
     image = np.zeros((100, 160, 3), np.uint8)
     image[39:41, 74:76] = 255
-    turn = Rotation.of_whole(image, angle)
-    spot = np.argwhere(turn.picture(image)[..., 0] > 100).mean(axis=0)[::-1] + 0.5
-    assert spot == pytest.approx(turn.forth(face).box.reshape(2, 2).mean(axis=0), abs=0.5)
-    np.testing.assert_allclose(turn.back(turn.forth(face)).landmarks, face.landmarks)
+    rotation = Rotation.of_whole(image, angle)
+    spot = np.argwhere(rotation.picture(image)[..., 0] > 100).mean(axis=0)[::-1] + 0.5
+    assert spot == pytest.approx(rotation.to_rotated(face).box.reshape(2, 2).mean(axis=0), abs=0.5)
+    np.testing.assert_allclose(
+        rotation.to_frame(rotation.to_rotated(face)).landmarks, face.landmarks
+    )
 
 
 @pytest.mark.parametrize("angle", ANGLES)
@@ -35,13 +37,13 @@ def test_a_turned_clip_is_identified(detector_model, angle):
 
 
 @pytest.mark.parametrize("angle", ANGLES)
-def test_a_turned_photos_landmarks_lean_with_it(detecting, angle):
-    def lean(photo):
+def test_a_turned_photos_landmarks_rotate_with_it(detecting, angle):
+    def roll(photo):
         (found,) = track(photo, **detecting)
         return Rotation.around(found.face_at(0, photo)).angle
 
     upright = frames_of(seconds=0.1)
-    difference = lean(turned(upright, angle)[0]) - lean(upright[0]) - angle
+    difference = roll(turned(upright, angle)[0]) - roll(upright[0]) - angle
     assert abs((difference + 180) % 360 - 180) < 10
 
 
@@ -55,8 +57,8 @@ def test_a_scan_follows_a_camera_that_is_turned_and_turned_back(detector_model, 
 
 @pytest.mark.parametrize(("frames", "most"), [(frames_of(seconds=4), 0), (blank(4), 5)])
 def test_upright_or_still_footage_is_hardly_turned(recognizer, monkeypatch, frames, most):
-    turns, detect = [], RotationSearch._detect
-    monkeypatch.setattr(RotationSearch, "_detect", lambda *a: turns.append(1) or detect(*a))
+    turns, of_whole = [], Rotation.of_whole
+    monkeypatch.setattr(Rotation, "of_whole", lambda *a: turns.append(1) or of_whole(*a))
     recognizer.classify(Clip(iter(frames)))
     assert len(turns) == most
 
@@ -78,10 +80,10 @@ def test_a_dark_clip_may_be_turned_too(detecting):
 @pytest.mark.parametrize("side", [97, 98, 99, 100])
 def test_the_middle_of_a_turned_picture_has_the_same_pixels(side):
     image = np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8)
-    turn = Rotation(25, 50.3 + 41.7j, (side, side))
+    rotation = Rotation(25, 50.3 + 41.7j, (side, side))
     inner = slice(side // 4, -(side // 4))
-    whole = turn.picture(image)[inner, inner].astype(int)
-    np.testing.assert_allclose(turn.middle().picture(image), whole, atol=1)
+    whole = rotation.picture(image)[inner, inner].astype(int)
+    np.testing.assert_allclose(rotation.middle().picture(image), whole, atol=1)
 
 
 @pytest.mark.parametrize("is_tall", [False, True])

@@ -46,7 +46,7 @@ def make(folder, name, times=None, count=FRAMES):
 @pytest.fixture
 def read(monkeypatch):
     def both_ways(clip):
-        """What is read with skimming and without, each with how many frames were looked at."""
+        """Yield the frames read and the number decoded, with frame skipping and then without."""
         for codecs in (frame_skip._CODECS, ()):
             with monkeypatch.context() as patch:
                 seen, see = [], cut_detection.CutFinder.see
@@ -63,18 +63,18 @@ def read(monkeypatch):
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize("part", [(None, None), (10.13, 14.5)])
 def test_the_same_frames_and_cuts_come_from_fewer_decoded(tmp_path, read, name, part):
-    (skimmed, few), (whole, many) = read(Clip(make(tmp_path, name), *part))
-    assert skimmed == whole
+    (with_skips, few), (whole, many) = read(Clip(make(tmp_path, name), *part))
+    assert with_skips == whole
     assert few < 0.9 * many
-    found = {round(cut * RATE) for _, _, cut, _ in skimmed if cut is not None}
+    found = {round(cut * RATE) for _, _, cut, _ in with_skips if cut is not None}
     first, last = (RATE * part[0], RATE * part[1]) if part[0] else (0, FRAMES)
     assert found >= {cut for cut in CUTS[3:] if first < cut < last}
 
 
 def test_a_variable_rate_changes_nothing(tmp_path, read):
     times = np.random.default_rng(1).choice([0.02, 0.04, 0.11], FRAMES).cumsum().tolist()
-    (skimmed, few), (whole, many) = read(Clip(make(tmp_path, "fixed.mp4", times)))
-    assert skimmed == whole
+    (with_skips, few), (whole, many) = read(Clip(make(tmp_path, "fixed.mp4", times)))
+    assert with_skips == whole
     assert few < many
 
 
@@ -83,22 +83,24 @@ def test_broadcasts_that_are_joined_change_nothing(tmp_path, read, monkeypatch):
     monkeypatch.setitem(KINDS, "odd.ts", ("libx264", {"x264-params": f"{FIXED}:keyint=59"}))
     path = make(tmp_path, "odd.ts", count=355)
     path.write_bytes(2 * path.read_bytes())
-    (skimmed, few), (whole, many) = read(Clip(path))
-    assert skimmed == whole
+    (with_skips, few), (whole, many) = read(Clip(path))
+    assert with_skips == whole
     assert few < 0.9 * many
 
 
 def test_a_gradual_refresh_changes_nothing(tmp_path, read, monkeypatch):
     gradual = "intra-refresh=1:keyint=24:scenecut=0:b-adapt=0:bframes=3"
     monkeypatch.setitem(KINDS, "gradual.ts", ("libx264", {"x264-params": gradual}))
-    (skimmed, _), (whole, _) = read(Clip(make(tmp_path, "gradual.ts")))
-    assert skimmed == whole
+    (with_skips, _), (whole, _) = read(Clip(make(tmp_path, "gradual.ts")))
+    assert with_skips == whole
 
 
 def test_with_no_room_to_go_back_every_frame_is_still_sampled(tmp_path, read, monkeypatch):
     monkeypatch.setattr(frame_skip, "_MOST_BYTES_KEPT", 20_000)
-    (skimmed, _), (whole, _) = read(Clip(make(tmp_path, "fixed.mp4")))
-    assert [(time, sign) for time, *_, sign in skimmed] == [(t, sign) for t, *_, sign in whole]
+    (with_skips, _), (whole, _) = read(Clip(make(tmp_path, "fixed.mp4")))
+    assert [(time, checksum) for time, *_, checksum in with_skips] == [
+        (t, checksum) for t, *_, checksum in whole
+    ]
 
 
 @pytest.mark.parametrize("count", [1, None])
