@@ -144,6 +144,6 @@ def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
     @routes.get("/index")
     def index_progress() -> Progress:
         """How far the last folder has come."""
-        return adder.progress
+        return adder.status
 
     return routes

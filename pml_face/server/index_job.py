@@ -1,11 +1,8 @@
 """Indexing a folder in the background, if it is one that may be added."""
 
-import logging
 import os
-import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,23 +10,13 @@ from typing import Any, Literal
 
 from starlette.exceptions import HTTPException
 
-from pml_face import progress
 from pml_face.archive import Archive, Indexed
 from pml_face.archive.index import PHOTOS_STEP, SPEECH_STEP, VIDEOS_STEP
-from pml_face.errors import DataError, NotFoundError, PmlFaceError, UsageError
+from pml_face.errors import NotFoundError, UsageError
 from pml_face.media import files
 from pml_face.media.file_search import files_under, is_media
 from pml_face.names import printable
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Step:
-    """`share` is from 0 to 1, or None if the whole is not known."""
-
-    title: str
-    share: float | None
+from pml_face.server.job import Cancelled, Job, Step
 
 
 @dataclass(frozen=True)
@@ -62,17 +49,13 @@ class Folders:
     folders: tuple[str, ...]
 
 
-class _Cancelled(BaseException):
-    """Like an interrupt, it is no fault of the video that is being read."""
-
-
-class IndexJob:
+class IndexJob(Job[Progress]):
     """Runs one job at a time. If the server stops meanwhile, the finished videos are kept."""
 
     def __init__(self, archive: Archive, roots: Iterable[str | os.PathLike[str]]) -> None:
-        self._archive, self._starting = archive, threading.Lock()
+        super().__init__(Progress())
+        self._archive, self._began = archive, 0.0
         self.roots = [Path(root).resolve() for root in roots]
-        self.progress, self._is_cancelled, self._began = Progress(), False, 0.0
         for root in self.roots:
             if not root.is_dir():
                 raise UsageError(f"{root} is not a folder")
@@ -81,23 +64,8 @@ class IndexJob:
         """A relative path starts from the first root."""
         folder = self._checked(text)
         with self.while_idle():
-            self.progress = started = Progress("running", printable(str(folder)))
-            self._is_cancelled = False
-        job = partial(self._add, folder, options)
-        threading.Thread(target=job, name="indexing", daemon=True).start()
-        return started
-
-    @contextmanager
-    def while_idle(self) -> Iterator[None]:
-        """Refuse if a job is running, and let none start during the block."""
-        with self._starting:
-            if self.progress.state == "running":
-                raise DataError(f"{self.progress.folder} is still being added; wait, or cancel it")
-            yield
-
-    def cancel(self) -> Progress:
-        self._is_cancelled = True
-        return self.progress
+            running = Progress("running", printable(str(folder)))
+            return self._launch(running, partial(self._add, folder, options))
 
     def browse(self, text: str | None) -> Folders:
         if not text:
@@ -123,27 +91,16 @@ class IndexJob:
     def allows(self, real: Path) -> bool:
         return any(map(real.is_relative_to, self.roots))
 
-    def _add(self, folder: Path, options: dict[str, Any]) -> None:
-        try:
-            with progress.shown_by(self._step):
-                videos = files_under(folder, is_media)
-                outside = [video for video in videos if not self.allows(video.resolve())]
-                places = [folder] if videos else []
-                done = self._index(places, options | {"besides": outside})
-        except _Cancelled:
-            self.progress = replace(self.progress, state="cancelled", seconds_left=None)
-            return
-        except Exception as error:  # nobody else would hear of it
-            log.debug("Indexing failed", exc_info=True)
-            reason = str(error) if isinstance(error, PmlFaceError | OSError) else repr(error)
-            self.progress = replace(self.progress, state="failed", problems=(printable(reason),))
-            return
+    def _add(self, folder: Path, options: dict[str, Any]) -> Progress:
+        videos = files_under(folder, is_media)
+        outside = [video for video in videos if not self.allows(video.resolve())]
+        done = self._index([folder] if videos else [], options | {"besides": outside})
         problems = [f"{video}: it is a link out of the allowed folders" for video in outside]
         problems += (f"{path} has taken another's place" for path in done.replaced_videos)
         problems += map(str, done.failures) if videos else [f"{folder} holds no videos or photos"]
-        self.progress = Progress(
+        return Progress(
             "done",
-            self.progress.folder,
+            self.status.folder,
             (),
             done.added,
             done.unchanged,
@@ -157,30 +114,31 @@ class IndexJob:
     def _index(self, places: list[Path], options: dict[str, Any]) -> Indexed:
         try:
             return self._archive.index(places, **options)
-        except _Cancelled:
+        except Cancelled:
             self._is_cancelled = False
             self._archive.index([])  # which groups and names what is finished
             raise
 
-    @contextmanager
-    def _step(self, title: str, total: float | None) -> Iterator[progress.Update]:
-        outer = self.progress.steps
+    def _busy_message(self) -> str:
+        return f"{self.status.folder} is still being added; wait, or cancel it"
 
-        def update(done: float) -> None:
-            if self._is_cancelled:
-                raise _Cancelled
-            step = Step(printable(Path(title).name), min(done / total, 1) if total else None)
-            now = replace(self.progress, steps=(*outer, step))
-            if title in (VIDEOS_STEP, PHOTOS_STEP, SPEECH_STEP) and not outer:
-                now = replace(now, videos=int(total or 0), finished=int(done))
-                self._began = self._began if done else time.monotonic()
-            if now.videos and (read := now.finished + bool(outer) * (step.share or 0)) > 0:
-                pace = (time.monotonic() - self._began) / read
-                now = replace(now, seconds_left=round(pace * max(now.videos - read, 0)))
-            self.progress = now
+    def _on_progress(
+        self, steps: tuple[Step, ...], title: str, done: float, total: float | None
+    ) -> None:
+        now, (*outer, step) = replace(self.status, steps=steps), steps
+        if title in (VIDEOS_STEP, PHOTOS_STEP, SPEECH_STEP) and not outer:
+            now = replace(now, videos=int(total or 0), finished=int(done))
+            self._began = self._began if done else time.monotonic()
+        if now.videos and (read := now.finished + bool(outer) * (step.share or 0)) > 0:
+            pace = (time.monotonic() - self._began) / read
+            now = replace(now, seconds_left=round(pace * max(now.videos - read, 0)))
+        self.status = now
 
-        update(0)
-        try:
-            yield update
-        finally:
-            self.progress = replace(self.progress, steps=outer)
+    def _on_step_end(self, steps: tuple[Step, ...]) -> None:
+        self.status = replace(self.status, steps=steps)
+
+    def _on_cancelled(self) -> None:
+        self.status = replace(self.status, state="cancelled", seconds_left=None)
+
+    def _on_failure(self, reason: str) -> None:
+        self.status = replace(self.status, state="failed", problems=(reason,))

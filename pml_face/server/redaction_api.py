@@ -1,11 +1,10 @@
 """Redacting one of an archive's files in the background, and giving out the copy."""
 
-import logging
 import secrets
-import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
@@ -14,17 +13,14 @@ from fastapi import APIRouter
 from fastapi.responses import FileResponse, Response
 from pydantic import Field
 
-from pml_face import progress
 from pml_face.archive import Archive
-from pml_face.errors import DataError, NotFoundError, PmlFaceError
-from pml_face.names import printable
+from pml_face.errors import DataError, NotFoundError
 from pml_face.redaction import Added, Doubt, Visible, redact
 from pml_face.redaction.styles import Style
 from pml_face.server.downloads import gives
+from pml_face.server.job import Job, Step
 from pml_face.server.media_api import VideoId
 from pml_face.server.schemas import Fraction, Name, StrictRequest
-
-log = logging.getLogger(__name__)
 
 Seconds = Annotated[float, Field(ge=0, le=10**7)]
 
@@ -59,56 +55,49 @@ class Redaction:
     doubts: tuple[Doubt, ...] = ()
 
 
-class _Cancelled(BaseException):
-    """Like an interrupt, it is no fault of the file."""
-
-
-class RedactionJob:
+class RedactionJob(Job[Redaction]):
     """Runs one job at a time, and keeps its copy in a private folder until the next."""
 
     def __init__(self, archive: Archive) -> None:
-        self._archive, self._starting = archive, threading.Lock()
+        super().__init__(Redaction())
+        self._archive = archive
         self._folder: TemporaryDirectory[str] | None = None
-        self._is_cancelled, self.job = False, Redaction()
         self._revision: object = None
 
     def start(self, video: str, asked: RedactionRequest) -> Redaction:
         source = Path(self._archive.clip_of(video).name)
         added = [Added(source, each.box, each.start, each.end) for each in asked.add]
-        with self._starting:
-            if self.job.state == "running":
-                raise DataError("another copy is still being made; wait for it, or cancel it")
+        with self.while_idle():
             self._discard()
-            self._folder, self._is_cancelled = TemporaryDirectory(prefix="pml-face-"), False
+            self._folder = TemporaryDirectory(prefix="pml-face-")
             self._revision = self._archives_revision()
-            self.job = started = Redaction(
+            running = Redaction(
                 "running", secrets.token_hex(8), self._archive.video(video).id, asked
             )
-        threading.Thread(target=self._run, args=(source, asked, added), daemon=True).start()
-        return started
+            return self._launch(running, partial(self._redact, source, asked, added))
 
     def cancel(self) -> Redaction:
-        with self._starting:
-            self._is_cancelled = True
-            if self.job.state != "running":
+        with self._lock:
+            super().cancel()
+            if not self.is_running:
                 self._discard()
-        return self.job
+        return self.status
 
     def current(self) -> Redaction:
-        with self._starting:
-            if self.job.state == "done" and self._revision != self._archives_revision():
-                job = replace(self.job, state="stale", visible=(), doubts=())
+        with self._lock:
+            if self.status.state == "done" and self._revision != self._archives_revision():
+                job = replace(self.status, state="stale", visible=(), doubts=())
                 self._discard()
-                self.job = job
-        return self.job
+                self.status = job
+        return self.status
 
     def copy_of(self, job: str) -> Path:
-        if not (self.current().state == "done" and self.job.id == job and self._folder):
+        if not (self.current().state == "done" and self.status.id == job and self._folder):
             raise NotFoundError("that copy is gone or out of date; make a new preview")
         return next(Path(self._folder.name).glob("*-redacted.*"))
 
     def close(self) -> None:
-        self._is_cancelled = True
+        super().cancel()
         self._discard()
 
     def _archives_revision(self) -> object:
@@ -118,42 +107,37 @@ class RedactionJob:
     def _discard(self) -> None:
         if self._folder:
             self._folder.cleanup()
-        self._folder, self.job = None, Redaction()
+        self._folder, self.status = None, Redaction()
 
-    def _run(self, source: Path, asked: RedactionRequest, added: list[Added]) -> None:
+    def _redact(self, source: Path, asked: RedactionRequest, added: list[Added]) -> Redaction:
         assert self._folder
-        try:
-            suffix = ".jpg" if self._archive.video(self.job.video or "").is_photo else ".mp4"
-            with progress.shown_by(self._step):
-                (done,) = redact(
-                    source,
-                    Path(self._folder.name, f"copy-redacted{suffix}"),
-                    people=self._archive.recognizer() if asked.keep or asked.hide else None,
-                    add=added,
-                    stored_faces=self._archive.faces_to_cover,
-                    detector_weights=self._archive.extractor.weights.get("yunet"),
-                    **asked.model_dump(exclude={"add"}),
-                )
-            if done.error:
-                raise DataError(f"{source}: {done.error}")
-            self.job = replace(self.job, state="done", visible=done.visible, doubts=done.doubts)
-        except _Cancelled:
-            self._discard()
-        except Exception as error:  # nobody else would hear of it
-            log.debug("Redaction failed", exc_info=True)
-            reason = str(error) if isinstance(error, PmlFaceError | OSError) else repr(error)
-            self.job = replace(self.job, state="failed", problem=printable(reason))
+        suffix = ".jpg" if self._archive.video(self.status.video or "").is_photo else ".mp4"
+        (done,) = redact(
+            source,
+            Path(self._folder.name, f"copy-redacted{suffix}"),
+            people=self._archive.recognizer() if asked.keep or asked.hide else None,
+            add=added,
+            stored_faces=self._archive.faces_to_cover,
+            detector_weights=self._archive.extractor.weights.get("yunet"),
+            **asked.model_dump(exclude={"add"}),
+        )
+        if done.error:
+            raise DataError(f"{source}: {done.error}")
+        return replace(self.status, state="done", visible=done.visible, doubts=done.doubts)
 
-    @contextmanager
-    def _step(self, title: str, total: float | None) -> Iterator[progress.Update]:
-        def update(done: float) -> None:
-            if self._is_cancelled:
-                raise _Cancelled
-            share = min(done / total, 1) if total else None
-            self.job = replace(self.job, step=printable(Path(title).name), share=share)
+    def _busy_message(self) -> str:
+        return "another copy is still being made; wait for it, or cancel it"
 
-        update(0)
-        yield update
+    def _on_progress(
+        self, steps: tuple[Step, ...], title: str, done: float, total: float | None
+    ) -> None:
+        self.status = replace(self.status, step=steps[-1].title, share=steps[-1].share)
+
+    def _on_cancelled(self) -> None:
+        self._discard()
+
+    def _on_failure(self, reason: str) -> None:
+        self.status = replace(self.status, state="failed", problem=reason)
 
 
 def redaction_routes(archive: Archive) -> APIRouter:
