@@ -1,4 +1,4 @@
-"""Protocols and metrics."""
+"""Evaluation protocols and error rates for identification, verification and labelled footage."""
 
 from pml_face.evaluation.comparison import Comparison, Difference, compare
 from pml_face.evaluation.footage import FootageEvaluation, evaluate_footage

@@ -1,4 +1,4 @@
-"""Several embedders on the same splits, and whether their differences are more than chance."""
+"""The comparison of several embedders on the same splits, with paired confidence intervals."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -16,14 +16,14 @@ from pml_face.settings import Settings
 
 @dataclass(frozen=True)
 class Difference(Lead):
-    """Of two embedders, with one method."""
+    """The difference in rank-1 accuracy between two embedders, with one method."""
 
     method: str
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each embedder's evaluation, and the difference of each pair."""
+    """The result of `compare`: each embedder's evaluation, and the difference of each pair."""
 
     evaluations: dict[str, Evaluation]
     differences: tuple[Difference, ...]
@@ -69,7 +69,7 @@ def compare(
 
 
 def _own(embedder: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """The options for one embedder, without the weights of the others."""
+    """Return the options for one embedder, without the weights of the others."""
     own = options | {"embedder": embedder}
     settings = Settings.resolve(
         **{key: own.get(key) for key in ("embedder", "detector", "weights")}

@@ -1,4 +1,4 @@
-"""Identification: on repeated gallery and probe splits, or of a trained model on a test set."""
+"""The evaluation of identification, on gallery and probe splits or of a trained model."""
 
 import os
 from collections import defaultdict
@@ -35,7 +35,9 @@ def evaluate(
     force: bool = False,
     **options: Any,
 ) -> Evaluation:
-    """Measure identification. Every fit, centring and threshold sees its gallery alone.
+    """Measure identification accuracy and error rates on a labelled data set.
+
+    Every fit, centring and threshold sees its split's gallery alone.
 
     Parameters
     ----------
@@ -73,6 +75,7 @@ def evaluate(
 
 
 def draw_splits(study: Study, examples: list[Example]) -> list[splitting.Split]:
+    """Return random splits by the study's settings, and record those in its protocol."""
     protocol = study.settings.part(Protocol)
     study.protocol |= {"kind": "random splits"} | protocol.model_dump(exclude={"methods"})
     return splitting.random_splits(examples, protocol, study.settings.seed)
@@ -133,7 +136,7 @@ def _lesson(fit: Fit) -> FitResult:
 
 
 def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:
-    """Record what the splits came to, and warn of what would flatter the figures."""
+    """Record the splits' sizes in the protocol, and warn of leaks that inflate the figures."""
     copies, shared_sessions, probed = set(), set(), set()
     for gallery, probes in rounds:
         if not {probe.entry.person for probe in probes} & set(gallery.names):
@@ -171,6 +174,7 @@ def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> 
 
 
 def _advice(study: Study, gallery: Gallery) -> str:
+    """Return the hint for the error that no enrolled person has a probe."""
     if study.protocol["kind"] != "random splits":
         return "no probe is of a person in the gallery"
     if any(member.session for member in gallery.members):

@@ -1,4 +1,7 @@
-"""Biometric error rates, from distances. An infinite distance is a failure to acquire."""
+"""Biometric error rates and their confidence intervals, computed from distances.
+
+An infinite distance is a failure to acquire.
+"""
 
 from collections.abc import Callable
 
@@ -12,27 +15,33 @@ _CURVE_POINTS = 60
 
 
 def is_measurable(rate: float, trials: int) -> bool:
-    """The rule of three: even with no error in n trials, the rate may be as high as 3/n."""
+    """Return whether there are enough trials to measure an error rate this low.
+
+    By the rule of three, even with no error in n trials the rate may be as high as 3/n.
+    """
     return rate * trials >= _FEWEST_ERRORS
 
 
 def false_rates(distances: Floats, impostor: Floats) -> Floats:
-    """For each distance, the share of impostors that accepting it would accept too.
+    """Return the false accept rate that each distance would give as the threshold.
 
-    Each fit has a scale of its own. On this one, the distances of several fits can be pooled.
+    Each fit has a scale of its own. As false accept rates, the distances of several can be pooled.
     """
     shares = _count_within(impostor, distances) / max(len(impostor), 1)
     return np.where(np.isfinite(distances), shares, np.inf)
 
 
 def accepted_at(genuine: Floats, impostor: Floats, rate: float) -> float:
-    """The share of genuine distances accepted while at most `rate` of impostors' are."""
+    """Return the true accept rate at a false accept rate of at most `rate`."""
     allowed = min(int(rate * len(impostor) + 1e-9), len(impostor) - 1)
     return float(np.mean(genuine < np.partition(impostor, allowed)[allowed]))
 
 
 def trade_off(genuine: Floats, impostor: Floats, trials: int) -> tuple[tuple[float, float], ...]:
-    """(False accept rate, true accept rate), from the lowest rate that `trials` can show to 1."""
+    """Return the ROC curve, as (false accept rate, true accept rate) points.
+
+    It runs from the lowest rate that `trials` impostor trials can measure up to 1.
+    """
     if not is_measurable(1, trials):
         return ()
     rates = np.geomspace(_FEWEST_ERRORS / trials, 1, _CURVE_POINTS).tolist()
@@ -42,7 +51,10 @@ def trade_off(genuine: Floats, impostor: Floats, trials: int) -> tuple[tuple[flo
 def rates_at(
     genuine: Floats, impostor: Floats, rates: tuple[float, ...], trials: int
 ) -> dict[str, float | None]:
-    """`accepted_at` for each rate, or None where `trials` distinct impostor trials are too few."""
+    """Return the true accept rate at each of these false accept rates.
+
+    It is None where `trials`, the number of distinct impostor trials, is too small.
+    """
     return {
         f"{rate:g}": accepted_at(genuine, impostor, rate) if is_measurable(rate, trials) else None
         for rate in rates
@@ -50,7 +62,7 @@ def rates_at(
 
 
 def equal_error_rate(genuine: Floats, impostor: Floats) -> float:
-    """The rate at which false accepts and false rejects are equal."""
+    """Return the equal error rate (EER), at which false accepts and false rejects are equal."""
     thresholds = np.unique(np.concatenate([genuine, impostor, [-1.0]]))
     thresholds = thresholds[np.isfinite(thresholds)]
     accepts = _count_within(impostor, thresholds) / len(impostor)
@@ -60,7 +72,10 @@ def equal_error_rate(genuine: Floats, impostor: Floats) -> float:
 def equal_error_interval(
     genuine: list[Floats], impostor: list[Floats], seed: int
 ) -> tuple[float, float] | None:
-    """A 95% interval, from the distances of each person's probes."""
+    """Return a 95% confidence interval for the EER, bootstrapped over people.
+
+    Both lists have an array for each person, with the distances of that person's probes.
+    """
     pooled = np.concatenate(genuine)
     if not (finite := pooled[np.isfinite(pooled)]).size:
         return None
@@ -84,9 +99,9 @@ def equal_error_interval(
 def bootstrap(
     counts: Integers, statistic: Callable[[Floats], float], seed: int
 ) -> tuple[float, float] | None:
-    """A 95% interval for a statistic of summed counts, resampling people and not their clips.
+    """Return a 95% bootstrap confidence interval for a statistic of summed counts.
 
-    `counts` has one row for each person. One person gives no interval.
+    It resamples people, not clips: `counts` has one row for each person. One person gives None.
     """
     if (people := len(counts)) < 2:
         return None
@@ -97,7 +112,10 @@ def bootstrap(
 
 
 def wilson(share: float, trials: int) -> tuple[float, float]:
-    """A 95% interval for a share of independent trials, which has width even at 0 and 1."""
+    """Return the 95% Wilson score interval for a proportion of independent trials.
+
+    It has width even at 0 and 1.
+    """
     prior = 1.96**2 / trials
     reach = (prior * share * (1 - share) + prior**2 / 4) ** 0.5
     low, high = ((share + prior / 2 + side) / (1 + prior) for side in (-reach, reach))
@@ -105,7 +123,7 @@ def wilson(share: float, trials: int) -> tuple[float, float]:
 
 
 def best_threshold(genuine: Floats, impostor: Floats) -> float:
-    """The threshold with the fewest errors, midway between the distances on either side of it."""
+    """Return the threshold with the fewest errors, midway between the distances around it."""
     distances = np.unique(np.concatenate([genuine, impostor, [0.0]]))
     distances = distances[np.isfinite(distances)]
     thresholds = np.append((distances[:-1] + distances[1:]) / 2, distances[-1])
@@ -118,6 +136,6 @@ def _count_within(distances: Floats, thresholds: Floats) -> Integers:
 
 
 def _crossing(accepts: Floats, rejects: Floats) -> float:
-    """Where a rising and a falling curve meet, by linear interpolation."""
+    """Return the value at which a rising and a falling curve meet, by linear interpolation."""
     lead = np.append(accepts - rejects, 1 - rejects[-1])
     return float(np.interp(0, lead, np.append(rejects, rejects[-1])))

@@ -1,4 +1,4 @@
-"""Rates with intervals, for everybody or for each subgroup."""
+"""Error rates with confidence intervals, for everybody or for each subgroup."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -17,7 +17,7 @@ UNSTATED = "(empty)"
 
 @dataclass(frozen=True)
 class Rate:
-    """A fraction with its 95% interval, and how many people it was measured on.
+    """A rate with its 95% confidence interval, and the number of people it was measured on.
 
     The interval spans both a bootstrap over people, and Wilson's over the distinct cases. So a few
     people without an error do not pass for certainty.
@@ -33,7 +33,7 @@ Subgroups: TypeAlias = dict[str, dict[str, Rate]]
 
 
 class Tally:
-    """Counts outcomes under a subgroup and a rate's name."""
+    """A counter of outcomes by subgroup, rate and person, from which rates are computed."""
 
     def __init__(self, ignores_case: bool = True) -> None:
         self._ignores_case, self._spellings = ignores_case, dict[str, str]()
@@ -41,7 +41,10 @@ class Tally:
         self._cases: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
     def add(self, subgroup: str, rate: str, person: str, case: Hashable, share: float) -> None:
-        """Outcomes of one `case`, such as a probe in several splits, are not independent."""
+        """Count one outcome, whose `share` from 0 to 1 is what it adds to the rate's numerator.
+
+        Outcomes of one `case`, such as a probe in several splits, are not independent.
+        """
         if self._ignores_case:
             subgroup = self._spellings.setdefault(subgroup.casefold(), subgroup)
         own = self._counts[subgroup, rate].setdefault(person, [0, 0])
@@ -49,6 +52,7 @@ class Tally:
         self._cases[subgroup, rate].add(case)
 
     def rates(self, seed: int) -> Subgroups:
+        """Return each subgroup's rates, with their confidence intervals."""
         found: Subgroups = {}
         for subgroup, rate in sorted(self._counts, key=lambda key: key[0]):
             counts = np.array(list(self._counts[subgroup, rate].values()), float)

@@ -1,4 +1,7 @@
-"""Summing trials up. All rates are fractions, and None is a rate that the data cannot show."""
+"""The results of an identification evaluation, and their computation from trials.
+
+All rates are fractions, and None is a rate that the data is too small to measure.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -33,13 +36,18 @@ SCORES = OutputKind("a table of scores")
 
 @dataclass(frozen=True)
 class PersonResult:
+    """One person's number of probes and rank-1 accuracy."""
+
     probes: int
     rank1: float
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """`named` is None where no face was found."""
+    """How often one person was identified as another.
+
+    `named` is None where no face was found.
+    """
 
     person: str
     named: str | None
@@ -48,7 +56,11 @@ class Confusion:
 
 @dataclass(frozen=True)
 class AtThreshold:
-    """What the threshold set in training did to known probes and to strangers."""
+    """The open-set rates at the threshold that was set in training.
+
+    They are the shares of enrolled people's probes that were named rightly and wrongly, and of
+    strangers' probes that were named (the false positive identification rate).
+    """
 
     known_named: float
     known_misnamed: float
@@ -57,7 +69,7 @@ class AtThreshold:
 
 @dataclass(frozen=True)
 class MethodResult:
-    """One method's figures.
+    """One method's identification accuracy and error rates.
 
     `rank1` is the mean over splits. The other rates pool the splits. `cmc` has the
     accuracy at ranks 1, 2 and so on. `roc` and `dir_curve` are (false rate, true rate) points.
@@ -84,7 +96,7 @@ class MethodResult:
 
 @dataclass(frozen=True)
 class Lead:
-    """By how much `first` beats `second` in rank-1, pooled over the splits.
+    """The amount by which `first` beats `second` in rank-1 accuracy, pooled over the splits.
 
     The interval is at 95%, from resampling the people with both results together.
     """
@@ -97,7 +109,7 @@ class Lead:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The protocol, each method's figures, and the raw trials behind them.
+    """The result of `evaluate`: the protocol, each method's figures, and the raw trials.
 
     `lessons` has what each method learned on the first split, and `gallery` that split's gallery.
     """
@@ -110,7 +122,7 @@ class Evaluation:
 
     @cached_property
     def differences(self) -> tuple[Lead, ...]:
-        """Of each pair of methods."""
+        """The difference in rank-1 accuracy of each pair of methods."""
         results, seed = self.methods, self.protocol["seed"]
         return tuple(
             Lead(a, b, *paired(results[a], results[b], seed)) for a, b in combinations(results, 2)
@@ -122,13 +134,16 @@ class Evaluation:
         return {"protocol": self.protocol, "methods": methods, "differences": differences}
 
     def unlearned(self) -> Trial:
-        """The first split under the projection metric with no learning."""
+        """Return the first split's trial under the projection metric with no learning."""
         first, data = next(iter(self.trials.values()))[0], labelled(self.gallery)
         index = NearestSubspace().learn(data).matcher.index(data.clips, data.people)
         return Trial.run(first.probes, first.people, index)
 
     def write_scores(self, path: str | Path, force: bool = False) -> None:
-        """Every distance from a probe to a person. It is empty where no face was found."""
+        """Write a CSV file of every distance from a probe to a person.
+
+        The distance is empty where no face was found.
+        """
         rows = (
             [method, split, probe.entry.clip.name, probe.entry.person, person, int(own), score(d)]
             for method, trials in self.trials.items()
@@ -143,10 +158,12 @@ class Evaluation:
 
 
 def score(distance: float) -> float | None:
+    """Return a distance for a CSV file, or None if it is not finite."""
     return float(distance) if np.isfinite(distance) else None
 
 
 def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
+    """Return one method's figures, from its trial on each split."""
     by_split = [float(np.mean(trial.ranks[trial.is_scored] == 1)) for trial in trials]
     ranks = np.concatenate([trial.ranks[trial.is_scored] for trial in trials])
     last_rank = min(_LAST_RANK, max(len(trial.people) for trial in trials))
@@ -182,7 +199,7 @@ def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
 def paired(
     first: MethodResult, second: MethodResult, seed: int
 ) -> tuple[float, tuple[float, float] | None]:
-    """The lead in rank-1, and its interval."""
+    """Return the difference in rank-1 accuracy, and its paired 95% bootstrap interval."""
     tallies = np.array(
         [
             (own.probes * (own.rank1 - second.per_person[person].rank1), own.probes)
@@ -195,7 +212,7 @@ def paired(
 
 
 def _by_subgroup(trials: Sequence[Trial]) -> Tally:
-    """All subgroups are held to one threshold, as they would be in use."""
+    """Count each subgroup's errors, with one threshold for all, as there would be in use."""
     tally = Tally()
     for trial in trials if any(probe.entry.subgroup for t in trials for probe in t.probes) else ():
         is_impostor = ~trial.is_own & trial.has_face[:, None]
@@ -221,7 +238,7 @@ def _by_subgroup(trials: Sequence[Trial]) -> Tally:
 
 
 def _tally(trials: Sequence[Trial]) -> tuple[dict[str, list[int]], Counter[tuple[str, str | None]]]:
-    """Each person's right answers and probes, and who was taken for whom."""
+    """Return each person's counts of right answers and of probes, and who was taken for whom."""
     tallies: dict[str, list[int]] = defaultdict(lambda: [0, 0])
     confusions: Counter[tuple[str, str | None]] = Counter()
     for trial in trials:
@@ -235,7 +252,10 @@ def _tally(trials: Sequence[Trial]) -> tuple[dict[str, list[int]], Counter[tuple
 
 
 def _scores_by_person(trials: Sequence[Trial]) -> tuple[list[Floats], list[Floats]]:
-    """A probe with no face is a false reject, and makes no impostor comparison."""
+    """Return the genuine and the impostor scores of each person's probes.
+
+    A probe with no face is a false reject, and makes no impostor comparison.
+    """
     genuine, impostor = defaultdict(list), defaultdict(list)
     for trial in trials:
         is_impostor = ~trial.is_own & trial.has_face[:, None]
@@ -247,7 +267,10 @@ def _scores_by_person(trials: Sequence[Trial]) -> tuple[list[Floats], list[Float
 
 
 def _distinct_impostor_comparisons(trials: Sequence[Trial]) -> int:
-    """Splits reuse clips, and repeating a comparison measures nothing new."""
+    """Return the number of impostor comparisons, counting each probe once.
+
+    Splits reuse clips, and repeating a comparison measures nothing new.
+    """
     others: dict[int, int] = {}
     for trial in trials:
         for row in np.flatnonzero(trial.has_face).tolist():
@@ -256,9 +279,11 @@ def _distinct_impostor_comparisons(trials: Sequence[Trial]) -> int:
 
 
 def _open_set_scores(trials: Sequence[Trial]) -> tuple[Floats, Floats, int]:
-    """Known probes' distances if named rightly, strangers' nearest, and how many strangers.
+    """Return the scores for the detection and identification rate (DIR).
 
-    With no strangers, each probe stands in as one, with its own person taken out of the gallery.
+    They are those of enrolled people's probes (infinite unless ranked first), those of strangers'
+    nearest matches, and the number of distinct stranger probes. With no strangers, each probe
+    stands in as one, with its own person taken out of the gallery.
     """
     has_strangers = any((~trial.is_scored & trial.has_face).any() for trial in trials)
     detected, alarms, distinct = [], [], set[int]()

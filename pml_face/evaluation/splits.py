@@ -1,4 +1,4 @@
-"""Dividing a data set into gallery and probes, and keeping that division in a file."""
+"""Splits of a data set into gallery and probes, drawn at random or kept in a CSV file."""
 
 import unicodedata
 from collections import defaultdict
@@ -21,19 +21,28 @@ SPLITS = OutputKind("a table of splits")
 
 @dataclass(frozen=True)
 class Split:
-    """Positions among the examples. A probe whose person has no gallery clip is a stranger."""
+    """One division into gallery and probes, as indices into the examples.
+
+    A probe whose person has no gallery clip is a stranger.
+    """
 
     gallery: tuple[int, ...]
     probes: tuple[int, ...]
 
 
 def is_probe(example: Example) -> bool:
-    """A clip with no face is a probe that fails. An unreadable one is skipped."""
+    """Return whether an example can be a probe.
+
+    A clip with no face is a probe that fails. An unreadable one is skipped.
+    """
     return example.is_usable or isinstance(example.outcome, NoFaceError)
 
 
 def random_splits(examples: Sequence[Example], protocol: Protocol, seed: int) -> list[Split]:
-    """Draw each person's gallery clips at random. No session is on both sides."""
+    """Return splits in which each person's gallery clips are drawn at random.
+
+    No session is in both the gallery and the probes.
+    """
     positions = defaultdict(list)
     for position, example in enumerate(examples):
         if is_probe(example):
@@ -63,7 +72,10 @@ def random_splits(examples: Sequence[Example], protocol: Protocol, seed: int) ->
 
 
 def _draw(examples: Sequence[Example], shuffled: list[int], count: int) -> list[int]:
-    """Up to `count` usable clips, session by session, sparing the last named session."""
+    """Return up to `count` usable clips for the gallery, taken session by session.
+
+    If sessions are named, the last one is left for the probes.
+    """
     sessions = defaultdict(list)
     for position in shuffled:
         if examples[position].is_usable:
@@ -80,7 +92,10 @@ def _session(examples: Sequence[Example], position: int) -> str | int:
 def save_splits(
     path: str | Path, splits: Sequence[Split], examples: Sequence[Example], root: Path, force: bool
 ) -> None:
-    """Clips are named relative to the data set, so the file can travel with it."""
+    """Write splits to a CSV file.
+
+    Clips are named relative to the data set, so the file can be moved with it.
+    """
     rows = (
         (number, role, examples[position].entry.person, _name(examples[position], root))
         for number, split in enumerate(splits, start=1)
@@ -92,6 +107,7 @@ def save_splits(
 
 
 def load_splits(path: str | Path, examples: Sequence[Example], root: Path) -> list[Split]:
+    """Read splits from a CSV file, as `save_splits` writes it."""
     known = defaultdict(list)
     for position, example in enumerate(examples):
         known[example.entry.person, _name(example, root)].append(position)

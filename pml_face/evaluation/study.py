@@ -1,4 +1,4 @@
-"""What every evaluation starts with: settings, examples, and either methods or a model."""
+"""The set-up that all evaluations share: settings, examples, and either methods or a model."""
 
 import logging
 import os
@@ -26,7 +26,10 @@ ModelLike: TypeAlias = Recognizer | str | os.PathLike[str]
 
 @dataclass
 class Study:
-    """`methods` is empty when a trained `model` is under test."""
+    """One evaluation's settings, what it tests, and the record of its protocol.
+
+    `methods` is empty when a trained `model` is under test.
+    """
 
     settings: Settings
     model: Recognizer | None
@@ -41,6 +44,7 @@ class Study:
     def plan(
         cls, model: ModelLike | None, config: str | os.PathLike[str] | None, options: dict[str, Any]
     ) -> "Study":
+        """Return the study for these options, after checking them and loading any model."""
         if options.get("method") and options.get("methods"):
             raise UsageError("give --method or --methods, not both")
         own = _own_estimators(options.get("methods"))
@@ -69,7 +73,7 @@ class Study:
         return cls(settings, model, {} if model else {n: methods[n] for n in names}, estimators)
 
     def learn(self, method: str, gallery: Gallery) -> tuple[FitResult, Labelled]:
-        """Fit one of the methods, without a threshold."""
+        """Fit one of the methods without a threshold, and return the fit and its training data."""
         training = self.methods[method]
         data = labelled(gallery, training)
         estimator = self.estimators.get(method) or estimator_for(
@@ -78,6 +82,7 @@ class Study:
         return estimator.learn(data), data
 
     def read(self, entries: Sequence[Entry]) -> list[Example]:
+        """Extract the entries' features, and record the data and the embedder in the protocol."""
         if self.model:
             self.model.check_reads(entry.clip for entry in entries)
             extractor, dim = self.model.extractor, self.model.model.gallery.dim
@@ -100,14 +105,17 @@ class Study:
         return examples
 
     def note(self, message: str) -> None:
-        """Something that a reader of the figures has to know."""
+        """Log a warning that a reader of the figures needs, and add it to the protocol once."""
         if message not in self.protocol["notes"]:
             log.warning("%s", message)
             self.protocol["notes"].append(message)
 
 
 def _own_estimators(methods: Any) -> dict[str, Any]:
-    """By name, the methods of a mapping or of a list with objects in it. Otherwise nothing."""
+    """Return the methods by name, if they are a mapping or a list with estimators in it.
+
+    For anything else the result is empty.
+    """
     if isinstance(methods, ClipClassifier):
         methods = [methods]
     if isinstance(methods, list | tuple) and not all(isinstance(each, str) for each in methods):

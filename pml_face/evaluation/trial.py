@@ -1,4 +1,4 @@
-"""The raw outcome of one split."""
+"""The raw result of one split: the distance from each probe to each enrolled person."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from pml_face.metric import Index
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Distances of shape (n_probes, n_people), infinite for a probe with no face.
+    """The distances from one split's probes to its enrolled people.
 
-    `limits` has each probe's threshold, where one was set.
+    `distances` has shape (n_probes, n_people), and is infinite for a probe with no face. `limits`
+    has each probe's threshold, where one was set.
     """
 
     probes: Sequence[Example]
@@ -32,7 +33,10 @@ class Trial:
         index: Index,
         weighing: Calibration | None = None,
     ) -> "Trial":
-        """With no threshold. A calibration weighs the probes' frames, as it does for a model."""
+        """Return the trial of these probes against an index, with no threshold.
+
+        A calibration in `weighing` weighs the probes' frames, as it does for a model.
+        """
         has_face = np.array([probe.is_usable for probe in probes])
         clips = [probe.clip for probe in probes if probe.is_usable]
         distances = np.full((len(probes), len(people)), np.inf)
@@ -42,7 +46,10 @@ class Trial:
 
     @classmethod
     def of_model(cls, probes: Sequence[Example], identifier: Identifier) -> "Trial":
-        """Just as it would classify them, with any threshold or rate that it was loaded with."""
+        """Return the trial of these probes just as a model would classify them.
+
+        That includes any threshold or false-alarm rate that the model was loaded with.
+        """
         has_face, people = np.array([probe.is_usable for probe in probes]), identifier.gallery.names
         distances, limits = np.full((len(probes), len(people)), np.inf), np.zeros(len(probes))
         if usable := [identifier.calibration.template(p.clip) for p in probes if p.is_usable]:
@@ -52,12 +59,13 @@ class Trial:
 
     @cached_property
     def truth(self) -> Integers:
-        """Each probe's own column, or −1 for a stranger."""
+        """The column of each probe's own person, or −1 for an unenrolled person."""
         columns = {person: column for column, person in enumerate(self.people)}
         return np.array([columns.get(probe.entry.person, -1) for probe in self.probes])
 
     @cached_property
     def is_own(self) -> Mask:
+        """The mask of genuine comparisons, of shape (n_probes, n_people)."""
         return self.truth[:, None] == np.arange(len(self.people))
 
     @cached_property
@@ -66,25 +74,29 @@ class Trial:
 
     @cached_property
     def own(self) -> Floats:
-        """Each probe's distance to its own person. Infinite for a stranger."""
+        """Each probe's distance to its own person, which is infinite if they are not enrolled."""
         return self.distances.min(axis=1, where=self.is_own, initial=np.inf)
 
     @cached_property
     def nearest_other(self) -> Floats:
+        """Each probe's distance to the nearest person other than its own."""
         return self.distances.min(axis=1, where=~self.is_own, initial=np.inf)
 
     @cached_property
     def ranks(self) -> Floats:
-        """Where each probe's own person comes, from 1. A tie counts against it."""
+        """The rank of each probe's own person, from 1. A tie counts against the probe."""
         ahead = (self.distances <= self.own[:, None]).sum(axis=1)
         return np.where(np.isfinite(self.own), ahead, np.inf)
 
     @cached_property
     def is_scored(self) -> Mask:
-        """The probes that should be named. One with no face fails, unless a stranger's."""
+        """The mask of the probes of enrolled people, which should be named.
+
+        Such a probe counts as an error if it has no face.
+        """
         return self.truth >= 0
 
     def wrongly_named(self, row: int) -> str | None:
-        """The nearest person other than the probe's own, or None if it has no face."""
+        """Return the nearest person other than the probe's own, or None if it has no face."""
         others = np.where(self.is_own[row], np.inf, self.distances[row])
         return self.people[int(others.argmin())] if self.has_face[row] else None

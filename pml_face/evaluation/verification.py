@@ -1,4 +1,4 @@
-"""Verification from a list of pairs, in folds."""
+"""The evaluation of verification on a list of pairs, with cross-validation over its folds."""
 
 import os
 from collections import defaultdict
@@ -30,7 +30,7 @@ _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no
 
 @dataclass(frozen=True)
 class Pair:
-    """Two positions in the data set."""
+    """Two clips to compare, as indices into the data set, and whether they show one person."""
 
     first: int
     second: int
@@ -40,7 +40,10 @@ class Pair:
 
 @dataclass(frozen=True)
 class PairResult:
-    """`accuracy` is the mean over folds, each at a threshold that other pairs set."""
+    """One method's verification accuracy and error rates.
+
+    `accuracy` is the mean over folds, each at a threshold that other pairs set.
+    """
 
     accuracy: float | None
     accuracy_std: float | None
@@ -53,7 +56,7 @@ class PairResult:
 
 @dataclass(frozen=True)
 class PairEvaluation:
-    """The protocol, each method's figures, and each pair's distance."""
+    """The result of `evaluate_pairs`: the protocol, each method's figures and the distances."""
 
     protocol: dict[str, Any]
     methods: dict[str, PairResult]
@@ -66,6 +69,7 @@ class PairEvaluation:
         return {"protocol": self.protocol, "methods": methods}
 
     def write_scores(self, path: str | Path, force: bool = False) -> None:
+        """Write a CSV file of each pair's distance, which is empty where no face was found."""
         names = [entry.clip.name for entry in self.entries]
         rows = (
             [method, pair.fold, names[pair.first], names[pair.second], int(pair.same), score(found)]
@@ -126,7 +130,10 @@ def _summarise(
     fits: list[Mask],
     sides: Sequence[tuple[Entry, Entry]],
 ) -> PairResult:
-    """`fits` marks the pairs that each fit measured."""
+    """Return one method's figures, from each pair's distance and threshold.
+
+    `fits` has a mask for each fit, of the pairs that it measured.
+    """
     is_right = ((distances <= limits) == is_same) & np.isfinite(distances)
     by_fold = [] if np.isnan(limits).any() else [float(is_right[fold].mean()) for fold in folds]
     scores = distances.copy()
@@ -151,7 +158,10 @@ def _summarise(
 
 
 def read_pairs(path: Path, entries: Sequence[Entry], root: Path) -> list[Pair]:
-    """Paths are relative to the pair list or to the data set. Without `same`, the labels say."""
+    """Read a CSV file of pairs, whose paths are relative to it or to the data set.
+
+    Without the column `same`, the data set's labels decide.
+    """
     positions = defaultdict(list)
     for index, entry in enumerate(entries):
         positions[entry.clip.path and entry.clip.path.resolve()].append(index)
@@ -184,12 +194,14 @@ def read_pairs(path: Path, entries: Sequence[Entry], root: Path) -> list[Pair]:
 
 @dataclass(frozen=True)
 class _Judge:
+    """A scorer of pairs, with a trained model or with a new fit for each fold."""
+
     study: Study
     examples: Sequence[Example]
     pairs: Sequence[Pair]
 
     def by_model(self, identifier: Identifier) -> tuple[Floats, Floats]:
-        """Each pair's distance and threshold, as `verify` would have them."""
+        """Return each pair's distance and threshold, as `verify` would have them."""
         found = np.tile([np.inf, 0], (len(self.pairs), 1))
         for row, pair in zip(found, self.pairs, strict=True):
             a, b = self.examples[pair.first], self.examples[pair.second]
@@ -199,7 +211,10 @@ class _Judge:
         return found[:, 0], found[:, 1]
 
     def by_folds(self, method: str, folds: list[Mask]) -> tuple[Floats, Floats]:
-        """Each pair's distance and threshold. One fold alone leaves the threshold NaN."""
+        """Return each pair's distance and threshold, with a new fit for each fold.
+
+        With only one fold, the threshold is NaN.
+        """
         distances, limits = np.full((2, len(self.pairs)), np.nan)
         is_same = np.array([pair.same for pair in self.pairs])
         for number, tested in enumerate(progress.steps(folds, f"Verifying with {method}")):
@@ -212,7 +227,7 @@ class _Judge:
         return distances, limits
 
     def distances(self, matcher: Matcher, chosen: Mask) -> Floats:
-        """The chosen pairs' distances, infinite if a clip has no face."""
+        """Return the chosen pairs' distances, which are infinite if a clip has no face."""
 
         def distance(a: Example, b: Example) -> float:
             if not (a.is_usable and b.is_usable):
@@ -223,14 +238,14 @@ class _Judge:
         return np.array([distance(self.examples[p.first], self.examples[p.second]) for p in pairs])
 
     def keys(self, key: Callable[[Example], object], chosen: Mask) -> set[object]:
-        """The people, or the contents, of the chosen pairs' clips."""
+        """Return the set of `key` over the chosen pairs' clips: their people or their contents."""
         sides = [
             self.examples[i] for p in compress(self.pairs, chosen) for i in (p.first, p.second)
         ]
         return {key(example) for example in sides if example.is_usable}
 
     def _training(self, method: str, tested: Mask, tuning: Mask) -> Gallery:
-        """The strictest training set that still has two people."""
+        """Return the training set that shares least with these pairs and still has two people."""
         usable = [example for example in self.examples if example.is_usable]
         if method == "mean":  # it learns nothing
             return Gallery([example.member for example in usable])

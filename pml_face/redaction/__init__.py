@@ -1,4 +1,7 @@
-"""Copies in which only those who agreed can be recognised. docs/redaction.md explains how."""
+"""Redaction, which writes copies of videos and photos with all but the chosen faces covered.
+
+docs/redaction.md explains how it works.
+"""
 
 from pml_face.redaction.added_boxes import Added
 from pml_face.redaction.results import Doubt, Redacted, Visible

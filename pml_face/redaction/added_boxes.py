@@ -1,4 +1,4 @@
-"""The boxes that a user adds, from a program or in a CSV file."""
+"""Extra boxes that a user asks to cover, from a program or in a CSV file."""
 
 import math
 import os
@@ -16,7 +16,10 @@ _FURTHEST_EDGE = 2.0  # a face's box may hang over the frame, and pixels would b
 
 @dataclass(frozen=True)
 class Added:
-    """A box in fractions of the frame, to cover from `start` to `end`. A photo has no times."""
+    """An extra box to cover, in fractions of the frame, from `start` to `end` in seconds.
+
+    A photo has no times.
+    """
 
     video: str | os.PathLike[str]
     box: Sequence[float]
@@ -34,7 +37,10 @@ class Added:
 
 
 def read_boxes(table: Path, sources: Sequence[Path]) -> list[Added]:
-    """With one source, the column `video` may be left out. Without times, a box always holds."""
+    """Read the extra boxes for these sources from a CSV file.
+
+    With one source, the column `video` may be left out. A box without times covers every frame.
+    """
     found, places = [], dict[str, Path | None]()
     for row in read_table(table, _EDGES, ("video", "start", "end")):
         if (text := row.cells.get("video", "")) not in places:
@@ -52,7 +58,10 @@ def read_boxes(table: Path, sources: Sequence[Path]) -> list[Added]:
 
 
 def by_source(added: Iterable[Added], sources: Sequence[Path]) -> dict[Path, list[Added]]:
-    """A box that would silently cover nothing is refused."""
+    """Group the boxes by their source file.
+
+    A box for any other file is refused, as it would silently cover nothing.
+    """
     real, found = {source.resolve(): source for source in sources}, defaultdict(list)
     for each in added:
         if (source := real.get(Path(each.video).resolve())) is None:
@@ -62,7 +71,10 @@ def by_source(added: Iterable[Added], sources: Sequence[Path]) -> dict[Path, lis
 
 
 def _source_of(row: Row, sources: Sequence[Path]) -> Path | None:
-    """None for a file that exists and is not being redacted, as in a whole archive's table."""
+    """Return the source that a row's `video` names.
+
+    It is None for a file that exists and is not being redacted, as in a whole archive's table.
+    """
     if not row.has("video") and len(sources) == 1:
         return sources[0]
     paths = [row.path("video").resolve(), row.path("video", Path()).resolve()]

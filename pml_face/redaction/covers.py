@@ -1,4 +1,4 @@
-"""From the faces to hide to the covers of every frame, also where the detector lost them."""
+"""The boxes to cover in every frame, including frames in which the detector lost a face."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -36,13 +36,20 @@ Followed: TypeAlias = NDArray[np.void]
 
 @dataclass(frozen=True)
 class Covers:
-    """`lost` has the frames at which the cover of a sure face ended, though its shot went on."""
+    """The boxes to cover in each frame of a file.
+
+    `lost` has the frames at which the cover of a confidently detected face ended in mid-shot.
+    """
 
     boxes: FrameBoxes
     lost: list[int]
 
 
 def cover(seen: Sightings, hidden: FrameBoxes, shown: FrameBoxes, added: Sequence[Added]) -> Covers:
+    """Return the covers of the `hidden` faces and the `added` boxes, widened by a margin.
+
+    Faces are tracked forwards and backwards in time, to cover frames in which they were missed.
+    """
     found, lost = FrameBoxes.of(_drawn(seen, added), 4), list[int]()
     for order in (range(len(seen.times)), range(len(seen.times))[::-1]):
         carrier = _Carrier(seen, hidden, shown)
@@ -53,7 +60,10 @@ def cover(seen: Sightings, hidden: FrameBoxes, shown: FrameBoxes, added: Sequenc
 
 @dataclass
 class _Carrier:
-    """One way through the video. A face's cover goes on until it is seen again, or for a while."""
+    """A tracker that extends covers through the video in one direction.
+
+    A face's cover goes on until the face is detected again, or for a limited time.
+    """
 
     seen: Sightings
     hidden: FrameBoxes
@@ -61,6 +71,7 @@ class _Carrier:
     lost: list[int] = field(default_factory=list)
 
     def through(self, order: range) -> Iterator[tuple[int, Floats]]:
+        """Yield frame numbers with boxes to cover, visiting the frames in this order."""
         live, times, shots = np.zeros(0, _FOLLOWED), self.seen.times, self.seen.shots
         for previous, frame in pairwise(chain(order[:1], order)):
             if shots[frame] != shots[previous]:
@@ -75,7 +86,7 @@ class _Carrier:
                 live = np.concatenate([fresh, live])
 
     def _step(self, frame: int, live: Followed, elapsed: float) -> tuple[Followed, Followed]:
-        """The faces of this frame, and the earlier ones that are missing but still carried."""
+        """Return this frame's faces, and the earlier ones that are missing but still covered."""
         faces, ahead = self.hidden.at(frame), _ahead(live)
         overlaps = np.maximum(*(boxes.pairwise_iou(b, faces[:, :4]) for b in (ahead, live["box"])))
         fresh = _continued(live, faces, overlaps)
@@ -92,7 +103,7 @@ class _Carrier:
 
 
 def _continued(live: Followed, faces: Floats, overlaps: Floats) -> Followed:
-    """The faces of this frame, with the past of those that they continue."""
+    """Return this frame's faces, with the speed, score and age of the tracks that they match."""
     fresh = np.zeros(len(faces), _FOLLOWED)
     fresh["box"], fresh["score"] = faces[:, :4], faces[:, 4]
     if len(live):
@@ -111,7 +122,10 @@ def _continued(live: Followed, faces: Floats, overlaps: Floats) -> Followed:
 
 
 def _drawn(seen: Sightings, added: Sequence[Added]) -> Iterator[tuple[int, Floats]]:
-    """From the frame that is on screen at the start. A photo's one frame always is."""
+    """Yield each frame's number and added box, from the frame on screen at the box's start.
+
+    A photo's one frame is always covered.
+    """
     for each in added:
         if len(seen.times) > 1 and each.start > seen.ends[-1]:
             raise UsageError(
@@ -124,7 +138,7 @@ def _drawn(seen: Sightings, added: Sequence[Added]) -> Iterator[tuple[int, Float
 
 
 def _ahead(faces: Followed) -> Floats:
-    """Where they may be by now."""
+    """Return the predicted boxes of missing faces, whose speed decays exponentially."""
     return _moved(faces, _COASTING * -np.expm1(-faces["unseen"] / _COASTING))
 
 
@@ -133,15 +147,20 @@ def _moved(faces: Followed, seconds: Floats) -> Floats:
 
 
 def _is_within(points: Floats, found: Floats) -> Mask:
+    """Return whether each point lies in any of the boxes."""
     inside = (found[:, :2] <= points[:, None]) & (points[:, None] <= found[:, 2:4])
     return np.asarray(np.any(inside.all(axis=2), axis=1))
 
 
 def _hull(first: Floats, second: Floats) -> Floats:
+    """Return the smallest box around each pair of boxes."""
     return np.hstack([np.minimum(first, second)[:, :2], np.maximum(first, second)[:, 2:]])
 
 
 def _is_inside(found: Floats) -> Mask:
-    """Further than their own size from every edge, so that they have not simply left."""
+    """Return whether each box is too far within the frame for its face to have simply left.
+
+    That is its own width from the left and right edges, and inside the top and bottom.
+    """
     wide = boxes.shifted(found, np.array([-1, 0, 1, 0]))
     return np.asarray(((wide > 0) & (wide < 1)).all(axis=1))

@@ -1,4 +1,4 @@
-"""Searching every frame for whatever may be a face."""
+"""Face detection in every frame, tuned for recall."""
 
 from collections import deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
@@ -27,19 +27,23 @@ _FRAMES_IN_BATCH, _PIXELS_IN_BATCH = 8, 8_000_000
 
 
 class HighRecallYuNet(YuNet):
-    """It would rather take a vase for a face than miss one."""
+    """YuNet with a low score threshold, which accepts false detections so as to miss few faces."""
 
     least_score = 0.35  # lower covers more objects, and hardly any more faces
     overhang = 0.5
 
     def smallest_face(self, image: Image) -> float:
+        """Return the size in pixels of the smallest face to look for in this image."""
         return self.min_face or _smallest(image, _TALLEST)
 
 
 def every_frame(
     clip: Clip, warn: Warn = lambda message: None, wanted: Container[int] | None = None
 ) -> Generator[Frame, None, None]:
-    """Just as a copy is made of them. `wanted` may choose some by their numbers."""
+    """Yield every frame of a video or a photo, decoded just as it is for the redacted copy.
+
+    `wanted` may choose some frames by their numbers.
+    """
     if clip.is_stills:
         yield Frame(read_picture(clip.file or b"", on_white=True), 0.0, 0.0)
         return
@@ -53,7 +57,11 @@ def every_frame(
 def search(
     detector: HighRecallYuNet, frames: Iterable[Frame], is_photo: bool, is_check: bool = False
 ) -> Iterator[tuple[Frame, list[Face]]]:
-    """Each frame with its faces. Only the first search looks at other angles too."""
+    """Yield each frame with the faces detected in it.
+
+    The first search also looks for rotated faces. A check of a written copy does not, and searches
+    at another scale.
+    """
 
     def upright(batch: list[Frame]) -> tuple[list[Frame], list[Frame], list[list[Face]]]:
         lit = [Frame(crops.brightened_frame(each.image), each.time, each.until) for each in batch]
@@ -84,7 +92,7 @@ def search(
 def in_order(
     job: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """`map` on threads, which draws only a few items ahead."""
+    """Yield `job(item)` in order from a thread pool, reading only a few items ahead."""
     pool, running = ThreadPoolExecutor(threads), deque[Future[Result]]()
     try:
         for item in items:
@@ -97,6 +105,7 @@ def in_order(
 
 
 def _smallest(image: Image, tallest: int) -> float:
+    """Return the smallest face size at which YuNet searches at a height of at most `tallest`."""
     height = min(image.shape[:2])
     return _NATIVE * height / min(max(height, min(_ZOOM * height, _ZOOM_UP_TO)), tallest)
 

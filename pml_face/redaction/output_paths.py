@@ -1,4 +1,4 @@
-"""Which files are redacted, and where each copy goes."""
+"""The choice of files to redact, and of the path of each copy."""
 
 import os
 from collections.abc import Iterable
@@ -15,7 +15,10 @@ COPY = OutputKind("a redacted copy")
 
 
 def places(sources: Iterable[str | os.PathLike[str]], out: Path) -> dict[Path, Path]:
-    """The copy of each file. One whose format cannot be written becomes MP4 or JPEG."""
+    """Return the path of each source file's copy, searching any folders for videos and photos.
+
+    A file whose format cannot be written becomes MP4 or JPEG.
+    """
     given = list(map(Path, sources))
     if not given:
         raise UsageError("give at least one video, photo or folder")
@@ -34,7 +37,7 @@ def places(sources: Iterable[str | os.PathLike[str]], out: Path) -> dict[Path, P
 
 
 def _below(folder: Path, out: Path) -> dict[Path, Path]:
-    """Without the copies of an earlier run."""
+    """Map each video and photo in a folder to its relative path, except for earlier copies."""
     if (real := out.resolve()) == folder.resolve():
         raise UsageError(f"the copies would replace their sources in {folder}; name another folder")
     is_within = real.is_relative_to(folder.resolve())
@@ -45,6 +48,7 @@ def _below(folder: Path, out: Path) -> dict[Path, Path]:
 
 
 def _writable(source: Path, name: Path, taken: set[str]) -> Path:
+    """Return the copy's name, with another suffix if the source's format cannot be written."""
     if _suits(source, name.suffix):
         return name
     plain = name.with_suffix(suffix := ".jpg" if _is_photo(source) else ".mp4")
@@ -54,7 +58,10 @@ def _writable(source: Path, name: Path, taken: set[str]) -> Path:
 
 
 def _checked(copies: dict[Path, Path]) -> dict[Path, Path]:
-    """Not even `force` lets a copy take the place of a source, or of another copy."""
+    """Return the copies, or refuse if one would replace a source or another copy.
+
+    Not even `force` allows that.
+    """
     sources = {_identity(each) for each in copies}
     owners: dict[str, Path] = {}
     for source, copy in copies.items():

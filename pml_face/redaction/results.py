@@ -1,11 +1,14 @@
-"""What redaction returns. Times are seconds from the first frame."""
+"""The results that `redact` returns. Times are seconds from the first frame."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Visible:
-    """A face that was left to be seen. `person` is None for somebody who has no name."""
+    """A time range in which a face was left uncovered.
+
+    `person` is None for somebody who has no name.
+    """
 
     person: str | None
     start: float
@@ -16,7 +19,7 @@ class Visible:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A moment that a person should look at."""
+    """A time range of a copy that the user should review, and the reason why."""
 
     start: float
     end: float
@@ -25,7 +28,10 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Redacted:
-    """One copy, or with an `error`, why there is none. It was searched again `checks` times."""
+    """The result of redacting one file, or the `error` that prevented its copy.
+
+    `checks` is how many times the written copy was searched for faces that were missed.
+    """
 
     source: str
     out: str

@@ -1,4 +1,4 @@
-"""What is kept of a search through every frame: a few numbers for each frame and each face."""
+"""The compact record of a search of every frame: a few numbers for each frame and each face."""
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,13 +24,17 @@ _LEAST_JUMP = 3.0  # the same, for a cut that only has to be told from a dissolv
 
 @dataclass(frozen=True)
 class FrameBoxes:
-    """Rows that start with a box in fractions of the frame, in the order of their `frames`."""
+    """A table of boxes, sorted by frame number.
+
+    Each row starts with a box in fractions of the frame, and `frames` has its frame's number.
+    """
 
     frames: Integers
     rows: Floats
 
     @classmethod
     def of(cls, parts: Iterable[tuple[int, Floats]], columns: int) -> Self:
+        """Return the table of these (frame number, rows) pairs, with `columns` numbers a row."""
         frames, numbers = array("q"), array("f")
         for frame, rows in parts:
             frames.extend([frame] * len(rows))
@@ -39,25 +43,30 @@ class FrameBoxes:
         return cls(np.array(frames, int)[order], np.array(numbers).reshape(-1, columns)[order])
 
     def span(self, frame: int) -> slice:
+        """Return the slice of the rows that belong to a frame."""
         return slice(*np.searchsorted(self.frames, [frame, frame + 1]).tolist())
 
     def at(self, frame: int) -> Floats:
+        """Return the rows of a frame."""
         return self.rows[self.span(frame)]
 
     def only(self, is_kept: Mask) -> Self:
+        """Return the table of the rows that the mask keeps."""
         return type(self)(self.frames[is_kept], self.rows[is_kept])
 
     def plus(self, other: Self) -> Self:
+        """Return the table of the rows of both tables."""
         order = np.argsort(frames := np.append(self.frames, other.frames), kind="stable")
         return type(self)(frames[order], np.vstack([self.rows, other.rows])[order])
 
 
 @dataclass(frozen=True)
 class Sightings:
-    """`faces` have a score after their box.
+    """The faces detected in every frame of a file, with the frames' times in seconds.
 
-    `steps` say how each frame differs from the last, and `changes` how each face differs from the
-    one that had its place there, as 1 − the cosine of their templates.
+    Each row of `faces` is a box and its score. `steps` say how much each frame differs from the
+    previous one. `changes` say how much each face differs from the one at its place in the previous
+    frame, as the cosine distance of their pixel templates.
     """
 
     times: Floats
@@ -67,6 +76,7 @@ class Sightings:
 
     @classmethod
     def of(cls, searched: Iterable[tuple[Frame, Sequence[Face]]]) -> "Sightings":
+        """Return the record of these frames and their faces, without keeping any pixels."""
         times, steps, changes = array("d"), array("f"), array("f")
 
         def noted() -> Iterator[tuple[int, Floats]]:
@@ -87,20 +97,24 @@ class Sightings:
 
     @cached_property
     def shots(self) -> Integers:
-        """For each frame, the number of its shot."""
+        """The shot number of each frame, counting only clear cuts."""
         return self._parts(_LEAST_STEP)
 
     @cached_property
     def takes(self) -> Integers:
-        """The same, parted by slight cuts too, as between two people in one studio."""
+        """The shot number of each frame, counting slight cuts too.
+
+        An example is a cut between two people in one studio.
+        """
         return self._parts(_LEAST_JUMP)
 
     @cached_property
     def ends(self) -> Floats:
-        """When each frame gives way."""
+        """The time at which each frame leaves the screen."""
         return np.append(self.times[1:], 2 * self.times[-1] - self.times[-2:][0])
 
     def nearest(self, times: Floats) -> Integers:
+        """Return the number of the first frame at or after each time, or else of the last frame."""
         return np.searchsorted(self.times, times - ROUNDING).clip(max=len(self.times) - 1)
 
     def _parts(self, least_step: float) -> Integers:
@@ -109,11 +123,12 @@ class Sightings:
         return np.cumsum(self.steps > np.maximum(least_step, _TIMES_THE_REST * rest))
 
     def between(self, start: float, end: float) -> range:
-        """The frames that appear from `start` on, and before `end`."""
+        """Return the numbers of the frames that appear from `start` on, and before `end`."""
         return range(*np.searchsorted(self.times, [start - ROUNDING, end - ROUNDING]).tolist())
 
 
 def as_rows(frame: Frame, faces: Sequence[Face]) -> Floats:
+    """Return a row for each face, with its box in fractions of the frame and its score."""
     rows = np.array([[*face.box, face.confidence] for face in faces]).reshape(-1, 5)
     return rows / [*frame.image.shape[1::-1] * 2, 1]
 

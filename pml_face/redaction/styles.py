@@ -1,4 +1,4 @@
-"""Drawing covers."""
+"""The painting of covers on a frame, as a solid fill, a blur or large pixels."""
 
 from typing import Literal, TypeAlias
 
@@ -15,7 +15,10 @@ _POINTS = np.stack(np.meshgrid(*[np.linspace(0.05, 0.95, 7)] * 2), axis=-1).resh
 
 
 def paint(image: Image, covers: Floats, style: Style) -> None:
-    """The largest come last, so that no small cover leaves finer cells in a large face."""
+    """Paint the covers on the image in place. They are boxes in fractions of the frame.
+
+    The largest come last, so that no small cover leaves finer cells in a large face.
+    """
     edges = covers.clip(0, 1) * np.tile(image.shape[1::-1], 2)
     edges = np.hstack([np.floor(edges[:, :2]), np.ceil(edges[:, 2:])]).astype(int)
     parts = (image[top:bottom, left:right] for left, top, right, bottom in edges.tolist())
@@ -29,7 +32,7 @@ def paint(image: Image, covers: Floats, style: Style) -> None:
 
 
 def covered_shares(found: Floats, covers: Floats) -> Floats:
-    """For each box, how much of its part in the frame lies under some cover."""
+    """Return the covered fraction of each box, counting only its part within the frame."""
     corners = found[:, None, None, :4].clip(0, 1)
     points = corners[..., :2] + _POINTS[:, None] * (corners[..., 2:] - corners[..., :2])
     is_under = ((covers[:, :2] <= points) & (points <= covers[:, 2:])).all(axis=3)

@@ -1,4 +1,4 @@
-"""What the user must be told of a copy: who is left visible, and where to look."""
+"""The summary of a redacted copy for the user: who is left visible, and what to review."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +18,7 @@ _LOST = "A face is out of sight here, in the middle of a shot, and has no cover.
 
 
 def of_copy(source: Path, target: Path, plan: Plan, copied: Copied) -> Redacted:
+    """Return the result of one written copy, with its counts, visible faces and doubts."""
     counts = len(plan.seen.times), len(np.unique(copied.covers.boxes.frames)), copied.checks
     damage = tuple(Doubt(0.0, 0.0, f"{text.capitalize()}.") for text in plan.warnings)
     found = _visible(plan.seen, plan.visible), damage + _doubts(plan.seen, copied)
@@ -25,7 +26,7 @@ def of_copy(source: Path, target: Path, plan: Plan, copied: Copied) -> Redacted:
 
 
 def _visible(seen: Sightings, faces: Sequence[tuple[str | None, list[int]]]) -> tuple[Visible, ...]:
-    """From each person's positions among the faces that were seen."""
+    """Return the visible time ranges, given each person's indices into the detected faces."""
     found = [
         Visible(
             person,

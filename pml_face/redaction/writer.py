@@ -1,4 +1,4 @@
-"""Writing a covered copy, searching it for faces, and writing it again."""
+"""The writing of a redacted copy, which is searched for missed faces and then written again."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
@@ -30,7 +30,10 @@ _SHOWN = 0.5  # a find that lies so far within a shown face is that face
 
 @dataclass(frozen=True)
 class Copied:
-    """`late` has the faces that only a check found, and `unchecked` those of the last one."""
+    """The outcome of writing one copy: its covers, and what the checks of it found.
+
+    `late` has the faces that only a check found, and `unchecked` those that the last check found.
+    """
 
     covers: Covers
     checks: int
@@ -40,6 +43,8 @@ class Copied:
 
 @dataclass(frozen=True)
 class RedactionWriter:
+    """A writer of redacted copies, which checks each one with the face detector."""
+
     detector: HighRecallYuNet
     style: Style
     is_mute: bool
@@ -47,7 +52,10 @@ class RedactionWriter:
     def copy(
         self, source: Clip, target: Path, suffix: str, plan: Plan, added: Sequence[Added]
     ) -> Copied:
-        """The last check's finds are covered too, though nothing searches that copy again."""
+        """Write a redacted copy to `target`, and again whenever a check finds an uncovered face.
+
+        The faces that the last check finds are covered too, though that copy is not searched again.
+        """
         seen, (hidden, shown) = plan.seen, plan.faces
         late = found = FrameBoxes.of((), 5)
         before: Covers | None = None
@@ -66,7 +74,7 @@ class RedactionWriter:
     def _write(
         self, source: Clip, target: Path, suffix: str, seen: Sightings, covers: FrameBoxes
     ) -> Integers:
-        """Returns the size that each frame had."""
+        """Write the copy with these covers, and return each source frame's width and height."""
         sizes, numbers = np.zeros((len(seen.times), 2), np.int32), iter(range(len(seen.times)))
 
         def draw(image: Image, time: float) -> None:
@@ -91,7 +99,7 @@ class RedactionWriter:
         covers: FrameBoxes,
         shown: FrameBoxes,
     ) -> Iterator[tuple[int, Floats]]:
-        """The faces that are bare in these frames of the copy, and should not be."""
+        """Yield each of these frames' numbers, with the faces in it that are wrongly uncovered."""
         with (
             closing(every_frame(copy, wanted=frames)) as read,
             progress.task("Checking the copy", len(frames)) as update,
@@ -115,12 +123,16 @@ class RedactionWriter:
 
 
 def _changed(before: Covers, after: Covers) -> set[int]:
+    """Return the numbers of the frames whose covers have changed."""
     old, new = before.boxes, after.boxes
     return {n for n in np.unique(new.frames).tolist() if not np.array_equal(old.at(n), new.at(n))}
 
 
 def _in_source(rows: Floats, frame: Frame, size: Integers) -> Floats:
-    """A source that changes its size is fitted into the copy's frame."""
+    """Convert boxes from the copy's frame to the source's.
+
+    They differ where a source changes its size, and is fitted into the copy's frame.
+    """
     canvas = frame.image.shape[1::-1]
     place = np.array(fitted_box(*size.tolist(), *canvas)) / np.tile(canvas, 2)
     rows[:, :4] = (rows[:, :4] - np.tile(place[:2], 2)) / np.tile(boxes.sizes(place), 2)

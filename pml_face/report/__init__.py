@@ -1,1 +1,4 @@
-"""HTML reports, CSV files, subtitles and annotated video. Each module loads its own libraries."""
+"""Writers of HTML reports, CSV files, subtitles, edit lists and annotated video.
+
+Each module imports its own libraries.
+"""

@@ -1,4 +1,7 @@
-"""Intervals for editing software, in each source's own frames: OpenTimelineIO and CMX 3600."""
+"""Exports for video editing software: OpenTimelineIO, and CMX 3600 edit decision lists (EDL).
+
+Times are counted in each source's own frames.
+"""
 
 import json
 import re
@@ -18,9 +21,10 @@ _MOST_EVENTS = 999  # an event's number has three digits
 
 
 def otio_text(timelines: Sequence[Timeline]) -> str:
-    """The videos end to end, with their sound. Each interval is a marker, in its source's time.
+    """Return an OpenTimelineIO timeline of the videos end to end, with their sound.
 
-    The format is plain JSON. Its own library would have to be compiled on new Pythons.
+    Each interval is a marker, in its source's time. The format is plain JSON, and is written here
+    because its own library would have to be compiled on new Pythons.
     """
     read = [each for each in timelines if not each.error]
     pictures = [_clip(each) | {"markers": _markers(each)} for each in read]
@@ -28,7 +32,7 @@ def otio_text(timelines: Sequence[Timeline]) -> str:
 
 
 def reel_otio_text(reel: Reel) -> str:
-    """Each moment is a clip, in its source's own frames."""
+    """Return a reel as OpenTimelineIO, with each moment as a clip in its source's own frames."""
     pictures = [
         _clip(m.timeline)
         | {
@@ -63,13 +67,19 @@ def _otio(sources: Sequence[Timeline], pictures: list[dict[str, Any]], start: ob
 
 
 def edl_texts(timeline: Timeline) -> Iterator[str]:
-    """As many lists as its intervals need. On the record side they follow one another."""
+    """Yield the EDLs of a timeline's intervals, with up to 999 events in each.
+
+    On the record side the intervals follow one another.
+    """
     events = [(timeline, *_frames(i, timeline.timebase), caption(i)) for i in timeline.intervals]
     return _edls(events, timeline.timebase)
 
 
 def reel_edl_texts(reel: Reel) -> Iterator[str]:
-    """A list has one rate, so a source with another has its timecodes counted at the reel's."""
+    """Yield the EDLs of a reel, with up to 999 events in each.
+
+    An EDL has one frame rate, so a source with another has its timecodes counted at the reel's.
+    """
     alike = (m.timeline.timebase for m in reel.moments if m.timeline.timebase.rate == reel.rate)
     is_drop_frame, events = next(alike).is_drop_frame, []
     for moment in reel.moments:
@@ -80,7 +90,10 @@ def reel_edl_texts(reel: Reel) -> Iterator[str]:
 
 
 def _edls(events: Sequence[tuple[Timeline, int, int, str]], record: Timebase) -> Iterator[str]:
-    """An event is a source, its first frame, the one after its last, and a comment."""
+    """Yield the text of as many EDLs as the events need.
+
+    An event is a source, its first frame, the frame after its last, and a comment.
+    """
     recorded = record.first_frame
     for offset in range(0, len(events) or 1, _MOST_EVENTS):
         lines = [f"TITLE: {_TITLE}", f"FCM: {'' if record.is_drop_frame else 'NON-'}DROP FRAME"]
@@ -153,7 +166,7 @@ def _span(timebase: Timebase, first: int, after: int) -> dict[str, Any]:
 
 
 def _frames(interval: Interval | Moment, timebase: Timebase) -> tuple[int, int]:
-    """Its first frame, and the one after its last."""
+    """Return an interval's first frame, and the frame after its last."""
     first = timebase.frame_at(interval.start)
     return first, max(first + 1, timebase.frame_at(interval.end))
 

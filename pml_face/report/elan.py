@@ -1,4 +1,4 @@
-"""Intervals for ELAN, the annotation tool: a tier for each person, and one for their speech."""
+"""The export for the annotation tool ELAN: a tier for each person, and one for their speech."""
 
 import mimetypes
 import re
@@ -16,7 +16,10 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def elan_text(timeline: Timeline, path: Path) -> str:
-    """For a file at `path`. A tier holds one annotation at a time, so strangers may need more."""
+    """Return a timeline as an ELAN document, which links to its video from `path`.
+
+    A tier holds one annotation at a time, so unnamed people may need several tiers.
+    """
     from pympi import Elan
 
     document, video = Elan.Eaf(author="pml-face"), Path(timeline.video)

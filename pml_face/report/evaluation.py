@@ -1,4 +1,4 @@
-"""The evaluation report."""
+"""The HTML report of an evaluation, with its tables, curves and most frequent mistakes."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -19,7 +19,10 @@ Figures = dict[str, bytes]
 
 @dataclass(frozen=True)
 class Mistake:
-    """`named` is None where no face was found."""
+    """A misidentified probe, with thumbnails of it, its own person and the person named.
+
+    `named` is None where no face was found.
+    """
 
     clip: str
     person: str
@@ -33,6 +36,7 @@ class Mistake:
 def write_evaluation_report(
     evaluation: Evaluation | PairEvaluation, path: str | Path, force: bool = False
 ) -> None:
+    """Write an identification or verification evaluation as one self-contained HTML page."""
     is_pairs = isinstance(evaluation, PairEvaluation)
     leads = list(map(formats.lead_row, getattr(evaluation, "differences", ())))
     text = page(
@@ -50,6 +54,7 @@ def write_evaluation_report(
 
 
 def _sections(evaluation: Evaluation | PairEvaluation) -> dict[str, Figures]:
+    """Return the report's SVG figures, by section and title."""
     curves: Figures = {}
     if any((roc := {name: result.roc for name, result in evaluation.methods.items()}).values()):
         curves["ROC"] = plots.curves(roc, "False accepts (%)", "True accepts (%)", log=True)
@@ -82,7 +87,10 @@ def _sections(evaluation: Evaluation | PairEvaluation) -> dict[str, Figures]:
 
 
 def _maps(evaluation: Evaluation) -> Figures:
-    """Of the people with the most probes, for each method that learns a W."""
+    """Return scatter plots of the probes before and after W, for each method that learns a W.
+
+    They show the people with the most probes.
+    """
     usable = [p for p in next(iter(evaluation.trials.values()))[0].probes if p.is_usable]
     counts = Counter(probe.entry.person for probe in usable).most_common(_PEOPLE_DRAWN)
     drawn = [[p for p in usable if p.entry.person == name][:_CLIPS_DRAWN] for name, _ in counts]
@@ -100,13 +108,13 @@ def _maps(evaluation: Evaluation) -> Figures:
 
 
 def _has_w(matcher: SubspaceMatcher) -> bool:
-    """Principal axes alone are no learning."""
+    """Return whether a matcher has a learned W. A projection on principal axes does not count."""
     lengths = np.linalg.norm(matcher.space.matrix(), axis=0)
     return matcher.w is not None or not np.allclose(lengths, 1, atol=1e-3)
 
 
 def _mistakes(evaluation: Evaluation) -> dict[str, tuple[int, list[Mistake]]]:
-    """For each method, how many different mistakes it made, and the most frequent."""
+    """Return each method's number of different mistakes, and the most frequent of them."""
     probes = [p for trial in next(iter(evaluation.trials.values())) for p in trial.probes]
     clips = [(member.person, member.clip) for member in evaluation.gallery.members]
     clips += [(probe.entry.person, probe.clip) for probe in probes if probe.is_usable]
@@ -141,6 +149,7 @@ def _mistakes(evaluation: Evaluation) -> dict[str, tuple[int, list[Mistake]]]:
 
 
 def _errors(trial: Trial) -> list[tuple[str, str, str | None]]:
+    """Return the clip, the true person and the named person of each rank-1 error."""
     wrong = np.flatnonzero(trial.is_scored & (trial.ranks > 1)).tolist()
     entries = [trial.probes[row].entry for row in wrong]
     return [

@@ -1,4 +1,4 @@
-"""A scan as CSV, as WebVTT subtitles and as annotated video."""
+"""Exports of timelines as CSV, WebVTT subtitles, annotated video and cut-out clips."""
 
 import html
 import math
@@ -42,9 +42,10 @@ _BOX_COLUMNS = [
 
 
 def output_stems(videos: Sequence[PurePath]) -> list[str]:
-    """What to call each video's own files. Videos of one name are told apart by their paths.
+    """Return a distinct file name stem for each video's exports.
 
-    The paths must be absolute. They may be on different drives, and so have nothing in common.
+    Videos of one name are told apart by their paths, which must be absolute. They may be on
+    different drives, and so have nothing in common.
     """
     namesakes = defaultdict(list)
     for video in videos:
@@ -60,7 +61,10 @@ def output_stems(videos: Sequence[PurePath]) -> list[str]:
 
 
 def interval_row(interval: Interval) -> dict[str, Any]:
-    """Its fields in JSON and CSV. Only an archive's have `confirmed`, `date` and `is_photo`."""
+    """Return an interval's fields as they appear in JSON and CSV.
+
+    Only an archive's intervals have `confirmed`, `date` and `is_photo`.
+    """
     row = {column: getattr(interval, column) for column in _COLUMNS}
     row["distance"] = interval.distance if math.isfinite(interval.distance) else None
     row |= {} if interval.confirmed is None else {"confirmed": interval.confirmed}
@@ -71,16 +75,20 @@ def interval_row(interval: Interval) -> dict[str, Any]:
 
 
 def caption(interval: Interval | Line) -> str:
-    """In an archive's exports, a question mark tells a guess from the user's own label."""
+    """Return the name to show for an interval or a line of speech, or "unknown".
+
+    In an archive's exports, a question mark tells a guess from the user's own label.
+    """
     return f"{interval.person}?" if is_guess(interval) else interval.person or UNKNOWN
 
 
 def is_guess(interval: Interval | Line) -> bool:
+    """Return whether the name is an archive's guess, which the user has not confirmed."""
     return interval.person is not None and interval.confirmed is False
 
 
 def intervals_text(timelines: Iterable[Timeline]) -> str:
-    """A stranger's `person` is empty."""
+    """Return the intervals as CSV. `person` is empty for somebody who has no name."""
     rows = [interval_row(each) for timeline in timelines for each in timeline.intervals]
     for row in rows:
         row["distance"] = row["distance"] and round(row["distance"], 4)
@@ -89,7 +97,10 @@ def intervals_text(timelines: Iterable[Timeline]) -> str:
 
 
 def boxes_text(timelines: Iterable[Timeline]) -> str:
-    """A row for each sighting, by video and time. The timelines need `keep_boxes`."""
+    """Return the face boxes as CSV, with a row for each detection, by video and time.
+
+    The timelines must have been made with `keep_boxes`.
+    """
 
     def rows(timeline: Timeline) -> list[list[Any]]:
         found = [
@@ -104,7 +115,10 @@ def boxes_text(timelines: Iterable[Timeline]) -> str:
 
 
 def subtitles_text(timeline: Timeline) -> str:
-    """By a player's clock, which may start before the first frame."""
+    """Return who appears when as WebVTT subtitles.
+
+    Times are by a player's clock, which may start before the first frame.
+    """
     lead = timeline.timebase.lead
     cues = [
         f"{_stamp(lead + each.start)} --> {_stamp(lead + each.end)}\n"
@@ -115,7 +129,7 @@ def subtitles_text(timeline: Timeline) -> str:
 
 
 def transcript_text(timeline: Timeline) -> str:
-    """The words as subtitles, each with a voice tag if its speaker has a name."""
+    """Return the transcript as WebVTT subtitles, with a voice tag for each named speaker."""
     lead = timeline.timebase.lead
     cues = [
         f"{_stamp(lead + each.start)} --> {_stamp(lead + max(each.end, each.start + 0.001))}\n"
@@ -127,7 +141,10 @@ def transcript_text(timeline: Timeline) -> str:
 
 
 def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) -> None:
-    """A copy with a name on each face. The timeline must have been made with `keep_boxes`."""
+    """Write a copy of the video with a box and a name on each face.
+
+    The timeline must have been made with `keep_boxes`.
+    """
     faces = [(each, each.sightings) for each in timeline.intervals if each.sightings is not None]
 
     def draw(image: Image, time: float) -> None:
@@ -140,11 +157,15 @@ def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) ->
 
 
 def write_cut(timeline: Timeline, interval: Interval, target: Target) -> None:
+    """Write one interval of the video as a clip of its own."""
     write_part(source_of(timeline), target, interval.start, interval.end)
 
 
 def cut_name(stem: str, timeline: Timeline, interval: Interval) -> str:
-    """By its video and its timecodes. `media.footage` knows our cuts by this pattern."""
+    """Return the file name of a cut-out clip, made of its video's stem and its timecodes.
+
+    `media.file_search` recognises our own clips by this pattern.
+    """
     timebase = timeline.timebase
     labels = (timebase.label(timebase.frame_at(time)) for time in (interval.start, interval.end))
     span = "-".join(labels).replace(":", ".").replace(";", ".")
@@ -152,7 +173,10 @@ def cut_name(stem: str, timeline: Timeline, interval: Interval) -> str:
 
 
 def source_of(timeline: Timeline) -> Clip:
-    """Another camera card may have taken the place of the one that was indexed."""
+    """Return a timeline's video as a clip, after checking that its checksum still matches.
+
+    Another camera card may have taken the place of the one that was indexed.
+    """
     clip = Clip(timeline.video, stream=timeline.stream)
     if timeline.digests and clip.digest() not in timeline.digests:
         reason = "it is no longer the video that was indexed; if only its tags changed, index it"
@@ -161,7 +185,10 @@ def source_of(timeline: Timeline) -> Clip:
 
 
 def _boxes_at(seen: Floats, time: float) -> Iterator[Floats]:
-    """The boxes on screen. Each glides toward its next sighting, if that is the same face."""
+    """Yield the boxes on screen at a time.
+
+    Each is interpolated toward the next detection, if that is of the same face.
+    """
     for start, until, *edges in seen[(seen[:, 0] <= time + 1e-6) & (time < seen[:, 1] - 1e-6)]:
         box, following = np.array(edges), seen[np.abs(seen[:, 0] - until) < 1e-6, 2:]
         if len(following) and (apart := boxes.separation(box, following)).min() < _GLIDING_REACH:

@@ -1,4 +1,4 @@
-"""How figures read, in the terminal and in reports alike."""
+"""The formatting of numbers, times and evaluation tables, for the terminal and for reports."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -22,17 +22,19 @@ _FALSE_RATE = "0.01"
 
 
 def percent(fraction: float | None) -> str:
+    """Return a fraction in percent with one decimal, or "too few" for None."""
     return TOO_FEW if fraction is None else f"{100 * fraction:.1f}"
 
 
 def clock(seconds: float) -> str:
-    """`m:ss.s`, with hours if there are any."""
+    """Return seconds as `m:ss.s`, with hours if there are any."""
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours, minutes = divmod(minutes, 60)
     return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{tenths / 10:04.1f}"
 
 
 def protocol_sentence(protocol: Mapping[str, Any]) -> str:
+    """Return one sentence that describes an evaluation's data, features and splits."""
     features = f"{protocol['embedder'] or 'ready'} features"
     people = counted(protocol["people"], "person", "people")
     data = f"{counted(protocol['clips'], 'clip')} of {people}"
@@ -48,12 +50,13 @@ def protocol_sentence(protocol: Mapping[str, Any]) -> str:
 
 
 def summary_rows(evaluation: "Evaluation | PairEvaluation") -> list[dict[str, str]]:
-    """The headline figures in percent, one row for each method."""
+    """Return the table of an evaluation's main figures in percent, with a row for each method."""
     cells: Any = _pair_cells if evaluation.protocol["kind"] == "pairs" else _identification_cells
     return [{"Method": name} | cells(result) for name, result in evaluation.methods.items()]
 
 
 def lead_row(lead: "Lead", kind: str = "Method") -> dict[str, str]:
+    """Return the table row of a rank-1 difference and its interval, in percentage points."""
     ends = (f"{100 * end:+z.1f}" for end in lead.interval or ())
     return {
         kind: lead.first,
@@ -64,11 +67,12 @@ def lead_row(lead: "Lead", kind: str = "Method") -> dict[str, str]:
 
 
 def difference_row(difference: "Difference") -> dict[str, str]:
+    """Return the table row of a rank-1 difference between two embedders."""
     return {"Method": difference.method} | lead_row(difference, "Embedder")
 
 
 def rate_rows(subgroups: "Subgroups", heading: str) -> list[dict[str, str]]:
-    """One row for each subgroup, with each rate and its interval in percent."""
+    """Return a table row for each subgroup, with each rate and its interval in percent."""
     titles = {
         rate: rate.replace("_", " ").capitalize() for own in subgroups.values() for rate in own
     }
@@ -84,6 +88,7 @@ def rate_rows(subgroups: "Subgroups", heading: str) -> list[dict[str, str]]:
 
 
 def subgroup_rows(evaluation: "Evaluation | PairEvaluation") -> list[dict[str, str]]:
+    """Return the table of error rates, with a row for each method and subgroup."""
     return [
         {"Method": name} | row
         for name, result in evaluation.methods.items()
@@ -92,6 +97,7 @@ def subgroup_rows(evaluation: "Evaluation | PairEvaluation") -> list[dict[str, s
 
 
 def legend(evaluation: "Evaluation | PairEvaluation", has_leads: bool = False) -> str:
+    """Return the text that explains the columns of an evaluation's tables."""
     parts = ["Percent. TAR and DIR are at 1% false accepts."]
     if evaluation.protocol["kind"] == "pairs":
         parts = ["Percent. ± is the spread across folds. TAR is at 1% false accepts."]

@@ -1,4 +1,4 @@
-"""Drawing a named box on a frame."""
+"""The drawing of a face's box and name on a frame, for annotated video."""
 
 import logging
 import zlib
@@ -30,7 +30,7 @@ _PADDING = 4
 
 
 class Labeller:
-    """Writes names in `font`, by default the DejaVu Sans that Matplotlib ships."""
+    """A painter of boxes and names, in `font` or else the DejaVu Sans that Matplotlib ships."""
 
     def __init__(self, font: str | Path | None = None) -> None:
         self._font = str(font or Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
@@ -41,7 +41,10 @@ class Labeller:
             raise UsageError(f"{self._font}: not a font file") from error
 
     def draw(self, image: Image, box: Floats, person: str | None, text: str | None = None) -> None:
-        """`box` is in fractions of the frame. `text` is written in place of the name."""
+        """Draw a box and the person's name on the image, in place.
+
+        `box` is in fractions of the frame. `text` is written in place of the name.
+        """
         height, width = image.shape[:2]
         left, top, right, bottom = (box * [width, height, width, height]).astype(int).tolist()
         size = max(13, height // 30)

@@ -1,4 +1,4 @@
-"""Writing timelines in all the forms that were asked for."""
+"""The writing of timelines in every export format that was asked for."""
 
 import logging
 import os
@@ -50,7 +50,10 @@ _VARYING = {"edl": "*.edl", "cuts": "*/*.mp4"}
 
 @dataclass(frozen=True)
 class _Job:
-    """One file. Only videos are written to a `Target`, and text is returned."""
+    """One output file, and the function that makes it.
+
+    `make` writes a video to the `Target` itself, and returns any other content as text.
+    """
 
     form: str
     path: Path
@@ -64,10 +67,11 @@ class _Job:
 
 
 class Outputs:
-    """Where to write what. `csv`, `boxes`, `report`, `otio` and `reel` are files, the rest folders.
+    """The export formats to write timelines in, each with its path.
 
-    A `reel` is MP4, OpenTimelineIO or an EDL, by its suffix. `otio` and `edl` then hold it too.
-    `font` is for the names in annotated copies. Those and `boxes` need timelines with `keep_boxes`.
+    `csv`, `boxes`, `report`, `otio` and `reel` are files, and the rest are folders. A `reel` is
+    MP4, OpenTimelineIO or an EDL, by its suffix. `otio` and `edl` then hold it too. `font` is for
+    the names in annotated copies. Those and `boxes` need timelines with `keep_boxes`.
     """
 
     def __init__(
@@ -106,14 +110,17 @@ class Outputs:
 
     @property
     def files(self) -> list[tuple[Path | None, OutputKind]]:
+        """The path and the kind of each output that is a single file."""
         return [(path, _FILES[form]) for form, path in self._files.items()]
 
     @property
     def folders(self) -> list[Path]:
+        """The path of each output that is a folder."""
         return list(self._folders.values())
 
     @property
     def needs_boxes(self) -> bool:
+        """Whether the timelines must be made with `keep_boxes`."""
         return "annotate" in self._folders or "boxes" in self._files
 
     @property
@@ -123,10 +130,11 @@ class Outputs:
     def write(
         self, timelines: Sequence[Timeline], force: bool = False, among: Sequence[str] = ()
     ) -> list[str]:
-        """Returns what went wrong. One file that cannot be made costs no other.
+        """Write every output, and return a message for each file that could not be made.
 
-        Clips that were cut from these videos before, and no longer hold, are deleted. `among` has
-        further videos, from whose files these must be told apart by name.
+        One failure stops no other file. Clips that were cut from these videos before, and are now
+        out of date, are deleted. `among` has further videos, whose exports must get other names
+        than these.
         """
         jobs, failures, ledger_of = list(self._jobs(timelines, among)), [], cache(Ledger)
         for folder in {job.path.parent for job in jobs}:
@@ -167,9 +175,10 @@ class Outputs:
         among: Sequence[str] = (),
         is_forgotten: Callable[[str], bool] = lambda name: False,
     ) -> list[str]:
-        """Delete the clips from these origins that no `max_gap` would give. Returns failures.
+        """Delete the out-of-date clips from these origins, and return a message for each failure.
 
-        A clip holds if it starts with one of its person's intervals, and ends with one.
+        A clip stays if some `max_gap` would give it: if it starts with one of its person's
+        intervals, and ends with one.
         """
         folder = self._folders["cuts"]
         wanted = {j.path: j.origin for j in self._jobs(timelines, among) if j.form == "cuts"}
@@ -186,7 +195,10 @@ class Outputs:
         )
 
     def pack(self, timelines: Sequence[Timeline], among: Sequence[str], into: IO[bytes]) -> None:
-        """Write the one form to an open file, as a zip if it is a folder. Nothing gets a name."""
+        """Write the only output to an open file, as a zip file if it is a folder.
+
+        No temporary file gets a name on disk.
+        """
         jobs = self._jobs(timelines, among)
         if self._files:
             return next(jobs).write(into)
@@ -201,6 +213,7 @@ class Outputs:
         return None
 
     def _stale(self, form: str, holding: set[Path], only: Sequence[str] = ()) -> set[Path]:
+        """Return the files of this format on disk that are not among those in `holding`."""
         found = set(self._folders[form].glob(_VARYING[form])) - holding
         if only and form == "cuts":
             return {
@@ -209,6 +222,7 @@ class Outputs:
         return found
 
     def _jobs(self, timelines: Sequence[Timeline], among: Sequence[str]) -> Iterator[_Job]:
+        """Yield every file that these timelines give, in all the formats asked for."""
         films = [each for each in timelines if not (each.error or each.is_photo)]
         texts: dict[str, Callable[[Target], str | None]] = {
             "csv": lambda _: exports.intervals_text(timelines),
@@ -238,7 +252,7 @@ class Outputs:
     def _files_of(
         self, form: str, timeline: Timeline, stem: str, folders: dict[str | None, str]
     ) -> dict[str, Callable[..., str | None]]:
-        """One video's files in one form, by their names."""
+        """Return the functions that make one video's files in one format, by file name."""
         if form == "subtitles":
             return {f"{stem}.vtt": lambda _: exports.subtitles_text(timeline)}
         if form == "transcript":

@@ -1,4 +1,4 @@
-"""Rendering a template to one self-contained HTML page."""
+"""The rendering of a report's template to one self-contained HTML page."""
 
 from base64 import b64encode
 from typing import Any
@@ -13,6 +13,7 @@ EVALUATION_REPORT = OutputKind("an evaluation report")
 
 
 def page(template: str, **values: Any) -> str:
+    """Return the HTML of a report's template, filled with these values."""
     from jinja2 import Environment, PackageLoader, StrictUndefined  # most runs write no page
 
     environment = Environment(

@@ -1,4 +1,4 @@
-"""The evaluation report's figures, as SVG."""
+"""The figures of the evaluation report, as SVG."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ _DASHES, _MARKERS = ("-", "--", "-.", ":"), "os^DvP"
 def curves(
     lines: Mapping[str, Sequence[tuple[float, float]]], x_label: str, y_label: str, *, log: bool
 ) -> bytes:
-    """One line for each method, with rates in percent."""
+    """Return a plot with one curve for each method, and rates in percent."""
     figure, axes = _figure(x_label, y_label)
     for number, (name, points) in enumerate(lines.items()):
         x, y = np.array(points).reshape(-1, 2).T
@@ -34,7 +34,10 @@ def curves(
 
 
 def convergence(costs: Sequence[Sequence[float]]) -> bytes:
-    """Each round is a line of its own, as QR normalisation between rounds changes the cost."""
+    """Return a plot of PML's cost at each conjugate gradient step.
+
+    Each round is a line of its own, as QR normalisation between rounds changes the cost.
+    """
     figure, axes = _figure("Conjugate gradient step", "Cost")
     first = 0
     for number, path in enumerate(costs, start=1):
@@ -46,6 +49,7 @@ def convergence(costs: Sequence[Sequence[float]]) -> bytes:
 
 
 def histograms(genuine: Floats, impostor: Floats) -> bytes:
+    """Return a plot of the distributions of genuine and impostor distances."""
     figure, axes = _figure("Distance", "Share of comparisons (%)")
     groups = [scores[np.isfinite(scores)] for scores in (genuine, impostor)]
     bins = np.histogram_bin_edges(np.concatenate(groups), 40).tolist()
@@ -57,7 +61,7 @@ def histograms(genuine: Floats, impostor: Floats) -> bytes:
 
 
 def scatter(squared_distances: Floats, people: Integers) -> bytes:
-    """Clips as points, by classical multidimensional scaling."""
+    """Return a plot of the clips as points, placed by classical multidimensional scaling."""
     figure, axes = _figure("", "")
     centring = np.eye(len(people)) - 1 / len(people)
     values, vectors = np.linalg.eigh(

@@ -1,4 +1,7 @@
-"""The report of a redaction. Its pictures come from the copies, so it shows no hidden face."""
+"""The HTML report of a redaction.
+
+Its pictures come from the redacted copies, so it shows no hidden face.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,12 +24,13 @@ _FACE_SIDE, _FRAME_HEIGHT = 80, 180  # pixels
 def write_redaction_report(
     copies: Sequence[Redacted], path: str | Path, force: bool = False
 ) -> None:
+    """Write an HTML page of the faces left visible in each copy, and the moments to review."""
     shown = [(each, link(each.out, path), {} if each.error else _pictures(each)) for each in copies]
     REDACTION_REPORT.write(path, page("redaction.html", copies=shown).encode(), force)
 
 
 def _pictures(copy: Redacted) -> dict[Visible | Doubt, bytes]:
-    """Each from the middle of its time."""
+    """Return a JPEG for each visible face and each doubt, from the middle of its time range."""
     waiting: list[Visible | Doubt] = [*copy.visible, *copy.doubts]
     waiting.sort(key=lambda each: -each.start - each.end)
     if (clip := Clip(copy.out)).is_stills:

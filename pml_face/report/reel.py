@@ -1,4 +1,4 @@
-"""The chosen moments one after another, as a video or as an edit of their sources."""
+"""Reels, which put the chosen intervals one after another, as a video or as an edit list."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ from pml_face.timeline import Timeline, spans
 
 @dataclass(frozen=True)
 class Moment:
+    """One time range of a video in a reel, in seconds, with the names of those in it."""
+
     timeline: Timeline
     start: float
     end: float
@@ -22,14 +24,17 @@ class Moment:
 
 @dataclass(frozen=True)
 class Reel:
-    """It runs at the rate that most of it had."""
+    """A sequence of moments from several videos, at the frame rate that most of its time has."""
 
     moments: Sequence[Moment]
     rate: Fraction
 
     @classmethod
     def of(cls, timelines: Sequence[Timeline]) -> "Reel":
-        """In order of date, and then as given. A moment with several people is there once."""
+        """Return the reel of the timelines' intervals, in order of date and then as given.
+
+        Overlapping intervals are merged, so a moment with several people is there once.
+        """
         moments, seconds = list[Moment](), Counter[Fraction]()
         for timeline in sorted(timelines, key=lambda each: (not each.date, each.date or "")):
             whole = spans.joined((each.start, each.end) for each in timeline.intervals)
@@ -43,9 +48,11 @@ class Reel:
         return cls(moments, seconds.most_common(1)[0][0])
 
     def frames(self, moment: Moment) -> int:
+        """Return a moment's length in frames at the reel's rate, which is at least one."""
         return max(1, round((moment.end - moment.start) * self.rate))
 
     def write(self, target: Target) -> None:
+        """Encode the reel as one video."""
         timelines = {each.timeline.video: each.timeline for each in self.moments}
         clips = {video: source_of(timeline) for video, timeline in timelines.items()}
         parts = [

@@ -1,4 +1,4 @@
-"""Each person's time in each video, as a CSV file and as a picture."""
+"""The exports of each person's screen time in each video, as a CSV file and as a chart."""
 
 import io
 import warnings
@@ -18,6 +18,8 @@ _MOST_PEOPLE, _MOST_VIDEOS, _LONGEST_LABEL = 16, 40, 32
 
 
 class TimeInVideo(Protocol):
+    """One person's screen time in one video."""
+
     @property
     def person(self) -> str: ...
 
@@ -29,7 +31,10 @@ class TimeInVideo(Protocol):
 
 
 def chart(rows: Sequence[TimeInVideo], form: str) -> bytes:
-    """A grid of the longest-seen people by the fullest videos, darker where the time is longer."""
+    """Return a heat map of screen time by person and video, as PNG, SVG or PDF.
+
+    It shows the people and the videos with the most time, and is darker where the time is longer.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 

@@ -1,4 +1,4 @@
-"""Deleting the cut-out clips and edit lists of earlier runs that no longer hold."""
+"""The deletion of cut-out clips and edit lists from earlier runs that are now out of date."""
 
 import logging
 from collections import defaultdict
@@ -22,6 +22,7 @@ class CutName(NamedTuple):
 
     @classmethod
     def of(cls, cut: Path) -> "CutName":
+        """Parse the file name of a cut-out clip."""
         video, _, span = cut.stem.removesuffix("_guess").rpartition("_")
         start, _, end = span.partition("-")
         return cls(video, start, end)
@@ -35,10 +36,11 @@ def delete_stale(
     unwritable: Mapping[Path, str],
     is_forgotten: Callable[[str], bool] = lambda name: False,
 ) -> list[str]:
-    """Delete the `stale` files that came from these origins and are unchanged. Returns failures.
+    """Delete the `stale` files that came from these origins and have not been edited since.
 
-    `unwritable` has the origin of each clip that is wanted and cannot be cut now. An old clip
-    that shows the same time is moved to its place, and one that shows some of it is kept.
+    Returns a message for each failure. `unwritable` has the origin of each clip that is wanted and
+    cannot be cut now. An old clip that shows the same time is moved to its place, and one that
+    shows some of it is kept.
     """
     ledger, failures = Ledger(folder), []
     lacking = defaultdict[str, dict[Path, CutName]](dict)

@@ -1,4 +1,4 @@
-"""A scan as an HTML report, and clusters as a contact sheet."""
+"""The HTML report of a scan, and the contact sheet of clusters."""
 
 import os
 from collections import defaultdict
@@ -16,22 +16,27 @@ from pml_face.timeline.spans import covered_seconds
 
 @dataclass(frozen=True)
 class Lane:
-    """One person's intervals. The strangers share a lane, whose `person` is None."""
+    """One person's intervals, shown as a row of the report's timeline.
+
+    Unnamed people share a lane, whose `person` is None.
+    """
 
     person: str | None
     intervals: list[Interval]
 
     @property
     def thumbnail(self) -> bytes:
+        """The face of the interval with the smallest distance, as JPEG."""
         return min(self.intervals, key=lambda interval: interval.distance).thumbnail
 
     @property
     def photos(self) -> int:
+        """The number of photos that the person is in."""
         return len({each.video for each in self.intervals if each.is_photo})
 
     @property
     def screen_time(self) -> float:
-        """Seconds, counting once the moments when several strangers are on screen."""
+        """The seconds on screen, in which intervals that overlap count once."""
         by_video = defaultdict[str, list[tuple[float, float]]](list)
         for each in self.intervals:
             by_video[each.video] += each.spans
@@ -39,7 +44,7 @@ class Lane:
 
 
 def lanes(intervals: Sequence[Interval]) -> list[Lane]:
-    """The longest seen first, and strangers last."""
+    """Group intervals into a lane for each person, by screen time, with the unnamed last."""
     by_person = defaultdict(list)
     for interval in intervals:
         by_person[interval.person].append(interval)
@@ -48,7 +53,10 @@ def lanes(intervals: Sequence[Interval]) -> list[Lane]:
 
 
 def scan_report(timelines: Sequence[Timeline], path: str | Path) -> str:
-    """Everything is inside the page but the videos, which it finds by links from `path`."""
+    """Return the HTML report of a scan, to be saved at `path`.
+
+    Everything is inside the page but the videos, which it links to relative to `path`.
+    """
     everyone = lanes([interval for timeline in timelines for interval in timeline.intervals])
     hues = {lane.person: round(210 + 137.5 * number) % 360 for number, lane in enumerate(everyone)}
     videos = [(t, link(t.video, path), lanes(t.intervals)) for t in timelines if not t.is_photo]
@@ -65,12 +73,16 @@ def scan_report(timelines: Sequence[Timeline], path: str | Path) -> str:
 
 
 def write_contact_sheet(clustering: Clustering, path: str | Path, force: bool = False) -> None:
+    """Write an HTML page that shows the faces of each cluster."""
     text = page("clusters.html", clusters=clustering.by_cluster(), failures=clustering.failures)
     CONTACT_SHEET.write(path, text.encode(), force)
 
 
 def link(video: str, report: str | Path) -> str:
-    """Quoted and anchored, so that no file name can read as a URL of another kind."""
+    """Return the URL of a video relative to a report, or a file URL if there is no such path.
+
+    It is quoted and starts with "./", so that no file name can read as a URL of another kind.
+    """
     relative = relative_to_file(Path(video), report)
     return (
         Path(relative).as_uri()

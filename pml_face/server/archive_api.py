@@ -30,7 +30,10 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 @dataclass(frozen=True)
 class FaceToChoose:
-    """Send `start`, `x` and `y` with the same clip to mean this face. `thumbnail` is a data URL."""
+    """One of the faces in an uploaded clip, for the user to choose from.
+
+    Send `start`, `x` and `y` with the same clip to select this face. `thumbnail` is a data URL.
+    """
 
     start: float
     x: float
@@ -39,16 +42,17 @@ class FaceToChoose:
 
 
 def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
+    """Return the routes that list, search and label an archive, and add folders to it."""
     routes = APIRouter()
 
     @routes.get("/info")
     def info() -> ArchiveInfo:
-        """What the archive holds."""
+        """Return a summary of what the archive holds."""
         return archive.info()
 
     @routes.get("/people")
     def people(named: bool | None = None, limit: Limit = None, offset: Offset = 0) -> list[Person]:
-        """Named people and unnamed groups, by screen time."""
+        """List the named people and the unnamed groups, by screen time."""
         return archive.people(named=named, limit=limit, offset=offset)
 
     @routes.get("/tracks")
@@ -58,17 +62,17 @@ def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
         limit: Limit = None,
         offset: Offset = 0,
     ) -> list[TrackInfo]:
-        """The tracks of a person, a group or a video, given its id."""
+        """List the tracks of a person, a group or a video, given its id."""
         return archive.tracks(of, confirmed=confirmed, limit=limit, offset=offset)
 
     @routes.get("/questions")
     def questions(count: Annotated[int, Query(ge=1, le=1000)] = 10) -> list[Question]:
-        """The guesses and near misses whose answers would teach the most."""
+        """List the guesses and near misses that are most useful to confirm or reject."""
         return archive.questions(count)
 
     @routes.post("/faces")
     def faces(clip: UploadFile) -> list[FaceToChoose]:
-        """The different people in a photo or a clip, the most prominent first."""
+        """List the different people in an uploaded photo or clip, the most prominent first."""
         return [
             FaceToChoose(
                 f.start, *f.at, f"data:image/jpeg;base64,{b64encode(f.thumbnail).decode()}"
@@ -84,13 +88,16 @@ def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
         like: Annotated[str | None, Form()] = None,
         top: Annotated[int, Form(ge=1, le=10_000)] = 50,
     ) -> list[Found]:
-        """The nearest tracks to photos or clips of one person, to a named one, or like an id."""
+        """List the tracks that are most similar to a query.
+
+        The query is photos or clips of one person, a `person`'s name, or an id in `like`.
+        """
         clips = [clip_of(each, pointer) for each in clip or ()]
         return archive.find(clips, person=person, like=like, top=top)
 
     @routes.post("/label")
     def label(asked: LabelRequest) -> ChangeResponse:
-        """Say that tracks or groups are this person, or with `not` that they are not."""
+        """Label tracks or groups as this person, or with `not` as not this person."""
         label = partial(archive.label, asked.person, asked.ids, is_them=not asked.is_not)
         return done(
             lambda: label(besides=asked.besides, is_move=asked.move, shown=asked.shown),
@@ -99,7 +106,7 @@ def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
 
     @routes.post("/split")
     def split(asked: SplitRequest) -> ChangeResponse:
-        """Take tracks out of their group, into a new one or each into its own."""
+        """Move tracks out of their group, into one new group or each into its own."""
         return done(
             lambda: archive.split(asked.ids, together=asked.together, shown=asked.shown),
             ChangeResponse,
@@ -107,43 +114,46 @@ def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
 
     @routes.post("/portrait")
     def portrait(asked: PortraitRequest) -> ChangeResponse:
-        """Let a confirmed track stand for its person."""
+        """Choose a confirmed track as its person's portrait."""
         return done(lambda: archive.choose_portrait(asked.track, shown=asked.shown), ChangeResponse)
 
     @routes.post("/videos/{video}/faces")
     def draw(video: VideoId, asked: DrawRequest) -> ChangeResponse:
-        """Name a face that was missed. Its box is left, top, right and bottom, from 0 to 1."""
+        """Add and name a face that the detector missed.
+
+        Its box is left, top, right and bottom, from 0 to 1.
+        """
         drawn = asked.person, video, asked.time, asked.box
         return done(lambda: archive.add_face(*drawn, shown=asked.shown), ChangeResponse)
 
     @routes.post("/ignore")
     def ignore(asked: IgnoreRequest) -> ChangeResponse:
-        """Leave tracks or groups out of every answer, as no face or nobody of interest."""
+        """Leave tracks or groups out of every result, as no face or nobody of interest."""
         return done(lambda: archive.ignore(asked.ids, shown=asked.shown), ChangeResponse)
 
     @routes.post("/undo")
     def undo(asked: UndoRequest | None = None) -> ChangeResponse:
-        """Take back the last change."""
+        """Undo the last change."""
         return done(lambda: archive.undo(asked.id if asked else None), ChangeResponse)
 
     @routes.post("/index", status_code=202)
     def index(asked: IndexRequest) -> Progress:
-        """Start to add a folder, which must be within one that was given at start-up."""
+        """Start indexing a folder, which must be within one that was given at start-up."""
         return adder.start(asked.folder, **asked.model_dump(exclude={"folder"}))
 
     @routes.post("/index/cancel")
     def cancel() -> Progress:
-        """Stop adding the folder. The videos that are finished stay."""
+        """Cancel the running indexing job. The videos that are finished stay."""
         return adder.cancel()
 
     @routes.get("/folders")
     def folders(within: Annotated[str | None, Query(max_length=4096)] = None) -> Folders:
-        """The folders in one that may be added, or else those that were given at start-up."""
+        """List the subfolders of `within` that may be added, or else the start-up folders."""
         return adder.browse(within)
 
     @routes.get("/index")
     def index_progress() -> Progress:
-        """How far the last folder has come."""
+        """Return the status of the latest indexing job."""
         return adder.status
 
     return routes

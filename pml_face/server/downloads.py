@@ -1,4 +1,7 @@
-"""Files that are made for one answer. They never have a name on disk, so none can be left there."""
+"""Responses that download a generated file.
+
+The file never has a name on disk, so it cannot be left behind there.
+"""
 
 from collections.abc import Callable
 from tempfile import TemporaryFile
@@ -11,12 +14,13 @@ from pml_face.files.storage import safe_name
 
 
 def gives(*kinds: str) -> dict[str, Any]:
-    """Tells OpenAPI of a route that answers with a file."""
+    """Return the route arguments that tell OpenAPI of a file response with these media types."""
     content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in kinds}
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
 def download(name: str, write: Callable[[IO[bytes]], object]) -> Response:
+    """Return a response that downloads, under `name`, whatever `write` writes to an open file."""
     spool = TemporaryFile()  # noqa: SIM115, as it must outlast this call
     write(spool)
     spool.seek(0)

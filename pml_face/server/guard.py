@@ -1,4 +1,4 @@
-"""What every request must pass before any route sees it."""
+"""The middleware that authenticates and checks every request before it reaches a route."""
 
 import hashlib
 import hmac
@@ -43,13 +43,13 @@ _NOT_LOGGED_IN = "you are not logged in; open the link that pml-face printed whe
 
 @dataclass(frozen=True)
 class Guard:
-    """Checks the host name, the origin, the token and the size of the body.
+    """ASGI middleware that checks the host name, the origin, the token and the size of the body.
 
-    A web page can point a name of its own at this machine, so only known `hosts` pass. It cannot
-    do that with a bare address, and those pass if `any_address` is set.
+    A web page can point a name of its own at this machine (DNS rebinding), so only known `hosts`
+    pass. It cannot do that with a bare address, and those pass if `any_address` is set.
 
-    Programs send the token. Browsers send a cookie, and would send it to every port of the host,
-    so it is tied to a secret path under which they find the app. Neither gives away the token.
+    Programs send the token. Browsers send a cookie, and would send it to every port of the host, so
+    it is tied to a secret path under which they find the app. Neither gives away the token.
     """
 
     app: ASGIApp
@@ -77,7 +77,7 @@ class Guard:
             await handler(scope, self._limited(scope, receive), send_guarded)
 
     def _answer_for(self, request: Request) -> Response | None:
-        """A refusal or a log-in, or None for a request that may go on."""
+        """Return a refusal or a log-in redirect, or None if the request may reach the app."""
         host = request.headers.get("host", "").lower()
         if not self._knows(host):
             return _refusal(request, 403, "this host name is not served; see --allow-host")
@@ -100,9 +100,11 @@ class Guard:
 
     @property
     def _home(self) -> str:
+        """The secret path prefix under which browsers find the app."""
         return f"/~{self._derived('path')[:20]}"
 
     def _derived(self, purpose: str) -> str:
+        """Return a secret for this purpose, derived from the token by HMAC."""
         return hmac.new(self.token.encode(), purpose.encode(), "sha256").hexdigest()
 
     def _knows(self, host: str) -> bool:
@@ -113,7 +115,7 @@ class Guard:
         return name in self.hosts
 
     def _limited(self, scope: Scope, receive: Receive) -> Receive:
-        """For a body that does not say its length beforehand."""
+        """Wrap `receive` to enforce the size limit on a body that declares no length."""
         received, (megabytes, too_large) = 0, self._limit(scope)
 
         async def counted() -> Message:
@@ -126,7 +128,7 @@ class Guard:
         return counted
 
     def _limit(self, scope: Scope) -> tuple[float, str]:
-        """Return the megabytes that this request may have, and what to say if it has more."""
+        """Return the request's size limit in megabytes, and the message for exceeding it."""
         if self.max_backup and scope["path"] == "/api/restore":
             room = self.max_backup()
             return room, f"the archive's disk has room to restore a backup of up to {room:.0f} MB"
@@ -134,7 +136,7 @@ class Guard:
 
 
 def _is_foreign(request: Request, host: str) -> bool:
-    """Another site may link to a page, and do nothing else."""
+    """Return whether a request comes from another site, unless it is only a link to a page."""
     origin = request.headers.get("origin")
     if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
         return True
@@ -144,6 +146,7 @@ def _is_foreign(request: Request, host: str) -> bool:
 
 
 def _same(given: str | None, wanted: str) -> bool:
+    """Return whether two secrets are equal, compared in constant time."""
     return given is not None and secrets.compare_digest(given.encode(), wanted.encode())
 
 

@@ -1,4 +1,4 @@
-"""Indexing a folder in the background, if it is one that may be added."""
+"""The background job that indexes a folder, and the check of which folders may be indexed."""
 
 import os
 import time
@@ -21,7 +21,10 @@ from pml_face.server.job import Cancelled, Job, Step
 
 @dataclass(frozen=True)
 class Progress:
-    """`problems` has a line for each video that failed, or for what stopped the whole job."""
+    """The status of the latest indexing job.
+
+    `problems` has a line for each video that failed, or for what stopped the whole job.
+    """
 
     state: Literal["idle", "running", "done", "cancelled", "failed"] = "idle"
     folder: str | None = None
@@ -43,14 +46,20 @@ class Progress:
 
 @dataclass(frozen=True)
 class Folders:
-    """`parent` is None at a folder that was given at start-up."""
+    """The subfolders of a folder that may be added, and its parent.
+
+    `parent` is None at a folder that was given at start-up.
+    """
 
     parent: str | None
     folders: tuple[str, ...]
 
 
 class IndexJob(Job[Progress]):
-    """Runs one job at a time. If the server stops meanwhile, the finished videos are kept."""
+    """The background job that adds a folder within one of `roots` to an archive.
+
+    If the server stops meanwhile, the finished videos are kept.
+    """
 
     def __init__(self, archive: Archive, roots: Iterable[str | os.PathLike[str]]) -> None:
         super().__init__(Progress())
@@ -61,13 +70,17 @@ class IndexJob(Job[Progress]):
                 raise UsageError(f"{root} is not a folder")
 
     def start(self, text: str, **options: Any) -> Progress:
-        """A relative path starts from the first root."""
+        """Start indexing the folder at the path `text`, and return the job's first status.
+
+        A relative path starts from the first root. `options` are those of `Archive.index`.
+        """
         folder = self._checked(text)
         with self.while_idle():
             running = Progress("running", printable(str(folder)))
             return self._launch(running, partial(self._add, folder, options))
 
     def browse(self, text: str | None) -> Folders:
+        """Return the allowed subfolders of the path `text`, or the roots if it is empty."""
         if not text:
             return Folders(None, tuple(map(str, self.roots)))
         folder = self._checked(text)
@@ -76,6 +89,7 @@ class IndexJob(Job[Progress]):
         return Folders(str(folder.parent) if self.allows(folder.parent) else None, allowed)
 
     def _checked(self, text: str) -> Path:
+        """Return the resolved path of a typed folder, if it exists and is allowed."""
         if not (text := text.strip().strip('"').strip()):
             raise UsageError("choose a folder")
         try:
@@ -89,6 +103,7 @@ class IndexJob(Job[Progress]):
         return folder
 
     def allows(self, real: Path) -> bool:
+        """Return whether a resolved path is within one of the roots."""
         return any(map(real.is_relative_to, self.roots))
 
     def _add(self, folder: Path, options: dict[str, Any]) -> Progress:

@@ -1,4 +1,4 @@
-"""The routes that take things out of an archive, and that give and take its backups."""
+"""The routes that erase tracks, remove videos, and back up and restore an archive."""
 
 import shutil
 from pathlib import Path
@@ -21,12 +21,18 @@ from pml_face.server.schemas import (
 
 
 def largest_backup(archive: Archive) -> float:
-    """Return the megabytes that there is room to restore, as that takes three copies."""
+    """Return the size of the largest backup that the disk has room to restore, in megabytes.
+
+    A restore needs room for three copies.
+    """
     return shutil.disk_usage(archive.path.resolve().parent).free / 3e6
 
 
 def refuse_if_restored(archive: Archive, request: Request) -> None:
-    """Refuse a change from a page that was opened before a restore. Its ids may be others' now."""
+    """Refuse a change from a page that was opened before a backup was restored.
+
+    The ids on that page may now belong to other people or tracks.
+    """
     if request.method == "POST" and (seen := request.headers.get("x-last-restore")) is not None:
         with archive.browsing() as view:
             if seen != view.last_restore():
@@ -34,27 +40,28 @@ def refuse_if_restored(archive: Archive, request: Request) -> None:
 
 
 def maintenance_routes(archive: Archive, adder: IndexJob) -> APIRouter:
+    """Return the routes that erase tracks, remove videos, and back up and restore the archive."""
     routes = APIRouter()
 
     @routes.post("/erase")
     def erase(asked: EraseRequest) -> ForgetResponse:
-        """Erase single tracks for good."""
+        """Erase single tracks permanently."""
         return done(lambda: archive.erase(asked.ids, dry_run=asked.dry_run), ForgetResponse)
 
     @routes.post("/remove")
     def remove(asked: RemoveRequest) -> RemoveResponse:
-        """Drop videos from the archive. Their files are never touched."""
+        """Remove videos from the archive. Their files are never touched."""
         videos = [f"v{ids.number(each, 'v')}" for each in asked.videos]
         return done(lambda: archive.remove(videos), RemoveResponse)
 
     @routes.get("/backup", **gives("application/octet-stream"))
     def backup() -> Response:
-        """A whole, checked copy of the archive."""
+        """Download a complete, checked copy of the archive."""
         return download(f"{archive.path.stem}-backup.pmla", archive.backup_into)
 
     @routes.post("/restore")
     def restore(backup: UploadFile) -> ArchiveInfo:
-        """Put a backup in the archive's place. What was done since is lost."""
+        """Replace the archive with an uploaded backup. Changes made since are lost."""
         with adder.while_idle(), scratch_beside(archive.path.resolve(), is_private=True) as scratch:
             with scratch.open("wb") as file:
                 shutil.copyfileobj(backup.file, file)
@@ -70,7 +77,10 @@ def maintenance_routes(archive: Archive, adder: IndexJob) -> APIRouter:
                 raise DataError(str(error).replace(str(scratch), "the upload")) from error
 
     def _check_videos(uploaded: Archive) -> None:
-        """Or else an upload could make the service give out any video on this machine."""
+        """Refuse a backup that adds videos from outside the allowed folders.
+
+        Otherwise an upload could make the server send any video on this machine.
+        """
         for path in archive.never_indexed(uploaded.paths()):
             if Path(path).exists() and not adder.allows(Path(path).resolve()):
                 raise DataError(

@@ -1,4 +1,7 @@
-"""The routes that give an archive's pictures and videos. Files are known only by id."""
+"""The routes that serve an archive's pictures and videos.
+
+Clients name a file only by its id, never by its path.
+"""
 
 import io
 import mimetypes
@@ -27,6 +30,7 @@ PART_SECONDS = 6
 
 
 def media_routes(archive: Archive) -> APIRouter:
+    """Return the routes that serve the archive's videos, photos, face boxes and thumbnails."""
     routes = APIRouter()
 
     def clip_of(video: str) -> Clip:
@@ -38,17 +42,17 @@ def media_routes(archive: Archive) -> APIRouter:
 
     @routes.get("/videos")
     def videos() -> list[VideoInfo]:
-        """The archive's videos and photos."""
+        """List the archive's videos and photos."""
         return archive.videos()
 
     @routes.get("/videos/{video}")
     def one_video(video: VideoId) -> VideoInfo:
-        """One of them."""
+        """Return the details of one video or photo."""
         return archive.video(video)
 
     @routes.get("/videos/{video}/file", **gives("video/*"))
     def file(video: VideoId) -> Response:
-        """The video as it is on disk. It takes Range requests."""
+        """Return the video's file as it is on disk. Range requests are supported."""
         if (clip := clip_of(video)).stream is not None:
             raise DataError("a browser would not play the stream that was indexed; ask for parts")
         kind = mimetypes.guess_type(path := clip.name)[0] or ""
@@ -56,13 +60,16 @@ def media_routes(archive: Archive) -> APIRouter:
 
     @routes.get("/videos/{video}/playback")
     def playback(video: VideoId) -> Literal["file", "parts"]:
-        """Whether a browser may try the file. It would keep quiet about sound that it lacks."""
+        """Return whether a browser may try the original file, or must use converted parts.
+
+        A browser reports no error for sound that it cannot decode, so the server decides.
+        """
         clip = clip_of(video)
         return "file" if clip.stream is None and is_heard_in_browsers(Path(clip.name)) else "parts"
 
     @routes.get("/videos/{video}/picture", **gives("image/jpeg"))
     def picture(video: VideoId, height: Annotated[int, Query(ge=1, le=4320)] = 108) -> Response:
-        """A photo, or a picture from a video's start, of at most that height."""
+        """Return a photo, or a frame near a video's start, as JPEG of at most this height."""
         start = min(archive.video(video).duration / 3, 5)
         part = replace(archive.clip_of(video), start=start, end=start + 1)
         with closing(read_frames(part, 1)) as frames:
@@ -73,18 +80,21 @@ def media_routes(archive: Archive) -> APIRouter:
 
     @routes.get("/videos/{video}/part", **gives("video/mp4"))
     def part(video: VideoId, start: Seconds = 0) -> Response:
-        """Six seconds of it as MP4, for formats that browsers cannot play."""
+        """Return six seconds of the video as MP4, for formats that browsers cannot play."""
         write_part(clip_of(video), made := io.BytesIO(), start, start + PART_SECONDS, True)
         return Response(made.getvalue(), media_type="video/mp4")
 
     @routes.get("/videos/{video}/boxes")
     def boxes(video: VideoId, start: Seconds, end: Seconds) -> dict[str, list[list[float]]]:
-        """For each track in that time, rows of time, until, left, top, right and bottom."""
+        """Return the face boxes of each track between two times.
+
+        Each row is time, until, left, top, right and bottom.
+        """
         return {t: rows.round(4).tolist() for t, rows in archive.boxes(video, start, end).items()}
 
     @routes.get("/thumbnails/{of}", **gives("image/jpeg"))
     def thumbnail(of: Annotated[str, InPath(examples=["t1", "p1"])]) -> Response:
-        """The face of a track or of a person."""
+        """Return the face thumbnail of a track or of a person, as JPEG."""
         return Response(archive.thumbnail(of), media_type="image/jpeg")
 
     return routes

@@ -1,4 +1,4 @@
-"""The archive's messages in the app's words, in which a track is a face."""
+"""The rewording of the archive's messages for the web app, which calls a track a face."""
 
 import re
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ _PLAINER = (
 
 
 def plain(message: str) -> str:
+    """Return an archive's message in the web app's wording."""
     for pattern, replacement in _PLAINER:
         message, count = re.subn(pattern, replacement, message)
         if count:
@@ -30,6 +31,7 @@ def plain(message: str) -> str:
 
 
 def notice_of(change: Change, warnings: Sequence[str]) -> str:
+    """Return the text that the web app shows after a change, with its warnings."""
     sentences, count = list(map(plain, [change.summary, *warnings])), change.renamed_tracks
     if count:
         sentences += [f"With the guesses, that affects {counted(count, 'face')}"]

@@ -1,4 +1,7 @@
-"""The app's pages. They only read; their scripts make every change through the API."""
+"""The routes of the web app's HTML pages.
+
+They only read. The pages' scripts make every change through the API.
+"""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -30,9 +33,11 @@ _LESS_ALIKE, _COMPANIONS, _MOMENTS = 20, 8, 200
 
 
 def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRouter:
+    """Return the routes of the web app's pages for an archive."""
     routes = APIRouter(include_in_schema=False)
 
     def page_of(request: Request, name: str, read: Callable[[Browser], Any]) -> HTMLResponse:
+        """Render a template with the values from `read`, and those that every page needs."""
         with archive.browsing() as view:
             values = {"history": view.history(_CHANGES), "names": view.ids_by_name(), **read(view)}
             values["last_restore"] = view.last_restore()
@@ -95,7 +100,7 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
 
     @routes.get("/moments")
     def moments(request: Request, asked: Annotated[MomentQuery, Query()]) -> HTMLResponse:
-        """The question is in the address, so it can be kept as a bookmark."""
+        """Show who appears when. The query is in the URL, so it can be bookmarked."""
         options, found, problem = asked.options(), [], None
         try:
             with captured_warnings() as notes:
@@ -132,7 +137,7 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
     def search(
         request: Request, matches: Tracks = "", others: Tracks = "", says: Words = ""
     ) -> HTMLResponse:
-        """The results of a search are in its address, so they are there again after Back."""
+        """Show the search page. Its results are in the URL, so that Back shows them again."""
         found = {"matches": matches.split(), "others": others.split()[:_LESS_ALIKE]}
         with captured_warnings() as notes:
             lines = archive.transcript(says=says) if says.strip() else None
@@ -176,16 +181,17 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
 
 
 def _window(page: int, size: int) -> dict[str, Any]:
-    """One more than fits, which tells whether there is a next page."""
+    """Return a page's limit and offset, with one extra item to tell if there is a next page."""
     return {"limit": size + 1, "offset": (page - 1) * size}
 
 
 def _part(items: list[Item], page: int, size: int) -> list[Item]:
+    """Return a page's items, with one extra item to tell if there is a next page."""
     return items[(page - 1) * size :][: size + 1]
 
 
 def _holds(words: str, texts: Sequence[str]) -> bool:
-    """Whatever the case and the accents."""
+    """Return whether every word occurs in the texts, ignoring case and accents."""
     whole = _bare(" ".join(texts))
     return all(word in whole for word in _bare(words).split())
 

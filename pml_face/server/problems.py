@@ -1,4 +1,4 @@
-"""Errors as HTTP answers: a status, and one line that names the cause."""
+"""The translation of exceptions into HTTP responses, with a status and a one-line cause."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,8 @@ from pml_face.server.responses import render
 
 @dataclass(frozen=True)
 class Problem:
+    """The body of an error response, which gives the cause in one line."""
+
     detail: str
 
 
@@ -38,6 +40,7 @@ _STATUSES = {NotFoundError: 404, UsageError: 400, ClipError: 422, DataError: 409
 
 
 def answer(request: Request, error: Exception) -> Response:
+    """Return the response for an exception: an HTML page for a browser, and otherwise JSON."""
     status, detail = _explain(error)
     headers = getattr(error, "headers", None)
     if "text/html" in request.headers.get("accept", "") and request.app.state.has_pages:
@@ -46,6 +49,7 @@ def answer(request: Request, error: Exception) -> Response:
 
 
 def _explain(error: Exception) -> tuple[int, str]:
+    """Return the HTTP status and the message for an exception."""
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):

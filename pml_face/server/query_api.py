@@ -1,4 +1,4 @@
-"""The routes that say who is where, and that give the answer as files."""
+"""The routes that report who appears when and who says what, as JSON or as export files."""
 
 import zipfile
 from functools import partial
@@ -23,20 +23,24 @@ _REELS = {"reel": "-reel.mp4", "reel-otio": "-reel.otio", "reel-edl": "-reel.edl
 
 
 class FileQuery(BaseModel):
-    """Which files. An empty field, as a form sends it, is no condition."""
+    """Query parameters that choose files, by video and date.
+
+    An empty field, as a form sends it, is no condition.
+    """
 
     video: Several = []
     since: Words = ""
     until: Words = ""
 
     def options(self) -> dict[str, Any]:
+        """Return the conditions that are set, as keyword arguments for the archive's queries."""
         given = self.model_dump(exclude={"form", "with_guesses"})
         kept = {k: list(filter(None, v)) if isinstance(v, list) else v for k, v in given.items()}
         return {key: value for key, value in kept.items() if value}
 
 
 class MomentQuery(FileQuery):
-    """As the flags of `export`."""
+    """Query parameters that choose intervals, as the flags of `export` do."""
 
     person: Several = []
     together: bool = False
@@ -46,7 +50,7 @@ class MomentQuery(FileQuery):
 
 
 class TranscriptQuery(FileQuery):
-    """As the flags of `transcript`."""
+    """Query parameters that choose lines of speech, as the flags of `transcript` do."""
 
     person: Several = []
     says: Words = ""
@@ -54,6 +58,8 @@ class TranscriptQuery(FileQuery):
 
 
 class ExportQuery(MomentQuery):
+    """Query parameters that choose intervals, and the format to export them in."""
+
     form: Literal[
         "csv", "boxes", "report", "otio", "subtitles", "edl", "elan", "cuts",
         "reel", "reel-otio", "reel-edl", "xmp", "transcript",
@@ -62,31 +68,34 @@ class ExportQuery(MomentQuery):
 
 
 class ScreenTimeQuery(FileQuery):
+    """Query parameters that choose files, and the format of their screen time."""
+
     form: Literal["csv", "png", "svg"]
 
 
 def query_routes(archive: Archive) -> APIRouter:
+    """Return the routes for intervals, transcripts, screen time, companions and exports."""
     routes = APIRouter()
 
     @routes.get("/moments")
     def moments(asked: Annotated[MomentQuery, Query()]) -> list[dict[str, Any]]:
-        """Who appears when, as `export --json` prints it."""
+        """List who appears when, as `export --json` prints it."""
         timelines = archive.timelines(**asked.options())
         return [interval_row(each) for timeline in timelines for each in timeline.intervals]
 
     @routes.get("/transcript")
     def transcript(asked: Annotated[TranscriptQuery, Query()]) -> list[Line]:
-        """Who says what, as `transcript --json` prints it."""
+        """List who says what, as `transcript --json` prints it."""
         return archive.transcript(**asked.options())
 
     @routes.get("/screen-time")
     def times(asked: Annotated[FileQuery, Query()]) -> list[ScreenTime]:
-        """Each named person's time in each video."""
+        """List each named person's screen time in each video."""
         return archive.screen_time(**asked.options())
 
     @routes.get("/screen-time/file", **gives("application/octet-stream", "image/png"))
     def times_as_file(asked: Annotated[ScreenTimeQuery, Query()]) -> Response:
-        """The same as a table or as a chart."""
+        """Download each named person's screen time in each video, as a table or a chart."""
         rows = archive.screen_time(**asked.options())
         if asked.form == "csv":
             content = records_text(ScreenTime, rows).encode(errors="backslashreplace")
@@ -99,12 +108,15 @@ def query_routes(archive: Archive) -> APIRouter:
 
     @routes.get("/companions")
     def companions(person: Annotated[str, Query(max_length=500)]) -> list[Companion]:
-        """Who appears with this person, the most first."""
+        """List the people who appear with this person, those who do so most first."""
         return archive.companions(person)
 
     @routes.get("/export", **gives("application/octet-stream"))
     def export(asked: Annotated[ExportQuery, Query()]) -> Response:
-        """Who appears when. The forms that have a file for each video come as a zip file."""
+        """Download who appears when, in the chosen format.
+
+        A format that has a file for each video comes as a zip file.
+        """
         options, form = asked.options(), asked.form
         name = ", ".join(options.get("person", [archive.path.stem]))
         name += (_FILES | _REELS).get(form, f"-{form}.zip")

@@ -1,4 +1,4 @@
-"""Redacting one of an archive's files in the background, and giving out the copy."""
+"""The routes that redact one of an archive's files in the background, and serve the copy."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -26,12 +26,16 @@ Seconds = Annotated[float, Field(ge=0, le=10**7)]
 
 
 class Box(StrictRequest):
+    """An extra box to cover, in fractions of the frame, from `start` to `end` in seconds."""
+
     box: tuple[Fraction, Fraction, Fraction, Fraction]
     start: Seconds = 0
     end: Seconds = 10**7
 
 
 class RedactionRequest(StrictRequest):
+    """The options of a redaction: whom to keep or hide, how, and any extra boxes."""
+
     keep: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
     hide: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
     style: Style = "fill"
@@ -41,7 +45,10 @@ class RedactionRequest(StrictRequest):
 
 @dataclass(frozen=True)
 class Redaction:
-    """The last job. While it runs, it is at `step`, of which a `share` from 0 to 1 is done."""
+    """The status of the latest redaction job.
+
+    While it runs, it is at `step`, of which a `share` from 0 to 1 is done.
+    """
 
     #: A copy is `stale`, and is deleted, once the archive has changed.
     state: Literal["idle", "running", "done", "stale", "failed"] = "idle"
@@ -56,7 +63,10 @@ class Redaction:
 
 
 class RedactionJob(Job[Redaction]):
-    """Runs one job at a time, and keeps its copy in a private folder until the next."""
+    """The background job that redacts a file, and keeps the copy in a private temporary folder.
+
+    The copy is deleted when the next job starts.
+    """
 
     def __init__(self, archive: Archive) -> None:
         super().__init__(Redaction())
@@ -65,6 +75,7 @@ class RedactionJob(Job[Redaction]):
         self._revision: object = None
 
     def start(self, video: str, asked: RedactionRequest) -> Redaction:
+        """Delete the previous copy, start redacting this video, and return the job's status."""
         source = Path(self._archive.clip_of(video).name)
         added = [Added(source, each.box, each.start, each.end) for each in asked.add]
         with self.while_idle():
@@ -77,6 +88,7 @@ class RedactionJob(Job[Redaction]):
             return self._launch(running, partial(self._redact, source, asked, added))
 
     def cancel(self) -> Redaction:
+        """Ask the running job to stop, or delete the finished copy, and return the status."""
         with self._lock:
             super().cancel()
             if not self.is_running:
@@ -84,6 +96,7 @@ class RedactionJob(Job[Redaction]):
         return self.status
 
     def current(self) -> Redaction:
+        """Return the status, after deleting the copy if the archive has changed since."""
         with self._lock:
             if self.status.state == "done" and self._revision != self._archives_revision():
                 job = replace(self.status, state="stale", visible=(), doubts=())
@@ -92,11 +105,13 @@ class RedactionJob(Job[Redaction]):
         return self.status
 
     def copy_of(self, job: str) -> Path:
+        """Return the path of the finished copy of the job with this id, if it is still current."""
         if not (self.current().state == "done" and self.status.id == job and self._folder):
             raise NotFoundError("that copy is gone or out of date; make a new preview")
         return next(Path(self._folder.name).glob("*-redacted.*"))
 
     def close(self) -> None:
+        """Stop any running job and delete its files, as the server shuts down."""
         super().cancel()
         self._discard()
 
@@ -141,6 +156,8 @@ class RedactionJob(Job[Redaction]):
 
 
 def redaction_routes(archive: Archive) -> APIRouter:
+    """Return the routes that start, poll and cancel a redaction, and serve its copy."""
+
     @asynccontextmanager
     async def tidying_up(_: object) -> AsyncIterator[None]:
         yield
@@ -150,22 +167,25 @@ def redaction_routes(archive: Archive) -> APIRouter:
 
     @routes.post("/videos/{video}/redaction", status_code=202)
     def start(video: VideoId, asked: RedactionRequest) -> Redaction:
-        """Start to make a copy with the faces covered. It takes the last copy's place."""
+        """Start making a copy of a video or a photo with the faces covered.
+
+        It replaces the previous copy.
+        """
         return redactor.start(video, asked)
 
     @routes.get("/redaction")
     def job() -> Redaction:
-        """How far that has come."""
+        """Return the status of the latest redaction job."""
         return redactor.current()
 
     @routes.post("/redaction/cancel")
     def cancel() -> Redaction:
-        """Stop it, or delete its copy."""
+        """Cancel the running redaction job, or delete its finished copy."""
         return redactor.cancel()
 
     @routes.get("/redaction/{job}", **gives("video/mp4", "image/jpeg"))
     def copy(job: str) -> Response:
-        """The finished copy of the job with this id. It takes Range requests."""
+        """Return the finished copy of the job with this id. Range requests are supported."""
         return FileResponse(redactor.copy_of(job))
 
     return routes

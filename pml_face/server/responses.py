@@ -1,4 +1,4 @@
-"""Writing answers as JSON and as pages. Whatever a user typed is escaped."""
+"""JSON and HTML responses. Templates escape whatever a user typed."""
 
 import json
 import os
@@ -30,12 +30,13 @@ _TEMPLATES.filters |= {
 
 
 class AnyJson(JSONResponse):
-    """In ASCII, so that a file name that is not Unicode can be written too."""
+    """A JSON response in ASCII, which can also hold file names that are not valid Unicode."""
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    """Return an HTML response made from one of the app's templates."""
     page = _TEMPLATES.get_template(template).render(values, home=request.state.home)
     return HTMLResponse(printable(page), status)

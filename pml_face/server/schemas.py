@@ -1,4 +1,4 @@
-"""What the routes that change something take and give."""
+"""The request and response bodies of the routes that change a model or an archive."""
 
 import logging
 import threading
@@ -21,21 +21,30 @@ _MOST_WARNINGS = 1000
 
 
 class StrictRequest(BaseModel, extra="forbid"):
-    """A misspelt field could turn a request into another, which may not be undone."""
+    """A request body that refuses unknown fields.
+
+    A misspelt field could turn a request into another, which may be impossible to undo.
+    """
 
 
 class GuardedRequest(StrictRequest):
+    """A request that is refused if what the client showed to the user is out of date."""
+
     shown: Annotated[
         ClientView | None, Field(description="Refuse, if this view is out of date.")
     ] = None
 
 
 class RenameRequest(GuardedRequest):
+    """A request to rename a person."""
+
     old: Name
     new: Name
 
 
 class ForgetRequest(GuardedRequest):
+    """A request to erase a person, or one of their enrolled clips."""
+
     person: Name
     clip: Annotated[str | None, Field(description="Only the enrolled clip of this name.")] = None
     tracks: Annotated[
@@ -46,15 +55,21 @@ class ForgetRequest(GuardedRequest):
 
 
 class EraseRequest(StrictRequest):
+    """A request to erase single tracks."""
+
     ids: Annotated[list[str], Field(min_length=1, examples=[["t2"]])]
     dry_run: bool = False
 
 
 class RemoveRequest(StrictRequest):
+    """A request to remove videos from the archive."""
+
     videos: Annotated[list[str], Field(min_length=1, examples=[["v2"]])]
 
 
 class IndexRequest(StrictRequest):
+    """A request to index a folder, with the options of the `index` command."""
+
     folder: Annotated[str, Field(max_length=4096, pattern=r"\S")]
     exclude: Annotated[Patterns, Field(description="The archive remembers these.")] = []
     include: Annotated[Patterns, Field(description="Stop excluding these.")] = []
@@ -65,10 +80,14 @@ class IndexRequest(StrictRequest):
 
 
 class IgnoreRequest(GuardedRequest):
+    """A request to leave tracks or groups out of every result."""
+
     ids: Annotated[list[str], Field(min_length=1, examples=[["g1", "t2"]])]
 
 
 class LabelRequest(GuardedRequest):
+    """A request to label tracks or groups as a person, or as not that person."""
+
     person: Name
     ids: Annotated[list[str], Field(min_length=1, examples=[["g1", "t2"]])]
     is_not: Annotated[bool, Field(alias="not")] = False
@@ -77,27 +96,35 @@ class LabelRequest(GuardedRequest):
 
 
 class SplitRequest(GuardedRequest):
+    """A request to move tracks out of their group."""
+
     ids: Annotated[list[str], Field(min_length=1, examples=[["t2"]])]
     together: bool = True
 
 
 class PortraitRequest(GuardedRequest):
+    """A request to choose a track as its person's portrait."""
+
     track: Annotated[str, Field(examples=["t2"])]
 
 
 class DrawRequest(GuardedRequest):
+    """A request to add a missed face, with its time in seconds and its box."""
+
     person: Name
     time: Annotated[float, Field(ge=0, le=10**7)]
     box: tuple[Fraction, Fraction, Fraction, Fraction]
 
 
 class UndoRequest(StrictRequest):
+    """A request to undo the last change."""
+
     id: Annotated[int | None, Field(description="Refuse, unless this change is the last.")] = None
 
 
 @dataclass(frozen=True)
 class ChangeResponse(Change):
-    """A change, with the warnings that the command would print, and the app's words for it."""
+    """A completed change, with the warnings that the command would print and the app's notice."""
 
     warnings: tuple[str, ...] = ()
     notice: str = ""
@@ -105,19 +132,23 @@ class ChangeResponse(Change):
 
 @dataclass(frozen=True)
 class ForgetResponse(Forgotten):
+    """The result of an erasure, with its warnings and the app's notice."""
+
     warnings: tuple[str, ...] = ()
     notice: str = ""
 
 
 @dataclass(frozen=True)
 class RemoveResponse(Removed):
+    """The result of removing videos, with its warnings and the app's notice."""
+
     warnings: tuple[str, ...] = ()
     notice: str = ""
 
 
 @contextmanager
 def captured_warnings() -> Iterator[list[str]]:
-    """The list has this thread's warnings once the block is over."""
+    """Yield a list that holds the warnings that this thread logged, once the block has ended."""
     heard, ours, warnings = BufferingHandler(_MOST_WARNINGS), threading.get_ident(), list[str]()
     heard.addFilter(lambda record: record.thread == ours and record.levelno >= logging.WARNING)
     (logger := logging.getLogger("pml_face")).addHandler(heard)
@@ -129,6 +160,7 @@ def captured_warnings() -> Iterator[list[str]]:
 
 
 def done(change: Callable[[], Change], kind: Callable[..., Answer]) -> Answer:
+    """Make a change, and return it as a response of this `kind`, with its warnings and notice."""
     with captured_warnings() as warnings:
         made = change()
     return kind(**vars(made), warnings=tuple(warnings), notice=notice_of(made, warnings))

@@ -1,4 +1,4 @@
-"""Bounding the uploads that are worked on at once, by the memory that they will take."""
+"""A queue that limits how many uploads are processed at once, by their estimated memory."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -23,7 +23,10 @@ _FOR_A_PHOTOS_PIXEL, _FOR_A_VIDEOS_PIXEL = 7, 200
 
 
 class UploadQueue:
-    """A route's dependency. Requests are let in by their order of arrival, while there is room."""
+    """A FastAPI dependency that makes a request with uploads wait until there is memory for it.
+
+    Requests are admitted in their order of arrival.
+    """
 
     def __init__(self) -> None:
         self._taken = self._waiting = 0
@@ -43,6 +46,7 @@ class UploadQueue:
             self._room.set()
 
     async def _enter(self, uploads: list[UploadFile]) -> int:
+        """Wait until the uploads fit the memory budget, and return the bytes reserved for them."""
         if self._waiting >= MOST_WAITING:
             busy = f"{MOST_WAITING} uploads are waiting already; try again soon"
             raise HTTPException(429, busy, {"Retry-After": "5"})
@@ -61,12 +65,18 @@ class UploadQueue:
 
 
 def _cost(uploads: list[UploadFile]) -> int:
-    """They are all held in memory, and decoded one after another."""
+    """Return the estimated peak memory of a request's uploads, in bytes.
+
+    They are all held in memory, and decoded one after another.
+    """
     return sum(each.size or 0 for each in uploads) + max(_LEAST, *map(_to_decode, uploads))
 
 
 def _to_decode(upload: UploadFile) -> int:
-    """Going by its header. What is neither a photo nor a video is refused later."""
+    """Return the bytes of memory needed to decode an upload, estimated from its header.
+
+    What is neither a photo nor a video is refused later.
+    """
     try:
         if (pixels := pixels_of(upload.file)) is not None:
             return _FOR_A_PHOTOS_PIXEL * min(pixels, MAX_PIXELS)

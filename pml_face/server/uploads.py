@@ -1,4 +1,7 @@
-"""Uploads as clips. Starlette deletes what it spools to disk, and nothing is cached."""
+"""The conversion of uploaded files into clips.
+
+Starlette deletes what it spools to disk, and nothing is cached.
+"""
 
 import io
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ FOR_UPLOADS: dict[str, Any] = {"cache": False, "jobs": 1, "scheduler": None}
 
 @dataclass(frozen=True)
 class Pointer:
-    """Which stretch of a clip is meant, and where the face is at its start."""
+    """The form fields that choose a time range of a clip, and the face's position at its start."""
 
     start: Seconds = None
     end: Seconds = None
@@ -31,6 +34,7 @@ Pointing = Annotated[Pointer, Depends()]
 
 
 def clip_of(upload: UploadFile, pointer: Pointer | None = None) -> Clip:
+    """Return an uploaded video, photo or .npy file as a clip, with any chosen face and time."""
     where, title = pointer or Pointer(), printable(upload.filename or "upload")
     if (where.x is None) != (where.y is None):
         raise UsageError("give both x and y, or neither")

@@ -1,4 +1,4 @@
-// Choosing a folder, adding it, and following its progress.
+// The Add page, which browses for a folder, starts indexing it and shows the job's progress.
 import { api, clock, counted, element, fileName, home } from "./api.js";
 import { enqueue, on, refresh } from "./app.js";
 

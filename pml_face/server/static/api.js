@@ -1,10 +1,14 @@
-// Calling the server, and building elements. Text only ever goes in as text.
+// Functions that call the server's API, build elements and format text. Text is never parsed as HTML.
 
-/** The secret path under which the browser has the app. An address without it is sent there. */
+/** The secret path prefix of the app's URLs. A URL without it is redirected there. */
 export const home = new URL("..", import.meta.url).pathname.slice(0, -1);
 localStorage.home = home;
 
-/** GET, or with a body POST. A failure is thrown with the server's own line. */
+/**
+ * Send a GET request, or a POST if there is a body, and return the response.
+ *
+ * A failure is thrown as an Error with the server's message and status.
+ */
 export async function call(route, body, signal) {
   const isJson = body && !(body instanceof FormData);
   const response = await fetch(route, {
@@ -22,9 +26,10 @@ export async function call(route, body, signal) {
   return response;
 }
 
+/** Call an API route, and return its JSON. */
 export const api = async (route, body) => (await call(`${home}/api/${route}`, body)).json();
 
-/** Download what a route gives. */
+/** Save the response of an API route as a download. */
 export async function save(route) {
   const response = await call(`${home}/api/${route}`);
   const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
@@ -35,12 +40,14 @@ export async function save(route) {
 
 export const counted = (count, noun, plural = `${noun}s`) => `${count} ${count === 1 ? noun : plural}`;
 
+/** Return a new element with these properties and children. */
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
 }
 
+/** Return seconds as m:ss, with hours if there are any. */
 export function clock(seconds) {
   const text = new Date(1000 * Math.floor(seconds)).toISOString().slice(11, 19);
   return text.replace(/^00:0?|^0/, "");
@@ -48,4 +55,5 @@ export function clock(seconds) {
 
 export const fileName = (path) => path.split(/[\\/]/).pop();
 
+/** Return a track's name, with a question mark if it is a guess, or "" if it has none. */
 export const caption = (track) => (track.person ? track.person + (track.confirmed ? "" : "?") : "");

@@ -1,4 +1,4 @@
-// What every page shares: its actions, undo, and saying what has happened.
+// The code that every page shares: the queue of changes, undo, refresh, notices, and button and key handlers.
 import { api, call, home, save } from "./api.js";
 
 const RESTORED = 412; // the status of a change from a page that is older than a restore
@@ -11,24 +11,29 @@ let surprises = 0; // how often the history has turned out other than the user c
 let leaving; // where to go once the queue is empty
 const own = new Set(); // the ids of the changes that this page has made
 
-/** A page may keep parts of itself through a refresh, and draw more after one. */
+/** Hooks for a page's script: to carry elements over into a refreshed page, to draw after a refresh, and to react to undo. */
 export const page = {
   keep(_fresh) {},
   async draw() {},
   afterUndo() {},
 };
 
-/** Each handles the button or the form whose `data-action` has its name, at the very event. */
+/** Register handlers for buttons and forms, by their `data-action`. They run during the event itself. */
 export const on = (handlers) => Object.assign(actions, handlers);
 
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
 
+/** Show a message in the status bar. */
 export function say(text, isProblem = false) {
   notice.textContent = sentence(text);
   notice.className = isProblem ? "problem" : "";
 }
 
-/** Jobs run in the order in which the user asked for them, and none is dropped. */
+/**
+ * Queue an async job, and show any error that it throws.
+ *
+ * Jobs run in the order in which the user asked for them, and none is dropped.
+ */
 export function enqueue(job) {
   document.body.classList.toggle("busy", ++queued > 0);
   queue = queue
@@ -44,14 +49,20 @@ export function enqueue(job) {
   return queue;
 }
 
+/** Return the id of the latest change in the page's history, or 0. */
 export const lastChange = () => Number(document.querySelector("#history").dataset.change);
 
-/** The ids of the people whom the page knows, by their names. */
+/** Return a map from each person's name to their id, as this page has them. */
 export const idsByName = () => new Map([...document.querySelectorAll("#names option")].map((each) => [each.value, each.dataset.id]));
 
+/** Return a name with its Unicode and its white space normalised. */
 export const spelling = (name) => name.normalize().trim().split(/\s+/).join(" ");
 
-/** What the user sees as they act on an element. The server refuses if that is out of date. */
+/**
+ * Return a request's `shown` field, which says what the user saw when they acted on an element.
+ *
+ * The server refuses the change if that is out of date.
+ */
 export function shownAt(origin, ...names) {
   const known = idsByName();
   const people = names.map(spelling).filter((name) => known.has(name));
@@ -59,7 +70,7 @@ export function shownAt(origin, ...names) {
   return { change, people: Object.fromEntries(people.map((name) => [known.get(name), name])) };
 }
 
-/** Queue a change, and then show the page as it is, whether that worked or not. */
+/** Queue a POST that changes the archive, and then refresh the page, whether it worked or not. */
 export function change(route, body, { ifSaved, ifFailed } = {}) {
   const text = route + JSON.stringify(body);
   if (waiting.has(text)) return queue;
@@ -79,7 +90,11 @@ export function change(route, body, { ifSaved, ifFailed } = {}) {
   });
 }
 
-/** `ifSaved` may return the address of a page that should show the result instead. */
+/**
+ * Run a request, refresh the page and show the outcome.
+ *
+ * `ifSaved` may return the URL of a page that should show the result instead.
+ */
 async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
   const slow = setTimeout(() => say("Saving…"), 500);
   let outcome, address;
@@ -107,7 +122,11 @@ async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
   }
 }
 
-/** It takes back what the history shows last once all before it is saved, unless that failed. */
+/**
+ * Queue an undo of the change that is last in the history once the queue reaches it.
+ *
+ * It is skipped if a change that was queued before it fails.
+ */
 export function undoLast(ifSaved) {
   const expected = surprises;
   return enqueue(() => {
@@ -117,6 +136,7 @@ export function undoLast(ifSaved) {
   });
 }
 
+/** Fetch this page again, and replace each element that has `data-fresh`. */
 export async function refresh() {
   const fresh = new DOMParser().parseFromString(await (await call(location.href)).text(), "text/html");
   const focused = document.activeElement;
@@ -131,14 +151,14 @@ export async function refresh() {
   await page.draw();
 }
 
-/** Go to another page, which shows the notice. */
+/** Go to another page of the app, and show the notice there. */
 export function leaveFor(address, ...outcome) {
   sessionStorage.notice = JSON.stringify(outcome);
   location.replace(home + address);
   document.querySelector("main").inert = true;
 }
 
-/** The letter or digit that a key has, or on a layout without Latin letters, its place's. */
+/** Return a key event's letter or digit. On a layout without Latin letters, go by the key's position. */
 export function keyOf(event) {
   const place = event.code.match(/^(?:Key|Digit|Numpad)(\w)$/)?.[1].toLowerCase();
   return /^[a-z]$/i.test(event.key) ? event.key.toLowerCase() : (place ?? event.key);
@@ -146,7 +166,7 @@ export function keyOf(event) {
 
 const isTyping = ({ target }) => target.matches("input:not([type=checkbox], [type=radio], [type=range])");
 
-/** Each handles the key of its name, unless the user is typing. */
+/** Register keyboard shortcuts by key name. They are off while the user is typing. */
 export function onKeys(handlers, mayRepeat = () => false) {
   document.addEventListener("keydown", (event) => {
     const key = keyOf(event);

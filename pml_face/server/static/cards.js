@@ -1,4 +1,4 @@
-// Cards of unnamed groups. A name goes to the faces on the card, and the next card is then ready.
+// The cards of unnamed groups. A typed name labels the faces on the card, and the focus moves to the next card.
 import { change, on, page, shownAt } from "./app.js";
 import "./moment.js";
 
@@ -17,7 +17,7 @@ on({
   },
 });
 
-// A card that the user has turned to must not change under their hands.
+// Keep a card that has the focus or typed text through a refresh, so that its faces do not change.
 page.keep = (fresh) => {
   for (const [place, card] of cards(document).entries()) {
     const field = card.querySelector("input");

@@ -1,10 +1,11 @@
-// A player's buttons and keys.
+// The video player's buttons and keyboard shortcuts.
 import { clock, element } from "./api.js";
 import { onKeys } from "./app.js";
 
 const FRAME = 0.04; // seconds
 let active;
 
+/** The play button, time slider, volume and full-screen button of a player. */
 export class Controls {
   constructor(player) {
     const { video, info } = player;
@@ -24,6 +25,7 @@ export class Controls {
     this.element = element("div", { className: "controls" }, element("div", {}, this.play, this.label), this.slider, extras);
   }
 
+  /** Update the play button, the clock and the slider for a time in seconds. */
   show(time) {
     const [action, label] = [this.player.isPlaying ? "Pause" : "Play", `${clock(time)} / ${clock(this.player.info.duration)}`];
     if (this.play.textContent !== action) this.play.textContent = action;

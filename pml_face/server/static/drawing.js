@@ -1,10 +1,14 @@
-// Dragging a box on a picture.
+// The drawing of a box on a picture by dragging the pointer.
 import { say } from "./app.js";
 import { place } from "./player.js";
 
 const SMALLEST_BOX = 4; // pixels on the screen
 
-/** From the press that `start` tells of. `sketch` shows the box, which `onDrawn` gets as fractions. */
+/**
+ * Let the user drag out a box, from the pointerdown event `start`.
+ *
+ * `sketch` shows the box meanwhile, and `onDrawn` gets it in fractions of `screen`.
+ */
 export function dragBox(start, screen, sketch, onDrawn) {
   const { left, top, width, height } = screen.getBoundingClientRect();
   const pointOf = ({ clientX, clientY }) => [(clientX - left) / width, (clientY - top) / height].map((n) => Math.min(Math.max(n, 0), 1));

@@ -1,4 +1,4 @@
-// One unnamed group, which may hold several people.
+// The page of one unnamed group, which may hold several people. It names, splits or ignores its faces.
 import { change, on, shownAt } from "./app.js";
 import { changeSelected, listed } from "./selection.js";
 

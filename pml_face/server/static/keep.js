@@ -1,4 +1,4 @@
-// Backups, and the faces that are ignored.
+// The Archive page, which downloads and restores backups, and names ignored faces.
 import { api, save } from "./api.js";
 import { enqueue, leaveFor, on } from "./app.js";
 import "./cards.js";

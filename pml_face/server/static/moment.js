@@ -1,4 +1,4 @@
-// A click on a face plays that moment.
+// The dialog that plays a track's video when its face is clicked.
 import { api, fileName, home } from "./api.js";
 import { enqueue } from "./app.js";
 import { Player } from "./player.js";

@@ -1,4 +1,4 @@
-// One person's page.
+// The page of one person, which confirms or rejects their faces, and renames or forgets them.
 import { api, counted, element, home } from "./api.js";
 import { change, enqueue, idsByName, on, shownAt, spelling } from "./app.js";
 import { changeSelected } from "./selection.js";
@@ -26,7 +26,7 @@ on({
   },
 });
 
-/** Show the faces that would go, and the near misses to choose from. */
+/** Show the faces that forgetting would erase, and the near misses that the user may add. */
 async function previewErasure(form, withTracks) {
   const holder = form.querySelector("#erasure");
   holder.replaceChildren();

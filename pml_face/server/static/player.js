@@ -1,4 +1,5 @@
-// A video with boxes and names over it. What the browser cannot play comes in converted parts.
+// The video player, which draws face boxes and names over the picture.
+// A format that the browser cannot play is fetched in parts, which the server converts.
 import { api, call, caption, element, home } from "./api.js";
 import { idsByName } from "./app.js";
 import { Controls } from "./controls.js";
@@ -6,18 +7,23 @@ import { Controls } from "./controls.js";
 const PART = 6; // seconds, as the server cuts them
 const WINDOW = 30; // seconds of boxes that are fetched at once
 
-/** By the id of a person or a group, so it is the same everywhere. The golden angle keeps hues apart. */
+/**
+ * Return the colour for the id of a person or a group, which is the same on every page.
+ *
+ * The golden angle keeps the hues apart.
+ */
 export const colourOf = (id) => `hsl(${78 + 137.5 * Number(id.slice(1))} ${id[0] === "p" ? "65% 38%" : "45% 62%"})`;
 
-/** Put an element on a box of the picture. */
+/** Position an element on a box in fractions of the picture, and return the element. */
 export function place(box, [left, top, right, bottom]) {
   const [x, y, width, height] = [left, top, right - left, bottom - top].map((share) => `${100 * share}%`);
   Object.assign(box.style, { left: x, top: y, width, height });
   return box;
 }
 
+/** A player of one video or photo, with the boxes and names of its tracks. */
 export class Player {
-  /** `wanted` is the track to point out. */
+  /** Create a player for the video with this id inside `holder`. `wanted` is the track to highlight. */
   static async open(holder, id, wanted) {
     const info = await api(`videos/${id}`);
     const playback = info.state === "present" && !info.is_photo ? await api(`videos/${id}/playback`).catch(() => "parts") : "file";
@@ -51,7 +57,7 @@ export class Player {
     this.draw();
   }
 
-  /** A photo lies over a video that never plays. */
+  /** Show a photo, over a video element that never plays. */
   showPhoto() {
     const photo = element("img", { alt: "", src: `${home}/api/videos/${this.info.id}/picture?height=1600` });
     photo.onerror = () => this.message.replaceChildren(`${this.info.path} cannot be read, or has changed.`);
@@ -62,7 +68,7 @@ export class Player {
     this.video.after(photo);
   }
 
-  /** Fetch the names and the boxes again. */
+  /** Fetch the tracks' names and boxes again. */
   async reload() {
     this.tracks = new Map((await api(`tracks?of=${this.info.id}`)).map((track) => [track.track, track]));
     this.ids = idsByName();
@@ -70,24 +76,30 @@ export class Player {
     this.point(this.wanted);
   }
 
+  /** Return the id of a track's person, or else of its group. */
   ownerOf(track) {
     return this.ids.get(track.person) ?? track.group;
   }
 
-  /** The longest track of a person or a group, which its lane and its boxes both show. */
+  /** Return the thumbnail of a person's or a group's longest track, which its lane and its boxes both show. */
   portraitOf(owner) {
     const own = [...this.tracks.values()].filter((track) => this.ownerOf(track) === owner);
     const longest = own.reduce((a, b) => (b.end - b.start > a.end - a.start ? b : a));
     return element("img", { alt: "", src: `${home}/api/thumbnails/${longest.track}` });
   }
 
+  /** Highlight the track with this id, or none, and draw the boxes again. */
   point(id) {
     [this.wanted, this.drawn] = [id, null];
     this.shown.clear();
     this.boxes.replaceChildren();
   }
 
-  /** At the press, as a face may have moved on by the end of a click. */
+  /**
+   * Select the face under the pointer, or else play or pause.
+   *
+   * This runs on pointerdown, as a face may have moved on by the end of a click.
+   */
   press(event) {
     if (event.button || this.screen.matches(".drawing")) return;
     const track = this.tracks.get(event.target.closest(".box")?.dataset.track);
@@ -100,11 +112,16 @@ export class Player {
     return this.isReady ? this.offset + this.video.currentTime : this.target;
   }
 
-  /** Another length means another clock, as in a file that starts late. The boxes would be off. */
+  /**
+   * Whether the browser can decode the video, and gives it the duration that was indexed.
+   *
+   * Another duration means another clock, as in a file that starts late. The boxes would be off.
+   */
   get isPlayable() {
     return this.video.videoWidth > 0 && (this.isInParts || Math.abs(this.video.duration - this.info.duration) < 0.5);
   }
 
+  /** Go to a time in seconds, and then play or pause. */
   async seek(time, plays) {
     if (this.info.is_photo) return;
     // A little late, as a time that is rounded down would show the frame before.
@@ -139,6 +156,7 @@ export class Player {
     this.seek(isAtEnd ? 0 : this.time, !this.isPlaying);
   }
 
+  /** Move the loaded video to the target time, and play or pause it. */
   begin() {
     this.isReady = true;
     this.message.textContent = "";
@@ -150,17 +168,20 @@ export class Player {
     });
   }
 
+  /** Switch from the original file to converted parts. */
   fallBack(time = this.time) {
     if (this.isInParts) return this.message.replaceChildren("This browser cannot play H.264 video. Try another.");
     [this.isInParts, this.isReady] = [true, false];
     this.seek(time, this.isPlaying);
   }
 
+  /** Play the next converted part, or stop at the video's end. */
   goOn() {
     if (this.isInParts && this.offset + PART < this.info.duration - 0.05) this.seek(this.offset + PART, true);
     else this.isPlaying = false;
   }
 
+  /** Return a promise of the object URL of the converted part that starts at this time. */
   part(start) {
     this.dropParts((other) => Math.abs(other - start) > 2 * PART);
     if (!this.parts.has(start)) {
@@ -177,7 +198,7 @@ export class Player {
     }
   }
 
-  /** Each track's sightings around a time, or none until they have arrived. */
+  /** Return each track's box rows around a time, or none until they have been fetched. */
   sightings(time) {
     const start = WINDOW * Math.floor(time / WINDOW);
     if (!this.windows.has(start)) {
@@ -193,6 +214,7 @@ export class Player {
     return this.windows.get(start);
   }
 
+  /** Draw the boxes for the current time, on every animation frame. */
   draw() {
     if (this.closing.signal.aborted) return;
     requestAnimationFrame(() => this.draw());
@@ -206,7 +228,7 @@ export class Player {
     this.ontime?.(time);
   }
 
-  /** A box glides toward its next sighting. */
+  /** Position a track's box for a time, interpolated toward its next detection, and return it or null. */
   box(id, rows, time) {
     const [at, track] = [rows.findIndex(([from, until]) => from <= time && time < until), this.tracks.get(id)];
     if (at < 0 || !track || !(this.video.src || this.info.is_photo)) return null;

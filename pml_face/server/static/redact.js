@@ -1,4 +1,4 @@
-// Choosing who stays visible, watching the copy, and covering what it missed.
+// The Redact page, which chooses who stays visible, previews the copy and adds boxes over missed faces.
 import { api, clock, element, home } from "./api.js";
 import { enqueue, on, say } from "./app.js";
 import { dragBox } from "./drawing.js";
@@ -19,7 +19,7 @@ function wanted() {
   return { keep: fields.getAll("keep"), style: fields.get("style"), mute: fields.has("mute"), add: added };
 }
 
-/** A copy that lacks the user's last changes must not be taken for the result. */
+/** Draw the added boxes, and hide the download while the copy lacks the user's latest changes. */
 function showChanges() {
   sessionStorage[route] = JSON.stringify(added);
   $("#stale").hidden = JSON.stringify(wanted()) === previewed;
@@ -68,6 +68,7 @@ function showCopy({ id, asked, visible, doubts }) {
   listAdded();
 }
 
+/** Poll the redaction job until it ends, and show its progress or its result. */
 async function follow() {
   const job = await api("redaction");
   const state = job.video === form.dataset.video || job.state === "running" ? job.state : "idle";

@@ -1,4 +1,5 @@
-// One question at a time, answered by a key. The next shows at once, while the answer is saved.
+// The Review page, which asks one question at a time, answered by a key.
+// The next question shows at once, while the answer is being saved.
 import { change, enqueue, on, onKeys, page, refresh, say, shownAt, undoLast } from "./app.js";
 import "./moment.js";
 

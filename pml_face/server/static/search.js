@@ -1,4 +1,4 @@
-// From a dropped photo, or a face of the archive, to ranked moments.
+// The Search page, which ranks tracks by similarity to an uploaded photo or to a face in the archive.
 import { api, element } from "./api.js";
 import { enqueue, refresh } from "./app.js";
 import "./selection.js";
@@ -12,7 +12,7 @@ function formOf(fields) {
   return form;
 }
 
-/** The address holds the results, so that Back and a reload show them again. */
+/** Show the results, and put them in the URL so that Back and a reload show them again. */
 async function show(found) {
   const idsOf = (isMatch) => found.filter((each) => each.match === isMatch).map((each) => each.track).join(" ");
   history.replaceState(null, "", found ? `?${new URLSearchParams({ matches: idsOf(true), others: idsOf(false) })}` : "?");
@@ -32,6 +32,7 @@ async function lookFor(fields, button) {
   }
 }
 
+/** Find the faces in an uploaded file, and search for the only one or let the user choose. */
 async function take(clip) {
   choices.replaceChildren();
   state.textContent = "";

@@ -1,11 +1,13 @@
-// Ticking faces in a list, and what every such page can do with them.
+// The selection of faces in a list by their checkboxes, and the actions that all such pages share.
 import { change, on, page, shownAt } from "./app.js";
 import "./moment.js";
 
 const boxes = (root = document) => [...root.querySelectorAll(".faces input")];
 let last;
 
+/** Return the track ids of all the faces in the page's lists. */
 export const listed = () => boxes().map((box) => box.value);
+/** Return the track ids of the selected faces. */
 export const selected = () => boxes().filter((box) => box.checked).map((box) => box.value);
 
 function tick(ids, root) {
@@ -20,7 +22,7 @@ function show() {
   for (const each of bar.querySelectorAll("[data-needs]")) each.hidden = count > 1 || !document.querySelector(each.dataset.needs);
 }
 
-/** Change the ticked faces. If that fails, they are ticked again. */
+/** Queue a change of the selected faces, and clear the selection. If it fails, they are selected again. */
 export function changeSelected(route, bodyFor, ...names) {
   const ids = selected();
   if (!ids.length) return;

@@ -1,13 +1,14 @@
-// What is said, beside the player. A click on a line goes there.
+// The transcript beside the player. A click on a line seeks to it.
 import { api, caption, clock, element } from "./api.js";
 import { colourOf } from "./player.js";
 
+/** The list of a video's lines of speech, which scrolls with its player. */
 export class Transcript {
   constructor(list, player) {
     Object.assign(this, { list, player, lines: [] });
   }
 
-  /** Fetch the lines again, under the names that they have now. */
+  /** Fetch the lines again, with their speakers' current names. */
   async reload() {
     this.lines = this.player.info.is_photo ? [] : await api(`transcript?video=${this.player.info.id}`);
     const place = this.list.scrollTop;
@@ -27,7 +28,7 @@ export class Transcript {
     return element("li", {}, button);
   }
 
-  /** Mark the line that is being said, and keep it in view unless the user is reading others. */
+  /** Highlight the line that is being spoken, and keep it in view unless the pointer is over the list. */
   follow(time) {
     const item = this.list.children[this.lines.findLastIndex(({ start, end }) => start <= time && time < end)];
     if (item === this.current) return;

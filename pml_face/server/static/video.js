@@ -1,4 +1,4 @@
-// One video. A click on a face names or corrects it, and a drawn box adds one that was missed.
+// The page of one video. A click on a face names or corrects it, and a drawn box adds one that was missed.
 import { element, home } from "./api.js";
 import { change, enqueue, lastChange, on, onKeys, page, say, shownAt } from "./app.js";
 import { dragBox } from "./drawing.js";
@@ -11,7 +11,7 @@ const sketch = element("div", { className: "box sketch", hidden: true });
 let player, transcript;
 let editing; // a track or a drawn box, and whether the video was playing
 
-/** Hold the picture while the user says who this is. */
+/** Pause the video, and open the form that names a track or a drawn box. */
 function edit(subject) {
   editing = { ...subject, wasPlaying: editing?.wasPlaying ?? player.isPlaying };
   const { track } = subject;
@@ -28,6 +28,7 @@ function edit(subject) {
   editor.elements.person.select();
 }
 
+/** Close the form, and resume the video if it was playing. */
 function playOn() {
   if (!editing) return;
   editor.hidden = sketch.hidden = true;
