@@ -16,6 +16,7 @@ from pml_face import Archive, Clip, Recognizer
 from pml_face.archive import index
 from pml_face.report import exports
 from pml_face.server import create_app
+from tests.server.write_lock import write_lock
 from tests.support.archives import copy_footage, group_of, is_whole
 from tests.support.commands import wait_until
 from tests.support.photos import photo
@@ -228,7 +229,7 @@ def test_videos_are_served_by_id_and_by_range(on_archive):
 
 def test_a_long_job_blocks_no_other_request(on_archive, home, demo):
     with ThreadPoolExecutor(1) as pool:
-        with Archive(home / "videos.pmla")._database.writing():
+        with write_lock(home / "videos.pmla"):
             waiting = pool.submit(
                 on_archive.client.post, "/api/rename", json={"old": CAT, "new": CAT}
             )

@@ -8,6 +8,7 @@ import pillow_heif
 from playwright.sync_api import expect
 
 from pml_face.cli.demo_videos import Role, film
+from tests.server.write_lock import write_lock
 from tests.support.archives import all_tracks, group_of, state_of, track_in, videos_of
 from tests.support.pages import MARKUP, does, press, settles, tick, type_name, visit
 from tests.support.serving import Server
@@ -16,7 +17,7 @@ from tests.support.videos import ANN, BOB, CAT, write_pictures
 
 def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
     groups = {person: group_of(archive, person) for person in (ANN, BOB, CAT)}
-    with archive._database.writing():  # so that each name is typed while the first is under way
+    with write_lock(archive.path):  # so that each name is typed while the first is under way
         for person, name in [(ANN, MARKUP), (BOB, "Bob"), (CAT, "Bob")]:
             page.get_by_label(f"Name of group {groups[person]}").fill(name)
             page.keyboard.press("Enter")
@@ -183,7 +184,7 @@ def test_adding_a_folder_shows_progress_and_every_page_fits_a_phone(page, archiv
     page.get_by_role("button", name=str(footage)).click()
     page.get_by_role("button", name="more").click()
     expect(page.get_by_label("Folder")).to_have_value(str(footage / "more"))
-    with archive._database.writing():  # holds the job up
+    with write_lock(archive.path):  # holds the job up
         page.get_by_role("button", name="Add").click()
         expect(page.locator("progress").first).to_be_visible()
     expect(page.locator("#job")).to_contain_text("Added 3 videos")
@@ -221,14 +222,14 @@ def test_a_job_that_is_cancelled_or_dies_does_not_look_alive(page, server, archi
     visit(page, "/add")
     assert server.client.post("/api/index", json={"folder": ' "" '}).status_code == 400
     page.get_by_label("Folder").fill("more")
-    with archive._database.writing():
+    with write_lock(archive.path):
         page.get_by_role("button", name="Add").click()
         expect(page.locator("#job")).to_contain_text("0 of 3 videos done")
         page.get_by_role("button", name="Cancel", exact=True).click()
         settles(page)
     expect(page.locator("#job")).to_contain_text("Cancelled")
     assert len(archive.videos()) < 10
-    with archive._database.writing():
+    with write_lock(archive.path):
         page.get_by_role("button", name="Add").click()
         expect(page.locator("progress")).to_be_visible()
         server.stop()

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from pml_face import Archive
+from tests.server.write_lock import write_lock
 from tests.support.archives import all_tracks, group_of, sql, state_of, track_in
 from tests.support.pages import does, press, settles, tick, type_name, visit
 from tests.support.videos import ANN, BOB, CAT
@@ -56,7 +57,7 @@ def test_keys_wait_for_a_slow_save_and_a_double_click_saves_once(page, archive):
     archive.label("Ann", track_in(archive, f"{ANN}-1").track)
     archive.label("Bob", track_in(archive, f"{BOB}-1").track)
     visit(page, "/review")
-    with archive._database.writing():
+    with write_lock(archive.path):
         for key in "ynu":
             page.keyboard.press(key)
     expect(page.locator("#notice")).to_contain_text(re.compile("Undid this: .* as not"))
@@ -98,7 +99,7 @@ def test_neither_back_nor_a_hasty_undo_touches_what_another_tab_did(page, archiv
     tick(page, first)
     visit(page, "/review")
     archive.label("Ann", first, is_them=False)
-    with archive._database.writing():
+    with write_lock(archive.path):
         for key in "yu":
             page.keyboard.press(key)
     expect(page.locator("#notice")).to_contain_text("have been changed")
