@@ -9,7 +9,7 @@ from typing import Any
 from pml_face.datasets import DataSetLike, load_dataset
 from pml_face.errors import UsageError
 from pml_face.evaluation.identification import draw_splits, run_splits
-from pml_face.evaluation.results import Evaluation, Lead, paired
+from pml_face.evaluation.results import Evaluation, Lead, paired_difference
 from pml_face.evaluation.study import Study
 from pml_face.settings import Settings
 
@@ -61,7 +61,7 @@ def compare(
     }
     seed = next(iter(studies.values())).settings.seed
     differences = tuple(
-        Difference(a, b, *paired(result, evaluations[b].methods[method], seed), method)
+        Difference(a, b, *paired_difference(result, evaluations[b].methods[method], seed), method)
         for a, b in combinations(evaluations, 2)
         for method, result in evaluations[a].methods.items()
     )

@@ -95,16 +95,16 @@ def run_splits(study: Study, examples: list[Example], splits: list[splitting.Spl
         )
     study.protocol["failed_to_enrol"] = failed
 
-    trials, lessons = defaultdict(list), dict[str, FitResult]()
+    trials, fits = defaultdict(list), dict[str, FitResult]()
     # A threshold costs several more fits, so it is set only if there are strangers to try it on.
     has_strangers = study.protocol["stranger_probes"] > 0
     work = [(name, *each) for each in rounds for name in study.methods]
     for name, gallery, probes in progress.steps(work, "Evaluating"):
-        trial, lesson = _fit_and_test(study, name, gallery, probes, has_strangers)
+        trial, fitted = _fit_and_test(study, name, gallery, probes, has_strangers)
         trials[name].append(trial)
-        lessons.setdefault(name, lesson)
+        fits.setdefault(name, fitted)
     results = {name: summarise(trials[name], study.settings.seed) for name in trials}
-    return Evaluation(study.protocol, results, dict(trials), lessons, rounds[0][0])
+    return Evaluation(study.protocol, results, dict(trials), fits, rounds[0][0])
 
 
 def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -> Evaluation:
@@ -114,7 +114,7 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
     trials = [Trial.of_model(probes, recognizer.identifier)]
     results = {"model": summarise(trials, study.settings.seed)}
     return Evaluation(
-        study.protocol, results, {"model": trials}, {"model": _lesson(model.fit)}, model.gallery
+        study.protocol, results, {"model": trials}, {"model": _fit_result(model.fit)}, model.gallery
     )
 
 
@@ -123,15 +123,15 @@ def _fit_and_test(
 ) -> tuple[Trial, FitResult]:
     training = study.methods[method]
     if not with_threshold:
-        lesson, data = study.learn(method, gallery)
+        fitted, data = study.learn(method, gallery)
         weighing = calibration_of(study.source) if training.views_used else None
-        return Trial.run(probes, gallery.names, data.index(lesson.matcher), weighing), lesson
+        return Trial.run(probes, gallery.names, data.index(fitted.matcher), weighing), fitted
     fit, _ = fit_gallery(training, gallery, study.source, study.estimators.get(method))
     model = Model(study.source, training, gallery, fit)
-    return Trial.of_model(probes, model.identifier(Overrides())), _lesson(fit)
+    return Trial.of_model(probes, model.identifier(Overrides())), _fit_result(fit)
 
 
-def _lesson(fit: Fit) -> FitResult:
+def _fit_result(fit: Fit) -> FitResult:
     return FitResult(fit.matcher, fit.chosen, fit.costs)
 
 

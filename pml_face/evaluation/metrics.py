@@ -22,7 +22,7 @@ def is_measurable(rate: float, trials: int) -> bool:
     return rate * trials >= _FEWEST_ERRORS
 
 
-def false_rates(distances: Floats, impostor: Floats) -> Floats:
+def false_accept_rates(distances: Floats, impostor: Floats) -> Floats:
     """Return the false accept rate that each distance would give as the threshold.
 
     Each fit has a scale of its own. As false accept rates, the distances of several can be pooled.
@@ -31,13 +31,13 @@ def false_rates(distances: Floats, impostor: Floats) -> Floats:
     return np.where(np.isfinite(distances), shares, np.inf)
 
 
-def accepted_at(genuine: Floats, impostor: Floats, rate: float) -> float:
+def true_accept_rate(genuine: Floats, impostor: Floats, rate: float) -> float:
     """Return the true accept rate at a false accept rate of at most `rate`."""
     allowed = min(int(rate * len(impostor) + 1e-9), len(impostor) - 1)
     return float(np.mean(genuine < np.partition(impostor, allowed)[allowed]))
 
 
-def trade_off(genuine: Floats, impostor: Floats, trials: int) -> tuple[tuple[float, float], ...]:
+def roc_curve(genuine: Floats, impostor: Floats, trials: int) -> tuple[tuple[float, float], ...]:
     """Return the ROC curve, as (false accept rate, true accept rate) points.
 
     It runs from the lowest rate that `trials` impostor trials can measure up to 1.
@@ -45,10 +45,10 @@ def trade_off(genuine: Floats, impostor: Floats, trials: int) -> tuple[tuple[flo
     if not is_measurable(1, trials):
         return ()
     rates = np.geomspace(_FEWEST_ERRORS / trials, 1, _CURVE_POINTS).tolist()
-    return tuple((rate, accepted_at(genuine, impostor, rate)) for rate in rates)
+    return tuple((rate, true_accept_rate(genuine, impostor, rate)) for rate in rates)
 
 
-def rates_at(
+def true_accept_rates(
     genuine: Floats, impostor: Floats, rates: tuple[float, ...], trials: int
 ) -> dict[str, float | None]:
     """Return the true accept rate at each of these false accept rates.
@@ -56,7 +56,9 @@ def rates_at(
     It is None where `trials`, the number of distinct impostor trials, is too small.
     """
     return {
-        f"{rate:g}": accepted_at(genuine, impostor, rate) if is_measurable(rate, trials) else None
+        f"{rate:g}": true_accept_rate(genuine, impostor, rate)
+        if is_measurable(rate, trials)
+        else None
         for rate in rates
     }
 
@@ -111,7 +113,7 @@ def bootstrap(
     return float(low), float(high)
 
 
-def wilson(share: float, trials: int) -> tuple[float, float]:
+def wilson_interval(share: float, trials: int) -> tuple[float, float]:
     """Return the 95% Wilson score interval for a proportion of independent trials.
 
     It has width even at 0 and 1.

@@ -57,7 +57,7 @@ class Tally:
         for subgroup, rate in sorted(self._counts, key=lambda key: key[0]):
             counts = np.array(list(self._counts[subgroup, rate].values()), float)
             value = float(counts[:, 0].sum() / counts[:, 1].sum())
-            ends = [*metrics.wilson(value, len(self._cases[subgroup, rate]))]
+            ends = [*metrics.wilson_interval(value, len(self._cases[subgroup, rate]))]
             ends += metrics.bootstrap(counts, lambda sums: sums[0] / sums[1], seed) or ()
             found.setdefault(subgroup, {})[rate] = Rate(value, (min(ends), max(ends)), len(counts))
         return found

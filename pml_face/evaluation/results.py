@@ -111,13 +111,13 @@ class Lead:
 class Evaluation:
     """The result of `evaluate`: the protocol, each method's figures, and the raw trials.
 
-    `lessons` has what each method learned on the first split, and `gallery` that split's gallery.
+    `fits` has what each method learned on the first split, and `gallery` that split's gallery.
     """
 
     protocol: dict[str, Any]
     methods: dict[str, MethodResult]
     trials: dict[str, list[Trial]] = field(repr=False)
-    lessons: dict[str, FitResult] = field(repr=False)
+    fits: dict[str, FitResult] = field(repr=False)
     gallery: Gallery = field(repr=False)
 
     @cached_property
@@ -125,7 +125,8 @@ class Evaluation:
         """The difference in rank-1 accuracy of each pair of methods."""
         results, seed = self.methods, self.protocol["seed"]
         return tuple(
-            Lead(a, b, *paired(results[a], results[b], seed)) for a, b in combinations(results, 2)
+            Lead(a, b, *paired_difference(results[a], results[b], seed))
+            for a, b in combinations(results, 2)
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -183,10 +184,14 @@ def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
         cmc=tuple(float(np.mean(ranks <= rank)) for rank in range(1, last_rank + 1)),
         eer=metrics.equal_error_rate(all_genuine, all_impostor) if comparisons else None,
         eer_interval=metrics.equal_error_interval(genuine, impostor, seed) if comparisons else None,
-        tar_at_far=metrics.rates_at(all_genuine, all_impostor, FALSE_ACCEPT_RATES, comparisons),
-        roc=metrics.trade_off(all_genuine, all_impostor, comparisons),
-        dir_at_far=metrics.rates_at(detected, alarms, FALSE_ACCEPT_RATES[:3], alarm_probes),
-        dir_curve=metrics.trade_off(detected, alarms, alarm_probes),
+        tar_at_far=metrics.true_accept_rates(
+            all_genuine, all_impostor, FALSE_ACCEPT_RATES, comparisons
+        ),
+        roc=metrics.roc_curve(all_genuine, all_impostor, comparisons),
+        dir_at_far=metrics.true_accept_rates(
+            detected, alarms, FALSE_ACCEPT_RATES[:3], alarm_probes
+        ),
+        dir_curve=metrics.roc_curve(detected, alarms, alarm_probes),
         at_threshold=_at_threshold(trials),
         per_person={
             name: PersonResult(n, right / n) for name, (right, n) in sorted(tallies.items())
@@ -196,7 +201,7 @@ def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
     )
 
 
-def paired(
+def paired_difference(
     first: MethodResult, second: MethodResult, seed: int
 ) -> tuple[float, tuple[float, float] | None]:
     """Return the difference in rank-1 accuracy, and its paired 95% bootstrap interval."""
@@ -216,7 +221,9 @@ def _by_subgroup(trials: Sequence[Trial]) -> Tally:
     tally = Tally()
     for trial in trials if any(probe.entry.subgroup for t in trials for probe in t.probes) else ():
         is_impostor = ~trial.is_own & trial.has_face[:, None]
-        accepted = metrics.false_rates(trial.distances, trial.distances[is_impostor]) <= SHARED_RATE
+        accepted = (
+            metrics.false_accept_rates(trial.distances, trial.distances[is_impostor]) <= SHARED_RATE
+        )
         for row, probe in enumerate(trial.probes):
             errors: dict[str, float] = {}
             is_named = trial.limits is not None and trial.distances[row].min() <= trial.limits[row]
@@ -259,7 +266,7 @@ def _scores_by_person(trials: Sequence[Trial]) -> tuple[list[Floats], list[Float
     genuine, impostor = defaultdict(list), defaultdict(list)
     for trial in trials:
         is_impostor = ~trial.is_own & trial.has_face[:, None]
-        scores = metrics.false_rates(trial.distances, trial.distances[is_impostor])
+        scores = metrics.false_accept_rates(trial.distances, trial.distances[is_impostor])
         for row, probe in enumerate(trial.probes):
             genuine[probe.entry.person].append(scores[row, trial.is_own[row]])
             impostor[probe.entry.person].append(scores[row, is_impostor[row]])
@@ -293,8 +300,8 @@ def _open_set_scores(trials: Sequence[Trial]) -> tuple[Floats, Floats, int]:
             trial.nearest_other[strangers],
             np.where(trial.ranks == 1, trial.own, np.inf),
         )
-        detected.append(metrics.false_rates(named[trial.is_scored], nearest))
-        alarms.append(metrics.false_rates(nearest, nearest))
+        detected.append(metrics.false_accept_rates(named[trial.is_scored], nearest))
+        alarms.append(metrics.false_accept_rates(nearest, nearest))
         distinct.update(id(trial.probes[row]) for row in strangers.tolist())
     return np.concatenate(detected), np.concatenate(alarms), len(distinct)
 

@@ -102,12 +102,12 @@ def evaluate_pairs(
     is_same = np.array([pair.same for pair in listed])
     in_fold = [np.array([pair.fold == fold for pair in listed]) for fold in folds]
 
-    judge = _Judge(study, examples, listed)
-    outcomes = {name: judge.by_folds(name, in_fold) for name in study.methods}
+    scorer = _PairScorer(study, examples, listed)
+    outcomes = {name: scorer.by_folds(name, in_fold) for name in study.methods}
     if study.model:
         trained = study.model.model
-        outcomes["model"] = judge.by_model(study.model.identifier)
-        tested = judge.keys(_content, np.ones(len(listed), bool))
+        outcomes["model"] = scorer.by_model(study.model.identifier)
+        tested = scorer.keys(_content, np.ones(len(listed), bool))
         if seen := tested & {member.clip.identity for member in trained.gallery.members}:
             study.note(f"Clips that are in the model's gallery flatter the figures ({len(seen)})")
     elif len(folds) == 1:
@@ -138,7 +138,7 @@ def _summarise(
     by_fold = [] if np.isnan(limits).any() else [float(is_right[fold].mean()) for fold in folds]
     scores = distances.copy()
     for pairs in fits:
-        scores[pairs] = metrics.false_rates(distances[pairs], distances[pairs & ~is_same])
+        scores[pairs] = metrics.false_accept_rates(distances[pairs], distances[pairs & ~is_same])
     genuine, impostor, tally = scores[is_same], scores[~is_same], Tally()
     for row, (one, other) in enumerate(sides):
         if one.subgroup and one.subgroup == other.subgroup:
@@ -151,8 +151,8 @@ def _summarise(
         accuracy_std=float(np.std(by_fold, ddof=1)) if by_fold[1:] else None,
         accuracy_by_fold=tuple(by_fold),
         eer=metrics.equal_error_rate(genuine, impostor),
-        tar_at_far=metrics.rates_at(genuine, impostor, FALSE_ACCEPT_RATES, len(impostor)),
-        roc=metrics.trade_off(genuine, impostor, len(impostor)),
+        tar_at_far=metrics.true_accept_rates(genuine, impostor, FALSE_ACCEPT_RATES, len(impostor)),
+        roc=metrics.roc_curve(genuine, impostor, len(impostor)),
         subgroups=tally.rates(0),
     )
 
@@ -193,7 +193,7 @@ def read_pairs(path: Path, entries: Sequence[Entry], root: Path) -> list[Pair]:
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _PairScorer:
     """A scorer of pairs, with a trained model or with a new fit for each fold."""
 
     study: Study

@@ -23,15 +23,15 @@ _LEAST_SCORE, _LEAST_IN_A_PHOTO = 0.6, 0.45
 _SCORES, _SECONDS = (0.6, 0.75, 0.85), (0.1, 0.4, 1.5)
 _SAME_FACE = 0.25  # overlap
 _BRIEFEST, _TIMES_SEEN = 0.2, 2  # a face that was barely seen is not carried for long either
-_COASTING = 0.2  # seconds in which a lost face is taken to lose most of its speed
+_SPEED_DECAY = 0.2  # seconds in which a lost face is taken to lose most of its speed
 _SPREAD, _WIDEST = 1.0, 0.15  # in sizes of the face: how fast and how far its cover grows
 _EXPOSURE = 0.02  # seconds of motion that a cover allows for
 
 # A face's last box, its speed and its best score, and the seconds for which it was seen and since.
-_FOLLOWED = np.dtype(
+_TRACKED_FACE = np.dtype(
     [("box", "f8", 4), ("speed", "f8", 2), ("score", "f8"), ("seen", "f8"), ("unseen", "f8")]
 )
-Followed: TypeAlias = NDArray[np.void]
+TrackedFaces: TypeAlias = NDArray[np.void]
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,16 @@ def cover(seen: Sightings, hidden: FrameBoxes, shown: FrameBoxes, added: Sequenc
 
     Faces are tracked forwards and backwards in time, to cover frames in which they were missed.
     """
-    found, lost = FrameBoxes.of(_drawn(seen, added), 4), list[int]()
+    found, lost = FrameBoxes.of(_added_boxes(seen, added), 4), list[int]()
     for order in (range(len(seen.times)), range(len(seen.times))[::-1]):
-        carrier = _Carrier(seen, hidden, shown)
-        found = found.plus(FrameBoxes.of(carrier.through(order), 4))
-        lost += carrier.lost
+        tracker = _CoverTracker(seen, hidden, shown)
+        found = found.plus(FrameBoxes.of(tracker.through(order), 4))
+        lost += tracker.lost
     return Covers(FrameBoxes(found.frames, boxes.shifted(found.rows, _MARGINS)), sorted(lost))
 
 
 @dataclass
-class _Carrier:
+class _CoverTracker:
     """A tracker that extends covers through the video in one direction.
 
     A face's cover goes on until the face is detected again, or for a limited time.
@@ -72,7 +72,7 @@ class _Carrier:
 
     def through(self, order: range) -> Iterator[tuple[int, Floats]]:
         """Yield frame numbers with boxes to cover, visiting the frames in this order."""
-        live, times, shots = np.zeros(0, _FOLLOWED), self.seen.times, self.seen.shots
+        live, times, shots = np.zeros(0, _TRACKED_FACE), self.seen.times, self.seen.shots
         for previous, frame in pairwise(chain(order[:1], order)):
             if shots[frame] != shots[previous]:
                 live = live[:0]
@@ -82,12 +82,17 @@ class _Carrier:
                 blurred = _moved(fresh, np.full(len(fresh), min(elapsed / 2, _EXPOSURE)))
                 spread = np.minimum(_SPREAD * live["unseen"], _WIDEST)[:, None] * [-1, -1, 1, 1]
                 yield frame, _hull(fresh["box"], blurred)
-                yield frame, _hull(*(boxes.shifted(b, spread) for b in (live["box"], _ahead(live))))
+                yield (
+                    frame,
+                    _hull(*(boxes.shifted(b, spread) for b in (live["box"], _predicted(live)))),
+                )
                 live = np.concatenate([fresh, live])
 
-    def _step(self, frame: int, live: Followed, elapsed: float) -> tuple[Followed, Followed]:
+    def _step(
+        self, frame: int, live: TrackedFaces, elapsed: float
+    ) -> tuple[TrackedFaces, TrackedFaces]:
         """Return this frame's faces, and the earlier ones that are missing but still covered."""
-        faces, ahead = self.hidden.at(frame), _ahead(live)
+        faces, ahead = self.hidden.at(frame), _predicted(live)
         overlaps = np.maximum(*(boxes.pairwise_iou(b, faces[:, :4]) for b in (ahead, live["box"])))
         fresh = _continued(live, faces, overlaps)
         least = _LEAST_SCORE if len(self.seen.times) > 1 else _LEAST_IN_A_PHOTO
@@ -102,9 +107,9 @@ class _Carrier:
         return fresh[fresh["score"] >= least], live[is_missing & is_carried]
 
 
-def _continued(live: Followed, faces: Floats, overlaps: Floats) -> Followed:
+def _continued(live: TrackedFaces, faces: Floats, overlaps: Floats) -> TrackedFaces:
     """Return this frame's faces, with the speed, score and age of the tracks that they match."""
-    fresh = np.zeros(len(faces), _FOLLOWED)
+    fresh = np.zeros(len(faces), _TRACKED_FACE)
     fresh["box"], fresh["score"] = faces[:, :4], faces[:, 4]
     if len(live):
         is_same, before = overlaps > _SAME_FACE, live[overlaps.argmax(axis=0)]
@@ -121,7 +126,7 @@ def _continued(live: Followed, faces: Floats, overlaps: Floats) -> Followed:
     return fresh
 
 
-def _drawn(seen: Sightings, added: Sequence[Added]) -> Iterator[tuple[int, Floats]]:
+def _added_boxes(seen: Sightings, added: Sequence[Added]) -> Iterator[tuple[int, Floats]]:
     """Yield each frame's number and added box, from the frame on screen at the box's start.
 
     A photo's one frame is always covered.
@@ -137,12 +142,12 @@ def _drawn(seen: Sightings, added: Sequence[Added]) -> Iterator[tuple[int, Float
             yield frame, np.array([each.box])
 
 
-def _ahead(faces: Followed) -> Floats:
+def _predicted(faces: TrackedFaces) -> Floats:
     """Return the predicted boxes of missing faces, whose speed decays exponentially."""
-    return _moved(faces, _COASTING * -np.expm1(-faces["unseen"] / _COASTING))
+    return _moved(faces, _SPEED_DECAY * -np.expm1(-faces["unseen"] / _SPEED_DECAY))
 
 
-def _moved(faces: Followed, seconds: Floats) -> Floats:
+def _moved(faces: TrackedFaces, seconds: Floats) -> Floats:
     return faces["box"] + np.tile(faces["speed"] * seconds[:, None], 2)
 
 

@@ -64,32 +64,35 @@ def search(
     """
 
     def upright(batch: list[Frame]) -> tuple[list[Frame], list[Frame], list[list[Face]]]:
-        lit = [Frame(crops.brightened_frame(each.image), each.time, each.until) for each in batch]
-        smallest = detector.smallest_face(image := lit[0].image)
+        brightened = [
+            Frame(crops.brightened_frame(each.image), each.time, each.until) for each in batch
+        ]
+        smallest = detector.smallest_face(image := brightened[0].image)
         if is_photo:
             smallest = detector.min_face or _smallest(image, _TALLEST_PHOTO)
         return (
             batch,
-            lit,
+            brightened,
             detector.detect(
-                [each.image for each in lit], smallest / _CHECK_ZOOM if is_check else smallest
+                [each.image for each in brightened],
+                smallest / _CHECK_ZOOM if is_check else smallest,
             ),
         )
 
-    leaning = RotationSearch(detector, is_photo)
-    for batch, lit, found in in_order(
+    rotations = RotationSearch(detector, is_photo)
+    for batch, brightened, found in _threaded_map(
         upright, _batches(frames), replace(detector.device, threads=None).workers
     ):
         if is_check:
             yield from zip(batch, found, strict=True)
         elif is_photo:
-            yield batch[0], leaning.at_every_angle(lit[0].image, found[0])
+            yield batch[0], rotations.at_every_angle(brightened[0].image, found[0])
         else:  # a face that is found at another angle is added, and takes no other's place
-            for frame, faces, more in zip(batch, found, leaning(lit, found), strict=True):
+            for frame, faces, more in zip(batch, found, rotations(brightened, found), strict=True):
                 yield frame, faces + [each for each in more if not any(each is f for f in faces)]
 
 
-def in_order(
+def _threaded_map(
     job: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """Yield `job(item)` in order from a thread pool, reading only a few items ahead."""

@@ -8,7 +8,7 @@ import numpy as np
 from pml_face.redaction.plan import Plan
 from pml_face.redaction.results import Doubt, Redacted, Visible
 from pml_face.redaction.sightings import Sightings
-from pml_face.redaction.writer import Copied
+from pml_face.redaction.writer import CopyOutcome
 from pml_face.timeline import spans
 
 _TOGETHER = 1.0  # seconds within which doubts of one kind are one moment
@@ -17,7 +17,7 @@ _LATE = "The first search missed a face here, which a check then found."
 _LOST = "A face is out of sight here, in the middle of a shot, and has no cover."
 
 
-def of_copy(source: Path, target: Path, plan: Plan, copied: Copied) -> Redacted:
+def of_copy(source: Path, target: Path, plan: Plan, copied: CopyOutcome) -> Redacted:
     """Return the result of one written copy, with its counts, visible faces and doubts."""
     counts = len(plan.seen.times), len(np.unique(copied.covers.boxes.frames)), copied.checks
     damage = tuple(Doubt(0.0, 0.0, f"{text.capitalize()}.") for text in plan.warnings)
@@ -40,7 +40,7 @@ def _visible(seen: Sightings, faces: Sequence[tuple[str | None, list[int]]]) -> 
     return tuple(sorted(found, key=lambda each: each.start))
 
 
-def _doubts(seen: Sightings, copied: Copied) -> tuple[Doubt, ...]:
+def _doubts(seen: Sightings, copied: CopyOutcome) -> tuple[Doubt, ...]:
     unchecked = copied.unchecked.frames
     frames = {
         _UNCHECKED: unchecked,

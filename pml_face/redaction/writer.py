@@ -24,12 +24,15 @@ from pml_face.redaction.sightings import ROUNDING, FrameBoxes, Sightings, as_row
 from pml_face.redaction.styles import Style, covered_shares, paint
 
 _MOST_CHECKS = 2  # each costs another encoding
-_FOUND, _BARE = 0.6, 0.7  # the score that counts in a check, and the covered share that is too low
+_FOUND, _LEAST_COVERED = (
+    0.6,
+    0.7,
+)  # the score that counts in a check, and the covered share that is too low
 _SHOWN = 0.5  # a find that lies so far within a shown face is that face
 
 
 @dataclass(frozen=True)
-class Copied:
+class CopyOutcome:
     """The outcome of writing one copy: its covers, and what the checks of it found.
 
     `late` has the faces that only a check found, and `unchecked` those that the last check found.
@@ -51,7 +54,7 @@ class RedactionWriter:
 
     def copy(
         self, source: Clip, target: Path, suffix: str, plan: Plan, added: Sequence[Added]
-    ) -> Copied:
+    ) -> CopyOutcome:
         """Write a redacted copy to `target`, and again whenever a check finds an uncovered face.
 
         The faces that the last check finds are covered too, though that copy is not searched again.
@@ -67,9 +70,9 @@ class RedactionWriter:
             frames = range(len(seen.times)) if before is None else _changed(before, covers)
             found = FrameBoxes.of(self._check(Clip(target), frames, sizes, covers.boxes, shown), 5)
             if not len(found.frames):
-                return Copied(covers, checks + 1, late, found)
+                return CopyOutcome(covers, checks + 1, late, found)
             late, before = late.plus(found), covers
-        return Copied(covers, checks, late, found)
+        return CopyOutcome(covers, checks, late, found)
 
     def _write(
         self, source: Clip, target: Path, suffix: str, seen: Sightings, covers: FrameBoxes
@@ -112,7 +115,8 @@ class RedactionWriter:
             for done, (number, (frame, faces)) in enumerate(searched, start=1):
                 rows = _in_source(as_rows(frame, faces), frame, sizes[number])
                 rows = rows[
-                    (rows[:, 4] >= _FOUND) & (covered_shares(rows, covers.at(number)) < _BARE)
+                    (rows[:, 4] >= _FOUND)
+                    & (covered_shares(rows, covers.at(number)) < _LEAST_COVERED)
                 ]
                 own = shown.at(number)[:, :4]
                 is_shown = (covered_shares(rows, own) > _SHOWN) | (

@@ -77,16 +77,16 @@ def _sections(evaluation: Evaluation | PairEvaluation) -> dict[str, Figures]:
             name: plots.histograms(trial.distances[trial.is_own], trial.distances[~trial.is_own])
             for name, trial in trials.items()
         },
-        "Probes before and after W, on the first split": _maps(evaluation),
+        "Probes before and after W, on the first split": _scatter_plots(evaluation),
         "PML's convergence, on the first split": {
-            name: plots.convergence(lesson.costs)
-            for name, lesson in evaluation.lessons.items()
-            if lesson.costs
+            name: plots.convergence(fitted.costs)
+            for name, fitted in evaluation.fits.items()
+            if fitted.costs
         },
     }
 
 
-def _maps(evaluation: Evaluation) -> Figures:
+def _scatter_plots(evaluation: Evaluation) -> Figures:
     """Return scatter plots of the probes before and after W, for each method that learns a W.
 
     They show the people with the most probes.
@@ -96,8 +96,8 @@ def _maps(evaluation: Evaluation) -> Figures:
     drawn = [[p for p in usable if p.entry.person == name][:_CLIPS_DRAWN] for name, _ in counts]
     clips, figures = [probe.clip.features for own in drawn for probe in own], {}
     people = np.repeat(range(len(drawn)), list(map(len, drawn)))
-    for name, lesson in evaluation.lessons.items() if len(clips) > 2 else ():
-        after = lesson.matcher
+    for name, fitted in evaluation.fits.items() if len(clips) > 2 else ():
+        after = fitted.matcher
         if isinstance(after, SubspaceMatcher) and _has_w(after):
             before = replace(after, space=Space(after.space.centre), w=None)
             for when, matcher in (("before", before), ("after", after)):

@@ -23,9 +23,9 @@ from pml_face.report.formats import UNKNOWN
 from pml_face.timeline import Interval, Line, Timeline
 
 if TYPE_CHECKING:
-    from pml_face.report.labels import Labeller
+    from pml_face.report.box_annotator import BoxAnnotator
 
-_GLIDING_REACH = 1.0  # face sizes
+_INTERPOLATION_REACH = 1.0  # face sizes
 _COLUMNS = ["video", "person", "start", "end", "distance", "nearest"]
 _BOX_COLUMNS = [
     "video",
@@ -140,7 +140,7 @@ def transcript_text(timeline: Timeline) -> str:
     return "\n".join([f"WEBVTT - Who says what{OUR_SUBTITLES}\n", *cues])
 
 
-def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) -> None:
+def write_annotated(timeline: Timeline, annotator: "BoxAnnotator", target: Target) -> None:
     """Write a copy of the video with a box and a name on each face.
 
     The timeline must have been made with `keep_boxes`.
@@ -151,7 +151,7 @@ def write_annotated(timeline: Timeline, labeller: "Labeller", target: Target) ->
         for interval, seen in faces:
             if interval.start - 1e-3 <= time < interval.end:
                 for box in _boxes_at(seen, time):
-                    labeller.draw(image, box, interval.person, caption(interval))
+                    annotator.draw(image, box, interval.person, caption(interval))
 
     write_copy(source_of(timeline), target, draw, CopyOptions())
 
@@ -191,7 +191,10 @@ def _boxes_at(seen: Floats, time: float) -> Iterator[Floats]:
     """
     for start, until, *edges in seen[(seen[:, 0] <= time + 1e-6) & (time < seen[:, 1] - 1e-6)]:
         box, following = np.array(edges), seen[np.abs(seen[:, 0] - until) < 1e-6, 2:]
-        if len(following) and (apart := boxes.separation(box, following)).min() < _GLIDING_REACH:
+        if (
+            len(following)
+            and (apart := boxes.separation(box, following)).min() < _INTERPOLATION_REACH
+        ):
             box += (following[apart.argmin()] - box) * (time - start) / (until - start)
         yield box
 

@@ -49,7 +49,7 @@ _VARYING = {"edl": "*.edl", "cuts": "*/*.mp4"}
 
 
 @dataclass(frozen=True)
-class _Job:
+class _OutputFile:
     """One output file, and the function that makes it.
 
     `make` writes a video to the `Target` itself, and returns any other content as text.
@@ -104,9 +104,9 @@ class Outputs:
         )
         self._failed_cuts: dict[Path, str] = {}
         if annotate:
-            from pml_face.report.labels import Labeller
+            from pml_face.report.box_annotator import BoxAnnotator
 
-            self._labeller = Labeller(self.font)
+            self._annotator = BoxAnnotator(self.font)
 
     @property
     def files(self) -> list[tuple[Path | None, OutputKind]]:
@@ -136,24 +136,26 @@ class Outputs:
         out of date, are deleted. `among` has further videos, whose exports must get other names
         than these.
         """
-        jobs, failures, ledger_of = list(self._jobs(timelines, among)), [], cache(Ledger)
-        for folder in {job.path.parent for job in jobs}:
+        planned, failures, ledger_of = list(self._output_files(timelines, among)), [], cache(Ledger)
+        for folder in {output.path.parent for output in planned}:
             remove_leftovers(folder)
-        for job in jobs:
-            ledger = ledger_of(self._folders.get(job.form, job.path.parent))
-            kind = (_FILES | _FOLDERS)[job.form]
+        for output in planned:
+            ledger = ledger_of(self._folders.get(output.form, output.path.parent))
+            kind = (_FILES | _FOLDERS)[output.form]
             try:
-                with ledger.writing(job.path, kind, force, job.origin) as scratch:
-                    job.write(scratch)
+                with ledger.writing(output.path, kind, force, output.origin) as scratch:
+                    output.write(scratch)
             except (ClipError, OutputError) as error:
                 failures.append(str(error))
             except OSError as error:
-                failures.append(f"{job.path}: {error.strerror}")
+                failures.append(f"{output.path}: {error.strerror}")
             except Exception as error:
                 log.debug("%s", traceback.format_exc())
-                failures.append(f"{job.path} could not be made ({type(error).__name__}: {error})")
+                failures.append(
+                    f"{output.path} could not be made ({type(error).__name__}: {error})"
+                )
         self._failed_cuts = {
-            j.path: j.origin for j in jobs if j.form == "cuts" and not j.path.exists()
+            f.path: f.origin for f in planned if f.form == "cuts" and not f.path.exists()
         }
         for form in _VARYING.keys() & self._folders.keys():
             whole = [t for t in timelines if not (t.error or t.is_excerpt or t.is_photo)]
@@ -161,7 +163,7 @@ class Outputs:
                 each.only for each in whole if form == "cuts" or "reel" not in self._files
             }:
                 origins = [_origin(t) for t in whole if t.only == only]
-                stale = self._stale(form, {job.path for job in jobs}, only)
+                stale = self._stale(form, {output.path for output in planned}, only)
                 failed = self._failed_cuts if form == "cuts" else {}
                 failures += delete_stale(
                     self._folders[form], _FOLDERS[form], stale, origins, failed
@@ -181,7 +183,9 @@ class Outputs:
         intervals, and ends with one.
         """
         folder = self._folders["cuts"]
-        wanted = {j.path: j.origin for j in self._jobs(timelines, among) if j.form == "cuts"}
+        wanted = {
+            f.path: f.origin for f in self._output_files(timelines, among) if f.form == "cuts"
+        }
         edges = list(map(_edges, wanted))
         starts, ends = {start for start, _ in edges}, {end for _, end in edges}
         found = {path: _edges(path) for path in folder.glob(_VARYING["cuts"])}
@@ -199,29 +203,31 @@ class Outputs:
 
         No temporary file gets a name on disk.
         """
-        jobs = self._jobs(timelines, among)
+        planned = self._output_files(timelines, among)
         if self._files:
-            return next(jobs).write(into)
+            return next(planned).write(into)
         with zipfile.ZipFile(into, "w") as packed:
-            for job in jobs:
-                name = job.path.relative_to(self._folders[job.form]).as_posix()
+            for output in planned:
+                name = output.path.relative_to(self._folders[output.form]).as_posix()
                 with TemporaryFile() as made:
-                    job.write(made)
+                    output.write(made)
                     made.seek(0)
                     with packed.open(name, "w", force_zip64=True) as member:
                         shutil.copyfileobj(made, member)
         return None
 
-    def _stale(self, form: str, holding: set[Path], only: Sequence[str] = ()) -> set[Path]:
-        """Return the files of this format on disk that are not among those in `holding`."""
-        found = set(self._folders[form].glob(_VARYING[form])) - holding
+    def _stale(self, form: str, current: set[Path], only: Sequence[str] = ()) -> set[Path]:
+        """Return the files of this format on disk that are not among those in `current`."""
+        found = set(self._folders[form].glob(_VARYING[form])) - current
         if only and form == "cuts":
             return {
                 path for path in found if path.parent.name in map(_folder_names(only).get, only)
             }
         return found
 
-    def _jobs(self, timelines: Sequence[Timeline], among: Sequence[str]) -> Iterator[_Job]:
+    def _output_files(
+        self, timelines: Sequence[Timeline], among: Sequence[str]
+    ) -> Iterator[_OutputFile]:
         """Yield every file that these timelines give, in all the formats asked for."""
         films = [each for each in timelines if not (each.error or each.is_photo)]
         texts: dict[str, Callable[[Target], str | None]] = {
@@ -233,7 +239,7 @@ class Outputs:
         if reel := self._files.get("reel"):
             texts["reel"] = partial(_write_reel, films, reel.suffix.lower())
             texts["otio"] = partial(_write_reel, films, ".otio")
-        yield from (_Job(form, path, texts[form]) for form, path in self._files.items())
+        yield from (_OutputFile(form, path, texts[form]) for form, path in self._files.items())
         videos = list(
             dict.fromkeys([*among, *(each.video for each in timelines if not each.is_photo)])
         )
@@ -242,12 +248,14 @@ class Outputs:
         names = _folder_names([i.person for t in timelines for i in t.intervals if i.person])
         for form, folder in self._folders.items():
             if reel and form == "edl":
-                yield _Job(form, folder / f"{reel.stem}.edl", partial(_write_reel, films, ".edl"))
+                yield _OutputFile(
+                    form, folder / f"{reel.stem}.edl", partial(_write_reel, films, ".edl")
+                )
                 continue
             for timeline in films:
                 stem = stems[timeline.video]
                 for name, make in self._files_of(form, timeline, stem, names).items():
-                    yield _Job(form, folder / name, make, _origin(timeline))
+                    yield _OutputFile(form, folder / name, make, _origin(timeline))
 
     def _files_of(
         self, form: str, timeline: Timeline, stem: str, folders: dict[str | None, str]
@@ -271,7 +279,7 @@ class Outputs:
             )
             return {}
         if form == "annotate":
-            return {stem + ANNOTATED: partial(exports.write_annotated, timeline, self._labeller)}
+            return {stem + ANNOTATED: partial(exports.write_annotated, timeline, self._annotator)}
         return {
             f"{folders[each.person]}/{exports.cut_name(stem, timeline, each)}": partial(
                 exports.write_cut, timeline, each

@@ -51,10 +51,10 @@ def delete_stale(
         wanted = lacking[name.video]
         is_needed = any(name.start < e.end and e.start < name.end for e in wanted.values())
         try:
-            if heir := next((each for each in wanted if wanted[each] == name), None):
-                ledger.move(path, heir, kind, unwritable[heir])
-                del wanted[heir]
-                log.info("Moved %s to %s", path, heir)
+            if new_path := next((each for each in wanted if wanted[each] == name), None):
+                ledger.move(path, new_path, kind, unwritable[new_path])
+                del wanted[new_path]
+                log.info("Moved %s to %s", path, new_path)
             elif is_needed and not is_forgotten(path.parent.name):
                 log.warning("%s no longer holds, and is kept until it can be cut again", path)
             else:

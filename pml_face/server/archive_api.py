@@ -41,7 +41,7 @@ class FaceToChoose:
     thumbnail: str
 
 
-def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
+def archive_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
     """Return the routes that list, search and label an archive, and add folders to it."""
     routes = APIRouter()
 
@@ -139,21 +139,21 @@ def archive_routes(archive: Archive, adder: IndexJob) -> APIRouter:
     @routes.post("/index", status_code=202)
     def index(asked: IndexRequest) -> Progress:
         """Start indexing a folder, which must be within one that was given at start-up."""
-        return adder.start(asked.folder, **asked.model_dump(exclude={"folder"}))
+        return index_job.start(asked.folder, **asked.model_dump(exclude={"folder"}))
 
     @routes.post("/index/cancel")
     def cancel() -> Progress:
         """Cancel the running indexing job. The videos that are finished stay."""
-        return adder.cancel()
+        return index_job.cancel()
 
     @routes.get("/folders")
     def folders(within: Annotated[str | None, Query(max_length=4096)] = None) -> Folders:
         """List the subfolders of `within` that may be added, or else the start-up folders."""
-        return adder.browse(within)
+        return index_job.browse(within)
 
     @routes.get("/index")
     def index_progress() -> Progress:
         """Return the status of the latest indexing job."""
-        return adder.status
+        return index_job.status
 
     return routes

@@ -13,7 +13,7 @@ from fastapi.responses import Response, StreamingResponse
 from pml_face.files.storage import safe_name
 
 
-def gives(*kinds: str) -> dict[str, Any]:
+def openapi_file(*kinds: str) -> dict[str, Any]:
     """Return the route arguments that tell OpenAPI of a file response with these media types."""
     content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in kinds}
     return {"response_class": Response, "responses": {200: {"content": content}}}

@@ -21,13 +21,13 @@ from starlette.responses import (
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # A browser that has logged in knows the secret path, in storage that no other port can read.
-_GO_HOME = (
+_REDIRECT_SCRIPT = (
     "const { pathname, search, hash } = location, { home } = localStorage;"
     "if (home && !pathname.startsWith('/~')) location.replace(home + pathname + search + hash);"
 )
-_GO_HOME_HASH = b64encode(hashlib.sha256(_GO_HOME.encode()).digest()).decode()
+_REDIRECT_SCRIPT_HASH = b64encode(hashlib.sha256(_REDIRECT_SCRIPT.encode()).digest()).decode()
 _HEADERS = {
-    "Content-Security-Policy": f"script-src 'self' 'sha256-{_GO_HOME_HASH}'; "
+    "Content-Security-Policy": f"script-src 'self' 'sha256-{_REDIRECT_SCRIPT_HASH}'; "
     "default-src 'self'; img-src 'self' data: blob:; "
     "media-src 'self' blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -81,7 +81,7 @@ class Guard:
         host = request.headers.get("host", "").lower()
         if not self._knows(host):
             return _refusal(request, 403, "this host name is not served; see --allow-host")
-        if _is_foreign(request, host):
+        if _is_cross_site(request, host):
             return _refusal(request, 403, "requests from other sites are refused")
         login = self._derived("cookie")
         if request.scope["path"] == "/" and _same(request.query_params.get("token"), self.token):
@@ -135,7 +135,7 @@ class Guard:
         return self.max_upload, f"an upload may have up to {self.max_upload:g} MB; see --max-upload"
 
 
-def _is_foreign(request: Request, host: str) -> bool:
+def _is_cross_site(request: Request, host: str) -> bool:
     """Return whether a request comes from another site, unless it is only a link to a page."""
     origin = request.headers.get("origin")
     if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
@@ -157,7 +157,7 @@ def _wants_a_page(request: Request) -> bool:
 def _refusal(request: Request, status: int, reason: str) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     if _wants_a_page(request):
-        script = f"<script>{_GO_HOME}</script>" if status == 401 else ""
+        script = f"<script>{_REDIRECT_SCRIPT}</script>" if status == 401 else ""
         return HTMLResponse(
             f"<!doctype html><p>Not allowed: {reason}.</p>{script}", status, headers
         )

@@ -9,7 +9,7 @@ from fastapi.responses import Response
 from pml_face.archive import Archive, ArchiveInfo, ids
 from pml_face.errors import ArchiveError, DataError, OutputError
 from pml_face.files.storage import scratch_beside
-from pml_face.server.downloads import download, gives
+from pml_face.server.downloads import download, openapi_file
 from pml_face.server.index_job import IndexJob
 from pml_face.server.schemas import (
     EraseRequest,
@@ -39,7 +39,7 @@ def refuse_if_restored(archive: Archive, request: Request) -> None:
                 raise HTTPException(412, "nothing was saved, as a backup has been restored")
 
 
-def maintenance_routes(archive: Archive, adder: IndexJob) -> APIRouter:
+def maintenance_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
     """Return the routes that erase tracks, remove videos, and back up and restore the archive."""
     routes = APIRouter()
 
@@ -54,7 +54,7 @@ def maintenance_routes(archive: Archive, adder: IndexJob) -> APIRouter:
         videos = [f"v{ids.number(each, 'v')}" for each in asked.videos]
         return done(lambda: archive.remove(videos), RemoveResponse)
 
-    @routes.get("/backup", **gives("application/octet-stream"))
+    @routes.get("/backup", **openapi_file("application/octet-stream"))
     def backup() -> Response:
         """Download a complete, checked copy of the archive."""
         return download(f"{archive.path.stem}-backup.pmla", archive.backup_into)
@@ -62,7 +62,10 @@ def maintenance_routes(archive: Archive, adder: IndexJob) -> APIRouter:
     @routes.post("/restore")
     def restore(backup: UploadFile) -> ArchiveInfo:
         """Replace the archive with an uploaded backup. Changes made since are lost."""
-        with adder.while_idle(), scratch_beside(archive.path.resolve(), is_private=True) as scratch:
+        with (
+            index_job.while_idle(),
+            scratch_beside(archive.path.resolve(), is_private=True) as scratch,
+        ):
             with scratch.open("wb") as file:
                 shutil.copyfileobj(backup.file, file)
             try:
@@ -82,7 +85,7 @@ def maintenance_routes(archive: Archive, adder: IndexJob) -> APIRouter:
         Otherwise an upload could make the server send any video on this machine.
         """
         for path in archive.never_indexed(uploaded.paths()):
-            if Path(path).exists() and not adder.allows(Path(path).resolve()):
+            if Path(path).exists() and not index_job.allows(Path(path).resolve()):
                 raise DataError(
                     "that backup has videos outside the folders that the app may add; "
                     "restore it with `pml-face restore`"

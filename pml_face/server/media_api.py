@@ -21,7 +21,7 @@ from pml_face.media.audio_copy import is_heard_in_browsers
 from pml_face.media.pictures import encode_jpeg, resize
 from pml_face.media.video import open_container
 from pml_face.media.video_copy import write_part
-from pml_face.server.downloads import gives
+from pml_face.server.downloads import openapi_file
 
 VideoId = Annotated[str, InPath(examples=["v1"])]
 Seconds = Annotated[float, Query(ge=0, le=10**7)]
@@ -50,7 +50,7 @@ def media_routes(archive: Archive) -> APIRouter:
         """Return the details of one video or photo."""
         return archive.video(video)
 
-    @routes.get("/videos/{video}/file", **gives("video/*"))
+    @routes.get("/videos/{video}/file", **openapi_file("video/*"))
     def file(video: VideoId) -> Response:
         """Return the video's file as it is on disk. Range requests are supported."""
         if (clip := clip_of(video)).stream is not None:
@@ -67,7 +67,7 @@ def media_routes(archive: Archive) -> APIRouter:
         clip = clip_of(video)
         return "file" if clip.stream is None and is_heard_in_browsers(Path(clip.name)) else "parts"
 
-    @routes.get("/videos/{video}/picture", **gives("image/jpeg"))
+    @routes.get("/videos/{video}/picture", **openapi_file("image/jpeg"))
     def picture(video: VideoId, height: Annotated[int, Query(ge=1, le=4320)] = 108) -> Response:
         """Return a photo, or a frame near a video's start, as JPEG of at most this height."""
         start = min(archive.video(video).duration / 3, 5)
@@ -78,7 +78,7 @@ def media_routes(archive: Archive) -> APIRouter:
         width = max(1, round(image.shape[1] * height / len(image)))
         return Response(encode_jpeg(resize(image, width, height)), media_type="image/jpeg")
 
-    @routes.get("/videos/{video}/part", **gives("video/mp4"))
+    @routes.get("/videos/{video}/part", **openapi_file("video/mp4"))
     def part(video: VideoId, start: Seconds = 0) -> Response:
         """Return six seconds of the video as MP4, for formats that browsers cannot play."""
         write_part(clip_of(video), made := io.BytesIO(), start, start + PART_SECONDS, True)
@@ -92,7 +92,7 @@ def media_routes(archive: Archive) -> APIRouter:
         """
         return {t: rows.round(4).tolist() for t, rows in archive.boxes(video, start, end).items()}
 
-    @routes.get("/thumbnails/{of}", **gives("image/jpeg"))
+    @routes.get("/thumbnails/{of}", **openapi_file("image/jpeg"))
     def thumbnail(of: Annotated[str, InPath(examples=["t1", "p1"])]) -> Response:
         """Return the face thumbnail of a track or of a person, as JPEG."""
         return Response(archive.thumbnail(of), media_type="image/jpeg")

@@ -32,7 +32,7 @@ _QUESTIONS_AHEAD = 8  # so that the next is there while the answers before it ar
 _LESS_ALIKE, _COMPANIONS, _MOMENTS = 20, 8, 200
 
 
-def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRouter:
+def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> APIRouter:
     """Return the routes of the web app's pages for an archive."""
     routes = APIRouter(include_in_schema=False)
 
@@ -48,9 +48,9 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
         def read(view: Browser) -> dict[str, Any]:
             enrolled, pages = view.enrolled(), {"named": named, "page": page, "q": q}
             known = [p for p in view.people(True, None, 0) if p.tracks or p.id in enrolled]
-            found = [each for each in known if _holds(q, [each.person or ""])]
-            groups = [] if q else view.people(False, **_window(page, _CARDS))
-            values = dict(named=_part(found, named, _CARDS), groups=groups, pages=pages)
+            found = [each for each in known if _has_words(q, [each.person or ""])]
+            groups = [] if q else view.people(False, **_page_limits(page, _CARDS))
+            values = dict(named=_page_items(found, named, _CARDS), groups=groups, pages=pages)
             counts = dict(known=len(known), nameless=view.count_groups(), size=_CARDS)
             return {**values, **counts, "samples": view.samples(each.id for each in groups)}
 
@@ -64,9 +64,9 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
             whose = view.person(owner)
             return dict(
                 owner=whose,
-                guesses=view.tracks_of(owner, False, **_window(guesses, _FACES)),
-                confirmed=view.tracks_of(owner, True, **_window(confirmed, _FACES)),
-                rejected=whose.person and view.rejected(owner, **_window(rejected, _FACES)),
+                guesses=view.tracks_of(owner, False, **_page_limits(guesses, _FACES)),
+                confirmed=view.tracks_of(owner, True, **_page_limits(confirmed, _FACES)),
+                rejected=whose.person and view.rejected(owner, **_page_limits(rejected, _FACES)),
                 pages={"guesses": guesses, "confirmed": confirmed, "rejected": rejected},
                 size=_FACES,
                 companions=whose.person
@@ -93,8 +93,8 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
         def read(view: Browser) -> dict[str, Any]:
             casts, pages = view.casts(), {"page": page, "q": q}
             own = (each for each in view.videos() if each.is_photo == are_photos)
-            found = [e for e in own if _holds(q, [e.path, e.date or "", *casts[e.id]])]
-            return dict(videos=_part(found, page, size), casts=casts, pages=pages, size=size)
+            found = [e for e in own if _has_words(q, [e.path, e.date or "", *casts[e.id]])]
+            return dict(videos=_page_items(found, page, size), casts=casts, pages=pages, size=size)
 
         return page_of(request, "photos" if are_photos else "videos", read)
 
@@ -159,11 +159,11 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
 
     @routes.get("/add")
     def add(request: Request) -> HTMLResponse:
-        values = {"roots": adder.roots, "archive": shlex.quote(str(archive.path))}
-        return page_of(request, "add", lambda view: values | {"info": view.info()})
+        values = {"roots": index_job.roots, "archive": shlex.quote(str(archive.path))}
+        return page_of(request, "add_folder", lambda view: values | {"info": view.info()})
 
     @routes.get("/archive")
-    def keep(request: Request) -> HTMLResponse:
+    def archive_page(request: Request) -> HTMLResponse:
         def read(view: Browser) -> dict[str, Any]:
             ignored, enrolled = view.ignored(_CARDS), view.enrolled()
             return dict(
@@ -175,26 +175,26 @@ def page_routes(archive: Archive, adder: IndexJob, max_upload: float) -> APIRout
                 ],
             )
 
-        return page_of(request, "keep", read)
+        return page_of(request, "archive", read)
 
     return routes
 
 
-def _window(page: int, size: int) -> dict[str, Any]:
+def _page_limits(page: int, size: int) -> dict[str, Any]:
     """Return a page's limit and offset, with one extra item to tell if there is a next page."""
     return {"limit": size + 1, "offset": (page - 1) * size}
 
 
-def _part(items: list[Item], page: int, size: int) -> list[Item]:
+def _page_items(items: list[Item], page: int, size: int) -> list[Item]:
     """Return a page's items, with one extra item to tell if there is a next page."""
     return items[(page - 1) * size :][: size + 1]
 
 
-def _holds(words: str, texts: Sequence[str]) -> bool:
+def _has_words(words: str, texts: Sequence[str]) -> bool:
     """Return whether every word occurs in the texts, ignoring case and accents."""
-    whole = _bare(" ".join(texts))
-    return all(word in whole for word in _bare(words).split())
+    whole = _normalised(" ".join(texts))
+    return all(word in whole for word in _normalised(words).split())
 
 
-def _bare(text: str) -> str:
+def _normalised(text: str) -> str:
     return with_plain_letters(without_accents(text))

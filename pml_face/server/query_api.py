@@ -14,7 +14,7 @@ from pml_face.names import printable
 from pml_face.report import screen_time
 from pml_face.report.exports import interval_row
 from pml_face.report.outputs import Outputs
-from pml_face.server.downloads import download, gives
+from pml_face.server.downloads import download, openapi_file
 
 Words = Annotated[str, Field(max_length=500)]
 Several = Annotated[list[Words], Field(max_length=100)]
@@ -93,7 +93,7 @@ def query_routes(archive: Archive) -> APIRouter:
         """List each named person's screen time in each video."""
         return archive.screen_time(**asked.options())
 
-    @routes.get("/screen-time/file", **gives("application/octet-stream", "image/png"))
+    @routes.get("/screen-time/file", **openapi_file("application/octet-stream", "image/png"))
     def times_as_file(asked: Annotated[ScreenTimeQuery, Query()]) -> Response:
         """Download each named person's screen time in each video, as a table or a chart."""
         rows = archive.screen_time(**asked.options())
@@ -111,7 +111,7 @@ def query_routes(archive: Archive) -> APIRouter:
         """List the people who appear with this person, those who do so most first."""
         return archive.companions(person)
 
-    @routes.get("/export", **gives("application/octet-stream"))
+    @routes.get("/export", **openapi_file("application/octet-stream"))
     def export(asked: Annotated[ExportQuery, Query()]) -> Response:
         """Download who appears when, in the chosen format.
 

@@ -17,7 +17,7 @@ from pml_face.archive import Archive
 from pml_face.errors import DataError, NotFoundError
 from pml_face.redaction import Added, Doubt, Visible, redact
 from pml_face.redaction.styles import Style
-from pml_face.server.downloads import gives
+from pml_face.server.downloads import openapi_file
 from pml_face.server.job import Job, Step
 from pml_face.server.media_api import VideoId
 from pml_face.server.schemas import Fraction, Name, StrictRequest
@@ -159,11 +159,11 @@ def redaction_routes(archive: Archive) -> APIRouter:
     """Return the routes that start, poll and cancel a redaction, and serve its copy."""
 
     @asynccontextmanager
-    async def tidying_up(_: object) -> AsyncIterator[None]:
+    async def clean_up_at_exit(_: object) -> AsyncIterator[None]:
         yield
         redactor.close()
 
-    routes, redactor = APIRouter(lifespan=tidying_up), RedactionJob(archive)
+    routes, redactor = APIRouter(lifespan=clean_up_at_exit), RedactionJob(archive)
 
     @routes.post("/videos/{video}/redaction", status_code=202)
     def start(video: VideoId, asked: RedactionRequest) -> Redaction:
@@ -183,7 +183,7 @@ def redaction_routes(archive: Archive) -> APIRouter:
         """Cancel the running redaction job, or delete its finished copy."""
         return redactor.cancel()
 
-    @routes.get("/redaction/{job}", **gives("video/mp4", "image/jpeg"))
+    @routes.get("/redaction/{job}", **openapi_file("video/mp4", "image/jpeg"))
     def copy(job: str) -> Response:
         """Return the finished copy of the job with this id. Range requests are supported."""
         return FileResponse(redactor.copy_of(job))

@@ -149,14 +149,14 @@ class RemoveResponse(Removed):
 @contextmanager
 def captured_warnings() -> Iterator[list[str]]:
     """Yield a list that holds the warnings that this thread logged, once the block has ended."""
-    heard, ours, warnings = BufferingHandler(_MOST_WARNINGS), threading.get_ident(), list[str]()
-    heard.addFilter(lambda record: record.thread == ours and record.levelno >= logging.WARNING)
-    (logger := logging.getLogger("pml_face")).addHandler(heard)
+    handler, ours, warnings = BufferingHandler(_MOST_WARNINGS), threading.get_ident(), list[str]()
+    handler.addFilter(lambda record: record.thread == ours and record.levelno >= logging.WARNING)
+    (logger := logging.getLogger("pml_face")).addHandler(handler)
     try:
         yield warnings
     finally:
-        logger.removeHandler(heard)
-        warnings += (record.getMessage() for record in heard.buffer)
+        logger.removeHandler(handler)
+        warnings += (record.getMessage() for record in handler.buffer)
 
 
 def done(change: Callable[[], Change], kind: Callable[..., Answer]) -> Answer:

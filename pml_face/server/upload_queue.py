@@ -30,7 +30,7 @@ class UploadQueue:
 
     def __init__(self) -> None:
         self._taken = self._waiting = 0
-        self._line, self._room = asyncio.Lock(), asyncio.Event()
+        self._queue, self._memory_freed = asyncio.Lock(), asyncio.Event()
 
     async def __call__(self, request: Request) -> AsyncIterator[None]:
         is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
@@ -43,7 +43,7 @@ class UploadQueue:
             yield
         finally:
             self._taken -= cost
-            self._room.set()
+            self._memory_freed.set()
 
     async def _enter(self, uploads: list[UploadFile]) -> int:
         """Wait until the uploads fit the memory budget, and return the bytes reserved for them."""
@@ -52,12 +52,12 @@ class UploadQueue:
             raise HTTPException(429, busy, {"Retry-After": "5"})
         self._waiting += 1
         try:
-            async with self._line:
+            async with self._queue:
                 # One that is beyond the whole budget runs alone.
                 cost = min(await run_in_threadpool(_cost, uploads), _BUDGET)
                 while self._taken + cost > _BUDGET:
-                    self._room.clear()
-                    await self._room.wait()
+                    self._memory_freed.clear()
+                    await self._memory_freed.wait()
                 self._taken += cost
                 return cost
         finally:
@@ -69,10 +69,10 @@ def _cost(uploads: list[UploadFile]) -> int:
 
     They are all held in memory, and decoded one after another.
     """
-    return sum(each.size or 0 for each in uploads) + max(_LEAST, *map(_to_decode, uploads))
+    return sum(each.size or 0 for each in uploads) + max(_LEAST, *map(_decoding_bytes, uploads))
 
 
-def _to_decode(upload: UploadFile) -> int:
+def _decoding_bytes(upload: UploadFile) -> int:
     """Return the bytes of memory needed to decode an upload, estimated from its header.
 
     What is neither a photo nor a video is refused later.

@@ -21,7 +21,7 @@ FOR_UPLOADS: dict[str, Any] = {"cache": False, "jobs": 1, "scheduler": None}
 
 
 @dataclass(frozen=True)
-class Pointer:
+class FaceLocation:
     """The form fields that choose a time range of a clip, and the face's position at its start."""
 
     start: Seconds = None
@@ -30,12 +30,12 @@ class Pointer:
     y: Fraction = None
 
 
-Pointing = Annotated[Pointer, Depends()]
+Pointing = Annotated[FaceLocation, Depends()]
 
 
-def clip_of(upload: UploadFile, pointer: Pointer | None = None) -> Clip:
+def clip_of(upload: UploadFile, pointer: FaceLocation | None = None) -> Clip:
     """Return an uploaded video, photo or .npy file as a clip, with any chosen face and time."""
-    where, title = pointer or Pointer(), printable(upload.filename or "upload")
+    where, title = pointer or FaceLocation(), printable(upload.filename or "upload")
     if (where.x is None) != (where.y is None):
         raise UsageError("give both x and y, or neither")
     at = None if where.x is None or where.y is None else (where.x, where.y)

@@ -27,11 +27,11 @@ def test_true_accepts_agree_with_scikit_learn(scores):
     false, true, _ = roc_curve(
         [1] * 20_000 + [0] * 20_000, -np.concatenate(scores), drop_intermediate=False
     )
-    assert metrics.accepted_at(*scores, 0.01) == pytest.approx(true[false <= 0.01].max())
+    assert metrics.true_accept_rate(*scores, 0.01) == pytest.approx(true[false <= 0.01].max())
 
 
 def test_a_rate_finer_than_the_data_is_not_reported(scores):
-    rates = metrics.rates_at(*scores, (0.1, 0.001), trials=500)
+    rates = metrics.true_accept_rates(*scores, (0.1, 0.001), trials=500)
     assert rates["0.001"] is None
     assert rates["0.1"] == pytest.approx(0.764, abs=0.02)
 

@@ -7,13 +7,13 @@ const actions = {};
 const waiting = new Set(); // the changes in the queue, as text
 let queue = Promise.resolve();
 let queued = 0;
-let surprises = 0; // how often the history has turned out other than the user could expect
+let failures = 0; // how often the history has turned out other than the user could expect
 let leaving; // where to go once the queue is empty
 const own = new Set(); // the ids of the changes that this page has made
 
 /** Hooks for a page's script: to carry elements over into a refreshed page, to draw after a refresh, and to react to undo. */
 export const page = {
-  keep(_fresh) {},
+  carryOver(_fresh) {},
   async draw() {},
   afterUndo() {},
 };
@@ -24,7 +24,7 @@ export const on = (handlers) => Object.assign(actions, handlers);
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
 
 /** Show a message in the status bar. */
-export function say(text, isProblem = false) {
+export function showNotice(text, isProblem = false) {
   notice.textContent = sentence(text);
   notice.className = isProblem ? "problem" : "";
 }
@@ -40,7 +40,7 @@ export function enqueue(job) {
     .then(job)
     .catch((error) => {
       if (error.status === RESTORED) leaving = ["/", error.message, true];
-      else say(error.message, true);
+      else showNotice(error.message, true);
     })
     .finally(() => {
       if (--queued === 0 && leaving) leaveFor(...leaving);
@@ -96,7 +96,7 @@ export function change(route, body, { ifSaved, ifFailed } = {}) {
  * `ifSaved` may return the URL of a page that should show the result instead.
  */
 async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
-  const slow = setTimeout(() => say("Saving…"), 500);
+  const slow = setTimeout(() => showNotice("Saving…"), 500);
   let outcome, address;
   try {
     const done = await request();
@@ -105,20 +105,20 @@ async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
   } catch (error) {
     if (error.status === RESTORED) address = "/";
     outcome = [sentence(error.message), true];
-    surprises++;
+    failures++;
     ifFailed?.();
   }
   clearTimeout(slow);
   leaving = address && [address, ...outcome];
   try {
     if (!address || queued > 1) await refresh();
-    if (!address) say(...outcome);
+    if (!address) showNotice(...outcome);
   } catch (error) {
     if (error.status === undefined) reportError(error);
     if (error.status === 404) leaving ||= [location.pathname.includes("/videos/") ? "/videos" : "/", ...outcome];
-    if (error.status === 404) return void surprises++;
+    if (error.status === 404) return void failures++;
     document.querySelector("main").inert = true;
-    say(`${outcome[0]} This page may be out of date, so load it again.`, true);
+    showNotice(`${outcome[0]} This page may be out of date, so load it again.`, true);
   }
 }
 
@@ -128,10 +128,10 @@ async function attempt(request, { ifSaved, ifFailed, prefix = "" }) {
  * It is skipped if a change that was queued before it fails.
  */
 export function undoLast(ifSaved) {
-  const expected = surprises;
+  const expected = failures;
   return enqueue(() => {
-    if (surprises !== expected) return;
-    if (!lastChange()) return say("There is nothing to undo");
+    if (failures !== expected) return;
+    if (!lastChange()) return showNotice("There is nothing to undo");
     return attempt(() => api("undo", { id: lastChange() }), { ifSaved, prefix: "Undid this: " });
   });
 }
@@ -143,7 +143,7 @@ export async function refresh() {
   // A name that the user is typing stays, with its form.
   const typing = isTyping({ target: focused }) && focused.value && focused.closest("#page form[data-action]:not(.card *, .question *, .saving)");
   if (typing) fresh.querySelector(`form[data-action=${typing.dataset.action}]`)?.replaceWith(typing);
-  page.keep(fresh);
+  page.carryOver(fresh);
   for (const part of fresh.querySelectorAll("[data-fresh]")) document.getElementById(part.id).replaceWith(part);
   document.title = fresh.title;
   document.querySelector("main").inert = false;
@@ -181,8 +181,8 @@ on({
   remove: ({ dataset }) => change("remove", { videos: [dataset.video] }),
   download(button) {
     const [{ route, form }, { query }] = [button.dataset, button.closest("[data-query]").dataset];
-    say("Making the file…");
-    enqueue(() => save(`${route}?form=${form}&${query}`).then(() => say("The file is in your downloads")));
+    showNotice("Making the file…");
+    enqueue(() => save(`${route}?form=${form}&${query}`).then(() => showNotice("The file is in your downloads")));
   },
 });
 
@@ -210,5 +210,5 @@ document.addEventListener("keydown", (event) => {
 addEventListener("beforeunload", (event) => waiting.size && !sessionStorage.notice && event.preventDefault());
 
 // What the page before this one did.
-if (sessionStorage.notice && notice) say(...JSON.parse(sessionStorage.notice));
+if (sessionStorage.notice && notice) showNotice(...JSON.parse(sessionStorage.notice));
 delete sessionStorage.notice;

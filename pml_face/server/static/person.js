@@ -10,8 +10,8 @@ on({
   reject: () => changeSelected("label", (ids) => ({ person: owner(), ids, not: true }), owner()),
   portrait: () => changeSelected("portrait", ([track]) => ({ track }), owner()),
   rename(form, { person }) {
-    const heir = spelling(person) !== owner() && idsByName().get(spelling(person));
-    change("rename", { old: owner(), new: person, shown: shownAt(form, owner(), person) }, { ifSaved: () => heir && `/people/${heir}` });
+    const mergedInto = spelling(person) !== owner() && idsByName().get(spelling(person));
+    change("rename", { old: owner(), new: person, shown: shownAt(form, owner(), person) }, { ifSaved: () => mergedInto && `/people/${mergedInto}` });
   },
   forget(form, { tracks }) {
     const also = new FormData(form).getAll("near");

@@ -2,7 +2,7 @@
 // A format that the browser cannot play is fetched in parts, which the server converts.
 import { api, call, caption, element, home } from "./api.js";
 import { idsByName } from "./app.js";
-import { Controls } from "./controls.js";
+import { Controls } from "./player_controls.js";
 
 const PART = 6; // seconds, as the server cuts them
 const WINDOW = 30; // seconds of boxes that are fetched at once
@@ -50,7 +50,7 @@ export class Player {
     this.video.onloadedmetadata = () => (this.isPlayable ? this.begin() : this.fallBack());
     this.video.ondurationchange = () => this.isReady && !this.isPlayable && this.fallBack(this.target);
     this.video.onerror = () => this.fallBack();
-    this.video.onended = () => this.goOn();
+    this.video.onended = () => this.playNextPart();
     if (info.state !== "present") this.message.textContent = `${info.path} is missing. Plug in its disk, or add its new folder.`;
     else if (info.is_photo) this.showPhoto();
     else if (!isInParts) this.video.src = `${home}/api/videos/${info.id}/file`;
@@ -73,7 +73,7 @@ export class Player {
     this.tracks = new Map((await api(`tracks?of=${this.info.id}`)).map((track) => [track.track, track]));
     this.ids = idsByName();
     this.windows.clear();
-    this.point(this.wanted);
+    this.highlight(this.wanted);
   }
 
   /** Return the id of a track's person, or else of its group. */
@@ -89,7 +89,7 @@ export class Player {
   }
 
   /** Highlight the track with this id, or none, and draw the boxes again. */
-  point(id) {
+  highlight(id) {
     [this.wanted, this.drawn] = [id, null];
     this.shown.clear();
     this.boxes.replaceChildren();
@@ -176,7 +176,7 @@ export class Player {
   }
 
   /** Play the next converted part, or stop at the video's end. */
-  goOn() {
+  playNextPart() {
     if (this.isInParts && this.offset + PART < this.info.duration - 0.05) this.seek(this.offset + PART, true);
     else this.isPlaying = false;
   }

@@ -1,7 +1,7 @@
 // The Redact page, which chooses who stays visible, previews the copy and adds boxes over missed faces.
 import { api, clock, element, home } from "./api.js";
-import { enqueue, on, say } from "./app.js";
-import { dragBox } from "./drawing.js";
+import { enqueue, on, showNotice } from "./app.js";
+import { dragBox } from "./drag_box.js";
 import { place } from "./player.js";
 
 const AROUND = 1; // seconds before and after the moment at which a box is drawn
@@ -49,7 +49,7 @@ function setDrawing(isOn) {
   drawing.setAttribute("aria-pressed", isOn);
   screen.classList.toggle("drawing", isOn);
   if (isOn && isVideo) media.pause();
-  if (isOn) say("Drag a box around what is to be covered");
+  if (isOn) showNotice("Drag a box around what is to be covered");
 }
 
 function moments(holder, found, describe, nothing) {
@@ -69,7 +69,7 @@ function showCopy({ id, asked, visible, doubts }) {
 }
 
 /** Poll the redaction job until it ends, and show its progress or its result. */
-async function follow() {
+async function pollJob() {
   const job = await api("redaction");
   const state = job.video === form.dataset.video || job.state === "running" ? job.state : "idle";
   $("[data-action=stop]").hidden = state !== "running";
@@ -78,7 +78,7 @@ async function follow() {
   $("#job").replaceChildren();
   if (state === "running") {
     $("#job").append(element("progress", job.share === null ? {} : { value: job.share }), element("p", { className: "quiet" }, job.step));
-    setTimeout(() => enqueue(follow), 500);
+    setTimeout(() => enqueue(pollJob), 500);
   } else if (state === "failed") $("#job").append(element("p", { className: "problem" }, job.problem));
   else if (state === "stale") $("#job").append(element("p", { className: "problem" }, "The archive has changed since the last preview. Make a new one."));
   else if (state === "done") showCopy(job);
@@ -89,7 +89,7 @@ on({
   redact() {
     const asked = wanted();
     if (isVideo) media.pause();
-    enqueue(() => api(route, asked).then(follow));
+    enqueue(() => api(route, asked).then(pollJob));
   },
   stop: () => enqueue(() => api("redaction/cancel", {})),
   draw: () => setDrawing(drawing.getAttribute("aria-pressed") !== "true"),
@@ -102,7 +102,7 @@ layer.onpointerdown = (start) =>
     added.push({ box, start: Math.max(0, Number((time - AROUND).toFixed(1))), end: time + AROUND });
     sketch.hidden = true;
     setDrawing(false);
-    say("The box is added. Its times are above the picture");
+    showNotice("The box is added. Its times are above the picture");
     listAdded();
   });
-enqueue(follow);
+enqueue(pollJob);

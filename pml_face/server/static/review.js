@@ -1,7 +1,7 @@
 // The Review page, which asks one question at a time, answered by a key.
 // The next question shows at once, while the answer is being saved.
-import { change, enqueue, on, onKeys, page, refresh, say, shownAt, undoLast } from "./app.js";
-import "./moment.js";
+import { change, enqueue, on, onKeys, page, refresh, showNotice, shownAt, undoLast } from "./app.js";
+import "./moment_dialog.js";
 
 const MOST_SKIPPED = 2000; // faces, as they go into the address
 const steps = []; // for each answer null, and for each skip its question
@@ -19,7 +19,7 @@ const startOver = () => {
 function answer(person, isThem) {
   const question = current();
   const [all, ids] = [facesOf(question), facesOf(question, ":checked")];
-  if (!ids.length) return say("Tick at least one face", true);
+  if (!ids.length) return showNotice("Tick at least one face", true);
   const asked = question.dataset.person;
   const said = isThem ? { besides: all.filter((id) => !ids.includes(id)), move: true } : { not: true };
   const shown = shownAt(question, person ?? asked);
@@ -45,12 +45,12 @@ function goBack() {
   if (!question) return undoLast(startOver);
   skipOnly(skipped().filter((id) => !facesOf(question).includes(id)));
   document.querySelector("#questions").prepend(question);
-  say("Went back to the question that you skipped");
+  showNotice("Went back to the question that you skipped");
   enqueue(refresh);
 }
 
 // The question that the user is looking at stays, so a key never answers another.
-page.keep = (fresh) => {
+page.carryOver = (fresh) => {
   const pinned = isPinned && current();
   const taken = new Set([...answered, ...skipped(), ...(pinned ? facesOf(pinned) : [])]);
   for (const each of fresh.querySelectorAll(".question")) if (facesOf(each).some((id) => taken.has(id))) each.remove();

@@ -33,7 +33,7 @@ async function lookFor(fields, button) {
 }
 
 /** Find the faces in an uploaded file, and search for the only one or let the user choose. */
-async function take(clip) {
+async function searchByFile(clip) {
   choices.replaceChildren();
   state.textContent = "";
   await show(null);
@@ -50,10 +50,10 @@ async function take(clip) {
   state.textContent = faces.length ? "There are several people here. Choose the one to look for." : "No face was found. Try a photo in which it is larger.";
 }
 
-const offer = (file) => file && enqueue(() => take(file));
+const queueSearch = (file) => file && enqueue(() => searchByFile(file));
 
 drop.lastElementChild.onchange = ({ target }) => {
-  offer(target.files[0]);
+  queueSearch(target.files[0]);
   target.value = "";
 };
 document.ondragover = (event) => {
@@ -64,9 +64,9 @@ document.ondragleave = () => drop.classList.remove("over");
 document.ondrop = (event) => {
   event.preventDefault();
   drop.classList.remove("over");
-  offer(event.dataTransfer.files[0]);
+  queueSearch(event.dataTransfer.files[0]);
 };
-document.onpaste = ({ clipboardData }) => void offer(clipboardData.files[0]);
+document.onpaste = ({ clipboardData }) => void queueSearch(clipboardData.files[0]);
 
 const like = new URLSearchParams(location.search).get("like");
 if (like) enqueue(() => lookFor({ like }));

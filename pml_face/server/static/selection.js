@@ -1,6 +1,6 @@
 // The selection of faces in a list by their checkboxes, and the actions that all such pages share.
 import { change, on, page, shownAt } from "./app.js";
-import "./moment.js";
+import "./moment_dialog.js";
 
 const boxes = (root = document) => [...root.querySelectorAll(".faces input")];
 let last;
@@ -31,7 +31,7 @@ export function changeSelected(route, bodyFor, ...names) {
   show();
 }
 
-page.keep = (fresh) => tick(selected(), fresh);
+page.carryOver = (fresh) => tick(selected(), fresh);
 page.draw = show;
 
 on({

@@ -1,7 +1,7 @@
 // The page of one video. A click on a face names or corrects it, and a drawn box adds one that was missed.
 import { element, home } from "./api.js";
-import { change, enqueue, lastChange, on, onKeys, page, say, shownAt } from "./app.js";
-import { dragBox } from "./drawing.js";
+import { change, enqueue, lastChange, on, onKeys, page, showNotice, shownAt } from "./app.js";
+import { dragBox } from "./drag_box.js";
 import { drawLanes } from "./lanes.js";
 import { Player } from "./player.js";
 import { Transcript } from "./transcript.js";
@@ -15,7 +15,7 @@ let editing; // a track or a drawn box, and whether the video was playing
 function edit(subject) {
   editing = { ...subject, wasPlaying: editing?.wasPlaying ?? player.isPlaying };
   const { track } = subject;
-  player.point(track?.track);
+  player.highlight(track?.track);
   player.seek(player.time, false);
   editor.dataset.change = lastChange();
   for (const part of editor.querySelectorAll("img, a, [data-action=ignore-face]")) part.hidden = !track;
@@ -29,27 +29,27 @@ function edit(subject) {
 }
 
 /** Close the form, and resume the video if it was playing. */
-function playOn() {
+function closeEditor() {
   if (!editing) return;
   editor.hidden = sketch.hidden = true;
   document.activeElement.blur();
-  player.point(null);
+  player.highlight(null);
   player.seek(player.time, editing.wasPlaying);
   editing = null;
 }
 
 function save(route, body, ...names) {
   change(route, { ...body, shown: shownAt(editor, ...names) });
-  playOn();
+  closeEditor();
 }
 
 function setDrawing(isOn) {
   drawing.setAttribute("aria-pressed", isOn);
   player.screen.classList.toggle("drawing", isOn);
   if (!isOn) return;
-  playOn();
+  closeEditor();
   player.seek(player.time, false);
-  say(`Drag a box around the face${player.info.is_photo ? "" : ", at the first moment that it shows"}`);
+  showNotice(`Drag a box around the face${player.info.is_photo ? "" : ", at the first moment that it shows"}`);
 }
 
 function drag(start) {
@@ -70,11 +70,11 @@ on({
   },
   "reject-face": () => save("label", { person: editing.track.person, ids: [editing.track.track], not: true }, editing.track.person),
   "ignore-face": () => save("ignore", { ids: [editing.track.track] }),
-  "close-editor": playOn,
+  "close-editor": closeEditor,
   draw: toggleDrawing,
 });
 onKeys({ a: toggleDrawing });
-document.addEventListener("keydown", ({ key }) => key === "Escape" && player && playOn(setDrawing(false)));
+document.addEventListener("keydown", ({ key }) => key === "Escape" && player && closeEditor(setDrawing(false)));
 
 page.draw = async () => {
   await player.reload();

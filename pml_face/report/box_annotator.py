@@ -29,7 +29,7 @@ _GREY = (100, 100, 100)
 _PADDING = 4
 
 
-class Labeller:
+class BoxAnnotator:
     """A painter of boxes and names, in `font` or else the DejaVu Sans that Matplotlib ships."""
 
     def __init__(self, font: str | Path | None = None) -> None:

@@ -1,7 +1,7 @@
 // The Archive page, which downloads and restores backups, and names ignored faces.
 import { api, save } from "./api.js";
 import { enqueue, leaveFor, on } from "./app.js";
-import "./cards.js";
+import "./group_cards.js";
 
 on({
   backup: () => enqueue(() => save("backup")),

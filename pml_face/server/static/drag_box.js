@@ -1,5 +1,5 @@
 // The drawing of a box on a picture by dragging the pointer.
-import { say } from "./app.js";
+import { showNotice } from "./app.js";
 import { place } from "./player.js";
 
 const SMALLEST_BOX = 4; // pixels on the screen
@@ -22,7 +22,7 @@ export function dragBox(start, screen, sketch, onDrawn) {
       done.abort();
       const box = boxTo(event);
       sketch.hidden = Math.min((box[2] - box[0]) * width, (box[3] - box[1]) * height) < SMALLEST_BOX;
-      if (sketch.hidden) say("Drag from one corner of the face to the other");
+      if (sketch.hidden) showNotice("Drag from one corner of the face to the other");
       else onDrawn(box);
     },
     { signal: done.signal },

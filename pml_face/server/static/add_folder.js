@@ -19,7 +19,7 @@ function show({ state, folder, steps, added, unchanged, pruned, labels, heard, a
     const count = videos ? `${finished} of ${counted(videos, ...(UNITS[all?.title] ?? ["video"]))} done` : "Looking for new files";
     const left = seconds_left === null ? "" : `, about ${clock(seconds_left)} left`;
     job.replaceChildren(line(`Adding ${folder}…`), element("progress", share === null ? {} : { value: share }), line(count + left, "quiet"));
-    polling = setTimeout(follow, 500);
+    polling = setTimeout(pollJob, 500);
   } else if (state === "done") {
     const kinds = [added > added_photos || !added ? counted(added - added_photos, "video") : "", added_photos ? counted(added_photos, "photo") : ""];
     const summary = line(`Added ${kinds.filter(Boolean).join(" and ")}${unchanged ? `; the archive had ${unchanged} already` : ""}. `);
@@ -35,15 +35,15 @@ function show({ state, folder, steps, added, unchanged, pruned, labels, heard, a
   }
 }
 
-function lose(error) {
+function showPollError(error) {
   document.querySelector("[data-action=cancel]").hidden = true;
   job.replaceChildren(line(error.message, "problem"), line(sessionStorage.isAdding ? KEPT : ""));
-  polling = setTimeout(follow, 2000);
+  polling = setTimeout(pollJob, 2000);
 }
 
-function follow() {
+function pollJob() {
   clearTimeout(polling);
-  return api("index").then(show, lose);
+  return api("index").then(show, showPollError);
 }
 
 async function browse(within) {
@@ -57,9 +57,9 @@ on({
   add(form, { folder, exclude, prune, frames, speech, audio_stream }) {
     const patterns = { exclude: [exclude.trim()].filter(Boolean), include: new FormData(form).getAll("include") };
     const options = { prune: Boolean(prune), frames: Boolean(frames), speech: Boolean(speech), audio_stream: speech && audio_stream ? Number(audio_stream) : null };
-    enqueue(() => api("index", { folder, ...patterns, ...options }).then(follow));
+    enqueue(() => api("index", { folder, ...patterns, ...options }).then(pollJob));
   },
   cancel: () => enqueue(() => api("index/cancel", {})),
 });
 if (field) enqueue(() => browse(""));
-follow();
+pollJob();

@@ -1,6 +1,6 @@
 // The cards of unnamed groups. A typed name labels the faces on the card, and the focus moves to the next card.
 import { change, on, page, shownAt } from "./app.js";
-import "./moment.js";
+import "./moment_dialog.js";
 
 const cards = (root) => [...root.querySelectorAll("#groups .card")];
 
@@ -18,15 +18,15 @@ on({
 });
 
 // Keep a card that has the focus or typed text through a refresh, so that its faces do not change.
-page.keep = (fresh) => {
+page.carryOver = (fresh) => {
   for (const [place, card] of cards(document).entries()) {
     const field = card.querySelector("input");
-    const twin = cards(fresh).find((each) => each.dataset.key === card.dataset.key);
+    const freshCard = cards(fresh).find((each) => each.dataset.key === card.dataset.key);
     if (card.hasAttribute("data-done")) {
-      if (twin && facesOf(twin) === facesOf(card)) twin.querySelector("input").value = field.value; // it failed
+      if (freshCard && facesOf(freshCard) === facesOf(card)) freshCard.querySelector("input").value = field.value; // it failed
     } else if (field.value || field === document.activeElement) {
-      if (twin && facesOf(twin) === facesOf(card)) card.dataset.change = twin.dataset.change;
-      if (twin) twin.replaceWith(card);
+      if (freshCard && facesOf(freshCard) === facesOf(card)) card.dataset.change = freshCard.dataset.change;
+      if (freshCard) freshCard.replaceWith(card);
       else fresh.querySelector("#groups")?.insertBefore(card, cards(fresh)[Math.max(0, place - 1)] ?? null);
     }
   }
