@@ -1,4 +1,4 @@
-"""Identification: on repeated gallery and probe splits, or of a trained model on a test set."""
+"""The evaluation of identification, on gallery and probe splits or of a trained model."""
 
 import os
 from collections import defaultdict
@@ -35,7 +35,9 @@ def evaluate(
     force: bool = False,
     **options: Any,
 ) -> Evaluation:
-    """Measure identification. Every fit, centring and threshold sees its gallery alone.
+    """Measure identification accuracy and error rates on a labelled data set.
+
+    Every fit, centring and threshold sees its split's gallery alone.
 
     Parameters
     ----------
@@ -73,6 +75,7 @@ def evaluate(
 
 
 def draw_splits(study: Study, examples: list[Example]) -> list[splitting.Split]:
+    """Return random splits by the study's settings, and record those in its protocol."""
     protocol = study.settings.part(Protocol)
     study.protocol |= {"kind": "random splits"} | protocol.model_dump(exclude={"methods"})
     return splitting.random_splits(examples, protocol, study.settings.seed)
@@ -92,16 +95,16 @@ def run_splits(study: Study, examples: list[Example], splits: list[splitting.Spl
         )
     study.protocol["failed_to_enrol"] = failed
 
-    trials, lessons = defaultdict(list), dict[str, FitResult]()
+    trials, fits = defaultdict(list), dict[str, FitResult]()
     # A threshold costs several more fits, so it is set only if there are strangers to try it on.
     has_strangers = study.protocol["stranger_probes"] > 0
     work = [(name, *each) for each in rounds for name in study.methods]
     for name, gallery, probes in progress.steps(work, "Evaluating"):
-        trial, lesson = _fit_and_test(study, name, gallery, probes, has_strangers)
+        trial, fitted = _fit_and_test(study, name, gallery, probes, has_strangers)
         trials[name].append(trial)
-        lessons.setdefault(name, lesson)
+        fits.setdefault(name, fitted)
     results = {name: summarise(trials[name], study.settings.seed) for name in trials}
-    return Evaluation(study.protocol, results, dict(trials), lessons, rounds[0][0])
+    return Evaluation(study.protocol, results, dict(trials), fits, rounds[0][0])
 
 
 def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -> Evaluation:
@@ -111,7 +114,7 @@ def _test_model(study: Study, recognizer: Recognizer, examples: list[Example]) -
     trials = [Trial.of_model(probes, recognizer.identifier)]
     results = {"model": summarise(trials, study.settings.seed)}
     return Evaluation(
-        study.protocol, results, {"model": trials}, {"model": _lesson(model.fit)}, model.gallery
+        study.protocol, results, {"model": trials}, {"model": _fit_result(model.fit)}, model.gallery
     )
 
 
@@ -120,20 +123,20 @@ def _fit_and_test(
 ) -> tuple[Trial, FitResult]:
     training = study.methods[method]
     if not with_threshold:
-        lesson, data = study.learn(method, gallery)
+        fitted, data = study.learn(method, gallery)
         weighing = calibration_of(study.source) if training.views_used else None
-        return Trial.run(probes, gallery.names, data.index(lesson.matcher), weighing), lesson
+        return Trial.run(probes, gallery.names, data.index(fitted.matcher), weighing), fitted
     fit, _ = fit_gallery(training, gallery, study.source, study.estimators.get(method))
     model = Model(study.source, training, gallery, fit)
-    return Trial.of_model(probes, model.identifier(Overrides())), _lesson(fit)
+    return Trial.of_model(probes, model.identifier(Overrides())), _fit_result(fit)
 
 
-def _lesson(fit: Fit) -> FitResult:
+def _fit_result(fit: Fit) -> FitResult:
     return FitResult(fit.matcher, fit.chosen, fit.costs)
 
 
 def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> None:
-    """Record what the splits came to, and warn of what would flatter the figures."""
+    """Record the splits' sizes in the protocol, and warn of leaks that inflate the figures."""
     copies, shared_sessions, probed = set(), set(), set()
     for gallery, probes in rounds:
         if not {probe.entry.person for probe in probes} & set(gallery.names):
@@ -171,6 +174,7 @@ def _describe(study: Study, rounds: Sequence[tuple[Gallery, list[Example]]]) -> 
 
 
 def _advice(study: Study, gallery: Gallery) -> str:
+    """Return the hint for the error that no enrolled person has a probe."""
     if study.protocol["kind"] != "random splits":
         return "no probe is of a person in the gallery"
     if any(member.session for member in gallery.members):

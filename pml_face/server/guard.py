@@ -1,4 +1,4 @@
-"""What every request must pass before any route sees it."""
+"""The middleware that authenticates and checks every request before it reaches a route."""
 
 import hashlib
 import hmac
@@ -21,13 +21,13 @@ from starlette.responses import (
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # A browser that has logged in knows the secret path, in storage that no other port can read.
-_GO_HOME = (
+_REDIRECT_SCRIPT = (
     "const { pathname, search, hash } = location, { home } = localStorage;"
     "if (home && !pathname.startsWith('/~')) location.replace(home + pathname + search + hash);"
 )
-_GO_HOME_HASH = b64encode(hashlib.sha256(_GO_HOME.encode()).digest()).decode()
+_REDIRECT_SCRIPT_HASH = b64encode(hashlib.sha256(_REDIRECT_SCRIPT.encode()).digest()).decode()
 _HEADERS = {
-    "Content-Security-Policy": f"script-src 'self' 'sha256-{_GO_HOME_HASH}'; "
+    "Content-Security-Policy": f"script-src 'self' 'sha256-{_REDIRECT_SCRIPT_HASH}'; "
     "default-src 'self'; img-src 'self' data: blob:; "
     "media-src 'self' blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -43,13 +43,13 @@ _NOT_LOGGED_IN = "you are not logged in; open the link that pml-face printed whe
 
 @dataclass(frozen=True)
 class Guard:
-    """Checks the host name, the origin, the token and the size of the body.
+    """ASGI middleware that checks the host name, the origin, the token and the size of the body.
 
-    A web page can point a name of its own at this machine, so only known `hosts` pass. It cannot
-    do that with a bare address, and those pass if `any_address` is set.
+    A web page can point a name of its own at this machine (DNS rebinding), so only known `hosts`
+    pass. It cannot do that with a bare address, and those pass if `any_address` is set.
 
-    Programs send the token. Browsers send a cookie, and would send it to every port of the host,
-    so it is tied to a secret path under which they find the app. Neither gives away the token.
+    Programs send the token. Browsers send a cookie, and would send it to every port of the host, so
+    it is tied to a secret path under which they find the app. Neither gives away the token.
     """
 
     app: ASGIApp
@@ -77,11 +77,11 @@ class Guard:
             await handler(scope, self._limited(scope, receive), send_guarded)
 
     def _answer_for(self, request: Request) -> Response | None:
-        """A refusal or a log-in, or None for a request that may go on."""
+        """Return a refusal or a log-in redirect, or None if the request may reach the app."""
         host = request.headers.get("host", "").lower()
         if not self._knows(host):
             return _refusal(request, 403, "this host name is not served; see --allow-host")
-        if _is_foreign(request, host):
+        if _is_cross_site(request, host):
             return _refusal(request, 403, "requests from other sites are refused")
         login = self._derived("cookie")
         if request.scope["path"] == "/" and _same(request.query_params.get("token"), self.token):
@@ -100,9 +100,11 @@ class Guard:
 
     @property
     def _home(self) -> str:
+        """The secret path prefix under which browsers find the app."""
         return f"/~{self._derived('path')[:20]}"
 
     def _derived(self, purpose: str) -> str:
+        """Return a secret for this purpose, derived from the token by HMAC."""
         return hmac.new(self.token.encode(), purpose.encode(), "sha256").hexdigest()
 
     def _knows(self, host: str) -> bool:
@@ -113,7 +115,7 @@ class Guard:
         return name in self.hosts
 
     def _limited(self, scope: Scope, receive: Receive) -> Receive:
-        """For a body that does not say its length beforehand."""
+        """Wrap `receive` to enforce the size limit on a body that declares no length."""
         received, (megabytes, too_large) = 0, self._limit(scope)
 
         async def counted() -> Message:
@@ -126,15 +128,15 @@ class Guard:
         return counted
 
     def _limit(self, scope: Scope) -> tuple[float, str]:
-        """Return the megabytes that this request may have, and what to say if it has more."""
+        """Return the request's size limit in megabytes, and the message for exceeding it."""
         if self.max_backup and scope["path"] == "/api/restore":
             room = self.max_backup()
             return room, f"the archive's disk has room to restore a backup of up to {room:.0f} MB"
         return self.max_upload, f"an upload may have up to {self.max_upload:g} MB; see --max-upload"
 
 
-def _is_foreign(request: Request, host: str) -> bool:
-    """Another site may link to a page, and do nothing else."""
+def _is_cross_site(request: Request, host: str) -> bool:
+    """Return whether a request comes from another site, unless it is only a link to a page."""
     origin = request.headers.get("origin")
     if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
         return True
@@ -144,6 +146,7 @@ def _is_foreign(request: Request, host: str) -> bool:
 
 
 def _same(given: str | None, wanted: str) -> bool:
+    """Return whether two secrets are equal, compared in constant time."""
     return given is not None and secrets.compare_digest(given.encode(), wanted.encode())
 
 
@@ -154,7 +157,7 @@ def _wants_a_page(request: Request) -> bool:
 def _refusal(request: Request, status: int, reason: str) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     if _wants_a_page(request):
-        script = f"<script>{_GO_HOME}</script>" if status == 401 else ""
+        script = f"<script>{_REDIRECT_SCRIPT}</script>" if status == 401 else ""
         return HTMLResponse(
             f"<!doctype html><p>Not allowed: {reason}.</p>{script}", status, headers
         )

@@ -1,11 +1,8 @@
-"""Indexing a folder in the background, if it is one that may be added."""
+"""The background job that indexes a folder, and the check of which folders may be indexed."""
 
-import logging
 import os
-import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,28 +10,21 @@ from typing import Any, Literal
 
 from starlette.exceptions import HTTPException
 
-from pml_face import progress
 from pml_face.archive import Archive, Indexed
 from pml_face.archive.index import PHOTOS_STEP, SPEECH_STEP, VIDEOS_STEP
-from pml_face.errors import DataError, NotFoundError, PmlFaceError, UsageError
+from pml_face.errors import NotFoundError, UsageError
 from pml_face.media import files
 from pml_face.media.file_search import files_under, is_media
 from pml_face.names import printable
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Step:
-    """`share` is from 0 to 1, or None if the whole is not known."""
-
-    title: str
-    share: float | None
+from pml_face.server.job import Cancelled, Job, Step
 
 
 @dataclass(frozen=True)
 class Progress:
-    """`problems` has a line for each video that failed, or for what stopped the whole job."""
+    """The status of the latest indexing job.
+
+    `problems` has a line for each video that failed, or for what stopped the whole job.
+    """
 
     state: Literal["idle", "running", "done", "cancelled", "failed"] = "idle"
     folder: str | None = None
@@ -56,50 +46,41 @@ class Progress:
 
 @dataclass(frozen=True)
 class Folders:
-    """`parent` is None at a folder that was given at start-up."""
+    """The subfolders of a folder that may be added, and its parent.
+
+    `parent` is None at a folder that was given at start-up.
+    """
 
     parent: str | None
     folders: tuple[str, ...]
 
 
-class _Cancelled(BaseException):
-    """Like an interrupt, it is no fault of the video that is being read."""
+class IndexJob(Job[Progress]):
+    """The background job that adds a folder within one of `roots` to an archive.
 
-
-class IndexJob:
-    """Runs one job at a time. If the server stops meanwhile, the finished videos are kept."""
+    If the server stops meanwhile, the finished videos are kept.
+    """
 
     def __init__(self, archive: Archive, roots: Iterable[str | os.PathLike[str]]) -> None:
-        self._archive, self._starting = archive, threading.Lock()
+        super().__init__(Progress())
+        self._archive, self._began = archive, 0.0
         self.roots = [Path(root).resolve() for root in roots]
-        self.progress, self._is_cancelled, self._began = Progress(), False, 0.0
         for root in self.roots:
             if not root.is_dir():
                 raise UsageError(f"{root} is not a folder")
 
     def start(self, text: str, **options: Any) -> Progress:
-        """A relative path starts from the first root."""
+        """Start indexing the folder at the path `text`, and return the job's first status.
+
+        A relative path starts from the first root. `options` are those of `Archive.index`.
+        """
         folder = self._checked(text)
         with self.while_idle():
-            self.progress = started = Progress("running", printable(str(folder)))
-            self._is_cancelled = False
-        job = partial(self._add, folder, options)
-        threading.Thread(target=job, name="indexing", daemon=True).start()
-        return started
-
-    @contextmanager
-    def while_idle(self) -> Iterator[None]:
-        """Refuse if a job is running, and let none start during the block."""
-        with self._starting:
-            if self.progress.state == "running":
-                raise DataError(f"{self.progress.folder} is still being added; wait, or cancel it")
-            yield
-
-    def cancel(self) -> Progress:
-        self._is_cancelled = True
-        return self.progress
+            running = Progress("running", printable(str(folder)))
+            return self._launch(running, partial(self._add, folder, options))
 
     def browse(self, text: str | None) -> Folders:
+        """Return the allowed subfolders of the path `text`, or the roots if it is empty."""
         if not text:
             return Folders(None, tuple(map(str, self.roots)))
         folder = self._checked(text)
@@ -108,6 +89,7 @@ class IndexJob:
         return Folders(str(folder.parent) if self.allows(folder.parent) else None, allowed)
 
     def _checked(self, text: str) -> Path:
+        """Return the resolved path of a typed folder, if it exists and is allowed."""
         if not (text := text.strip().strip('"').strip()):
             raise UsageError("choose a folder")
         try:
@@ -121,29 +103,19 @@ class IndexJob:
         return folder
 
     def allows(self, real: Path) -> bool:
+        """Return whether a resolved path is within one of the roots."""
         return any(map(real.is_relative_to, self.roots))
 
-    def _add(self, folder: Path, options: dict[str, Any]) -> None:
-        try:
-            with progress.shown_by(self._step):
-                videos = files_under(folder, is_media)
-                outside = [video for video in videos if not self.allows(video.resolve())]
-                places = [folder] if videos else []
-                done = self._index(places, options | {"besides": outside})
-        except _Cancelled:
-            self.progress = replace(self.progress, state="cancelled", seconds_left=None)
-            return
-        except Exception as error:  # nobody else would hear of it
-            log.debug("Indexing failed", exc_info=True)
-            reason = str(error) if isinstance(error, PmlFaceError | OSError) else repr(error)
-            self.progress = replace(self.progress, state="failed", problems=(printable(reason),))
-            return
+    def _add(self, folder: Path, options: dict[str, Any]) -> Progress:
+        videos = files_under(folder, is_media)
+        outside = [video for video in videos if not self.allows(video.resolve())]
+        done = self._index([folder] if videos else [], options | {"besides": outside})
         problems = [f"{video}: it is a link out of the allowed folders" for video in outside]
         problems += (f"{path} has taken another's place" for path in done.replaced_videos)
         problems += map(str, done.failures) if videos else [f"{folder} holds no videos or photos"]
-        self.progress = Progress(
+        return Progress(
             "done",
-            self.progress.folder,
+            self.status.folder,
             (),
             done.added,
             done.unchanged,
@@ -157,30 +129,31 @@ class IndexJob:
     def _index(self, places: list[Path], options: dict[str, Any]) -> Indexed:
         try:
             return self._archive.index(places, **options)
-        except _Cancelled:
+        except Cancelled:
             self._is_cancelled = False
             self._archive.index([])  # which groups and names what is finished
             raise
 
-    @contextmanager
-    def _step(self, title: str, total: float | None) -> Iterator[progress.Update]:
-        outer = self.progress.steps
+    def _busy_message(self) -> str:
+        return f"{self.status.folder} is still being added; wait, or cancel it"
 
-        def update(done: float) -> None:
-            if self._is_cancelled:
-                raise _Cancelled
-            step = Step(printable(Path(title).name), min(done / total, 1) if total else None)
-            now = replace(self.progress, steps=(*outer, step))
-            if title in (VIDEOS_STEP, PHOTOS_STEP, SPEECH_STEP) and not outer:
-                now = replace(now, videos=int(total or 0), finished=int(done))
-                self._began = self._began if done else time.monotonic()
-            if now.videos and (read := now.finished + bool(outer) * (step.share or 0)) > 0:
-                pace = (time.monotonic() - self._began) / read
-                now = replace(now, seconds_left=round(pace * max(now.videos - read, 0)))
-            self.progress = now
+    def _on_progress(
+        self, steps: tuple[Step, ...], title: str, done: float, total: float | None
+    ) -> None:
+        now, (*outer, step) = replace(self.status, steps=steps), steps
+        if title in (VIDEOS_STEP, PHOTOS_STEP, SPEECH_STEP) and not outer:
+            now = replace(now, videos=int(total or 0), finished=int(done))
+            self._began = self._began if done else time.monotonic()
+        if now.videos and (read := now.finished + bool(outer) * (step.share or 0)) > 0:
+            pace = (time.monotonic() - self._began) / read
+            now = replace(now, seconds_left=round(pace * max(now.videos - read, 0)))
+        self.status = now
 
-        update(0)
-        try:
-            yield update
-        finally:
-            self.progress = replace(self.progress, steps=outer)
+    def _on_step_end(self, steps: tuple[Step, ...]) -> None:
+        self.status = replace(self.status, steps=steps)
+
+    def _on_cancelled(self) -> None:
+        self.status = replace(self.status, state="cancelled", seconds_left=None)
+
+    def _on_failure(self, reason: str) -> None:
+        self.status = replace(self.status, state="failed", problems=(reason,))

@@ -1,4 +1,4 @@
-"""Bounding the uploads that are worked on at once, by the memory that they will take."""
+"""A queue that limits how many uploads are processed at once, by their estimated memory."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -23,11 +23,14 @@ _FOR_A_PHOTOS_PIXEL, _FOR_A_VIDEOS_PIXEL = 7, 200
 
 
 class UploadQueue:
-    """A route's dependency. Requests are let in by their order of arrival, while there is room."""
+    """A FastAPI dependency that makes a request with uploads wait until there is memory for it.
+
+    Requests are admitted in their order of arrival.
+    """
 
     def __init__(self) -> None:
         self._taken = self._waiting = 0
-        self._line, self._room = asyncio.Lock(), asyncio.Event()
+        self._queue, self._memory_freed = asyncio.Lock(), asyncio.Event()
 
     async def __call__(self, request: Request) -> AsyncIterator[None]:
         is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
@@ -40,20 +43,21 @@ class UploadQueue:
             yield
         finally:
             self._taken -= cost
-            self._room.set()
+            self._memory_freed.set()
 
     async def _enter(self, uploads: list[UploadFile]) -> int:
+        """Wait until the uploads fit the memory budget, and return the bytes reserved for them."""
         if self._waiting >= MOST_WAITING:
             busy = f"{MOST_WAITING} uploads are waiting already; try again soon"
             raise HTTPException(429, busy, {"Retry-After": "5"})
         self._waiting += 1
         try:
-            async with self._line:
+            async with self._queue:
                 # One that is beyond the whole budget runs alone.
                 cost = min(await run_in_threadpool(_cost, uploads), _BUDGET)
                 while self._taken + cost > _BUDGET:
-                    self._room.clear()
-                    await self._room.wait()
+                    self._memory_freed.clear()
+                    await self._memory_freed.wait()
                 self._taken += cost
                 return cost
         finally:
@@ -61,12 +65,18 @@ class UploadQueue:
 
 
 def _cost(uploads: list[UploadFile]) -> int:
-    """They are all held in memory, and decoded one after another."""
-    return sum(each.size or 0 for each in uploads) + max(_LEAST, *map(_to_decode, uploads))
+    """Return the estimated peak memory of a request's uploads, in bytes.
+
+    They are all held in memory, and decoded one after another.
+    """
+    return sum(each.size or 0 for each in uploads) + max(_LEAST, *map(_decoding_bytes, uploads))
 
 
-def _to_decode(upload: UploadFile) -> int:
-    """Going by its header. What is neither a photo nor a video is refused later."""
+def _decoding_bytes(upload: UploadFile) -> int:
+    """Return the bytes of memory needed to decode an upload, estimated from its header.
+
+    What is neither a photo nor a video is refused later.
+    """
     try:
         if (pixels := pixels_of(upload.file)) is not None:
             return _FOR_A_PHOTOS_PIXEL * min(pixels, MAX_PIXELS)

@@ -1,4 +1,4 @@
-// One person's page.
+// The page of one person, which confirms or rejects their faces, and renames or forgets them.
 import { api, counted, element, home } from "./api.js";
 import { change, enqueue, idsByName, on, shownAt, spelling } from "./app.js";
 import { changeSelected } from "./selection.js";
@@ -10,8 +10,8 @@ on({
   reject: () => changeSelected("label", (ids) => ({ person: owner(), ids, not: true }), owner()),
   portrait: () => changeSelected("portrait", ([track]) => ({ track }), owner()),
   rename(form, { person }) {
-    const heir = spelling(person) !== owner() && idsByName().get(spelling(person));
-    change("rename", { old: owner(), new: person, shown: shownAt(form, owner(), person) }, { ifSaved: () => heir && `/people/${heir}` });
+    const mergedInto = spelling(person) !== owner() && idsByName().get(spelling(person));
+    change("rename", { old: owner(), new: person, shown: shownAt(form, owner(), person) }, { ifSaved: () => mergedInto && `/people/${mergedInto}` });
   },
   forget(form, { tracks }) {
     const also = new FormData(form).getAll("near");
@@ -26,7 +26,7 @@ on({
   },
 });
 
-/** Show the faces that would go, and the near misses to choose from. */
+/** Show the faces that forgetting would erase, and the near misses that the user may add. */
 async function previewErasure(form, withTracks) {
   const holder = form.querySelector("#erasure");
   holder.replaceChildren();

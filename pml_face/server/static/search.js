@@ -1,4 +1,4 @@
-// From a dropped photo, or a face of the archive, to ranked moments.
+// The Search page, which ranks tracks by similarity to an uploaded photo or to a face in the archive.
 import { api, element } from "./api.js";
 import { enqueue, refresh } from "./app.js";
 import "./selection.js";
@@ -12,7 +12,7 @@ function formOf(fields) {
   return form;
 }
 
-/** The address holds the results, so that Back and a reload show them again. */
+/** Show the results, and put them in the URL so that Back and a reload show them again. */
 async function show(found) {
   const idsOf = (isMatch) => found.filter((each) => each.match === isMatch).map((each) => each.track).join(" ");
   history.replaceState(null, "", found ? `?${new URLSearchParams({ matches: idsOf(true), others: idsOf(false) })}` : "?");
@@ -32,7 +32,8 @@ async function lookFor(fields, button) {
   }
 }
 
-async function take(clip) {
+/** Find the faces in an uploaded file, and search for the only one or let the user choose. */
+async function searchByFile(clip) {
   choices.replaceChildren();
   state.textContent = "";
   await show(null);
@@ -49,10 +50,10 @@ async function take(clip) {
   state.textContent = faces.length ? "There are several people here. Choose the one to look for." : "No face was found. Try a photo in which it is larger.";
 }
 
-const offer = (file) => file && enqueue(() => take(file));
+const queueSearch = (file) => file && enqueue(() => searchByFile(file));
 
 drop.lastElementChild.onchange = ({ target }) => {
-  offer(target.files[0]);
+  queueSearch(target.files[0]);
   target.value = "";
 };
 document.ondragover = (event) => {
@@ -63,9 +64,9 @@ document.ondragleave = () => drop.classList.remove("over");
 document.ondrop = (event) => {
   event.preventDefault();
   drop.classList.remove("over");
-  offer(event.dataTransfer.files[0]);
+  queueSearch(event.dataTransfer.files[0]);
 };
-document.onpaste = ({ clipboardData }) => void offer(clipboardData.files[0]);
+document.onpaste = ({ clipboardData }) => void queueSearch(clipboardData.files[0]);
 
 const like = new URLSearchParams(location.search).get("like");
 if (like) enqueue(() => lookFor({ like }));
