@@ -73,8 +73,8 @@ def in_footage(data: Path) -> Iterator[dict[str, object]]:
             scan = Scan(show, embedder=embedder)
             for part, constants in parts.items():
                 with patch.multiple(fit_w, **constants):  # type: ignore[call-overload]
-                    found = percents(scan.figures(left_out=False), besides="Found")
-                yield {"Show": f"{show.title}, `{embedder}`", "With": part, **found}
+                    found = percents(scan.figures(left_out=False), besides="Faces detected (%)")
+                yield {"Show": f"{show.title}, `{embedder}`", "Step added": part, **found}
 
 
 def rank1(probes: list[tuple[Any, str]], cropped: bool, model: Model) -> float:
@@ -87,11 +87,11 @@ def rows(data: Path) -> Iterator[tuple[str, Iterator[float]]]:
     profiles = [(each.clip, each.person) for each in load_dataset(data / "cfp/profile")]
     for name in EMBEDDERS:
         score = partial(rank1, profiles, False)
-        yield f"cfp profiles, {name}", from_photos(data / "cfp/frontal", name, score)
+        yield f"CFP profiles, `{name}`", from_photos(data / "cfp/frontal", name, score)
     sharp = {each.parent.name: [each] for each in sorted(data.glob("lfw_sets/*/set1"))}
     tiny = [(each, each.parent.name) for each in sorted(data.glob("lfw_16px/*/set[2-9]"))]
     yield (
-        "sharp photos, 16 pixels, facenet",
+        "Sharp LFW gallery and 16-pixel probes, `facenet`",
         from_photos(sharp, "facenet", partial(rank1, tiny, True)),
     )
     yield from ((str(row), on_splits(data, row)) for row in ROWS)
@@ -105,7 +105,7 @@ def main() -> None:
     logging.disable(logging.WARNING)
     publish("footage-ablation", list(in_footage(arguments.data)), arguments.write)
     table = [
-        {"Data, features": title} | dict(zip(VARIANTS, map(percent, scores), strict=True))
+        {"Data and embedder": title} | dict(zip(VARIANTS, map(percent, scores), strict=True))
         for title, scores in rows(arguments.data)
     ]
     publish("ablation", table, arguments.write)

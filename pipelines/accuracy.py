@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tables import publish
+from tables import percent, publish
 
 from pml_face import Recognizer
 from pml_face.arrays import Features
@@ -17,7 +17,6 @@ from pml_face.extraction import Example
 from pml_face.extraction.export import extract
 from pml_face.identity.balanced import balanced_labels
 from pml_face.learn import METHODS
-from pml_face.media.file_search import find_videos
 from pml_face.settings import Protocol
 
 Table = Iterator[dict[str, object]]
@@ -34,6 +33,12 @@ COLUMNS = [
     "emd",
     "sinkhorn",
 ]
+DATA_TITLES = {
+    "lfw_sets": "LFW photos",
+    "lfw_16px": "LFW at 16 pixels",
+    "yaleb": "Yale B lightings",
+    "eth80": "ETH-80 objects",
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ class Row:
     gallery_clips: int = 3
 
     def __str__(self) -> str:
-        return f"{self.data}, {self.embedder}" if self.embedder else self.data
+        title = DATA_TITLES[self.data]
+        return f"{title}, `{self.embedder}`" if self.embedder else title
 
     def examples(self, root: Path) -> tuple[Example, ...]:
         return extract(root / self.data, embedder=self.embedder, cropped=self.cropped).examples
@@ -84,7 +90,7 @@ def identification(root: Path) -> Table:
             mixed.append(np.vstack([frames[foreign:], other[:foreign]]))
         for name in COLUMNS:
             scores[name].append(METHODS[name]().fit(*gallery).score(mixed, people))
-    yield _ranked(f"{FACENET}, 40% another person", scores)
+    yield _ranked(f"{FACENET}, with 40% of frames from another person", scores)
 
 
 def open_set(root: Path) -> Table:
@@ -92,15 +98,21 @@ def open_set(root: Path) -> Table:
         found = evaluate(root / row.data, embedder=row.embedder, methods="auto", strangers=0.5)
         rates = found.methods["auto"].at_threshold
         assert rates is not None
-        yield {"Data, features": row} | {
-            name.replace("_", " ").capitalize(): f"{100 * rate:.1f}"
-            for name, rate in vars(rates).items()
+        assert rates.strangers_named is not None
+        yield {"Data and embedder": row} | {
+            "Enrolled people named rightly (%)": percent(rates.known_named),
+            "Enrolled people named wrongly (%)": percent(rates.known_misnamed),
+            "Strangers named (%)": percent(rates.strangers_named),
         }
 
 
 def enrolment(root: Path) -> Table:
     for row in (PIXELS, HOG, FACENET, TINY, Row("yaleb")):
-        scores: dict[str, list[float]] = {"auto, trained on 4": [], "auto, on half": [], "mean": []}
+        scores: dict[str, list[float]] = {
+            "auto, trained on 4 people": [],
+            "auto, trained on half of the people": [],
+            "mean": [],
+        }
         for seed, ((clips, owners), (probes, people)) in enumerate(row.splits(root)):
             names = np.random.default_rng(seed).permutation(sorted(set(owners))).tolist()
             own = {n: [c for c, o in zip(clips, owners, strict=True) if o == n] for n in names}
@@ -131,43 +143,24 @@ def balanced(root: Path) -> Table:
         jointly += int((balanced_labels(distances, np.ones_like(truth)) != truth).sum())
         total += len(truth)
     yield {
-        "Data, features": TINY,
+        "Data and embedder": TINY,
         "Probes": total,
-        "Errors alone": alone,
-        "Errors jointly": jointly,
+        "Errors, one clip at a time": alone,
+        "Errors with `--balanced`": jointly,
     }
-
-
-def real_video(root: Path) -> Table:
-    people = {folder.name: sorted(folder.iterdir()) for folder in (root / "grid/people").iterdir()}
-    probes = [clip for clips in people.values() for clip in clips[7:]]
-    strangers = {clip.stem: [clip] for clip in find_videos([root / "grid/strangers"])}
-    for embedder in ("facenet", "hog"):
-        model = Recognizer.train({n: clips[:7] for n, clips in people.items()}, embedder=embedder)
-        answers = zip(model.classify_many(probes), probes, strict=True)
-        named = sum(answer.person == clip.parent.name for answer, clip in answers)
-        whole = [each.clip.features for each in extract(strangers, embedder=embedder).examples]
-        row: dict[str, object] = {
-            "Features": embedder,
-            "Named rightly": f"{named} of {len(probes)}",
-        }
-        for column, frames in (("Strangers unknown", None), ("Cut to one frame", 1)):
-            unknown = [
-                a.status == "unknown" for a in model.classify_many(c[:frames] for c in whole)
-            ]
-            row[column] = f"{sum(unknown)} of {len(unknown)}"
-        yield row
 
 
 def _ranked(title: str, scores: Mapping[str, Sequence[float]]) -> dict[str, object]:
     """Means in percent, with the best in bold."""
     means = {name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()}
     best = max(means.values())
-    return {"Data, features": title} | {n: f"**{m}**" if m == best else m for n, m in means.items()}
+    return {"Data and embedder": title} | {
+        n: f"**{m}**" if m == best else m for n, m in means.items()
+    }
 
 
 def main() -> None:
-    tables = {t.__name__: t for t in (identification, real_video, open_set, enrolment, balanced)}
+    tables = {t.__name__: t for t in (identification, open_set, enrolment, balanced)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/dinov2.md: adapt on half of the people, and test on the others."""
+"""Regenerate the DINOv2 table of docs/accuracy.md: adapt on some people, test on the rest."""
 
 import argparse
 import logging
@@ -24,7 +24,9 @@ RUNS: dict[str, dict[str, Any]] = {
 def accuracy(entries: list[Entry], weights: Path | None = None) -> dict[str, object]:
     options: dict[str, Any] = {"embedder": "dinov2", "weights": weights, "views": 0}
     results = evaluate(entries, methods="mean,auto", **options).methods
-    return {name: f"{100 * result.rank1:.1f}" for name, result in results.items()}
+    return {
+        f"Rank-1 of `{name}` (%)": f"{100 * result.rank1:.1f}" for name, result in results.items()
+    }
 
 
 def main() -> None:
@@ -40,7 +42,6 @@ def main() -> None:
     people = sorted({entry.person for entry in entries})
     taught = people[: len(people) // 2]
     others = [entry for entry in entries if entry.person not in taught]
-    publish("dinov2", [{"People": len(people)} | accuracy(entries)], arguments.write)
 
     untouched = {"Network": "As published", "Steps": 0, "Minutes": "", "Prototype use": ""}
     rows = [untouched | accuracy(others)]

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/app.md, by working the app in Chromium."""
+"""Regenerate the app's tables in docs/accuracy.md and docs/speed.md, by using it in Chromium."""
 
 import argparse
 import logging
@@ -100,8 +100,12 @@ def naming(data: Path, scratch: Path) -> Table:
                 settle(page)
                 actions += 1
         right, wrong = map(percent, indexed.shares(indexed.names(), show.people))
-        row = {"Show": f"{show.title}, `{embedder}`", "Actions": actions, "Ticks": user.ticks}
-        yield row | {"Named rightly": right, "Named wrongly": wrong}
+        row = {
+            "Show": f"{show.title}, `{embedder}`",
+            "Changes made": actions,
+            "Faces ticked": user.ticks,
+        }
+        yield row | {"Named rightly (%)": right, "Named wrongly (%)": wrong}
 
 
 def large_archive(path: Path) -> None:

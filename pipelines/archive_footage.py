@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/archive.md that use real video: the shows and the talks."""
+"""Regenerate the archive's tables in docs/accuracy.md, from the shows and the talks."""
 
 import argparse
 import logging
@@ -61,16 +61,16 @@ class Indexed:
         right, wrong = np.array(shares).T
         return {
             "Searches": len(shares),
-            "Their time matched": percent(right.mean()),
-            "Worst search": percent(right.min()),
-            "Others' time matched": percent(wrong.mean()),
-            "Searches that matched a talk": talks,
+            "Person's time found, mean (%)": percent(right.mean()),
+            "Person's time found, worst search (%)": percent(right.min()),
+            "Other people's time matched (%)": percent(wrong.mean()),
+            "Searches that matched a clip of strangers": talks,
         }
 
     def strangers(self, photos: Iterable[Path]) -> dict[str, object]:
         """Searches for people who are not there."""
         found = [any(each.match for each in self.archive.find(photo, top=1)) for photo in photos]
-        return {"Absent people with a match": f"{sum(found)} of {len(found)}"}
+        return {"Searches for absent people that matched": f"{sum(found)} of {len(found)}"}
 
     def labelling(self) -> Table:
         """The groups are listed once, before any label. A guest gets a name of their own."""
@@ -84,9 +84,11 @@ class Indexed:
                 talks = [self.archive.tracks(video) for video in self.talks]
                 yield {
                     "Groups labelled": count,
-                    "Named rightly": percent(right),
-                    "Named wrongly": percent(wrong),
-                    "Talks named": sum(any(each.person for each in talk) for talk in talks),
+                    "Named rightly (%)": percent(right),
+                    "Named wrongly (%)": percent(wrong),
+                    "Clips of strangers with a name (of 23)": sum(
+                        any(each.person for each in talk) for talk in talks
+                    ),
                 }
 
     def first_label(self) -> Table:
@@ -112,8 +114,8 @@ class Indexed:
             right, wrong = np.array(shares).T
             yield {
                 "Labelled": title,
-                "Their time named": percent(right.mean()),
-                "Others' time named, at most": percent(wrong.max()),
+                "Person's time named (%)": percent(right.mean()),
+                "Other people's time named, at most (%)": percent(wrong.max()),
             }
 
 

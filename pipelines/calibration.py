@@ -60,8 +60,8 @@ def main() -> None:
         for teacher, pupil in ((sitcom, drama), (drama, sitcom)):
             fitted = from_show(start, teacher)
             row = {"Network": f"`{network}`", "Fitted on": teacher.show.title}
-            row |= {"Same person": str(fitted.same_person), "Tested on": pupil.show.title}
-            rows.append(row | percents(pupil.figures(fitted), besides="Found"))
+            row |= {"Same-person cosine": str(fitted.same_person), "Tested on": pupil.show.title}
+            rows.append(row | percents(pupil.figures(fitted), besides="Faces detected (%)"))
         if given.write:
             record = {"network": network, "calibration": fitted.to_json()}
             path = file_of(drama.recognizer.extractor.fingerprints[network])

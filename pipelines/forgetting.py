@@ -1,11 +1,12 @@
-"""Regenerate the tables of docs/forgetting.md: what `forget --tracks` takes, leaves and lists."""
+"""Regenerate the tables of docs/accuracy.md on what `forget --tracks` takes, leaves and lists."""
 
 import argparse
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from shows import LISTED_FPS, Show, shows
@@ -26,7 +27,7 @@ def by_one_label(archive: Archive, show: Show) -> dict[str, int]:
         erased = archive.forget("Somebody", tracks=True, dry_run=True).erased
         harmful += any(who.get(e.track) not in (who[track], OBJECT, None) for e in erased)
         archive.undo()
-    return {"Labels tried": len(tried), "Would erase somebody else": harmful}
+    return {"Labels tried": len(tried), "Labels that would erase somebody else": harmful}
 
 
 def forget_in_turn(whole: Archive, show: Show, afresh: bool) -> list[dict[str, float]]:
@@ -54,6 +55,14 @@ def forget_in_turn(whole: Archive, show: Show, afresh: bool) -> list[dict[str, f
     return rows
 
 
+def spread(title: str, shares: Sequence[float]) -> dict[str, str]:
+    """Two columns, with the mean and the range of the people's shares in percent."""
+    return {
+        f"{title}, mean (%)": f"{100 * fmean(shares):.0f}",
+        f"{title}, range (%)": f"{100 * min(shares):.0f} to {100 * max(shares):.0f}",
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -69,18 +78,16 @@ def main() -> None:
             archive.enroll_all(show.photos)
             for order, afresh in [("Each alone", True), ("One after another", False)]:
                 rows = forget_in_turn(archive, show, afresh)
-                shares = {
-                    key: ", ".join(f"{100 * row[key]:.0f}" for row in rows)
-                    for key in ("erased", "reached")
-                }
+                erased = sum(row["others_erased"] for row in rows)
+                listed = sum(row["others_listed"] for row in rows)
                 table.append(
                     {
                         "Footage": show.title,
                         "Forgotten": order,
-                        "Their time erased (%)": shares["erased"],
-                        "With the near misses (%)": shares["reached"],
-                        "Others' time erased": f"{sum(r['others_erased'] for r in rows):.1f} s",
-                        "Others' time listed": f"{sum(r['others_listed'] for r in rows):.1f} s",
+                        **spread("Person's time erased", [r["erased"] for r in rows]),
+                        **spread("Erased or listed as near misses", [r["reached"] for r in rows]),
+                        "Other people's time erased": f"{erased:.1f} s",
+                        "Other people's time listed as near misses": f"{listed:.1f} s",
                     }
                 )
     publish("forgetting", table, given.write)

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/photos.md and docs/questions.md.
+"""Regenerate the tables on photos and on `--together` in docs/accuracy.md and docs/speed.md.
 
 PML_FACE_MODELS must name the networks' folder. The speed table needs an idle machine.
 """
@@ -43,11 +43,12 @@ def naming(data: Path, scratch: Path, embedder: str) -> Row:
         off = {track: np.abs(boxes.centres(own[0, 2:]) - 0.5).max() for track, own in rows.items()}
         central = [each for each in archive.tracks(photo.id) if off[each.track] < 0.15]
         answers.append((central[0].person if central else None, Path(photo.path).parts[-3]))
+    wrong = np.mean([name not in (None, truth) for name, truth in answers])
     return {
         "Embedder": f"`{embedder}`",
         "Photos": len(answers),
-        "Named rightly": percent(np.mean([name == truth for name, truth in answers]).item()),
-        "Named wrongly": f"{100 * np.mean([n not in (None, truth) for n, truth in answers]):.2f}",
+        "Named rightly (%)": percent(np.mean([name == truth for name, truth in answers]).item()),
+        "Named wrongly (%)": f"{100 * wrong:.2f}",
     }
 
 
@@ -66,10 +67,13 @@ def through_xmp(show: Show, scratch: Path, embedder: str) -> Row:
             write_sidecar(path, person, (left, top, right, bottom))
     tagged.index([photos, show.footage])
     row: Row = {"Show": f"{show.title}, `{embedder}`"}
-    for title, archive in [("`enroll`", enrolled), ("XMP", tagged)]:
+    for title, archive in [("Photos enrolled", enrolled), ("Photos tagged in XMP", tagged)]:
         indexed = Indexed(archive, show)
         right, wrong = indexed.shares(indexed.names(), show.people)
-        row |= {f"{title}: rightly": percent(right), f"{title}: wrongly": percent(wrong)}
+        row |= {
+            f"{title}: named rightly (%)": percent(right),
+            f"{title}: named wrongly (%)": percent(wrong),
+        }
     return row
 
 
@@ -119,9 +123,9 @@ def pairs_in(archive: Archive, show: Show) -> Row:
             recalls.append(len(said & truly) / len(truly))
     return {
         "Pairs found": f"{len(precisions)} of {len(recalls)}",
-        "Precision, at worst": percent(min(precisions)),
-        "Within a second": percent(min(lenient)),
-        "Recall, on average": percent(float(np.mean(recalls))),
+        "Precision, worst pair (%)": percent(min(precisions)),
+        "Precision within a second, worst pair (%)": percent(min(lenient)),
+        "Recall, mean (%)": percent(float(np.mean(recalls))),
     }
 
 
@@ -139,7 +143,9 @@ def speed(data: Path, scratch: Path, peer: Path | None) -> Iterator[Row]:
         yield {
             "Photos": f"{count:,} of {'12 megapixels' if size else 'LFW'}",
             "Photos a second": f"{count / ours.seconds:.1f}",
-            "Against InsightFace": f"{other.seconds / ours.seconds:.1f}×" if other else "",
+            "Times as fast as InsightFace": f"{other.seconds / ours.seconds:.1f}"
+            if other
+            else "Not measured",
             "Peak memory": f"{ours.peak_megabytes:.0f} MB",
         }
 

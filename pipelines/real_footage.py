@@ -20,20 +20,14 @@ from pml_face import Recognizer
 from pml_face.datasets import Entry, load_dataset
 from pml_face.evaluation import FootageEvaluation, footage
 from pml_face.media.file_search import find_videos
-from pml_face.media.pictures import read_picture
 from pml_face.networks.published import SFACE
-from pml_face.settings import Reading
 from pml_face.timeline import scan_videos, track
 
 Table = Iterator[dict[str, object]]
 EMBEDDERS = ("sface", "edgeface", "facenet")
 PEER_COSINE = 0.3  # InsightFace sets no threshold. At this one it names few strangers
 DRAWS = 20
-VARIANTS: dict[str, dict[str, Any]] = {
-    "auto": {},
-    "auto with `--views 0`": {"views": 0},
-    "mean": {"method": "mean"},
-}
+HARD_VIDEOS = {"dark": "Followed in the dark (%)", "jumping": "Followed while jumping (%)"}
 
 
 def talks_named(data: Path, recognizer: Recognizer) -> int:
@@ -65,10 +59,14 @@ def theirs(data: Path, show: Show, command: list[object]) -> dict[str, object]:
         return footage.score(show.listed, scanned, enrolled)
 
     left_out = fmean(without(p).per_person[p]["strangers_named"].value for p in show.people)
-    found = naming_figures(without(None), show.people) | {"Left out, yet named": left_out}
+    found = naming_figures(without(None), show.people) | {"Unenrolled people named (%)": left_out}
     talks = [own for video, own in faces.items() if video.parent.name == "talks"]
     named = sum(any(name(face, show.people) for face in own) for own in talks)
-    return percents(found) | {"Precision": "", "Recall": "", "Talks named": named}
+    return percents(found) | {
+        "Clustering precision (%)": "",
+        "Clustering recall (%)": "",
+        "Clips of strangers with a name (of 23)": named,
+    }
 
 
 def naming(data: Path, peer: Path | None = None) -> Table:
@@ -78,7 +76,7 @@ def naming(data: Path, peer: Path | None = None) -> Table:
     for show in shows(data):
         for system, options in systems.items():
             scan, row = Scan(show, **options), {"Show": show.title, "System": system}
-            talks = {"Talks named": talks_named(data, scan.recognizer)}
+            talks = {"Clips of strangers with a name (of 23)": talks_named(data, scan.recognizer)}
             yield {**row, **percents(scan.figures()), **talks}
         if peer:
             with TemporaryDirectory() as scratch:
@@ -90,7 +88,9 @@ def following(data: Path) -> Table:
     for name in EMBEDDERS:
         row: dict[str, object] = {"Embedder": f"`{name}`"}
         for video in sorted((data / "moving").glob("*.mp4")):
-            row[video.name] = percent(followed_share(track(video, embedder=name), video))
+            row[HARD_VIDEOS[video.stem]] = percent(
+                followed_share(track(video, embedder=name), video)
+            )
         yield row
 
 
@@ -111,7 +111,11 @@ def profiles(data: Path) -> Table:
     for name in EMBEDDERS:
         halves = [rates(Recognizer.train(frontal[n::2], embedder=name), probes) for n in (0, 1)]
         known, strangers = map(percent, np.mean(halves, axis=0))
-        yield {"Embedder": f"`{name}`", "Known named": known, "Strangers named": strangers}
+        yield {
+            "Embedder": f"`{name}`",
+            "Enrolled people named rightly (%)": known,
+            "Strangers named (%)": strangers,
+        }
 
 
 def galleries(data: Path) -> Table:
@@ -140,50 +144,16 @@ def galleries(data: Path) -> Table:
         yield {
             "Embedder": f"`{embedder}`",
             "People": f"{plan[0]}" + (f", enrolled up to {plan[1]}" if plan[1] > plan[0] else ""),
-            "Gallery": "One photo each" if plan[2] else "Three sets each",
-            "Known named, mean": percent(known.mean()),
-            "Worst draw": percent(known.min()),
-            "Strangers named, mean": percent(strangers.mean()),
-            "Their worst draw": percent(strangers.max()),
+            "Gallery": "One photo each" if plan[2] else "15 photos each",
+            "Enrolled people named, mean (%)": percent(known.mean()),
+            "Enrolled people named, worst gallery (%)": percent(known.min()),
+            "Strangers named, mean (%)": percent(strangers.mean()),
+            "Strangers named, worst gallery (%)": percent(strangers.max()),
         }
 
 
-def mismatch(data: Path) -> Table:
-    """Galleries that show nothing of how the probes differ from them."""
-
-    def row(
-        title: str, gallery: Any, probes: list[tuple[Any, str]], embedder: str, cropped: bool
-    ) -> Any:
-        cells = {"Gallery and probes": title}
-        for column, options in VARIANTS.items():
-            model = Recognizer.train(gallery, embedder=embedder, **options).model
-            recognizer = Recognizer(model, Reading(cropped=cropped))
-            answers = recognizer.classify_many([clip for clip, _ in probes], closed_set=True)
-            right = [a.person == person for a, (_, person) in zip(answers, probes, strict=True)]
-            cells[column] = percent(fmean(right))
-        return cells
-
-    def sets(folder: str, numbers: str) -> list[tuple[Any, str]]:
-        return [
-            (each, each.parent.name) for each in sorted((data / folder).glob(f"*/set{numbers}"))
-        ]
-
-    sharp = {person: [clip] for clip, person in sets("lfw_sets", "1")}
-    tiny = sets("lfw_16px", "[2-9]")
-    yield row("Five sharp photos; 16-pixel faces. `facenet`", sharp, tiny, "facenet", True)
-    shaded = [(lit_from_aside(clip), person) for clip, person in sets("lfw_sets", "2")]
-    yield row("Five photos; others lit from one side. `hog`", sharp, shaded, "hog", False)
-
-
-def lit_from_aside(folder: Path) -> np.ndarray:
-    """A set of photos that darkens from left to right, to a fifth across the face."""
-    photos = np.array([read_picture(each) for each in sorted(folder.iterdir())]) / 255
-    light = np.interp(np.linspace(0, 1, photos.shape[2]), [0.35, 0.65], [1, 0.2])
-    return (255 * photos**1.5 * light[:, None]).astype(np.uint8)
-
-
 def main() -> None:
-    tables = {t.__name__: t for t in (following, profiles, mismatch, galleries)}
+    tables = {t.__name__: t for t in (following, profiles, galleries)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=["naming", *tables])

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/redaction.md.
+"""Regenerate the redaction tables of docs/accuracy.md.
 
 PML_FACE_MODELS must name the networks' folder. The table of peers needs an idle machine.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from footage import PML_FACE, loop, peer_command
+from footage import PML_FACE, peer_command
 from shows import Show, shows
 from stopwatch import run
 from tables import percent, publish
@@ -123,7 +123,7 @@ def in_the_copies(show: Show, scratch: Path, peer: list[object] | None) -> Row:
     found = (
         matches(peer, show, sorted(out.glob("*.mp4")), set(show.people) - {person}) if peer else ""
     )
-    return {"Show": show.title, **figures(counts), "SCRFD's matches": found}
+    return {"Show": show.title, **figures(counts), "Faces matched to a hidden person": found}
 
 
 def tally(who: str, person: str, is_kept: bool, share: float) -> Counter[str]:
@@ -135,10 +135,11 @@ def tally(who: str, person: str, is_kept: bool, share: float) -> Counter[str]:
 
 def figures(counts: Counter[str]) -> Row:
     return {
-        "To hide": counts["hidden"],
-        "Covered": f"{100 - 100 * counts['bare'] / counts['hidden']:.2f}",
-        "Not covered": f"{counts['bare']} ({counts['unclear']} unclear)",
-        "Rightly visible": percent(counts["visible"] / counts["kept"]),
+        "Faces to hide": counts["hidden"],
+        "Covered (%)": f"{100 - 100 * counts['bare'] / counts['hidden']:.2f}",
+        "Faces not covered": counts["bare"],
+        "Of those, too unclear to identify": counts["unclear"],
+        "Other faces left visible (%)": percent(counts["visible"] / counts["kept"]),
     }
 
 
@@ -187,20 +188,13 @@ def beside_deface(data: Path, scratch: Path, deface: Path | None) -> Iterator[Ro
                 frames |= {(video, time) for time, _, _ in faces}
                 bare |= {(video, f[0]) for f, s in zip(faces, shares, strict=True) if s < _COVERED}
             who = "pml-face" if name == "ours" else name
-            row |= {"Frames": len(frames), f"Bare: {who}": len(bare)}
-            row[f"Time: {who}"] = f"{timed_run.seconds:.0f} s"
+            row |= {"Frames": len(frames), f"{who}: frames with an uncovered face": len(bare)}
+            row[f"{who}: time"] = f"{timed_run.seconds:.0f} s"
         yield row
 
 
-def memory(data: Path, scratch: Path) -> Iterator[Row]:
-    for minutes in (0.5, 3):
-        video = loop(data / "moving/jumping.mp4", scratch / f"{minutes}.mp4", 60 * minutes)
-        timed = run([*PML_FACE, "redact", video, "--out", scratch / f"{minutes}-copy.mp4"])
-        yield {"Minutes": minutes, "Peak memory": f"{timed.peak_megabytes:.0f} MB"}
-
-
 def main() -> None:
-    tables = ["redaction", "redaction-copies", "redaction-peers", "redaction-memory"]
+    tables = ["redaction", "redaction-copies", "redaction-peers"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
@@ -216,7 +210,6 @@ def main() -> None:
             "redaction": in_turns(data),
             "redaction-copies": (in_the_copies(show, scratch, peer) for show in shows(data)),
             "redaction-peers": beside_deface(data, scratch, given.deface),
-            "redaction-memory": memory(data, scratch),
         }
         for name in given.only:
             publish(name, list(rows[name]), given.write)

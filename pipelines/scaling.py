@@ -32,9 +32,9 @@ print(min(timeit.repeat(lambda: PaperPML(rank=10).fit(clips, people), number=1, 
 
 def row(what: str, large: float, against: str, small: float, unit: str = "s") -> Row:
     return {
-        "Measured": what,
-        "Result": f"{large:.3g} {unit}",
-        "Against": f"{against}, {small:.3g} {unit}",
+        "Job": what,
+        "Cost": f"{large:.3g} {unit}",
+        "Compared with": f"{against}, {small:.3g} {unit}",
         "Ratio": f"{large / small:.2f}",
     }
 

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/service.md: how soon it answers."""
+"""Regenerate the service's tables in docs/speed.md: how soon it answers."""
 
 import argparse
 import io
@@ -59,8 +59,15 @@ def warm_classify(models: dict[str, Path], clip: Path) -> Table:
 
             post()
             warm = _typical(post)
-        times = {"The command": f"{cold:.2f} s", "A warm request": f"{warm:.2f} s"}
-        yield {"Embedder": f"`{name}`", **times, "Ratio": f"{warm / cold:.2f}"}
+        times = {
+            "`pml-face classify`": f"{cold:.2f} s",
+            "Request to a running service": f"{warm:.2f} s",
+        }
+        yield {
+            "Embedder": f"`{name}`",
+            **times,
+            "Request's share of the command's time": f"{warm / cold:.2f}",
+        }
 
 
 def flooding(model: Path) -> Table:
@@ -94,7 +101,11 @@ def watching(model: Path, scenes: Path) -> Table:
                 present ^= {event["track"]} if event["event"] != "name" else set()
                 if not present and delays.keys() == appears.keys():
                     break
-            yield {"Connection": connection} | {p: f"{delays[p]:.2f} s" for p in sorted(delays)}
+            yield {
+                "Connection": connection,
+                "Shortest delay": f"{min(delays.values()):.2f} s",
+                "Longest delay": f"{max(delays.values()):.2f} s",
+            }
             time.sleep(OUTAGE)
             panel.is_down = False
 

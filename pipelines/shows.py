@@ -141,9 +141,15 @@ class Scan:
         found = naming_figures(without(None), self.show.people)
         if left_out:
             each = (without(p).per_person[p]["strangers_named"] for p in self.show.people)
-            found["Left out, yet named"] = fmean(rate.value for rate in each)
+            found["Unenrolled people named (%)"] = fmean(rate.value for rate in each)
         groups = ((seen, windows.final(seen.group)) for w in read for seen in w.tracks)
-        return found | dict(zip(("Precision", "Recall"), self.show.grouping(groups), strict=True))
+        return found | dict(
+            zip(
+                ("Clustering precision (%)", "Clustering recall (%)"),
+                self.show.grouping(groups),
+                strict=True,
+            )
+        )
 
     def _sightings(self, named: Sequence[tuple[Seen, str | None]]) -> dict[Path, footage.Sightings]:
         found: dict[Path, footage.Sightings] = {}
@@ -157,11 +163,13 @@ class Scan:
 def naming_figures(scored: FootageEvaluation, people: Sequence[str]) -> dict[str, float]:
     guests = scored.per_person.get(STRANGER)
     return {
-        "Found": scored.rates["found"].value,
-        "Named rightly": scored.rates["named_rightly"].value,
-        "Worst person": min(scored.per_person[p]["named_rightly"].value for p in people),
-        "Named wrongly": scored.rates["named_wrongly"].value,
-        "Guests named": guests["strangers_named"].value if guests else 0.0,
+        "Faces detected (%)": scored.rates["found"].value,
+        "Named rightly (%)": scored.rates["named_rightly"].value,
+        "Worst person, named rightly (%)": min(
+            scored.per_person[p]["named_rightly"].value for p in people
+        ),
+        "Named wrongly (%)": scored.rates["named_wrongly"].value,
+        "Guest actors named (%)": guests["strangers_named"].value if guests else 0.0,
     }
 
 

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/speech.md, from the drama's list of who says what."""
+"""Regenerate the speech tables of docs/accuracy.md, from the drama's list of who says what."""
 
 import argparse
 import csv
@@ -45,7 +45,10 @@ def longest(seconds: Iterable[tuple[str | None, float]]) -> str | None:
 
 def marked(show: Show, rows: Sequence[Row], timelines: Mapping[Path, Timeline]) -> dict[str, float]:
     """How much of the listed faces' time lies within the timelines' intervals."""
-    found: dict[str, list[bool]] = {"Speakers' time marked": [], "Listeners' time marked": []}
+    found: dict[str, list[bool]] = {
+        "Speakers' time marked as speech (%)": [],
+        "Listeners' time marked as speech (%)": [],
+    }
     speakers, listeners = found.values()
     for row in rows:
         intervals = timelines[row.video].intervals if row.video in timelines else ()
@@ -80,11 +83,13 @@ def speakers(show: Show, archive: Archive, rows: Sequence[Row]) -> dict[str, dic
     }
     return {
         method: {
-            "Right": fmean(said == row.speaker for said, row in zip(own, rows, strict=True)),
-            "Wrong": fmean(
+            "Right speaker (%)": fmean(
+                said == row.speaker for said, row in zip(own, rows, strict=True)
+            ),
+            "Wrong speaker (%)": fmean(
                 said not in (None, r.speaker) for said, r in zip(own, rows, strict=True)
             ),
-            "Nobody": own.count(None) / len(own),
+            "No speaker (%)": own.count(None) / len(own),
         }
         | marked(show, rows, timelines)
         for (method, own), timelines in zip(answers.items(), (speaking, always), strict=True)
@@ -121,9 +126,9 @@ def label_as_listed(show: Show, archive: Archive) -> None:
 def speaker_table(show: Show, archive: Archive) -> Iterator[dict[str, object]]:
     rows = [row for row in rows_of(show) if row.speaker in show.people]
     for names in ("Two stills each", "Labels"):
-        for title, own in (("All", rows), ("The second half", rows[len(rows) // 2 :])):
+        for title, own in (("All", rows), ("The last", rows[len(rows) // 2 :])):
             for method, figures in speakers(show, archive, own).items():
-                row = {"Names from": names, "Lines": f"{title}, {len(own)}", "Method": method}
+                row = {"Names from": names, "Lines": f"{title} {len(own)}", "Method": method}
                 yield {**row, **percents(figures)}
         label_as_listed(show, archive)
 
@@ -143,11 +148,12 @@ def main() -> None:
         for size in arguments.sizes:
             archive = Archive(shutil.copy(faces, Path(folder, f"{size}.pmla")))
             timed = run([*PML_FACE, "index", archive.path, "--speech", "--whisper", size])
+            in_all = (indexing + timed.seconds) / length
             rows.append(
                 {"Whisper": f"`{size}`"}
-                | percents({"Word error rate": word_error_rate(archive, rows_of(show))})
-                | {"Speech alone": f"{timed.seconds / length:.2f}"}
-                | {"With the faces": f"{(indexing + timed.seconds) / length:.2f}"}
+                | percents({"Word error rate (%)": word_error_rate(archive, rows_of(show))})
+                | {"Seconds per second of video, speech alone": f"{timed.seconds / length:.2f}"}
+                | {"Seconds per second of video, with the faces": f"{in_all:.2f}"}
                 | {"Peak memory": f"{timed.peak_megabytes:,.0f} MB"}
             )
             if size == arguments.sizes[0]:

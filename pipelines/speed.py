@@ -73,8 +73,10 @@ def speed(bench: Bench) -> Table:
                 "Video": title,
                 "Embedder": f"`{name}`",
                 "`scan`": f"{own:.1f} s",
-                "Times as long as decoding": f"{own / decode:.2f} ({decode:.1f} s)",
-                "Times as fast as InsightFace": f"{peer / own:.1f} ({peer:.0f} s)" if peer else "",
+                "Decoding alone": f"{decode:.1f} s",
+                "InsightFace": f"{peer:.0f} s" if peer else "",
+                "Times as long as decoding": f"{own / decode:.2f}",
+                "Times as fast as InsightFace": f"{peer / own:.1f}" if peer else "",
             }
 
 
@@ -87,7 +89,7 @@ def stages(bench: Bench) -> Table:
             yield (
                 {"Video": title, "Embedder": f"`{name}`"}
                 | {stage: f"{seconds[stage]:.1f} s" for stage in STAGES}
-                | {"Minutes for an hour": f"{60 * timed.seconds / SECONDS:.1f}"}
+                | {"Minutes per hour of video": f"{60 * timed.seconds / SECONDS:.1f}"}
             )
 
 
@@ -118,11 +120,12 @@ def commands(bench: Bench) -> Table:
         }
         for (yardstick, theirs), *others in (in_turn(reading).items(), in_turn(asking, 5).items()):
             for command, own in others:
+                ratio = own.seconds / theirs.seconds
                 yield {
                     "Command": command,
                     "Embedder": f"`{name}`",
                     "Time": f"{own.seconds:.1f} s",
-                    "Against": f"{own.seconds / theirs.seconds:.2f} × {yardstick}",
+                    "Time relative to another command": f"{ratio:.2f} × {yardstick}",
                     "Peak memory": f"{own.peak_megabytes:.0f} MB",
                 }
 
@@ -139,8 +142,8 @@ def cluster(bench: Bench) -> Table:
             cost = cores * run(bench.scan("sface", *copies, *where)).seconds / SECONDS / len(copies)
             yield {
                 "Video": title,
-                "Read": f"{len(copies) * SECONDS} s by {cores} workers",
-                "Worker-minutes for an hour": f"{60 * cost:.1f}",
+                "Video read": f"{len(copies) * SECONDS} s by {cores} workers",
+                "Worker-minutes per hour of video": f"{60 * cost:.1f}",
                 f"Worker-hours for {HOURS:,} hours": f"{round(HOURS * cost, -2):,.0f}",
                 "Days with 256 workers": f"{HOURS * cost / 256 / 24:.1f}",
             }

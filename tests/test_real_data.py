@@ -142,11 +142,19 @@ def test_a_moving_face_is_followed(data, networks):
 
 def test_the_sitcoms_people_are_named_and_grouped_and_nobody_else_is(data, networks):
     scanned = Scan(shows(data)[0], **networks)
-    found, wanted = scanned.figures(), ("Named rightly", "Worst person", "Precision", "Recall")
+    found, wanted = (
+        scanned.figures(),
+        (
+            "Named rightly (%)",
+            "Worst person, named rightly (%)",
+            "Clustering precision (%)",
+            "Clustering recall (%)",
+        ),
+    )
     for figure, floor in zip(wanted, SITCOM[networks["embedder"]], strict=True):
         assert found[figure] >= floor, figure
-    assert found["Named wrongly"] <= 0.005
-    assert found["Left out, yet named"] <= 0.01
+    assert found["Named wrongly (%)"] <= 0.005
+    assert found["Unenrolled people named (%)"] <= 0.01
     talks = scan_videos(scanned.recognizer, [data / "talks"])
     assert sum(any(each.person for each in talk.intervals) for talk in talks) <= 1
 
@@ -155,8 +163,8 @@ def test_weights_that_we_do_not_know_name_nobody_who_is_left_out(data, sface):
     files = {"onnx": sface["weights"]["sface"], "yunet": sface["weights"]["yunet"]}
     own = {"embedder": "onnx", "detector": "yunet", "onnx_mean": 0, "onnx_std": 1}
     found = Scan(shows(data)[0], weights=files, **own).figures()
-    assert found["Named rightly"] >= 0.75
-    assert found["Left out, yet named"] <= 0.03
+    assert found["Named rightly (%)"] >= 0.75
+    assert found["Unenrolled people named (%)"] <= 0.03
 
 
 def test_an_archive_finds_the_sitcoms_people_from_one_photo_each(data, edgeface, tmp_path):
@@ -164,14 +172,14 @@ def test_an_archive_finds_the_sitcoms_people_from_one_photo_each(data, edgeface,
     archive.index([sitcom.footage, data / "talks"])
     indexed = Indexed(archive, sitcom)
     found = indexed.finding(slice(1))
-    assert float(found["Their time matched"]) >= 80
-    assert found["Searches that matched a talk"] == 0
-    assert {float(row["Others' time named, at most"]) <= 0.5 for row in indexed.first_label()} == {
-        True
-    }
+    assert float(found["Person's time found, mean (%)"]) >= 80
+    assert found["Searches that matched a clip of strangers"] == 0
+    assert {
+        float(row["Other people's time named, at most (%)"]) <= 0.5 for row in indexed.first_label()
+    } == {True}
     *_, after_ten = indexed.labelling()
-    assert float(after_ten["Named rightly"]) >= 90
-    assert float(after_ten["Named wrongly"]) <= 0.5
+    assert float(after_ten["Named rightly (%)"]) >= 90
+    assert float(after_ten["Named wrongly (%)"]) <= 0.5
 
 
 def test_clips_as_people_really_have_them(grid, data):
