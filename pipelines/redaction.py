@@ -139,7 +139,7 @@ def figures(counts: Counter[str]) -> Row:
         "Covered (%)": f"{100 - 100 * counts['bare'] / counts['hidden']:.2f}",
         "Faces not covered": counts["bare"],
         "Of those, too unclear to identify": counts["unclear"],
-        "Other faces left visible (%)": percent(counts["visible"] / counts["kept"]),
+        "Permitted faces left visible (%)": percent(counts["visible"] / counts["kept"]),
     }
 
 
