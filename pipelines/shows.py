@@ -144,13 +144,14 @@ class Scan:
         found = naming_figures(without(None), self.show.people)
         if left_out:
             each = (without(p).per_person[p]["strangers_named"] for p in self.show.people)
-            found["Left out, yet named"] = fmean(rate.value for rate in each)
+            found["Unenrolled people named (%)"] = fmean(rate.value for rate in each)
         groups = (
             (video.clip, track, windows.final(group))
             for w in read
             for video, track, group in zip(w.sources, w.tracks, w.table.groups, strict=False)
         )
-        return found | dict(zip(("Precision", "Recall"), self.show.grouping(groups), strict=True))
+        headings = "Clustering precision (%)", "Clustering recall (%)"
+        return found | dict(zip(headings, self.show.grouping(groups), strict=True))
 
     def _sightings(
         self, named: Sequence[tuple[Clip, Track, str | None]]
@@ -166,11 +167,13 @@ class Scan:
 def naming_figures(scored: FootageEvaluation, people: Sequence[str]) -> dict[str, float]:
     guests = scored.per_person.get(STRANGER)
     return {
-        "Found": scored.rates["found"].value,
-        "Named rightly": scored.rates["named_rightly"].value,
-        "Worst person": min(scored.per_person[p]["named_rightly"].value for p in people),
-        "Named wrongly": scored.rates["named_wrongly"].value,
-        "Guests named": guests["strangers_named"].value if guests else 0.0,
+        "Faces detected (%)": scored.rates["found"].value,
+        "Named rightly (%)": scored.rates["named_rightly"].value,
+        "Worst person, named rightly (%)": min(
+            scored.per_person[p]["named_rightly"].value for p in people
+        ),
+        "Named wrongly (%)": scored.rates["named_wrongly"].value,
+        "Guest actors named (%)": guests["strangers_named"].value if guests else 0.0,
     }
 
 

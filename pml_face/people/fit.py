@@ -17,8 +17,8 @@ from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.threshold import Thresholds
 from pml_face.learn import AutoPML, ClipClassifier, NearestMean, make_estimator
 from pml_face.learn.base import Labelled
-from pml_face.metric.cross_validation import clip_folds
 from pml_face.metric import Matcher
+from pml_face.metric.cross_validation import clip_folds
 from pml_face.people import gallery_thresholds, label_audit
 from pml_face.people.gallery_thresholds import Fold
 from pml_face.people.model import Fit, Provenance, calibration_of
