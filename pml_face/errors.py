@@ -61,6 +61,14 @@ class ArchiveError(PmlFaceError):
     """An archive cannot be opened or written."""
 
 
+class NotAnArchiveError(ArchiveError):
+    """A file is of another kind, or so damaged that nothing shows it to be an archive."""
+
+
+class NewerArchiveError(ArchiveError):
+    """An archive was saved in a later format than this version reads."""
+
+
 class WeightsError(PmlFaceError):
     """A network's weights are missing, broken or not the ones that a model was trained with."""
 

@@ -32,7 +32,7 @@ from pml_face.archive.backup import back_up, back_up_into, restore
 from pml_face.archive.database import Database
 from pml_face.archive.filters import FileFilter, PeopleFilter
 from pml_face.archive.labels import ClientView
-from pml_face.archive.listing import Browser, Lister
+from pml_face.archive.listing import Lister
 from pml_face.archive.results import (
     ArchiveInfo,
     Companion,
@@ -56,7 +56,7 @@ from pml_face.datasets import DataSetLike, Entry, load_dataset
 from pml_face.errors import ArchiveError, DataError, UsageError
 from pml_face.extraction import Extractor
 from pml_face.identity import Gallery, Identifier, Member
-from pml_face.identity.erasure import Erasure
+from pml_face.identity.what_to_erase import Erasure
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
@@ -299,10 +299,10 @@ class Archive:
             return lister.review(count).questions
 
     @contextmanager
-    def browsing(self) -> Iterator[Browser]:
+    def browsing(self) -> Iterator[Lister]:
         """One unchanging view, for several lists that must agree. Writers wait until it ends."""
         with self._database.reading() as db:
-            yield Browser(db, self.path)
+            yield Lister(db, self.path)
 
     def info(self) -> ArchiveInfo:
         with self.browsing() as lister:

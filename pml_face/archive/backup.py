@@ -10,10 +10,16 @@ from pathlib import Path
 from typing import IO
 
 from pml_face.archive import exclusions, history, schema, settings, videos, write_log
-from pml_face.archive.database import DAMAGED, NEWER, NOT_OURS, Database
+from pml_face.archive.database import DAMAGED, Database
 from pml_face.archive.migrations import upgrade
 from pml_face.archive.sql import Connection, as_cell, attempts, column, connect, patiently, value
-from pml_face.errors import ArchiveError, OutputError, UsageError
+from pml_face.errors import (
+    ArchiveError,
+    NewerArchiveError,
+    NotAnArchiveError,
+    OutputError,
+    UsageError,
+)
 from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.files.storage import remove_leftovers, replacing, scratch_beside
 
@@ -171,8 +177,9 @@ def _is_usable(database: Database, force: bool) -> bool:
         with database.reading() as db:
             return schema.is_sound(db)
     except ArchiveError as error:
-        is_damaged = NOT_OURS not in str(error) or path.suffix.lower() == ".pmla"
-        if not (force or (is_damaged and NEWER not in str(error)) or path.stat().st_size == 0):
+        is_other_kind = isinstance(error, NotAnArchiveError) and path.suffix.lower() != ".pmla"
+        is_worth_keeping = is_other_kind or isinstance(error, NewerArchiveError)
+        if is_worth_keeping and not force and path.stat().st_size:
             raise OutputError(f"{error}; to replace it, pass --force") from error
         return False
 

@@ -8,12 +8,17 @@ from pathlib import Path
 
 from pml_face.archive import migrations, schema, settings, write_log
 from pml_face.archive.sql import Connection, connect, patiently, value
-from pml_face.errors import ArchiveError, PmlFaceError, ResourceError
+from pml_face.errors import (
+    ArchiveError,
+    NewerArchiveError,
+    NotAnArchiveError,
+    PmlFaceError,
+    ResourceError,
+)
 
-NOT_OURS, NEWER = "not a pml-face archive", "saved by a newer pml-face"
+_NOT_OURS = "not a pml-face archive"
 DAMAGED = "the archive is cut off or damaged; `pml-face restore` puts a backup in its place"
 _FAULTS = {
-    "SQLITE_NOTADB": NOT_OURS,
     "SQLITE_CORRUPT": DAMAGED,
     "SQLITE_FULL": "the disk is full; the archive is as it was before this step",
     "SQLITE_IOERR": "the disk is full or failing; the archive is as it was before this step",
@@ -48,7 +53,7 @@ class Database:
                 f"{sqlite3.sqlite_version}; one from python.org, uv or conda-forge is new enough"
             )
         if self.path.exists() and not self.path.is_file():
-            raise ArchiveError(f"{self.path}: {NOT_OURS}")
+            raise NotAnArchiveError(f"{self.path}: {_NOT_OURS}")
         if not self.path.exists():
             if not create:
                 raise ArchiveError(f"{self.path}: no such archive; `pml-face index` makes one")
@@ -116,6 +121,8 @@ class Database:
             raise
         except Exception as error:
             code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            if code == "SQLITE_NOTADB":
+                raise NotAnArchiveError(f"{self.path}: {_NOT_OURS}") from error
             if code in _FAULTS or str(error).startswith("Could not decode") or self._is_damaged():
                 raise ArchiveError(f"{self.path}: {_FAULTS.get(code, DAMAGED)}") from error
             raise
@@ -155,11 +162,11 @@ class Database:
             "FROM pragma_application_id, pragma_user_version",
         ).fetchone()
         if mark != schema.APPLICATION_ID and not (may_be_new and mark == version == tables == 0):
-            raise ArchiveError(f"{self.path}: {NOT_OURS}")
+            raise NotAnArchiveError(f"{self.path}: {_NOT_OURS}")
         if version > len(schema.MIGRATIONS):
-            raise ArchiveError(
-                f"{self.path}: {NEWER} (format {version}; this one reads up to "
-                f"{len(schema.MIGRATIONS)}); upgrade pml-face"
+            raise NewerArchiveError(
+                f"{self.path}: saved by a newer pml-face (format {version}; "
+                f"this one reads up to {len(schema.MIGRATIONS)}); upgrade pml-face"
             )
         if not schema.has_its_tables(db):
             raise ArchiveError(f"{self.path}: {DAMAGED}")

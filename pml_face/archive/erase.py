@@ -17,7 +17,7 @@ from pml_face.archive.tracks import load_tracks, whole_track
 from pml_face.errors import ArchiveError, NotFoundError, UsageError
 from pml_face.extraction import cache
 from pml_face.identity import Identifier, TrackTable
-from pml_face.identity.erasure import Erasure, ErasureSearch
+from pml_face.identity.what_to_erase import Erasure, ErasureSearch
 from pml_face.media import Clip
 from pml_face.names import counted, counted_items, listing
 

@@ -4,7 +4,7 @@ import json
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -103,7 +103,7 @@ _OWNERS = {
 
 
 class Lister:
-    """Answers from one view of the archive."""
+    """Lists things from one snapshot of the archive, so that the parts of a page agree."""
 
     def __init__(self, db: Connection, archive: Path) -> None:
         self._db, self._locate = db, Locator(db, archive)
@@ -249,39 +249,6 @@ class Lister:
             excluded=tuple(exclusions.stored(db).patterns),
         )
 
-    def existing(self, owner: str, kinds: str) -> tuple[str, int]:
-        kind, number = ids.parse(owner, kinds)
-        number = current_group(self._db, number) if kind == "g" else number
-        if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
-            raise ids.absent(kind, number)
-        return kind, number
-
-    def _video(
-        self, number: int, stored: str, duration: float, state: str, tracks: int, date: str | None
-    ) -> VideoInfo:
-        """Disks come and go between two runs of `index`."""
-        path = self._locate(stored)
-        there: Literal["present", "missing"] = "present" if exists(path) else "missing"
-        found = VideoInfo(f"v{number}", path, duration, there, tracks, duration == 0, date)
-        return replace(found, state="replaced") if state == "replaced" else found
-
-    def _track(self, row: sqlite3.Row) -> TrackInfo:
-        return TrackInfo(
-            track=f"t{row['id']}",
-            video=self._locate(row["path"]),
-            start=round(row["start"], 3),
-            end=round(row["end"], 3),
-            person=row["name"],
-            confirmed=bool(row["is_confirmed"]),
-            group=f"g{row['group']}",
-            video_id=f"v{row['video']}",
-            is_photo=row["end"] == 0,
-        )
-
-
-class Browser(Lister):
-    """One view of the archive serves a whole page, so its parts agree."""
-
     def history(self, count: int) -> list[Change]:
         """The changes that can be undone, the last first."""
         query = "SELECT summary, 0, id FROM changes ORDER BY id DESC LIMIT ?"
@@ -343,23 +310,49 @@ class Browser(Lister):
         return found
 
     def review(self, count: int, skipped: Iterable[str] = ()) -> Review:
-        return review(self._db, self, count, [ids.number(t, "t") for t in skipped])
+        """The most screen time in the most doubt comes first. Each question is of one group."""
+        db = self._db
+        doubts = db.execute(_DOUBTS, (_numbers(skipped, "t"),)).fetchall()
+        doubts.sort(key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _DOUBT_FADES))
+        questions = []
+        for row in doubts[:count]:
+            query = f"SELECT id FROM tracks WHERE id {AMONG} ORDER BY start - end, id LIMIT ?"
+            longest = column(db, query, among(json.loads(row["tracks"])), MOST_FACES)
+            tracks, person = tuple(self.tracks_by_id(longest).values()), row["candidate"]
+            seconds = round(sum(each.end - each.start for each in tracks), 3)
+            asked = name_of(db, person), f"p{person}", tracks, seconds, bool(row["is_guessed"])
+            questions.append(Question(*asked))
+        return Review(questions, sum(row["faces"] for row in doubts))
+
+    def existing(self, owner: str, kinds: str) -> tuple[str, int]:
+        kind, number = ids.parse(owner, kinds)
+        number = current_group(self._db, number) if kind == "g" else number
+        if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
+            raise ids.absent(kind, number)
+        return kind, number
+
+    def _video(
+        self, number: int, stored: str, duration: float, state: str, tracks: int, date: str | None
+    ) -> VideoInfo:
+        """Disks come and go between two runs of `index`."""
+        path = self._locate(stored)
+        there: Literal["present", "missing"] = "present" if exists(path) else "missing"
+        found = VideoInfo(f"v{number}", path, duration, there, tracks, duration == 0, date)
+        return replace(found, state="replaced") if state == "replaced" else found
+
+    def _track(self, row: sqlite3.Row) -> TrackInfo:
+        return TrackInfo(
+            track=f"t{row['id']}",
+            video=self._locate(row["path"]),
+            start=round(row["start"], 3),
+            end=round(row["end"], 3),
+            person=row["name"],
+            confirmed=bool(row["is_confirmed"]),
+            group=f"g{row['group']}",
+            video_id=f"v{row['video']}",
+            is_photo=row["end"] == 0,
+        )
 
 
 def _numbers(given: Iterable[str], kind: ids.Kind) -> str:
     return among(ids.number(each, kind) for each in given)
-
-
-def review(db: Connection, lister: Lister, count: int, skipped: Collection[int] = ()) -> Review:
-    """The most screen time in the most doubt comes first. Each question is of one group."""
-    doubts = db.execute(_DOUBTS, (among(skipped),)).fetchall()
-    doubts.sort(key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _DOUBT_FADES))
-    questions = []
-    for row in doubts[:count]:
-        query = f"SELECT id FROM tracks WHERE id {AMONG} ORDER BY start - end, id LIMIT ?"
-        longest = column(db, query, among(json.loads(row["tracks"])), MOST_FACES)
-        tracks, person = tuple(lister.tracks_by_id(longest).values()), row["candidate"]
-        seconds = round(sum(each.end - each.start for each in tracks), 3)
-        asked = name_of(db, person), f"p{person}", tracks, seconds, bool(row["is_guessed"])
-        questions.append(Question(*asked))
-    return Review(questions, sum(row["faces"] for row in doubts))

@@ -1,9 +1,8 @@
 """Geometry of bounding boxes, including IoU and NMS. A box is (left, top, right, bottom)."""
 
-import cv2
 import numpy as np
 
-from pml_face.arrays import Floats, Integers
+from pml_face.arrays import Floats
 
 
 def sizes(boxes: Floats) -> Floats:
@@ -46,26 +45,3 @@ def pairwise_iou(first: Floats, second: Floats) -> Floats:
     sides = np.minimum(ours[..., 2:], second[:, 2:]) - np.maximum(ours[..., :2], second[:, :2])
     shared = sides.clip(0).prod(axis=2)
     return shared / (sizes(ours).prod(axis=2) + sizes(second).prod(axis=1) - shared).clip(1e-12)
-
-
-def nms(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = False) -> Integers:
-    """Apply non-maximum suppression (NMS), and return the kept indices, best score first.
-
-    A box is dropped if a better one overlaps it by more than `limit`. Overlap is the IoU, or with
-    `of_smaller` the intersection over the smaller box's area.
-    """
-    if len(boxes) < 2:
-        return np.arange(len(boxes))
-    if not of_smaller:
-        rectangles = np.hstack([boxes[:, :2], sizes(boxes)]).tolist()
-        return np.array(cv2.dnn.NMSBoxes(rectangles, scores.tolist(), 0, limit), dtype=int)
-    areas = sizes(boxes).prod(axis=1)
-    waiting, kept = np.argsort(-scores, kind="stable"), []
-    while len(waiting):
-        best, rest = waiting[0], waiting[1:]
-        kept.append(best)
-        low = np.maximum(boxes[best, :2], boxes[rest, :2])
-        high = np.minimum(boxes[best, 2:], boxes[rest, 2:])
-        shared = np.maximum(high - low, 0).prod(axis=1)
-        waiting = rest[shared <= limit * np.minimum(areas[best], areas[rest])]
-    return np.array(kept, dtype=int)

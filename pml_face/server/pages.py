@@ -13,7 +13,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from pml_face.archive import Archive, ids
-from pml_face.archive.listing import Browser
+from pml_face.archive.listing import Lister
 from pml_face.errors import DataError, UsageError
 from pml_face.names import with_plain_letters, without_accents
 from pml_face.server.index_job import IndexJob
@@ -36,7 +36,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
     """Return the routes of the web app's pages for an archive."""
     routes = APIRouter(include_in_schema=False)
 
-    def page_of(request: Request, name: str, read: Callable[[Browser], Any]) -> HTMLResponse:
+    def page_of(request: Request, name: str, read: Callable[[Lister], Any]) -> HTMLResponse:
         """Render a template with the values from `read`, and those that every page needs."""
         with archive.browsing() as view:
             values = {"history": view.history(_CHANGES), "names": view.ids_by_name(), **read(view)}
@@ -45,7 +45,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
 
     @routes.get("/")
     def people(request: Request, page: Page = 1, named: Page = 1, q: Words = "") -> HTMLResponse:
-        def read(view: Browser) -> dict[str, Any]:
+        def read(view: Lister) -> dict[str, Any]:
             enrolled, pages = view.enrolled(), {"named": named, "page": page, "q": q}
             known = [p for p in view.people(True, None, 0) if p.tracks or p.id in enrolled]
             found = [each for each in known if _has_words(q, [each.person or ""])]
@@ -60,7 +60,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
     def person(
         request: Request, owner: str, guesses: Page = 1, confirmed: Page = 1, rejected: Page = 1
     ) -> HTMLResponse:
-        def read(view: Browser) -> dict[str, Any]:
+        def read(view: Lister) -> dict[str, Any]:
             whose = view.person(owner)
             return dict(
                 owner=whose,
@@ -79,7 +79,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
 
     @routes.get("/review")
     def review(request: Request, skip: Tracks = "") -> HTMLResponse:
-        def read(view: Browser) -> dict[str, Any]:
+        def read(view: Lister) -> dict[str, Any]:
             return dict(review=view.review(_QUESTIONS_AHEAD, skip.split()), skipped=skip.split())
 
         return page_of(request, "review", read)
@@ -90,7 +90,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
         are_photos = request.scope["path"] == "/photos"
         size = _CARDS if are_photos else _ROWS
 
-        def read(view: Browser) -> dict[str, Any]:
+        def read(view: Lister) -> dict[str, Any]:
             casts, pages = view.casts(), {"page": page, "q": q}
             own = (each for each in view.videos() if each.is_photo == are_photos)
             found = [e for e in own if _has_words(q, [e.path, e.date or "", *casts[e.id]])]
@@ -143,7 +143,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
             lines = archive.transcript(says=says) if says.strip() else None
         words = dict(says=says, lines=lines, notes=notes)
 
-        def read(view: Browser) -> dict[str, Any]:
+        def read(view: Lister) -> dict[str, Any]:
             shown = {key: view.in_order(tracks) for key, tracks in found.items()}
             has_searched = "matches" in request.query_params
             return dict(
@@ -164,7 +164,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
 
     @routes.get("/archive")
     def archive_page(request: Request) -> HTMLResponse:
-        def read(view: Browser) -> dict[str, Any]:
+        def read(view: Lister) -> dict[str, Any]:
             ignored, enrolled = view.ignored(_CARDS), view.enrolled()
             return dict(
                 info=view.info(),

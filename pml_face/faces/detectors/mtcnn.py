@@ -13,6 +13,7 @@ from pml_face.faces import boxes
 from pml_face.faces.crops import Face, cut_box
 from pml_face.faces.detectors.base import Detector, Follower
 from pml_face.faces.detectors.cascade_tracker import CascadeTracker
+from pml_face.faces.nms import nms
 from pml_face.media.pictures import resize_quickly
 from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
 
@@ -103,7 +104,7 @@ class Mtcnn(Detector):
                 own.append(_likely_windows(offsets, chances[1], scale))
             scale *= _PYRAMID_STEP
         return [
-            rows[boxes.nms(rows[:, :4], rows[:, 4], 0.7)[:_MOST_PROPOSALS]]
+            rows[nms(rows[:, :4], rows[:, 4], 0.7)[:_MOST_PROPOSALS]]
             for rows in map(np.vstack, found)
         ]
 
@@ -127,7 +128,7 @@ class Mtcnn(Detector):
             as_batch([cut_box(image, box, 24, resize_quickly) for box in candidates])
         )
         likely = np.flatnonzero(chances[:, 1] > _SCREEN_ABOVE)
-        kept = likely[boxes.nms(candidates[likely], chances[likely, 1], 0.7)]
+        kept = likely[nms(candidates[likely], chances[likely, 1], 0.7)]
         return boxes.shifted(candidates[kept], offsets[kept])
 
     def _refine(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
@@ -144,7 +145,7 @@ class Mtcnn(Detector):
         in_frame = ((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)
         has_size = boxes.sizes(found).min(axis=1) > _WINDOW / 2
         likely = np.flatnonzero((chances[:, 1] > _ACCEPT_ABOVE) & in_frame & has_size)
-        kept = likely[boxes.nms(found[likely], chances[likely, 1], 0.7, of_smaller=True)]
+        kept = likely[nms(found[likely], chances[likely, 1], 0.7, of_smaller=True)]
         return [Face(found[i], landmarks[i], float(chances[i, 1])) for i in kept]
 
 
@@ -156,4 +157,4 @@ def _likely_windows(offsets: Floats, chances: Floats, scale: float) -> Floats:
     corners, scores = np.column_stack([columns, rows]) * _STRIDE, chances[rows, columns]
     windows = np.hstack([corners, corners + _WINDOW]) / scale
     found = np.column_stack([boxes.shifted(windows, offsets[:, rows, columns].T), scores])
-    return found[boxes.nms(windows, scores, 0.5)]
+    return found[nms(windows, scores, 0.5)]

@@ -49,8 +49,9 @@ export function element(tag, properties = {}, ...children) {
 
 /** Return seconds as m:ss, with hours if there are any. */
 export function clock(seconds) {
-  const text = new Date(1000 * Math.floor(seconds)).toISOString().slice(11, 19);
-  return text.replace(/^00:0?|^0/, "");
+  const hours = Math.floor(seconds / 3600);
+  const rest = new Date(1000 * Math.floor(seconds)).toISOString().slice(14, 19);
+  return hours ? `${hours}:${rest}` : rest.replace(/^0/, "");
 }
 
 export const fileName = (path) => path.split(/[\\/]/).pop();
