@@ -1,4 +1,4 @@
-"""Every track of every video in one file, with the user's labels."""
+"""The archive stores the face tracks of many videos, and the user's labels, in one SQLite file."""
 
 from pml_face.archive.archive import Archive
 from pml_face.archive.labels import ClientView

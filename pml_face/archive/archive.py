@@ -1,4 +1,4 @@
-"""The archive, as programs use it."""
+"""The `Archive` class is the Python interface to an archive."""
 
 import logging
 import os
@@ -73,7 +73,7 @@ Several = str | Iterable[str]
 
 
 class Archive:
-    """Every track of every video, and the names that users have given. Make one with `create`.
+    """An archive holds the face tracks of many videos and their labels. Make one with `create`.
 
     Each method is one transaction on the file, so there is nothing to save or to close, and
     several threads or programs may use one archive at once.
@@ -102,9 +102,9 @@ class Archive:
 
     @classmethod
     def create(cls, path: PathLike, config: PathLike | None = None, **options: Any) -> "Archive":
-        """Open an archive, making it if need be. `options` are the fields of `Settings`.
+        """Open an archive, creating it if needed. `options` are the fields of `Settings`.
 
-        It remembers how its features are made, and refuses other settings once it has any.
+        The archive stores its extraction settings, and refuses others once it holds embeddings.
         """
         settings = Settings.resolve(config, **options)
         Extractor.of(settings)  # which refuses an unknown network before a file is made for it
@@ -118,27 +118,28 @@ class Archive:
 
     @classmethod
     def restore(cls, backup: PathLike, path: PathLike, force: bool = False) -> "Archive":
-        """Make the archive at `path` exactly the backup, whether it is sound, damaged or missing.
+        """Replace the archive at `path` with a backup, and open it.
 
-        It takes `force` to replace a backup, an unrelated archive, or another kind of file.
+        The archive may be intact, damaged or missing. Replacing a backup, an unrelated archive or
+        another kind of file requires `force`.
         """
         restore(Path(backup), Path(path), force)
         return cls(path)
 
     def backup(self, path: PathLike, force: bool = False) -> None:
-        """Write a whole, checked copy, even while others use the archive.
+        """Write a complete, verified copy of the archive, even while others are using it.
 
         Without `force`, it replaces only an earlier backup of this archive that is unchanged.
         """
         back_up(self._database, Path(path), force)
 
     def backup_into(self, file: IO[bytes]) -> None:
-        """The same, to an open file."""
+        """Write a complete, verified copy of the archive to an open file."""
         back_up_into(self._database, file)
 
     @property
     def extractor(self) -> Extractor:
-        """Reads clips as the archive's own were read, and caches nothing of them."""
+        """Return an extractor with the archive's extraction settings and no cache."""
         return self._extractor(cache=False)
 
     def index(
@@ -155,24 +156,25 @@ class Archive:
         language: str | None = None,
         audio_stream: int | None = None,
     ) -> Indexed:
-        """Add what is new among these files and folders, and note what has moved or gone.
+        """Index the new videos and photos in `sources`, and record which have moved or are missing.
 
-        Files and folders that fit a pattern in `exclude` are passed over, also in later runs, until
-        one gives that pattern in `include`. The files `besides` are passed over in this run alone.
+        Files and folders that match a pattern in `exclude` are skipped, also in later runs, until
+        that pattern is given in `include`. The files in `besides` are skipped in this run only.
         With `prune`, videos that are no longer in these folders are removed. With `frames`, a
-        folder of pictures is one video, and not photos.
+        folder of pictures is one video, not separate photos.
 
-        With `speech`, it also finds who says what in them, or with no `sources` in all its videos.
-        `whisper` is a size, a name on Hugging Face or a folder, and `language` a code such as `de`.
-        `audio_stream` is the index of the only sound track to listen to.
+        With `speech`, the videos are also transcribed and each line gets its speaker. Empty
+        `sources` then means all videos. `whisper` is a model size, a name on Hugging Face or a
+        folder, and `language` is a code such as `de`. `audio_stream` is the index of the only audio
+        stream to transcribe.
         """
-        places, hearing = list(map(Path, _listed(sources))), None
+        places, transcription = list(map(Path, _listed(sources))), None
         database = self._database.pinned()
         if speech:
             from pml_face.archive.transcribe import TranscriptionRun
 
             model = os.fspath(whisper) if whisper else None
-            hearing = TranscriptionRun(database, self._reading, model, language, audio_stream)
+            transcription = TranscriptionRun(database, self._reading, model, language, audio_stream)
         elif whisper or language or audio_stream is not None:
             raise UsageError("--whisper, --language and --audio-stream go with --speech")
         if exclude or include:
@@ -183,10 +185,10 @@ class Archive:
         get_extractor = partial(self._extractor, self._reading.cache)
         run = index.IndexRun(database, get_extractor, self._reading.stream, frames)
         done = run.run(places, prune, list(besides))
-        return hearing.after(done, run.listed if places else None) if hearing else done
+        return transcription.after(done, run.listed if places else None) if transcription else done
 
     def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
-        """Drop videos, given as files, folders or ids. Their labels return if they do."""
+        """Remove videos, given as files, folders or ids. Re-indexing restores their labels."""
         if not (places := _listed(videos)):
             raise UsageError("give at least one video or folder")
         with self._database.writing() as db:
@@ -200,7 +202,10 @@ class Archive:
         like: str | None = None,
         top: int = 50,
     ) -> list[Found]:
-        """The nearest tracks to the one person in the clips, to a named one, or `like` an id."""
+        """Return the `top` tracks that are most similar to one person, nearest first.
+
+        Give exactly one of `clips` of that person, the name of a `person`, or an id as `like`.
+        """
         wanted = as_clips(clips)
         if bool(wanted) + (person is not None) + (like is not None) != 1:
             raise UsageError("give either photos or clips of one person, or a person's name")
@@ -220,58 +225,59 @@ class Archive:
     def people(
         self, *, named: bool | None = None, limit: int | None = None, offset: int = 0
     ) -> list[Person]:
-        """Named people and unnamed groups, or only one kind, by screen time."""
+        """List named people and unnamed groups by screen time. `named` selects one kind."""
         if limit is not None and limit < 1:
             raise UsageError(f"the number to list must be at least 1, not {limit}")
         with self.browsing() as lister:
             return lister.people(named, limit, offset)
 
     def ignored(self, limit: int | None = None) -> list[Person]:
-        """The groups that have ignored tracks, by those tracks' screen time."""
+        """List the groups that have ignored tracks, by those tracks' screen time."""
         with self.browsing() as lister:
             return lister.ignored(limit)
 
     def person(self, of: str) -> Person:
-        """One named person or one group, given its id."""
+        """Return the named person or the group with this id."""
         with self.browsing() as lister:
             return lister.person(of)
 
     def names(self) -> list[str]:
+        """Return the names of all people, sorted."""
         with self._database.reading() as db:
             return list(people.numbers_by_name(db))
 
     def is_forgotten(self, name: str) -> bool:
-        """Whether somebody of this name was forgotten, and nobody has been given it since."""
+        """Return whether this name was erased by `forget` and has not been used since."""
         with self._database.reading() as db:
             return people.is_forgotten(db, name)
 
     def tracks(
         self, of: str, *, confirmed: bool | None = None, limit: int | None = None, offset: int = 0
     ) -> list[TrackInfo]:
-        """The tracks of a person, a group or a video, given its id."""
+        """List the tracks of the person, group or video with this id."""
         with self.browsing() as lister:
             return lister.tracks_of(of, confirmed, limit, offset)
 
     def screen_time(
         self, *, video: Several = (), since: str | None = None, until: str | None = None
     ) -> list[ScreenTime]:
-        """Each named person's time in each video. `timelines` explains the arguments."""
+        """Return each named person's screen time in each video, filtered as in `timelines`."""
         kept = {each.id for each in self._files(video, since, until)}
         with self.browsing() as lister:
             return [each for each in lister.screen_time() if each.video_id in kept]
 
     def companions(self, person: str) -> list[Companion]:
-        """The named people who share frames or photos with this one, the most first."""
+        """List the named people who appear together with this person, most shared time first."""
         with self._database.reading() as db:
             return Lister(db, self.path).companions(people.number_of(db, person))
 
     def videos(self) -> list[VideoInfo]:
-        """The photos too."""
+        """List the archive's videos and photos."""
         with self.browsing() as lister:
             return lister.videos()
 
     def paths(self) -> list[str]:
-        """Where each video is or was, hidden ones too."""
+        """Return the last known paths of all videos and photos, including replaced ones."""
         with self.browsing() as lister:
             return lister.paths()
 
@@ -282,39 +288,44 @@ class Archive:
             return [p for p in paths if p not in known and not is_former_path(db, p)]
 
     def video(self, video: str) -> VideoInfo:
+        """Return the video or photo with this id."""
         with self.browsing() as lister:
             if not (found := lister.videos(number := ids.number(video, "v"))):
                 raise ids.absent("v", number)
             return found[0]
 
     def clip_of(self, video: str) -> Clip:
-        """The video in its file, if that is there and still holds it."""
+        """Return a video's file as a `Clip`. Raise if it is missing or holds another video."""
         path = Path(self.video(video).path)
         with self._database.reading() as db:
             return clip_at(db, ids.number(video, "v"), path)
 
     def questions(self, count: int = 10) -> list[Question]:
-        """The guesses and near misses whose answers would teach the most."""
+        """Return the guesses and near misses that are most useful for the user to review."""
         with self.browsing() as lister:
             return lister.review(count).questions
 
     @contextmanager
     def browsing(self) -> Iterator[Lister]:
-        """One unchanging view, for several lists that must agree. Writers wait until it ends."""
+        """Yield a `Lister` on one snapshot, so that its lists agree. Writers wait until it ends."""
         with self._database.reading() as db:
             yield Lister(db, self.path)
 
     def info(self) -> ArchiveInfo:
+        """Return the archive's settings and counts of its contents."""
         with self.browsing() as lister:
             return lister.info()
 
     def thumbnail(self, of: str) -> bytes:
-        """A JPEG of a track's face, or of a person's best."""
+        """Return the JPEG thumbnail of a track, or the best one of a person, given the id."""
         with self._database.reading() as db:
             return thumbnail_of(db, *ids.parse(of, "tp"))
 
     def boxes(self, video: str, start: float, end: float) -> dict[str, Floats]:
-        """For each track in that time, rows of (time, until, left, top, right, bottom)."""
+        """Return the boxes of the tracks that overlap a time range of a video, by track id.
+
+        Each row is (time, until, left, top, right, bottom).
+        """
         with self._database.reading() as db:
             return boxes_between(db, ids.number(video, "v"), start, end)
 
@@ -328,16 +339,16 @@ class Archive:
         is_move: bool = False,
         shown: ClientView | None = None,
     ) -> Change:
-        """Say that tracks or groups are this person, or that they are not.
+        """Label tracks or groups as this person, or with `is_them=False` as not this person.
 
         Parameters
         ----------
         besides : ids of tracks
-            Those that were passed over. They are not this person, and no longer share a group.
+            Tracks to label as not this person. They no longer share a group with `ids`.
         is_move : bool
-            Also say that they are not whom they are named after now.
-        shown : Shown, optional
-            Refuse, if that is out of date.
+            Also label the tracks as not the person whose name they have now.
+        shown : ClientView, optional
+            What the client was showing. The change is refused if that is out of date.
         """
         with self._changing_names() as db:
             asked = name, _listed(ids), is_them, _listed(besides), is_move, shown
@@ -346,24 +357,24 @@ class Archive:
                 log.warning(
                     "These faces are too poor to recognise %s by; name a clearer one too", name
                 )
-            return self._done(db, summary)
+            return self._finish_change(db, summary)
 
     def ignore(self, ids: str | Iterable[str], *, shown: ClientView | None = None) -> Change:
-        """Leave tracks or groups out of every answer, until a label or `undo` brings them back."""
+        """Exclude tracks or groups from all results, until a label or `undo` brings them back."""
         with self._database.writing() as db:
-            return self._done(db, labels.ignore(db, _listed(ids), shown))
+            return self._finish_change(db, labels.ignore(db, _listed(ids), shown))
 
     def split(
         self, tracks: str | Iterable[str], *, together: bool = True, shown: ClientView | None = None
     ) -> Change:
-        """Take tracks out of their group for good, into a new one or each into its own."""
+        """Move tracks out of their group permanently, into one new group or into one each."""
         with self._database.writing() as db:
-            return self._done(db, labels.split(db, _listed(tracks), together, shown))
+            return self._finish_change(db, labels.split(db, _listed(tracks), together, shown))
 
     def choose_portrait(self, track: str, *, shown: ClientView | None = None) -> Change:
-        """Let a confirmed track stand for its person."""
+        """Use a confirmed track's thumbnail as its person's portrait."""
         with self._database.writing() as db:
-            return self._done(db, labels.choose_portrait(db, track, shown))
+            return self._finish_change(db, labels.choose_portrait(db, track, shown))
 
     def add_face(
         self,
@@ -374,7 +385,7 @@ class Archive:
         *,
         shown: ClientView | None = None,
     ) -> Change:
-        """Name a face that was missed, given its box at that time as fractions of the frame."""
+        """Add and label a face that the detector missed. `box` is in fractions of the frame."""
         if time > 0 and time >= self.video(video).duration:
             raise UsageError("that time is beyond the video's end")
         track = drawn_faces.drawn_track(self.clip_of(video), time, box, self.extractor.finder)
@@ -382,15 +393,15 @@ class Archive:
             number = drawn_faces.add_drawn(db, ids.number(video, "v"), track)
             summary = labels.label(db, name, [f"t{number}"], True, seen=shown)
             drawn_faces.note_drawn(db, number, history.last_change(db))
-            return self._done(db, summary)
+            return self._finish_change(db, summary)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
-        """Name a person by photos or clips that are not in the archive."""
+        """Enroll a person from photos or clips that are not in the archive."""
         name = spelling_among(self.names(), person)
         return self.enroll_all([Entry(clip, name) for clip in as_clips(clips)])
 
     def enroll_all(self, dataset: DataSetLike) -> Change:
-        """The same for a whole data set. Each person is one change to undo."""
+        """Enroll every person in a data set. Each person is a separate change for `undo`."""
         with self._database.reading() as db:
             known = self._identifier(db)
         members = self._members(load_dataset(dataset), known)
@@ -403,7 +414,7 @@ class Archive:
             return Change(summary, guesses.update_guesses(db), change)
 
     def rename(self, old: str, new: str, *, shown: ClientView | None = None) -> Change:
-        """Change a name. Onto a name that exists, the two people merge."""
+        """Rename a person. If the new name exists already, merge the two people."""
         with self._changing_names() as db:
             labels.check_view(db, shown)
             last, summary = history.last_change(db), people.rename(db, old, new)
@@ -415,12 +426,12 @@ class Archive:
             )
 
     def undo(self, only: int | None = None) -> Change:
-        """Take back the last change that still stands. With `only`, it must have that id."""
+        """Undo the latest change. With `only`, refuse unless that is the change's id."""
         with self._database.writing() as db:
             return Change(history.undo(db, only), guesses.update_guesses(db, self._members_of))
 
     def refit(self, **options: Any) -> Change:
-        """Learn again from the footage and the labels. `options` are the fields of `Training`."""
+        """Refit the metric to the footage and labels. `options` are the fields of `Training`."""
         with self._database.writing() as db:
             training = metric.training_of(db).updated(options)
             if not gallery.gallery_of(db).members:
@@ -439,7 +450,7 @@ class Archive:
         dry_run: bool = False,
         shown: ClientView | None = None,
     ) -> Forgotten:
-        """Erase a person's name, labels and enrolled clips for good, or only one `clip`.
+        """Permanently erase a person's name, labels and enrolled clips, or only one `clip`.
 
         Parameters
         ----------
@@ -449,7 +460,7 @@ class Archive:
         also : ids of tracks
             Near misses that should be erased with those.
         dry_run : bool
-            Only say what would be erased.
+            Only report what would be erased.
         """
         erase.check_request(clip, tracks, bool(also), dry_run)
         if (
@@ -473,7 +484,7 @@ class Archive:
             return replace(done, renamed_tracks=erase.forget_person(db, number, chosen))
 
     def erase(self, tracks: str | Iterable[str], *, dry_run: bool = False) -> Forgotten:
-        """Erase these very tracks for good, as `forget` does a person's."""
+        """Permanently erase these tracks, in the same way as `forget` erases a person's."""
         if not (given := _listed(tracks)):
             raise UsageError("give at least one id of a track")
         with self._erasing(dry_run) as db:
@@ -495,35 +506,35 @@ class Archive:
         since: str | None = None,
         until: str | None = None,
     ) -> Iterator[Timeline]:
-        """What `scan_videos` would give, by the archive's names. No video is read.
+        """Yield each video's timeline, as `scan_videos` would, without reading any video.
 
         Parameters
         ----------
         max_gap : float
-            Gaps of up to so many seconds are bridged: by default 3, and with `together` none.
+            Gaps of up to this many seconds are bridged: by default 3, and with `together` none.
         person : names, or ids of unnamed groups
-            There are only their intervals, and only the videos and photos that they are in.
+            Keep only their intervals, and only the videos and photos that they are in.
         together, without, confirmed
             Keep only the time in which all of them are seen, these others are not, or no guess is.
         speaking
             Keep only the time in which each of them is saying something.
         video, since, until
-            Keep only the files that fit a pattern, or that are from these years, months or days.
+            Keep only the files that match a pattern, or that are from these years, months or days.
         """
         items = self._files(video, since, until)
         with self._database.reading() as db:
             wanted = _listed(person or ()), together, _listed(without), confirmed, speaking
-            cast = PeopleFilter.of(db, Lister(db, self.path), *wanted)
+            people_filter = PeopleFilter.of(db, Lister(db, self.path), *wanted)
             if speaking:
                 lines.warn_of_untranscribed(db, items)
         usual_gap = 0.0 if together else MAX_GAP
         request = ScanOptions(usual_gap if max_gap is None else max_gap, None, keep_boxes)
         return timelines.of_videos(
-            self._database, self._identifier, self._overrides, items, request, cast
+            self._database, self._identifier, self._overrides, items, request, people_filter
         )
 
     def transcript(self, **query: Any) -> list[Line]:
-        """Who says what, by video and time. `query` is as for `transcripts`."""
+        """Return transcript lines in order of video and time. `query` is as for `transcripts`."""
         return [line for each in self.transcripts(**query) for line in each.lines]
 
     def transcripts(
@@ -536,9 +547,10 @@ class Archive:
         since: str | None = None,
         until: str | None = None,
     ) -> list[Timeline]:
-        """The same as timelines that have only `lines`, for `Outputs`.
+        """Return each transcribed video's transcript, as a timeline that has only `lines`.
 
-        With `says`, each line has all of its words. `timelines` explains the other arguments.
+        `Outputs` can write these. With `says`, only lines that contain all its words are kept.
+        `timelines` explains the other arguments.
         """
         items = self._files(video, since, until)
         with self._database.reading() as db:
@@ -548,17 +560,20 @@ class Archive:
     def write_sidecars(
         self, folder: PathLike, *, with_guesses: bool = False, **query: Any
     ) -> Sidecars:
-        """Write XMP in the collection's tree below `folder`. `query` is as for `timelines`."""
+        """Write XMP sidecars below `folder`, mirroring the indexed folders.
+
+        `query` is as for `timelines`.
+        """
         return self._sidecar_writer(with_guesses, query).write(Path(folder))
 
     def make_sidecars(
         self, *, with_guesses: bool = False, **query: Any
     ) -> Iterator[tuple[Path, bytes]]:
-        """The same as relative paths and contents, with nothing written."""
+        """Yield each XMP sidecar's relative path and content, without writing the files."""
         return self._sidecar_writer(with_guesses, query).made()
 
     def origins(self) -> list[str]:
-        """The `origin` of each timeline that it gives or ever gave, for `Outputs.withdraw_cuts`."""
+        """Return the `origin` of every current or former timeline, for `Outputs.withdraw_cuts`."""
         with self._database.reading() as db:
             return timelines.timeline_origins(db)
 
@@ -582,7 +597,7 @@ class Archive:
             return FileFilter(_listed(video), since, until).among(lister.files())
 
     def _sidecar_writer(self, with_guesses: bool, query: dict[str, Any]) -> xmp_export.Writer:
-        """A folder of frames has no sidecar."""
+        """Return a sidecar writer for the files that match `query`, except folders of frames."""
         only = {each.video: each.only for each in self.timelines(**query)}
         files = self._files(**query)
         if query.get("person") and not all(only.values()):
@@ -601,7 +616,7 @@ class Archive:
             self._extractors[key] = source.extractor(reading, min_face)
         return self._extractors[key]
 
-    def _done(self, db: Connection, summary: str) -> Change:
+    def _finish_change(self, db: Connection, summary: str) -> Change:
         return Change(
             summary, guesses.update_guesses(db, self._members_of), history.last_change(db)
         )

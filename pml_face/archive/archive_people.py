@@ -1,4 +1,4 @@
-"""An archive as a store of people, for the commands that take a model too."""
+"""`ArchivePeople` lets commands that take a model take an archive instead."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -39,7 +39,10 @@ if TYPE_CHECKING:
 
 
 class ArchivePeople(PeopleStore):
-    """Names faces as the archive does. For the archive's own videos, `scan` gives its timelines."""
+    """This `PeopleStore` identifies faces with an archive's gallery and labels.
+
+    For the archive's own videos, `scan` gives the stored timelines.
+    """
 
     kind, keeps_tracks = "archive", True
 
@@ -77,16 +80,20 @@ class ArchivePeople(PeopleStore):
         return known
 
     def current_identifier(self) -> Identifier | None:
+        """Return the identifier with overrides applied, or None if the gallery is empty."""
         with self._database.reading() as db:
-            known, held = self._identifiers(db), self._prepared
+            known, cached = self._identifiers(db), self._prepared
         if known is None:
             return None
-        if held is None or held[0] is not known:
-            held = self._prepared = known, known.overridden(self._overrides)
-        return held[1]
+        if cached is None or cached[0] is not known:
+            cached = self._prepared = known, known.overridden(self._overrides)
+        return cached[1]
 
     def stored_video(self, clip: Clip) -> Callable[[], StoredVideo] | None:
-        """Return a function that loads a clip's tracks, unless another `min_face` was asked for."""
+        """Return a function that loads a clip's stored tracks.
+
+        Return None if the clip is not indexed, or if `min_face` is overridden.
+        """
 
         def load(video: int) -> StoredVideo:
             with self._database.reading() as db:
@@ -103,16 +110,19 @@ class ArchivePeople(PeopleStore):
             if not (video := self._video_in(db, clip)):
                 return Labels()
             stored = load_tracks(db, "video", [video], settings.base_calibration(db))
-            said, ignored = guesses.labels_on(db, stored), labels.ignored_in(db, video)
+            stored_labels, ignored = guesses.labels_on(db, stored), labels.ignored_in(db, video)
             places = list(map(marks.places_of, whole_tracks(db, video)))
             erased = marks.erased_among(db, video, tracks)
 
         def same_as(row: int) -> list[int]:
             return [at for at, track in enumerate(tracks) if marks.is_at(track, places[row])]
 
-        are_not = {(at, name) for row, name in said.are_not for at in same_as(row)}
+        are_not = {(at, name) for row, name in stored_labels.are_not for at in same_as(row)}
         are = {
-            at: n for row, n in said.are.items() for at in same_as(row) if (at, n) not in are_not
+            at: n
+            for row, n in stored_labels.are.items()
+            for at in same_as(row)
+            if (at, n) not in are_not
         }
         left_out = {at for at, track in enumerate(tracks) if track in erased}
         left_out.update(*(same_as(row) for row, track in enumerate(stored.ids) if track in ignored))
@@ -123,7 +133,7 @@ class ArchivePeople(PeopleStore):
             if not (video := self._video_in(db, clip)):
                 return []
             unlisted = labels.ignored_in(db, video)
-            if self._overrides.min_face:  # a new search does not find those either
+            if self._overrides.min_face:  # detecting again would miss drawn faces too
                 unlisted |= drawn_faces.drawn_in(db, video)
             own = (t for t in whole_tracks(db, video) if t.id in unlisted or not besides_listed)
             return [*map(marks.places_of, own), *marks.erased_places(db, video)]
@@ -153,6 +163,7 @@ class ArchivePeople(PeopleStore):
         return self.archive.refit(**options)
 
     def _video_in(self, db: Connection, clip: Clip) -> int | None:
+        """Return the id of the indexed video that a clip contains, or None."""
         if clip.stream is None and clip.file is not None:
             clip = replace(clip, stream=self._reading.stream)
         with suppress(ClipError):

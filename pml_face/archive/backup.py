@@ -1,4 +1,4 @@
-"""Backing up, restoring and rewriting an archive's file."""
+"""These functions back up, restore and rewrite an archive's file."""
 
 import glob
 import secrets
@@ -33,11 +33,12 @@ _CONTENTS = (
 )
 
 
-class _Overtaken(Exception):  # noqa: N818
-    """Another program changed the archive before we had the turn to write."""
+class _ConcurrentWriteError(Exception):
+    """Another program changed the archive before this one got the write lock back."""
 
 
 def back_up(database: Database, target: Path, force: bool) -> None:
+    """Write a verified copy of the archive to `target`."""
     _refuse_same(database.path, target)
     _check_target(database, target, force)
     with BACKUP.writing(target, force) as scratch:
@@ -46,7 +47,7 @@ def back_up(database: Database, target: Path, force: bool) -> None:
 
 
 def _check_target(database: Database, target: Path, force: bool) -> None:
-    """Refuse to replace anything but an unchanged backup of this very archive."""
+    """Raise unless `target` is new or an unchanged backup of this archive, or `force` is set."""
     BACKUP.check(target, force)
     if force or not (target.exists() and target.stat().st_size):
         return
@@ -57,6 +58,7 @@ def _check_target(database: Database, target: Path, force: bool) -> None:
 
 
 def back_up_into(database: Database, file: IO[bytes]) -> None:
+    """Write a verified copy of the archive to an open file."""
     with scratch_beside(database.path.resolve(), is_private=True) as scratch:
         copy_checked(database, scratch, database.path)
         with scratch.open("rb") as made:
@@ -64,9 +66,12 @@ def back_up_into(database: Database, file: IO[bytes]) -> None:
 
 
 def copy_checked(database: Database, empty: Path, target: Path) -> None:
-    """Copy one moment's state into a scratch file for `target`. Damage is never passed on."""
+    """Copy a snapshot of the archive into `empty`, and raise if the copy is damaged.
+
+    `empty` is the scratch file for `target`, which error messages name.
+    """
     _compact(database, empty, target)
-    with _unlogged(empty) as copy:
+    with _without_journal(empty) as copy:
         if not schema.is_sound(copy):
             raise ArchiveError(f"{database.path}: {DAMAGED}")
         write_log.stamp(copy, follows=None)
@@ -74,23 +79,28 @@ def copy_checked(database: Database, empty: Path, target: Path) -> None:
 
 
 def restore(backup: Path, path: Path, force: bool) -> None:
-    """Make the archive at `path` exactly the backup, which is only read."""
+    """Replace the archive at `path` with a copy of the backup, which is only read."""
     _refuse_same(backup, path)
     if not backup.is_file():
         raise ArchiveError(f"{backup}: no such backup")
     source, database = Database(backup), Database(path)
     source.check()
     is_usable = _is_usable(database, force)
-    if is_usable and not force and (slip := _slip(source, database)):
-        raise OutputError(f"{path} {slip}; the backup comes first, and --force replaces it anyway")
+    if is_usable and not force and (mistake := _likely_mistake(source, database)):
+        raise OutputError(
+            f"{path} {mistake}; the backup comes first, and --force replaces it anyway"
+        )
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     remove_leftovers(path.resolve().parent)
 
     def fill(scratch: Path) -> None:
         copy_checked(source, scratch, path)
-        with _unlogged(scratch) as copy, database.reading() if is_usable else nullcontext() as db:
+        with (
+            _without_journal(scratch) as copy,
+            database.reading() if is_usable else nullcontext() as db,
+        ):
             upgrade(copy, value(copy, "PRAGMA user_version"))
-            _take_over(copy, db)
+            _prepare_replacement(copy, db)
 
     if is_usable:
         return _overwrite(database, fill)
@@ -100,13 +110,16 @@ def restore(backup: Path, path: Path, force: bool) -> None:
 
 
 def rewrite(database: Database) -> None:
-    """Leave no deleted byte in the file or its log. The copy that this takes lies beside it."""
+    """Rewrite the archive so that no deleted data remains in its file or write-ahead log.
+
+    This needs a temporary copy, which is made beside the archive.
+    """
     remove_leftovers(database.path.resolve().parent)
     _overwrite(database, lambda scratch: _compact(database, scratch, database.path))
 
 
 def is_under_way(path: Path) -> bool:
-    """Whether a live program is making a copy beside this archive."""
+    """Return whether a running process is making a copy beside this archive."""
     remove_leftovers((real := path.resolve()).parent)
     return any(real.parent.glob(f".{glob.escape(real.name[:50])}.*.part"))
 
@@ -122,20 +135,20 @@ def _compact(database: Database, empty: Path, target: Path) -> None:
 
 
 def _overwrite(database: Database, fill: Callable[[Path], None]) -> None:
-    """Replace every page, in one transaction, with those of the file that `fill` makes."""
+    """Replace the archive's pages, in one transaction, with those of the file `fill` writes."""
 
     def check(status: int, remaining: int, total: int) -> None:
         if status == sqlite3.SQLITE_OK and remaining + _PAGES_AT_ONCE == total:
-            with database.reading() as now:  # the first step has taken the turn again
+            with database.reading() as now:  # the first step has taken the write lock again
                 if write_log.stamp_of(now) != expected:
-                    raise _Overtaken
+                    raise _ConcurrentWriteError
 
     for _ in attempts("that is changing the archive"):
         with scratch_beside(database.path.resolve(), True) as scratch, database.connected() as db:
             write_log.begin(db, database.path.absolute())
             expected = write_log.stamp_of(db)
             fill(scratch)
-            with _unlogged(scratch) as copy, suppress(_Overtaken):
+            with _without_journal(scratch) as copy, suppress(_ConcurrentWriteError):
                 write_log.stamp(copy, follows=expected)
                 db.execute("ROLLBACK")  # as SQLite copies only into an idle connection
                 copy.backup(db, pages=_PAGES_AT_ONCE, progress=check, sleep=0.01)
@@ -143,8 +156,8 @@ def _overwrite(database: Database, fill: Callable[[Path], None]) -> None:
     raise AssertionError
 
 
-def _slip(backup: Database, archive: Database) -> str | None:
-    """Why the user may have meant another file, or the other way round."""
+def _likely_mistake(backup: Database, archive: Database) -> str | None:
+    """Return why a restore looks mistaken, as with a wrong file or swapped arguments, or None."""
     if any(Ledger(archive.path.parent).untouched([archive.path], BACKUP, [""])):
         return "is itself a backup"
     with backup.connected() as saved, archive.connected() as live:
@@ -158,8 +171,8 @@ def _slip(backup: Database, archive: Database) -> str | None:
 
 
 @contextmanager
-def _unlogged(scratch: Path) -> Iterator[sqlite3.Connection]:
-    """A scratch copy needs no journal, which a kill would leave behind."""
+def _without_journal(scratch: Path) -> Iterator[sqlite3.Connection]:
+    """Open a scratch copy without a journal, which a killed process would leave behind."""
     with closing(connect(scratch, "mode=rw")) as db:
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
         db.execute("PRAGMA journal_mode = OFF")
@@ -168,7 +181,10 @@ def _unlogged(scratch: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _is_usable(database: Database, force: bool) -> bool:
-    """Whether there is an archive that others may have open. Another kind of file takes force."""
+    """Return whether the file is an intact archive, which other programs may have open.
+
+    Without `force`, raise if it is another kind of file or has a newer format.
+    """
     path = database.path
     if path.exists() and not path.is_file():
         raise OutputError(f"{path} is not a file; name the archive to restore")
@@ -190,7 +206,7 @@ def _refuse_same(one: Path, other: Path) -> None:
 
 
 def _why_not_to_replace(backup: Connection, archive: Connection) -> str | None:
-    """Say what would be lost if a new backup of the archive took the place of this one."""
+    """Return what would be lost by overwriting this backup with a new one, or None."""
     if settings.identity(backup) is None:
         is_own = all(_rows(backup, query) <= _rows(archive, query) for query in _CONTENTS)
         return None if is_own else "is a backup with labels or videos that this archive lacks"
@@ -201,8 +217,8 @@ def _why_not_to_replace(backup: Connection, archive: Connection) -> str | None:
     return None
 
 
-def _take_over(restored: Connection, replaced: Connection | None) -> None:
-    """Prepare a copy of a backup to take the place of an archive, whose ids are never reused."""
+def _prepare_replacement(restored: Connection, replaced: Connection | None) -> None:
+    """Prepare a copy of a backup to replace an archive, without reusing that archive's ids."""
     settings.write_setting(restored, "restore", secrets.token_hex(8))
     settings.new_generation(restored)
     if replaced is None:

@@ -1,4 +1,4 @@
-"""The archive's SQLite file: transactions, migrations, and its faults as one clear line each."""
+"""`Database` opens an archive's SQLite file, migrates it and reports its errors clearly."""
 
 import os
 import sqlite3
@@ -16,29 +16,32 @@ from pml_face.errors import (
     ResourceError,
 )
 
-_NOT_OURS = "not a pml-face archive"
+_NOT_AN_ARCHIVE = "not a pml-face archive"
 DAMAGED = "the archive is cut off or damaged; `pml-face restore` puts a backup in its place"
-_FAULTS = {
+_ERROR_MESSAGES = {
     "SQLITE_CORRUPT": DAMAGED,
     "SQLITE_FULL": "the disk is full; the archive is as it was before this step",
     "SQLITE_IOERR": "the disk is full or failing; the archive is as it was before this step",
     "SQLITE_READONLY": "the archive or its folder is read-only",
     "SQLITE_CANTOPEN": "the archive cannot be opened; check its folder's permissions",
 }
-# What SQLite sorts or rolls back would otherwise pass through the system's temporary folder.
+# `temp_store` keeps what SQLite sorts or rolls back out of the system's temporary folder.
 _SETTINGS = ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY")
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
 class Database:
-    """Each block has a connection of its own, so threads and processes share a file alike."""
+    """A `Database` runs transactions on an archive's file.
+
+    Each `with` block has its own connection, so threads can share the file just as processes do.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._absolute = path, path.absolute()
         self._pinned_restore: str | None = None
 
     def pinned(self) -> "Database":
-        """Return the same archive for a long job, which may not write once a backup is restored."""
+        """Return a `Database` for a long job, which refuses writes once a backup is restored."""
         pinned = Database(self._absolute)
         pinned.path = self.path
         with self.reading() as db:
@@ -46,14 +49,14 @@ class Database:
         return pinned
 
     def check(self, create: bool = False) -> int:
-        """Refuse a file that is not an archive. Returns its format."""
+        """Return the file's format version, or raise if it is not an archive."""
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise ResourceError(
                 f"an archive needs SQLite 3.35 or later, and this Python has "
                 f"{sqlite3.sqlite_version}; one from python.org, uv or conda-forge is new enough"
             )
         if self.path.exists() and not self.path.is_file():
-            raise NotAnArchiveError(f"{self.path}: {_NOT_OURS}")
+            raise NotAnArchiveError(f"{self.path}: {_NOT_AN_ARCHIVE}")
         if not self.path.exists():
             if not create:
                 raise ArchiveError(f"{self.path}: no such archive; `pml-face index` makes one")
@@ -65,7 +68,7 @@ class Database:
             return self._version(db, create)
 
     def prepare(self, create: bool) -> None:
-        """Check the file, and bring it to today's format."""
+        """Check the file, and migrate it to the current format if it is writable."""
         version = self.check(create)
         with self.connected() as db:
             if version < len(schema.MIGRATIONS) and self.is_writable:
@@ -75,7 +78,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """One unchanging view of the archive. Keep it short, as writers wait for it to end."""
+        """Yield a connection that reads one snapshot. Keep it short, as writers wait for it."""
         with self.connected() as db:
             db.execute("BEGIN")
             if not self.is_writable:
@@ -84,9 +87,9 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """All of the block's changes, or none. Other writers wait their turn."""
+        """Yield a connection in a write transaction, which is atomic. Other writers wait."""
         if not self.is_writable:
-            raise ArchiveError(f"{self.path}: {_FAULTS['SQLITE_READONLY']}")
+            raise ArchiveError(f"{self.path}: {_ERROR_MESSAGES['SQLITE_READONLY']}")
         with self.connected() as db, self._transaction(db):
             if self._pinned_restore is not None and self._pinned_restore != settings.last_restore(
                 db
@@ -105,15 +108,18 @@ class Database:
 
     @contextmanager
     def connected(self) -> Iterator[Connection]:
-        # Even a reader needs a log beside the file, unless it is promised that nobody writes.
-        is_frozen = not (self.is_writable or write_log.log_of(self._absolute).exists())
+        """Yield a connection with no transaction, and raise file errors as `ArchiveError`."""
+        # Even a reader needs a log beside the file, unless the file is opened as immutable.
+        is_immutable = not (self.is_writable or write_log.log_of(self._absolute).exists())
         try:
             if write_log.is_foreign(self._absolute):
                 raise ArchiveError(
                     f"{self.path}: the log beside it belongs to another copy of the archive; "
                     f"to use this file just as it is, delete {write_log.log_of(self.path)}"
                 )
-            with closing(connect(self._absolute, "immutable=1" if is_frozen else "mode=rw")) as db:
+            with closing(
+                connect(self._absolute, "immutable=1" if is_immutable else "mode=rw")
+            ) as db:
                 for setting in _SETTINGS:
                     patiently(db, f"PRAGMA {setting}")
                 yield db
@@ -122,13 +128,17 @@ class Database:
         except Exception as error:
             code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
             if code == "SQLITE_NOTADB":
-                raise NotAnArchiveError(f"{self.path}: {_NOT_OURS}") from error
-            if code in _FAULTS or str(error).startswith("Could not decode") or self._is_damaged():
-                raise ArchiveError(f"{self.path}: {_FAULTS.get(code, DAMAGED)}") from error
+                raise NotAnArchiveError(f"{self.path}: {_NOT_AN_ARCHIVE}") from error
+            if (
+                code in _ERROR_MESSAGES
+                or str(error).startswith("Could not decode")
+                or self._is_damaged()
+            ):
+                raise ArchiveError(f"{self.path}: {_ERROR_MESSAGES.get(code, DAMAGED)}") from error
             raise
 
     def _is_damaged(self) -> bool:
-        """Damage can surface as any error, far from its cause."""
+        """Return whether the file is corrupt, which can cause any error, far from the damage."""
         try:
             with closing(connect(self._absolute, "mode=ro")) as db:
                 return not schema.is_sound(db)
@@ -156,13 +166,15 @@ class Database:
             migrations.upgrade(db, version)
 
     def _version(self, db: Connection, may_be_new: bool) -> int:
-        mark, version, tables = patiently(
+        application_id, version, tables = patiently(
             db,
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version",
         ).fetchone()
-        if mark != schema.APPLICATION_ID and not (may_be_new and mark == version == tables == 0):
-            raise NotAnArchiveError(f"{self.path}: {_NOT_OURS}")
+        if application_id != schema.APPLICATION_ID and not (
+            may_be_new and application_id == version == tables == 0
+        ):
+            raise NotAnArchiveError(f"{self.path}: {_NOT_AN_ARCHIVE}")
         if version > len(schema.MIGRATIONS):
             raise NewerArchiveError(
                 f"{self.path}: saved by a newer pml-face (format {version}; "

@@ -1,4 +1,4 @@
-"""A track from a box that the user has drawn, here or in another program, around a missed face."""
+"""This module makes a track from a box drawn around a missed face, here or in another program."""
 
 import logging
 import math
@@ -26,34 +26,37 @@ from pml_face.tracking.observer import Observer
 log = logging.getLogger(__name__)
 
 _ROUNDING = 1e-3  # seconds
-_LONGEST = 10.0  # seconds for which a box is followed
-_SIDE, _REACH = 32, 2  # the box in pixels while it is followed, and the search in such boxes
-_STILL_THERE = 0.6  # correlation with the drawn box. Lower follows further, and onto other things
-_SMALLEST = 6  # pixels
-# With no true landmarks its features say little, so at this quality it teaches nothing.
+_MAX_SECONDS = 10.0  # seconds for which a box is followed
+_TEMPLATE_SIDE, _SEARCH_SCALE = 32, 2  # template side in pixels; search window in templates
+_MIN_CORRELATION = 0.6  # with the drawn box. Lower follows further, and onto other things
+_MIN_BOX_SIDE = 6  # pixels
+# Without real landmarks the embedding is unreliable. At this quality nothing is learned from it.
 _QUALITY = 0.1
 
 
 def drawn_track(
-    clip: Clip, time: float, box: Sequence[float], finder: FaceFinder, seconds: float = _LONGEST
+    clip: Clip, time: float, box: Sequence[float], finder: FaceFinder, seconds: float = _MAX_SECONDS
 ) -> Track:
-    """Follow a box, in fractions of the frame, from `time` until it is lost or the shot ends."""
+    """Return a track that follows a drawn box from `time` until it is lost or the shot ends.
+
+    `box` is in fractions of the frame.
+    """
     edges = np.array(box, float)
     if edges.shape != (4,) or not ((edges >= 0) & (edges <= 1)).all() or not time >= 0:
         raise UsageError("give a time from 0 up, and left, top, right and bottom from 0 to 1")
-    part = replace(clip, start=time, end=time + min(seconds, _LONGEST))
+    part = replace(clip, start=time, end=time + min(seconds, _MAX_SECONDS))
     with closing(read_frames(part, finder.settings.fps)) as frames:
-        if boxes.sizes(edges * _size_of(first := next(frames))).min() < _SMALLEST:
+        if boxes.sizes(edges * _size_of(first := next(frames))).min() < _MIN_BOX_SIDE:
             raise UsageError("that box is too small to hold a face")
         return (
             _in_photo(first, edges, finder)
             if clip.is_stills
-            else _from(first, frames, edges, finder)
+            else _track_from_box(first, frames, edges, finder)
         )
 
 
 def redraw(database: Database, get_extractor: Callable[[], Extractor]) -> None:
-    """Give their tracks back to the drawn faces of videos that were removed and indexed again."""
+    """Recreate the tracks of drawn faces in videos that were removed and indexed again."""
     with database.reading() as db:
         wanted = marks.unmatched_labels(db)
     for video, places, change in wanted:
@@ -83,6 +86,7 @@ def redraw(database: Database, get_extractor: Callable[[], Extractor]) -> None:
 
 
 def tracks_at(clip: Clip, regions: Sequence[Region], finder: FaceFinder) -> list[Track]:
+    """Return a new track for each XMP region of a photo or video."""
     if not clip.is_stills:
         return [drawn_track(clip, region.time, region.box, finder) for region in regions]
     (frame,) = read_frames(clip, finder.settings.fps)
@@ -90,11 +94,14 @@ def tracks_at(clip: Clip, regions: Sequence[Region], finder: FaceFinder) -> list
 
 
 def _in_photo(frame: Frame, edges: Floats, finder: FaceFinder) -> Track:
-    """A face that the detector was merely unsure of is described as well as any other."""
+    """Return the track for a box drawn on a photo.
+
+    If the detector finds a low-confidence face there, it is embedded like any detected face.
+    """
     guess = _face_in(edges * _size_of(frame))
     face = finder.detector.find_again(frame.image, guess) if finder.detector else guess
     if face.landmarks is guess.landmarks:
-        return _from(frame, (), edges, finder)
+        return _track_from_box(frame, (), edges, finder)
     seen = Observer(finder.detector, finder.encoder, finder.device).observe_faces(frame, [face])
     (batch,) = finder.link([replace(seen, is_last=True)])
     return replace(batch.tracks[0], boxes=edges[None])
@@ -105,12 +112,16 @@ def _size_of(frame: Frame) -> Floats:
 
 
 def _face_in(box: Floats) -> Face:
+    """Return a face that fills the box, with landmarks at their standard positions."""
     return Face(box, box[:2] + ARCFACE_LAYOUT * boxes.sizes(box), 1.0)
 
 
-def _from(first: Frame, later: Iterable[Frame], edges: Floats, finder: FaceFinder) -> Track:
+def _track_from_box(
+    first: Frame, later: Iterable[Frame], edges: Floats, finder: FaceFinder
+) -> Track:
+    """Return the track of a box followed through `later`, embedded from the first frame only."""
     size = _size_of(first)
-    rows = np.array(list(_followed(first, later, edges * size)))
+    rows = np.array(list(_follow_box(first, later, edges * size)))
     corners = (rows[:, 2:] / size).reshape(-1, 2, 2)
     landmarks = corners[:, :1] + ARCFACE_LAYOUT * np.diff(corners, axis=1)
     face, ones = _face_in(edges * size), np.ones(len(rows))
@@ -130,27 +141,28 @@ def _from(first: Frame, later: Iterable[Frame], edges: Floats, finder: FaceFinde
     )
 
 
-def _followed(frame: Frame, later: Iterable[Frame], box: Floats) -> Iterator[list[float]]:
-    """Rows of time, until and the box in pixels."""
-    wanted, later = cut_box(frame.image, box, _SIDE), iter(later)
+def _follow_box(frame: Frame, later: Iterable[Frame], box: Floats) -> Iterator[list[float]]:
+    """Track a box by template matching, and yield rows of time, until and the box in pixels."""
+    wanted, later = cut_box(frame.image, box, _TEMPLATE_SIDE), iter(later)
     while True:
         yield [frame.time, frame.cut_at or frame.until, *box]
         if frame.cut_at or (following := next(later, None)) is None:
             return
-        frame, (likeness, box) = following, _best_near(following.image, box, wanted)
-        if likeness < _STILL_THERE:
+        frame, (score, box) = following, _best_match_near(following.image, box, wanted)
+        if score < _MIN_CORRELATION:
             return
 
 
-def _best_near(image: Image, box: Floats, wanted: Image) -> tuple[float, Floats]:
-    margin = boxes.sizes(box) * (_REACH - 1) / 2
-    around = cut_box(image, box + np.concatenate([-margin, margin]), _REACH * _SIDE)
-    _, likeness, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, wanted, cv2.TM_CCOEFF_NORMED))
-    return likeness, box + np.tile(np.array(corner) * boxes.sizes(box) / _SIDE - margin, 2)
+def _best_match_near(image: Image, box: Floats, wanted: Image) -> tuple[float, Floats]:
+    """Return the correlation and the box of the template's best match near `box`."""
+    margin = boxes.sizes(box) * (_SEARCH_SCALE - 1) / 2
+    around = cut_box(image, box + np.concatenate([-margin, margin]), _SEARCH_SCALE * _TEMPLATE_SIDE)
+    _, score, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, wanted, cv2.TM_CCOEFF_NORMED))
+    return score, box + np.tile(np.array(corner) * boxes.sizes(box) / _TEMPLATE_SIDE - margin, 2)
 
 
 def add_drawn(db: Connection, video: int, track: Track) -> int:
-    """Store a track that the detector did not find. Follow it with `note_drawn`."""
+    """Store a track that the detector did not find, and return its id. Call `note_drawn` next."""
     number = tracks.insert_tracks(db, video, [[track]])[track]
     if videos.duration_of(db, video) == 0:
         videos.make_photo(db, video)
@@ -165,5 +177,5 @@ def drawn_in(db: Connection, video: int) -> set[int]:
 
 
 def note_drawn(db: Connection, track: int, change: int | None) -> None:
-    """Let a drawn track go when this change is undone."""
+    """Record the change that added a drawn track, so that undoing it deletes the track."""
     db.execute("INSERT INTO drawn VALUES (?, ?)", (track, change))

@@ -1,4 +1,4 @@
-"""The patterns of files that an archive never indexes."""
+"""An archive stores the patterns of files that it never indexes."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pml_face.settings import not_one_of
 
 @dataclass(frozen=True)
 class Exclusions:
-    """The patterns, and the folders that were ever indexed."""
+    """These are the exclusion patterns, and the indexed folders that they are relative to."""
 
     patterns: Sequence[str]
     folders: Sequence[Path]
@@ -33,12 +33,13 @@ class Exclusions:
 
 @decoding()
 def stored(db: Connection) -> Exclusions:
+    """Return the archive's exclusion patterns and indexed folders."""
     patterns = list(settings.read_setting(db, "excluded") or [])
     return Exclusions(patterns, settings.indexed_folders(db))
 
 
 def keep(db: Connection, more: Exclusions) -> None:
-    """Remember these patterns and folders too."""
+    """Add these patterns and folders to the stored exclusions."""
     if more.patterns:
         patterns = dict.fromkeys([*stored(db).patterns, *more.patterns])
         settings.write_setting(db, "excluded", list(patterns))

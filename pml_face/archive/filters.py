@@ -1,4 +1,4 @@
-"""Narrowing the archive's timelines: by who is there, who is not, the file and its date."""
+"""These filters select the archive's timelines by person, file and date."""
 
 import glob
 import logging
@@ -21,12 +21,12 @@ from pml_face.timeline.spans import Span
 
 log = logging.getLogger(__name__)
 
-_BLINK = 0.45  # seconds. A face that is missed for longer may really be hidden
+_MAX_DETECTION_GAP = 0.45  # seconds. A face that is missed for longer may really be hidden
 
 
 @dataclass(frozen=True)
 class FileFilter:
-    """The videos and photos that fit a pattern or an id, and were recorded within two dates."""
+    """This filter selects videos and photos by path pattern or id, and by recording date."""
 
     patterns: Sequence[str] = ()
     since: str | None = None
@@ -40,10 +40,13 @@ class FileFilter:
             raise UsageError(f"{self.until} is before {self.since}")
 
     def among(self, files: Sequence[VideoInfo]) -> list[VideoInfo]:
+        """Return the files that pass the filter. Raise if a pattern matches none."""
         for pattern in self.patterns:
-            if not any(_fits(each, pattern) for each in files):
+            if not any(_matches(each, pattern) for each in files):
                 raise NotFoundError(f"no video or photo of the archive fits {pattern!r}")
-        found = [f for f in files if any(_fits(f, p) for p in self.patterns) or not self.patterns]
+        found = [
+            f for f in files if any(_matches(f, p) for p in self.patterns) or not self.patterns
+        ]
         if not (self.since or self.until):
             return found
         if undated := sum(not each.date for each in found):
@@ -58,7 +61,7 @@ class FileFilter:
 
 @dataclass(frozen=True)
 class PeopleFilter:
-    """Who is wanted. Each is a name, or the number of a group that has none."""
+    """This filter selects tracks and times by person: a name, or an unnamed group's number."""
 
     wanted: Collection[str | int] = ()
     together: bool = False
@@ -77,7 +80,7 @@ class PeopleFilter:
         confirmed: bool = False,
         speaking: bool = False,
     ) -> "PeopleFilter":
-        """From names and ids."""
+        """Build a filter from names and from ids of people or groups."""
         present, absent = ({_owner(db, lister, text) for text in own} for own in (wanted, without))
         if together and len(present) < 2:
             raise UsageError("together takes at least two people")
@@ -87,16 +90,17 @@ class PeopleFilter:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Return the sorted names in `wanted`, without the unnamed groups."""
         return tuple(sorted(each for each in self.wanted if isinstance(each, str)))
 
     @property
     def is_excerpt(self) -> bool:
-        """Whether it leaves out more than other people."""
+        """Return whether the filter does more than select named people."""
         has_groups = len(self.names) < len(self.wanted)
         return any((self.together, self.confirmed, self.speaking, self.without, has_groups))
 
     def videos(self, db: Connection) -> set[int] | None:
-        """Those in which it may be, or None for all."""
+        """Return the ids of the videos that show a wanted person or group. None means all."""
         if not self.wanted:
             return None
         numbers = among(map(people.numbers_by_name(db).__getitem__, self.names))
@@ -111,20 +115,24 @@ class PeopleFilter:
         )
 
     def windows(self, tracks: Sequence[NamedTrack], max_gap: float) -> Sequence[Span]:
-        """When the right company is on screen. Even a guess counts against `without`."""
+        """Return the time spans in which `together` and `without` are satisfied.
+
+        Even a guessed name counts against `without`.
+        """
         found: Sequence[Span] = spans.ALWAYS
         for owner in self.wanted if self.together else ():
             own = (
                 t.track for t in tracks if t.owner == owner and self.admits(owner, t.is_confirmed)
             )
             seen = (span for t in own for span in zip(t.times, t.shown_until, strict=True))
-            found = spans.shared(found, _rounded(spans.joined(seen, _BLINK)))
+            found = spans.shared(found, _rounded(spans.joined(seen, _MAX_DETECTION_GAP)))
         others = ((t.track.start, t.track.end) for t in tracks if t.owner in self.without)
         free = spans.outside(_rounded(spans.joined(others)))
         return spans.shared(spans.joined(found, max_gap), free)
 
 
 def _owner(db: Connection, lister: Lister, text: str) -> str | int:
+    """Resolve a name or an id to a person's name, or to an unnamed group's number."""
     is_id = re.fullmatch(r"[gpGP][0-9]+", text.strip())
     if not is_id or person_name(text) in people.numbers_by_name(db):
         return people.name_of(db, people.number_of(db, text))
@@ -136,12 +144,12 @@ def _rounded(found: Iterable[Span]) -> list[Span]:
     return [(round(float(start), 3), round(float(end), 3)) for start, end in found]
 
 
-def _fits(item: VideoInfo, pattern: str) -> bool:
+def _matches(item: VideoInfo, pattern: str) -> bool:
     path = Path(item.path)
     spellings = [pattern, glob.escape(pattern), glob.escape(str(Path(pattern).absolute()))]
     return pattern == item.id or is_excluded(path, Path(path.anchor), spellings)
 
 
 def _is_in_order(earlier: str, later: str) -> bool:
-    """As far as both go, so that a year takes in all its days."""
+    """Return whether `earlier <= later` at the coarser precision, so a year covers its days."""
     return earlier[: len(later)] <= later[: len(earlier)]

@@ -1,4 +1,4 @@
-"""The archive's gallery: its labelled tracks and its enrolled clips."""
+"""The archive's gallery is built from its labelled tracks and enrolled clips."""
 
 import json
 import logging
@@ -22,7 +22,7 @@ from pml_face.people.enrolment import members_of
 
 log = logging.getLogger(__name__)
 
-# A person's clearest stays show all that more would, and each label then costs about the same.
+# More than a person's clearest scene groups add nothing, and the cap bounds each label's cost.
 _MOST_SCENE_GROUPS = 20
 _ARRAYS = ("features", "qualities", "views")
 _SOURCES = """
@@ -37,13 +37,14 @@ NOBODY = "nobody in this archive has a name on a clear face yet; label a group f
 
 
 class GalleryCache:
-    """Each person's members, for as long as nothing that they were made from has changed."""
+    """This cache keeps each person's gallery members until their labels, clips or faces change."""
 
     def __init__(self) -> None:
         self._members: dict[tuple[object, ...], list[Member]] = {}
 
     @decoding()
     def gallery(self, db: Connection, only: int | None = None) -> Gallery:
+        """Return the gallery of everybody, or of the person with id `only`."""
         calibration, era, now = settings.base_calibration(db), settings.read_setting(db, "era"), {}
         for person, name, *sources in db.execute(_SOURCES, (only,)).fetchall():
             if (own := self._members.get(key := (era, name, *sources))) is None:
@@ -55,11 +56,12 @@ class GalleryCache:
 
 
 def gallery_of(db: Connection, only: int | None = None) -> Gallery:
+    """Build the gallery of everybody, or of the person with id `only`. It may be empty."""
     return GalleryCache().gallery(db, only)
 
 
 def enroll(db: Connection, members: Iterable[Member]) -> Counter[str]:
-    """Add the clips that are new to their person, and count them."""
+    """Store the clips that are not yet enrolled for their person, and count them by name."""
     new: defaultdict[str, dict[object, Member]] = defaultdict(dict)
     for member in members:
         if _has_clip(db, member.person, member.clip):
@@ -101,7 +103,10 @@ def _enrolled(db: Connection, person: int, name: str) -> Iterator[Member]:
 
 
 def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Iterator[Member]:
-    """The best of each group in turn, so that a small group of another look is not crowded out."""
+    """Yield gallery members from a person's labelled tracks, each group's best in turn.
+
+    Taking turns keeps a small group with a different appearance from being crowded out.
+    """
     rows = db.execute(
         'SELECT "group", digest, json_group_array(tracks.id) FROM current_labels labels '
         "JOIN tracks ON tracks.id = track JOIN videos ON videos.id = video "
@@ -119,7 +124,7 @@ def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Ite
 
 
 def gallery_for(db: Connection, name: str | None) -> Gallery:
-    """That of one person, or with None of everybody. It is never empty."""
+    """Return a named person's gallery, or with None everybody's. Raise if it is empty."""
     number = None if name is None else people.number_of(db, name)
     if (own := gallery_of(db, number)).members:
         return own
@@ -131,6 +136,7 @@ def gallery_for(db: Connection, name: str | None) -> Gallery:
 def members_from(
     entries: list[Entry], extractor: Extractor, views: int, known: Identifier | None
 ) -> list[Member]:
+    """Extract embeddings from photos and videos, and return them as gallery members."""
     if any(entry.clip.is_features for entry in entries):
         raise DataError("an archive takes photos and videos, and no ready features")
     outcomes = extractor.features([entry.clip for entry in entries])

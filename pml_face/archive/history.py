@@ -1,4 +1,4 @@
-"""The record of changes, by which each can be undone."""
+"""The archive records each change so that it can be undone."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from pml_face.errors import DataError
 
 
 class LabelRecord(NamedTuple):
-    """A label, or with no `person` that the track is to be ignored."""
+    """This is a stored label, or if `person` is None a record that the track is ignored."""
 
     track: int
     person: int | None
@@ -18,7 +18,7 @@ class LabelRecord(NamedTuple):
 
 
 def take_replaced(db: Connection, people: list[int]) -> list[LabelRecord]:
-    """Take out of the record what changes to these people have replaced."""
+    """Delete and return the other labels that changes to these people ended, newest first."""
     by_them = f"ended IN (SELECT id FROM changes WHERE person {AMONG})"
     theirs = among(people)
     labels = db.execute(
@@ -28,53 +28,60 @@ def take_replaced(db: Connection, people: list[int]) -> list[LabelRecord]:
     ).fetchall()
     query = f"DELETE FROM ignored WHERE {by_them} RETURNING track, NULL, 1, 0, made"
     replaced = [LabelRecord(*row) for row in [*labels, *db.execute(query, (theirs,))]]
-    return sorted(replaced, key=lambda said: -said.made)
+    return sorted(replaced, key=lambda record: -record.made)
 
 
-def reinstate(db: Connection, said: LabelRecord) -> None:
-    """It ends where a later change would have ended it."""
+def reinstate(db: Connection, record: LabelRecord) -> None:
+    """Insert a label back into the history, ended by any later change that overrules it.
+
+    If its person was later merged into another, the label passes to that person.
+    """
     overruled = value(
         db,
         "SELECT min(made) FROM (SELECT made FROM ignored WHERE track = ?1 AND ?3 UNION ALL "
         "SELECT made FROM labels WHERE track = ?1 AND (person = ?2 OR is_them AND ?3)) "
         "WHERE made > ?4",
-        *(said.track, said.person, said.is_them, said.made),
+        *(record.track, record.person, record.is_them, record.made),
     )
-    if said.person is None:
-        db.execute("INSERT INTO ignored VALUES (?, ?, ?)", (said.track, said.made, overruled))
+    if record.person is None:
+        db.execute("INSERT INTO ignored VALUES (?, ?, ?)", (record.track, record.made, overruled))
         return
-    merge, heir = db.execute(
+    merge, merged_into = db.execute(
         "SELECT min(changes.id), changes.person FROM names JOIN changes ON changes.id = ended "
         "WHERE names.person = ?1 AND changes.person != ?1",
-        (said.person,),
+        (record.person,),
     ).fetchone()
     ended = min(filter(None, (overruled, merge)), default=None)
-    db.execute("INSERT INTO labels VALUES (?,?,?,?,?,?)", (*said, ended))
-    stood = "made <= ?3 AND ifnull(ended > ?3, 1)"
-    query = f"SELECT 1 FROM labels WHERE track = ?1 AND person = ?2 AND {stood}"
-    if merge and ended == merge and not value(db, query, said.track, heir, merge):
-        reinstate(db, said._replace(person=heir, made=merge))
+    db.execute("INSERT INTO labels VALUES (?,?,?,?,?,?)", (*record, ended))
+    was_current = "made <= ?3 AND ifnull(ended > ?3, 1)"
+    query = f"SELECT 1 FROM labels WHERE track = ?1 AND person = ?2 AND {was_current}"
+    if merge and ended == merge and not value(db, query, record.track, merged_into, merge):
+        reinstate(db, record._replace(person=merged_into, made=merge))
 
 
 def begin_change(db: Connection, person: int | None, summary: str) -> int:
-    """Add a change, and a random token that outlasts it and tells this history from others."""
+    """Record a new change, and return its id.
+
+    A random token is stored too. It survives an undo, and tells this history from others.
+    """
     db.execute("INSERT INTO change_tokens VALUES (NULL, randomblob(8))")
     return value(db, "INSERT INTO changes VALUES (NULL, ?, ?) RETURNING id", person, summary)
 
 
 def last_change(db: Connection) -> int | None:
+    """Return the id of the latest change, or None."""
     return value(db, "SELECT max(id) FROM changes")
 
 
 def descends_from(db: Connection, earlier: Connection) -> bool:
-    """Return whether every change of the other state was once made in this one too."""
+    """Return whether every change in `earlier` was also made in `db`, even if later undone."""
     last = earlier.execute("SELECT id, token FROM change_tokens ORDER BY id DESC").fetchone()
     query = "SELECT 1 FROM change_tokens WHERE id = ? AND token = ?"
     return last is None or bool(value(db, query, *last))
 
 
 def undo(db: Connection, only: int | None) -> str:
-    """Take back the last change, and return its summary."""
+    """Undo the latest change, and return its summary."""
     if not (last := db.execute("SELECT id, summary FROM changes ORDER BY id DESC").fetchone()):
         raise DataError("there is nothing to undo")
     if only not in (None, last["id"]):

@@ -1,4 +1,4 @@
-"""The ids that users see: a letter for the kind of thing, and a number that is never used again."""
+"""A public id is a letter for the kind of object and a number that is never reused."""
 
 import re
 from typing import Literal
@@ -10,7 +10,7 @@ _NOUNS = {"t": "track", "g": "group", "p": "person", "v": "video"}
 
 
 def parse(text: str, kinds: str) -> tuple[str, int]:
-    """The letter and the number of an id that is of one of these kinds."""
+    """Split an id such as `t12` into its letter and number. The letter must be in `kinds`."""
     if not (found := re.fullmatch(rf"([{kinds}])([0-9]{{1,15}})", str(text).strip().lower())):
         wanted = ", ".join(f"{kind}12 for a {_NOUNS[kind]}" for kind in kinds)
         raise UsageError(f"{text!r} is not an id, such as {wanted}")
@@ -18,8 +18,10 @@ def parse(text: str, kinds: str) -> tuple[str, int]:
 
 
 def number(text: str, kind: Kind) -> int:
+    """Return the number in an id of this kind, such as 12 for `t12`."""
     return parse(text, kind)[1]
 
 
 def absent(kind: str, number: int) -> NotFoundError:
+    """Return the error to raise for an id that is not in the archive."""
     return NotFoundError(f"the archive has no {_NOUNS[kind]} {kind}{number}")

@@ -1,4 +1,4 @@
-"""Indexing new videos and photos. Each video, and each batch of photos, is one transaction."""
+"""This module indexes videos and photos, with one transaction per video or batch of photos."""
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -40,19 +40,19 @@ from pml_face.tracking.photos import Photo, read_photo
 
 log = logging.getLogger(__name__)
 
-#: The titles under which progress counts the videos that are read, and the minutes that are heard.
+#: The progress titles for the videos that are read and the minutes that are transcribed.
 VIDEOS_STEP, SPEECH_STEP = "Videos", "Speech"
-# Until so many are new, or the run ends, they wait for their names.
+# New groups are merged and named once this many are waiting, or when the run ends.
 _GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
 
-#: The title under which progress counts them.
+#: The progress title for the photos that are read.
 PHOTOS_STEP = "Photos"
-_PHOTOS_AT_ONCE = 200
+_PHOTO_BATCH_SIZE = 200
 
 
 @dataclass
 class IndexRun:
-    """One run over some files and folders. No network is loaded unless a video is new."""
+    """An `IndexRun` indexes some files and folders. It loads no network unless a file is new."""
 
     database: Database
     get_extractor: Callable[[], Extractor]
@@ -60,17 +60,17 @@ class IndexRun:
     stream: int | None
     #: Whether each folder of pictures is one video.
     frames: bool = False
-    #: The real paths of all the items that it has met.
+    #: The resolved paths of all the items that the run has found.
     listed: set[Path] = field(default_factory=set)
     _added: int = 0
     _added_photos: int = 0
     _unchanged: int = 0
     _failures: list[ClipError] = field(default_factory=list)
-    #: Each file's size and date when it was hashed.
+    #: Each file's size and modification time when it was hashed.
     _states: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
 
     def run(self, sources: Sequence[Path], prune: bool, besides: Collection[Path] = ()) -> Indexed:
-        """Index these files and folders, without what the archive excludes or is `besides`."""
+        """Index these files and folders, except those in `besides` or excluded by the archive."""
         copies: dict[str, list[VideoFile]] = {}
         (self.listed, changed), stills = self._list(sources, set(besides)), []
         for path in progress.steps(changed, "Checking files"):
@@ -80,7 +80,7 @@ class IndexRun:
                         stills.append(path)
                     elif path.is_dir() and not pictures_in(path):
                         raise UnreadableClipError(str(path), "it holds no videos or photos")
-                    elif not self._is_recognised(file := self._hashed(path)):
+                    elif not self._link_if_known(file := self._hashed(path)):
                         copies.setdefault(file.digest, []).append(file)
             except ClipError as error:
                 self._failures.append(error)
@@ -89,17 +89,17 @@ class IndexRun:
         self._read_photos(stills)
         drawn_faces.redraw(self.database, self.get_extractor)
         labels = xmp_import.read_tags(self.database, self.get_extractor, self.listed)
-        return self._take_stock(sources, prune, labels)
+        return self._finish(sources, prune, labels)
 
     def _list(self, sources: Sequence[Path], besides: set[Path]) -> tuple[set[Path], list[Path]]:
-        """The real paths of all the items, and those that must be looked into."""
+        """Return the resolved paths of all items found, and the paths that may have changed."""
         with self.database.reading() as db:
             known, excluded = videos.known_files(db), exclusions.stored(db)
-        passed_over = set[Path]()
+        skipped = set[Path]()
 
         def is_excluded(path: Path, source: Path) -> bool:
             if is_covered := excluded.covers(path, source):
-                passed_over.add(path.resolve())
+                skipped.add(path.resolve())
             return is_covered or path in besides
 
         def is_unchanged(path: Path) -> bool:
@@ -107,7 +107,7 @@ class IndexRun:
             return bool(signs) and signs == videos.signs_of(path) and self.stream in (None, stream)
 
         def is_unplugged(source: Path) -> bool:
-            """A place that held videos and is now gone or empty is no mistake of the user's."""
+            """Return whether an indexed source is now missing or empty, which is not an error."""
             return videos.is_gone(source) and any(p.is_relative_to(source.resolve()) for p in known)
 
         def holds_frames(folder: Path) -> bool:
@@ -115,14 +115,19 @@ class IndexRun:
 
         plugged = (source for source in sources if not is_unplugged(source))
         paths = find_items(plugged, is_excluded, is_unchanged, holds_frames)
-        changed = [p for p in paths.values() if not (is_unchanged(p) or self._is_kept_whole(p))]
+        changed = [
+            p for p in paths.values() if not (is_unchanged(p) or self._skips_frame_folder(p))
+        ]
         self._unchanged = len(paths) - len(changed)
-        if passed_over:
-            _report_excluded(passed_over, excluded.patterns, known)
+        if skipped:
+            _report_excluded(skipped, excluded.patterns, known)
         return set(paths), changed
 
-    def _is_kept_whole(self, path: Path) -> bool:
-        """Whether it is a known folder of frames. One more picture would move all its labels."""
+    def _skips_frame_folder(self, path: Path) -> bool:
+        """Return whether to skip a folder that was indexed as one video, and warn if it changed.
+
+        Reading it again with one more picture would shift all its labels.
+        """
         if self.frames or not (path.is_dir() and pictures_in(path)):
             return False
         with self.database.reading() as db:
@@ -144,6 +149,7 @@ class IndexRun:
                 _catch_up_if_due(db, _PHOTO_FACES_WORTH_MERGING)
 
     def _hashed(self, path: Path) -> VideoFile:
+        """Hash a file, using the video stream chosen for this run or when it was last indexed."""
         self._states[path], signs = _state_of(path), videos.signs_of(path)
         with self.database.reading() as db:
             stream = recordings.stream_of(db, videos.held_by(db, path.resolve()))
@@ -155,8 +161,8 @@ class IndexRun:
         clip = Clip(path, stream=stream if self.stream is None else self.stream)
         return VideoFile(clip, path.resolve(), signs, clip.digest())
 
-    def _is_recognised(self, file: VideoFile) -> bool:
-        """Whether the archive has its pictures already. If so, it now knows the file too."""
+    def _link_if_known(self, file: VideoFile) -> bool:
+        """Link the file to an indexed video with the same frames, and return whether one exists."""
         with self.database.reading() as db:
             video, fps = (
                 recordings.with_digest(db, file.digest),
@@ -171,7 +177,7 @@ class IndexRun:
         return is_known
 
     def _read_all(self, copies: list[list[VideoFile]]) -> None:
-        """Each list has files with the same bytes, of which one is read."""
+        """Read and store new videos. Each list holds identical files, of which one is read."""
         extractor = self.get_extractor()
         with closing(extractor.tracks([alike[0].clip for alike in copies])) as streams:
             for (file, *others), (clip, stream) in progress.steps(
@@ -198,7 +204,8 @@ class IndexRun:
                 self._added += is_added
                 self._unchanged += len(others) + (not is_added)
 
-    def _take_stock(self, sources: Sequence[Path], prune: bool, labels: int) -> Indexed:
+    def _finish(self, sources: Sequence[Path], prune: bool, labels: int) -> Indexed:
+        """Update the videos' states and guesses, prune if asked, and return the run's summary."""
         with self.database.writing() as db:
             were_hidden = videos.in_state(db, "replaced")
             moved = videos.take_stock(db, self.database.path)
@@ -225,12 +232,13 @@ class IndexRun:
 
 
 def _catch_up_if_due(db: Connection, groups: int) -> None:
+    """Call `catch_up` if at least this many groups are waiting to be merged."""
     if value(db, "SELECT count(*) FROM pending WHERE step = 'merge'") >= groups:
         catch_up(db)
 
 
 def catch_up(db: Connection) -> None:
-    """Learn from the new tracks if they are many, merge their groups, and name them."""
+    """Merge the new groups and update the guesses, relearning the metric if many tracks are new."""
     if new := take_pending(db, "merge"):
         if metric.is_outgrown(db) and metric.learn_again(db):
             new = column(db, "SELECT id FROM groups")
@@ -275,14 +283,17 @@ def _read_video(
 def add_photos(
     database: Database, get_extractor: Callable[[], Extractor], paths: Sequence[Path]
 ) -> Iterator[list[bool | ClipError]]:
-    """After each batch, whether each of its photos was new, or why it could not be read."""
+    """Index photos in batches, and yield each batch's outcomes.
+
+    An outcome is True for a new photo, False for a known one, or the error that reading it raised.
+    """
     with progress.task(PHOTOS_STEP, len(paths)) as update:
-        for first in range(0, len(paths), _PHOTOS_AT_ONCE):
-            hashed = list(map(_hashed_photo, paths[first : first + _PHOTOS_AT_ONCE]))
+        for first in range(0, len(paths), _PHOTO_BATCH_SIZE):
+            hashed = list(map(_hashed_photo, paths[first : first + _PHOTO_BATCH_SIZE]))
             outcomes: list[bool | ClipError] = [e for e in hashed if isinstance(e, ClipError)]
             files = [each for each in hashed if isinstance(each, VideoFile)]
             with database.writing() as db:
-                new = {file.clip: file for file in files if not _is_linked(db, file)}
+                new = {file.clip: file for file in files if not _link_if_known_photo(db, file)}
             outcomes += [False] * (len(files) - len(new))
             read: dict[Clip, Photo] = {}
             try:
@@ -309,8 +320,8 @@ def _hashed_photo(path: Path) -> VideoFile | ClipError:
         return error
 
 
-def _is_linked(db: Connection, file: VideoFile) -> bool:
-    """Whether the archive has these very bytes as a photo. If so, it now knows the file too."""
+def _link_if_known_photo(db: Connection, file: VideoFile) -> bool:
+    """Link the file to an indexed photo with the same digest, and return whether one exists."""
     video = recordings.with_digest(db, file.digest)
     if is_known := bool(video) and videos.duration_of(db, video or 0) == 0:
         store.link(db, file, video or 0)

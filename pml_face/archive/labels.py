@@ -1,4 +1,4 @@
-"""The user's labels: that tracks are a person, are not, or are to be ignored."""
+"""A label records that a track is a person, is not that person, or is to be ignored."""
 
 import logging
 import re
@@ -19,7 +19,7 @@ _LARGEST_ID = 2**63 - 1
 
 @dataclass(frozen=True)
 class ClientView:
-    """What the user had in front of them when they asked for a change.
+    """A `ClientView` records what a client was showing, so that stale requests can be refused.
 
     Attributes
     ----------
@@ -30,7 +30,7 @@ class ClientView:
     own : sequence of int
         Later changes that the user knows of, as they made them.
     erased : sequence of str, optional
-        The tracks that an erasure was said to take. It may take no other.
+        The tracks that the preview of an erasure listed. No other may be erased.
     """
 
     change: int
@@ -48,7 +48,7 @@ def label(
     is_move: bool = False,
     seen: ClientView | None = None,
 ) -> str:
-    """Record one change, and return its summary. `Archive.label` explains the arguments."""
+    """Label tracks as one change, and return its summary. See `Archive.label` for the arguments."""
     if not is_them and (besides or is_move):
         raise UsageError("a label that says who somebody is not can neither move nor leave out")
     check_view(db, seen)
@@ -84,6 +84,10 @@ def label(
 
 
 def say(db: Connection, change: int, person: int, by_group: dict[int, bool], is_them: bool) -> None:
+    """Store labels for one person, and end the labels that they replace.
+
+    `by_group` maps each track's id to whether it was labelled through its group.
+    """
     db.execute(
         f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL "
         "AND (person = ? OR is_them AND ?)",
@@ -96,7 +100,7 @@ def say(db: Connection, change: int, person: int, by_group: dict[int, bool], is_
 
 
 def split(db: Connection, given: Sequence[str], together: bool, seen: ClientView | None) -> str:
-    """Take tracks out of their groups, into one new group or into one each."""
+    """Move tracks into one new group or into one each, and return the change's summary."""
     tracks = existing(db, given)
     check_view(db, seen, tracks)
     theirs = f'SELECT "group" FROM tracks WHERE id {AMONG}'
@@ -109,6 +113,7 @@ def split(db: Connection, given: Sequence[str], together: bool, seen: ClientView
 
 
 def choose_portrait(db: Connection, given: str, seen: ClientView | None) -> str:
+    """Make a confirmed track its person's portrait, and return the change's summary."""
     check_view(db, seen, tracks := existing(db, [given]))
     if not (
         person := value(db, "SELECT person FROM tracks WHERE id = ? AND is_confirmed", *tracks)
@@ -121,7 +126,10 @@ def choose_portrait(db: Connection, given: str, seen: ClientView | None) -> str:
 
 
 def ignore(db: Connection, given: Sequence[str], seen: ClientView | None) -> str:
-    """The same for what is no face, or nobody of interest. A group keeps its named tracks."""
+    """Mark tracks as ignored, and return the change's summary.
+
+    This is for false detections and people of no interest. A group's named tracks are skipped.
+    """
     wanted: set[int] = set()
     for kind, number in _parsed(db, given):
         _tracks_of(db, kind, number, 0, is_them=True)
@@ -141,10 +149,12 @@ def ignore(db: Connection, given: Sequence[str], seen: ClientView | None) -> str
 
 
 def ignored_in(db: Connection, video: int) -> set[int]:
+    """Return the ids of a video's ignored tracks."""
     return set(column(db, f"SELECT id FROM tracks WHERE video = ? AND id IN {IGNORED}", video))
 
 
 def existing(db: Connection, given: Sequence[str]) -> list[int]:
+    """Parse track ids into sorted numbers, and raise if one is not in the archive."""
     tracks = sorted({ids.number(each, "t") for each in given})
     known = column(db, f"SELECT id FROM tracks WHERE id {AMONG}", among(tracks))
     if absent := set(tracks).difference(known):
@@ -153,7 +163,7 @@ def existing(db: Connection, given: Sequence[str]) -> list[int]:
 
 
 def _parsed(db: Connection, given: Sequence[str]) -> list[tuple[str, int]]:
-    """Single tracks come last, so that their labels stand over their groups'."""
+    """Parse ids into (kind, number), with tracks last so that their labels override groups'."""
     if not given:
         raise UsageError("give at least one id of a track or a group")
     parsed = (ids.parse(text, "tgp") for text in given)
@@ -171,8 +181,8 @@ def _of_group(db: Connection, group: int, person: int, is_them: bool) -> list[in
     query = f'SELECT id, person, is_confirmed, id IN {IGNORED} FROM tracks WHERE "group" = ?'
     members = [GroupMember(*row) for row in db.execute(query, (group,))]
     query = f"SELECT * FROM current_labels WHERE track {AMONG}"
-    said = db.execute(query, (among(each.track for each in members),))
-    return covered_by_group_label(members, [Label(*row) for row in said], person, is_them)
+    label_rows = db.execute(query, (among(each.track for each in members),))
+    return covered_by_group_label(members, [Label(*row) for row in label_rows], person, is_them)
 
 
 def _warn_of_overruled(db: Connection, tracks: list[int], person: int) -> None:
@@ -185,6 +195,7 @@ def _warn_of_overruled(db: Connection, tracks: list[int], person: int) -> None:
 
 
 def check_view(db: Connection, shown: ClientView | None, tracks: Collection[int] = ()) -> None:
+    """Raise `DataError` if the names or tracks have changed since the client showed them."""
     if shown is None:
         return
     for person, name in shown.people.items():

@@ -1,4 +1,4 @@
-"""Listing the archive's people, tracks, videos and review questions."""
+"""`Lister` lists the archive's people, tracks, videos and review questions."""
 
 import json
 import math
@@ -34,11 +34,11 @@ _TOTALS = (
     f"max({schema.FITNESS})"
 )
 
-_FACES_ON_A_CARD = 4
+_SAMPLES_PER_GROUP = 4
 
 MOST_FACES = 12  # in one question, so that all can be seen at once
-_DOUBT_FADES = 0.05  # by a factor of e, for each such distance from the threshold
-_DOUBTS = f"""
+_UNCERTAINTY_SCALE = 0.05  # the distance from the threshold over which priority falls by e
+_UNCERTAIN = f"""
 SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, count(*) AS faces,
     total({EXTENT}) AS seconds, json_group_array(id) AS tracks,
     avg(iif(nearest = ifnull(person, nearest), abs(margin), 0)) AS sureness
@@ -53,16 +53,16 @@ GROUP BY "group", candidate, is_guessed"""
 
 @dataclass(frozen=True)
 class Review:
-    """The first questions, and how many faces are in doubt in all."""
+    """This holds the top review questions, and the total number of uncertain `faces`."""
 
     questions: list[Question]
     faces: int
 
 
-def _timed(condition: str) -> str:
-    """The tracks, each with the time that its person's earlier ones have `reached`.
+def _with_reached(condition: str) -> str:
+    """Return SQL for the matching tracks, with the latest end of earlier ones as `reached`.
 
-    So a moment counts once, though a mirror shows the person twice.
+    That is per person and video, so that a moment counts once even if a mirror shows them twice.
     """
     earlier = "ORDER BY start, id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW"
     window = f"PARTITION BY person, video {earlier}"
@@ -70,7 +70,7 @@ def _timed(condition: str) -> str:
 
 
 def _groups(condition: str) -> str:
-    """A group's tracks never share a moment."""
+    """Return SQL for each group's totals over the matching tracks, which never overlap in time."""
     return f"""
     SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face, photos FROM (
         SELECT "group", {_TOTALS} FROM (SELECT *, NULL AS reached FROM tracks WHERE {condition})
@@ -83,11 +83,11 @@ _PEOPLE = f"""
 SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
     ifnull(videos, 0), ifnull(confirmed, 0), 't' || face, ifnull(photos, 0) AS photos
 FROM current_names LEFT JOIN (
-    SELECT person, {_TOTALS} FROM {_timed(f"person NOT NULL AND {SHOWN}")} GROUP BY person
+    SELECT person, {_TOTALS} FROM {_with_reached(f"person NOT NULL AND {SHOWN}")} GROUP BY person
 ) USING (person)"""
 _GROUPS = _groups(f"person IS NULL AND {SHOWN}")
 _IGNORED_GROUPS = _groups(f"{PRESENT} AND id IN {schema.IGNORED}")
-_COMPANY = f"""
+_CO_OCCURRENCES = f"""
 SELECT other.person, name, own.video, max(own.start, other.start), min(own.end, other.end)
 FROM (SELECT * FROM tracks WHERE person = ?1 AND {SHOWN}) own
 JOIN meetings ON own.id IN (first, second)
@@ -103,12 +103,13 @@ _OWNERS = {
 
 
 class Lister:
-    """Lists things from one snapshot of the archive, so that the parts of a page agree."""
+    """A `Lister` queries one snapshot of the archive, so that the parts of a page agree."""
 
     def __init__(self, db: Connection, archive: Path) -> None:
         self._db, self._locate = db, Locator(db, archive)
 
     def people(self, named: bool | None, limit: int | None, offset: int) -> list[Person]:
+        """List named people and unnamed groups by screen time. `named` selects one kind."""
         kinds = [
             query
             for query, is_named in [(_PEOPLE, True), (_GROUPS, False)]
@@ -117,6 +118,7 @@ class Lister:
         return self._with_speech(self._people(" UNION ALL ".join(kinds), limit, offset))
 
     def ignored(self, limit: int | None) -> list[Person]:
+        """List the groups that have ignored tracks, by those tracks' screen time."""
         return self._people(_IGNORED_GROUPS, limit, 0)
 
     def _people(self, query: str, limit: int | None, offset: int) -> list[Person]:
@@ -135,11 +137,12 @@ class Lister:
         ]
 
     def person(self, owner: str) -> Person:
+        """Return the named person or the group with this id."""
         kind, number = self.existing(owner, "pg")
         name = value(
             self._db, "SELECT name FROM current_names WHERE 'p' || person = ?", f"{kind}{number}"
         )
-        query = f"SELECT {_TOTALS} FROM {_timed(f'{_OWNERS[kind][1]} AND {SHOWN}')}"
+        query = f"SELECT {_TOTALS} FROM {_with_reached(f'{_OWNERS[kind][1]} AND {SHOWN}')}"
         row = self._db.execute(query, (number,)).fetchone()
         counts = row["tracks"], row["videos"], row["confirmed"] or 0
         face = row["face"] and f"t{row['face']}"
@@ -149,8 +152,8 @@ class Lister:
         )[0]
 
     def screen_time(self) -> list[ScreenTime]:
-        """By person, and then by video."""
-        named = _timed(f"person NOT NULL AND end AND {SHOWN}")
+        """Return each named person's screen time in each video, sorted by name and path."""
+        named = _with_reached(f"person NOT NULL AND end AND {SHOWN}")
         rows = self._db.execute(
             "SELECT name, path, round(seconds, 3), tracks, confirmed, date, 'p' || person, "
             f"'v' || video FROM (SELECT person, video, {_TOTALS} FROM {named} GROUP BY 1, 2) "
@@ -159,18 +162,18 @@ class Lister:
         )
         spoken = lines.speaking_seconds(self._db, by_video=True)
         found = (ScreenTime(name, self._locate(path), *rest) for name, path, *rest in rows)
-        unheard = {f"v{video}" for video in lines.untranscribed(self._db)}
+        untranscribed = {f"v{video}" for video in lines.untranscribed(self._db)}
         return [
             each
-            if each.video_id in unheard
+            if each.video_id in untranscribed
             else replace(each, speaking_seconds=spoken.get((each.id, each.video_id), 0.0))
             for each in found
         ]
 
     def companions(self, person: int) -> list[Companion]:
-        """Who shares frames with them, the most first."""
+        """List the named people who appear together with this person, most shared time first."""
         shared = defaultdict[tuple[int, str], dict[int, list[Span]]](lambda: defaultdict(list))
-        for other, name, video, start, end in self._db.execute(_COMPANY, (person,)):
+        for other, name, video, start, end in self._db.execute(_CO_OCCURRENCES, (person,)):
             shared[other, name][video].append((start, end))
         found = []
         for (other, name), by_video in shared.items():
@@ -183,7 +186,10 @@ class Lister:
     def tracks_of(
         self, owner: str, confirmed: bool | None, limit: int | None, offset: int
     ) -> list[TrackInfo]:
-        """A group's are those that have no name."""
+        """List the tracks for a track, group, person or video id.
+
+        For a group, only its unnamed tracks are listed.
+        """
         kind, number = self.existing(owner, "tgpv")
         rows = self._db.execute(
             f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND ifnull(is_confirmed = ?2, 1) "
@@ -193,7 +199,7 @@ class Lister:
         return list(map(self._track, rows))
 
     def tracks_by_id(self, numbers: Iterable[int]) -> dict[int, TrackInfo]:
-        """Those of hidden videos too."""
+        """Return these tracks by number, including those of replaced videos."""
         rows = self._db.execute(
             "SELECT tracks.*, path, name FROM tracks JOIN videos ON videos.id = video "
             f"LEFT JOIN current_names USING (person) WHERE tracks.id {AMONG} ORDER BY path, start",
@@ -202,6 +208,7 @@ class Lister:
         return {row["id"]: self._track(row) for row in rows}
 
     def videos(self, only: int | None = None) -> list[VideoInfo]:
+        """List the videos and photos that are not replaced, or just the one numbered `only`."""
         rows = self._db.execute(
             "SELECT id, path, duration, state, (SELECT count(*) FROM tracks WHERE video = v.id), "
             "date FROM videos v LEFT JOIN dates ON video = id "
@@ -211,7 +218,7 @@ class Lister:
         return [self._video(*row) for row in rows]
 
     def files(self) -> list[VideoInfo]:
-        """The videos and photos, each once for every file that holds a copy of it."""
+        """List the videos and photos, once for each file that holds a copy."""
         items = {each.id: each for each in self.videos()}
         rows = self._db.execute("SELECT 'v' || video, path FROM files ORDER BY path")
         paths = ((key, self._locate(path)) for key, path in rows if key in items)
@@ -219,14 +226,16 @@ class Lister:
         return [*items.values(), *(replace(items[key], path=path) for key, path in others)]
 
     def paths(self) -> list[str]:
+        """Return the last known paths of all videos and photos, including replaced ones."""
         return list(map(self._locate, videos.stored_paths(self._db)))
 
     def count_groups(self) -> int:
-        """Those that have tracks without a name."""
+        """Count the groups that have unnamed tracks."""
         query = f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {SHOWN}'
         return int(value(self._db, query))
 
     def info(self) -> ArchiveInfo:
+        """Return the archive's settings and counts of its contents."""
         db, source = self._db, settings.source_of(self._db)
         return ArchiveInfo(
             format_version=len(schema.MIGRATIONS),
@@ -250,15 +259,16 @@ class Lister:
         )
 
     def history(self, count: int) -> list[Change]:
-        """The changes that can be undone, the last first."""
+        """List the changes that can be undone, newest first."""
         query = "SELECT summary, 0, id FROM changes ORDER BY id DESC LIMIT ?"
         return [Change(*row) for row in self._db.execute(query, (count,))]
 
     def revision(self) -> object:
-        """What differs after any change to names or faces."""
+        """Return a value that changes whenever names or faces change."""
         return history.last_change(self._db), settings.read_setting(self._db, "era")
 
     def last_restore(self) -> str:
+        """Return a token that changes each time a backup is restored."""
         return settings.last_restore(self._db)
 
     def has_speech(self) -> bool:
@@ -268,12 +278,13 @@ class Lister:
         return {name: f"p{number}" for name, number in numbers_by_name(self._db).items()}
 
     def enrolled(self) -> set[str]:
+        """Return the ids of the people who have enrolled clips."""
         return {f"p{n}" for n in column(self._db, "SELECT person FROM clips WHERE ended IS NULL")}
 
     def samples(self, groups: Iterable[str], are_ignored: bool = False) -> dict[str, list[str]]:
-        """For each group, the clearest nameless track of each of a few stretches of its time."""
+        """Return a few unnamed tracks of each group: the clearest from each stretch of its time."""
         kind = f"{PRESENT} AND id IN {IGNORED}" if are_ignored else f"person IS NULL AND {SHOWN}"
-        stretch = f'ntile({_FACES_ON_A_CARD}) OVER (PARTITION BY "group" ORDER BY id)'
+        stretch = f'ntile({_SAMPLES_PER_GROUP}) OVER (PARTITION BY "group" ORDER BY id)'
         tracks = f'SELECT *, {stretch} AS stretch FROM tracks WHERE "group" {AMONG} AND {kind}'
         query = (
             f'SELECT "group", id, max(quality) FROM ({tracks}) GROUP BY 1, stretch ORDER BY 3 DESC'
@@ -284,7 +295,7 @@ class Lister:
         return found
 
     def rejected(self, person: str, limit: int, offset: int) -> list[TrackInfo]:
-        """The unconfirmed tracks that the user has said are not this person, the last first."""
+        """List the unconfirmed tracks that are labelled as not this person, newest label first."""
         query = (
             "SELECT id FROM labels JOIN tracks ON id = track WHERE labels.person = ? "
             f"AND NOT is_them AND ended IS NULL AND NOT is_confirmed AND {SHOWN} "
@@ -294,13 +305,13 @@ class Lister:
         return self.in_order([f"t{number}" for number in numbers])
 
     def in_order(self, tracks: Sequence[str]) -> list[TrackInfo]:
-        """Those that the archive still shows."""
+        """Return these tracks in the given order, without deleted, ignored or replaced ones."""
         query = f"SELECT id FROM tracks WHERE id {AMONG} AND {SHOWN}"
         found = self.tracks_by_id(column(self._db, query, _numbers(tracks, "t")))
         return [found[n] for each in tracks if (n := ids.number(each, "t")) in found]
 
     def casts(self) -> dict[str, list[str]]:
-        """By each video's id, the names in it, the longest seen first."""
+        """Map each video's id to the names of the people in it, longest screen time first."""
         found = defaultdict(list)
         for video, name in self._db.execute(
             "SELECT video, name FROM tracks JOIN current_names USING (person) "
@@ -310,21 +321,24 @@ class Lister:
         return found
 
     def review(self, count: int, skipped: Iterable[str] = ()) -> Review:
-        """The most screen time in the most doubt comes first. Each question is of one group."""
+        """Return review questions, each about one group, ranked by screen time and uncertainty."""
         db = self._db
-        doubts = db.execute(_DOUBTS, (_numbers(skipped, "t"),)).fetchall()
-        doubts.sort(key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _DOUBT_FADES))
+        uncertain = db.execute(_UNCERTAIN, (_numbers(skipped, "t"),)).fetchall()
+        uncertain.sort(
+            key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _UNCERTAINTY_SCALE)
+        )
         questions = []
-        for row in doubts[:count]:
+        for row in uncertain[:count]:
             query = f"SELECT id FROM tracks WHERE id {AMONG} ORDER BY start - end, id LIMIT ?"
             longest = column(db, query, among(json.loads(row["tracks"])), MOST_FACES)
             tracks, person = tuple(self.tracks_by_id(longest).values()), row["candidate"]
             seconds = round(sum(each.end - each.start for each in tracks), 3)
             asked = name_of(db, person), f"p{person}", tracks, seconds, bool(row["is_guessed"])
             questions.append(Question(*asked))
-        return Review(questions, sum(row["faces"] for row in doubts))
+        return Review(questions, sum(row["faces"] for row in uncertain))
 
     def existing(self, owner: str, kinds: str) -> tuple[str, int]:
+        """Parse an id into (kind, number), following group merges. Raise if it does not exist."""
         kind, number = ids.parse(owner, kinds)
         number = current_group(self._db, number) if kind == "g" else number
         if not value(self._db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
@@ -334,7 +348,7 @@ class Lister:
     def _video(
         self, number: int, stored: str, duration: float, state: str, tracks: int, date: str | None
     ) -> VideoInfo:
-        """Disks come and go between two runs of `index`."""
+        """Build a `VideoInfo`, checking the file now, as disks come and go between index runs."""
         path = self._locate(stored)
         there: Literal["present", "missing"] = "present" if exists(path) else "missing"
         found = VideoInfo(f"v{number}", path, duration, there, tracks, duration == 0, date)

@@ -1,7 +1,8 @@
-"""What the user has said of a time and a place in a recording, kept when its track is gone.
+"""A mark stores a label or an erasure by time and position, so that it outlasts its track.
 
-A mark holds boxes, and nothing of the face. One that no change `made` says that a face was erased,
-or with `is_them` false that it was spared. The others keep a removed video's labels.
+It holds boxes, and nothing of the face. If `made` is NULL it records that a face was erased, or
+with `is_them` false that it was kept. Other marks hold a removed video's labels. A mark's `places`
+are rows of (time, until, left, top, right, bottom).
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,34 +15,42 @@ from pml_face.archive.tracks import turned_boxes, whole_track, whole_tracks
 from pml_face.arrays import Floats
 from pml_face.faces import Track, boxes
 
-#: In face heights: how far a box may be from itself in the same pictures, read in another way,
-#: and how near it must keep if nothing else says that the pictures are the same.
+#: Tolerances in face heights: between two readings of frames that are known to be the same,
+#: and when the boxes are the only evidence that the frames are the same.
 SAME_PLACE, SAME_PATH = 0.35, 0.06
 _ERASED, SPARED = (None, True, False, None), (None, False, False, None)
 
 
 def note_erased(db: Connection, video: int, track: Track) -> None:
+    """Record where an erased track was, so that indexing never stores it again."""
     add_mark(db, video, places_of(track), *_ERASED)
 
 
 def erased_places(db: Connection, video: int) -> list[Floats]:
+    """Return the times and boxes of each face that was erased from a video."""
     query = "SELECT places FROM marks WHERE video = ? AND made IS NULL AND is_them"
     return list(map(_places, column(db, query, video)))
 
 
 def note_labels(db: Connection, video: int, heir: int, shift: float = 0) -> None:
-    """Keep a video's labels, past ones too, for a recording that starts `shift` seconds later."""
+    """Save a video's current and past labels as marks on the video `heir`.
+
+    `heir` starts `shift` seconds later in the recording.
+    """
     own = "track IN (SELECT id FROM tracks WHERE video = ?1)"
-    for track, *said in db.execute(
+    for track, *fields in db.execute(
         f"SELECT track, person, is_them, is_by_group, made FROM labels WHERE {own} "
         f"UNION ALL SELECT track, NULL, 1, 0, made FROM ignored WHERE {own}",
         (video,),
     ).fetchall():
-        add_mark(db, heir, _shifted(places_of(whole_track(db, track)[1]), shift), *said)
+        add_mark(db, heir, _shifted(places_of(whole_track(db, track)[1]), shift), *fields)
 
 
 def erase_labelled(db: Connection, people: Iterable[int]) -> None:
-    """Their faces in removed videos must not come back either, where that was the last word."""
+    """Mark these people's faces in removed videos as erased, so that they do not come back.
+
+    This applies only where the face's latest label says that it is one of them.
+    """
     db.execute(
         "INSERT INTO marks SELECT video, places, NULL, 1, 0, NULL FROM ("
         "SELECT *, max(made) FROM marks WHERE made NOT NULL "
@@ -54,7 +63,10 @@ def erase_labelled(db: Connection, people: Iterable[int]) -> None:
 def erased_among(
     db: Connection, video: int, tracks: Sequence[Track], shift: float = 0, reach: float = SAME_PLACE
 ) -> set[Track]:
-    """Those that are where a face was erased from this video, which began `shift` s earlier."""
+    """Return those of the tracks that are where a face was erased from this video.
+
+    `shift` is how many seconds earlier that video starts than the tracks' own.
+    """
     query = "SELECT places FROM marks WHERE video = ? AND made IS NULL AND is_them = ?"
     erased, spared = (
         [_shifted(_places(each), shift) for each in column(db, query, video, is_erased)]
@@ -70,21 +82,21 @@ def erased_among(
 
 
 def restore_labels(db: Connection, video: int) -> None:
-    """Put the labels of a video that has come back on its new tracks."""
+    """Turn a re-indexed video's marks back into labels on the tracks that match them."""
     query = "SELECT rowid, * FROM marks WHERE video = ? AND made NOT NULL ORDER BY made DESC"
     marks = db.execute(query, (video,)).fetchall()
     tracks = whole_tracks(db, video) if marks else []
-    for row, _, packed, *said in marks:
+    for row, _, packed, *fields in marks:
         places = _places(packed)
         for track in (each for each in tracks if is_at(each, places)):
-            history.reinstate(db, history.LabelRecord(track.id, *said))
+            history.reinstate(db, history.LabelRecord(track.id, *fields))
             db.execute("DELETE FROM marks WHERE rowid = ?", (row,))
 
 
 def unmatched_labels(db: Connection) -> list[tuple[int, Floats, int]]:
-    """List the named faces that no track has in videos that are back, such as drawn ones.
+    """List the labelled faces that match no track after re-indexing, such as drawn ones.
 
-    Each is a video, the face's places, and the change that first named it.
+    Each is a video id, the face's times and boxes, and the change that first labelled it.
     """
     rows = db.execute(
         "SELECT video, places, min(made) FROM marks JOIN videos ON id = video "
@@ -94,6 +106,7 @@ def unmatched_labels(db: Connection) -> list[tuple[int, Floats, int]]:
 
 
 def is_unmatched(db: Connection, video: int, places: Floats) -> bool:
+    """Return whether a label with these times and boxes is still waiting for a track."""
     query = (
         "SELECT 1 FROM marks JOIN videos ON id = video WHERE video = ? AND places = ? AND person"
     )
@@ -101,6 +114,7 @@ def is_unmatched(db: Connection, video: int, places: Floats) -> bool:
 
 
 def turn(db: Connection, video: int, turns: int) -> None:
+    """Rotate the boxes of a video's marks by quarter turns, anticlockwise."""
     rows = db.execute("SELECT rowid, places FROM marks WHERE video = ?", (video,)).fetchall()
     for row, places in rows:
         turned = _places(places).copy()
@@ -109,11 +123,15 @@ def turn(db: Connection, video: int, turns: int) -> None:
 
 
 def places_of(track: Track) -> Floats:
+    """Return a track's rows of (time, until, left, top, right, bottom)."""
     return np.column_stack([track.times, track.shown_until, track.boxes])
 
 
 def is_at(track: Track, places: Floats, reach: float = SAME_PLACE) -> bool:
-    """Whether at least half of the shorter of the two is where the other is."""
+    """Return whether a track matches `places` in time and position for half the shorter one.
+
+    `reach` is the tolerance in face heights.
+    """
     if track.start >= places[-1, 1] or track.end <= places[0, 0]:
         return False
     rows = places[(np.searchsorted(places[:, 0], track.times + 0.05) - 1).clip(0)]
@@ -123,8 +141,9 @@ def is_at(track: Track, places: Floats, reach: float = SAME_PLACE) -> bool:
     return bool(2 * shared >= min(len(places), len(track.times)))
 
 
-def add_mark(db: Connection, video: int, places: Floats, *said: object) -> None:
-    row = video, places.astype("<f8").tobytes(), *said
+def add_mark(db: Connection, video: int, places: Floats, *fields: object) -> None:
+    """Store a mark. `fields` are its `person`, `is_them`, `is_by_group` and `made`."""
+    row = video, places.astype("<f8").tobytes(), *fields
     db.execute("INSERT INTO marks VALUES (?,?,?,?,?,?)", row)
 
 

@@ -1,4 +1,4 @@
-"""Bringing an archive of an earlier format up to date."""
+"""These functions upgrade an archive from an earlier format."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ _NOWHERE = [9.0, 9.0, 10.0, 10.0]
 
 
 def upgrade(db: Connection, version: int) -> None:
+    """Migrate the tables and their data from format `version` to the current one."""
     schema.migrate(db, version)
     if version == 1:
         _note_spared_faces(db)
@@ -22,9 +23,10 @@ def upgrade(db: Connection, version: int) -> None:
 
 
 def _note_spared_faces(db: Connection) -> None:
-    """Format 1 did not note where it erased a face, but left a gap in the tracks' ids.
+    """Mark the remaining faces as not erased in format-1 videos that may have had an erasure.
 
-    In a video beside such a gap, only the faces that are there now may ever come back.
+    Format 1 did not record where it erased a face, but left a gap in the track ids. In a video next
+    to such a gap, only the faces that are there now may ever be indexed again.
     """
     last = value(db, "SELECT seq FROM sqlite_sequence WHERE name = 'tracks'") or 0
     rows = db.execute(

@@ -1,4 +1,4 @@
-"""Who is in the archive: names, and the record of changes by which each can be undone.
+"""This module adds, renames, merges and erases the archive's people.
 
 A row of `names`, `labels`, `ignored` or `clips` is `made` by one change and may be `ended` by a
 later one. Deleting the last change therefore undoes it.
@@ -18,10 +18,12 @@ _NAMELESS_CHANGE = "A change under a name that is forgotten"
 
 
 def numbers_by_name(db: Connection) -> dict[str, int]:
+    """Map each current name to its person's id, in order of name."""
     return dict(map(tuple, db.execute("SELECT name, person FROM current_names ORDER BY name")))
 
 
 def number_of(db: Connection, name: str) -> int:
+    """Return the id of the person with this name, or raise `NotFoundError`."""
     known = numbers_by_name(db)
     if (name := spelling_among(known, name)) in known:
         return known[name]
@@ -31,11 +33,12 @@ def number_of(db: Connection, name: str) -> int:
 
 
 def name_of(db: Connection, person: int) -> str:
+    """Return a person's current name, or None if they have none."""
     return value(db, "SELECT name FROM current_names WHERE person = ?", person)
 
 
 def begin_change_of(db: Connection, name: str, summary: str) -> tuple[int, int]:
-    """The person of that name, who may be new, and a change that concerns them."""
+    """Record a change to the named person, adding them if new. Return (person, change)."""
     if person := numbers_by_name(db).get(name):
         return person, history.begin_change(db, person, summary)
     person = add(db, name, change := history.begin_change(db, None, summary))
@@ -44,18 +47,19 @@ def begin_change_of(db: Connection, name: str, summary: str) -> tuple[int, int]:
 
 
 def add(db: Connection, name: str, change: int) -> int:
+    """Add a person with this name as part of a change, and return their id."""
     person = value(db, "INSERT INTO people VALUES (NULL) RETURNING id")
     db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, name, change))
     return person
 
 
 def once_called(db: Connection, name: str) -> int | None:
-    """Who has this name, or else whom its last bearer has become by a rename or a merge."""
+    """Return the id of the person who has or last had this name, following merges, or None."""
     query = "SELECT person, ended FROM names WHERE {} = ? ORDER BY ended NOT NULL, made DESC"
     found = db.execute(query.format("name"), (name,)).fetchone()
     while found and found["ended"]:
-        heir = value(db, "SELECT person FROM changes WHERE id = ?", found["ended"])
-        found = db.execute(query.format("person"), (heir,)).fetchone()
+        target = value(db, "SELECT person FROM changes WHERE id = ?", found["ended"])
+        found = db.execute(query.format("person"), (target,)).fetchone()
     return found and found["person"]
 
 
@@ -64,13 +68,16 @@ def has_forgotten_anybody(db: Connection) -> bool:
 
 
 def is_forgotten(db: Connection, name: str) -> bool:
-    """Whether it was, and has not been given again since."""
+    """Return whether this name was erased and has not been used since."""
     salt, hashes = settings.read_setting(db, _FORGOTTEN) or ("", [])
     return _hashed(name, salt) in hashes and not once_called(db, name)
 
 
 def _note_forgotten(db: Connection, erased: list[int]) -> None:
-    """Files' tags may still hold their names. A hash tells them apart, and cannot be read."""
+    """Store salted hashes of erased people's names.
+
+    Files' tags may still hold the names. A hash recognises them there without being readable.
+    """
     salt, hashes = settings.read_setting(db, _FORGOTTEN) or (secrets.token_hex(8), [])
     names = column(db, f"SELECT name FROM names WHERE person {AMONG}", among(erased))
     settings.write_setting(
@@ -83,24 +90,24 @@ def _hashed(name: str, salt: str) -> str:
 
 
 def rename(db: Connection, old: str, new: str) -> str:
-    """Onto a name that exists, the two people merge. Returns what was done."""
+    """Rename a person, merging them if the new name exists, and return a summary."""
     person = number_of(db, old)
     old, new = name_of(db, person), spelling_among(numbers_by_name(db), new)
     if old == new:
         return f"{old} has that name already"
-    heir = numbers_by_name(db).get(new, person)
-    summary = f"Renamed {old} to {new}" if heir == person else f"Merged {old} into {new}"
-    change = history.begin_change(db, heir, summary)
+    target = numbers_by_name(db).get(new, person)
+    summary = f"Renamed {old} to {new}" if target == person else f"Merged {old} into {new}"
+    change = history.begin_change(db, target, summary)
     _end(db, "names", person, change)
-    if heir == person:
+    if target == person:
         db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, new, change))
     else:
-        _bequeath(db, person, heir, change)
+        _move_labels_and_clips(db, person, target, change)
     return summary
 
 
 def merged_into(db: Connection, person: int) -> list[int]:
-    """The person, and everybody who has become part of them."""
+    """Return the ids of this person and of everybody who was merged into them."""
     return column(
         db,
         "WITH RECURSIVE merged(id) AS (VALUES (?) UNION SELECT names.person FROM merged "
@@ -111,19 +118,22 @@ def merged_into(db: Connection, person: int) -> list[int]:
 
 
 def erase(db: Connection, person: int) -> None:
-    """Delete a person with their history. Others get back the labels that they had lost to it."""
+    """Delete a person and their history, and restore others' labels that theirs had replaced."""
     erased = merged_into(db, person)
     _note_forgotten(db, erased)
-    _erase_from_others_past(db, person)
-    _keep_what_concerns_others(db, erased)
+    _remove_name_from_history(db, person)
+    _anonymise_shared_changes(db, erased)
     replaced = history.take_replaced(db, erased)
     db.execute(f"DELETE FROM people WHERE id {AMONG}", (among(erased),))
-    for said in replaced:
-        history.reinstate(db, said)
+    for record in replaced:
+        history.reinstate(db, record)
 
 
-def _keep_what_concerns_others(db: Connection, erased: list[int]) -> None:
-    """A face that was moved to them from somebody else is still not that other person."""
+def _anonymise_shared_changes(db: Connection, erased: list[int]) -> None:
+    """Anonymise the erased people's changes that also affect others, so that they survive.
+
+    A face that was moved to them from somebody else is still not that other person.
+    """
     db.execute(
         f"UPDATE changes SET (person, summary) = (NULL, ?) WHERE person {AMONG} AND id IN "
         f"(SELECT made FROM labels WHERE person NOT {AMONG} AND NOT is_them "
@@ -132,8 +142,8 @@ def _keep_what_concerns_others(db: Connection, erased: list[int]) -> None:
     )
 
 
-def _erase_from_others_past(db: Connection, person: int) -> None:
-    """Somebody else may have had their name by mistake."""
+def _remove_name_from_history(db: Connection, person: int) -> None:
+    """Remove a person's name from the history, as somebody else may have had it by mistake."""
     name = name_of(db, person)
     db.execute(
         "UPDATE changes SET summary = ?2 "
@@ -144,9 +154,9 @@ def _erase_from_others_past(db: Connection, person: int) -> None:
     db.execute("UPDATE names SET name = 'Person p' || person WHERE name = ?", (name,))
 
 
-def _bequeath(db: Connection, person: int, heir: int, change: int) -> None:
-    """Where one of the two was said to be in a track and the other not, the yes stands."""
-    values = {"person": person, "heir": heir, "change": change}
+def _move_labels_and_clips(db: Connection, person: int, target: int, change: int) -> None:
+    """Move a person's labels and clips to `target`. If two labels conflict, the positive wins."""
+    values = {"person": person, "heir": target, "change": change}
     for statement in (
         "UPDATE labels SET ended = :change WHERE person = :heir AND ended IS NULL AND NOT is_them "
         "AND track IN (SELECT track FROM current_labels WHERE person = :person AND is_them)",

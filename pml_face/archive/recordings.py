@@ -1,6 +1,6 @@
-"""Which of the archive's videos a file holds, going by its bytes or else by its pictures.
+"""This module matches a file to an indexed video, by its digest or else by its frames.
 
-These rows outlast a video's removal, so that its marks apply when it comes back.
+These rows are kept when a video is removed, so that its marks apply if it is indexed again.
 """
 
 import hashlib
@@ -16,7 +16,10 @@ from pml_face.media.timebase import Timebase
 
 @dataclass(frozen=True)
 class Recording:
-    """What a file says of its video. A folder of frames has no `fingerprint`."""
+    """A `Recording` holds a file's frame fingerprint, timebase, stream and rotation.
+
+    A folder of frames has no `fingerprint`.
+    """
 
     fingerprint: Fingerprint | None
     timebase: Timebase
@@ -26,6 +29,7 @@ class Recording:
 
     @classmethod
     def of(cls, clip: Clip, fps: float) -> "Recording":
+        """Read the fingerprint, timebase and rotation of a clip's file."""
         if clip.is_stills:
             return cls(None, Timebase.of(clip, fps))
         with clip.open_video() as video:
@@ -36,6 +40,7 @@ class Recording:
 
 
 def with_digest(db: Connection, digest: str) -> int | None:
+    """Return the id of the current or removed video that has this file digest, or None."""
     query = (
         "SELECT id FROM videos WHERE digest = ?1 UNION SELECT video FROM digests WHERE digest = ?1"
     )
@@ -43,7 +48,10 @@ def with_digest(db: Connection, digest: str) -> int | None:
 
 
 def holding(db: Connection, clip: Clip) -> int | None:
-    """The video with these very pictures, though the file's tags or container may be new."""
+    """Return the id of the video with the same frames as a clip, or None.
+
+    The file's tags and container may differ.
+    """
     if (video := with_digest(db, clip.digest())) or clip.path is None or clip.path.is_dir():
         return video
     if clip.is_stills:
@@ -59,6 +67,7 @@ def holding(db: Connection, clip: Clip) -> int | None:
 
 
 def digests_of(db: Connection, video: int) -> list[str]:
+    """Return the digests of all files that have held this video."""
     query = (
         "SELECT digest FROM videos WHERE id = ?1 UNION SELECT digest FROM digests WHERE video = ?1"
     )
@@ -70,39 +79,44 @@ def add_digest(db: Connection, video: int, digest: str) -> None:
 
 
 def stream_of(db: Connection, video: int | None) -> int | None:
+    """Return the video stream that the user chose for a video, or None for the default."""
     return value(db, "SELECT stream FROM recordings WHERE video = ?", video)
 
 
 def streams(db: Connection) -> list[int]:
-    """Those that were ever chosen."""
+    """Return the index of every video stream that the user has ever chosen."""
     return column(db, "SELECT DISTINCT stream FROM recordings WHERE stream NOT NULL")
 
 
 def picture_checksum(db: Connection, video: int) -> str:
-    """Return what stands for an item's pictures in a sidecar, whatever its tags and container."""
+    """Return a checksum of an item's frames for its sidecar, independent of tags and container."""
     checksums = value(db, "SELECT checksums FROM recordings WHERE video = ?", video)
     return hashlib.sha256(checksums).hexdigest()[:16] if checksums else ""
 
 
 def is_described(db: Connection, video: int) -> bool:
-    """Videos from archive format 1 are not, until `index` has met their files again."""
+    """Return whether a video has a stored `Recording`.
+
+    Videos from archive format 1 have none until their files are indexed again.
+    """
     return bool(value(db, "SELECT 1 FROM recordings WHERE video = ?", video))
 
 
 def orientation_of(db: Connection, video: int, tagged: int) -> int:
-    """The one in which a photo was read. A copy may be `tagged` with another."""
+    """Return the EXIF orientation that a photo was indexed in. A copy's `tagged` may differ."""
     turns = value(db, "SELECT turns FROM recordings WHERE video = ?", video)
     return tagged if turns is None else with_turns(tagged, turns)
 
 
 def turns_to(db: Connection, video: int, recording: Recording) -> int:
-    """By how many quarter turns this file shows the video otherwise than it was read."""
+    """Return the quarter turns from a video's indexed rotation to this recording's."""
     before = value(db, "SELECT turns FROM recordings WHERE video = ?", video)
     return 0 if before is None else (recording.turns - before) % 4
 
 
 @decoding()
 def offset_in(db: Connection, video: int, recording: Recording) -> float | None:
+    """Return the time in a video at which this trimmed copy starts, or None if it is not one."""
     query = "SELECT checksums, frame_seconds FROM recordings WHERE video = ? AND opening NOT NULL"
     whole = db.execute(query, (video,)).fetchone()
     if whole is None or recording.fingerprint is None:
@@ -111,7 +125,7 @@ def offset_in(db: Connection, video: int, recording: Recording) -> float | None:
 
 
 def may_know(db: Connection, clip: Clip) -> bool:
-    """Whether some video starts with the same pictures. Only those are read."""
+    """Return whether a known video starts with the same frames. Only those frames are read."""
     if clip.is_stills:
         return False
     with clip.open_video() as video:
@@ -121,7 +135,10 @@ def may_know(db: Connection, clip: Clip) -> bool:
 
 @decoding()
 def relatives(db: Connection, recording: Recording) -> dict[int, str]:
-    """The videos that share its pictures, and whether it is the `same`, `longer` or `shorter`."""
+    """Map each video that starts with the same frames to how this recording compares with it.
+
+    The values are `same`, `longer` and `shorter`.
+    """
     if (ours := recording.fingerprint) is None:
         return {}
     query = "SELECT video, checksums, frame_seconds FROM recordings WHERE opening = ?"
@@ -131,6 +148,7 @@ def relatives(db: Connection, recording: Recording) -> dict[int, str]:
 
 
 def describe(db: Connection, video: int, recording: Recording) -> None:
+    """Store a video's fingerprint, timebase, stream and rotation."""
     timebase, ours = recording.timebase, recording.fingerprint
     pictures = (ours.opening, ours.checksums, ours.frame_seconds) if ours else (None,) * 3
     db.execute(

@@ -1,4 +1,4 @@
-"""Dropping videos from the archive. Their files are never touched."""
+"""These functions remove videos from the archive, and never touch their files."""
 
 import logging
 import os
@@ -17,8 +17,11 @@ log = logging.getLogger(__name__)
 
 
 def remove(db: Connection, archive: Path, places: Iterable[str | os.PathLike[str]]) -> Removed:
-    """`places` are files, folders and ids. A video with a copy somewhere else stays, as that."""
-    locate, doomed = videos.Locator(db, archive), set[int]()
+    """Remove the videos at `places`, which are files, folders or ids.
+
+    A video given by path stays if it has a copy elsewhere, under the copy's path.
+    """
+    locate, to_remove = videos.Locator(db, archive), set[int]()
     query = "SELECT video, path FROM files UNION SELECT id, path FROM videos"
     known = [(video, stored, Path(locate(stored))) for video, stored in db.execute(query)]
     for place in places:
@@ -29,51 +32,52 @@ def remove(db: Connection, archive: Path, places: Iterable[str | os.PathLike[str
         ):
             if not videos.is_listed(db, video := ids.number(place, "v")):
                 raise ids.absent("v", video)
-            doomed.add(video)
+            to_remove.add(video)
             continue
         real = Path(place).resolve()
         if not (place and (own := [(v, at) for v, at, path in known if path.is_relative_to(real)])):
             raise NotFoundError(f"the archive has no video at or below {str(place)!r}, nor a photo")
         db.executemany("DELETE FROM files WHERE video = ? AND path = ?", own)
         videos.note_former_paths(db, (path for _, path in own))
-        doomed |= {video for video, _ in own if not videos.has_other_file(db, video, real)}
-    removed = _drop(db, doomed)
+        to_remove |= {video for video, _ in own if not videos.has_other_file(db, video, real)}
+    removed = _drop(db, to_remove)
     videos.take_stock(db, archive)
     return removed
 
 
 def prune(db: Connection, sources: Sequence[Path]) -> Removed:
-    """Drop what is missing or overwritten in these places, unless its disk may be unplugged."""
+    """Remove the missing or replaced videos in `sources`, unless their disk may be unplugged."""
     lost = videos.in_state(db, "missing") | videos.in_state(db, "replaced")
-    doomed, spared = set[int](), set[Path]()
+    to_remove, unplugged = set[int](), set[Path]()
     for source in (each.resolve() for each in sources):
         is_gone = videos.is_gone(source)
         for video, path in lost.items():
             if not Path(path).is_relative_to(source):
                 continue
             if place := source if is_gone else videos.unplugged_above(db, Path(path)):
-                spared.add(place)
+                unplugged.add(place)
             else:
-                doomed.add(video)
-    for place in sorted(spared):
+                to_remove.add(video)
+    for place in sorted(unplugged):
         log.warning(
             "Nothing was pruned from %s: it is gone or empty, as an unplugged disk is; "
             "`pml-face remove` drops its videos",
             place,
         )
-    return _drop(db, doomed)
+    return _drop(db, to_remove)
 
 
-def _drop(db: Connection, doomed: Collection[int]) -> Removed:
-    if not doomed:
+def _drop(db: Connection, to_remove: Collection[int]) -> Removed:
+    """Delete videos and their tracks, and keep their labels as marks."""
+    if not to_remove:
         return Removed("Removed no video, as the archive knows a copy of each elsewhere", 0)
-    theirs = among(doomed)
+    theirs = among(to_remove)
     paths = column(db, f"SELECT path FROM videos WHERE id {AMONG} ORDER BY path", theirs)
     photos = value(db, f"SELECT count(*) FROM videos WHERE id {AMONG} AND NOT duration", theirs)
     tracks = column(db, f"SELECT id FROM tracks WHERE video {AMONG}", theirs)
     people = column(db, f"SELECT person FROM current_labels WHERE track {AMONG}", among(tracks))
     digests = []
-    for video in doomed:
+    for video in to_remove:
         marks.note_labels(db, video, heir=video)
         seen_regions.clear(db, video)
         for digest in recordings.digests_of(db, video):

@@ -1,4 +1,4 @@
-"""What an archive returns. An id is a letter and a number: `t7`, `g3`, `p1` or `v2`."""
+"""An archive returns these types. An id is a letter and a number: `t7`, `g3`, `p1` or `v2`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,7 +9,10 @@ from pml_face.people.results import Change
 
 @dataclass(frozen=True)
 class Indexed:
-    """`videos`, `photos` and `tracks` count the whole archive, and the rest what this run met."""
+    """This is the summary of one run of `Archive.index`.
+
+    `videos`, `photos` and `tracks` count the whole archive, and the rest what this run found.
+    """
 
     videos: int
     added: int
@@ -21,23 +24,24 @@ class Indexed:
     #: The paths that now hold another video. The old one's tracks are hidden until it is back.
     replaced_videos: tuple[str, ...]
     failures: tuple[ClipError, ...]
-    #: What was pruned.
+    #: The paths of the videos that were pruned.
     removed_videos: tuple[str, ...] = ()
     photos: int = 0
     #: How many of those that were `added` are photos.
     added_photos: int = 0
     #: How many faces were named from XMP.
     labels: int = 0
-    #: With `speech`, how many videos were listened to, and how many lines the archive has.
+    #: With `speech`, how many videos were transcribed, and how many lines the archive has.
     heard: int = 0
     lines: int = 0
 
 
 @dataclass(frozen=True)
 class TrackInfo:
-    """One face's stay on screen. `person` is the user's label if `confirmed`, and else a guess.
+    """A track is one continuous appearance of a face in a video, or a face in a photo.
 
-    In a photo, `start` and `end` are 0.
+    `person` is the user's label if `confirmed`, and otherwise a guess. In a photo, `start` and
+    `end` are 0.
     """
 
     track: str
@@ -53,7 +57,7 @@ class TrackInfo:
 
 @dataclass(frozen=True)
 class Found(TrackInfo):
-    """`match` says whether the track is within the threshold."""
+    """This is a track returned by a search. `match` says whether it is within the threshold."""
 
     distance: float
     match: bool
@@ -61,7 +65,7 @@ class Found(TrackInfo):
 
 @dataclass(frozen=True)
 class Person:
-    """A named person, or a group whose `person` is None. `face` is their clearest track."""
+    """This is a named person, or a group if `person` is None. `face` is their clearest track."""
 
     id: str
     person: str | None
@@ -77,7 +81,7 @@ class Person:
 
 @dataclass(frozen=True)
 class ScreenTime:
-    """How long a person is seen in one video, by labels and guesses."""
+    """This is a person's screen time in one video, counting both labels and guesses."""
 
     person: str
     video: str
@@ -93,7 +97,7 @@ class ScreenTime:
 
 @dataclass(frozen=True)
 class Companion:
-    """Somebody who is on screen with a person for `seconds`, and with them in `photos`."""
+    """A companion shares `seconds` of screen time, and `photos`, with a given person."""
 
     id: str
     person: str
@@ -104,7 +108,7 @@ class Companion:
 
 @dataclass(frozen=True)
 class Sidecars:
-    """The files that were made or changed, and a line for each that could not be."""
+    """This lists the XMP sidecars that were written, and an error message for each that failed."""
 
     written: tuple[str, ...]
     failures: tuple[str, ...]
@@ -112,7 +116,10 @@ class Sidecars:
 
 @dataclass(frozen=True)
 class Question:
-    """Are these tracks of one group `person`? `is_guessed` says that they carry the name now."""
+    """A question asks the user whether some tracks of one group show `person`.
+
+    `is_guessed` says whether that name is their current guess.
+    """
 
     person: str
     person_id: str
@@ -123,9 +130,9 @@ class Question:
 
 @dataclass(frozen=True)
 class Forgotten(Change):
-    """The tracks that were `erased`, or in a dry run would be.
+    """This lists the tracks that were `erased`, or that would be in a dry run.
 
-    The `near_misses` stay, though they may show the person too. The likeliest comes first.
+    The `near_misses` are kept, though they may show the person too. The likeliest comes first.
     """
 
     erased: tuple[TrackInfo, ...] = ()
@@ -135,7 +142,7 @@ class Forgotten(Change):
 
 @dataclass(frozen=True)
 class Removed(Change):
-    """The paths of the videos that have left the archive, and how many tracks went with them."""
+    """This lists the paths of the removed videos, and counts the tracks removed with them."""
 
     videos: tuple[str, ...] = ()
     tracks: int = 0
@@ -143,7 +150,7 @@ class Removed(Change):
 
 @dataclass(frozen=True)
 class VideoInfo:
-    """A video or a photo. `date` is when it was recorded, in ISO form, if its tags say."""
+    """This describes a video or a photo. `date` is its ISO recording date, if its tags have one."""
 
     id: str
     path: str
@@ -156,7 +163,10 @@ class VideoInfo:
 
 @dataclass(frozen=True)
 class ArchiveInfo:
-    """`people` gives each person's number of tracks, and `undo` the change that is next to go."""
+    """This holds an archive's settings and counts of its contents.
+
+    `people` maps each name to its number of tracks. `undo` describes the latest change.
+    """
 
     format_version: int
     embedder: str
@@ -173,9 +183,9 @@ class ArchiveInfo:
     ignored: int
     undo: str | None
     photos: int = 0
-    #: How many videos were listened to.
+    #: How many videos have a transcript.
     heard: int = 0
-    #: How many videos have minutes that were not.
+    #: How many videos have minutes that are not yet transcribed.
     untranscribed: int = 0
-    #: The patterns of the files that `index` passes over.
+    #: The patterns of the files that `index` skips.
     excluded: tuple[str, ...] = ()

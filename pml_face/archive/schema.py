@@ -1,7 +1,8 @@
-"""The archive's tables. docs/archive-format.md describes them.
+"""This module defines the archive's tables, which docs/archive-format.md describes.
 
 Migration n takes format n − 1 to format n. Add new ones at the end, and never change an old one.
-They change no table, so that an old archive on a read-only disk can be given empty ones.
+They alter no existing table, so that an old archive on a read-only disk can be given the new tables
+as empty temporary ones.
 """
 
 import sqlite3
@@ -266,14 +267,14 @@ UPDATE hearings SET subtitles = 'outdated';
 """
 
 MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
-#: The ids of the tracks that the user wants to hear no more of.
+#: The ids of the tracks that the user has chosen to ignore.
 IGNORED = "(SELECT track FROM ignored WHERE ended IS NULL)"
-#: Conditions on a track: that no other video has taken its place, and that answers may list it.
+#: Conditions on a track: its video is not replaced, and for `SHOWN` it is also not ignored.
 PRESENT = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
 SHOWN = f"{PRESENT} AND id NOT IN {IGNORED}"
-#: How much of somebody a track is. One in a photo ends at 0, and counts like a second of video.
+#: A track's weight in seconds. One in a photo ends at 0, and counts as one second of video.
 EXTENT = "iif(end, end - start, 1)"
-#: Highest for the track that best stands for its person: a chosen one, or a clear, confirmed one.
+#: A track's score as a portrait: highest for a chosen one, and then for a clear, confirmed one.
 FITNESS = (
     "quality + is_confirmed * (1 + iif(is_confirmed, "
     "(SELECT ifnull(max(made), 0) FROM portraits WHERE track = id), 0))"
@@ -284,23 +285,28 @@ _TABLES = "SELECT sql FROM sqlite_master WHERE sql NOT NULL AND tbl_name NOT GLO
 
 
 def migrate(db: Connection, version: int) -> None:
+    """Run the SQL migrations after format `version`, and set the file's format version."""
     _run(db, MIGRATIONS[version:])
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 
 def pretend_migrated(db: Connection) -> None:
+    """Add later formats' tables as empty temporary ones, so that an old archive can be read."""
     later = ";\n".join(MIGRATIONS[value(db, "PRAGMA user_version") :]).split(";\n")
     _run(db, [each.replace("TABLE", "TEMP TABLE") for each in later if "CREATE TABLE" in each])
 
 
 def has_its_tables(db: Connection) -> bool:
-    """Whether all that its format should have is there, to the letter. Users may add views."""
+    """Return whether the file has exactly its format's definitions. Extra views are allowed."""
     return _made_by(*MIGRATIONS[: value(db, "PRAGMA user_version")]) <= set(column(db, _TABLES))
 
 
 def is_sound(db: Connection) -> bool:
-    """Reads the whole file: its pages, the links between its rows, and each cell's type."""
+    """Return whether the file's pages, foreign keys and cell types are intact.
+
+    This reads the whole file.
+    """
     if value(db, "PRAGMA integrity_check(1)") != "ok" or not has_its_tables(db):
         return False
     columns = db.execute(
@@ -318,6 +324,7 @@ def is_sound(db: Connection) -> bool:
 
 @cache
 def _made_by(*scripts: str) -> set[str]:
+    """Return the SQL definitions that these migration scripts create."""
     with closing(sqlite3.connect(":memory:")) as db:
         _run(db, list(scripts))
         return set(column(db, _TABLES))

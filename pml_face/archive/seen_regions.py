@@ -1,6 +1,6 @@
-"""The XMP regions that the archive has read or written, so that none becomes a label twice.
+"""The archive records the XMP regions it has read or written, so that none is imported twice.
 
-A region is known by a checksum of its name and by its box, which other programs round.
+A region is matched by a checksum of its name and by IoU, as other programs round its box.
 """
 
 import json
@@ -14,20 +14,23 @@ _SAME_BOX = 0.5  # IoU
 
 
 def finder(db: Connection, video: int) -> Callable[[Region], bool]:
-    """Return a test for the regions that were read, or written as labels."""
+    """Return a predicate for whether a region was already read, or exported as a label."""
     seen = _Seen(db, video, are_guesses=False)
     exact = set(column(db, "SELECT sign FROM regions WHERE video = ?", video))
     return lambda region: bool(seen.rows_like(region)) or _format_2_checksum(region) in exact
 
 
 def guess_finder(db: Connection, video: int) -> Callable[[Region], bool]:
-    """Return a test for the guesses that were exported, as other programs may drop our record."""
+    """Return a predicate for whether a region was exported as a guess.
+
+    The sidecar cannot be trusted to say so, as other programs may drop that field.
+    """
     seen = _Seen(db, video, are_guesses=True)
     return lambda region: bool(seen.rows_like(region))
 
 
 def note_read(db: Connection, video: int, regions: Sequence[Region]) -> None:
-    """Record all of a file's regions. Those that have gone are let go, so that they can return."""
+    """Record all of a file's regions as read. Drop the absent ones, so that they can return."""
     if regions and value(db, "SELECT count(*) FROM files WHERE video = ?", video) == 1:
         clear(db, video)
     _add(db, video, regions, are_guesses=False)
@@ -40,7 +43,7 @@ def note_written(
     guesses: Iterable[Region],
     remaining: Sequence[Region] | None,
 ) -> None:
-    """Record an export. Earlier guesses go unless they are `remaining` in the file's sidecar."""
+    """Record exported regions, and drop earlier guesses that are not `remaining` in the sidecar."""
     if remaining is not None:
         seen = _Seen(db, video, are_guesses=True)
         gone = seen.rows.keys() - {row for each in remaining for row in seen.rows_like(each)}
@@ -50,14 +53,14 @@ def note_written(
 
 
 def carry_over(db: Connection, former: int, video: int) -> None:
-    """Count a former picture's regions as read for the one that has taken its file."""
+    """Copy the record of seen regions from `former` to the video that replaced it in its file."""
     for table, columns in [("regions", "sign"), ("seen_regions", "is_guess, name_checksum, place")]:
         query = f"INSERT OR IGNORE INTO {table} SELECT ?, {columns} FROM {table} WHERE video = ?"
         db.execute(query, (video, former))
 
 
 def clear(db: Connection, video: int) -> None:
-    """Let a video's regions be read again. Its exported guesses stay guesses."""
+    """Delete the record of a video's regions, except exported guesses, so they are read again."""
     db.execute("DELETE FROM regions WHERE video = ?", (video,))
     db.execute("DELETE FROM seen_regions WHERE video = ? AND NOT is_guess", (video,))
 
@@ -90,6 +93,6 @@ def _add(db: Connection, video: int, regions: Iterable[Region], are_guesses: boo
 
 
 def _format_2_checksum(region: Region) -> int:
-    """Format 2 kept only this, and it counts until `index` has read the file again."""
+    """Return the checksum that format 2 stored for a region. It counts until the file is reread."""
     numbers = (f"{number:.3f}" for number in (region.time, *region.box))
     return zlib.crc32(" ".join([region.name, *numbers]).encode())

@@ -1,4 +1,4 @@
-"""The settings that an archive remembers, so that all its features can be compared."""
+"""The archive stores its settings, so that all its embeddings are comparable."""
 
 import json
 import secrets
@@ -16,6 +16,7 @@ from pml_face.settings import Extraction, Reading, Settings
 
 @decoding()
 def read_setting(db: Connection, key: str) -> Any:
+    """Return a stored setting decoded from JSON, or None if it is not set."""
     return json.loads(value(db, "SELECT value FROM settings WHERE key = ?", key) or "null")
 
 
@@ -24,36 +25,39 @@ def write_setting(db: Connection, key: str, setting: Any) -> None:
 
 
 def new_generation(db: Connection) -> None:
-    """Tell every program that holds the gallery in memory that stored faces have changed."""
+    """Invalidate every program's cached gallery, after stored faces have changed."""
     write_setting(db, "era", secrets.token_hex(8))
 
 
 @decoding()
 def source_of(db: Connection) -> Provenance:
+    """Return the extraction settings and weights that produced the archive's embeddings."""
     record = read_setting(db, "source")
     return Provenance.from_json(record) if record else Provenance(Extraction(), {}, {})
 
 
 def indexed_folders(db: Connection) -> list[Path]:
-    """Those that were ever indexed."""
+    """Return every folder that was ever indexed."""
     return list(map(Path, read_setting(db, "folders") or []))
 
 
 def note_indexed_folders(db: Connection, indexed: Iterable[Path]) -> None:
+    """Add these folders to the stored list of indexed folders."""
     write_setting(db, "folders", sorted(map(str, {*indexed_folders(db), *indexed})))
 
 
 def base_calibration(db: Connection) -> Calibration:
+    """Return the embedder's calibration, without anything learned from the footage."""
     return calibration_of(source_of(db))
 
 
 def has_features(db: Connection) -> bool:
-    """Until it holds features, an archive can take other settings."""
+    """Return whether the archive has videos or clips. Until then, its settings can change."""
     return bool(value(db, "SELECT EXISTS (SELECT 1 FROM videos UNION ALL SELECT 1 FROM clips)"))
 
 
 def adopt_settings(db: Connection, settings: Settings) -> None:
-    """Remember the feature settings that were given, or refuse them if it is too late."""
+    """Store the given extraction settings, or raise if stored embeddings used others."""
     source, given = source_of(db), settings.model_fields_set & {*Extraction.model_fields, "cropped"}
     if has_features(db):
         remembered = source.settings.model_dump() | {"cropped": source.cropped}
@@ -75,7 +79,7 @@ def adopt_settings(db: Connection, settings: Settings) -> None:
 
 
 def record_networks(db: Connection, extractor: Extractor) -> None:
-    """Note which weights made the features that are about to be stored, and where they are."""
+    """Record which weights made the embeddings that are about to be stored, and their paths."""
     source = source_of(db)
     if has_features(db) and source.settings != extractor.settings:
         raise UsageError("another program has just given this archive other feature settings")
@@ -88,6 +92,7 @@ def identity(db: Connection) -> str | None:
 
 
 def give_identity(db: Connection) -> None:
+    """Give the archive a random id if it has none."""
     write_setting(db, "identity", identity(db) or secrets.token_hex(16))
 
 

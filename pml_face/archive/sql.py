@@ -1,4 +1,4 @@
-"""Opening SQLite files, waiting for their locks, and short queries."""
+"""These functions open SQLite files, wait for their locks and run short queries."""
 
 import json
 import logging
@@ -22,33 +22,40 @@ Connection: TypeAlias = sqlite3.Connection
 #: Follows a column in a query, and takes `among(numbers)` as its parameter.
 AMONG = "IN (SELECT value FROM json_each(?))"
 
-_PAUSE = 1.0  # seconds. SQLite cannot be interrupted while it waits for a lock
-_PAUSES_BEFORE_SAYING = 5
+_BUSY_TIMEOUT = 1.0  # seconds. SQLite cannot be interrupted while it waits for a lock
+_ATTEMPTS_BEFORE_LOGGING = 5
 _LARGEST_NUMBER = 1e9
 
 
 def connect(path: PurePath, option: str) -> Connection:
-    db = sqlite3.connect(uri_of(path, option), timeout=_PAUSE, isolation_level=None, uri=True)
+    """Open an SQLite file in autocommit mode, with a URI option such as `mode=ro`."""
+    db = sqlite3.connect(
+        uri_of(path, option), timeout=_BUSY_TIMEOUT, isolation_level=None, uri=True
+    )
     db.row_factory = sqlite3.Row
     return db
 
 
 def uri_of(path: PurePath, option: str) -> str:
-    """Of an absolute path. SQLite refuses a host, so a network share's stays in the path."""
+    """Return the SQLite URI for an absolute path.
+
+    SQLite refuses a host, so a network share's host stays in the path.
+    """
     text = path.as_posix().removeprefix("//?/UNC").removeprefix("//?/")
     slashes = "//" if path.drive.startswith("\\\\") and text.startswith("/") else "/"
     return f"file://{slashes}{quote(os.fsencode(text.lstrip('/')), safe='/:')}?{option}"
 
 
 def attempts(waiting_for: str) -> Iterator[int]:
-    """Endless, and after a few it says what the wait is for."""
+    """Yield attempt numbers without end, and after a few log what is being waited for."""
     for attempt in count(1):
-        if attempt == _PAUSES_BEFORE_SAYING:
+        if attempt == _ATTEMPTS_BEFORE_LOGGING:
             log.info("Waiting for another program %s", waiting_for)
         yield attempt
 
 
 def patiently(db: Connection, statement: str, *parameters: object) -> sqlite3.Cursor:
+    """Execute a statement, and retry for as long as the database is locked."""
     for _ in attempts("that is changing the archive"):
         try:
             return db.execute(statement, parameters)
@@ -60,7 +67,10 @@ def patiently(db: Connection, statement: str, *parameters: object) -> sqlite3.Cu
 
 @contextmanager
 def decoding() -> Iterator[None]:
-    """Around the parsing of a cell. SQLite checks its own pages, but not what they hold."""
+    """Raise errors from parsing a stored value as `sqlite3.DatabaseError`.
+
+    SQLite checks its own pages, but not the values in them.
+    """
     try:
         yield
     except (ValueError, TypeError, LookupError, ArithmeticError, SafetensorError) as error:
@@ -68,26 +78,34 @@ def decoding() -> Iterator[None]:
 
 
 def plausible(numbers: Floats) -> Floats:
-    """Within `decoding`. A flipped bit can make a number so large that sums of it overflow."""
+    """Return the numbers, or raise `ValueError` if one is huge or NaN. Use it within `decoding`.
+
+    A flipped bit can make a number so large that sums of it overflow.
+    """
     if not (np.abs(numbers) < _LARGEST_NUMBER).all():
         raise ValueError("a stored number is out of all range")
     return numbers
 
 
 def value(db: Connection, query: str, *parameters: object) -> Any:
-    """The first column of the first row, or None."""
+    """Run a query, and return the first column of its first row, or None."""
     row = db.execute(query, parameters).fetchone()
     return row and row[0]
 
 
 def column(db: Connection, query: str, *parameters: object) -> list[Any]:
+    """Run a query, and return the first column of every row."""
     return [row[0] for row in db.execute(query, parameters)]
 
 
 def among(numbers: Iterable[int]) -> str:
+    """Encode integers as the JSON parameter that `AMONG` takes."""
     return json.dumps(list(map(int, numbers)))
 
 
 def as_cell(text: str) -> str | bytes:
-    """A file name that is not Unicode goes in as its bytes. `os.fsdecode` reads both back."""
+    """Return a path as SQLite can store it: as text, or as bytes if it is not valid Unicode.
+
+    `os.fsdecode` reads both back.
+    """
     return text if text.encode(errors="ignore").decode() == text else os.fsencode(text)

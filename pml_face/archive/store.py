@@ -1,4 +1,4 @@
-"""Putting a video that has been read into the archive, as a new one or as more of an old one."""
+"""This module stores a video's tracks, as a new video or as an update of an indexed one."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,13 +29,16 @@ from pml_face.faces import Track
 from pml_face.identity import Template
 from pml_face.media import Clip
 
-_SAME_PICTURES = 0.9  # the cosine of one track in two encodings of a video
+_SAME_TRACK_COSINE = 0.9  # least cosine similarity of one track in two encodings
 _SAME_LENGTH = 0.5  # seconds
 
 
 @dataclass(frozen=True)
 class VideoFile:
-    """`path` is resolved, and the clip's is as the user gave it."""
+    """This is a file to index, with its stat signature (`signs`) and its digest.
+
+    `path` is resolved, while the clip's path is as the user gave it.
+    """
 
     clip: Clip
     path: Path
@@ -45,7 +48,7 @@ class VideoFile:
 
 @dataclass(frozen=True)
 class Footage:
-    """All that the archive keeps of one video. Each of its `groups` has tracks by scene."""
+    """This is what the archive stores of one video. `groups` nests tracks by group and scene."""
 
     groups: list[list[list[Track]]]
     duration: float
@@ -57,13 +60,13 @@ class Footage:
 
 
 def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]:
-    """Keep its tracks, but for those that were erased. Returns the video, and whether it is new."""
+    """Store a video's tracks, except erased ones. Return its id and whether it is new."""
     if video := recognise(db, file, footage.recording):
-        return video, False  # as another file of this run, or another run, had it
-    relatives, held = recordings.relatives(db, footage.recording), videos.held_by(db, file.path)
-    tracks, video = footage.tracks, _continued(db, file, footage, relatives)
+        return video, False  # another file of this run, or another run, stored it first
+    relatives, previous = recordings.relatives(db, footage.recording), videos.held_by(db, file.path)
+    tracks, video = footage.tracks, _video_to_update(db, file, footage, relatives)
     if video in relatives and (turns := _turns(db, video, file, footage.recording)):
-        rotate_tracks(db, video, turns)  # somebody has put its rotation tag right
+        rotate_tracks(db, video, turns)  # its rotation tag was corrected
         marks.turn(db, video, turns)
     if video and videos.is_listed(db, video):
         db.execute("UPDATE videos SET duration = ? WHERE id = ?", (footage.duration, video))
@@ -72,8 +75,8 @@ def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]
         video = videos.add(db, video, file.path, file.digest, footage.duration)
     erased = marks.erased_among(db, video, tracks)
     inherited = {t for each in relatives for t in marks.erased_among(db, each, tracks)}
-    if held and held != video:
-        inherited |= _inherit(db, held, video, footage, tracks)
+    if previous and previous != video:
+        inherited |= _inherit(db, previous, video, footage, tracks)
     for track in inherited - erased:
         marks.note_erased(db, video, track)
     if erased := erased | inherited:
@@ -92,7 +95,7 @@ def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]
 
 
 def recognise(db: Connection, file: VideoFile, recording: Recording) -> int | None:
-    """If the file holds a video of the archive that need not be read again, link the two."""
+    """Link a file to an indexed video that need not be read again, and return its id or None."""
     same = [v for v, how in recordings.relatives(db, recording).items() if how == "same"]
     candidates = filter(None, [*same, recordings.with_digest(db, file.digest)])
     video = next((each for each in candidates if videos.is_listed(db, each)), None)
@@ -105,18 +108,21 @@ def recognise(db: Connection, file: VideoFile, recording: Recording) -> int | No
 
 
 def link(db: Connection, file: VideoFile, video: int) -> None:
-    """Record that the file holds this video. The regions drawn on other people do not follow."""
-    held = videos.held_by(db, file.path)
-    if held and held != video and not _has_same_faces(db, held, video):
-        seen_regions.carry_over(db, held, video)
+    """Record that a file holds this video.
+
+    If the file held different faces before, the XMP regions drawn on those are not imported again.
+    """
+    previous = videos.held_by(db, file.path)
+    if previous and previous != video and not _has_same_faces(db, previous, video):
+        seen_regions.carry_over(db, previous, video)
     recordings.add_digest(db, video, file.digest)
     videos.link(db, file.path, file.signs, video)
 
 
 def _has_same_faces(db: Connection, former: int, video: int) -> bool:
-    """Whether each face of a former picture has its like in its place, as after retouching."""
+    """Return whether each face in `former` has a match in the same place, as after retouching."""
     old, least = whole_tracks(db, former), settings.base_calibration(db).same_person
-    pairs = _pairs(old, whole_tracks(db, video), by_place=True)
+    pairs = _match_tracks(old, whole_tracks(db, video), by_place=True)
     return bool(old) and all(
         each.id in pairs and Template.of(each).mean @ Template.of(pairs[each.id]).mean >= least
         for each in old
@@ -124,49 +130,58 @@ def _has_same_faces(db: Connection, former: int, video: int) -> bool:
 
 
 def _turns(db: Connection, video: int, file: VideoFile, recording: Recording) -> int:
-    """A copy with another rotation tag does not overrule the file that was read."""
+    """Return the quarter turns by which a video's stored boxes must rotate to match this file.
+
+    A copy with another rotation tag does not overrule the file that was indexed.
+    """
     turns = recordings.turns_to(db, video, recording)
     return 0 if turns and videos.has_other_file(db, video, file.path) else turns
 
 
-def _continued(
+def _video_to_update(
     db: Connection, file: VideoFile, footage: Footage, relatives: dict[int, str]
 ) -> int | None:
-    """The video that this one is or completes, if no other file still holds that."""
+    """Return the known video that this file repeats or extends, if no other file still holds it."""
     candidates = [recordings.with_digest(db, file.digest)]
     candidates += [v for how in ("same", "longer") for v in relatives if relatives[v] == how]
-    if (held := videos.held_by(db, file.path)) and _shows_again(db, held, footage):
-        candidates.append(held)
+    if (previous := videos.held_by(db, file.path)) and _has_same_tracks(db, previous, footage):
+        candidates.append(previous)
     free = (v for v in filter(None, candidates) if not videos.has_other_file(db, v, file.path))
     return next(free, None)
 
 
-def _shows_again(db: Connection, video: int, footage: Footage) -> bool:
-    """Whether most of its faces, and all that have labels, are at their times and places."""
+def _has_same_tracks(db: Connection, video: int, footage: Footage) -> bool:
+    """Return whether the footage has most of a video's tracks, and all labelled ones, in place."""
     if footage.duration < videos.duration_of(db, video) - _SAME_LENGTH:
         return False
     old, new = whole_tracks(db, video), footage.tracks
-    lost = {track.id for track in old} - _pairs(old, new, by_place=False).keys()
+    lost = {track.id for track in old} - _match_tracks(old, new, by_place=False).keys()
     return 4 * len(lost) < len(old) and not _labelled(db, lost)
 
 
 def _inherit(
-    db: Connection, held: int, video: int, footage: Footage, tracks: list[Track]
+    db: Connection, previous: int, video: int, footage: Footage, tracks: list[Track]
 ) -> set[Track]:
-    """From the video whose file this one has taken. Returns the tracks that were erased there."""
-    shift = recordings.offset_in(db, held, footage.recording)
+    """Carry labels and erasures over from the video that this file held before.
+
+    Labels carry over only to a trimmed copy. Return those of the tracks that were erased there.
+    """
+    shift = recordings.offset_in(db, previous, footage.recording)
     if shift is not None:  # it was trimmed
-        marks.note_labels(db, held, video, shift)
-        return marks.erased_among(db, held, tracks, shift)
-    is_as_long = abs(footage.duration - videos.duration_of(db, held)) < _SAME_LENGTH
-    return marks.erased_among(db, held, tracks, reach=marks.SAME_PATH) if is_as_long else set()
+        marks.note_labels(db, previous, video, shift)
+        return marks.erased_among(db, previous, tracks, shift)
+    is_as_long = abs(footage.duration - videos.duration_of(db, previous)) < _SAME_LENGTH
+    return marks.erased_among(db, previous, tracks, reach=marks.SAME_PATH) if is_as_long else set()
 
 
 def _reconcile(db: Connection, video: int, found: list[Track], by_place: bool) -> set[Track]:
-    """Stored tracks that were found again keep their ids and labels. Returns the new ones."""
+    """Update the stored tracks that were found again, and return the tracks that are new.
+
+    Updated tracks keep their ids and labels. Unmatched ones are deleted unless they have labels.
+    """
     if not (old := whole_tracks(db, video)):
         return set(found)
-    pairs, calibration = _pairs(old, found, by_place), settings.base_calibration(db)
+    pairs, calibration = _match_tracks(old, found, by_place), settings.base_calibration(db)
     for number, track in pairs.items():
         update_track(db, number, track, calibration)
     lost = {track.id for track in old} - pairs.keys()
@@ -175,14 +190,17 @@ def _reconcile(db: Connection, video: int, found: list[Track], by_place: bool) -
     return set(found).difference(pairs.values())
 
 
-def _pairs(old: list[Track], new: list[Track], by_place: bool) -> dict[int, Track]:
-    """By each old track's id. Unless the pictures are known to be the same, so must the face be."""
+def _match_tracks(old: list[Track], new: list[Track], by_place: bool) -> dict[int, Track]:
+    """Map each stored track's id to the new track at the same time and place.
+
+    Their embeddings must match too, unless `by_place` says that the frames are the same.
+    """
     starts, ends = np.array([(track.start, track.end) for track in new]).reshape(-1, 2).T
     pairs, taken = {}, set[Track]()
     for track in old:
         for at in np.flatnonzero((starts < track.end) & (track.start < ends)).tolist():
             is_alike = (
-                by_place or Template.of(new[at]).mean @ Template.of(track).mean > _SAME_PICTURES
+                by_place or Template.of(new[at]).mean @ Template.of(track).mean > _SAME_TRACK_COSINE
             )
             if is_alike and new[at] not in taken and marks.is_at(new[at], marks.places_of(track)):
                 pairs[track.id] = new[at]
@@ -192,5 +210,6 @@ def _pairs(old: list[Track], new: list[Track], by_place: bool) -> dict[int, Trac
 
 
 def _labelled(db: Connection, tracks: set[int]) -> set[int]:
-    said = "SELECT track FROM labels UNION SELECT track FROM ignored"
-    return set(column(db, f"SELECT * FROM ({said}) WHERE track {AMONG}", among(tracks)))
+    """Return those of the tracks that are, or once were, labelled or ignored."""
+    labelled = "SELECT track FROM labels UNION SELECT track FROM ignored"
+    return set(column(db, f"SELECT * FROM ({labelled}) WHERE track {AMONG}", among(tracks)))

@@ -1,4 +1,4 @@
-"""The archive's tracks as the intervals that `scan` would give."""
+"""These functions turn the archive's tracks into the timelines that `scan` would give."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,8 +23,8 @@ from pml_face.timeline import Interval, Line, Timeline, spans
 from pml_face.timeline.scan import ScanOptions
 from pml_face.timeline.spans import Span
 
-_BREATH = 1.0  # seconds. A longer pause between two lines parts one moment from the next
-# A group is named by all its faces, so the clearest of those in other videos have a say.
+_MAX_PAUSE = 1.0  # seconds. A longer pause between two lines ends a speaking turn
+# A group is named by all its faces, so its clearest tracks in other videos are loaded too.
 _OF_ITS_GROUPS = """
 SELECT id FROM (
     SELECT id, row_number() OVER (PARTITION BY "group" ORDER BY quality DESC) AS place FROM tracks
@@ -40,7 +40,7 @@ def of_videos(
     options: ScanOptions,
     wanted: PeopleFilter,
 ) -> Iterator[Timeline]:
-    """Yield the timelines of these items. No view of the archive is held between them."""
+    """Yield the timelines of these items. No transaction stays open between them."""
     with database.reading() as db:
         likely = wanted.videos(db)
     paths: dict[int, str] = {}
@@ -77,6 +77,7 @@ def stored_video(
 def _filtered(
     stored: StoredVideo, clip: Clip, options: ScanOptions, wanted: PeopleFilter
 ) -> Timeline:
+    """Return a video's timeline with only the tracks, lines and times that `wanted` selects."""
     windows = wanted.windows(stored.tracks, options.max_gap)
     lines = [
         line
@@ -84,7 +85,7 @@ def _filtered(
         if wanted.admits(line.owner, line.confirmed)
         if spans.shared([(line.start, line.end + 1e-3)], windows)
     ]
-    turns = _turns(lines)
+    turns = _speaking_turns(lines)
 
     def times_of(interval: Interval) -> Sequence[Span]:
         owner = interval.person or interval.group
@@ -98,6 +99,7 @@ def _filtered(
 def _named_tracks(
     db: Connection, video: int, known: Identifier | None, overrides: Overrides
 ) -> Iterator[NamedTrack]:
+    """Yield a video's tracks that are not ignored, each with its identification."""
     query = f"SELECT * FROM appearances WHERE video = ? AND id NOT IN {IGNORED} ORDER BY id"
     rows = {row["id"]: row for row in db.execute(query, (video,))}
     found: dict[int, Verdict] = {}
@@ -116,15 +118,15 @@ def _named_tracks(
             yield NamedTrack(track, verdict, row["group"], bool(row["is_confirmed"]))
 
 
-def _turns(lines: Sequence[Line]) -> defaultdict[object, list[Span]]:
-    """Return when each name, or else each group, is speaking."""
+def _speaking_turns(lines: Sequence[Line]) -> defaultdict[object, list[Span]]:
+    """Return the time spans in which each person or unnamed group is speaking."""
     found = defaultdict[object, list[Span]](list)
     for line in lines:
         found[line.owner].append((line.start, line.end))
-    return defaultdict(list, {owner: spans.joined(own, _BREATH) for owner, own in found.items()})
+    return defaultdict(list, {owner: spans.joined(own, _MAX_PAUSE) for owner, own in found.items()})
 
 
 def timeline_origins(db: Connection) -> list[str]:
-    """Of the timelines of every video that the archive has or had."""
+    """Return the `origin` digests of the timelines of every current or removed video."""
     query = "SELECT digest FROM videos UNION SELECT digest FROM digests"
     return column(db, query)

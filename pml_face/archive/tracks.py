@@ -1,4 +1,4 @@
-"""Tracks into the archive and out again. All arrays are little-endian."""
+"""These functions store and load tracks. All stored arrays are little-endian."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,10 @@ _SIGHTING_COLUMNS = 18
 def insert_tracks(
     db: Connection, video: int, scene_groups: Sequence[Sequence[Track]]
 ) -> dict[Track, int]:
-    """Number a video's tracks in order of time. A scene group has its first track's number."""
+    """Store a video's tracks, and return their ids, which are assigned in order of time.
+
+    A scene group takes the id of its first track.
+    """
     last = value(db, "SELECT seq FROM sqlite_sequence WHERE name = 'tracks'") or 0
     in_order = sorted((track for group in scene_groups for track in group), key=lambda t: t.start)
     numbers = {track: number for number, track in enumerate(in_order, start=last + 1)}
@@ -36,14 +39,14 @@ def insert_tracks(
 
 
 def update_track(db: Connection, number: int, track: Track, calibration: Calibration) -> None:
-    """Give a stored track other sightings and features."""
+    """Replace a stored track's times, boxes, embeddings and thumbnail."""
     query = "UPDATE tracks SET (start, end, quality) = (?, ?, ?) WHERE id = ?"
     db.execute(query, (track.start, track.end, calibration.template(track).evidence ** 0.5, number))
     db.execute("REPLACE INTO faces VALUES (?,?,?,?,?)", (number, *_pack(track)))
 
 
 def note_meetings(db: Connection, video: int) -> None:
-    """Keep which of a video's tracks share a frame."""
+    """Store which pairs of a video's tracks share a frame."""
     tracks = whole_tracks(db, video)
     numbers = np.array([track.id for track in tracks], int)
     db.execute(f"DELETE FROM meetings WHERE first {AMONG}", (among(numbers),))
@@ -51,13 +54,13 @@ def note_meetings(db: Connection, video: int) -> None:
 
 
 def pair_positions(pairs: Iterable[Sequence[int]], numbers: Sequence[int]) -> Integers:
-    """The places among `numbers` of the pairs that are wholly there."""
+    """Convert pairs of ids to pairs of indices into `numbers`, skipping those not both in it."""
     at = {number: place for place, number in enumerate(numbers)}
     return np.array([(at[a], at[b]) for a, b in pairs if a in at and b in at], int).reshape(-1, 2)
 
 
 def rotate_tracks(db: Connection, video: int, turns: int) -> None:
-    """Move a video's boxes and landmarks by quarter turns of its frame, anticlockwise."""
+    """Rotate a video's boxes and landmarks by quarter turns of its frame, anticlockwise."""
     calibration = settings.base_calibration(db)
     for track in whole_tracks(db, video):
         boxes, landmarks = turned_boxes(track.boxes, turns), _turned(track.landmarks, turns)
@@ -65,6 +68,7 @@ def rotate_tracks(db: Connection, video: int, turns: int) -> None:
 
 
 def turned_boxes(boxes: Floats, turns: int) -> Floats:
+    """Return boxes, in fractions of the frame, rotated by quarter turns anticlockwise."""
     return np.sort(_turned(boxes.reshape(-1, 2, 2), turns), axis=1).reshape(-1, 4)
 
 
@@ -93,20 +97,23 @@ def load_tracks(
 
 
 def whole_tracks(db: Connection, video: int) -> list[Track]:
-    """A video's tracks with all their sightings, in order of time. Their `id` is the archive's."""
+    """Load a video's tracks with all their boxes, in order of their ids in the archive."""
     query = "SELECT * FROM tracks JOIN faces ON track = id WHERE video = ? ORDER BY id"
     return [_unpack(row) for row in db.execute(query, (video,))]
 
 
 def whole_track(db: Connection, number: int) -> tuple[int, Track]:
-    """Its video, and the track."""
+    """Load one track with all its boxes, and return (video id, track)."""
     query = "SELECT * FROM tracks JOIN faces ON track = id WHERE id = ?"
     row = db.execute(query, (number,)).fetchone()
     return row["video"], _unpack(row)
 
 
 def thumbnail_of(db: Connection, kind: str, number: int) -> bytes:
-    """A track's, or a person's: their best labelled track, or else an enrolled clip."""
+    """Return the JPEG thumbnail of a track or a person.
+
+    A person's is that of their best confirmed track, or else of an enrolled clip.
+    """
     track = number
     if kind == "p":
         best = f"SELECT id FROM tracks WHERE person = ? AND is_confirmed ORDER BY {FITNESS} DESC"
@@ -120,6 +127,7 @@ def thumbnail_of(db: Connection, kind: str, number: int) -> bytes:
 
 
 def boxes_between(db: Connection, video: int, start: float, end: float) -> dict[str, Floats]:
+    """Return rows of (time, until, box) for each unignored track that overlaps a time range."""
     rows = db.execute(
         "SELECT id, start, sightings FROM tracks JOIN faces ON track = id "
         f"WHERE video = ? AND start < ? AND (end > ? OR end = 0) AND id NOT IN {IGNORED}",
@@ -130,7 +138,7 @@ def boxes_between(db: Connection, video: int, start: float, end: float) -> dict[
 
 @decoding()
 def _sightings(start: float, packed: bytes) -> Floats:
-    """One row for each: time, until, the box, the score, the quality and the landmarks."""
+    """Decode a track's detections as rows of time, until, box, score, quality and landmarks."""
     rows = np.frombuffer(packed, "<f4").reshape(-1, _SIGHTING_COLUMNS).astype(float)
     rows[:, :2] += start
     plausible(rows[:, :8])  # a ready-made crop has no landmarks

@@ -1,4 +1,4 @@
-"""Reading the speech of the archive's videos. Each minute is one transaction."""
+"""This module transcribes the archive's videos, with one transaction per minute of video."""
 
 import logging
 from collections import Counter
@@ -47,7 +47,7 @@ from pml_face.timeline.lines import minutes_in
 log = logging.getLogger(__name__)
 
 _MOST_JOBS = 8  # by default. More cores then go to each job, which takes less memory
-_TASKS_IN_HAND = 2000  # each holds its minute's boxes
+_TASK_BATCH_SIZE = 2000  # limits memory, as each task holds its minute's boxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,10 @@ class _Task:
 
 @dataclass
 class TranscriptionRun:
-    """One run. Each video keeps its earlier `model`, `language` and `audio_stream` by default."""
+    """A `TranscriptionRun` transcribes videos and assigns each line to its speaker's track.
+
+    By default, each video keeps its earlier `model`, `language` and `audio_stream`.
+    """
 
     database: Database
     reading: Reading
@@ -76,13 +79,16 @@ class TranscriptionRun:
             WHISPER.locate(self.model)
 
     def after(self, done: Indexed, among: Collection[Path] | None) -> Indexed:
-        """Hear what is left of the videos that are in these files, or with None in any."""
+        """Transcribe the minutes of these files that have no transcript yet. `None` means all.
+
+        Return `done`, the summary of the indexing run, with the transcription's results added.
+        """
         with self.database.reading() as db:
             files = Lister(db, self.database.path).files()
         wanted = {each.id for each in files if among is None or Path(each.path) in among}
         heard, tasks = set[int](), self._tasks([each for each in files if each.id in wanted])
-        while in_hand := list(islice(tasks, _TASKS_IN_HAND)):
-            for task, outcome in progress.steps(self._outcomes(in_hand), SPEECH_STEP, len(in_hand)):
+        while batch := list(islice(tasks, _TASK_BATCH_SIZE)):
+            for task, outcome in progress.steps(self._outcomes(batch), SPEECH_STEP, len(batch)):
                 if isinstance(outcome, ClipError):
                     self._fail(task.passage.clip.name, outcome.reason)
                     continue
@@ -109,6 +115,7 @@ class TranscriptionRun:
                 yield from own
 
     def _tasks_of(self, video: int, paths: list[Path]) -> list[_Task]:
+        """Return a video's remaining work: a task per minute, or one task if it cannot seek."""
         with self.database.reading() as db:
             if not videos.is_listed(db, video):
                 return []
@@ -131,7 +138,7 @@ class TranscriptionRun:
                 clip.absolute(),
                 duration,
                 minutes,
-                _watched(db, video),
+                _candidate_speakers(db, video),
                 words,
                 source.language,
                 source.audio_stream,
@@ -142,7 +149,7 @@ class TranscriptionRun:
     def _source(
         self, clip: Clip, copies: list[Path], duration: float, done: list[TranscriptSource]
     ) -> tuple[TranscriptSource, list[Utterance]]:
-        """Where its words should come from, and its subtitles if any of them are left to hear."""
+        """Choose a video's transcript source, and return it with any subtitle lines to process."""
         before = done[-1] if done else TranscriptSource()
         is_whole = done == [before] * minutes_in(duration)
         model, language = self.model or before.whisper, self.language or before.language
@@ -165,6 +172,7 @@ class TranscriptionRun:
         return written._replace(whisper=model or WHISPER.usual), []
 
     def _outcomes(self, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Utterance] | ClipError]]:
+        """Run tasks on local threads or a Dask cluster, and yield each with its lines or error."""
         if address := self.reading.scheduler:
             pool, at_once = partial(workers.dask_cluster, address), workers.MOST_ON_A_CLUSTER
             hear, place = partial(hear_elsewhere, self.reading.device), f"the cluster at {address}"
@@ -184,7 +192,10 @@ class TranscriptionRun:
 
 
 def _has_sound(path: Path, chosen: int | None) -> bool:
-    """Refuses a video whose sound would go missing, as it cannot be decoded or was not chosen."""
+    """Return whether a file has audio. Raise if it cannot be decoded or lacks the chosen stream.
+
+    The video would otherwise be recorded as silent.
+    """
     with closing(open_container(path)) as container:
         if not container.streams.audio or sound_tracks(container, chosen):
             return bool(container.streams.audio)
@@ -193,8 +204,8 @@ def _has_sound(path: Path, chosen: int | None) -> bool:
     raise UnreadableClipError(str(path), reason if usable else "its sound cannot be decoded")
 
 
-def _watched(db: Connection, video: int) -> dict[int, Floats]:
-    """The boxes of its tracks, and under negative numbers those of erased faces."""
+def _candidate_speakers(db: Connection, video: int) -> dict[int, Floats]:
+    """Return the times and boxes of possible speakers by track id. Erased faces' ids are < 0."""
     drawn = drawn_in(db, video)
     found = {track.id: marks.places_of(track) for track in whole_tracks(db, video)}
     erased = {-n: rows for n, rows in enumerate(marks.erased_places(db, video), start=1)}
@@ -202,7 +213,7 @@ def _watched(db: Connection, video: int) -> dict[int, Floats]:
 
 
 def _store(db: Connection, task: _Task, lines: Collection[Utterance]) -> None:
-    """What an erased face says is not kept, even if it was erased a moment ago."""
+    """Store a task's lines, except those of erased faces, even ones erased while it ran."""
     video, passage = task.video, task.passage
     if videos.duration_of(db, video) != passage.duration:  # it was removed, or read again
         return

@@ -1,4 +1,4 @@
-"""The archive's videos and photos, with their files, folders and dates."""
+"""This module stores the archive's videos and photos, with their files, folders and dates."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ from pml_face.media.timebase import Timebase
 
 
 class Locator:
-    """Finds videos that have moved together with the archive since it last indexed them."""
+    """A `Locator` maps a stored path to the current one, if it moved along with the archive."""
 
     def __init__(self, db: Connection, archive: Path) -> None:
         self._then, self._now = settings.read_setting(db, "home"), str(archive.resolve().parent)
@@ -39,12 +39,12 @@ class Locator:
 
 
 def exists(path: str | Path) -> bool:
-    """False too for a disk that does not answer, or a folder that may not be read."""
+    """Return whether a path exists. An unresponsive disk or unreadable folder gives False."""
     return os.access(path, os.F_OK)
 
 
 def signs_of(path: Path) -> str:
-    """What changes when the file does, or nothing if that cannot be told.
+    """Return a file's size, mtime and ctime as a signature, or "" if they are unreliable.
 
     The inode is left out, as some disks give new ones each time that they are plugged in.
     """
@@ -53,7 +53,7 @@ def signs_of(path: Path) -> str:
 
 
 def is_gone(source: Path) -> bool:
-    """Whether it is missing, closed or empty, as the mount point of an unplugged disk is."""
+    """Return whether a path is missing, unreadable or empty, as when its disk is unplugged."""
     try:
         return not exists(source) or (source.is_dir() and not visible(source))
     except OSError:
@@ -61,7 +61,10 @@ def is_gone(source: Path) -> bool:
 
 
 def known_files(db: Connection) -> dict[Path, tuple[str, int | None]]:
-    """Each file's signs and chosen stream. One whose pictures are not known yet has no signs."""
+    """Map each indexed file to its stat signature and chosen video stream.
+
+    The signature is empty if the video has no stored `Recording` yet.
+    """
     rows = db.execute(
         "SELECT path, iif(recordings.video, signs, ''), stream "
         "FROM files LEFT JOIN recordings USING (video)"
@@ -70,16 +73,18 @@ def known_files(db: Connection) -> dict[Path, tuple[str, int | None]]:
 
 
 def held_by(db: Connection, path: Path) -> int | None:
-    """The video that this file held when it was last indexed."""
+    """Return the id of the video that this file held when it was last indexed, or None."""
     return value(db, "SELECT video FROM files WHERE path = ?", as_cell(str(path)))
 
 
 def has_other_file(db: Connection, video: int, besides: Path) -> bool:
+    """Return whether a video has an existing file other than `besides`."""
     paths = column(db, "SELECT path FROM files WHERE video = ?", video)
     return any(exists(path) for path in paths if Path(os.fsdecode(path)) != besides)
 
 
 def is_listed(db: Connection, video: int) -> bool:
+    """Return whether the archive has a video with this id, in any state."""
     return duration_of(db, video) is not None
 
 
@@ -88,28 +93,33 @@ def path_of(db: Connection, video: int) -> str:
 
 
 def duration_of(db: Connection, video: int) -> float:
+    """Return a video's length in seconds: 0 for a photo, and None for an unknown id."""
     return value(db, "SELECT duration FROM videos WHERE id = ?", video)
 
 
 def count(db: Connection, are_photos: bool) -> int:
+    """Count the photos or the videos, without replaced ones."""
     query = "SELECT count(*) FROM videos WHERE state != 'replaced' AND (duration = 0) = ?"
     return value(db, query, are_photos)
 
 
 def in_state(db: Connection, state: str) -> dict[int, str]:
-    """Those videos' paths."""
+    """Map the id of each video that is in this state to its path."""
     rows = db.execute("SELECT id, path FROM videos WHERE state = ? ORDER BY path", (state,))
     return {video: os.fsdecode(path) for video, path in rows}
 
 
 def is_unchanged(db: Connection, video: int, path: Path) -> bool:
-    """Whether the file has the size and date of one that held this video."""
+    """Return whether a file has the size and mtime of one that held this video."""
     signs = column(db, "SELECT signs FROM files WHERE video = ? AND signs != ''", video)
     return any(each.split()[:2] == signs_of(path).split()[:2] for each in signs)
 
 
 def clip_at(db: Connection, video: int, path: Path) -> Clip:
-    """Refused unless the file still holds it. One with the same size and date is not read."""
+    """Return a video's file as a `Clip`. Raise if the file is missing or holds another video.
+
+    A file whose size and mtime are unchanged is not hashed.
+    """
     if not path.is_file():
         raise NotFoundError(f"{path} is missing; plug in its disk, or index its new place")
     clip = Clip(path, stream=recordings.stream_of(db, video))
@@ -119,25 +129,30 @@ def clip_at(db: Connection, video: int, path: Path) -> Clip:
 
 
 def add(db: Connection, video: int | None, path: Path, digest: str, duration: float) -> int:
-    """A video that was removed and has come back is given its old id."""
+    """Insert a video, and return its id. Pass the old id as `video` if it was once removed."""
     query = "INSERT INTO videos VALUES (?,?,?,'present',?,NULL,NULL) RETURNING id"
     return value(db, query, video, digest, as_cell(str(path)), duration)
 
 
 def make_photo(db: Connection, video: int) -> None:
-    """A photo is a video of no length, whose tracks end at 0. Format 1 gave it one frame's."""
+    """Mark a video as a photo, by setting its duration and its tracks' ends to 0.
+
+    Format 1 gave a photo the duration of one frame.
+    """
     db.execute("UPDATE videos SET duration = 0 WHERE id = ?", (video,))
     db.execute("UPDATE tracks SET end = 0 WHERE video = ?", (video,))
 
 
 def link(db: Connection, path: Path, signs: str, video: int) -> None:
+    """Record that the file at `path`, with this stat signature, holds this video."""
     db.execute("REPLACE INTO files VALUES (?, ?, ?)", (as_cell(str(path)), video, signs))
 
 
 def timebase_of(db: Connection, video: sqlite3.Row, path: str) -> Timebase:
+    """Return a video's stored timebase, or read it from the file if none is stored."""
     query = "SELECT lead, has_sound FROM recordings WHERE video = ?"
     known = db.execute(query, (video["id"],)).fetchone()
-    if known is None:  # archive format 1 did not note these, so the file is asked
+    if known is None:  # archive format 1 did not store these, so read the file
         with suppress(ClipError):
             return Timebase.of(Clip(path), settings.source_of(db).settings.fps)
     with decoding():
@@ -146,7 +161,7 @@ def timebase_of(db: Connection, video: sqlite3.Row, path: str) -> Timebase:
 
 
 def take_stock(db: Connection, archive: Path) -> set[int]:
-    """Note where each video is now, and return those that are somewhere else than they were.
+    """Update each video's path and state, and return the ids of those that have moved.
 
     A video whose only file now holds another is `replaced`: hidden, but kept with its labels.
     """
@@ -171,7 +186,7 @@ def take_stock(db: Connection, archive: Path) -> set[int]:
 
 
 def note_folders(db: Connection, files: Iterable[Path]) -> None:
-    """Record each folder above these files as it is now."""
+    """Record the inode and mount status of every folder above these files."""
     for folder in {
         each for parent in {f.parent for f in files} for each in [parent, *parent.parents]
     }:
@@ -201,17 +216,19 @@ def unplugged_above(db: Connection, file: Path) -> Path | None:
 
 
 def stored_paths(db: Connection) -> list[str | bytes]:
+    """Return the paths of all videos and their copies, exactly as stored."""
     return column(db, "SELECT path FROM videos UNION SELECT path FROM files")
 
 
 def note_former_paths(db: Connection, paths: Iterable[str | bytes]) -> None:
-    """Remember that these files were indexed, as the archive's backups may still name them."""
+    """Store hashes of paths that were once indexed, as backups may still refer to them."""
     db.executemany(
         "INSERT OR IGNORE INTO former_paths VALUES (?)", ((path_hash(p),) for p in paths)
     )
 
 
 def is_former_path(db: Connection, path: str) -> bool:
+    """Return whether a video was at this path before it was moved or removed."""
     return bool(value(db, "SELECT 1 FROM former_paths WHERE hash = ?", path_hash(path)))
 
 
@@ -220,7 +237,7 @@ def path_hash(path: str | bytes) -> bytes:
 
 
 def note_date(db: Connection, video: int, date: str | None) -> None:
-    """A copy that has lost its tags takes nothing away."""
+    """Store a video's recording date. None keeps the old one, as a copy may have lost its tags."""
     if date:
         db.execute("REPLACE INTO dates VALUES (?, ?)", (video, date))
 

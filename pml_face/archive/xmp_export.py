@@ -1,4 +1,4 @@
-"""Writing the archive's names as XMP sidecars, for photo managers and editors."""
+"""This module exports the archive's names as XMP sidecars, for photo managers and editors."""
 
 import logging
 import os
@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Merged:
-    """A sidecar's new content, which is empty if nothing changes, and what to remember of it."""
+    """This holds a sidecar's new content, empty if unchanged, and the regions to record as seen."""
 
     video: int
     content: bytes = b""
@@ -54,7 +54,7 @@ class _Merged:
 
 @dataclass(frozen=True)
 class Writer:
-    """For some `files` of an archive. `only` has the people concerned, if not everybody is."""
+    """A `Writer` exports XMP sidecars for `files`. A non-empty `only` limits it to those people."""
 
     database: Database
     files: Sequence[VideoInfo]
@@ -62,16 +62,19 @@ class Writer:
     with_guesses: bool
 
     def made(self) -> Iterator[tuple[Path, bytes]]:
-        """Each sidecar's place in the tree, and its content, merged with the file's own."""
+        """Yield each sidecar's relative path and content, merged with any existing sidecar."""
         tree, made = self._tree(None), []
         for file in (each for each in self.files if each.state == "present"):
             if (merged := self._merged(file, sidecars_of(Path(file.path)))).content:
                 made.append(replace(merged, content=b"", remaining=None))
                 yield Path(f"{tree[file.path]}.xmp"), merged.content
-        self._remember(made)
+        self._record_exported(made)
 
     def write(self, folder: Path) -> Sidecars:
-        """Write each beside where its file would be. One that fails costs no other."""
+        """Write the sidecars below `folder`, mirroring the files' paths.
+
+        One that fails does not stop the others.
+        """
         tree, written, failures = self._tree(folder.resolve()), list[str](), list[str]()
         made = []
         for below in {(folder / tree[each.path]).parent for each in self.files}:
@@ -80,18 +83,19 @@ class Writer:
             for file in progress.steps(self.files, "Sidecars"):
                 beside = sidecars_of(place := folder / tree[file.path], Path(file.path))
                 own = (each for each in beside if each.stem == place.name)
-                with _noting(failures, target := next(own, Path(f"{place}.xmp"))):
+                with _collecting_errors(failures, target := next(own, Path(f"{place}.xmp"))):
                     if (merged := self._merged(file, beside)).content:
                         _replace(target, merged.content)
                         written.append(str(target))
                         remaining = merged.remaining if place.resolve() == Path(file.path) else None
                         made.append(replace(merged, content=b"", remaining=remaining))
         finally:
-            self._remember(made)
+            self._record_exported(made)
         written += self._remove_forgotten(folder, failures)
         return Sidecars(tuple(dict.fromkeys(written)), tuple(failures))
 
-    def _remember(self, made: Sequence[_Merged]) -> None:
+    def _record_exported(self, made: Sequence[_Merged]) -> None:
+        """Record the exported regions, so that they are not imported as new labels."""
         if made and self.database.is_writable:
             with self.database.writing() as db:
                 for each in (each for each in made if videos.is_listed(db, each.video)):
@@ -100,7 +104,10 @@ class Writer:
                     )
 
     def _remove_forgotten(self, folder: Path, failures: list[str]) -> list[str]:
-        """Clean all our sidecars below a folder, also those of items that were removed."""
+        """Remove the forgotten names that were exported to any sidecar below a folder.
+
+        That includes the sidecars of removed items. Return the paths that changed.
+        """
         with self.database.reading() as db:
             if not (people.has_forgotten_anybody(db) and folder.is_dir()):
                 return []
@@ -113,14 +120,14 @@ class Writer:
         cleaned = []
         for path in (each for below in folders_under(folder) for each in visible(below)):
             if path.suffix.lower() == ".xmp" and path.is_file():
-                with _noting(failures, path):
+                with _collecting_errors(failures, path):
                     if content := _without_forgotten(path, is_forgotten):
                         _replace(path, content)
                         cleaned.append(str(path))
         return cleaned
 
     def _tree(self, folder: Path | None) -> dict[str, Path]:
-        """Each file's path below `folder` if it is there, or else below what was indexed."""
+        """Map each file to its path relative to `folder`, or if outside it to the indexed root."""
         with self.database.reading() as db:
             indexed, everything = (
                 settings.indexed_folders(db),
@@ -144,25 +151,26 @@ class Writer:
             raise DataError(f"{beside[0]}: {error}, so it was left as it is") from error
         before, video = packet.serialised(whole), ids.number(file.id, "v")
         with self.database.reading() as db:
-            if not ((said := list(self._said(db, video))) or beside):
+            if not ((faces := list(self._face_labels(db, video))) or beside):
                 return _Merged(video)
-            if said and _holds_other_pictures(db, video, Path(file.path)):
+            if faces and _holds_other_pictures(db, video, Path(file.path)):
                 raise DataError(f"{file.path} has changed; index it, and then export its sidecar")
-            reach = EditScope(
+            scope = EditScope(
                 self.only,
                 seen_regions.finder(db, video),
                 partial(people.is_forgotten, db),
                 settings.identity(db) or "",
                 recordings.picture_checksum(db, video),
             )
-            merged = (_into_photo if file.is_photo else _into_video)(db, file, whole, said, reach)
-            if any(reach.is_forgotten(each.name) for each in merged.remaining or ()):
+            merged = (_into_photo if file.is_photo else _into_video)(db, file, whole, faces, scope)
+            if any(scope.is_forgotten(each.name) for each in merged.remaining or ()):
                 log.warning("%s: a tag of your own still has a forgotten name", file.path)
         content = packet.serialised(whole)
         return merged if content == before else replace(merged, content=content)
 
-    def _said(self, db: Connection, video: int) -> Iterator[FaceLabel]:
-        reach, denied, imported = (
+    def _face_labels(self, db: Connection, video: int) -> Iterator[FaceLabel]:
+        """Yield a video's faces to export, each with its name and the names rejected for it."""
+        scope, denied, imported = (
             EditScope(self.only),
             defaultdict[int, list[str]](list),
             set[int](),
@@ -173,13 +181,13 @@ class Writer:
             "AND track IN (SELECT id FROM tracks WHERE video = ?)",
             (video,),
         ):
-            denied[track] += [name] * (not is_them and reach.concerns(name))
+            denied[track] += [name] * (not is_them and scope.concerns(name))
             imported |= {track} if is_imported else set()
         query = (
             "SELECT id, name, is_confirmed FROM appearances WHERE video = ? AND (is_confirmed OR ?)"
         )
         rows = db.execute(query, (video, self.with_guesses))
-        names = {track: (name, not sure) for track, name, sure in rows if reach.concerns(name)}
+        names = {track: (name, not sure) for track, name, sure in rows if scope.concerns(name)}
         for track in tracks.whole_tracks(db, video):
             name, is_guess = names.get(track.id, (None, False))
             if name or denied[track.id]:
@@ -192,14 +200,17 @@ class Writer:
 
 
 def _into_photo(
-    db: Connection, file: VideoInfo, whole: Node, said: list[FaceLabel], reach: EditScope
+    db: Connection, file: VideoInfo, whole: Node, faces: list[FaceLabel], scope: EditScope
 ) -> _Merged:
     header, video = read_header(Path(file.path)), ids.number(file.id, "v")
-    way = recordings.orientation_of(db, video, header.orientation)
-    stored = [replace(s, region=replace(s.region, box=as_stored(s.region.box, way))) for s in said]
-    restored = merge.into_photo(whole, stored, header, reach)
+    orientation = recordings.orientation_of(db, video, header.orientation)
+    stored = [
+        replace(s, region=replace(s.region, box=as_stored(s.region.box, orientation)))
+        for s in faces
+    ]
+    restored = merge.into_photo(whole, stored, header, scope)
     ours = edits_of(whole, found := regions.face_items(whole))
-    labels = {each.region.name for each in said if not each.is_guess}
+    labels = {each.region.name for each in faces if not each.is_guess}
     named = [
         f.region for f, e in ours.items() if e.status == "confirmed" and f.region.name in labels
     ]
@@ -208,16 +219,17 @@ def _into_photo(
 
 
 def _into_video(
-    db: Connection, file: VideoInfo, whole: Node, said: list[FaceLabel], reach: EditScope
+    db: Connection, file: VideoInfo, whole: Node, faces: list[FaceLabel], scope: EditScope
 ) -> _Merged:
     video = ids.number(file.id, "v")
     lead = value(db, "SELECT lead FROM recordings WHERE video = ?", video)
-    merge.into_video(whole, said, lead or 0.0, reach)
-    named = [r for r in regions.in_video(whole) if any(each.region.is_like(r) for each in said)]
+    merge.into_video(whole, faces, lead or 0.0, scope)
+    named = [r for r in regions.in_video(whole) if any(each.region.is_like(r) for each in faces)]
     return _Merged(video, written=named)
 
 
 def _holds_other_pictures(db: Connection, video: int, path: Path) -> bool:
+    """Return whether the file's frames have changed since this video was indexed."""
     if not path.is_file() or videos.is_unchanged(db, video, path):
         return False
     return recordings.holding(db, Clip(path, stream=recordings.stream_of(db, video))) != video
@@ -238,7 +250,8 @@ def _without_forgotten(path: Path, is_forgotten: Callable[[str], bool]) -> bytes
 
 
 @contextmanager
-def _noting(failures: list[str], target: Path) -> Iterator[None]:
+def _collecting_errors(failures: list[str], target: Path) -> Iterator[None]:
+    """Catch an error from the block, and append its message to `failures`."""
     try:
         yield
     except PmlFaceError as error:

@@ -1,4 +1,4 @@
-"""Importing dates and named faces from files' tags and sidecars, as one change."""
+"""This module imports dates and named faces from files' tags and sidecars, as one change."""
 
 import logging
 import os
@@ -43,7 +43,10 @@ _OFF_CENTRE = 0.25  # face sizes, by which two programs may differ on one face
 
 @dataclass(frozen=True)
 class _Tagged:
-    """A file whose tags may have changed. `named` has stored tracks' ids, and new tracks."""
+    """This is a file whose tags may have changed.
+
+    `named` pairs names with track ids or new tracks.
+    """
 
     path: Path
     video: int
@@ -56,7 +59,10 @@ class _Tagged:
 def read_tags(
     database: Database, get_extractor: Callable[[], Extractor], paths: Collection[Path]
 ) -> int:
-    """Of those among these resolved paths that the archive has. Returns how many labels it made."""
+    """Import dates and names from these files' tags, and return how many labels were added.
+
+    `paths` must be resolved. Those that are not in the archive are skipped.
+    """
     with database.reading() as db:
         rows = db.execute(
             "SELECT files.path, video, duration = 0, files.signs, sidecars.signs FROM files "
@@ -71,14 +77,15 @@ def read_tags(
     for each in progress.steps([each for each in found if each.tags.regions], "Placing names"):
         with database.reading() as db:
             each.tags.regions[:] = _applicable(db, each)
-            wanted = list(_with_fit_names(db, each.path, _news(db, each)))
+            wanted = list(_with_valid_names(db, each.path, _new_regions(db, each)))
             stored = whole_tracks(db, each.video) if wanted else []
-        each.named.extend(_placed(each.path, wanted, stored, get_extractor))
+        each.named.extend(_match_regions(each.path, wanted, stored, get_extractor))
     with database.writing() as db:
         return _apply(db, [each for each in found if videos.held_by(db, each.path) == each.video])
 
 
 def _read(path: Path, video: int, is_photo: bool, signs: str, before: str | None) -> _Tagged | None:
+    """Read a file's tags, or return None if they are unchanged or cannot be read now."""
     parts = [signs, *map(videos.signs_of, companions_of(path))]
     now = " ".join(parts) if all(parts) else ""
     if (now and now == before) or not path.is_file() or signs not in ("", videos.signs_of(path)):
@@ -93,7 +100,7 @@ def _read(path: Path, video: int, is_photo: bool, signs: str, before: str | None
 
 
 def _applicable(db: Connection, file: _Tagged) -> list[Region]:
-    """Leave out the regions that were drawn on other pictures, and the names of our guesses."""
+    """Return a file's regions without those for other pictures, and with our guesses unnamed."""
     picture = recordings.picture_checksum(db, file.video)
     stale = {each for each in file.tags.regions if each.picture not in ("", picture)}
     if file.tags.rescaled and len(found := _stored_boxes(db, file)):
@@ -109,29 +116,35 @@ def _applicable(db: Connection, file: _Tagged) -> list[Region]:
 
 def _stored_boxes(db: Connection, file: _Tagged) -> Floats:
     """Return the boxes of a photo's faces, on the picture as it is stored."""
-    way = recordings.orientation_of(db, file.video, file.tags.orientation)
+    orientation = recordings.orientation_of(db, file.video, file.tags.orientation)
     found = whole_tracks(db, file.video)
-    return np.array([as_stored(tuple(track.boxes[0]), way) for track in found])
+    return np.array([as_stored(tuple(track.boxes[0]), orientation) for track in found])
 
 
 def _are_on_faces(regions: list[Region], found: Floats) -> bool:
-    """Whether most are centred on a face. A crop of the same shape moves them, and scaling not."""
+    """Return whether most regions are centred on a detected face.
+
+    This tells a resized photo from a crop with the same aspect ratio, which moves them.
+    """
     offsets = [np.abs(boxes.centres(found - each.box) / boxes.sizes(found)) for each in regions]
     centred = sum(each.max(axis=1).min() < _OFF_CENTRE for each in offsets)
     return bool(2 * centred > len(regions))
 
 
-def _news(db: Connection, file: _Tagged) -> list[Region]:
-    """The named regions that have not been read, as the archive shows the picture."""
+def _new_regions(db: Connection, file: _Tagged) -> list[Region]:
+    """Return the named regions that are not yet imported, in the picture's indexed orientation."""
     is_read, found = seen_regions.finder(db, file.video), list[Region]()
     for region in filterfalse(is_read, file.tags.regions):
         if not (file.is_photo and any(map(region.is_like, found))):
             found.append(region)
-    way = recordings.orientation_of(db, file.video, file.tags.orientation) if file.is_photo else 1
-    return [replace(each, box=as_shown(each.box, way)) for each in found if each.name]
+    orientation = (
+        recordings.orientation_of(db, file.video, file.tags.orientation) if file.is_photo else 1
+    )
+    return [replace(each, box=as_shown(each.box, orientation)) for each in found if each.name]
 
 
-def _with_fit_names(db: Connection, path: Path, regions: list[Region]) -> Iterator[Region]:
+def _with_valid_names(db: Connection, path: Path, regions: list[Region]) -> Iterator[Region]:
+    """Yield the regions whose names are valid and not forgotten, with the names normalised."""
     for region in regions:
         try:
             if not people.is_forgotten(db, name := new_name(region.name)):
@@ -140,10 +153,13 @@ def _with_fit_names(db: Connection, path: Path, regions: list[Region]) -> Iterat
             log.warning("%s: a face's name was passed over, as %s", path, error)
 
 
-def _placed(
+def _match_regions(
     path: Path, regions: list[Region], stored: list[Track], get_extractor: Callable[[], Extractor]
 ) -> Iterator[tuple[str, int | Track]]:
-    """The best fits come first. A region with no face of its own gets a track, as if drawn."""
+    """Match regions to stored tracks, best overlap first, and yield each name with its track.
+
+    A region that matches none gets a new track, as a drawn face does.
+    """
     fits = [
         (share, at, track.id)
         for at, region in enumerate(regions)
@@ -166,6 +182,7 @@ def _placed(
 
 
 def _apply(db: Connection, found: list[_Tagged]) -> int:
+    """Store the files' dates and new labels, and return the number of labels."""
     for each in found:
         db.execute("REPLACE INTO sidecars VALUES (?, ?)", (as_cell(str(each.path)), each.signs))
         videos.note_date(db, each.video, each.tags.date)
@@ -174,7 +191,7 @@ def _apply(db: Connection, found: list[_Tagged]) -> int:
     for each in found:  # copies of one photo name the same faces
         for name, track in each.named:
             face = track if isinstance(track, int) else (each.video, name, *track.boxes[0].round(2))
-            if not people.is_forgotten(db, name) and _is_open(db, each.video, name, track):
+            if not people.is_forgotten(db, name) and _may_label(db, each.video, name, track):
                 wanted.setdefault(face, (each.video, name, track))
     if not wanted:
         return 0
@@ -192,7 +209,8 @@ def _apply(db: Connection, found: list[_Tagged]) -> int:
     return len(wanted)
 
 
-def _is_open(db: Connection, video: int, name: str, track: int | Track) -> bool:
+def _may_label(db: Connection, video: int, name: str, track: int | Track) -> bool:
+    """Return whether a track may take an imported name: it is not erased or already decided."""
     if isinstance(track, Track):
         return not marks.erased_among(db, video, [track])
     is_there = value(db, "SELECT 1 FROM tracks WHERE id = ?", track)
@@ -200,7 +218,7 @@ def _is_open(db: Connection, video: int, name: str, track: int | Track) -> bool:
 
 
 def _is_settled(db: Connection, track: int, person: int | None) -> bool:
-    """Whether the track has this name already, or the user has said otherwise in the archive."""
+    """Return whether a track has this name already, or the user has labelled it otherwise."""
     query = (
         "SELECT 1 FROM labels WHERE track = ?1 AND ended IS NULL "
         "AND (person = ?2 OR is_them AND made NOT IN imports) "
