@@ -1,7 +1,7 @@
-"""Choosing the tracks that an erasure takes, and those that it leaves for the user to judge.
+"""Erasure of people, clips and tracks from an archive, and of their traces on disk.
 
-An erased face cannot be brought back, so only the user's word or the face itself decides. What a
-track's group or scene says of it is enough to list it as a near miss, and no more.
+Erasure is irreversible, so only the user's label or the face itself decides. Evidence from a
+track's group or scene can only list it as a near miss.
 """
 
 from collections.abc import Collection, Iterator
@@ -25,7 +25,10 @@ _UNSWEPT = "unswept"
 
 
 def forget_person(db: Connection, person: int, erasure: Erasure | None) -> int:
-    """With None, their faces stay. Returns how many other tracks have another name now."""
+    """Erase a person and the tracks in `erasure`, and return how many other tracks were renamed.
+
+    If `erasure` is None, their tracks are kept.
+    """
     everyone = people.merged_into(db, person)
     if erasure is None:
         _note(db, column(db, f"SELECT digest FROM clips WHERE person {AMONG}", among(everyone)))
@@ -37,12 +40,16 @@ def forget_person(db: Connection, person: int, erasure: Erasure | None) -> int:
 
 
 def forget_tracks(db: Connection, tracks: Collection[int]) -> int:
+    """Erase these tracks, and return how many other tracks were renamed."""
     _erase(db, tracks)
     return guesses.relearn(db)
 
 
 def forget_clip(db: Connection, name: str, clip: str) -> int:
-    """`clip` is an enrolled clip's name, or the path of a copy."""
+    """Erase one of a person's enrolled clips, and return how many tracks were renamed.
+
+    `clip` is the enrolled clip's name, or the path of a copy.
+    """
     person = people.number_of(db, name)
     own = db.execute("SELECT name, digest, part FROM clips WHERE person = ?", (person,)).fetchall()
     digest = Clip(clip).digest() if Path(clip).exists() else None
@@ -52,7 +59,7 @@ def forget_clip(db: Connection, name: str, clip: str) -> int:
     if not doomed:
         names = listing([row["name"] for row in own]) or "none; for a track, use `label --not`"
         raise NotFoundError(f"{clip} is not an enrolled clip of {name}, who has {names}")
-    for row in doomed:  # also from the past of those who were merged into this person
+    for row in doomed:  # also from the history of people who were merged into this one
         db.execute(
             "DELETE FROM clips WHERE digest = ? AND part = ? AND (person = ? OR ended NOT NULL)",
             (row["digest"], row["part"], person),
@@ -62,7 +69,10 @@ def forget_clip(db: Connection, name: str, clip: str) -> int:
 
 
 def sweep(database: Database, may_leave: bool = False) -> bool:
-    """Finish what was begun, if anything was. It `may_leave` that to a program that is at it."""
+    """Purge erased data from the cache and the database file, and return whether a purge ran.
+
+    With `may_leave`, it does nothing if another process is already rewriting the file.
+    """
     with database.reading() as db:
         if not (notes := settings.read_setting(db, _UNSWEPT)):
             return False
@@ -94,12 +104,12 @@ def _erase(db: Connection, tracks: Collection[int]) -> None:
 
 
 def _note(db: Connection, digests: list[str] | None) -> None:
-    """The clips whose cached features must go, or None for all."""
+    """Record the clips whose cached features `sweep` must delete. `None` means all clips."""
     settings.write_setting(db, _UNSWEPT, [*(settings.read_setting(db, _UNSWEPT) or []), digests])
 
 
 def check_request(clip: str | None, tracks: bool | None, has_more: bool, dry_run: bool) -> None:
-    """Of `Archive.forget`."""
+    """Raise `UsageError` if the arguments of `Archive.forget` conflict or are incomplete."""
     if clip is not None and (tracks or dry_run):
         raise UsageError("give either a clip to forget, or --tracks or --dry-run")
     if has_more and not tracks:
@@ -109,7 +119,7 @@ def check_request(clip: str | None, tracks: bool | None, has_more: bool, dry_run
 
 
 def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
-    """Every track is looked at, also those that are ignored or hidden."""
+    """Find the tracks to erase with a person, and near misses, even if ignored or hidden."""
     query = "SELECT track FROM current_labels WHERE is_them AND person = ?"
     confirmed = set(column(db, query, person))
     # To ignore a face says that it is of no interest, and not that it is somebody else's.
@@ -132,7 +142,7 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
 
 
 def describe(lister: Lister, name: str | None, chosen: Erasure | None, dry_run: bool) -> Forgotten:
-    """What to tell the user. With no erasure, only the name goes."""
+    """Return the report of an erasure. If `chosen` is None, only the name is erased."""
     if chosen is None:
         summary = f"{'Would forget' if dry_run else 'Forgot'} the name {name}; their faces stay"
         return Forgotten(summary, 0, dry_run=dry_run)

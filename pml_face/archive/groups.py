@@ -1,4 +1,4 @@
-"""Storing, merging and splitting the archive's groups. A merged group's id stands for the whole."""
+"""Storage, merging and splitting of the archive's groups. A merged group's id stays valid."""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from pml_face.identity import Calibration, Template, TrackTable, by_group, link
 from pml_face.identity.label_rules import groups_told_apart
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, codes_of, nearest_codes
 
-# A group may merge with so many of those whose codes are nearest, and of the largest.
+# A group's merge candidates: this many nearest neighbours, and this many of the largest groups.
 _NEIGHBOURS, _LARGEST = 8, 300
 _GROUPS_AT_ONCE = 250
 
@@ -25,7 +25,7 @@ def add(
     calibration: Calibration,
     may_merge: bool = True,
 ) -> None:
-    """Make a group of each list of tracks."""
+    """Create a group from each list of track ids, and queue it for merging if `may_merge`."""
     for tracks in groups:
         number = _save(db, None, load_tracks(db, "id", tracks, calibration))
         db.execute(f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (number, among(tracks)))
@@ -34,7 +34,7 @@ def add(
 
 
 def recompute(db: Connection, numbers: Iterable[int]) -> None:
-    """Describe these groups by the tracks that they still have, and delete the empty ones."""
+    """Recompute these groups' means from their remaining tracks, and delete the empty groups."""
     calibration = settings.base_calibration(db)
     for number in set(numbers):
         if tracks := load_tracks(db, "group", [number], calibration):
@@ -44,16 +44,17 @@ def recompute(db: Connection, numbers: Iterable[int]) -> None:
 
 
 def current_group(db: Connection, number: int) -> int:
+    """Return the id of the group that this one was merged into, or else its own id."""
     return value(db, 'SELECT "group" FROM merged WHERE id = ?', number) or number
 
 
 def take_pending(db: Connection, step: str) -> list[int]:
-    """The groups that wait to be merged, or to be named. The caller now owes them that."""
+    """Dequeue and return the groups that await a step, "merge" or "name". The caller must do it."""
     return sorted(column(db, 'DELETE FROM pending WHERE step = ? RETURNING "group"', step))
 
 
 def stored(db: Connection, numbers: Iterable[int] | None = None) -> Iterator[dict[int, Template]]:
-    """Their means by their ids, a batch at a time. With None, those of all groups."""
+    """Yield batches of the groups' mean templates by id. `None` means all groups."""
     wanted = column(db, "SELECT id FROM groups") if numbers is None else sorted(numbers)
     for first in range(0, len(wanted), size := 16 * _GROUPS_AT_ONCE):
         query = f"SELECT * FROM groups WHERE id {AMONG} ORDER BY id"
@@ -61,7 +62,7 @@ def stored(db: Connection, numbers: Iterable[int] | None = None) -> Iterator[dic
 
 
 def merge(db: Connection, numbers: Sequence[int], calibration: Calibration) -> None:
-    """Link these groups with each other and with the rest."""
+    """Merge these groups with each other and with stored groups that show the same person."""
     for first in range(0, len(numbers), _GROUPS_AT_ONCE):
         batch = {current_group(db, number) for number in numbers[first : first + _GROUPS_AT_ONCE]}
         means = {n: each for part in stored(db, _near(db, batch)) for n, each in part.items()}
@@ -82,7 +83,7 @@ def _near(db: Connection, numbers: set[int]) -> set[int]:
 
 
 def _apart(db: Connection, numbers: Sequence[int]) -> Integers:
-    """Groups are two people if they share a frame, or if the user has told them apart."""
+    """Return the pairs of groups that share a frame, or that the user has told apart."""
     own = f'JOIN tracks a ON a.id = {{}} AND a."group" {AMONG}'
     query = f'SELECT DISTINCT a."group", b."group" FROM meetings {own.format("first")}'
     pairs = db.execute(f"{query} JOIN tracks b ON b.id = second", (among(numbers),)).fetchall()
@@ -135,7 +136,7 @@ def _templates(rows: Sequence[sqlite3.Row]) -> dict[int, Template]:
 
 
 def split(db: Connection, parts: Sequence[Collection[int]], change: int) -> None:
-    """Each part becomes a group, which never merges with those that its tracks came from."""
+    """Move each list of tracks into a new group, which never merges with their former groups."""
     query = (
         f'INSERT INTO splits SELECT id, "group", ? FROM tracks WHERE id {AMONG} RETURNING source'
     )
@@ -145,20 +146,21 @@ def split(db: Connection, parts: Sequence[Collection[int]], change: int) -> None
 
 
 def among_others(db: Connection, tracks: Collection[int], others: Collection[int]) -> list[int]:
-    """Those of the tracks that share a group with one of the others."""
+    """Return those of `tracks` that share a group with one of `others`."""
     theirs = f'SELECT "group" FROM tracks WHERE id {AMONG}'
     query = f'SELECT id FROM tracks WHERE id {AMONG} AND "group" IN ({theirs})'
     return column(db, query, among(tracks), among(others))
 
 
 def undo_regrouping(db: Connection, change: int | None) -> None:
-    """Call it before the change is deleted."""
+    """Revert a change's splits and delete the tracks that it drew. Call it before deleting it."""
     query = 'SELECT track, source, "group" FROM splits JOIN tracks ON id = track WHERE made = ?'
     rows = db.execute(query, (change,)).fetchall()
     touched = {row["group"] for row in rows}
     homes = (current_group(db, row["source"]) for row in rows)
     for home, tracks in by_group((row["track"] for row in rows), homes).items():
-        if value(db, "SELECT 1 FROM groups WHERE id = ?", home):  # or else its rest is gone
+        # The source group may have been deleted.
+        if value(db, "SELECT 1 FROM groups WHERE id = ?", home):
             db.execute(f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (home, among(tracks)))
             touched.add(home)
     drawn = "SELECT track FROM drawn WHERE made = ?"
@@ -169,6 +171,7 @@ def undo_regrouping(db: Connection, change: int | None) -> None:
 
 
 def delete_tracks(db: Connection, tracks: Collection[int]) -> None:
+    """Delete these tracks, and recompute the groups that they were in."""
     query = f'DELETE FROM tracks WHERE id {AMONG} RETURNING "group"'
     recompute(db, column(db, query, among(tracks)))
     settings.new_generation(db)

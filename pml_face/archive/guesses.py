@@ -1,7 +1,7 @@
-"""Keeping the stored names just as `identity.name` would give them, without asking it of all.
+"""Incremental updates that keep the stored names equal to what `identity.name` would give.
 
-A group's claims depend only on its own tracks and labels, and on the people whom it resembles. So
-a change is followed to those groups alone, and the order of the changes leaves no trace.
+A group's verdicts depend only on its own tracks and labels, and on the people whom it resembles. So
+only the affected groups are recomputed, and the order of the changes does not matter.
 """
 
 import zlib
@@ -27,18 +27,18 @@ from pml_face.identity import (
 )
 from pml_face.identity.identifier import rounded_up
 
-_SLACK = 0.05  # a stored mean is not quite that of the tracks that are named together
+_SLACK = 0.05  # a stored mean differs slightly from that of the tracks that are named together
 _TRACKS_AT_ONCE = 2000  # a larger group is named in parts
 
 
 class IdentifierCache:
-    """Holds the identifier from one call to the next, for as long as the archive stays the same."""
+    """A cache of the archive's identifier, which is rebuilt when the archive changes."""
 
     def __init__(self) -> None:
         self._held: tuple[object, Identifier | None] = None, None
 
     def __call__(self, db: Connection) -> Identifier | None:
-        """None if nobody is known. Call it only on committed labels."""
+        """Return the identifier, or None if nobody is known. All labels must be committed."""
         state = (
             history.last_change(db),
             settings.read_setting(db, "era"),
@@ -50,7 +50,7 @@ class IdentifierCache:
 
 
 def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> int:
-    """Follow whatever has changed. Returns how many tracks have another name for it."""
+    """Recompute the guesses that recent changes can affect, and return how many tracks changed."""
     gallery, numbers = (remembered or GalleryCache()).gallery(db), people.numbers_by_name(db)
     faces_of = _signs_of_faces(gallery, numbers)
     metric.follow_labels(db, gallery, _sign(sorted(faces_of.items())))
@@ -79,7 +79,10 @@ def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> in
 
 
 def labels_on(db: Connection, tracks: TrackTable) -> Labels:
-    """A denial of a whole group holds for its later tracks too, until one of them is confirmed."""
+    """Return the user's labels for these tracks.
+
+    A negative label on a whole group also covers its later tracks, until one of them is confirmed.
+    """
     rows = db.execute(
         'SELECT track, "group", name, is_them, is_by_group FROM current_labels said '
         "JOIN current_names names ON names.person = said.person JOIN tracks ON id = track "
@@ -110,7 +113,7 @@ def _sign(state: object) -> int:
 
 
 def _concerning(db: Connection, identifier: Identifier | None, changed: list[int]) -> Iterator[int]:
-    """The groups in which these people have, had or could have a say."""
+    """Yield the groups whose names a change to these people can affect."""
     yield from column(
         db,
         f'SELECT "group" FROM tracks WHERE nearest {AMONG} UNION SELECT "group" FROM tracks '
@@ -128,7 +131,7 @@ def _concerning(db: Connection, identifier: Identifier | None, changed: list[int
 
 
 def _batches(db: Connection, wanted: Collection[int]) -> Iterator[list[int]]:
-    """Ids of tracks. A group is cut at the same places whatever others come with it."""
+    """Yield the groups' track ids in batches. A group's split does not depend on other groups."""
     batch: list[int] = []
     for group in sorted(wanted):
         own = column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', group)
@@ -160,7 +163,10 @@ def _claim(db: Connection, identifier: Identifier, tracks: TrackTable) -> None:
 
 
 def _settle(db: Connection) -> int:
-    """Give each track its label, or else its claim unless that is outbid."""
+    """Store each track's label, or else its guess unless that loses a same-frame conflict.
+
+    Return how many tracks were renamed.
+    """
     claims = f"(SELECT * FROM tracks WHERE margin >= 0 AND id NOT IN {IGNORED})"
     rivals = db.execute(
         f'SELECT first, second, a."group", b."group" FROM meetings JOIN {claims} a ON a.id = first '
@@ -188,7 +194,7 @@ def _settle(db: Connection) -> int:
 
 
 def relearn(db: Connection) -> int:
-    """Replace every metric, as each may have seen what has gone."""
+    """Refit every metric, as each may depend on erased data, and return the number of renames."""
     metric.unlearn(db)
     settings.new_generation(db)
     return update_guesses(db)

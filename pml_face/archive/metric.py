@@ -1,7 +1,7 @@
-"""The distance by which an archive names, and how sure it wants to be.
+"""The metric and thresholds with which an archive names tracks.
 
-What is known of a face network holds for any gallery. With other features, or another method,
-the distance and its threshold are learned from the labels, and again whenever those change.
+A calibrated face network's statistics hold for any gallery. With other features or another method,
+the metric and threshold are fitted to the labels, and refitted whenever those change.
 """
 
 import json
@@ -33,26 +33,29 @@ from pml_face.settings import Training
 
 log = logging.getLogger(__name__)
 
-_ACROSS_MEDIA = 0.85  # strangers in video spread less about a photo than those in photos do
-_FAINT_LIKENESS = 0.55  # of the room below the same-person cosine. Wider makes a label slower
+_ACROSS_MEDIA = 0.85  # impostor scores against a photo spread less for video than for photos
+# How far below the same-person cosine a named group may be, in units of `Calibration.room`. Wider
+# makes labelling slower.
+_FAINT_LIKENESS = 0.55
 
-_GROWTH = 1.25  # W is learned again once there are so many times as many tracks
+_GROWTH = 1.25  # W is refitted when the number of tracks has grown by this factor
 # A large archive is sampled in runs, as neighbouring tracks often show one person.
 _RUNS, _RUN_LENGTH, _MOST_LABELLED = 10, 100, 300
 
 
 @decoding()
 def training_of(db: Connection) -> Training:
+    """Return the training settings of the archive's latest fit, or the defaults."""
     return Training(**_record(db).get("training", {}))
 
 
 def metric_version(db: Connection) -> object:
-    """What changes whenever the distance or its settings do."""
+    """Return a value that changes whenever the metric or its settings do."""
     return value(db, "SELECT record FROM fits ORDER BY id DESC"), map_version(db)
 
 
 def identifier(db: Connection, gallery: Gallery) -> Identifier | None:
-    """The one by which the archive's tracks are named, if it knows anybody."""
+    """Return the identifier that names the archive's tracks, or None if the gallery is empty."""
     if not gallery.members:
         return None
     known, training = calibration_with_w(db), training_of(db)
@@ -64,14 +67,17 @@ def identifier(db: Connection, gallery: Gallery) -> Identifier | None:
         )
         policy = replace(policy, tests_each_alone=True, least_likeness=least)
     else:
-        # A threshold from a few labels is too rough to go by alone.
+        # A threshold from a few labels is too imprecise to use alone.
         least = -math.inf if fit.knows_strangers else known.same_person
         policy = replace(policy, uses_views=training.views_used > 0, least_likeness=least)
     return _identifier(gallery, fit, known, policy)
 
 
 def for_search(db: Connection, wanted: Gallery) -> Identifier:
-    """For a gallery of one. It has the labels' distance only if they suffice to trust that."""
+    """Return an identifier for searching the archive for the one person in `wanted`.
+
+    It uses the metric fitted to the labels only if there are enough of them to trust it.
+    """
     known, fit = calibration_with_w(db), _from_labels(db)
     if not (fit and isinstance(fit.thresholds, Thresholds) and fit.knows_strangers):
         fit = _unlearned(known, wanted.dim, _ACROSS_MEDIA)
@@ -81,7 +87,7 @@ def for_search(db: Connection, wanted: Gallery) -> Identifier:
 
 
 def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
-    """Learn again if the distance comes from the labels, and they are not those that it saw."""
+    """Refit the metric if it is fitted to the labels and their checksum has changed."""
     if _learns_from_labels(db) and gallery.members and _record(db).get("labels") != labels_sign:
         training, (last, made) = training_of(db), _last(db)
         db.execute("DELETE FROM fits WHERE id = ?", (last,))
@@ -91,14 +97,14 @@ def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
 
 
 def refit(db: Connection, training: Training) -> None:
-    """Learn again with these settings, as part of the last change, which `undo` takes back."""
+    """Store new training settings and refit W, as part of the last change, which `undo` reverts."""
     _store(db, change := history.last_change(db), training, {}, {}, (0, 0))
     learn_for(db, change)
 
 
 @decoding()
 def unlearn(db: Connection) -> None:
-    """Delete all that was learned, and learn again. Each refit keeps its settings, for `undo`."""
+    """Delete every fitted metric and fit W again. Each refit's settings are kept, for `undo`."""
     rows = db.execute("SELECT made, record FROM fits ORDER BY id").fetchall()
     settings = {made: Training(**json.loads(record).get("training", {})) for made, record in rows}
     db.execute("DELETE FROM fits")
@@ -108,6 +114,7 @@ def unlearn(db: Connection) -> None:
 
 
 def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
+    """Fit a metric and thresholds to a gallery, with the default method if it has one person."""
     from pml_face.people.fit import fit_gallery
 
     if len(gallery.names) == 1:  # most methods need two people
@@ -135,7 +142,7 @@ def _from_labels(db: Connection) -> Fit | None:
 
 
 def _unlearned(known: Calibration, dim: int, narrowing: float = 1.0) -> Fit:
-    """The cosine to each person's mean, and what the calibration says of it."""
+    """Return an untrained fit: cosine distance to each person's mean, with default thresholds."""
     matcher = SubspaceMatcher(known.plain_space or Space(np.zeros(dim)), 1, 1.0, pooled_rank=1)
     if known.strangers is None:
         return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, Policy.of(SEARCH).rate))
@@ -167,7 +174,10 @@ def _store(
 
 @decoding()
 def calibration_with_w(db: Connection, for_good: bool = False) -> Calibration:
-    """The network's, with W if there is one. What is done `for_good` must not rest on labels."""
+    """Return the network's calibration, with the archive's latest W if there is one.
+
+    With `for_good`, which is for permanent results, a W that was fitted to labels is skipped.
+    """
     query = "SELECT * FROM maps WHERE made IS NULL OR NOT ? ORDER BY id DESC"
     known, row = base_calibration(db), db.execute(query, (for_good,)).fetchone()
     if not (row and (dim := len(known.unrecognisable))):
@@ -177,19 +187,20 @@ def calibration_with_w(db: Connection, for_good: bool = False) -> Calibration:
 
 
 def map_version(db: Connection) -> int | None:
-    """What changes whenever W does."""
+    """Return a value that changes whenever W does."""
     return value(db, "SELECT max(id) FROM maps")
 
 
 def is_outgrown(db: Connection) -> bool:
+    """Return whether the archive has gained enough tracks for W to be refitted."""
     taught_by = value(db, "SELECT tracks FROM maps ORDER BY id DESC") or 0
     return bool(value(db, "SELECT count(*) FROM tracks") > _GROWTH * taught_by)
 
 
 def learn_again(db: Connection) -> bool:
-    """Replace every W with one from the tracks as they are now, and say whether they sufficed.
+    """Replace every W with one fitted to the current tracks, and return whether that succeeded.
 
-    The last refit gets its own again, so that it holds until it is undone.
+    The last refit gets its own W again, so that it holds until it is undone.
     """
     db.execute("DELETE FROM maps")
     is_learned = learn_for(db, None)
@@ -199,12 +210,15 @@ def learn_again(db: Connection) -> bool:
 
 
 def learn_for(db: Connection, change: int | None) -> bool:
-    """Add a W that goes with this change. Only earlier labels help, as they are undone after it."""
+    """Fit and store a W that belongs to this change, and return whether one could be fitted.
+
+    Only labels older than the change are used, as those cannot be undone before it is.
+    """
     if not (known := base_calibration(db)).unrecognisable:
         return False
     numbers = column(db, f"SELECT id FROM tracks WHERE {SHOWN} ORDER BY id")
     runs = [numbers[at : at + _RUN_LENGTH] for at in range(0, len(numbers), _RUN_LENGTH)]
-    # A track that is only said not to be somebody counts as a person of its own.
+    # A track with only negative labels counts as a separate person.
     own = "(SELECT max(id) FROM people) + track"
     query = f"SELECT track, ifnull(max(iif(is_them, person, NULL)), {own}) FROM labels"
     rows = db.execute(f"{query} WHERE ended IS NULL AND made < ? GROUP BY track", (change or 0,))
@@ -220,7 +234,10 @@ def learn_for(db: Connection, change: int | None) -> bool:
 
 
 def ingredients(db: Connection, name: str | None) -> tuple[Gallery, Training, Provenance]:
-    """What `trained` takes. Training is slow, and writers would wait for it in a transaction."""
+    """Read the gallery, settings and provenance that `trained` needs to build a model.
+
+    Training is a separate step because it is slow, and would block writers inside a transaction.
+    """
     known = gallery_for(db, name)
     if name is None and (poor := sorted(numbers_by_name(db).keys() - set(known.names))):
         log.warning("The model lacks those who have no clear face: %s", listing(poor))
@@ -228,4 +245,5 @@ def ingredients(db: Connection, name: str | None) -> tuple[Gallery, Training, Pr
 
 
 def trained(known: Gallery, training: Training, source: Provenance) -> Model:
+    """Train a model on the output of `ingredients`."""
     return Model(source, training, known, fit(known, training, source))

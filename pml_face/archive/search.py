@@ -1,4 +1,4 @@
-"""Ranking tracks against one person: the groups' means shortlist, and `identity.name` decides."""
+"""Search for one person's tracks: group means give a shortlist, and `identity.name` decides."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,13 +26,16 @@ from pml_face.names import listing
 
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
 _MOST_IN_A_QUERY = 20
-_SURE = 0.05  # of its distance, by which a match must be within the limit to widen the query
+_SURE = 0.05  # the margin, as a share of its distance, that a match needs to expand the query
 
 
 def find_tracks(
     db: Connection, lister: Lister, wanted: Identifier, top: int, is_named: bool
 ) -> list[Found]:
-    """If the person `is_named`, the user's labels say what matches, whatever the distance."""
+    """Return the `top` tracks nearest to the wanted person, and mark those that match.
+
+    If the person `is_named`, the user's labels decide what matches, whatever the distance.
+    """
     tracks = load_tracks(db, "id", _candidates(db, wanted, top), wanted.calibration)
     if not tracks:
         return []
@@ -61,7 +64,7 @@ def find_tracks(
 
 
 def query_from_id(db: Connection, lister: Lister, owner: str) -> Gallery:
-    """A track, or the clearest of a group or of a person, as one face."""
+    """Build a search query from a track's id, or from the best tracks of a group or a person."""
     kind, number = lister.existing(owner, "tgp")
     own = {"t": "id", "g": '"group"', "p": "person"}[kind]
     query = (
@@ -74,7 +77,7 @@ def query_from_id(db: Connection, lister: Lister, owner: str) -> Gallery:
 
 
 def recognisable_query(db: Connection, query: Gallery) -> Gallery:
-    """Without its unrecognisable faces, which would match every blur."""
+    """Return the query without its unrecognisable faces, which would match every blur."""
     template = settings.base_calibration(db).template
     if not (kept := [each for each in query.members if template(each.clip).is_recognisable]):
         clips = listing([each.clip.name for each in query.members])
@@ -85,11 +88,14 @@ def recognisable_query(db: Connection, query: Gallery) -> Gallery:
 def _widened(
     wanted: Identifier, templates: Sequence[Template], found: Sequence[Verdict]
 ) -> Identifier | None:
-    """The query with its sure matches, which show the person in the archive's own light."""
+    """Expand the query with its confident matches, or return None if there are none.
+
+    Those matches show the person in the archive's own lighting.
+    """
     is_sure = [each.person and each.margin >= _SURE * each.distance for each in found]
     if not (sure := list(compress(templates, is_sure))):
         return None
-    # Together they count for one photo, or the query would drift to whoever is like them.
+    # Together they count as one photo, or the query would drift towards look-alikes.
     whole, members = Template.pooled(sure), wanted.gallery.members
     mean = Template(whole.mean[None], np.ones(1, np.float32), whole.quality)
     return replace(wanted, gallery=Gallery([*members, Member.of(members[0].person, "", mean)]))
@@ -98,12 +104,12 @@ def _widened(
 def judged(
     db: Connection, identifier: Identifier, tracks: TrackTable, with_labels: bool = True
 ) -> list[Verdict]:
-    """Name these tracks as if the archive had no others."""
+    """Return verdicts for these tracks, as if the archive had no others."""
     return name(identifier, tracks, guesses.labels_on(db, tracks) if with_labels else None)
 
 
 def _candidates(db: Connection, wanted: Identifier, top: int) -> list[int]:
-    """The clearest tracks of the likest groups."""
+    """Return the ids of the best-quality tracks in the groups most similar to the query."""
     likeness: dict[int, float] = {}
     for means in groups.stored(db):
         alike = wanted.calibration.similarity(list(means.values()), wanted.people)[:, 0]

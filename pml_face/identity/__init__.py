@@ -1,6 +1,6 @@
-"""From faces to names: `link` groups templates by person, and `name` says who each one is.
+"""Grouping and naming of faces: `link` groups templates by person, and `name` identifies them.
 
-Every command goes this way. Nothing here knows of files, SQL or networks.
+Every command uses this package. It does not depend on files, SQL or networks.
 """
 
 from pml_face.identity.calibration import Calibration, Strangers

@@ -1,4 +1,4 @@
-"""Labelling a batch jointly, when it is known how many clips each person has."""
+"""Joint labelling of a batch of clips, when each person's number of clips is known."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ _SHARPNESS = 20  # for each standard deviation of the distances
 
 
 def quotas(names: Sequence[str], counts: Mapping[str, int] | None, clips: int) -> Integers:
-    """Each person's number of clips: as given, with 0 for those not listed, or equal shares."""
+    """Return each person's number of clips: from `counts` (0 if unlisted), or else equal shares."""
     if counts is None:
         if clips % len(names):
             raise DataError(
@@ -34,10 +34,10 @@ def quotas(names: Sequence[str], counts: Mapping[str, int] | None, clips: int) -
 
 
 def balanced_labels(distances: Floats, quota: Integers) -> Integers:
-    """A person for each row of `distances`, such that nobody exceeds their quota.
+    """Assign a person to each row of `distances`, so that nobody exceeds their quota.
 
-    Sinkhorn-Knopp spreads each clip over the people so that all totals are met. The clips are then
-    placed in order of certainty. Places beyond the number of rows go to clips that favour nobody.
+    Sinkhorn-Knopp finds a soft assignment that meets all quotas, and the clips are then assigned in
+    order of certainty. Quota beyond the number of rows goes to dummy clips with no preference.
     """
     affinities = np.zeros((quota.sum(), len(quota)))
     affinities[: len(distances)] = -_SHARPNESS * distances / (distances.std() or 1)

@@ -1,4 +1,4 @@
-"""What is known of one set of weights: how alike its features make one person, and two."""
+"""The calibration of an embedder: its typical cosine similarities for one person and for two."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -14,17 +14,17 @@ from pml_face.metric import Space
 
 #: Two faces below this quality cannot be told from each other.
 TOO_POOR = 0.2
-_NOBODY = 0.85  # the cosine to the unrecognisable direction at which nothing of a person is left
-# In units of the room, above the same-person cosine: what two sure means must have, what a noisy
-# one is let off, and what two noisy ones must make up. Lower bars find more of each person, and
-# then merge look-alikes.
+_NOBODY = 0.85  # the cosine to the unrecognisable direction at which a face has no identity left
+# Offsets to the same-person cosine, in units of `Calibration.room`: the offset for two noise-free
+# means, the reduction if one is noisy, and what is added back if both are. Lower thresholds find
+# more of each person, but merge look-alikes.
 _SURE_BAR, _ONE_NOISY, _BOTH_NOISY = 0.3, 1.0, 0.65
-_HALF_SURE = 1.8  # the evidence at which a mean is half the person and half noise
+_HALF_SURE = 1.8  # the evidence at which a mean is half signal and half noise
 
 
 @dataclass(frozen=True)
 class Strangers:
-    """The mean and spread of the cosine between a stranger and one photo, with a margin.
+    """The mean and spread of impostor cosine similarities against one photo, with a margin.
 
     The first pair is for plain features, and the second for the space that `auto` learns with
     views. They are the prior of the threshold; see docs/threshold.md.
@@ -38,7 +38,7 @@ class Strangers:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Models and archives store it with their features.
+    """The similarity statistics of one embedder, which models and archives store.
 
     Attributes
     ----------
@@ -65,7 +65,7 @@ class Calibration:
 
     @classmethod
     def joined(cls, parts: Sequence["Calibration"]) -> "Calibration":
-        """Of features in which each of several embedders has an equal share."""
+        """Return the calibration for the equally weighted features of several embedders."""
         if len(parts) == 1:
             return parts[0]
         same, bias = fmean(p.same_person for p in parts), fmean(p.poor_bias for p in parts)
@@ -82,43 +82,47 @@ class Calibration:
 
     @property
     def room(self) -> float:
-        """How far the same-person cosine lies from that of two people, or from 1 if that's less."""
+        """The unit of margins: from `same_person` to `two_people`, or to 1 if that is nearer."""
         return max(min(self.same_person - self.two_people, 1 - self.same_person), 1e-3)
 
     @property
     def space(self) -> Space | None:
-        """Where footage is compared."""
+        """The space in which footage is compared: the learned one, or else `plain_space`."""
         return self.learned or self.plain_space
 
     @cached_property
     def plain_space(self) -> Space | None:
-        """All but the unrecognisable direction."""
+        """The space with the unrecognisable direction projected out, if that direction is known."""
         return Space.without(self._nobody) if self.unrecognisable else None
 
     def template(self, faces: Faces) -> Template:
+        """Return the template of these faces, with less weight on unrecognisable frames."""
         if not self.unrecognisable:
             return Template.of(faces)
         return Template.of(faces, (1 - faces.features @ self._nobody / _NOBODY).clip(0.03, 1))
 
     def directions(self, templates: Sequence[Template]) -> Floats:
-        """Their means as unit rows in the `space`, so that a dot product is a cosine."""
+        """Return the templates' means as unit rows in `space`, so that dot products are cosines."""
         means = np.array([template.mean for template in templates], np.float32)
         return unit_rows(self.space.multiply(means)) if self.space else means
 
     def similarity(self, first: Sequence[Template], second: Sequence[Template]) -> Floats:
-        """The cosine of each pair, less what they share just by being poor, or by being sure."""
+        """Return pairwise cosine similarities, less the biases of low quality and of averaging."""
         one, other = (np.array([(t.quality, t.evidence) for t in own]).T for own in (first, second))
         cosines = self.directions(first) @ self.directions(second).T
         raised = self.room * bar(noise(one[1, :, None]), noise(other[1])).clip(0)
         return self.corrected(cosines, one[0, :, None], other[0]) - raised
 
     def corrected(self, cosines: Floats, first: Floats, second: Floats) -> Floats:
-        """Cosines in the `space` without the bias of these qualities, if that is still in them."""
+        """Return the cosines without the low-quality bias, or −1 where both faces are too poor.
+
+        Cosines that were measured in `space` have no such bias, so nothing is subtracted from them.
+        """
         bias = 0.0 if self.space else self.shared_poorness(first, second)
         return np.where(np.maximum(first, second) < TOO_POOR, -1, (cosines - bias) / (1 - bias))
 
     def shared_poorness(self, first: Floats, second: Floats) -> Floats:
-        """The cosine b that two faces have just by their low qualities.
+        """Return the cosine b that two faces of these qualities have from low quality alone.
 
         A network pulls all poor faces toward one direction, by about 1 − quality each. Taking it
         out again leaves (cos − b) / (1 − b), which multiplies a distance by 1 / (1 − b).
@@ -131,14 +135,14 @@ class Calibration:
 
 
 def noise(evidence: Floats) -> Floats:
-    """How far a mean falls short of a cosine of 1 with its person."""
+    """Return how far a mean with this much evidence falls short of cosine 1 with its true face."""
     return 1 - np.sqrt(evidence / (evidence + _HALF_SURE))
 
 
 def bar(first: Floats, second: Floats) -> Floats:
-    """How far above the same-person cosine two means of this noise must be, in units of the room.
+    """Return the offset to the same-person cosine for two means of this noise, in `room` units.
 
-    Averaging removes noise, so the sure means of two people are more alike than their tracks are.
+    Averaging removes noise, so two people's means are more similar than their single tracks are.
     """
     noisier, surer = np.maximum(first, second), np.minimum(first, second)
     return _SURE_BAR - _ONE_NOISY * noisier + _BOTH_NOISY * surer

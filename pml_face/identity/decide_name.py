@@ -1,4 +1,4 @@
-"""Who each face of a scene is. Every name that footage gets is decided in this file."""
+"""The rules that decide who each track is. Every name in footage is assigned here."""
 
 import math
 from collections import Counter
@@ -13,14 +13,17 @@ from pml_face.identity.identifier import Distances, Identifier
 from pml_face.identity.template import Template
 from pml_face.identity.track_table import TrackTable
 
-_CLEAR_MATCH = 0.7  # of the limit. Higher lets more mirrors, and more look-alikes, share a name
-_MOST_OUTBID = 0.25  # of a group. Fewer of its faces may be strays, or share a frame with one
+# A share of the threshold. Higher lets more mirror images, and more look-alikes, share a name.
+_CLEAR_MATCH = 0.7
+# The share of a group that may lose its name before the rest does. That few may be wrongly grouped,
+# or share a frame with a face that is.
+_MOST_OUTBID = 0.25
 _NEAR_MISS = 0.15  # of the distance. Wider asks the user more questions
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Who the user has said that templates are, and are not, by their positions."""
+    """The user's labels of who each template is and is not, keyed by the template's index."""
 
     are: Mapping[int, str] = field(default_factory=dict)
     are_not: Collection[tuple[int, str]] = ()
@@ -30,10 +33,11 @@ class Labels:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`person` is None for a stranger. The rest is by the best evidence, which may be the group's.
+    """The decision on one face's identity, in which `person` is None for an unknown face.
 
-    `margin` is how far the `distance` to the `nearest` person is within its limit, and infinite
-    for a label. `is_certain` says that the face needs no other's support.
+    The other fields come from the best evidence, which may be the group's. `margin` is the
+    threshold minus the `distance` to the `nearest` person, and is infinite for a label.
+    `is_certain` means that the name needs no support from other faces.
     """
 
     person: str | None = None
@@ -48,11 +52,12 @@ class Verdict:
 
     @property
     def is_near_miss(self) -> bool:
+        """Whether the nearest person is just beyond the threshold."""
         return self.nearest is not None and -_NEAR_MISS * self.distance <= self.margin < 0
 
 
 def name(identifier: Identifier, tracks: TrackTable, labels: Labels | None = None) -> list[Verdict]:
-    """Decide who each track is. The tracks must have been grouped."""
+    """Return a verdict on each track's identity. The tracks must have been grouped."""
     groups = np.array(tracks.groups, int)
     claimed = claims(identifier, tracks.faces, groups, labels or Labels())
     lost = outbid(claimed, groups, tracks.apart)
@@ -62,10 +67,10 @@ def name(identifier: Identifier, tracks: TrackTable, labels: Labels | None = Non
 def claims(
     identifier: Identifier, templates: Sequence[Template], groups: Integers, labels: Labels
 ) -> list[Verdict]:
-    """The verdicts that each group would get if no other were on screen with it.
+    """Return each template's verdict, before conflicts between faces in one frame are resolved.
 
-    A label stands over all. A face that clearly matches, or that all but matches somebody else than
-    its group does, keeps its own verdict. The rest follow the group.
+    A label overrides everything. A face keeps its own verdict if it clearly matches, or if it
+    matches or nearly matches another person than its group does. The rest take the group's verdict.
     """
     if not templates:
         return []
@@ -74,8 +79,9 @@ def claims(
     _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
     group_of, sizes = firsts.argsort().argsort()[numbers], np.array(list(map(len, members)))
     probes, rows = [*templates, *pooled], np.append(group_of, range(len(members)))
-    # Each face of a group is one more chance of a false alarm, so together they share the rate.
-    # A sure mean can spare some of its own, and a mistake would cost all its tracks.
+    # Each face of a group is one more chance of a false alarm, so they share the rate. A group's
+    # mean gets a lower rate as its evidence grows: it can afford that, and an error affects all its
+    # tracks.
     sureness = np.ceil([each.evidence for each in pooled]).astype(int)
     found = identifier.distances(probes, np.append(sizes[group_of], sureness))
     columns = {person: column for column, person in enumerate(identifier.gallery.names)}
@@ -104,9 +110,10 @@ def claims(
 
 
 def outbid(claimed: Sequence[Verdict], groups: Integers, apart: Integers) -> Mask:
-    """Two faces in one frame are two people, unless each is beyond doubt, as in a mirror.
+    """Return a mask of the tracks that lose their name to a better match in the same frame.
 
-    A group is one person too, so what rules out much of it rules out the rest.
+    Two faces in one frame are two people, unless both are certain, as with a mirror. A group is one
+    person, so if much of it loses the name, the rest does too.
     """
     lost = np.zeros(len(claimed), bool)
     for pair in apart.tolist():
@@ -135,7 +142,10 @@ def _has_a_say(template: Template, is_labelled: bool) -> bool:
 
 
 def _of_group(voices: Sequence[Verdict], together: Verdict) -> Verdict:
-    """The labelled person who has most of its labels and matches, or else its best match."""
+    """Return a group's verdict: its best match, which a labelled person's majority overrides.
+
+    The majority is counted over the group's labels and matches.
+    """
     votes = Counter[str | None](each.person for each in voices if each.person)
     matches = [together, *(each for each in voices if not each.is_label)]
     for label in (each for each in voices if each.is_label):

@@ -20,11 +20,15 @@ from pml_face.metric.training_data import GroupedTracks
 # pipelines/ablation.py shows what each part is worth.
 #: Fewer tracks than this show too little of how a person varies.
 FEWEST_TRACKS = 20
-_CAUTION = 0.3  # in units of the room. Less teaches W more, and then a wrong merge too
+# In units of `Calibration.room`. Lower gives W more pairs to learn from, including wrong ones.
+_CAUTION = 0.3
 # Which frames move the unrecognisable direction, and how many frames its prior counts for.
 _MIN_FRAME_COSINE, _PRIOR_FRAMES = 0.4, 5
-_MIN_PRIOR_COSINE = 0.85  # further from its prior, that direction has drifted to a person
-_DEVIATIONS = 3.0  # of those who share a frame, below the same-person cosine at the least
+# A direction further than this from its prior has drifted towards a person.
+_MIN_PRIOR_COSINE = 0.85
+# The same-person cosine is at least this many standard deviations above that of faces which share a
+# frame.
+_DEVIATIONS = 3.0
 
 
 def learn(table: TrackTable, calibration: Calibration, people: Sequence[int] = ()) -> Calibration:
@@ -51,12 +55,12 @@ def learn(table: TrackTable, calibration: Calibration, people: Sequence[int] = (
 
 
 def _with_stricter_threshold(calibration: Calibration, table: TrackTable) -> Calibration:
-    """Raise the same-person cosine if faces that share a frame are more alike than it allows."""
+    """Raise the same-person cosine if it is too low to separate faces that share a frame."""
     is_known = np.array([each.is_recognisable for each in table.faces])
     if len(pairs := table.apart[is_known[table.apart].all(axis=1)]) < FEWEST_TRACKS:
         return calibration
     means = calibration.directions(table.faces)
-    # By quantiles, as some of them are mirror images.
+    # Quantiles are robust to the pairs that are mirror images.
     usual, high = np.quantile(np.einsum("ij,ij->i", *means[pairs.T]), [0.5, 0.84])
     least = float(np.tanh(usual + _DEVIATIONS * (high - usual)))
     return replace(calibration, same_person=max(calibration.same_person, least))
@@ -78,7 +82,7 @@ def _with_labels(groups: Integers, people: Sequence[int]) -> Integers:
 def _unrecognisable_direction(frames: Features, calibration: Calibration) -> Floats:
     """Re-estimate the direction that unrecognisable faces share, from the footage's frames.
 
-    Its own blurs and backs of heads show that direction better than the calibration's made-up ones.
+    Real blurs and backs of heads estimate it better than the calibration's synthetic ones.
     """
     prior = found = unit_rows(np.array(calibration.unrecognisable, np.float32))
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""The clips of known people, with which others are compared."""
+"""The gallery: the enrolled clips of known people, with which probes are compared."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,11 +16,12 @@ _MOST_FRAMES = 32
 
 @dataclass(frozen=True, eq=False)
 class ClipFeatures:
-    """A clip's main face. `digest` is of the whole file; `part` says which stretch and face.
+    """The embeddings of a clip's main face, with their origin.
 
-    `qualities` and `portraits` go with the rows of `features`. `views` has the features of
-    degraded copies, for a gallery. `others` counts the other people that the clip holds, and
-    `strays` are the pictures of a folder that hold only such people.
+    `digest` is the whole file's hash, and `part` identifies the time range and face. `qualities`
+    and `portraits` correspond to the rows of `features`. `views` has the embeddings of degraded
+    copies, for a gallery. `others` counts the other people in the clip, and `strays` lists the
+    pictures of a folder that show only those people.
     """
 
     name: str
@@ -37,18 +38,18 @@ class ClipFeatures:
 
     @property
     def sample_qualities(self) -> Floats:
-        """Ready features count as perfect."""
+        """The quality of each frame, which is 1 for precomputed features."""
         return np.ones(len(self.features)) if self.qualities is None else self.qualities
 
     @property
     def identity(self) -> tuple[str, str]:
-        """Equal for two copies of one clip, whatever they are called."""
+        """A key that is equal for two copies of one clip, whatever their file names."""
         return self.digest, self.part
 
 
 @dataclass(frozen=True)
 class Member:
-    """One clip of the gallery. `is_fitted` is false for one enrolled since the last fit."""
+    """One enrolled clip and its person. `is_fitted` is false if enrolled since the last fit."""
 
     person: str
     clip: ClipFeatures
@@ -62,12 +63,12 @@ class Member:
 
     @cached_property
     def total(self) -> Floats:
-        """The sum of its unit frames."""
+        """The sum of the clip's unit-length embeddings."""
         return unit_rows(self.clip.features).sum(axis=0)
 
     @classmethod
     def of(cls, person: str, title: str, seen: Template, video: str = "") -> "Member":
-        """Tracks of some footage, as a clip. `video` is its digest."""
+        """Make a gallery member from some tracks' template. `video` is their video's digest."""
         frames = (weighed := seen.weighed)[spread(len(weighed), _MOST_FRAMES)]
         qualities = np.full(len(frames), seen.quality)
         return cls(person, ClipFeatures(title, frames, video, title, qualities=qualities), video)
@@ -75,14 +76,14 @@ class Member:
 
 @dataclass(frozen=True)
 class Gallery:
-    """People are numbered in the order of their names."""
+    """The enrolled clips of all known people, who are numbered in the order of their names."""
 
     members: Sequence[Member]
     #: A large gallery's neighbour index, if it comes from a file and is unchanged since.
     codes: Codes | None = field(default=None, repr=False, compare=False)
 
     def column(self, key: str) -> list[Any]:
-        """Each member's `person`, `part` or `quality`, which a file can tell without the frames."""
+        """Return each member's `person`, `part` or `quality`. A stored gallery reads no frames."""
         return [getattr(each.clip if key == "part" else each, key) for each in self.members]
 
     @cached_property
@@ -91,18 +92,19 @@ class Gallery:
 
     @cached_property
     def people(self) -> Integers:
+        """The person number of each member, as an index into `names`."""
         numbers = {name: number for number, name in enumerate(self.names)}
         return np.array([numbers[owner] for owner in self.column("person")])
 
     @cached_property
     def qualities(self) -> Floats:
-        """Of each person's faces. Their better clips count for more."""
+        """Each person's average face quality, weighted towards their better clips."""
         each = np.array(self.column("quality")).clip(1e-3)
         return np.bincount(self.people, each**3) / np.bincount(self.people, each**2)
 
     @cached_property
     def means(self) -> Floats:
-        """Each person's mean face. It is shorter than 1 as far as their frames differ."""
+        """Each person's mean embedding. The more their frames differ, the shorter than 1 it is."""
         sums = np.zeros((len(self.names), self.dim))
         for person, member in zip(self.people.tolist(), self.members, strict=True):
             sums[person] += member.total
@@ -118,7 +120,7 @@ class Gallery:
 
     @property
     def can_measure_false_alarms(self) -> bool:
-        """With less, people's distances to each other say too little about strangers."""
+        """Whether the gallery has enough people and clips to estimate impostor distances."""
         return len(self.names) >= 20 and len(self.members) >= 50
 
     @property

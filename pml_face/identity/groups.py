@@ -1,4 +1,4 @@
-"""Grouping templates by person, without names. docs/timelines.md explains the rule."""
+"""Agglomerative clustering of templates by person. docs/timelines.md explains the rule."""
 
 from collections.abc import Iterable
 from typing import TypeVar
@@ -11,18 +11,21 @@ from pml_face.identity.track_table import CLOTHES, Cue, TrackTable
 
 Item = TypeVar("Item")
 
-_LEAST_PLAIN_BAR = 0.15  # outside a calibrated space, poor faces are not just noisy, but alike
-_CLOTHES_WEIGHT = 1.8  # more finds more of a person, and merges those who dress alike
-_ALIKE_BY_CHANCE = 0.7  # clothes this alike mean nothing in any scene
-_FACES_OVERRULE = 1.7  # the surer two means are, the more alike they must be for clothes to help
-_UNRELATED = 0.7  # so far below the same-person cosine, two faces show how strangers dress
+_LEAST_PLAIN_BAR = 0.15  # outside a calibrated space, poor faces are similar as well as noisy
+_CLOTHES_WEIGHT = 1.8  # higher finds more of a person, but merges those who dress alike
+_ALIKE_BY_CHANCE = 0.7  # clothes similarity up to this is no evidence in any scene
+# The less noisy two means are, the more similar they must be for clothes to count.
+_FACES_OVERRULE = 1.7
+# Faces this far below the same-person cosine show how similar different people's clothes are.
+_UNRELATED = 0.7
 
 
 def link(tracks: TrackTable, calibration: Calibration, caution: float = 0.0) -> Integers:
-    """For each template, the position of its group's first one. `caution` raises the bar.
+    """Cluster tracks by person, and return for each the index of its group's first track.
 
-    The two groups that clear their bar by most are merged, again and again. An unrecognisable face
-    may then join a group, but never founds, changes or bridges one.
+    The two groups that exceed their merge threshold by most are merged, until none do. `caution`
+    raises that threshold. An unrecognisable face may then join a group, but never starts one,
+    changes its mean or connects two.
     """
     groups = np.arange(len(tracks))
     if len(groups) < 2:
@@ -54,7 +57,7 @@ def link(tracks: TrackTable, calibration: Calibration, caution: float = 0.0) -> 
 
 
 def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Item]]:
-    """The items of each group, in order."""
+    """Return the items by group number, keeping their order."""
     found: dict[int, list[Item]] = {}
     for item, group in zip(items, groups, strict=True):
         found.setdefault(int(group), []).append(item)
@@ -62,13 +65,13 @@ def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Ite
 
 
 class _Groups:
-    """The sums that describe each group while they merge. A group has its first one's position."""
+    """The running statistics of each group during clustering, at the index of its first track."""
 
     def __init__(self, tracks: TrackTable, calibration: Calibration, caution: float) -> None:
         self._calibration, self._caution = calibration, caution
         self._means = calibration.directions(tracks.faces)
         self._evidence = np.array([each.evidence for each in tracks.faces], np.float32)
-        # Of their faces: the quality, and the same as far as they are recognisable.
+        # Each group's face quality, and that quality capped by how recognisable the faces are.
         qualities = [each.quality for each in tracks.faces]
         self._averages = np.column_stack([qualities, np.sqrt(self._evidence).clip(max=qualities)])
         self._sums = self._means * self._evidence[:, None]
@@ -77,7 +80,7 @@ class _Groups:
         self._clothes = self._compare_clothes(tracks)
 
     def leads(self, rows: Integers) -> Floats:
-        """By how much these groups clear the bar with each other one, in units of the room."""
+        """Return these groups' margins over the merge threshold to all groups, in `room` units."""
         known, (qualities, clarity) = self._calibration, self._averages.T
         alike = known.corrected(self._means[rows] @ self._means.T, qualities[rows, None], qualities)
         leads = ((alike - known.same_person) / known.room - self._caution).astype(np.float32)
@@ -103,7 +106,7 @@ class _Groups:
             self._clothes[:, keep] = self._clothes[:, :, keep] = self._clothes[:, both].sum(axis=1)
 
     def _compare_clothes(self, tracks: TrackTable) -> Floats:
-        """Return for each pair what their clothes say, from −1 to 1, and whether they have any."""
+        """Return each pair's clothes score, from −1 to 1, and whether both have a clothes cue."""
         cue = tracks.cues.get(CLOTHES) or Cue.of([])
         found = np.zeros((2, count := len(cue.weights), count), np.float32)
         unrelated = self._calibration.same_person - _UNRELATED * self._calibration.room
@@ -112,7 +115,7 @@ class _Groups:
                 clothes, pairs = cue.vectors[own], np.ix_(own, own)
                 alike = clothes @ clothes.T
                 are_two = self.is_apart[pairs] | (self._means[own] @ self._means[own].T < unrelated)
-                # The strangers of a scene show how alike people dress in it.
+                # Pairs of different people show how similar clothes usually are in this scene.
                 usual = np.quantile(alike[np.triu(are_two, 1)].tolist() or [1.0], 0.75)
                 support = (alike - max(usual, _ALIKE_BY_CHANCE)).clip(0)
                 said = (support + (alike - _ALIKE_BY_CHANCE).clip(max=0)) / (1 - _ALIKE_BY_CHANCE)

@@ -1,4 +1,4 @@
-"""How far templates are from the known people, and how far they may be."""
+"""Distances from templates to the known people, and the thresholds for a match."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ Rule: TypeAlias = Thresholds | StrangerRule
 
 @dataclass(frozen=True, eq=False)
 class Distances:
-    """From each probe to each person, and the `limits` that they must be within for a name."""
+    """The distance from each probe to each person (`values`), and its threshold (`limits`)."""
 
     values: Floats
     limits: Floats
@@ -40,12 +40,13 @@ class Distances:
 
     @property
     def is_named(self) -> Mask:
+        """Whether each probe is within the threshold of its nearest person."""
         return self.values.min(axis=1) <= self.nearest_limits
 
 
 @dataclass(frozen=True)
 class Verification:
-    """Whether two clips show one person. `message` says why the answer deserves care."""
+    """The answer to whether two clips show one person, with any caveat in `message`."""
 
     same: bool
     distance: float
@@ -55,10 +56,11 @@ class Verification:
 
 @dataclass(frozen=True, eq=False)
 class Identifier:
-    """A gallery, with all that it takes to compare faces with it.
+    """A gallery, with the matcher, thresholds and policy that compare faces with it.
 
-    `learned` measures under the W of some footage, and the lesser of the two distances counts. That
-    W brings poor faces nearer to their person, but knows nothing of how photos differ from video.
+    `learned` is a second matcher that uses a W fitted to footage, and the smaller of the two
+    distances counts. That W brings poor faces nearer to their person, but does not model how photos
+    differ from video.
     """
 
     gallery: Gallery
@@ -71,10 +73,11 @@ class Identifier:
     def distances(
         self, templates: Sequence[Template], chances: Integers | None = None, top: int | None = 1
     ) -> Distances:
-        """`chances` says for each template how many comparisons share its false-alarm rate.
+        """Return the distance and the threshold from each template to each person.
 
-        In a large gallery only some people are measured, at least the `top` nearest, and the others
-        are infinitely far. With None, everybody is.
+        `chances` gives for each template how many comparisons share its false-alarm rate. In a
+        large gallery only a shortlist is measured, with at least the `top` nearest people, and the
+        other distances are infinite. With `top=None`, everybody is measured.
         """
         probes = [each.weighed if self.policy.uses_views else each.features for each in templates]
         values, usual = self._measure(probes, top)
@@ -90,14 +93,14 @@ class Identifier:
         return Distances(values, limits * self._for_poor_faces(qualities[:, None]))
 
     def resembles(self, templates: Sequence[Template], slack: float = 0.0) -> Mask:
-        """Whether each is like each person at all, as the policy asks."""
+        """Return whether each template has the policy's minimum similarity to each person."""
         if self.policy.least_likeness == -math.inf:
             return np.ones((len(templates), len(self.gallery.names)), bool)
         alike = self.calibration.similarity(templates, self.people)
         return alike >= self.policy.least_likeness - slack
 
     def verify(self, first: Template, second: Template) -> Verification:
-        """Whether two templates are one person, who need not be known."""
+        """Decide whether two templates show the same person, who need not be enrolled."""
         distance, length = pair_distance(self.matcher, first.features, second.features)
         if (limit := self.policy.threshold) is None:
             worse, better = np.sort([[first.quality], [second.quality]], axis=0)
@@ -113,7 +116,7 @@ class Identifier:
         return self if policy is self.policy else replace(self, policy=policy)
 
     def among(self, is_wanted: Mask) -> "Identifier":
-        """Quicker for these people, if their distances and limits are the same without the rest."""
+        """Return a faster identifier for just these people, or this one if results would differ."""
         if not (self.policy.tests_each_alone and is_wanted.any()):
             return self
         kept = Gallery(list(compress(self.gallery.members, is_wanted[self.gallery.people])))
@@ -121,7 +124,7 @@ class Identifier:
         return replace(self, gallery=kept, policy=replace(self.policy, rate=rate))
 
     def in_footage(self, calibration: Calibration) -> "Identifier":
-        """In the space that some footage has taught, if the rule holds there too."""
+        """Return an identifier that uses this footage's calibration, if its rule is valid there."""
         is_cosine = isinstance(self.rule, StrangerRule) and self.policy.uses_views
         if self.calibration.learned or not (calibration.space and is_cosine):
             return self
@@ -135,7 +138,7 @@ class Identifier:
 
     @cached_property
     def people(self) -> list[Template]:
-        """Each person's mean face."""
+        """One template for each person, holding their mean embedding."""
         means, qualities = self.gallery.means.astype(np.float32), self.gallery.qualities
         evidence = (np.bincount(self.gallery.people) * qualities**2).astype(np.float32)
         return list(map(Template, means[:, None], evidence[:, None], qualities.tolist()))
@@ -154,7 +157,7 @@ class Identifier:
         return replace(index, compare=lambda at: np.minimum(index.compare(at), other.compare(at)))
 
     def _measure(self, probes: Clips, top: int | None) -> tuple[Floats, Floats]:
-        """The distances to everybody, and to the people who show how far strangers lie."""
+        """Return distances to all people, and to the sample that estimates impostor distances."""
         if top is None or self.gallery.codes is None:
             return (values := self.index.distances(probes)), values
         values = np.full((len(probes), len(self.gallery.names)), np.inf, np.float32)
@@ -172,7 +175,7 @@ class Identifier:
         return self.rule.limits(usual, probes, qualities, rate * usual.shape[1] / people)[:, None]
 
     def _for_poor_faces(self, qualities: Floats) -> Floats:
-        """Two poor faces must be nearer, as far as the rule has not seen that in the gallery."""
+        """Return threshold factors for poor faces, less what the rule learned from the gallery."""
         bias, theirs = self.calibration.shared_poorness, self.gallery.qualities
         seen = 0.0 if self.policy.tests_each_alone else self.rule.share_from_gallery(len(theirs))
         usual = np.quantile(theirs, [0.5], method="higher")
@@ -180,5 +183,5 @@ class Identifier:
 
 
 def rounded_up(people: int) -> int:
-    """To a power of two, so that limits that are tested alone seldom move."""
+    """Round a number of people up to a power of two, so that thresholds seldom change."""
     return 1 << (people - 1).bit_length()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Label(NamedTuple):
-    """The user's word that a track is a person, or with `is_them` false that it is not."""
+    """The user's statement that a track is a person, or with `is_them` false that it is not."""
 
     track: int
     person: int
@@ -16,7 +16,7 @@ class Label(NamedTuple):
 
 
 class GroupMember(NamedTuple):
-    """A track of a group, with the person whom it is named after, if any."""
+    """A track of a group, with the person whose name it has, if any."""
 
     track: int
     person: int | None
@@ -29,9 +29,9 @@ def covered_by_group_label(
 ) -> list[int]:
     """Return the tracks that get a new label when their whole group is given one.
 
-    It stands over guesses and earlier group labels, but not over a track's own. A group that has
-    lost some tracks to a name is listed by the rest. A label for it then leaves alone what is
-    confirmed, and the guesses from which the user has told that rest apart.
+    A group label overrides guesses and earlier group labels, but not a track's own label. A partly
+    named group is listed by its unnamed tracks, so a label on it skips confirmed tracks, and
+    guesses of people whom the user has rejected for the group.
     """
     members = [each for each in members if not each.is_ignored] or members
     tracks = {each.track for each in members}

@@ -1,4 +1,4 @@
-"""How sure each use of a name must be. Every adjustment of the false-alarm rate is made here."""
+"""The false-alarm rate for each use of a name. Every adjustment of that rate is made here."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Self
 
 @dataclass(frozen=True)
 class Use:
-    """One row of the table below.
+    """The strictness of matching for one purpose, such as naming, search or erasure.
 
     Attributes
     ----------
@@ -28,12 +28,12 @@ class Use:
 # Stricter gives fewer right answers for fewer wrong ones. The pipelines `real_footage`,
 # `archive_footage`, `forgetting` and `redaction` measure that, in the order of these rows.
 NAMING = Use()
-#: An archive meets far more strangers than a model does, in the very light of its labels.
+#: An archive sees far more strangers than a model does, in the same lighting as its labels.
 ARCHIVE_NAMING = Use(strictness=10)
-#: For each stranger's group. A search meets many more of them than one clip meets people.
+#: The rate is per group of a stranger. A search compares far more groups than a clip does people.
 SEARCH = Use(fixed_rate=0.001)
 ERASURE = Use(strictness=10, poor_face_caution=0.55)
-#: For a stranger to pass for somebody who stays visible.
+#: The rate at which a stranger is mistaken for somebody who stays visible.
 REDACTION = Use(strictness=10)
 
 

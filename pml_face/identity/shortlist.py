@@ -1,4 +1,4 @@
-"""Asking a gallery that is too large to prepare whole: shortlist by mean, then measure."""
+"""Approximate search of a large gallery: shortlist clips by their means, then measure those."""
 
 from collections.abc import Iterator
 
@@ -12,19 +12,19 @@ from pml_face.metric.neighbour_codes import Codes, codes_of, shortlist
 #: Preparing this many clips takes about a second, and beyond it a shortlist is used.
 LARGE = 2000
 _CANDIDATES, _CLIPS_OF_EACH = 50, 20
-_STRANGERS = 100  # people whose distances stand for everybody's in the threshold
+_STRANGERS = 100  # how many people are sampled to estimate the threshold
 _CLIPS_AT_ONCE = 4096
 
 
 def gallery_codes(matcher: Matcher, gallery: Gallery) -> Codes:
-    """The neighbour index of each clip's mean in the learned space."""
+    """Return the nearest-neighbour codes of each clip's mean in the learned space."""
     clips = gallery.clips
     blocks = (clips[at : at + _CLIPS_AT_ONCE] for at in range(0, len(clips), _CLIPS_AT_ONCE))
     return np.vstack([codes_of(_means(matcher, block)) for block in blocks])
 
 
 def candidates(matcher: Matcher, gallery: Gallery, probes: Clips, top: int) -> Iterator[Integers]:
-    """For each probe, the positions of clips of at least the `top` people who seem nearest."""
+    """Yield for each probe the clip indices of at least the `top` approximately nearest people."""
     assert gallery.codes is not None
     count = max(top, _CANDIDATES)
     for mean in _means(matcher, probes):
@@ -36,7 +36,7 @@ def candidates(matcher: Matcher, gallery: Gallery, probes: Clips, top: int) -> I
 
 
 def sample(gallery: Gallery) -> Integers:
-    """The positions of clips of people who stand for everybody."""
+    """Return the clip indices of an evenly spaced sample of the gallery's people."""
     return _clips_of(gallery, spread(len(gallery.names), _STRANGERS))
 
 

@@ -1,4 +1,4 @@
-"""A threshold for each probe, from how far strangers lie. docs/threshold.md derives it."""
+"""A threshold for each probe, from its impostor distances. docs/threshold.md derives it."""
 
 import math
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ _LARGEST_COSINE = 0.99
 
 @dataclass(frozen=True)
 class StrangerRule:
-    """Strangers' cosines to one probe are normal on Fisher's scale, with a conjugate prior.
+    """A threshold rule that models one probe's impostor cosines as normal on Fisher's scale.
 
-    The probe's distances to all people but the nearest are strangers', and update the prior.
-    `mean` and `spread` are the prior's for naming, and `pair_*` for comparing two clips. They
-    describe 1 − z, where z is Fisher's transform of the cosine.
+    The probe's distances to all people but the nearest count as impostors, and update a conjugate
+    prior. `mean` and `spread` are the prior's for identification, and `pair_*` for verification.
+    They describe 1 − z, where z is Fisher's transform of the cosine.
     """
 
     mean: float
@@ -35,24 +35,29 @@ class StrangerRule:
     is_measured = False
 
     def limits(self, distances: Floats, probes: Clips, qualities: Floats, rate: float) -> Floats:
-        """For distances of shape (n_probes, n_people), the one that each nearest must be within."""
+        """Return each probe's threshold, given distances of shape (n_probes, n_people)."""
         others = np.partition(distances, 0, axis=1)[:, 1:].astype(float)
         return _limits(self.mean, self.spread, others, qualities, rate, distances.shape[1])
 
     def by_prior(self, lengths: Floats, qualities: Floats, rate: float) -> Floats:
-        """For each probe and person, by the prior alone. A shorter mean has larger cosines."""
+        """Return the threshold for each probe and person, from the prior alone.
+
+        `lengths` are the norms of the people's means. A shorter mean has larger cosines.
+        """
         nobody = np.empty((len(qualities), 0))
         limits = _limits(self.mean, self.spread, nobody, qualities, rate, people=1)
         return 1 - np.tanh(np.arctanh(1 - limits)[:, None] / lengths)
 
     def share_from_gallery(self, people: int) -> float:
+        """Return the weight, from 0 to 1, that the gallery has against the prior."""
         return (people - 1) / (people - 1 + _PEOPLE_FOR_MEAN)
 
     def typical(self, people: int, rate: float) -> float:
-        """The limit for a clear probe, by the prior alone."""
+        """Return the threshold for a probe of perfect quality, from the prior alone."""
         return _limits(self.mean, self.spread, np.empty((1, 0)), np.ones(1), rate, people).item()
 
     def pair_limits(self, lengths: Integers, qualities: Floats, rate: float) -> Floats:
+        """Return the verification threshold for each pair of clips, from its quality."""
         nobody = np.empty((len(qualities), 0))
         return _limits(self.pair_mean, self.pair_spread, nobody, qualities, rate, people=1)
 
@@ -60,7 +65,7 @@ class StrangerRule:
 def _limits(
     mean: float, spread: float, others: Floats, qualities: Floats, rate: float, people: int
 ) -> Floats:
-    """The quantile of the posterior predictive distribution, which is Student's t."""
+    """Return thresholds as a quantile of the posterior predictive distribution, a Student's t."""
     others = 1 - np.arctanh((1 - others).clip(-_LARGEST_COSINE, _LARGEST_COSINE))
     count, variance = others.shape[1], (spread * (1 + _WIDENING * (1 - qualities))) ** 2
     weight, freedom = _PEOPLE_FOR_MEAN + count, _PEOPLE_FOR_SPREAD + count
@@ -74,7 +79,10 @@ def _limits(
 
 
 def t_quantile(share: float, freedom: float) -> float:
-    """Student's, by Fisher's expansion. SciPy's would double the start-up time of `classify`."""
+    """Return a quantile of Student's t distribution, by Fisher's expansion.
+
+    Importing SciPy's would double the start-up time of `classify`.
+    """
     z = NormalDist().inv_cdf(min(max(share, 1e-300), 1 - 1e-16))
     terms = (
         z,

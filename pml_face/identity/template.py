@@ -1,4 +1,4 @@
-"""The features of one track, photo, clip or group, and how much each frame counts."""
+"""The `Template`: the weighted embeddings of one track, photo, clip or group."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from pml_face.arrays import Features, Floats, spread, unit_rows
 
 # Below this quality no frame is worth much alone, and averaging all of them gains the most.
 _EQUALLY_POOR = 0.25
-# Lower lets backs of heads found groups of several people, and higher leaves profiles unlinked.
+# Lower lets backs of heads start groups of several people, and higher leaves profiles unlinked.
 _RECOGNISABLE = 0.3
-_TELLING = 0.04  # of evidence. Poorer faces are the ones that end up in the wrong group
+_TELLING = 0.04  # the least evidence of a reliable face. Poorer ones end up in the wrong group
 _MOST_COPIES, _MOST_FRAMES = 4, 256
 
 
 class Faces(Protocol):
-    """Features with a quality for each row, as a clip and a track have."""
+    """Embeddings with a quality for each row, such as those of a clip or a track."""
 
     @property
     def features(self) -> Features: ...
@@ -37,7 +37,7 @@ class Samples:
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """`weights` go with the rows of `features`. `quality` is of its faces, from 0 to 1."""
+    """The embeddings of one face, with a weight for each and an overall quality from 0 to 1."""
 
     features: Features
     weights: Floats
@@ -46,7 +46,7 @@ class Template:
 
     @classmethod
     def of(cls, faces: Faces, recognisability: Floats | None = None) -> "Template":
-        """A frame weighs the square of its quality times its recognisability."""
+        """Make a template that weights each frame by (quality × recognisability)²."""
         qualities = faces.sample_qualities.clip(1e-3)
         known = np.ones(len(qualities)) if recognisability is None else recognisability
         shares = (qualities.clip(_EQUALLY_POOR) * known) ** 2
@@ -57,7 +57,10 @@ class Template:
 
     @classmethod
     def pooled(cls, parts: Sequence["Template"], most: int = _MOST_FRAMES) -> "Template":
-        """One person's templates as one. Unrecognisable ones count only if there are no others."""
+        """Merge one person's templates into one, of at most `most` frames if there are several.
+
+        Unrecognisable templates count only if there are no others.
+        """
         if len(parts := [part for part in parts if part.is_recognisable] or parts) == 1:
             return parts[0]
         features = np.vstack([part.features for part in parts])
@@ -69,27 +72,27 @@ class Template:
 
     @property
     def evidence(self) -> float:
-        """How many perfect tracks it is worth. Frames of one track say little more than one."""
+        """The total weight, in perfect tracks. All frames of one track count as about one."""
         return float(self.weights.sum())
 
     @property
     def is_telling(self) -> bool:
-        """Whether a label on it says anything about other faces."""
+        """Whether the face is clear enough for its label to be applied to other faces."""
         return self.is_recognisable and self.evidence >= _TELLING
 
     @cached_property
     def mean(self) -> Floats:
-        """Its direction, of length 1."""
+        """The weighted mean of the embeddings, scaled to length 1."""
         return unit_rows(self.weights @ self.features)
 
     @property
     def best(self) -> Features:
-        """The frames that count at all in `weighed`, each once."""
+        """The embeddings with enough weight to appear in `weighed`, each once."""
         return self.features[2 * _MOST_COPIES * self.weights > self.weights.max()]
 
     @property
     def weighed(self) -> Features:
-        """Its frames, with a better one repeated more often, which weighs it in any matcher."""
+        """The embeddings, each repeated in proportion to its weight, for use in any matcher."""
         if self.quality < _EQUALLY_POOR:
             return self.features
         copies = np.rint(_MOST_COPIES * self.weights / self.weights.max()).astype(int)

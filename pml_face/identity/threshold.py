@@ -1,4 +1,4 @@
-"""Thresholds that are set from the gallery alone, for features of which nothing is known."""
+"""Thresholds that are estimated from the gallery alone, for uncalibrated features."""
 
 import math
 from dataclasses import dataclass
@@ -13,14 +13,15 @@ LONG_PROBE = 10
 _TAIL_SHARE, _SMALLEST_TAIL = 0.01, 40
 _SLOPE_IN_SPREADS = (0.2, 0.9)  # a normal curve has 0.3 there
 _USUAL_RATE = 0.01
-_TOWARD_IMPOSTORS, _ASSUMED_SLOPE = 1 / 2, 1 / 15  # of the way from right answers to wrong ones
+# As shares of the way from genuine to impostor distances.
+_TOWARD_IMPOSTORS, _ASSUMED_SLOPE = 1 / 2, 1 / 15
 
 
 @dataclass(frozen=True)
 class Level:
-    """The threshold for probes of `length` different frames against `entries` people.
+    """The threshold for probes of `length` distinct frames against `entries` people.
 
-    Strangers' distances thin out exponentially below it, by a factor of e over each `slope`.
+    Below it, the share of impostor distances falls by a factor of e over each `slope`.
     """
 
     length: int
@@ -30,14 +31,14 @@ class Level:
 
     @classmethod
     def from_strangers(cls, length: int, impostors: Floats, entries: int, rate: float) -> "Level":
-        """From the distances between strangers and people, for a false-alarm rate for each probe.
+        """Estimate the threshold from impostor distances, for a false-alarm rate per probe.
 
-        The rate for each comparison is often finer than the data, so the tail is extrapolated.
+        The rate per comparison is often lower than the data can show, so the tail is extrapolated.
         """
         impostors = np.sort(impostors)
         size = min(len(impostors) // 4, max(_SMALLEST_TAIL, round(_TAIL_SHARE * len(impostors))))
         edge, share = impostors[size], (size + 1) / len(impostors)
-        # By the median, so that a few mislabelled clips do not bend it.
+        # The median is robust to a few mislabelled clips.
         slope = float(np.median(edge - impostors[: size + 1])) / math.log(2)
         # Few scores put the edge near the bulk, where a bell-shaped curve falls off more slowly.
         slope *= math.sqrt(math.log(share / 2) / math.log(_TAIL_SHARE / 2))
@@ -53,7 +54,7 @@ class Level:
     def between(
         cls, length: int, genuine: Floats, nearest_others: Floats, entries: int, rate: float
     ) -> "Level":
-        """Halfway from right answers to wrong ones, for too few people to measure a rate on."""
+        """Set the threshold midway between genuine and impostor distances, for a small gallery."""
         wrong = float(np.median(nearest_others))
         right = min(float(np.median(genuine)), wrong)
         slope = (wrong - right) * _ASSUMED_SLOPE
@@ -61,13 +62,13 @@ class Level:
         return cls(length, entries, middle + slope * math.log(rate / _USUAL_RATE), slope)
 
     def at(self, entries: float) -> float:
-        """More people give a stranger more chances, so the threshold tightens."""
+        """Return the threshold for a gallery of `entries` people. More people make it stricter."""
         return max(0.0, self.threshold - self.slope * math.log(entries / self.entries))
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Levels by probe length, for naming a clip and for comparing two, and what they rest on."""
+    """Thresholds by probe length, for identification (`naming`) and verification (`pairing`)."""
 
     naming: tuple[Level, ...]
     pairing: tuple[Level, ...]
@@ -78,36 +79,38 @@ class Thresholds:
 
     @classmethod
     def assumed(cls, same_person: float, rate: float) -> "Thresholds":
-        """One person shows nothing of strangers, so all rests on the same-person cosine."""
+        """Derive thresholds from the same-person cosine, for a gallery with no impostor pairs."""
         level = Level.between(1, np.zeros(1), np.array([2 * (1 - same_person)]), 1, rate)
         basis = "not measured: with one person, the threshold is the embedder's usual one"
         return cls((level,), (level,), is_measured=False, basis=basis, rate=rate)
 
     def limits(self, distances: Floats, probes: Clips, qualities: Floats, rate: float) -> Floats:
-        """For distances of shape (n_probes, n_people), the one that each nearest must be within."""
+        """Return each probe's threshold, given distances of shape (n_probes, n_people)."""
         entries = distances.shape[1] * self.rate / rate
         return _interpolated(self.naming, probe_lengths(probes), entries)
 
     def share_from_gallery(self, people: int) -> float:
+        """Return 1 if the thresholds were set from several people's distances, and else 0."""
         return float(self.naming[0].entries > 1)
 
     def typical(self, people: int, rate: float) -> float:
-        """The limit for a long probe."""
+        """Return the threshold for a probe of `LONG_PROBE` frames."""
         return _interpolated(self.naming, np.array([LONG_PROBE]), people * self.rate / rate).item()
 
     def pair_limits(self, lengths: Integers, qualities: Floats, rate: float) -> Floats:
+        """Return the verification threshold for each pair of clips, from its probe length."""
         return _interpolated(self.pairing, lengths, self.rate / rate)
 
 
 def probe_lengths(clips: Clips) -> Integers:
-    """How many different frames each clip has, up to `LONG_PROBE`."""
+    """Return each clip's number of linearly independent frames, up to `LONG_PROBE`."""
     return ranks(subspaces(clips, LONG_PROBE))
 
 
 def pair_distance(matcher: Matcher, first: Features, second: Features) -> tuple[float, int]:
-    """The distance between two clips in either order, and the length that sets its threshold.
+    """Return the symmetric distance of two clips, and the probe length that sets its threshold.
 
-    The shorter clip is the probe. Of two equally long, each takes its turn.
+    The shorter clip is the probe. If they are equally long, both directions are averaged.
     """
     pair = [first, second]
     lengths = probe_lengths(pair)

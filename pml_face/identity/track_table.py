@@ -34,7 +34,7 @@ class Cue:
 
 @dataclass(frozen=True, eq=False)
 class TrackTable:
-    """Tracks by columns. A row may also stand for a whole group, or for a photo.
+    """A table of tracks, stored by column. A row may also represent a whole group or a photo.
 
     Attributes
     ----------

@@ -1,8 +1,8 @@
-"""Deciding which faces may stay visible in a redacted copy.
+"""The rules for which faces may stay visible in a redacted copy.
 
-A name is only the start: each sample of the face must support it. Cosines are measured from the
-same-person cosine, in units of the calibration's room. pipelines/redaction.py shows what the
-constants trade.
+A track's name is not enough: each sample of the face must support it. Cosines are measured from the
+same-person cosine, in units of `Calibration.room`. pipelines/redaction.py shows what the constants
+trade.
 """
 
 from collections import defaultdict
@@ -16,12 +16,13 @@ from pml_face.arrays import Floats, Mask
 from pml_face.identity.identifier import Identifier
 from pml_face.identity.template import Faces, Samples, Template
 
-# How like the person's other tracks a track must be, by its seconds. A brief one says less.
+# The similarity that a track needs to the person's other tracks, by its duration. A short track is
+# weaker evidence.
 _TRACK_SECONDS, _TRACK_BARS = (1.0, 3.0), (0.05, -0.7)
-# The same for one sample, by its evidence. A clear face has no excuse.
+# The same for one sample, by its evidence. A clear face must be more similar.
 _SAMPLE_EVIDENCE, _SAMPLE_BARS = (0.2, 0.7), (-0.85, -0.35)
-_CLEAR = 0.3  # the evidence with which a face can show that it is not somebody
-_PLAIN, _UNLIKE = 0.55, -0.8  # the same for a stranger, and how unlike they must then be
+_CLEAR = 0.3  # the evidence that a sample needs to show that it is not somebody
+_PLAIN, _UNLIKE = 0.55, -0.8  # the same for a stranger, and the similarity that they must be below
 
 
 class SampledTrack(Faces, Protocol):
@@ -40,9 +41,9 @@ Sampled = TypeVar("Sampled", bound=SampledTrack)
 def judge_samples(
     known: Identifier, tracks: Iterable[Sampled], keep: Collection[str], hide: Collection[str]
 ) -> Iterator[tuple[Sampled, Mask, Mask]]:
-    """Yield each track that may be shown, with which of its samples pass, and which are clear.
+    """Yield each track that may stay visible, with masks of its passing and its clear samples.
 
-    With nobody to `keep`, a face passes if it is surely not somebody to `hide`.
+    If `keep` is empty, a face passes if it is certainly nobody in `hide`.
     """
     templates = {each: known.calibration.template(each) for each in tracks}
     by_person = defaultdict(list)
@@ -73,7 +74,7 @@ def _of_the_person(
     samples: list[Template],
     rest: Floats,
 ) -> Mask:
-    """Each sample must match the gallery by itself, or be like the person's other faces here."""
+    """Return which samples match the person in the gallery, or their other faces in the video."""
     found = known.distances([whole, *samples])
     is_match = found.is_named & (np.array(known.gallery.names)[found.nearest] == track.person)
     is_sure = is_match[0] or track.is_confirmed
@@ -94,7 +95,10 @@ def _unlike_hidden(
     samples: list[Template],
     unwanted: list[Template],
 ) -> Mask:
-    """A guess must not pass for somebody to hide, nor a sample be nearer them than its track."""
+    """Return which samples are more similar to their own track than to anybody to hide.
+
+    None passes if the track's name is a guess and the track also matches somebody to hide.
+    """
     if not unwanted:
         return np.ones(len(samples), bool)
     is_other = track.is_confirmed or _leads(known, [whole], unwanted)[0] < 0
@@ -104,7 +108,7 @@ def _unlike_hidden(
 def _of_a_stranger(
     known: Identifier, whole: Template, samples: list[Template], unwanted: list[Template]
 ) -> Mask:
-    """Only a clear face can be surely somebody else."""
+    """Return which samples of an unnamed track are certainly nobody to hide. It must be clear."""
     is_other = whole.evidence >= _PLAIN and _leads(known, [whole], unwanted)[0] < _UNLIKE
     bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
     is_alike = _leads(known, samples, [whole]) >= np.maximum(bars, _leads(known, samples, unwanted))
@@ -117,7 +121,7 @@ def _samples(known: Identifier, track: SampledTrack) -> list[Template]:
 
 
 def _leads(known: Identifier, templates: list[Template], others: list[Template]) -> Floats:
-    """For each template, how far its best cosine with the others is above the same-person one."""
+    """Return each template's best cosine with `others`, as a margin over the same-person cosine."""
     calibration = known.calibration
     cosines = calibration.directions(templates) @ calibration.directions(others).T
     return (cosines.max(axis=1) - calibration.same_person) / calibration.room

@@ -1,7 +1,7 @@
-"""Choosing which tracks to erase with a person, and which to leave for the user to judge.
+"""The rules for which tracks to erase with a person, and which to leave for the user to review.
 
-An erased face cannot be brought back, so only the user's label or the face itself decides. What a
-track's group or scene says of it is enough to list it as a near miss, and no more.
+Erasure is irreversible, so only the user's label or the face itself decides. Evidence from a
+track's group or scene can only list it as a near miss.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -29,16 +29,16 @@ class Erasure:
     near_misses: Sequence[int] = ()
 
     def including(self, tracks: Sequence[int]) -> "Erasure":
-        """Return the erasure with these tracks among the sure ones."""
+        """Return a copy that also erases these tracks."""
         sure = {*self.sure, *tracks}
         return Erasure(sorted(sure), [each for each in self.near_misses if each not in sure])
 
 
 @dataclass
 class ErasureSearch:
-    """Looks for one person's faces, in one video's tracks after another.
+    """A search for one person's tracks to erase, which is given one video at a time.
 
-    The sets have ids of tracks, and start with what the user's labels say.
+    The sets hold track ids, and are initialised from the user's labels.
     """
 
     known: Identifier
@@ -54,7 +54,7 @@ class ErasureSearch:
         self._column = self.known.gallery.names.index(self.name)
 
     def add(self, tracks: TrackTable, labels: Labels) -> None:
-        """Sort a video's tracks into those that are surely the person, may be, and are not."""
+        """Classify one video's tracks as certainly the person, possibly them, or somebody else."""
         known, ours, apart = self.known, self._column, tracks.apart
         caution = known.policy.use.poor_face_caution * bool(self.confirmed)
         found, is_alike = known.distances(tracks.faces), known.resembles(tracks.faces)[:, ours]
@@ -78,12 +78,13 @@ class ErasureSearch:
         self.sure |= {tracks.ids[at]: tracks.faces[at] for at in np.flatnonzero(is_own).tolist()}
 
     def finish(self, videos: Iterable[TrackTable], related: Collection[int]) -> Erasure:
-        """Go through all the videos again, and rank the near misses.
+        """Return the tracks to erase and the ranked near misses, after a second pass over `videos`.
 
-        `related` has the tracks that carry the person's name, or share a group with a sure one.
+        `related` has the tracks that have the person's name, or share a group with a certain match.
         """
         calibration, likeness = self.known.calibration, {}
-        # The sure tracks show the person in this footage's light, so they find more than photos do.
+        # Certain matches show the person in this footage's lighting, so they find more than photos
+        # do.
         person = Template.pooled([self.known.people[self._column], *self.sure.values()])
         least = calibration.same_person - _NEAR_GROUPING * calibration.room
         suspected, settled = self.suspected.union(related), self.ruled_out | self.sure.keys()

@@ -1,4 +1,4 @@
-"""The people whom a model or an archive knows, and the model with its training and its file."""
+"""The known people of a model or an archive, and the training and storage of models."""
 
 from pml_face.identity import Verification
 from pml_face.people.people import People, PeopleStore

@@ -1,4 +1,4 @@
-"""Turning a data set into members of a gallery, and speaking up if a face may be the wrong one."""
+"""Conversion of a data set into gallery members, with warnings about possibly wrong faces."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -18,6 +18,7 @@ WITH_FLAGS = "point at it with --at X,Y, and in a video with --start too"
 
 
 def warn_of_others(clips: Iterable[ClipFeatures], remedy: str) -> None:
+    """Warn about the clips that show several people, and suggest `remedy`."""
     if crowded := [clip.name for clip in clips if clip.others]:
         log.warning(
             "There are several people in %s. The one seen longest was used, or among equals the "
@@ -34,9 +35,10 @@ def members_of(
     known: Identifier | None = None,
     remedy: str = WITH_FLAGS,
 ) -> list[Member]:
-    """With their views. An example that could not be read raises its error.
+    """Return the examples as gallery members, with their augmented views.
 
-    A face that is `known` by another name is refused, if its clip holds others to choose from.
+    An example that could not be read raises its error. A face that `known` identifies as somebody
+    else is refused, if its clip has other faces to choose from.
     """
     clips = [example.clip for example in examples]
     if known and clips:

@@ -1,4 +1,4 @@
-"""Training: learn, look for wrong labels, and set the thresholds. This imports scikit-learn."""
+"""Training: fit the metric, audit the labels and set the thresholds. This imports scikit-learn."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -27,16 +27,16 @@ from pml_face.settings import Training
 
 log = logging.getLogger(__name__)
 
-# Their distance is a cosine's, or near enough that what is known of an embedder carries over.
+# These methods use cosine distance, or nearly so, so the embedder's calibration applies to them.
 _WITH_ONE_PERSON = ("auto", "mean")
 _MEAN_WEIGHT = 0.9
-_PERSON_FOLDS = 5  # a fit on fewer people has other distances, so each leaves out few
-# On small matrices BLAS threads gain nothing, and on a busy machine they hold each other up.
+_PERSON_FOLDS = 5  # a fit on fewer people has different distances, so each fold holds out few
+# On small matrices BLAS threads gain nothing, and on a busy machine they slow each other down.
 _CLIPS_WORTH_THREADS = 1000
 
 
 def labelled(gallery: Gallery, settings: Training | None = None) -> Labelled:
-    """The gallery as training input. Copies of a clip, and clips of one session, stay together."""
+    """Return the gallery as training data, in which a clip's copies or session share a fold."""
     if not gallery.members:
         raise DataError("training needs at least one person, and nobody has a usable clip")
     groups = [member.session or repr(member.clip.identity) for member in gallery.members]
@@ -45,7 +45,7 @@ def labelled(gallery: Gallery, settings: Training | None = None) -> Labelled:
 
 
 def estimator_for(settings: Training, source: Provenance | None, people: int) -> ClipClassifier:
-    """The method's estimator, set so that its distances suit the threshold that it will get."""
+    """Return the estimator for the chosen method, configured to suit its threshold rule."""
     estimator, is_known = make_estimator(settings), _strangers(settings, source) is not None
     if people == 1 and settings.method not in _WITH_ONE_PERSON:
         methods = " or ".join(_WITH_ONE_PERSON)
@@ -66,19 +66,20 @@ def fit_gallery(
     estimator: ClipClassifier | None = None,
     advise: bool = True,
 ) -> tuple[Fit, list[Suspect]]:
-    """`estimator` takes the place of the method that `settings` names.
+    """Fit a metric and thresholds to the gallery, and return them with any suspect labels.
 
-    `advise` warns of a threshold that the gallery's own clips would mostly miss.
+    `estimator` replaces the method that `settings` names. With `advise`, it warns if the threshold
+    would reject most of the gallery's own clips.
     """
     data, known = labelled(gallery, settings), calibration_of(source)
     strangers = None if estimator else _strangers(settings, source)
     estimator = estimator or estimator_for(settings, source, data.n_people)
     threads = 1 if len(gallery.members) < _CLIPS_WORTH_THREADS else None
     with threadpool_limits(threads), progress.task(f"Fitting {settings.method}", 3) as update:
-        lesson = estimator.learn(data)
-        settled = clone(estimator).set_params(**lesson.chosen)
+        learned_fit = estimator.learn(data)
+        tuned = clone(estimator).set_params(**learned_fit.chosen)
         update(1)
-        by_clip = _fitted(settled, data, clip_folds(data, settings.seed))
+        by_clip = _fitted(tuned, data, clip_folds(data, settings.seed))
         held_out = [
             data.subset(fold.training).index(fold.matcher).distances(data.clips_at(fold.held_out))
             for fold in by_clip
@@ -97,20 +98,25 @@ def fit_gallery(
         elif data.n_people == 1:
             rule = Thresholds.assumed(known.same_person, settings.false_alarm)
         else:
-            rule = _calibrated(settings, gallery, settled, lesson.matcher, by_clip, list(suspects))
+            rule = _calibrated(
+                settings, gallery, tuned, learned_fit.matcher, by_clip, list(suspects)
+            )
     if advise:
         _warn_if_strict(rule, data, by_clip, held_out, settings.false_alarm)
-    fit = Fit(lesson.matcher, lesson.chosen, lesson.costs, rule)
+    fit = Fit(learned_fit.matcher, learned_fit.chosen, learned_fit.costs, rule)
     return fit, [suspects[index] for index in sorted(suspects)]
 
 
 def _strangers(settings: Training, source: Provenance | None) -> Strangers | None:
-    """What is known of strangers, if it holds for this method's distances."""
+    """Return the embedder's impostor statistics, if they apply to this method's distances."""
     return calibration_of(source).strangers if settings.method in _WITH_ONE_PERSON else None
 
 
 def _stranger_rule(known: Strangers, people_with_views: int, length: float) -> StrangerRule:
-    """The fewer the people that a space was learned from, the more it is like plain features."""
+    """Build the threshold rule, with a prior between those of plain and of learned features.
+
+    The fewer people a space was learned from, the more it is like plain features.
+    """
     plain = 1 - known.mean, known.spread
     learned = 1 - known.learned_mean, known.learned_spread
     share = 1 / max(people_with_views, 1)
@@ -142,7 +148,7 @@ def _calibrated(
 def _fitted(
     estimator: ClipClassifier, data: Labelled, splits: Iterable[tuple[Integers, Integers]]
 ) -> list[Fold]:
-    if data.n_people == 1:  # then a held-out clip has nobody else to be taken for
+    if data.n_people == 1:  # a held-out clip has nobody else to be mistaken for
         return []
     return [Fold(estimator.learn(data.subset(split[0])).matcher, *split) for split in splits]
 

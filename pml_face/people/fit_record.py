@@ -1,4 +1,4 @@
-"""What training learned, as JSON and arrays. Model files and archives both keep it so."""
+"""Serialisation of a `Fit` as JSON and arrays, for both model files and archives."""
 
 from dataclasses import asdict, fields
 from typing import Any
@@ -16,6 +16,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def record_of(fit: Fit) -> tuple[dict[str, Any], Arrays]:
+    """Serialise a fit as a JSON record and the arrays that it refers to."""
     arrays: Arrays = {}
     record = {
         "matcher": _pack(fit.matcher, "matcher", arrays),
@@ -27,6 +28,7 @@ def record_of(fit: Fit) -> tuple[dict[str, Any], Arrays]:
 
 
 def fit_from(record: dict[str, Any], arrays: Arrays) -> Fit:
+    """Rebuild a fit from the output of `record_of`."""
     costs = tuple(map(tuple, record["costs"]))
     return Fit(
         _unpack(record["matcher"], arrays), record["chosen"], costs, _rule(record["thresholds"])
@@ -43,7 +45,7 @@ def _rule(record: dict[str, Any]) -> Rule:
 
 
 def _pack(value: Any, name: str, arrays: Arrays) -> Any:
-    """A matcher as JSON, with its arrays moved into `arrays`."""
+    """Return a matcher as JSON, and move its arrays into `arrays`."""
     if isinstance(value, np.ndarray):
         arrays[name] = np.ascontiguousarray(value)
         return {"array": name}

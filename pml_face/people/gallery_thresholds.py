@@ -1,4 +1,4 @@
-"""Setting thresholds from clips that a matcher has never seen."""
+"""Estimation of thresholds from held-out gallery clips, by cross-validation."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ Finding = tuple[int, Floats, Floats]
 
 @dataclass(frozen=True)
 class Fold:
-    """A matcher that learned from `training`, and clips that it has never seen."""
+    """A cross-validation fold: a matcher fitted on `training`, and the `held_out` clips."""
 
     matcher: Matcher
     training: Integers
@@ -27,7 +27,7 @@ class Fold:
 
 
 def measured(data: Labelled, folds: Sequence[Fold], trusted: Mask, rate: float) -> Thresholds:
-    """People left out of a fit stand in for strangers."""
+    """Estimate thresholds for a false-alarm rate, using held-out people as impostors."""
     lengths = _lengths(data)
     strangers = [_sample(_trusted(fold.held_out, data, trusted)) for fold in folds]
 
@@ -51,9 +51,9 @@ def measured(data: Labelled, folds: Sequence[Fold], trusted: Mask, rate: float) 
 
 
 def midway(data: Labelled, folds: Sequence[Fold], whole: Matcher, rate: float) -> Thresholds:
-    """Held-out clips of the enrolled people show where right and wrong answers lie.
+    """Set thresholds midway between the genuine and impostor distances of held-out clips.
 
-    With no folds, the gallery is compared with itself, and right answers are taken to be at zero.
+    With no folds, the gallery is compared with itself, and genuine distances are taken as zero.
     """
     lengths, everything = _lengths(data), np.arange(len(data.clips))
 
@@ -82,7 +82,7 @@ def midway(data: Labelled, folds: Sequence[Fold], whole: Matcher, rate: float) -
 def _levels(
     folds: Iterable[Iterable[Finding]], level: Callable[[int, Floats, int], Level], people: int
 ) -> tuple[tuple[Level, ...], tuple[Level, ...]]:
-    """The levels for naming and for pairing, each from all the folds' findings."""
+    """Return the identification and verification levels, from the distances of all folds."""
     to_people, to_clips = defaultdict(list), defaultdict(list)
     for findings in folds:
         for length, named, paired in findings:
@@ -95,13 +95,13 @@ def _levels(
 
 
 def _own_and_other(distances: Floats, is_own: Mask) -> Floats:
-    """Each probe's mean distance to its own person, and its least to another. Shape (2, n)."""
+    """Return each probe's mean genuine distance and least impostor distance, in shape (2, n)."""
     own = distances.mean(axis=1, where=is_own)
     return np.array([own, distances.min(axis=1, where=~is_own, initial=np.inf)])
 
 
 def _trusted(indices: Integers, data: Labelled, trusted: Mask) -> Integers:
-    """Without the suspects, who may be no strangers at all, unless that leaves too little."""
+    """Drop clips with suspect labels, which may not be impostors, unless too few people remain."""
     kept = indices[trusted[indices]]
     return kept if len(np.unique(data.people[kept])) > 2 else indices
 
@@ -116,7 +116,7 @@ def _lengths(data: Labelled) -> list[int]:
 
 
 def _shortened(clips: Clips, lengths: list[int]) -> Iterator[tuple[int, Clips]]:
-    """The clips cut to each length. For the last, which is the usual one, they stay whole."""
+    """Yield the clips subsampled to each length. For the last, the median, they stay whole."""
     for length in lengths[:-1]:
         yield length, [clip[spread(len(clip), length)] for clip in clips]
     yield lengths[-1], clips

@@ -1,4 +1,4 @@
-"""Finding training clips that are probably filed under the wrong name."""
+"""Detection of training clips that are probably filed under the wrong name."""
 
 import re
 from collections import defaultdict
@@ -11,14 +11,14 @@ from pml_face.identity import Gallery
 from pml_face.names import listing
 from pml_face.people.results import Suspect
 
-# Positions on the way from the usual distance to one's own person (0) to that to others (1).
-_LIKE_A_MATCH, _LIKE_A_STRANGER = 0.3, 0.85
-_CLEAR_LEAD = 0.35
-_BEYOND_DOUBT = 0.15  # above the same-person cosine, which the means of look-alikes come near
+# On a scale from the median genuine distance (0) to the median impostor distance (1).
+_MATCH_LEVEL, _IMPOSTOR_LEVEL = 0.3, 0.85
+_MIN_MARGIN = 0.35
+_TWIN_MARGIN = 0.15  # above the same-person cosine, which the means of look-alikes come near
 
 
 def duplicates(gallery: Gallery) -> dict[int, Suspect]:
-    """Clips whose content is also filed under someone else, by position in the gallery."""
+    """Return the clips that are also filed under someone else, by their index in the gallery."""
     copies = defaultdict(list)
     for member in gallery.members:
         copies[member.clip.identity].append(member)
@@ -38,7 +38,7 @@ def duplicates(gallery: Gallery) -> dict[int, Suspect]:
 def mislabelled(
     gallery: Gallery, positions: Integers, distances: Floats, besides: Container[int]
 ) -> dict[int, Suspect]:
-    """Held-out clips that clearly match someone else, or are as far from their own as strangers."""
+    """Return held-out clips that clearly match someone else, or are far from their own person."""
     is_own = gallery.people[positions, None] == np.arange(distances.shape[1])
     right, wrong = np.median(distances[is_own]), np.median(distances[~is_own])
     if wrong <= right:
@@ -49,9 +49,9 @@ def mislabelled(
         member, nearest = gallery.members[position], gallery.names[row.argmin()]
         if position in besides:
             continue
-        if row.min() < _LIKE_A_MATCH and own - row.min() > _CLEAR_LEAD:
+        if row.min() < _MATCH_LEVEL and own - row.min() > _MIN_MARGIN:
             other, message = nearest, f"is filed under {member.person} but looks like {nearest}"
-        elif own > _LIKE_A_STRANGER:
+        elif own > _IMPOSTOR_LEVEL:
             other, message = None, f"does not look like the other clips of {member.person}"
         else:
             continue
@@ -60,7 +60,7 @@ def mislabelled(
 
 
 def twins(gallery: Gallery, same_person: float, besides: Container[int]) -> dict[int, Suspect]:
-    """Clips that are all a person has, and that show the same face as another person's only clip.
+    """Return the clips of single-clip people that match another such person's clip.
 
     No such clip can be held out, so `mislabelled` never sees it.
     """
@@ -76,7 +76,7 @@ def twins(gallery: Gallery, same_person: float, besides: Container[int]) -> dict
     for (at, member), distance, row in zip(
         members.items(), distances.flat, nearest.flat, strict=True
     ):
-        if 1 - distance > same_person + _BEYOND_DOUBT:
+        if 1 - distance > same_person + _TWIN_MARGIN:
             message = f"is filed under {member.person} but looks like {people[row]}"
             suspects[at] = Suspect(
                 member.clip.name, member.person, "mislabelled", people[row], message
@@ -85,7 +85,7 @@ def twins(gallery: Gallery, same_person: float, besides: Container[int]) -> dict
 
 
 def doubtful_names(names: Sequence[str]) -> Iterator[str]:
-    """Warnings about names that look like slips in a half-edited sheet."""
+    """Yield warnings about names that look like mistakes, such as two that differ only in case."""
     spellings = defaultdict(list)
     for name in names:
         spellings[name.casefold()].append(name)

@@ -1,4 +1,4 @@
-"""Everything that a model holds."""
+"""The `Model` and its parts: feature provenance, training settings, gallery and fit."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ FORMAT_VERSION = 4
 
 @dataclass(frozen=True)
 class Provenance:
-    """How a model's features are made: settings, where the weights were, and their hashes."""
+    """A record of how features were extracted: the settings, and the weights' paths and hashes."""
 
     settings: Extraction
     weights: dict[str, str]
@@ -42,7 +42,7 @@ class Provenance:
         return cls(*made, record.get("cropped", False), known)
 
     def extractor(self, reading: Reading, min_face: int | None = None) -> Extractor:
-        """Return an extractor that makes such features, perhaps of smaller or larger faces."""
+        """Return an extractor that reproduces these features, or overrides `min_face`."""
         settings = self.settings.model_copy(update={"min_face": min_face or self.settings.min_face})
         return Extractor(settings, reading, self.weights, self.fingerprints)
 
@@ -52,7 +52,7 @@ class Provenance:
 
 
 def calibration_of(source: Provenance | None) -> Calibration:
-    """The stored one, or else the best that can be had without loading a network."""
+    """Return the stored calibration, or else the best one available without loading a network."""
     if source is None or source.calibration:
         return (source and source.calibration) or CustomEmbedder.assumed
     names, hashes = source.settings.embedder.split("+"), source.fingerprints
@@ -62,7 +62,7 @@ def calibration_of(source: Provenance | None) -> Calibration:
 
 @dataclass(frozen=True)
 class Fit:
-    """What training learned. See `pml_face.metric.matcher.FitResult` for `chosen` and `costs`."""
+    """The result of training. See `pml_face.metric.matcher.FitResult` for `chosen` and `costs`."""
 
     matcher: Matcher
     chosen: dict[str, Any]
@@ -71,13 +71,13 @@ class Fit:
 
     @property
     def knows_strangers(self) -> bool:
-        """From the embedder's record, or from a gallery that is large enough to measure them."""
+        """Whether impostor distances are known, from the calibration or a large enough gallery."""
         return isinstance(self.thresholds, StrangerRule) or self.thresholds.is_measured
 
 
 @dataclass(frozen=True)
 class Model:
-    """`source` is None for a model trained on ready features."""
+    """A trained model with its gallery. `source` is None if its features were precomputed."""
 
     source: Provenance | None
     training: Training
@@ -85,10 +85,11 @@ class Model:
     fit: Fit
     #: The format of the file that it was loaded from, until it is saved again.
     format_version: int = FORMAT_VERSION
-    #: Whether it has changed since its training, so that training cannot make it again.
+    #: Whether it was edited after training, so that training again would not reproduce it.
     is_edited: bool = False
 
     def identifier(self, overrides: Overrides) -> Identifier:
+        """Return an identifier for this gallery and fit, with one run's overrides applied."""
         policy = Policy.of(NAMING, self.training.false_alarm, self.training.views_used > 0)
         known = self.gallery, self.fit.matcher, self.fit.thresholds
         return Identifier(*known, calibration_of(self.source), policy).overridden(overrides)

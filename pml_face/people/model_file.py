@@ -32,29 +32,29 @@ FORMAT = "pml-face model"
 _MANIFEST, _ARRAYS, _FRAMES = "model.json", "arrays.safetensors", "frames.f32"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member. Its name and extra field follow
 _DAMAGED = "the model file is cut off or damaged"
-_OPENING = re.compile(rf'(?s)PK.{{1,40}}{_MANIFEST}{{\s*"format": "{FORMAT}"'.encode())
+_FILE_HEADER = re.compile(rf'(?s)PK.{{1,40}}{_MANIFEST}{{\s*"format": "{FORMAT}"'.encode())
 _UNEDITED = b'"is_edited": false'
 
 
-def _objection(path: Path) -> str | None:
+def _reason_not_to_replace(path: Path) -> str | None:
     with path.open("rb") as file:
         opening = file.read(160)
-    if not _OPENING.match(opening):
+    if not _FILE_HEADER.match(opening):
         return "exists and is not a pml-face model"
     return None if _UNEDITED in opening else "may hold enrolments or names given since its training"
 
 
-MODEL = OutputKind("a model", _objection, is_private=True)
+MODEL = OutputKind("a model", _reason_not_to_replace, is_private=True)
 
 
 def version_of(path: Path) -> tuple[int, int, int] | None:
-    """What changes whenever a model is saved there."""
+    """Return a value that changes whenever the file is saved, or None if there is no file."""
     status = path.stat() if path.exists() else None
     return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def lock(path: Path) -> FileLock:
-    """Held while a model is read, changed and written back, so that no change is lost."""
+    """Return the lock to hold while reading, changing and saving a model, so no change is lost."""
     target = path.resolve()
     return FileLock(target.with_name(f".{target.name[:200]}.lock"), is_singleton=True)
 
@@ -88,6 +88,7 @@ def save_model(model: Model, path: Path, force: bool = False) -> None:
 
 
 def load_model(path: Path) -> Model:
+    """Read a model file of any supported format, or raise `ModelFileError`."""
     check_exists(path)
     try:
         with path.open("rb") as file:
@@ -106,7 +107,7 @@ def load_model(path: Path) -> Model:
 
 
 def people_in(path: Path) -> set[str]:
-    """The people of the model at `path`, if there is one that opens."""
+    """Return the names in the model at `path`, or an empty set if it cannot be opened."""
     try:
         return set(load_model(path).gallery.names)
     except ModelFileError:
@@ -138,7 +139,7 @@ def _check_format(path: Path, manifest: dict[str, Any]) -> None:
 
 
 def _frames(archive: zipfile.ZipFile, is_large: bool) -> NDArray[Any]:
-    """Those of a large gallery stay on disk until they are asked for."""
+    """Return the stored embeddings, memory-mapped if the gallery is large."""
     info = archive.getinfo(_FRAMES)
     if not is_large or info.compress_type != zipfile.ZIP_STORED:
         return np.frombuffer(_member(archive, _FRAMES), "<f4")
@@ -172,7 +173,7 @@ def _assemble(path: Path, manifest: dict[str, Any], archive: zipfile.ZipFile) ->
 
 
 def _upgrade_format_1(manifest: dict[str, Any]) -> None:
-    """It had no views, and only thresholds that were set from the gallery."""
+    """Upgrade in place a format 1 manifest, which had no views and only gallery thresholds."""
     manifest["training"]["views"] = 0
     manifest["thresholds"]["rate"] = manifest["training"]["false_alarm"]
     for each in manifest["gallery"]:
@@ -180,7 +181,7 @@ def _upgrade_format_1(manifest: dict[str, Any]) -> None:
 
 
 def _rows_of_format_2(manifest: dict[str, Any], arrays: Arrays) -> NDArray[Any]:
-    """It had one array for all the features, and one for all the views."""
+    """Interleave format 2's separate arrays of features and of views, clip by clip."""
     listed = manifest["gallery"]
     *features, spare = np.split(arrays["features"], np.cumsum([each["frames"] for each in listed]))
     *views, spare_views = np.split(

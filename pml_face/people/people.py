@@ -35,14 +35,15 @@ log = logging.getLogger(__name__)
 
 
 class People(ABC):
-    """The people whom a model or an archive knows. `scan`, `watch` and `redact` take any kind.
+    """The interface to the known people of a model or an archive.
 
-    `Recognizer` holds them in memory, and `pml_face.open_people` gives those of a file.
+    `scan`, `watch` and `redact` take any implementation. `Recognizer` holds a model in memory, and
+    `pml_face.open_people` opens a file.
     """
 
-    #: Whether faces keep the user's labels, so that each name is either confirmed or a guess.
+    #: Whether tracks and their labels are stored, so that each name is confirmed or a guess.
     keeps_tracks: ClassVar[bool] = False
-    #: Reads clips as those of the gallery were read.
+    #: Extracts features with the same settings as the gallery's.
     extractor: Extractor
 
     def __init__(self, reading: Reading | None = None, overrides: Overrides | None = None) -> None:
@@ -51,43 +52,43 @@ class People(ABC):
     @property
     @abstractmethod
     def people(self) -> list[str]:
-        """Everybody's name."""
+        """The names of all known people."""
 
     @property
     @abstractmethod
     def source(self) -> Provenance | None:
-        """How the features are made, or None if they were given ready."""
+        """The record of how features are extracted, or None if they were precomputed."""
 
     @property
     @abstractmethod
     def identifier(self) -> Identifier:
-        """The gallery and the rule for naming. It raises `DataError` if the gallery is empty."""
+        """The identifier that names faces. It raises `DataError` if the gallery is empty."""
 
     @abstractmethod
     def current_identifier(self) -> Identifier | None:
-        """Return the identifier for footage after others' changes, or None if nobody is left."""
+        """Return the footage identifier, updated for outside changes, or None if nobody is left."""
 
     @abstractmethod
     def labels_for(self, clip: Clip, tracks: Sequence[Track]) -> Labels:
-        """Return what the user has said of these tracks of a clip, found by time and place."""
+        """Return the user's labels for these tracks of a clip, matched by time and position."""
 
     @abstractmethod
     def info(self) -> ModelInfo:
         """Describe the gallery and the fitted metric."""
 
     def for_footage(self) -> Identifier:
-        """Return the identifier with the calibration that grouping tracks takes."""
+        """Return the identifier, with the calibration that is needed to group tracks."""
         return self.identifier
 
     def stored_video(self, clip: Clip) -> Callable[[], StoredVideo] | None:
-        """Return a function that loads a clip's named tracks, if it need not be searched."""
+        """Return a function that loads a clip's stored tracks, or None if it must be scanned."""
         return None
 
     def faces_to_cover(self, clip: Clip, besides_listed: bool) -> list[Floats]:
-        """Return the sightings of the faces that are known to be in a clip, for redaction.
+        """Return the stored boxes of the faces in a clip, for redaction.
 
-        With `besides_listed`, it leaves out those that `scan` lists. Each row is a time, when that
-        frame ends, and a box.
+        With `besides_listed`, it omits the faces that `scan` lists. Each row holds a frame's start
+        time, its end time and a box.
         """
         return []
 
@@ -98,7 +99,7 @@ class People(ABC):
         return name
 
     def check_reads(self, clips: Iterable[Clip]) -> None:
-        """Refuse pictures, or warn of them, if they will not be read as the gallery was."""
+        """Raise an error or warn if these clips would not be read the way the gallery's were."""
         if all(clip.is_features for clip in clips):
             return
         if self.source is None:
@@ -110,7 +111,7 @@ class People(ABC):
             )
 
     def classify(self, clip: ClipLike, *, top: int = 5, closed_set: bool = False) -> Identification:
-        """Who a clip's main face is. A clip that cannot be read raises `UnreadableClipError`."""
+        """Identify a clip's main face. An unreadable clip raises `UnreadableClipError`."""
         answer = self.classify_many([clip], top=top, closed_set=closed_set)[0]
         if answer.status == "unreadable":
             raise UnreadableClipError(answer.clip, answer.message or "")
@@ -125,7 +126,7 @@ class People(ABC):
         balanced: bool = False,
         counts: Mapping[str, int] | None = None,
     ) -> list[Identification]:
-        """One answer for each clip, in order. A bad clip gets a status, and stops no other.
+        """Identify each clip's main face, in order. A bad clip gets a status instead of raising.
 
         Parameters
         ----------
@@ -144,10 +145,10 @@ class People(ABC):
         outcomes = self._read(batch)
         read = [outcome for outcome in outcomes if isinstance(outcome, ClipFeatures)]
         answers = _identified(known, read, top, closed_set, quota)
-        return [_refusal(o) if isinstance(o, ClipError) else next(answers) for o in outcomes]
+        return [_failure_result(o) if isinstance(o, ClipError) else next(answers) for o in outcomes]
 
     def verify(self, first: ClipLike, second: ClipLike) -> Verification:
-        """Whether two clips show one person, who need not be enrolled."""
+        """Decide whether two clips show the same person, who need not be enrolled."""
         one, other = map(usable, self._read([Clip.of(first), Clip.of(second)]))
         warn_of_others([one, other], WITH_FLAGS)
         known = self.identifier
@@ -160,7 +161,7 @@ class People(ABC):
 
 
 class PeopleStore(People):
-    """The people of a file. It follows that file, and each change is saved in it at once."""
+    """The people of a model or archive file. It reloads on change, and saves each edit at once."""
 
     kind: ClassVar[Literal["model", "archive"]]
 
@@ -170,15 +171,15 @@ class PeopleStore(People):
 
     @abstractmethod
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
-        """Add a person, or more clips of one."""
+        """Enrol a new person, or add clips to a known one."""
 
     @abstractmethod
     def enroll_all(self, dataset: DataSetLike) -> Change:
-        """Add the clips of a whole data set."""
+        """Enrol every clip of a data set."""
 
     @abstractmethod
     def rename(self, old: str, new: str, **options: Any) -> Change:
-        """Change a name. Onto a name that exists, the two people merge."""
+        """Rename a person. If the new name exists, the two people are merged."""
 
     @abstractmethod
     def forget(self, person: str, clip: str | None = None, **options: Any) -> Change:
@@ -186,7 +187,7 @@ class PeopleStore(People):
 
     @abstractmethod
     def refit(self, **options: Any) -> Change:
-        """Learn the metric again. `options` are the fields of `Training`."""
+        """Fit the metric again. `options` are the fields of `Training`."""
 
 
 def _identified(
@@ -214,7 +215,7 @@ def _identified(
         )
 
 
-def _refusal(error: ClipError) -> Identification:
+def _failure_result(error: ClipError) -> Identification:
     if isinstance(error, NoFaceError):
         return Identification(error.clip, "no-face", message=error.reason)
     return Identification(error.clip, "unreadable", message=error.reason)

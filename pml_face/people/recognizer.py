@@ -1,4 +1,4 @@
-"""Training a model, asking it who is in a clip, and keeping its gallery."""
+"""The `Recognizer`, which trains a model, identifies clips with it and edits its gallery."""
 
 import logging
 import os
@@ -39,9 +39,10 @@ PathLike = str | os.PathLike[str]
 
 
 class Recognizer(People):
-    """A model in memory, which names the person in a clip. Make one with `train` or `load`.
+    """A model in memory, which identifies the person in a clip. Make one with `train` or `load`.
 
-    `enroll`, `rename`, `forget` and `refit` change this object; `save` or `editing` keeps that.
+    `enroll`, `rename`, `forget` and `refit` change only this object. Use `save` or `editing` to
+    write the changes.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Recognizer(People):
     ) -> None:
         super().__init__(reading, overrides)
         self.model = model
-        #: The doubtful labels that the last fit in this process noticed.
+        #: The suspect labels that the last fit in this process found.
         self.suspects: list[Suspect] = []
         #: The clips that `train` could not use.
         self.skipped: list[ClipError] = []
@@ -61,7 +62,7 @@ class Recognizer(People):
 
     @classmethod
     def train(cls, dataset: DataSetLike, config: PathLike | None = None, **options: Any) -> Self:
-        """Learn from a folder `PERSON/CLIP`, a CSV file, or a mapping from people to clips.
+        """Train a model on a folder `PERSON/CLIP`, a CSV file, or a mapping of people to clips.
 
         `options` are the fields of `Settings`, and override the TOML file `config`.
         """
@@ -87,7 +88,7 @@ class Recognizer(People):
         recognizer = cls(Model(source, training, gallery, fit), reading)
         recognizer.extractor = extractor
         recognizer.skipped = failures(examples)
-        recognizer._point_out(suspects)
+        recognizer._report_suspects(suspects)
         return recognizer
 
     @classmethod
@@ -106,7 +107,7 @@ class Recognizer(People):
     @classmethod
     @contextmanager
     def editing(cls, path: PathLike, **options: Any) -> Iterator[Self]:
-        """Load a model and save it again if the block succeeds. Other editors wait their turn."""
+        """Load a model under a file lock, and save it again if the `with` block succeeds."""
         model_file.check_exists(Path(path))
         with model_file.lock(Path(path)):
             recognizer = cls.load(path, **options)
@@ -114,10 +115,10 @@ class Recognizer(People):
             recognizer.save(path)
 
     def save(self, path: PathLike, force: bool = False) -> None:
-        """Write the model file. A reader sees the old file or the new one, never a part.
+        """Write the model file atomically.
 
-        It replaces the file that this was loaded from, if nobody has changed that meanwhile, or a
-        model that was never edited. Any other file takes `force`.
+        It replaces the file that this was loaded from, if that is unchanged, or a model that was
+        never edited. Replacing any other file needs `force`.
         """
         Path(path).resolve().parent.mkdir(parents=True, exist_ok=True)
         with model_file.lock(Path(path)):
@@ -166,13 +167,13 @@ class Recognizer(People):
         return latest.for_footage()
 
     def latest(self) -> "Recognizer":
-        """Return this recognizer, or if somebody has changed its file since, one of that file."""
+        """Return this recognizer, or a reloaded one if its file has changed."""
         newest = self._newer or self
         if newest._file and model_file.version_of(path := newest._file[0]) != newest._file[1]:
             version, earlier = model_file.version_of(path), newest
             newest = Recognizer(model_file.load_model(path), self._reading, self._overrides)
             newest._file, self._newer = (path, version), newest
-            if newest.has_features_of(earlier):  # whose networks are loaded already
+            if newest.has_features_of(earlier):  # reuse the loaded networks
                 newest.extractor = earlier.extractor
         return newest
 
@@ -182,7 +183,7 @@ class Recognizer(People):
         return ours == theirs
 
     def labels_for(self, clip: Clip, tracks: Sequence[Track]) -> Labels:
-        """Return the faces that the user pointed at in this very video when enrolling them."""
+        """Return labels for the tracks that the user selected when enrolling from this video."""
         gallery, labels = self.model.gallery, {}
         pointed = [(at, p) for at, p in enumerate(map(pointer_in, gallery.column("part"))) if p]
         digest = clip.digest() if pointed and not clip.is_stream else None
@@ -192,19 +193,19 @@ class Recognizer(People):
         return Labels(labels)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> int:
-        """Add clips without refitting, all or none. Returns how many were new to the person."""
+        """Enrol clips of a person without refitting, all or none, and return how many were new."""
         return self.enroll_all(
             [Entry(clip, spelling_among(self.people, person)) for clip in as_clips(clips)]
         )
 
     def enroll_all(self, dataset: DataSetLike) -> int:
-        """Add a whole data set in the same way. Returns how many clips were new."""
+        """Enrol a data set without refitting, all or none, and return how many clips were new."""
         entries, views = load_dataset(dataset), self.model.training.views_used
         examples = list(map(Example, entries, self._read([entry.clip for entry in entries])))
         return self.add(members_of(examples, self.extractor, views, self.identifier))
 
     def add(self, new: Iterable[Member]) -> int:
-        """The same for clips that have been read."""
+        """Add already extracted clips to the gallery, and return how many were new."""
         before = len(members := list(self.model.gallery.members))
         for member in new:
             person, clip = member.person, member.clip
@@ -222,40 +223,42 @@ class Recognizer(People):
         return len(members) - before
 
     def rename(self, old: str, new: str) -> None:
-        """Change a name. Onto a name that exists, the two people merge."""
+        """Rename a person. If the new name exists, the two people are merged."""
         old, new = self.known(old), spelling_among(self.people, new)
         members = self.model.gallery.members
         gallery = Gallery([replace(m, person=new) if m.person == old else m for m in members])
         self.model = replace(self.model, gallery=gallery, is_edited=True)
 
     def forget(self, person: str, clip: str | None = None) -> None:
-        """Remove a person, refit so that nothing learned from them stays, and empty their cache.
+        """Remove a person, refit the model without them, and delete their cached features.
 
-        With `clip`, which is a gallery clip's name or a copy's path, only that clip goes.
+        With `clip`, which is a gallery clip's name or a copy's path, only that clip is removed.
         """
         person, members = self.known(person), self.model.gallery.members
-        doomed = [member for member in members if member.person == person]
+        removed = [member for member in members if member.person == person]
         if clip is not None:
             digest = Clip(clip).digest() if Path(clip).exists() else None
-            own, doomed = doomed, [m for m in doomed if m.clip.name == clip]
-            if not (doomed := doomed or [m for m in own if m.clip.digest == digest]):
+            own, removed = removed, [m for m in removed if m.clip.name == clip]
+            if not (removed := removed or [m for m in own if m.clip.digest == digest]):
                 names = listing([member.clip.name for member in own])
                 raise DataError(f"{clip} is not a clip of {person}, who has {names}")
-        if len(doomed) == len(members):
+        if len(removed) == len(members):
             raise DataError(
                 f"forgetting {person} would leave nobody; "
                 "delete the model file and run `pml-face cache clear` instead"
             )
-        gone = set(map(id, doomed))
-        self._fit(self.model.training, [member for member in members if id(member) not in gone])
-        digests = {member.clip.digest for member in doomed}
-        if clip is None and self.model.source:  # clips that were only asked about show them too
-            faces = unit_rows(np.array([each.clip.features.mean(axis=0) for each in doomed]))
+        removed_ids = set(map(id, removed))
+        self._fit(
+            self.model.training, [member for member in members if id(member) not in removed_ids]
+        )
+        digests = {member.clip.digest for member in removed}
+        if clip is None and self.model.source:  # clips that were only classified may show them too
+            faces = unit_rows(np.array([each.clip.features.mean(axis=0) for each in removed]))
             digests |= cache.digests_with(faces, self.identifier.calibration.same_person)
         cache.drop(digests)
 
     def refit(self, **options: Any) -> None:
-        """Learn again from the model's own gallery. `options` are the fields of `Training`."""
+        """Fit the model again on its own gallery. `options` are the fields of `Training`."""
         before = self.model.training
         training = before.updated(options)
         if self.model.source and training.views_used not in (0, before.views_used):
@@ -271,9 +274,9 @@ class Recognizer(People):
         gallery = Gallery([replace(member, is_fitted=True) for member in members])
         fit, suspects = fit_gallery(training, gallery, self.model.source)
         self.model = Model(self.model.source, training, gallery, fit, is_edited=True)
-        self._point_out(suspects)
+        self._report_suspects(suspects)
 
-    def _point_out(self, suspects: list[Suspect]) -> None:
+    def _report_suspects(self, suspects: list[Suspect]) -> None:
         self.suspects = suspects
         for suspect in suspects:
             log.warning("%s %s", suspect.clip, suspect.message)

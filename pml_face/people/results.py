@@ -1,4 +1,4 @@
-"""What a recognizer returns."""
+"""The result types that a recognizer returns."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -6,15 +6,17 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Candidate:
+    """A known person, and their distance from the clip that was classified."""
+
     person: str
     distance: float
 
 
 @dataclass(frozen=True)
 class Identification:
-    """Who a clip shows. `candidates` has one for each person, nearest first.
+    """The result of classifying a clip. `candidates` has one entry per person, nearest first.
 
-    `frames` is how many frames the answer rests on, and `threshold` the distance that the nearest
+    `frames` is how many frames were used, and `threshold` is the distance that the nearest
     candidate had to be within, if any applied.
     """
 
@@ -29,7 +31,7 @@ class Identification:
 
 @dataclass(frozen=True)
 class Suspect:
-    """A training clip whose label deserves a second look."""
+    """A training clip whose label may be wrong."""
 
     clip: str
     person: str
@@ -40,7 +42,7 @@ class Suspect:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """A model in brief. `people` gives each person's number of clips."""
+    """A summary of a model. `people` gives each person's number of clips."""
 
     format_version: int
     method: str
@@ -63,9 +65,9 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class Change:
-    """What was done or undone, and how many tracks now have another name or none.
+    """A summary of an edit or an undo, with the number of tracks whose name it changed or removed.
 
-    `id` is given if `undo` can take the change back.
+    `id` is set if `undo` can revert the change.
     """
 
     summary: str

@@ -1,4 +1,4 @@
-"""A model file as a store of people, for the commands and the service."""
+"""The `PeopleStore` for a model file, which the commands and the service use."""
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
@@ -22,14 +22,14 @@ from pml_face.settings import Overrides
 
 @dataclass(frozen=True, kw_only=True)
 class ModelChange(Change):
-    """A change to a model file, with the model as it then is, and how many clips were added."""
+    """A change to a model file, with the updated model and the number of clips enrolled."""
 
     recognizer: Recognizer = field(repr=False)
     enrolled: int | None = None
 
 
 class SavedModel(PeopleStore):
-    """Keeps the networks loaded, and loads the gallery again whenever the file has changed."""
+    """A model file as a `PeopleStore`. It reloads when the file changes, but keeps its networks."""
 
     kind = "model"
 
@@ -96,7 +96,7 @@ class SavedModel(PeopleStore):
         return ModelChange(f"Refitted {recognizer.model.training.method}", 0, recognizer=recognizer)
 
     def _enroll(self, add: Callable[[Recognizer], int], whose: str) -> ModelChange:
-        """Read the clips into a copy first, so that other changes need not wait for that."""
+        """Enrol clips, extracting them before locking the file so other edits need not wait."""
         draft = copy(latest := self._loaded.latest())
         draft.extractor = latest.extractor
         new = draft.model.gallery.members[-count:] if (count := add(draft)) else []

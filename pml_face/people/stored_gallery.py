@@ -1,4 +1,4 @@
-"""A gallery as a model file holds it: a listing by columns, and one long array of frames."""
+"""The gallery's layout in a model file: a table of metadata, and one array of all embeddings."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,12 +15,13 @@ Listing = dict[str, list[Any]]
 
 
 def rows_of(member: Member) -> bytes:
-    """Its features, followed by its views."""
+    """Return a member's features, followed by its views, as little-endian float32 bytes."""
     parts = [member.clip.features, member.clip.views]
     return b"".join(part.astype("<f4").tobytes() for part in parts if part is not None)
 
 
 def listing_of(gallery: Gallery) -> Listing:
+    """Return the gallery's metadata by column, with a checksum of each member's embeddings."""
     described = [
         {
             "person": member.person,
@@ -40,11 +41,12 @@ def listing_of(gallery: Gallery) -> Listing:
 
 
 def by_columns(rows: list[dict[str, Any]]) -> Listing:
+    """Transpose a list of records into a dictionary of columns."""
     return {column: [row[column] for row in rows] for column in rows[0]}
 
 
 class StoredMembers(Sequence[Member]):
-    """Reads a clip's frames when it is asked for. `damaged` is what to say if they are wrong."""
+    """Gallery members that are read on demand. `damaged` is the checksum error text."""
 
     def __init__(self, listing: Listing, rows: Features, damaged: str) -> None:
         self.listing, self._rows, self._damaged = listing, rows, damaged
@@ -85,7 +87,7 @@ class StoredMembers(Sequence[Member]):
 
 
 class StoredGallery(Gallery):
-    """Answers from the listing alone what needs no frames."""
+    """A gallery from a model file, which answers metadata queries without reading embeddings."""
 
     members: StoredMembers
 

@@ -1,4 +1,4 @@
-"""What a store holds of a video that it has searched: named tracks and lines of speech."""
+"""The stored results for an indexed video: its named tracks and its lines of speech."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from pml_face.media.timebase import Timebase
 
 @dataclass(frozen=True, eq=False)
 class NamedTrack:
-    """A track with its verdict. Where labels are kept, `is_confirmed` says whether it has one."""
+    """A track with its verdict. `is_confirmed` says if it is labelled, where labels are stored."""
 
     track: Track
     verdict: Verdict
@@ -19,13 +19,13 @@ class NamedTrack:
 
     @property
     def owner(self) -> str | int:
-        """Its person's name, or else its group's number."""
+        """The name of the track's person, or else its group's number."""
         return self.verdict.person or self.group
 
 
 @dataclass(frozen=True)
 class Line:
-    """A sentence or a subtitle. It has a `track` and its `group` if a face is seen to say it.
+    """A sentence or a subtitle, with a `track` and its `group` if the speaker is visible.
 
     `person` is that track's name: the user's label if `confirmed`, and else a guess.
     """
@@ -42,13 +42,13 @@ class Line:
 
     @property
     def owner(self) -> str | int | None:
-        """Its speaker's name, or else their group's number, or None if it is nobody's."""
+        """The speaker's name, or else their group's number, or None if the speaker is unknown."""
         return self.person or (int(self.group[1:]) if self.group else None)
 
 
 @dataclass(frozen=True)
 class StoredVideo:
-    """All that a timeline needs of a video, so that it need not be searched again."""
+    """The stored data from which a video's timeline is built without scanning it again."""
 
     duration: float
     tracks: Sequence[NamedTrack]
