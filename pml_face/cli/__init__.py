@@ -1,4 +1,4 @@
-"""The command line: parse, call the library, print.
+"""The command line, which parses arguments, calls the library and prints the results.
 
 Commands import the library when they run, so that `--help` and quick commands start at once.
 """

@@ -1,4 +1,4 @@
-"""The commands, and how errors become messages and exit statuses."""
+"""Registration of the commands, and conversion of errors into messages and exit statuses."""
 
 import os
 import sys
@@ -41,7 +41,7 @@ def _add_group(title: str, *commands: Callable[..., int | None]) -> Group:
 
 
 def run(arguments: list[str]) -> int:
-    """Run one command, and let its errors through."""
+    """Run one command and return its exit status, without catching its errors."""
     command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     return command(*bound.args, **bound.kwargs) or 0
 
@@ -83,7 +83,7 @@ _INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit status: 0 done, 1 some input or the job failed, 2 wrong usage."""
+    """Run the command line, and return 0 for success, 1 for a failure or 2 for wrong usage."""
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     if os.name == "nt":
         tokens = wildcards.expanded(tokens)

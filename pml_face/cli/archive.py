@@ -67,10 +67,15 @@ def index(
         require(videos, "video or folder for a new archive")
     opened = pml_face.Archive.create(archive, **given(features, reading))
     try:
-        hearing: dict[str, Any] = dict(speech=speech, whisper=whisper, language=language)
+        speech_options: dict[str, Any] = dict(speech=speech, whisper=whisper, language=language)
         patterns: dict[str, Any] = dict(exclude=exclude or (), include=include or ())
         done = opened.index(
-            videos, prune=prune, frames=frames, audio_stream=audio_stream, **patterns, **hearing
+            videos,
+            prune=prune,
+            frames=frames,
+            audio_stream=audio_stream,
+            **patterns,
+            **speech_options,
         )
     finally:
         if is_new and (done is None or done.failures) and not opened.paths() + opened.names():

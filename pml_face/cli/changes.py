@@ -1,4 +1,4 @@
-"""Printing what a change to a model or an archive has done."""
+"""Printing of the result of a change to a model or an archive."""
 
 import shlex
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Printing. Results go to standard output, and all else to standard error.
+"""Terminal output. Results go to standard output, and all else to standard error.
 
 Text from users is never parsed as markup, and cannot send control codes to the terminal.
 """
@@ -30,7 +30,7 @@ _errors = Console(stderr=True, soft_wrap=True)
 
 
 def allow_any_name() -> None:
-    """Write UTF-8 to files and pipes, as the locale's encoding may lack a name's letters."""
+    """Switch redirected output to UTF-8, as the locale's encoding may lack a name's letters."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             encoding = stream.encoding if stream.isatty() else "utf-8"
@@ -38,10 +38,12 @@ def allow_any_name() -> None:
 
 
 def say(message: str = "", style: str = "") -> None:
+    """Print a line to standard output."""
     Console(soft_wrap=True).print(_text(message, style))
 
 
 def remark(message: str, label: str = "", style: str = "") -> None:
+    """Print a line to standard error, with any credentials removed."""
     _errors.print(Text.assemble((label, style), _text(without_secrets(message))))
 
 
@@ -54,33 +56,34 @@ def error(message: str) -> None:
 
 
 def can_ask() -> bool:
+    """Return whether the terminal is interactive, so that `ask` can be used."""
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def ask(question: str) -> str:
-    """The answer, which is empty if the input ends."""
+    """Prompt the user and return the line typed, or an empty string at the end of input."""
     _errors.print(_text(question), end="")
     return sys.stdin.readline()
 
 
 def as_argument(part: object) -> str:
-    """For a command that the user may copy, in which a path must not read as a flag."""
+    """Format a command-line argument, so that a path starting with `-` is not read as a flag."""
     return f"./{part}" if isinstance(part, Path) and str(part)[0] == "-" else str(part)
 
 
 def show_json(value: Any) -> None:
-    """Dataclasses are written as objects."""
+    """Print a value as indented JSON, with dataclasses as objects."""
     sys.stdout.write(json.dumps(value, indent=2, default=asdict, allow_nan=False) + "\n")
 
 
 def show_line(value: Any) -> None:
-    """One line of JSON, at once."""
+    """Print a value as one line of JSON, and flush it."""
     sys.stdout.write(json.dumps(value, default=asdict, allow_nan=False) + "\n")
     sys.stdout.flush()
 
 
 def show_table(rows: Iterable[Mapping[str, object]], numeric: Iterable[str] = ()) -> None:
-    """One row for each mapping from headings to cells. Nothing is ever cut short."""
+    """Print a table with a row for each mapping of headings to cells, and truncate no cell."""
     if not (rows := list(rows)):
         return
     right = set(numeric)

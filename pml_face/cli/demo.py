@@ -10,11 +10,13 @@ from pathlib import Path
 from pml_face.cli import console
 from pml_face.cli.options import Force, Json
 
-#: Runs one of the other commands, and gives its exit status.
+#: Runs one of the other commands, and returns its exit status.
 Runner = Callable[[list[str]], int]
 
 
 def command(run: Runner) -> Callable[..., int]:
+    """Return the `demo` command, which calls the other commands through `run`."""
+
     def demo(*, out: Path = Path("pml-face-demo"), force: Force = False, json: Json = False) -> int:
         """Make a few videos from shipped photos, then train, evaluate, classify, scan and index.
 

@@ -23,7 +23,7 @@ _MARKER = "ABOUT-THIS-DEMO.txt"
 
 @dataclass(frozen=True)
 class Demo:
-    """A data set, a clip of one of its people from other photos, and a scene with several."""
+    """The demo's files: a data set, a probe clip from unseen photos, and a multi-person scene."""
 
     people: Path
     probe: Path
@@ -32,6 +32,7 @@ class Demo:
 
 
 def make_demo(folder: Path, force: bool = False) -> Demo:
+    """Write the demo's videos into a folder, and return their paths."""
     if not force and folder.exists() and not (folder / _MARKER).exists() and visible(folder):
         raise DataError(f"{folder} already holds other files; choose another folder with --out")
     demo = Demo(folder / "people", folder / "new.mp4", _PEOPLE[0], folder / "meeting.mp4")

@@ -1,4 +1,4 @@
-"""Filming still photos."""
+"""Synthesis of the demo's videos from still photos."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,13 +13,13 @@ from pml_face.faces.self_calibration import photos
 from pml_face.media.video_writer import new_video
 
 FPS = 10
-_SEAT = 160
+_SLOT_SIZE = 160
 _BACKDROP = 48
 
 
 @dataclass(frozen=True)
 class Role:
-    """A person who shows these of their photos in turn, from `start` to `end` seconds."""
+    """A person in a demo video, whose `photos` are shown in turn from `start` to `end` seconds."""
 
     person: str
     photos: Sequence[int]
@@ -29,22 +29,25 @@ class Role:
 
 
 def film(roles: Sequence[Role]) -> Iterator[Image]:
-    """Frames at `FPS` in which the photos sway a little, side by side."""
+    """Yield frames at `FPS` that show the roles' photos side by side, moving slightly."""
     seats = 1 + max(role.seat for role in roles)
     for number in range(round(max(role.end for role in roles) * FPS)):
-        time, frame = number / FPS, np.full((_SEAT, seats * _SEAT, 3), _BACKDROP, np.uint8)
+        time, frame = (
+            number / FPS,
+            np.full((_SLOT_SIZE, seats * _SLOT_SIZE, 3), _BACKDROP, np.uint8),
+        )
         for role in roles:
             if role.start <= time < role.end:
                 turn = int((time - role.start) / (role.end - role.start) * len(role.photos))
                 photo = photos(role.person)[role.photos[turn]]
-                left = role.seat * _SEAT + 34 + round(8 * math.sin(2 * time + role.seat))
+                left = role.seat * _SLOT_SIZE + 34 + round(8 * math.sin(2 * time + role.seat))
                 top = 24 + round(4 * math.cos(3 * time))
                 frame[top : top + photo.shape[0], left : left + photo.shape[1]] = photo
         yield frame
 
 
 def write_video(path: Path, frames: Iterable[Image]) -> None:
-    """H.264 in MP4."""
+    """Encode the frames as H.264 in an MP4 file."""
     with new_video(path) as container:
         stream = container.add_stream("libx264", FPS, {"crf": "18", "threads": "1"})
         for number, frame in enumerate(frames):

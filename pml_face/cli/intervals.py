@@ -1,4 +1,4 @@
-"""What `scan` and `export` share: their output flags, and how intervals are shown."""
+"""The output flags and the printing of intervals that `scan` and `export` share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,6 +50,7 @@ def checked_outputs(
     force: bool,
     *others: tuple[Path | None, OutputKind],
 ) -> "Outputs":
+    """Return the outputs that the flags ask for, after checking that they can be written."""
     from pml_face.report.outputs import Outputs
 
     outputs = Outputs(**given(flags))
@@ -66,6 +67,10 @@ def show_and_write(
     json: bool,
     among: Sequence[str] = (),
 ) -> int:
+    """Print the intervals, write the outputs, and return the exit status.
+
+    `absent` is the message to print if there are no intervals.
+    """
     from pml_face.report.exports import interval_row
 
     failures = [f"{each.video}: {each.error}" for each in timelines if each.error]

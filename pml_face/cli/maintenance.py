@@ -1,4 +1,4 @@
-"""Commands that take things out of an archive, and that keep copies of it."""
+"""Commands that remove videos and tracks from an archive, back it up and restore it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

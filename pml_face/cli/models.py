@@ -1,4 +1,4 @@
-"""Commands that make a model, ask it, and keep its gallery."""
+"""Commands that train a model, query it and edit its gallery."""
 
 from itertools import chain, repeat
 from pathlib import Path

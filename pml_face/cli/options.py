@@ -96,7 +96,7 @@ class ReadingFlags:
 
 
 def given(*groups: Any) -> dict[str, Any]:
-    """The flags that were typed, as the library's keyword arguments."""
+    """Return the flags that the user gave, as the library's keyword arguments."""
     flags = {key: value for group in groups if group for key, value in asdict(group).items()}
     if flags.pop("no_cache", None):
         flags["cache"] = False
@@ -104,14 +104,14 @@ def given(*groups: Any) -> dict[str, Any]:
 
 
 def files_named(features: FeatureFlags | None, reading: ReadingFlags | None) -> list[str | Path]:
-    """The inputs that these flags name: a config file, and weights as FILE or NAME=FILE."""
+    """Return the input files that these flags name: the config file and any weights."""
     weights = (reading and reading.weights) or []
     config = [features.config] if features and features.config else []
     return [*config, *weights, *(entry.partition("=")[2] for entry in weights)]
 
 
 def pointing(clip: str, start: str | None, end: str | None, at: str | None) -> "Clip":
-    """A clip with the stretch and the face that --start, --end and --at name."""
+    """Return a `Clip` limited to the time range and face that --start, --end and --at select."""
     from pml_face.datasets.dataset import pointed_clip
     from pml_face.files.cells import Cells
 
@@ -123,6 +123,7 @@ def pointing(clip: str, start: str | None, end: str | None, at: str | None) -> "
 
 
 def require(inputs: tuple[str, ...], what: str) -> None:
+    """Raise `UsageError` if no input was given. `what` names the kind of input."""
     if not inputs:
         raise UsageError(f"give at least one {what}")
 
@@ -130,7 +131,10 @@ def require(inputs: tuple[str, ...], what: str) -> None:
 def check_outputs(
     outputs: list[tuple[Path | None, OutputKind]], inputs: Iterable[str | Path | None], force: bool
 ) -> None:
-    """Refuse, before any long work, a file that cannot be written or would replace the user's."""
+    """Raise `UsageError` if an output cannot be written or would replace a file of the user's.
+
+    Commands call this before any long work.
+    """
     taken = {Path(path).resolve() for path in inputs if path}
     for path, kind in outputs:
         if path is None:
@@ -148,7 +152,7 @@ def check_outputs(
 
 
 def check_folders(*folders: Path | None) -> None:
-    """Refuse a folder that can be neither written nor made."""
+    """Raise `UsageError` for a folder that can be neither written nor created."""
     for folder in filter(None, folders):
         nearest = next(each for each in [folder, *folder.absolute().parents] if each.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):

@@ -1,4 +1,4 @@
-"""Commands that measure, export and adapt."""
+"""Commands that evaluate accuracy, export features and adapt an embedder."""
 
 import shlex
 from pathlib import Path
@@ -265,7 +265,7 @@ def _compare(comparison: "Comparison", json: bool) -> None:
 
 
 def _refuse(flag: str, value: object, others: dict[str, object]) -> None:
-    """A flag that would be ignored is a mistake worth hearing of."""
+    """Raise `UsageError` if `flag` is given with another flag that it would make meaningless."""
     for name, other in others.items():
         if value is not None and other is not None:
             raise UsageError(f"--{name.replace('_', '-')} has no meaning with {flag}")

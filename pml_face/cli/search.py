@@ -1,4 +1,4 @@
-"""Commands that ask an archive who is where."""
+"""Commands that search an archive, list its people and export their appearances."""
 
 import os
 import re
@@ -232,7 +232,7 @@ def export(
     """
     from pml_face.people.model_file import MODEL
 
-    people, cast = (
+    people, filters = (
         person or [],
         dict(together=together, without=without or [], confirmed=confirmed, speaking=speaking),
     )
@@ -246,16 +246,16 @@ def export(
         outputs, [archive, *(e.path for e in everything)], force, (model, MODEL)
     )
     check_folders(xmp)
-    asked: dict[str, Any] = {"person": people, **cast, **given(items)}
+    asked: dict[str, Any] = {"person": people, **filters, **given(items)}
     timelines = list(opened.timelines(max_gap, keep_boxes=wanted.needs_boxes, **asked))
     if model:
         opened.save_model(model, next(iter(people), None), force)
     videos = [each.path for each in everything if not each.is_photo]
-    is_narrow = people[1:] or any(cast.values()) or given(items)
+    is_narrow = people[1:] or any(filters.values()) or given(items)
     absent = "No such moment was found" if is_narrow else people and f"{people[0]} was not found"
     status, failures = show_and_write(timelines, wanted, absent or None, force, json, videos), []
     if wanted.has_cuts and not any(each.is_excerpt for each in timelines):
-        # Also those of other people, and of videos that were removed.
+        # This includes the cuts of other people, and of videos that were removed.
         everybody = list(opened.timelines(0)) if people or given(items) else []
         failures += wanted.withdraw_cuts(
             [*everybody, *timelines], opened.origins(), videos, opened.is_forgotten
@@ -270,6 +270,7 @@ def export(
 
 
 def shortened(path: str) -> str:
+    """Return the path relative to the working directory, if it lies within that."""
     with suppress(ValueError):
         return os.fspath(Path(path).relative_to(Path.cwd()))
     return path

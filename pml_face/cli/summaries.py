@@ -1,4 +1,4 @@
-"""Printing what a model or an archive holds."""
+"""Printing of the summary of a model or an archive."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

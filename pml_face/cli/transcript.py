@@ -1,4 +1,4 @@
-"""The command that says who said what."""
+"""The command that prints an archive's transcript."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Expanding * and ? in file names, which the shells of Windows leave to the program."""
+"""Expansion of * and ? in file names, which Windows shells leave to the program."""
 
 import glob
 from collections.abc import Sequence
@@ -13,7 +13,10 @@ _TAKE_TEXT = ("--exclude", "--person")
 
 
 def expanded(tokens: Sequence[str]) -> list[str]:
-    """A person's name and a pattern to exclude stay as they are, as does what fits no file."""
+    """Return the arguments with wildcards in file names expanded.
+
+    A person's name, a pattern to exclude and a pattern that matches no file are left unchanged.
+    """
     if not tokens or tokens[0] not in _FILES_FROM:
         return list(tokens)
     first = 1 + _FILES_FROM[tokens[0]]
@@ -22,7 +25,7 @@ def expanded(tokens: Sequence[str]) -> list[str]:
         is_pattern = (
             {"*", "?"} & set(token) and before not in _TAKE_TEXT and not Path(token).exists()
         )
-        # Brackets are plain letters there.
+        # Brackets are literal characters on Windows.
         found = sorted(glob.glob(token.replace("[", "[[]"))) if is_pattern else []  # noqa: PTH207
         result += found or [token]
     return result

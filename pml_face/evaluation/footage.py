@@ -1,4 +1,4 @@
-"""Naming in footage, scored against a table of the faces in it."""
+"""Evaluation of naming in footage, against a ground-truth table of the faces in it."""
 
 import logging
 import os
@@ -22,17 +22,18 @@ from pml_face.timeline import Interval, scan_videos
 
 log = logging.getLogger(__name__)
 
-#: In place of a name: something that is no face, a face that is not scored, and any stranger.
+#: Values in place of a name: not a face, a face that is not scored, and any stranger.
 OBJECT, UNCLEAR, STRANGER = "none", "skip", "other"
 _EDGES = ("left", "top", "right", "bottom")
-_LEAST_OVERLAP, _EARLY = 0.3, 0.1  # seconds by which a listed face may precede its sighting
+# An IoU, and the seconds by which a listed face may precede its detection.
+_LEAST_OVERLAP, _EARLY = 0.3, 0.1
 _FURTHEST_EDGE, _LATE = 2.0, 1.0
 _LIKE_VIDEO = ("file", "filename", "path", "clip")
 
 
 @dataclass(frozen=True)
 class Listed:
-    """A face at one moment. Its box is in fractions of the frame."""
+    """A ground-truth face at one moment. Its box is in fractions of the frame."""
 
     video: Path
     time: float
@@ -43,7 +44,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class FootageEvaluation:
-    """Shares of the listed faces: of all, of each person's, and of each subgroup's."""
+    """Detection and naming rates of the ground-truth faces: overall, by person and by subgroup."""
 
     faces: int
     videos: int
@@ -87,7 +88,7 @@ def evaluate_footage(
 
 
 def read_truth(path: Path, by: str | None = None) -> list[Listed]:
-    """Without a `video` column, the table is of the only video beside it."""
+    """Read a ground-truth CSV file. With no `video` column, it is of the only video beside it."""
     columns = ["time", "person", *_EDGES, *([by := by.strip().lower()] if by else [])]
     rows, listed = read_table(path, columns, ["video", *_LIKE_VIDEO]), []
     if "video" not in rows[0].cells and (meant := rows[0].cells.keys() & _LIKE_VIDEO):
@@ -115,13 +116,14 @@ Sightings = tuple[Floats, Sequence[str | None]]
 
 
 def sightings_of(intervals: Iterable[Interval]) -> Sightings:
+    """Return the boxes of all intervals in one array, with the name of each row."""
     boxed = [(own.rows, interval.person) for interval in intervals for own in interval.boxes]
     rows = np.vstack([np.empty((0, 6)), *(rows for rows, _ in boxed)])
     return rows, [name for rows, name in boxed for _ in rows]
 
 
 def matches(listed: Iterable[Listed], rows: Floats) -> Iterator[int | None]:
-    """For each face, the sighting of that moment which overlaps it most, if any does enough."""
+    """Yield for each ground-truth face the index of the row with the best IoU then, or None."""
     order = np.argsort(rows[:, 0])
     starts, latest_ends = rows[order, 0] - _EARLY, np.maximum.accumulate(rows[order, 1])
     for face in listed:
@@ -134,6 +136,7 @@ def matches(listed: Iterable[Listed], rows: Floats) -> Iterator[int | None]:
 def score(
     listed: Sequence[Listed], scanned: Mapping[Path, Sightings], enrolled: Collection[str]
 ) -> FootageEvaluation:
+    """Compute detection and naming rates by matching the ground truth to the scanned boxes."""
     by_video, whole, subgroups = defaultdict(list), Tally(), Tally()
     people = Tally(ignores_case=False)
     for face in listed:
@@ -151,7 +154,7 @@ def score(
                 outcomes = {"objects_found": row is not None, "objects_named": name is not None}
             else:
                 outcomes |= {"strangers_named": name is not None}
-            case = video, person, int(face.time)  # faces within one second say much the same
+            case = video, person, int(face.time)  # faces within one second are highly correlated
             for tally, key in ((whole, "all"), (people, person), (subgroups, face.subgroup)):
                 for rate, outcome in outcomes.items() if key else ():
                     tally.add(str(key), rate, person, case, outcome)
@@ -167,7 +170,7 @@ def _only_video(table: Path) -> Path:
 
 
 def _box(row: Row) -> Floats:
-    """An edge may lie a little outside the frame."""
+    """Read and validate a row's box. An edge may lie a little outside the frame."""
     box = np.array([row.number(edge, is_signed=True) for edge in _EDGES])
     if np.abs(box).max() > _FURTHEST_EDGE:
         raise row.error("the box must be in fractions of the frame, from 0 to 1, not in pixels")

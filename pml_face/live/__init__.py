@@ -1,4 +1,4 @@
-"""Naming people while they are on screen."""
+"""Live recognition of people in a camera's or a stream's video."""
 
 from pml_face.live.watcher import Event, watch
 

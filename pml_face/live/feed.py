@@ -1,4 +1,4 @@
-"""A live source's frames at a steady rate, dropping those that have waited too long."""
+"""Sampling of a live source's frames at a steady rate, which drops frames that are late."""
 
 import math
 import threading
@@ -10,14 +10,15 @@ from contextlib import closing
 from pml_face.live.sources import Arrival
 from pml_face.media import Frame
 
-_WAITING, _LONGEST_WAIT = 2, 0.3  # frames, and seconds
+_QUEUE_SIZE, _LONGEST_WAIT = 2, 0.3  # frames, and seconds
 
 
 class Feed:
-    """One connection, read by a thread of its own. Its frames' times count from `first_time`.
+    """An iterable of one connection's frames, read by a background thread.
 
-    A frame is late if it is behind the clock. So a source that is faster than real time, such as
-    a file through a pipe, loses nothing as long as its reader keeps up with real time.
+    Frame times count from `first_time`. A frame is late if it is behind the wall clock. So a source
+    that is faster than real time, such as a file through a pipe, loses no frames as long as the
+    consumer keeps up with real time.
     """
 
     def __init__(
@@ -43,14 +44,14 @@ class Feed:
 
     def _take(self) -> Frame | None:
         with self._changed:
-            is_starved = not self._frames
+            was_empty = not self._frames
             while not (self._frames or self._is_over):
                 self._changed.wait(timeout=0.5)  # on Windows, Ctrl-C does not end an endless wait
             if not self._frames:
                 return None
-            if is_starved or self._zero == math.inf:  # then this frame is as fresh as any can be
+            if was_empty or self._zero == math.inf:  # no frame can be more recent than this one
                 self._zero = time.monotonic() - self._frames[-1].time
-            while len(self._frames) > 1 and self._grace(self._frames[0]) <= 0:
+            while len(self._frames) > 1 and self._seconds_until_late(self._frames[0]) <= 0:
                 self._frames.popleft()
             self._changed.notify_all()
             return self._frames.popleft()
@@ -73,16 +74,16 @@ class Feed:
 
     def _offer(self, frame: Frame) -> None:
         with self._changed:
-            while len(self._frames) >= _WAITING and not self._is_over:
-                if (grace := self._grace(self._frames[0])) <= 0:
+            while len(self._frames) >= _QUEUE_SIZE and not self._is_over:
+                if (remaining := self._seconds_until_late(self._frames[0])) <= 0:
                     self._frames.popleft()
                 else:
-                    self._changed.wait(min(grace, 1))
+                    self._changed.wait(min(remaining, 1))
             self._frames.append(frame)
             self._changed.notify_all()
 
-    def _grace(self, frame: Frame) -> float:
-        """The seconds until it is late."""
+    def _seconds_until_late(self, frame: Frame) -> float:
+        """Return the seconds until this frame is late."""
         return self._zero + frame.time + _LONGEST_WAIT - time.monotonic()
 
     def _end(self) -> None:

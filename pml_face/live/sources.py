@@ -1,4 +1,4 @@
-"""Opening a camera, a stream or a pipe, and nothing that it refers to."""
+"""Opening of a camera, a stream or a pipe, without following its redirects or playlists."""
 
 import errno
 import io
@@ -25,7 +25,8 @@ from pml_face.limits import MAX_PIXELS
 from pml_face.media.video import CONTAINERS, Video
 from pml_face.names import without_secrets
 
-#: A frame's time in seconds, and what turns it into a picture. Most frames never need that.
+#: A frame's time in seconds, and a function that converts it to an image. Most frames are dropped
+#: unconverted.
 Arrival = tuple[float, Callable[[], Image]]
 
 # Seconds without a picture after which a stream counts as lost. The first waits for a key frame.
@@ -33,7 +34,7 @@ _PATIENCE, _PATIENCE_AT_FIRST = 5.0, 20.0
 _UNTRUSTED = "its certificate cannot be verified; PML_FACE_CA_FILE can name one to trust"
 _UNTIMED = ("mjpeg", "mpjpeg")
 _FORMATS = ",".join([CONTAINERS, *_UNTIMED])
-# By default FFmpeg studies five seconds of a stream before it gives the first frame.
+# By default FFmpeg probes five seconds of a stream before it returns the first frame.
 _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _LOGIN = re.compile(r"^[^/\\:]+:(?!\\).*@")  # of a URL whose start was left out or mistyped
 _URL = re.compile(r"([a-z][a-z\d+]+)://", re.IGNORECASE)
@@ -41,7 +42,7 @@ _URL = re.compile(r"([a-z][a-z\d+]+)://", re.IGNORECASE)
 
 @dataclass
 class LiveSource:
-    """`name` is safe to print. Once `is_over`, connecting again would bring nothing new."""
+    """A camera, stream URL or pipe. Once `is_over`, reconnecting would give no new frames."""
 
     address: str
     stream: int | None = None
@@ -55,22 +56,26 @@ class LiveSource:
 
     @property
     def name(self) -> str:
+        """The address without credentials, which is safe to print."""
         if self.address == "-":
             return "standard input"
         return without_secrets(self.address if self._scheme else _LOGIN.sub("***@", self.address))
 
     def connect(self) -> Generator[Arrival, None, None]:
-        """The frames of one connection. A camera opens now, as macOS wants the main thread."""
+        """Open a connection, and return a generator of its frames.
+
+        A camera is opened before this returns, as macOS requires that on the main thread.
+        """
         if not re.fullmatch(r"[0-9]{1,2}|/dev/(video[0-9]+|v4l/.+)", self.address):
-            return self._explained()
+            return self._frames_with_safe_errors()
         camera = cv2.VideoCapture(int(self.address) if self.address.isdigit() else self.address)
         if not camera.isOpened():
             camera.release()
             raise UnreadableClipError(f"camera {self.name}", "it is missing, or in use")
         return _from_camera(camera)
 
-    def _explained(self) -> Generator[Arrival, None, None]:
-        """An error's own text is left out, as it may hold the URL."""
+    def _frames_with_safe_errors(self) -> Generator[Arrival, None, None]:
+        """Yield the stream's frames, replacing error messages, which may contain the URL."""
         try:
             yield from self._from_stream()
             return
@@ -107,7 +112,7 @@ class LiveSource:
         self._deadline = time.monotonic() + seconds if self._scheme else math.inf
 
     def _has_stalled(self) -> bool:
-        """Padding or sound may go on arriving when the pictures have stopped."""
+        """Return whether the next frame is overdue, even if padding or audio still arrives."""
         return time.monotonic() > self._deadline
 
     def _open(self, stack: ExitStack) -> av.container.InputContainer:
@@ -129,7 +134,7 @@ class LiveSource:
         return opening(content, container_options=_QUICK_START | allowed)
 
     def _request(self) -> requests.Response:
-        """Not by FFmpeg, which would follow a redirect to anywhere."""
+        """Request the URL with `requests`, as FFmpeg would follow a redirect to any address."""
         session, parts = requests.Session(), urlsplit(self.address)
         session.trust_env, session.verify = False, _trusted_certificates()
         get = partial(
@@ -156,12 +161,12 @@ def _from_camera(camera: cv2.VideoCapture) -> Generator[Arrival, None, None]:
 
 
 def _trusted_certificates() -> str:
-    """Many cameras sign their own."""
+    """Return the CA bundle's path, which can be overridden as many cameras are self-signed."""
     return os.environ.get("PML_FACE_CA_FILE") or requests.utils.DEFAULT_CA_BUNDLE_PATH
 
 
 class _Download:
-    """A response as a file that gives whatever has arrived, and ends if the stream breaks."""
+    """A file-like HTTP response that returns what has arrived, and ends if the stream breaks."""
 
     def __init__(self, response: requests.Response, has_stalled: Callable[[], bool]) -> None:
         self._raw, self._has_stalled, self._has_ended = response.raw, has_stalled, False

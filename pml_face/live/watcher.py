@@ -1,4 +1,4 @@
-"""From a live source to events: somebody enters, is named, and leaves."""
+"""Conversion of a live source into events: a face enters, is named, and leaves."""
 
 import logging
 import os
@@ -25,7 +25,10 @@ _NO_FRAME = "no frame can be decoded; if it is an MP4 file, give its path, or se
 
 @dataclass(frozen=True)
 class Event:
-    """`time` is in seconds from the first frame. A `name` event with no `person` takes one back."""
+    """A face entering, being named or leaving, at `time` seconds from the first frame.
+
+    A `name` event with no `person` withdraws the earlier name.
+    """
 
     event: Literal["enter", "name", "leave"]
     track: int
@@ -36,33 +39,33 @@ class Event:
 def watch(recognizer: People, source: str | os.PathLike[str] | int) -> Iterator[Event]:
     """Yield events as they happen, from a camera's number, a URL, a pipe, or `-`.
 
-    A camera or a stream that is lost is tried again for ever. A pipe or a file ends.
+    A lost camera or stream is retried indefinitely. A pipe or a file ends.
     """
     if recognizer.source is None:
         raise DataError("this model was trained on ready features, and cannot read video")
     extractor = recognizer.extractor
-    recognizer.for_footage()  # which refuses an archive that knows nobody
+    recognizer.for_footage()  # raises for an archive that knows nobody
     opened = LiveSource(str(source), extractor.stream)
     extractor.warm_up()
-    stage, pause, reason = _LiveNamer(recognizer), _FIRST_PAUSE, ""
+    namer, pause, reason = _LiveNamer(recognizer), _FIRST_PAUSE, ""
     while True:
-        frames_before = stage.frames
+        frames_before = namer.frames
         try:
-            yield from stage.follow(
-                Feed(opened.connect(), extractor.settings.fps, stage.resumed()), opened.name
+            yield from namer.follow(
+                Feed(opened.connect(), extractor.settings.fps, namer.resumed()), opened.name
             )
         except ClipError as error:
-            if not stage.frames:
+            if not namer.frames:
                 raise
             if error.reason != reason:
                 log.warning("%s", error)
             reason = error.reason
-        yield from stage.clear()
-        if not stage.frames:
+        yield from namer.clear()
+        if not namer.frames:
             raise UnreadableClipError(opened.name, _NO_FRAME)
         if opened.is_over:
             return
-        if stage.frames > frames_before:
+        if namer.frames > frames_before:
             log.warning("Lost %s; trying again until it is back", opened.name)
             pause = _FIRST_PAUSE
         time.sleep(pause)
@@ -77,7 +80,7 @@ class _Presence:
 
 
 class _LiveNamer:
-    """Who is on screen. It keeps nothing of those who have left."""
+    """Names the faces that are on screen. It keeps no state for those that have left."""
 
     def __init__(self, recognizer: People) -> None:
         self._finder, self._numbers = recognizer.extractor.finder, count(1)
@@ -88,7 +91,7 @@ class _LiveNamer:
         self._now, self._began, self.frames = 0.0, 0.0, 0
 
     def resumed(self) -> float:
-        """The time at which a new connection starts, as the clock has run on meanwhile."""
+        """Return the start time for a new connection, which includes the time spent offline."""
         return max(self._now, time.monotonic() - self._began) if self.frames else 0.0
 
     def follow(self, frames: Iterable[Frame], source: str) -> Iterator[Event]:
@@ -103,8 +106,8 @@ class _LiveNamer:
     def clear(self) -> Iterator[Event]:
         return self._update([])
 
-    def _follow_people(self) -> Iterator[Event]:
-        """Take up changes to the people, and take back the names that are gone."""
+    def _reload_people(self) -> Iterator[Event]:
+        """Reload the identifier if the people have changed, and withdraw names that are gone."""
         if (known := self._recognizer.current_identifier()) is self._known:
             return
         self._known, self._identifier = known, known and known.in_footage(known.calibration)
@@ -115,7 +118,7 @@ class _LiveNamer:
                 yield self._event("name", presence)
 
     def _update(self, tracks: list[Track]) -> Iterator[Event]:
-        yield from self._follow_people()
+        yield from self._reload_people()
         for gone in sorted(self._present.keys() - {track.id for track in tracks}):
             yield self._event("leave", self._present.pop(gone))
         for track in tracks:
@@ -131,7 +134,7 @@ class _LiveNamer:
         for track, verdict in zip(tracks, verdicts, strict=True):
             presence = self._present[track.id]
             presence.samples = len(track.features)
-            # A name stays while it only just misses, so that it does not flicker.
+            # A name is kept through a near miss, so that it does not flicker.
             holds = verdict.is_near_miss and verdict.nearest == presence.person
             if verdict.person != presence.person and not holds:
                 presence.person = verdict.person

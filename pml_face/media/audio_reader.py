@@ -1,4 +1,4 @@
-"""A video's sound as samples, by the clock of its pictures."""
+"""Decoding of a video's audio into samples, aligned with the timestamps of its frames."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
@@ -14,7 +14,7 @@ from pml_face.media.audio_copy import timed_packets
 from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, open_container
 
 _UNTAGGED = (None, "und")
-_RUN_UP = 0.5  # seconds that a decoder needs to settle after a seek
+_PREROLL = 0.5  # seconds that a decoder needs to settle after a seek
 _TOLERANCE = 0.05  # seconds by which timestamps may stray before silence is put in
 
 
@@ -40,7 +40,7 @@ def _is_commentary(stream: Any) -> bool:
 
 
 class AudioReader:
-    """Reads a video's `sound_tracks` from a timestamp on. Where there is none, it gives silence."""
+    """Reads a video's `sound_tracks` from a timestamp on, and fills any gaps with silence."""
 
     def __init__(self, path: Path, stamp: float, rate: int, only: int | None = None) -> None:
         with closing(open_container(path)) as source:
@@ -87,8 +87,9 @@ class _TrackReader:
 
     def _from(self, path: Path, due: float) -> Generator[Floats, None, None]:
         has_begun = False
-        for stamp, samples, has_leapt in self._decoded(path, due):
-            if has_leapt and has_begun:  # a join, after which the pictures go on at once too
+        for stamp, samples, is_discontinuous in self._decoded(path, due):
+            # A splice, after which the video also continues without a gap.
+            if is_discontinuous and has_begun:
                 due = stamp
             late = round((stamp - due) * self._rate)
             if has_begun and abs(late) < _TOLERANCE * self._rate:
@@ -105,10 +106,10 @@ class _TrackReader:
             stream = source.streams[self._index]
             if start > LONGEST_BROADCAST_GAP and not is_broadcast(source):
                 with suppress(av.FFmpegError):
-                    source.seek(int((start - _RUN_UP) * av.time_base))
+                    source.seek(int((start - _PREROLL) * av.time_base))
             is_near = False
-            for packet, stamp, has_leapt in timed_packets(source, stream):
-                if not (is_near := is_near or stamp >= start - _RUN_UP):
+            for packet, stamp, is_discontinuous in timed_packets(source, stream):
+                if not (is_near := is_near or stamp >= start - _PREROLL):
                     continue
                 with suppress(av.InvalidDataError):
                     for frame in packet.decode():
@@ -116,5 +117,5 @@ class _TrackReader:
                         if kind not in resamplers:
                             resamplers[kind] = av.AudioResampler("fltp", "stereo", self._rate)
                         for part in resamplers[kind].resample(frame):
-                            yield stamp, np.asarray(part.to_ndarray(), np.float32), has_leapt
-                            stamp, has_leapt = stamp + part.samples / self._rate, False
+                            yield stamp, np.asarray(part.to_ndarray(), np.float32), is_discontinuous
+                            stamp, is_discontinuous = stamp + part.samples / self._rate, False

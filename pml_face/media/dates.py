@@ -1,4 +1,4 @@
-"""When a photo or a video was made, in ISO form and by the local clock where that is known."""
+"""Reading of the capture date of a photo or a video, in ISO 8601 and local time where known."""
 
 import json
 import os
@@ -21,7 +21,7 @@ _LARGEST_TAKEOUT_FILE = 1_000_000  # bytes
 
 
 def iso_date(text: str) -> str | None:
-    """Convert a date in the form of EXIF, XMP or FFmpeg, and leave out any time zone."""
+    """Convert an EXIF, XMP or FFmpeg date to ISO 8601 without a zone, or None if it is invalid."""
     if not (found := _DATE.match(text.strip())):
         return None
     year, month, day, clock = found.groups()
@@ -34,6 +34,7 @@ def iso_date(text: str) -> str | None:
 
 
 def first_date(texts: Iterable[str | None]) -> str | None:
+    """Return the first valid date among the texts, in ISO 8601."""
     return next(filter(None, map(iso_date, filter(None, texts))), None)
 
 
@@ -55,7 +56,7 @@ def in_container(tags: Mapping[str, str]) -> str | None:
 
 
 def takeout_file(path: Path) -> Path | None:
-    """Find the JSON file that Google Takeout puts beside an item, under a name that it may cut."""
+    """Return the path of an item's Google Takeout JSON file, whose name may be truncated."""
     parts = re.fullmatch(r"(?s)(.*?)(?:-edited)?(\(\d+\))?", path.stem)
     assert parts
     for name, number in dict.fromkeys([(path.name, ""), (parts[1] + path.suffix, parts[2] or "")]):
@@ -67,7 +68,7 @@ def takeout_file(path: Path) -> Path | None:
 
 
 def _json_for(item: Path, stem: str, number: str) -> Path | None:
-    """Several items share a name that is cut short, so there the title inside decides."""
+    """Find an item's JSON file. Items can share a truncated name, so then its title decides."""
     if stem.startswith(item.name):
         numbers: Iterable[str] = [number]
     else:
@@ -88,7 +89,7 @@ def _read_json(file: Path) -> dict[str, Any]:
 
 
 def with_takeout(own: str | None, path: Path) -> str | None:
-    """Prefer Takeout's date if the item has none, or if it was corrected in Google Photos."""
+    """Return Takeout's date if the item has none or Google Photos corrected it, and else `own`."""
     with suppress(OSError, ValueError, LookupError, TypeError, OverflowError):
         if file := takeout_file(path):
             stamp = int(_read_json(file)["photoTakenTime"]["timestamp"])
@@ -101,7 +102,10 @@ def with_takeout(own: str | None, path: Path) -> str | None:
 
 
 def _creation_time(tags: Mapping[str, str]) -> str:
-    """Phones write UTC. Many cameras write local time and call it UTC, so theirs stays as it is."""
+    """Return the `creation_time` tag, converted to local time if a phone wrote it.
+
+    Phones write UTC. Many cameras write local time and mark it as UTC, so theirs is left unchanged.
+    """
     written = tags.get("creation_time", "")
     offset = next((text for key, text in tags.items() if key.endswith("utc_offset")), None)
     if iso_date(written) and (offset or "com.android.version" in tags):

@@ -29,7 +29,7 @@ class Frame:
     cut_at: float | None = None
 
     @cached_property
-    def glance(self) -> FrameSignature:
+    def signature(self) -> FrameSignature:
         """The frame's low-resolution `FrameSignature`, for detecting cuts and motion."""
         return FrameSignature(self.image)
 

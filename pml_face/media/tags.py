@@ -1,4 +1,4 @@
-"""What a file and its sidecars say of a photo or a video: when it was made, and who is where."""
+"""Reading of the date and face regions of a photo or a video, from the file and its sidecars."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -21,9 +21,9 @@ from pml_face.media.xmp.regions import Region
 
 @dataclass(frozen=True)
 class Tags:
-    """`date` is in ISO form, and may stop at the year.
+    """The date and face regions of a photo or a video. `date` is ISO 8601, and may be just a year.
 
-    A photo's `regions` are on the picture as it is stored. Of two on one face, the first counts.
+    A photo's `regions` are in its stored orientation. Of two on one face, the first counts.
     """
 
     date: str | None
@@ -34,7 +34,7 @@ class Tags:
 
 
 def companions_of(path: Path) -> list[Path]:
-    """List the files beside an item whose change may change its tags."""
+    """List the XMP and Google Takeout sidecars that can affect an item's tags."""
     found = [_xmp_file(path, path.name), _xmp_file(path, path.stem), dates.takeout_file(path)]
     return list(filter(None, found))
 
@@ -50,11 +50,13 @@ def sidecars_of(path: Path, item: Path | None = None, warn: Warn = lambda text: 
 
 
 def read_sidecar(path: Path) -> Node:
+    """Parse an XMP sidecar file, or raise `DataError` if it is damaged or too large."""
     with path.open("rb") as file:
         return packet.parse(file.read(packet.LARGEST + 1))
 
 
 def of_photo(path: Path, warn: Warn) -> Tags:
+    """Read a photo's date and face regions from its metadata and sidecars."""
     header, found, rescaled = read_header(path), list[Region](), []
     beside, within = _sidecars(path, warn), _readable(path, partial(packet.parse, header.xmp), warn)
     for each in beside + within:
@@ -74,14 +76,15 @@ def of_photo(path: Path, warn: Warn) -> Tags:
 
 
 def of_video(path: Path, warn: Warn) -> Tags:
+    """Read a video's date from its metadata and sidecars, and its faces from the sidecars."""
     beside = _sidecars(path, warn)
     with closing(open_container(path, with_xmp=True)) as container:
-        said = {key.lower(): value for key, value in container.metadata.items()}
+        metadata = {key.lower(): value for key, value in container.metadata.items()}
     within = _readable(
-        path, partial(packet.parse, said.get("xmp", "").encode(errors="replace")), warn
+        path, partial(packet.parse, metadata.get("xmp", "").encode(errors="replace")), warn
     )
     date = dates.in_xmp(beside) or dates.in_xmp(within) or dates.file_made(beside)
-    date = date or dates.with_takeout(dates.in_container(said) or dates.file_made(within), path)
+    date = date or dates.with_takeout(dates.in_container(metadata) or dates.file_made(within), path)
     return Tags(date, [region for each in beside for region in regions.in_video(each)])
 
 
@@ -91,11 +94,11 @@ def _xmp_file(path: Path, stem: str) -> Path | None:
 
 
 def _belongs_to(item: Path, sidecar: Path, warn: Warn) -> bool:
-    """Whether NAME.xmp is this item's. A photo has the first claim, as a film's poster may."""
+    """Return whether NAME.xmp is this item's. A photo, such as a poster, goes before a video."""
     try:
         whole = read_sidecar(sidecar)
     except (DataError, OSError):
-        return item.suffix.lower() in PICTURE_SUFFIXES  # whose reader then says what is wrong
+        return item.suffix.lower() in PICTURE_SUFFIXES  # the photo's reader then reports the error
     extension = packet.text(whole, "photoshop:SidecarForExtension").lower()
     if extension == item.suffix[1:].lower() or not (extension or any(_other_photos(item))):
         return True

@@ -1,4 +1,4 @@
-"""The tracks that might be left visible, with fresh features from all along them."""
+"""The tracks that might be left visible, and the sampling of new embeddings along them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,13 +15,16 @@ from pml_face.faces.rotation import levelled
 from pml_face.media import Frame
 from pml_face.redaction.sightings import as_rows
 
-SAME_FACE = 0.3  # the overlap of two boxes
+SAME_FACE = 0.3  # the IoU above which two boxes are one face
 _PAUSE = 0.35  # seconds between samples. Longer is faster, and notices a change of person later
 
 
 @dataclass(eq=False)
 class CandidateTrack:
-    """`rows` are its sightings: time, until and the box. It was sampled at `times`."""
+    """A track that might be left visible, with embeddings sampled at `times`.
+
+    `rows` has a row (time, until, left, top, right, bottom) for each frame.
+    """
 
     person: str | None
     is_confirmed: bool
@@ -43,7 +46,7 @@ class CandidateTrack:
         return float(self.rows[-1, 1] - self.rows[0, 0])
 
     def due(self) -> Iterator[Floats]:
-        """The sightings to sample: the first, the last, and some between."""
+        """Yield the rows to sample: the first, the last, and others at regular intervals."""
         last = -np.inf
         for row in self.rows:
             if row[0] - last >= _PAUSE or row[0] == self.rows[-1, 0]:
@@ -51,6 +54,7 @@ class CandidateTrack:
                 yield row
 
     def add(self, time: float, features: Floats, quality: float) -> None:
+        """Record the embedding and quality of the face sampled at `time`."""
         self.times.append(time)
         self._features.append(features)
         self._qualities.append(quality)
@@ -62,7 +66,7 @@ def sampling(
     detector: Detector,
     encoder: Encoder,
 ) -> Iterator[tuple[Frame, list[Face]]]:
-    """Pass the frames on, and sample the candidates in them."""
+    """Yield the frames unchanged, and embed the candidates' faces that are due in them."""
     due = defaultdict(list)  # by the millisecond, as stored times have lost some digits
     for candidate in candidates:
         for row in candidate.due():
@@ -77,5 +81,5 @@ def sampling(
 
 
 def _tick(time: float) -> int:
-    """In milliseconds. The odd offset keeps the edges away from the frames of any rate."""
+    """Return a time in whole milliseconds, offset so that no frame rate falls on a boundary."""
     return int(1000 * time + 0.137)

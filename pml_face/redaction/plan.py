@@ -1,4 +1,4 @@
-"""Naming the tracks of some files, searching all their frames, and sorting the faces found."""
+"""Planning of a redaction: name tracks, detect faces in every frame, and choose those to hide."""
 
 import logging
 from collections import defaultdict
@@ -24,23 +24,27 @@ from pml_face.timeline.scan import Scanner, ScanOptions
 
 log = logging.getLogger(__name__)
 
-_FRAGMENT = 1.5  # seconds. A briefer track with no name is mostly the kept face, as it turns away
-_TRACKED_SCORE = 0.7  # a track keeps no score of its own
+_FRAGMENT = 1.5  # seconds. A shorter unnamed track is usually the kept face turning away
+_TRACKED_SCORE = 0.7  # the detection score given to tracked boxes, which store none
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`visible` has, for each stretch of a person, their positions among the faces `seen`."""
+    """The faces to hide and to show in one file.
+
+    `visible` has, for each visible run, its person and the indices of its faces in `seen`.
+    """
 
     seen: Sightings
     visible: Sequence[tuple[str | None, list[int]]]
-    #: The sightings of tracks that are not shown. Another search found them, at another scale.
+    #: The boxes of tracks that are not shown. A separate detection pass found them, at another
+    #: scale.
     tracked: FrameBoxes
     warnings: Sequence[str] = ()
 
     @property
     def faces(self) -> tuple[FrameBoxes, FrameBoxes]:
-        """Those to hide, and those to show."""
+        """The boxes to hide, and the boxes to show."""
         is_shown = np.zeros(len(self.seen.faces.frames), bool)
         is_shown[[at for _, own in self.visible for at in own]] = True
         return self.seen.faces.only(~is_shown).plus(self.tracked), self.seen.faces.only(is_shown)
@@ -48,12 +52,15 @@ class Plan:
 
 @dataclass(frozen=True)
 class SearchResults:
-    """A person's faces in one file help to tell them in another, so all are searched first."""
+    """The faces that were detected in all the files of a redaction.
+
+    All files are searched first, as a person's faces in one help to recognise them in another.
+    """
 
     searched: dict[Path, Sightings | ClipError]
     candidates: dict[CandidateTrack, Path]
     warnings: dict[Path, list[str]] = field(default_factory=dict)
-    #: The sightings of further tracks, which are never shown.
+    #: The boxes of further tracks, which are always covered.
     covered: dict[Path, list[Floats]] = field(default_factory=dict)
 
     @classmethod
@@ -64,7 +71,10 @@ class SearchResults:
         scanner: Scanner | None,
         only: Collection[str] = (),
     ) -> "SearchResults":
-        """`only` spares the work of sampling the tracks of other people."""
+        """Detect the faces in every frame of these files, and embed samples of their tracks.
+
+        If `only` names people, other people's tracks are not sampled, which saves time.
+        """
         tracks = dict(_tracks(scanner, sources)) if scanner else {}
         own = {source: tracks.get(source.resolve(), []) for source in sources}
         searched, warnings = {}, {source: list[str]() for source in sources}
@@ -78,7 +88,7 @@ class SearchResults:
     def plans(
         self, known: Identifier | None, keep: Collection[str], hide: Collection[str]
     ) -> dict[Path, Plan]:
-        """Of the files that could be read."""
+        """Return the redaction plan of each file that could be read."""
         shown, own = (
             defaultdict[CandidateTrack, list[VisibleRun]](list),
             defaultdict[Path, list[CandidateTrack]](list),

@@ -1,4 +1,4 @@
-"""Redacting files: name their tracks, search every frame, choose, and write the copies."""
+"""The redaction pipeline: name the tracks, detect faces in every frame, and write the copies."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -69,14 +69,14 @@ def redact(
     added = by_source(boxes, list(copies))
     copier = RedactionWriter(_detector(people, detector_weights, min_face, device), style, mute)
     scanner = scanner_for(people, kept, hidden) if people and (kept or hidden) else None
-    survey = SearchResults.of(list(copies), copier.detector, scanner, kept)
+    results = SearchResults.of(list(copies), copier.detector, scanner, kept)
     if people:
         covered = {each: people.faces_to_cover(Clip(each), bool(scanner)) for each in copies}
-        survey = replace(survey, covered=covered)
-    plans, done = survey.plans(scanner.identifier if scanner else None, kept, hidden), []
+        results = replace(results, covered=covered)
+    plans, done = results.plans(scanner.identifier if scanner else None, kept, hidden), []
     for source, target in progress.steps(copies.items(), "Writing"):
         try:
-            if isinstance(failure := survey.searched[source], ClipError):
+            if isinstance(failure := results.searched[source], ClipError):
                 raise failure
             with confined_to(str(source)), COPY.writing(target, force) as scratch:
                 copied = copier.copy(
@@ -107,7 +107,7 @@ def _detector(
     detector = HighRecallYuNet(
         choose_device(device).single(), Overrides.of(min_face=min_face).min_face, place
     )
-    detector.fingerprint()  # which refuses missing weights before the long work
+    detector.fingerprint()  # raises for missing weights before the long work
     return detector
 
 

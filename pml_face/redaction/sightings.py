@@ -82,14 +82,14 @@ class Sightings:
         def noted() -> Iterator[tuple[int, Floats]]:
             before: tuple[FrameSignature, Floats, Floats] | None = None
             for number, (frame, faces) in enumerate(searched):
-                glance, rows = frame.glance, as_rows(frame, faces)
+                signature, rows = frame.signature, as_rows(frame, faces)
                 templates = np.array([crops.template(frame.image, face) for face in faces])
-                steps.append(glance.step_from(before[0]) if before else 0)
+                steps.append(signature.step_from(before[0]) if before else 0)
                 changes.extend(
                     _changes(rows, templates, *before[1:]) if before else [0] * len(rows)
                 )
                 times.append(frame.time)
-                before = glance, rows, templates
+                before = signature, rows, templates
                 yield number, rows
 
         faces = FrameBoxes.of(noted(), 5)

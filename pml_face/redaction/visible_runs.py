@@ -1,4 +1,4 @@
-"""Turning the samples that may be shown into the faces of each frame that stay visible."""
+"""Conversion of the samples that may be shown into the faces that stay visible in each frame."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,15 +13,17 @@ from pml_face.identity.visibility import judge_samples
 from pml_face.redaction.candidates import SAME_FACE, CandidateTrack
 from pml_face.redaction.sightings import ROUNDING, Sightings
 
-_LONGEST_DOUBT = 1.3  # seconds of poor samples between two good ones
-_LEAST_JUMP, _TIMES_THE_USUAL = 0.2, 6  # of a face between two frames, where the picture is steady
-_HANDOVER = 0.7  # seconds
+_LONGEST_POOR_GAP = 1.3  # seconds of poor samples between two good ones
+# A jump is a change of a face between frames above both this minimum and this multiple of the
+# median.
+_LEAST_JUMP, _TIMES_THE_USUAL = 0.2, 6
+_TRANSITION = 0.7  # seconds
 _AFTER_A_CUT = 0.25  # seconds by which a track may start late
 
 
 @dataclass(frozen=True)
 class VisibleRun:
-    """A candidate from the first of these good `samples` to the last."""
+    """A run of a candidate track that may be shown, from its first passing sample to its last."""
 
     candidate: CandidateTrack
     samples: Sequence[float]
@@ -47,14 +49,14 @@ def choose(
 
 
 def short_of_others(seen: Sightings, shown: VisibleRun, others: Floats) -> Iterator[VisibleRun]:
-    """Without the samples near a handover: another's sighting in the same place, with no cut.
+    """Split a run to omit samples where another person is in the same place, with no cut between.
 
-    `others` are rows of other people's sightings, in order of time. In a dissolve, a wipe or a
-    crossing, a face still passes for the kept person when much of the other one shows.
+    `others` are rows of other people's boxes, in order of time. In a dissolve, a wipe or a
+    crossing, a face still matches the kept person when much of the other one shows.
     """
     rows, samples = shown.candidate.rows, np.array(shown.samples)
     places = rows[np.searchsorted(rows[:, 0], samples - ROUNDING), 2:]
-    spans = np.searchsorted(others[:, 0], samples[:, None] + [-_HANDOVER, _HANDOVER])
+    spans = np.searchsorted(others[:, 0], samples[:, None] + [-_TRANSITION, _TRANSITION])
 
     def is_free(take: int, place: Floats, span: Integers) -> bool:
         near = others[span[0] : span[1]]
@@ -68,7 +70,7 @@ def short_of_others(seen: Sightings, shown: VisibleRun, others: Floats) -> Itera
 
 
 def faces_of(seen: Sightings, shown: VisibleRun) -> list[int]:
-    """The positions of its faces that are linked to a sample with no gap or sudden change."""
+    """Return the indices of a run's faces that connect to a sample with no gap or sudden change."""
     if not (found := np.array(list(_in_place(seen, shown)), int)).size:
         return []
     changes, times = seen.changes[found], seen.times[frames := seen.faces.frames[found]]
@@ -83,7 +85,7 @@ def faces_of(seen: Sightings, shown: VisibleRun) -> list[int]:
 
 
 def _in_place(seen: Sightings, shown: VisibleRun) -> Iterator[int]:
-    """A face that another comes too close to is left out."""
+    """Yield the index of the run's face in each frame, unless another face is too close to it."""
     rows, times = shown.candidate.rows, seen.times
     own = rows[(rows[:, 0] > shown.first - ROUNDING) & (rows[:, 0] < shown.last + ROUNDING)]
     first, last = seen.nearest(np.array([shown.first, shown.last])).tolist()
@@ -94,9 +96,13 @@ def _in_place(seen: Sightings, shown: VisibleRun) -> Iterator[int]:
     stop = seen.between(0, own[-1, 1]).stop if own[-1, 0] == rows[-1, 0] else 0
     frames = np.arange(first, max(stop, last + 1))
     latest = own[(np.searchsorted(own[:, 0], times[frames] + ROUNDING) - 1).clip(0)]
-    gliding = np.column_stack([np.interp(times[frames], own[:, 0], edge) for edge in own[:, 2:].T])
+    interpolated = np.column_stack(
+        [np.interp(times[frames], own[:, 0], edge) for edge in own[:, 2:].T]
+    )
     is_there = (times[frames] <= latest[:, 1] - ROUNDING) & (seen.shots[frames] <= seen.shots[last])
-    for frame, *expected in compress(zip(frames, gliding, latest[:, 2:], strict=True), is_there):
+    for frame, *expected in compress(
+        zip(frames, interpolated, latest[:, 2:], strict=True), is_there
+    ):
         found = seen.faces.rows[span := seen.faces.span(frame), :4]
         overlaps = boxes.pairwise_iou(np.array(expected), found).max(axis=0)
         if np.count_nonzero(overlaps > SAME_FACE) == 1:
@@ -104,10 +110,10 @@ def _in_place(seen: Sightings, shown: VisibleRun) -> Iterator[int]:
 
 
 def _runs(candidate: CandidateTrack, is_good: Mask, is_clear: Mask) -> Iterator[VisibleRun]:
-    """From good sample to good sample, over poor ones but never over a clear one that fails."""
+    """Yield runs of passing samples, which bridge poor samples but never a clear one that fails."""
     run: list[float] = []
     for time, good, clear in zip(candidate.times, is_good, is_clear, strict=True):
-        if run and (time - run[-1] > _LONGEST_DOUBT or (clear and not good)):
+        if run and (time - run[-1] > _LONGEST_POOR_GAP or (clear and not good)):
             yield VisibleRun(candidate, run)
             run = []
         if good:

@@ -1,4 +1,4 @@
-"""Who says what: words from subtitles or Whisper, and their speakers from the faces' lips."""
+"""Transcription from subtitles or Whisper, with each line's speaker found from lip movement."""
 
 from importlib.util import find_spec
 

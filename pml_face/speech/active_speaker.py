@@ -1,4 +1,4 @@
-"""Watching the faces at 25 frames a second, while somebody is heard."""
+"""Active speaker detection: scoring of each face at 25 frames a second during speech."""
 
 import math
 from collections import defaultdict
@@ -19,18 +19,21 @@ from pml_face.speech.sound import Sound
 from pml_face.timeline import spans
 from pml_face.timeline.spans import Span
 
-# In seconds. The network learned from sequences of up to six, and needs to see a mouth at rest too.
-_LONGEST_LOOK, _SHORTEST_LOOK, _MARGIN = 6.0, 0.3, 0.3
-_BLINK = 0.45  # seconds for which a face may be missed and still be watched
-_MOST_FACES = 8  # at once, the largest. Each costs as much as the first
-# The crop's width, and how far it is below the box's centre, in the box's longer sides. The makers'
-# 0.7 and 0.2 are for another detector's boxes, and mark more listeners in pipelines/speech.py.
+# In seconds. The network was trained on sequences of up to six, and needs to see a mouth at rest
+# too.
+_LONGEST_SEQUENCE, _SHORTEST_SEQUENCE, _MARGIN = 6.0, 0.3, 0.3
+_MAX_DETECTION_GAP = 0.45  # seconds for which a face may go undetected and still be scored
+# Only this many of the largest faces are scored at once, as the cost grows with each.
+_MOST_FACES = 8
+# The crop's width, and its offset below the box's centre, in units of the box's longer side. The
+# authors' 0.7 and 0.2 are for another detector's boxes, and mark more listeners in
+# pipelines/speech.py.
 _WIDTH, _DROP = 0.6, 0.1
 
 
 @dataclass(frozen=True)
 class SpeakingScores:
-    """One face's scores, 25 a second from `start`. Above 0 it is speaking."""
+    """One face's speaking scores, 25 a second from `start`. A score above 0 means speaking."""
 
     face: int
     start: float
@@ -42,43 +45,47 @@ class SpeakingScores:
 
 
 class ActiveSpeakerScorer:
-    """Reads on through a video from `start`.
+    """Scores how likely each face is to be speaking, reading a video forwards from `start`.
 
-    `faces` has for each number its rows of (time, until, left, top, right, bottom).
+    `faces` maps each face's number to its rows of (time, until, left, top, right, bottom).
     """
 
     def __init__(self, video: Video, start: float, faces: Mapping[int, Floats]) -> None:
         self._video, self._faces, self._frames = video, faces, video.timed_frames(start)
         self._shown = next(self._frames, None)
         self._grey: Image | None = None
-        self._seen = {n: spans.joined(rows[:, :2].tolist(), _BLINK) for n, rows in faces.items()}
+        self._seen = {
+            n: spans.joined(rows[:, :2].tolist(), _MAX_DETECTION_GAP) for n, rows in faces.items()
+        }
 
     def looks(
         self, sound: Sound, voices: Sequence[Span], network: LrAsd
     ) -> Iterator[SpeakingScores]:
-        """At each face that is on screen around those times."""
+        """Yield speaking scores for each face that is on screen around the spans in `voices`."""
         around = spans.joined((start - _MARGIN, end + _MARGIN) for start, end in voices)
         for start, end in spans.shared(around, [(sound.start, sound.end)]):
-            edges = np.linspace(start, end, math.ceil((end - start) / _LONGEST_LOOK) + 1).tolist()
+            edges = np.linspace(
+                start, end, math.ceil((end - start) / _LONGEST_SEQUENCE) + 1
+            ).tolist()
             for part in pairwise(edges):
                 for (face, first), crops in self._crops(part).items():
-                    heard = sound.between(first / FPS, (first + len(crops) + 1) / FPS)
-                    cepstra = mfcc(heard)[: ROWS_PER_FACE * len(crops)]
+                    audio = sound.between(first / FPS, (first + len(crops) + 1) / FPS)
+                    cepstra = mfcc(audio)[: ROWS_PER_FACE * len(crops)]
                     yield SpeakingScores(
                         face, first / FPS, network.scores(np.array(crops), cepstra)
                     )
 
     def _crops(self, part: Span) -> dict[tuple[int, int], list[Image]]:
-        """By the face, and the tick at which it starts to be seen."""
-        stays = [
+        """Return the mouth crops in a time span, keyed by face and first frame number."""
+        sequences = [
             (face, range(round(start * FPS), round(end * FPS)))
             for face, seen in self._seen.items()
             for start, end in spans.shared([part], seen)
-            if end - start >= _SHORTEST_LOOK
+            if end - start >= _SHORTEST_SEQUENCE
         ]
-        stays.sort(key=lambda stay: -boxes.sizes(self._faces[stay[0]][:, 2:]).mean())
+        sequences.sort(key=lambda sequence: -boxes.sizes(self._faces[sequence[0]][:, 2:]).mean())
         wanted = defaultdict[int, list[tuple[int, int]]](list)
-        for face, ticks in stays:
+        for face, ticks in sequences:
             if all(len(wanted[tick]) < _MOST_FACES for tick in ticks):
                 for tick in ticks:
                     wanted[tick].append((face, ticks.start))

@@ -1,4 +1,4 @@
-"""From the cues of subtitles to what was said, without markup, repetition or camera data."""
+"""Parsing of subtitle cues into spoken lines, without markup, repetition or camera telemetry."""
 
 import html
 import math
@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from pml_face.speech.speakers import Utterance
 
-#: Its start, its end and its text.
+#: A cue's start, end and text.
 Cue = tuple[float, float, str]
 
 _STAMP = r"(?:(\d{1,4}) ?: ?)?(\d\d?) ?: ?(\d\d?)(?: ?[.,:] ?(\d{1,6}))?"
@@ -29,9 +29,9 @@ _SAME_MOMENT, _LONGEST_ROLL = 0.05, 0.15  # seconds
 
 
 def parse_timed_text(text: str) -> list[Cue]:
-    """Read SubRip or WebVTT. FFmpeg would stop without a word at the first cue with a slip in it.
+    """Parse SubRip or WebVTT text into cues, and raise `ValueError` for an unreadable timing.
 
-    Raises ValueError for a timing that cannot be read.
+    FFmpeg is not used, as it stops silently at the first malformed cue.
     """
     text = text.replace("\0", "")
     text, cues = _VTT_BLOCK.sub("", text) if text.startswith("WEBVTT") else text, []
@@ -67,7 +67,7 @@ def text_of_event(event: str) -> str:
 
 
 def is_telemetry(cues: Sequence[Cue]) -> bool:
-    """Whether these are a camera's readings: cue after cue of one form, with numbers filled in."""
+    """Return whether the cues are camera telemetry: one repeated text with changing numbers."""
     forms = Counter(
         "".join(filter(str.isalpha, text)) for *_, text in cues if len(_NUMBER.findall(text)) >= 3
     )
@@ -76,7 +76,7 @@ def is_telemetry(cues: Sequence[Cue]) -> bool:
 
 
 def spoken_lines(cues: Iterable[Cue], offset: float) -> list[Utterance]:
-    """Return each speaker's part of each cue once, in order, and `offset` seconds later."""
+    """Convert cues to sorted, unique lines, one per speaker's turn, shifted by `offset` seconds."""
     parts = [(start, end, _TURN.split(text)) for start, end, text in _unrolled(cues)]
     prefixes = Counter(m[1] for *_, own in parts for p in own if (m := _SPEAKER.match(p)))
     lines = (
@@ -92,7 +92,7 @@ def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None
 
 
 def _unrolled(cues: Iterable[Cue]) -> Iterator[Cue]:
-    """Captions that roll up show their rows again above the next, and between for an instant."""
+    """Yield the cues without the rows that roll-up captions repeat from the previous cue."""
     shown, until, is_rolling = list[str](), -math.inf, False
     for start, end, text in cues:
         rows = [row.strip() for row in html.unescape(text).split("\n") if row.strip()]
@@ -105,7 +105,7 @@ def _unrolled(cues: Iterable[Cue]) -> Iterator[Cue]:
 
 
 def _words(part: str, prefixes: Counter[str]) -> str:
-    """Leave out noises and a speaker's name. Where all is in capitals, only one that recurs is."""
+    """Strip sound descriptions and a speaker's name. In all-capitals text the name must recur."""
     part = _NOISE.sub("", part)
     if prefix := _SPEAKER.match(part):
         rest = part[prefix.end() :]
@@ -115,7 +115,7 @@ def _words(part: str, prefixes: Counter[str]) -> str:
 
 
 def _timed(start: float, end: float, parts: Sequence[str]) -> Iterator[Utterance]:
-    """Share a cue's time among its speakers, by the length of their parts."""
+    """Divide a cue's time among its speakers, in proportion to the length of their text."""
     kept = [part for part in parts if any(map(str.isalnum, part))]
     pace = (end - start) / max(1, sum(map(len, kept)))
     for part in kept:

@@ -1,4 +1,4 @@
-"""Languages, as users, containers and the names of subtitle files spell them."""
+"""Normalisation of the language names and codes in flags, containers and subtitle file names."""
 
 import re
 from contextlib import suppress
@@ -13,7 +13,7 @@ _WHISPERS |= {"nb": "no", "cmn": "zh"}
 
 
 def language_of(tag: str | None) -> str | None:
-    """Return one code for `de`, `ger`, `de-orig` and `German`. It is Whisper's, if it has one."""
+    """Normalise a tag such as `ger`, `de-orig` or `German` to a code, Whisper's if it has one."""
     text = (tag or "").strip().lower()
     code = re.split(r"[-_]", text)[0]
     if re.fullmatch(r"[a-z]{2,3}", code) and langcodes.tag_is_valid(code):
@@ -21,7 +21,7 @@ def language_of(tag: str | None) -> str | None:
         return _WHISPERS.get(found, found)
     for name in (text, re.split(r"[-_(\[]", text)[0]):
         with suppress(LookupError):
-            # Many words are the name of some small language, so only Whisper's count.
+            # Many ordinary words are also names of rare languages, so only Whisper's count.
             return _WHISPERS[langcodes.find(name).language]
     return None
 

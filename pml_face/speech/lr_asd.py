@@ -1,4 +1,4 @@
-"""LR-ASD (Liao and others, 2025), which tells whether a face is speaking.
+"""LR-ASD (Liao and others, 2025), a network for active speaker detection.
 
 The attributes have the names of the published checkpoint's keys.
 """
@@ -14,14 +14,15 @@ from pml_face.arrays import Floats, Image
 from pml_face.networks.checkpoint import load_weights
 from pml_face.networks.published import LR_ASD
 
-#: Faces a second, their side in pixels, and the rows of cepstra for each.
+#: Face crops per second, their side in pixels, and the MFCC rows per crop.
 FPS, SIDE, ROWS_PER_FACE = 25, 112, 4
 _MEAN, _DEVIATION, _EPSILON = 0.4161, 0.1688, 0.001
-_WIDTHS = ((1, 16, 32), (32, 32, 64), (64, 64, 128))  # into each block, within it, and out of it
+# Each block's input, middle and output channels.
+_WIDTHS = ((1, 16, 32), (32, 32, 64), (64, 64, 128))
 
 
 class _Block(nn.Module):
-    """Two convolutions over a face (`s`) or over cepstra (`m`), and two over time."""
+    """A block of two convolutions over a face (`s`) or over MFCCs (`m`), and two over time."""
 
     def __init__(self, within: str, widths: tuple[int, int, int]) -> None:
         super().__init__()
@@ -36,17 +37,17 @@ class _Block(nn.Module):
             self.add_module(f"{kind}_norm_{number}", nn.BatchNorm2d(after, eps=_EPSILON))
         self._within = within
 
-    def forward(self, moments: Tensor) -> Tensor:
-        """Of shape (time, channels, height, width), where cepstra are one column wide.
+    def forward(self, sequence: Tensor) -> Tensor:
+        """Apply the block to (time, channels, height, width), where MFCCs are one column wide.
 
-        With the channels last in memory, time becomes an axis of one picture at no cost. Such flat
-        convolutions run several times as fast as the published ones in three dimensions.
+        With the channels last in memory, time can become an image axis without a copy. These 2D
+        convolutions run several times as fast as the published 3D ones.
         """
-        is_first_look = self._within == "s" and moments.shape[1] == 1
-        moments = self._layer(self._within, 1, moments, stride=2 if is_first_look else 1)
-        moments = self._layer(self._within, 2, moments)
-        count, channels, height, width = moments.shape
-        strip = moments.permute(0, 2, 3, 1).reshape(1, count, -1, channels).permute(0, 3, 1, 2)
+        is_input_layer = self._within == "s" and sequence.shape[1] == 1
+        sequence = self._layer(self._within, 1, sequence, stride=2 if is_input_layer else 1)
+        sequence = self._layer(self._within, 2, sequence)
+        count, channels, height, width = sequence.shape
+        strip = sequence.permute(0, 2, 3, 1).reshape(1, count, -1, channels).permute(0, 3, 1, 2)
         strip = self._layer("t", 2, self._layer("t", 1, strip))
         return strip.permute(0, 2, 3, 1).reshape(count, height, width, -1).permute(0, 3, 1, 2)
 
@@ -66,12 +67,12 @@ class _Encoder(nn.Module):
         self.block1, self.block2, self.block3 = (_Block(within, each) for each in _WIDTHS)
         self._halve = halve
 
-    def forward(self, moments: Tensor) -> Tensor:
-        return self.block3(self._halve(self.block2(self._halve(self.block1(moments)))))
+    def forward(self, sequence: Tensor) -> Tensor:
+        return self.block3(self._halve(self.block2(self._halve(self.block1(sequence)))))
 
 
 class _Fusion(nn.Module):
-    """Joins two sequences of shape (time, channels), and lets through what it finds telling."""
+    """Concatenates two sequences of shape (time, channels), and applies a learned sigmoid gate."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -95,6 +96,8 @@ class _Detector(nn.Module):
 
 
 class LrAsd(nn.Module):
+    """The LR-ASD network, which scores from face crops and audio whether a face is speaking."""
+
     def __init__(self) -> None:
         super().__init__()
         parts = {
@@ -107,18 +110,19 @@ class LrAsd(nn.Module):
 
     @classmethod
     def published(cls, device: str) -> "LrAsd":
+        """Load the network with its published weights onto a device."""
         return load_weights(cls(), LR_ASD.locate(), "LR-ASD").to(device)
 
     @torch.inference_mode()
     def scores(self, faces: Image, cepstra: Floats) -> Floats:
-        """For each grey face of a sequence, a score that is above 0 if it is speaking."""
+        """Return a score for each greyscale face crop of a sequence. Above 0 means speaking."""
         device, parts = next(self.parameters()).device, self.model
         pictures = (torch.tensor(faces, device=device)[:, None] / 255 - _MEAN) / _DEVIATION
-        seen = parts["visualEncoder"](pictures).amax(dim=(2, 3))
-        heard = parts["audioEncoder"](torch.tensor(cepstra, device=device)[:, None, :, None])
-        fused = parts["fusion"](heard.mean(dim=(2, 3)), seen)
+        visual = parts["visualEncoder"](pictures).amax(dim=(2, 3))
+        audio = parts["audioEncoder"](torch.tensor(cepstra, device=device)[:, None, :, None])
+        fused = parts["fusion"](audio.mean(dim=(2, 3)), visual)
         return self.lossAV["FC"](parts["detector"](fused))[:, 1].cpu().numpy()
 
 
-def _halved_in_time(moments: Tensor) -> Tensor:
-    return functional.max_pool2d(moments.transpose(0, 2), (3, 1), (2, 1), (1, 0)).transpose(0, 2)
+def _halved_in_time(sequence: Tensor) -> Tensor:
+    return functional.max_pool2d(sequence.transpose(0, 2), (3, 1), (2, 1), (1, 0)).transpose(0, 2)

@@ -1,4 +1,4 @@
-"""The sound as LR-ASD hears it: mel-frequency cepstra, by python_speech_features' defaults."""
+"""MFCCs for LR-ASD's audio input, with the defaults of python_speech_features."""
 
 import math
 from functools import cache
@@ -15,22 +15,22 @@ _TINY = np.finfo(float).eps
 
 
 def mfcc(samples: Floats) -> Floats:
-    """From samples between −1 and 1 to a row for every 10 ms, whose first value is the energy."""
+    """Return an MFCC row for every 10 ms of samples in [−1, 1]. Column 0 is the log energy."""
     sound = samples.astype(float) * 2**15
     sound[1:] -= _EMPHASIS * sound[:-1]
     count = 1 + max(0, math.ceil((len(sound) - _WINDOW) / _STEP))
     sound = np.pad(sound, (0, (count - 1) * _STEP + _WINDOW - len(sound)))
     frames = np.lib.stride_tricks.sliding_window_view(sound, _WINDOW)[::_STEP]
     power = np.abs(np.fft.rfft(frames, _TRANSFORM)) ** 2 / _TRANSFORM
-    cepstra = dct(np.log((power @ _triangles()).clip(_TINY)), norm="ortho")[:, :_COEFFICIENTS]
+    cepstra = dct(np.log((power @ _mel_filter_bank()).clip(_TINY)), norm="ortho")[:, :_COEFFICIENTS]
     cepstra *= 1 + _LIFTER / 2 * np.sin(np.pi * np.arange(_COEFFICIENTS) / _LIFTER)
     cepstra[:, 0] = np.log(power.sum(axis=1).clip(_TINY))
     return cepstra.astype(np.float32)
 
 
 @cache
-def _triangles() -> Floats:
-    """A column for each band. Their corners are evenly spaced in mels, and fall on whole bins."""
+def _mel_filter_bank() -> Floats:
+    """Return the mel filter bank, with a column per band and corners rounded to whole bins."""
     hertz = np.geomspace(700, 700 + RATE / 2, _BANDS + 2) - 700
     corners, bins = np.floor((_TRANSFORM + 1) * hertz / RATE), np.arange(_TRANSFORM // 2 + 1)
     return np.column_stack([np.interp(bins, corners[n : n + 3], [0, 1, 0]) for n in range(_BANDS)])

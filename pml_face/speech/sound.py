@@ -1,4 +1,4 @@
-"""A video's sound in stretches of about a minute, which part where it is quiet."""
+"""Splitting of a video's audio into chunks of about a minute, at quiet moments."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,14 +13,17 @@ from pml_face.timeline import spans
 from pml_face.timeline.lines import MINUTE, REACH, minutes_in
 from pml_face.timeline.spans import Span
 
-_SAME_SPEECH = 0.8  # IoU of the times at which two tracks have a voice
-_GRAIN, _PAUSE = RATE // 10, 4  # samples in which loudness is measured, and so many for a pause
+_SAME_SPEECH = 0.8  # the IoU of two tracks' speech times from which they count as the same speech
+_LOUDNESS_WINDOW, _PAUSE = (
+    RATE // 10,
+    4,
+)  # samples per loudness measurement, and measurements per pause
 _VOICE = VadOptions(min_speech_duration_ms=150, min_silence_duration_ms=200, speech_pad_ms=30)
 
 
 @dataclass(frozen=True)
 class Sound:
-    """Mono samples, from `start` seconds after the video's first frame."""
+    """Mono audio samples that begin `start` seconds after the video's first frame."""
 
     start: float
     samples: Floats
@@ -30,28 +33,32 @@ class Sound:
         return self.start + len(self.samples) / RATE
 
     def between(self, start: float, end: float) -> Floats:
-        """With silence for what lies beyond it."""
+        """Return the samples between two times, padded with silence outside this sound."""
         first, last = (round((time - self.start) * RATE) for time in (start, end))
         part = self.samples[max(first, 0) : max(last, 0)]
         before = min(max(-first, 0), last - first)
         return np.pad(part, (before, last - first - before - len(part)))
 
     def part(self, start: float, end: float) -> "Sound":
+        """Return the sound between two times, padded with silence if need be."""
         return Sound(start, self.between(start, end))
 
     def voices(self) -> list[Span]:
-        """When somebody speaks, by Silero's detector."""
+        """Return the time spans that contain speech, by Silero's voice activity detector."""
         found = get_speech_timestamps(self.samples, _VOICE)
         return [(self.start + v["start"] / RATE, self.start + v["end"] / RATE) for v in found]
 
 
 def start_of(minute: int) -> int:
-    """The second from which its sound is read."""
+    """Return the second from which audio must be read to transcribe this minute."""
     return max(0, minute * MINUTE - REACH)
 
 
 def stretches(listener: AudioReader, minutes: range, duration: float) -> Iterator[Sound]:
-    """Yield each minute's sound. Two readers find the same edge, so no word is cut or doubled."""
+    """Yield each minute's audio, cut at a pause.
+
+    Separate readers find the same boundaries, so no word is cut or transcribed twice.
+    """
     start, held = float(start_of(minutes.start)), listener.take(0)
 
     def read_until(end: float) -> Floats:
@@ -60,9 +67,9 @@ def stretches(listener: AudioReader, minutes: range, duration: float) -> Iterato
 
     def edge_in(rows: Floats) -> int:
         around = rows[:, -2 * REACH * RATE :]
-        loudness = around.reshape(len(rows), -1, _GRAIN).std(axis=2).sum(axis=0)
+        loudness = around.reshape(len(rows), -1, _LOUDNESS_WINDOW).std(axis=2).sum(axis=0)
         quietest = int(np.convolve(loudness, np.ones(_PAUSE), "valid").argmin())
-        return rows.shape[1] - around.shape[1] + _GRAIN * (quietest + _PAUSE // 2)
+        return rows.shape[1] - around.shape[1] + _LOUDNESS_WINDOW * (quietest + _PAUSE // 2)
 
     for minute in range(max(minutes.start - 1, 0), minutes.stop):
         is_last = minute + 1 == minutes_in(duration)
@@ -74,7 +81,7 @@ def stretches(listener: AudioReader, minutes: range, duration: float) -> Iterato
 
 
 def _speech_in(rows: Floats) -> Floats:
-    """Mix the tracks that have a voice, apart from one that speaks along with another, as a dub."""
+    """Mix the audio tracks that contain speech, except one that duplicates another, as a dub."""
     tracks = [_mono(rows[at : at + 2]) for at in range(0, len(rows), 2)]
     if len(tracks) == 1:
         return tracks[0]
@@ -88,7 +95,7 @@ def _speech_in(rows: Floats) -> Floats:
 
 
 def _mono(channels: Floats) -> Floats:
-    """Add the channels, or subtract them if one is inverted, as from a miswired microphone."""
+    """Mix to mono, subtracting the channels if one is inverted, as by a miswired microphone."""
     mixes = channels.sum(axis=0), channels[0] - channels[1:].sum(axis=0)
     added, subtracted = (float(each @ each) for each in mixes)
     return mixes[subtracted > 2 * added] / len(channels) ** 0.5

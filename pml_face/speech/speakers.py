@@ -1,4 +1,4 @@
-"""Whose line it is. It is nobody's rather than a listener's."""
+"""Assignment of each line to a face. When in doubt it assigns none, rather than a listener."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from pml_face.speech.lr_asd import FPS
 from pml_face.timeline import spans
 from pml_face.timeline.spans import Span
 
-# pipelines/speech.py shows what these trade: lower ones name more lines, and more listeners.
-#: Of the time in which a face is seen during a line's voice, the share in which it must speak.
+# pipelines/speech.py shows what these trade: lower values name more lines, and more listeners.
+#: A face must be speaking for this share of the time that it is visible during a line's speech.
 _LEAST_SHARE = 0.4
-#: Its speaking must also cover this share of that voice, so a line outlasts only a short cut away.
+#: It must also speak for this share of the line's speech, which allows only a short cutaway.
 _LEAST_COVER = 0.2
-#: A face that is on screen with it may have at most this share of its evidence.
-_RIVAL = 0.8
+#: Another face on screen at the same time may have at most this share of its evidence.
+_MAX_RUNNER_UP_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Utterance:
 def speaker_of(
     line: Utterance, voices: Sequence[Span], looks: Iterable[SpeakingScores]
 ) -> int | None:
-    """The face with the most evidence of speaking while the line is heard, if that is enough."""
+    """Return the face most likely to be speaking a line, or None if that is weak or ambiguous."""
     if not (heard := spans.shared([(line.start, line.end)], voices)):
         return None
     seen: dict[int, dict[float, float]] = {}
@@ -52,4 +52,8 @@ def speaker_of(
         return None
     best, *others = sorted(evidence, key=lambda face: -evidence[face])
     rivals = (face for face in others if seen[face].keys() & seen[best].keys())
-    return None if any(evidence[face] > _RIVAL * evidence[best] for face in rivals) else best
+    return (
+        None
+        if any(evidence[face] > _MAX_RUNNER_UP_SHARE * evidence[best] for face in rivals)
+        else best
+    )

@@ -1,4 +1,4 @@
-"""Finding and reading a video's own subtitles, in a file beside it or in a stream of it."""
+"""Discovery and reading of a video's subtitles, from a sidecar file or an embedded stream."""
 
 import io
 import re
@@ -30,7 +30,7 @@ _ENCODINGS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 
 @dataclass(frozen=True)
 class Subtitles:
-    """In the `file`, or else in the video's `stream`."""
+    """A source of subtitles: a sidecar `file`, or else a `stream` of the video."""
 
     language: str | None
     file: Path | None = None
@@ -38,11 +38,11 @@ class Subtitles:
 
     @property
     def sign(self) -> str:
-        """What differs when other subtitles have come."""
+        """A fingerprint that changes when the subtitles are replaced."""
         return file_digest(self.file)[:16] if self.file else f"stream {self.stream}"
 
     def lines(self, clip: Clip) -> list[Utterance] | None:
-        """Read what is said, by the clock of the pictures. A camera's telemetry gives None."""
+        """Return the spoken lines on the video's clock, or None if they are camera telemetry."""
         assert clip.path is not None
         with clip.open_video() as video:
             next(video.timed_frames(), None)
@@ -61,7 +61,10 @@ def own_subtitles(
     beside: Callable[[Path], dict[str, list[Path]]],
     audio_stream: int | None = None,
 ) -> list[Subtitles]:
-    """List those in the language spoken first, and files before streams. None are forced ones."""
+    """List a video's subtitles, the spoken language first and files before streams.
+
+    Forced subtitles are left out.
+    """
     found = [
         each
         for video in copies

@@ -1,4 +1,4 @@
-"""From some minutes of a video to their lines and speakers, on this machine or another."""
+"""Transcription of part of a video into lines with speakers, locally or on a cluster's worker."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,9 +26,10 @@ from pml_face.timeline.lines import MINUTE, REACH
 
 @dataclass(frozen=True, eq=False)
 class Passage:
-    """Some `minutes` of a video, with the faces that may be in them, as `Watcher` takes those.
+    """A transcription job: some `minutes` of a video, and the faces that may appear in them.
 
-    Its `words` are its subtitles, or the name of the Whisper that is to find them.
+    `faces` is as `ActiveSpeakerScorer` takes it. `words` holds the subtitles, or the name of the
+    Whisper model to run.
     """
 
     clip: Clip
@@ -40,6 +41,7 @@ class Passage:
     audio_stream: int | None = None
 
     def only(self, minute: int) -> "Passage":
+        """Return the part of this passage that is needed to transcribe one minute."""
         start, end, words = start_of(minute), (minute + 1) * MINUTE + 2 * REACH, self.words
         faces = {n: r for n, r in self.faces.items() if r[0, 0] < end and r[-1, 1] > start}
         own = words if isinstance(words, str) else [e for e in words if start <= e.start < end]
@@ -47,25 +49,30 @@ class Passage:
 
 
 class Transcriber:
-    """The networks, which load at their first use. `callers` threads may share them."""
+    """Transcribes passages, with networks that load on first use and serve `callers` threads."""
 
     def __init__(self, device: Device, callers: int = 1) -> None:
         self.device, self._loading = device, Lock()
         self._whisper = lru_cache(maxsize=1)(partial(Whisper, device=device, callers=callers))
 
     def hear(self, passage: Passage) -> list[Utterance]:
+        """Transcribe a passage, and assign each line to the face that speaks it, if any."""
         clip, start, lines = passage.clip, start_of(passage.minutes.start), list[Utterance]()
         check_visible(clip)
         torch.set_num_threads(self.device.threads or 1)
         with confined_to(clip.name), clip.open_video() as video:
-            watcher = ActiveSpeakerScorer(video, start, passage.faces)
+            scorer = ActiveSpeakerScorer(video, start, passage.faces)
             with AudioReader(
                 Path(clip.name), start - video.clock_offset, RATE, passage.audio_stream
-            ) as listener:
-                for sound in stretches(listener, passage.minutes, passage.duration):
+            ) as reader:
+                for sound in stretches(reader, passage.minutes, passage.duration):
                     voices = sound.voices()
                     own = self._words(passage, sound, bool(voices))
-                    looks = list(watcher.looks(sound, voices, self._lips)) if own and voices else []
+                    looks = (
+                        list(scorer.looks(sound, voices, self._speaker_network))
+                        if own and voices
+                        else []
+                    )
                     lines += (replace(e, face=speaker_of(e, voices, looks)) for e in own)
         return lines
 
@@ -79,15 +86,15 @@ class Transcriber:
         return list(whisper.lines(sound, passage.language))
 
     @loaded_once
-    def _lips(self) -> LrAsd:
+    def _speaker_network(self) -> LrAsd:
         return LrAsd.published(self.device.name)
 
 
 def hear_elsewhere(device: str, passage: Passage) -> list[Utterance]:
-    """The task of a cluster's worker."""
-    return _ears(device).hear(passage)
+    """Transcribe a passage on a cluster's worker, which keeps its networks between tasks."""
+    return _worker_transcriber(device).hear(passage)
 
 
 @lru_cache(maxsize=1)
-def _ears(device: str) -> Transcriber:
+def _worker_transcriber(device: str) -> Transcriber:
     return Transcriber(choose_device(device, threads=1))

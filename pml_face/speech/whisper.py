@@ -1,4 +1,4 @@
-"""Words from Whisper (Radford and others, 2022), which faster-whisper runs."""
+"""Speech recognition with Whisper (Radford and others, 2022), run by faster-whisper."""
 
 import hashlib
 import logging
@@ -32,22 +32,27 @@ log = logging.getLogger(__name__)
 
 _SIZE = re.compile(r"(tiny|base|small|medium|large)[\w.-]*")
 _NEWEST = {"large": "large-v3", "turbo": "large-v3-turbo"}  # as OpenAI's own program reads them
-_CARRIED = ["tokenizer.json", "preprocessor_config.json"]
+_COPIED_FILES = ["tokenizer.json", "preprocessor_config.json"]
 _VOICE = {"min_speech_duration_ms": 150, "min_silence_duration_ms": 1000}
-_LOOPING = 2.4  # times. Text that compresses so well is one phrase over and over
-_MOST_HALVINGS, _BRIEFEST_WORD = 2, 0.05  # the second in seconds
-# Seconds: the pause at which the language may change, and the speech from which it can be told.
+_MAX_COMPRESSION_RATIO = (
+    2.4  # the compression ratio above which text is taken to be one repeated phrase
+)
+_MOST_HALVINGS, _BRIEFEST_WORD = 2, 0.05  # a recursion depth, and seconds
+# In seconds: the shortest pause at which the language may change, and the shortest speech from
+# which it is detected.
 _SHORTEST_TURN, _SHORTEST_UTTERANCE = 0.45, 1.0
 _LANGUAGE_SECONDS, _LANGUAGE_WINDOW = 7, 800  # of an utterance, and in frames of 10 ms
-# Probabilities: of an utterance's own language, and of the main one if it is to be another.
+# The least probability of an utterance's language, and the most that the main language may have if
+# that is another.
 _SURE, _RULED_OUT = 0.5, 0.05
 _LONGEST_PAUSE, _LONGEST_LINE = 0.7, 10.0  # seconds
-_CUT_OUT, _ONE_WORD = 2.0, 0.2  # seconds: a silence that Whisper never got, and a short word
+# Seconds: a silence that was removed before Whisper ran, and a short word.
+_REMOVED_SILENCE, _ONE_WORD = 2.0, 0.2
 _FULL_STOP = re.compile(r"(?<!\b(?:Dr|Mr|Ms|St))(?<!\bMrs)[.?!…。？！؟।][\"'”’»)]*$")
 
 
 def full_name(model: str) -> str:
-    """A folder's absolute path, or a name on Hugging Face. A size stands for OpenAI's own."""
+    """Resolve a model to an absolute folder or a Hugging Face name. A size means OpenAI's model."""
     if (folder := Path(model).expanduser()).is_dir():
         return str(folder.resolve())
     size = _NEWEST.get(model.lower(), model.lower())
@@ -55,7 +60,7 @@ def full_name(model: str) -> str:
 
 
 class Whisper:
-    """So many threads may call it at once as there are `callers`."""
+    """A loaded Whisper model, which up to `callers` threads may use at once."""
 
     def __init__(self, name: str, device: Device, callers: int) -> None:
         folder = WHISPER.locate(name)
@@ -67,13 +72,13 @@ class Whisper:
             raise WeightsError(f"{name} cannot be loaded as Whisper: {error}") from error
 
     def lines(self, sound: Sound, language: str | None) -> Iterator[Utterance]:
-        """Transcribe the sound in this language, or with None each utterance in its own."""
+        """Yield the transcribed lines. With no `language`, each utterance's own is detected."""
         try:
             is_open = language is None and self._model.model.is_multilingual
             changes = self._changes_of_language(sound) if is_open else []
             parts = (sound.part(*span) for span in pairwise([sound.start, *changes, sound.end]))
             phrases = [words for part in parts for words in self._phrases(part, language)]
-        except RuntimeError as error:  # no sound can cause that
+        except RuntimeError as error:  # no audio input can cause this
             raise ResourceError(f"Whisper failed on this machine: {error}") from error
         for own in (each for words in _rejoined(phrases) for each in _sentences(words)):
             text = "".join(word.word for word in own).strip()
@@ -81,7 +86,7 @@ class Whisper:
                 yield Utterance(own[0].start, own[-1].end, text)
 
     def _phrases(self, sound: Sound, language: str | None, depth: int = 0) -> Iterator[list[Word]]:
-        """A window in which the decoder may have looped is decoded again in two halves."""
+        """Yield the phrases, decoding a window again in halves if the decoder may have looped."""
         windows = self._windows(sound, language)
         for at, phrases in enumerate(windows):
             if not _is_repetitive("".join(word.word for words in phrases for word in words)):
@@ -98,7 +103,7 @@ class Whisper:
                 yield from self._phrases(sound.part(*span), language, depth + 1)
 
     def _windows(self, sound: Sound, language: str | None) -> list[list[list[Word]]]:
-        """Return each half minute's phrases. Whisper invents words in silence, so it gets none."""
+        """Return each 30-second window's phrases. Silence is removed, as Whisper invents words."""
         segments, _ = self._model.transcribe(
             sound.samples,
             # With any language to start from, each half minute's own is found at no extra cost.
@@ -118,7 +123,7 @@ class Whisper:
         return [[list(map(timed, each.words)) for each in own] for _, own in windows]
 
     def _changes_of_language(self, sound: Sound) -> list[float]:
-        """Find the pauses after which another language is spoken. Whisper would translate it."""
+        """Return the times at which the language changes. Unsplit, Whisper would translate."""
         voices = spans.joined(sound.voices(), _SHORTEST_TURN)
         long = [(start, end) for start, end in voices if end - start >= _SHORTEST_UTTERANCE]
         if len(long) < 2:
@@ -160,7 +165,10 @@ def _load(folder: Path, device: Device, callers: int) -> WhisperModel:
 
 
 def _on_gpu(folder: Path, device: Device, callers: int) -> WhisperModel | None:
-    """Load it there if it also runs there. CTranslate2 may need another CUDA than torch brings."""
+    """Load the model on the GPU, or return None if a test run fails there.
+
+    CTranslate2 may need another CUDA version than the one that torch installs.
+    """
     try:
         model = _load(folder, device, callers)
         list(model.transcribe(np.zeros(RATE, np.float32), "en", temperature=0, max_new_tokens=1)[0])
@@ -171,13 +179,17 @@ def _on_gpu(folder: Path, device: Device, callers: int) -> WhisperModel | None:
 
 
 def _is_repetitive(text: str) -> bool:
-    """Whisper's own test, with a byte for each letter, as Tamil in UTF-8 always compresses well."""
+    """Return whether text compresses so well that the decoder has probably looped.
+
+    This is Whisper's own test, but with one byte per letter, as Tamil in UTF-8 always compresses
+    well.
+    """
     letters = bytes(ord(each) % 251 for each in text)
-    return len(letters) > _LOOPING * len(zlib.compress(letters))
+    return len(letters) > _MAX_COMPRESSION_RATIO * len(zlib.compress(letters))
 
 
 def _without_loops(phrases: Iterable[list[Word]]) -> Iterator[list[Word]]:
-    """Drop the repeated words that take no time. Those that were really said again do take some."""
+    """Drop repeated words that have almost no duration, unlike words that were really repeated."""
     seen = set[str]()
     for words in phrases:
         kept = []
@@ -190,7 +202,10 @@ def _without_loops(phrases: Iterable[list[Word]]) -> Iterator[list[Word]]:
 
 
 def _rejoined(phrases: Iterable[list[Word]]) -> list[list[Word]]:
-    """Whisper may write no full stops, so its phrases stay apart unless one plainly goes on."""
+    """Join each phrase that starts in lower case to the one before.
+
+    Other phrases stay apart, as Whisper may write no full stops.
+    """
     found: list[list[Word]] = []
     for words in phrases:
         if found and words[0].word.lstrip()[:1].islower():
@@ -201,15 +216,18 @@ def _rejoined(phrases: Iterable[list[Word]]) -> list[list[Word]]:
 
 
 def _sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
-    """A pause ends one too, as somebody else may speak after it."""
+    """Split words into lines at full stops, at a maximum length, and at pauses.
+
+    Somebody else may speak after a pause.
+    """
     own: list[Word] = []
     for word in words:
         if (
             len(own) == 1
-            and word.start - own[0].end > _CUT_OUT
+            and word.start - own[0].end > _REMOVED_SILENCE
             and not _FULL_STOP.search(own[0].word)
         ):
-            # Whisper starts a first word early, and so it has landed before the silence.
+            # Whisper starts a first word early, which has placed it before the silence.
             own = [replace(own[0], start=word.start - _ONE_WORD, end=word.start)]
         elif own and (
             _FULL_STOP.search(own[-1].word)
@@ -224,7 +242,7 @@ def _sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
 
 
 def _converted(checkpoint: Path) -> Path:
-    """OpenAI's files in the runtime's format, which is kept beside the downloads."""
+    """Convert a checkpoint to CTranslate2's format, cached with the downloads, and return that."""
     digests = "".join(map(file_digest, sorted(checkpoint.glob("*.safetensors"))))
     target = download_folder() / f"whisper-{hashlib.sha256(digests.encode()).hexdigest()[:24]}"
     with FileLock(target.with_suffix(".lock")):
@@ -236,6 +254,6 @@ def _converted(checkpoint: Path) -> Path:
             transformers.logging.disable_progress_bar()
             transformers.logging.set_verbosity_error()
             with TemporaryDirectory(dir=target.parent) as scratch:
-                converter = TransformersConverter(str(checkpoint), copy_files=_CARRIED)
+                converter = TransformersConverter(str(checkpoint), copy_files=_COPIED_FILES)
                 Path(converter.convert(f"{scratch}/model", quantization="int8")).rename(target)
     return target

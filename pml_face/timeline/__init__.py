@@ -1,4 +1,4 @@
-"""Tracks to named intervals, and to clusters."""
+"""Conversion of face tracks into named intervals, or into clusters by person."""
 
 from pml_face.people.stored_video import Line
 from pml_face.timeline.clusters import Appearance, Clustering, cluster

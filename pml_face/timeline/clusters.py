@@ -1,4 +1,4 @@
-"""Grouping the faces in unlabelled videos by person."""
+"""Clustering of the faces in unlabelled videos by person."""
 
 import logging
 import math
@@ -25,7 +25,7 @@ from pml_face.timeline.windows import ScanProgress, Windows
 log = logging.getLogger(__name__)
 
 _COLUMNS = ["path", "person", "start", "end", "x", "y", "session"]
-_MOST_GROUPS = 4000  # that a later track may join. Memory grows with the square
+_MOST_GROUPS = 4000  # how many groups a later track may join. Memory grows quadratically
 CLUSTERS = OutputKind("a table of clusters")
 
 
@@ -44,7 +44,7 @@ class Appearance:
 
 @dataclass(frozen=True)
 class Clustering:
-    """Appearances by cluster, the longest-seen cluster first, and the videos that failed."""
+    """The result of `cluster`: appearances, longest-seen cluster first, and the failed videos."""
 
     appearances: tuple[Appearance, ...]
     failures: tuple[ClipError, ...]
@@ -56,7 +56,7 @@ class Clustering:
         return groups
 
     def write_dataset(self, path: str | Path, force: bool = False) -> None:
-        """A CSV file for `train`, in which each person is called by their cluster's label."""
+        """Write a data set CSV file for `train`, with the cluster labels as the people's names."""
         # Each video is one session, so that its tracks never validate each other.
         videos = {a.video: relative_to_table(Path(a.video), path) for a in self.appearances}
         rows = (
@@ -119,7 +119,7 @@ def cluster(
 
 
 def _appearance(clip: Clip, track: Track) -> Appearance:
-    # Rounded down, so that the stretch keeps its first frame and takes none of the next shot.
+    # Rounded down, so that the range keeps its first frame and includes none of the next shot.
     start, end = (math.floor(time * 100 + 1e-6) / 100 for time in (track.start, track.end))
     x, y = (round(value, 3) for value in boxes.centres(track.boxes[0]).tolist())
     return Appearance(clip.name, "", start, max(end, start + 0.01), x, y, track.thumbnail)

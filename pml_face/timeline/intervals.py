@@ -1,4 +1,4 @@
-"""Joining named tracks into intervals."""
+"""Joining of named tracks into the intervals in which each person is on screen."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,28 +9,30 @@ from pml_face.arrays import Floats
 from pml_face.people.stored_video import NamedTrack
 from pml_face.timeline.spans import Span, covered_seconds, gaps, joined, shared
 
-_SLIVER = 0.015  # seconds: less than any frame, and more than rounding
+_MIN_DURATION = 0.015  # seconds: less than any frame, and more than rounding
 
 
 @dataclass(frozen=True)
 class Boxes:
-    """One track's sightings: a row (time, until, left, top, right, bottom) for each frame."""
+    """One track's boxes, with a row (time, until, left, top, right, bottom) for each frame."""
 
     track: str
     confirmed: bool
     rows: Floats
 
     def during(self, start: float, end: float) -> "Boxes":
+        """Return the boxes clipped to the time from `start` to `end`."""
         rows = np.column_stack([self.rows[:, :2].clip(start, end), self.rows[:, 2:]])
-        return replace(self, rows=rows[rows[:, 1] - rows[:, 0] > _SLIVER])
+        return replace(self, rows=rows[rows[:, 1] - rows[:, 0] > _MIN_DURATION])
 
 
 @dataclass(frozen=True)
 class Interval:
-    """One person on screen, in seconds from the first frame. `person` is None for a stranger.
+    """A time range in which one person is on screen, in seconds from the first frame.
 
-    `distance` is to the `nearest` enrolled person, by the interval's best evidence, and infinite
-    in an archive that knows nobody. `boxes` is filled on request.
+    `person` is None for a stranger. `distance` is to the `nearest` enrolled person, by the
+    interval's best evidence, and is infinite in an archive that knows nobody. `boxes` is filled on
+    request.
     """
 
     video: str
@@ -52,30 +54,30 @@ class Interval:
 
     @property
     def is_photo(self) -> bool:
-        """An archive's photos have no screen time."""
+        """Whether this is a photo in an archive, which has no screen time."""
         return self.end == 0
 
     @property
     def sightings(self) -> Floats | None:
-        """The rows of all its `boxes`."""
+        """The rows of all `boxes` in one array, or None if there are none."""
         return np.vstack([each.rows for each in self.boxes]) if self.boxes else None
 
     @property
     def spans(self) -> list[Span]:
-        """When the person really was on screen."""
+        """The time spans in which the person is on screen, without the bridged gaps."""
         edges = [self.start, *(edge for gap in self.gaps for edge in gap), self.end]
         return list(zip(edges[::2], edges[1::2], strict=True))
 
     @property
     def seconds(self) -> float:
-        """The time on screen, without the gaps."""
+        """The number of seconds on screen, without the bridged gaps."""
         return round(covered_seconds(self.spans), 3)
 
     def during(self, windows: Sequence[Span]) -> Iterator["Interval"]:
-        """Its part in each of them."""
+        """Yield the part of this interval that lies in each of the windows."""
         for window in shared([(self.start, self.end)], windows):
             if own := [
-                span for span in shared([window], self.spans) if span[1] - span[0] > _SLIVER
+                span for span in shared([window], self.spans) if span[1] - span[0] > _MIN_DURATION
             ]:
                 start, end = own[0][0], own[-1][1]
                 parts = (each.during(start, end) for each in self.boxes)
@@ -84,7 +86,7 @@ class Interval:
 
 
 class IntervalBuilder:
-    """Bridges the gaps of a person, or of a stranger's group, up to `max_gap`."""
+    """Joins the tracks of each person or unnamed group into intervals, across `max_gap` seconds."""
 
     def __init__(self, video: str, max_gap: float, keep_boxes: bool) -> None:
         self._video, self._max_gap, self._keep_boxes = video, max_gap + 1e-6, keep_boxes
@@ -93,7 +95,7 @@ class IntervalBuilder:
         self._closed: list[Interval] = []
 
     def add(self, named: NamedTrack) -> None:
-        """Tracks must come in the order of their starts, or nearly so."""
+        """Add a track to its person's intervals. Tracks must come roughly in order of start."""
         track, verdict = named.track, named.verdict
         rows = np.column_stack([track.times, track.shown_until, track.boxes])
         boxes = (Boxes(f"t{track.id}", bool(named.is_confirmed), rows),) * self._keep_boxes
@@ -106,17 +108,20 @@ class IntervalBuilder:
                 self._closed.append(earlier[0])
             else:
                 clearer = grown if quality > earlier[1] else earlier[0]
-                grown, quality = _together(earlier[0], grown, clearer), max(quality, earlier[1])
+                grown, quality = (
+                    _merge_intervals(earlier[0], grown, clearer),
+                    max(quality, earlier[1]),
+                )
         self._open[key] = grown, quality
 
     def close(self, horizon: float) -> list[Interval]:
-        """The intervals that no track starting from `horizon` on could extend."""
+        """Remove and return the intervals that no track starting at `horizon` or later extends."""
         over = [key for key, (each, _) in self._open.items() if each.end + self._max_gap < horizon]
         closed, self._closed = self._closed + [self._open.pop(key)[0] for key in over], []
         return sorted(closed, key=lambda each: (each.start, each.end))
 
 
-def _together(one: Interval, other: Interval, clearer: Interval) -> Interval:
+def _merge_intervals(one: Interval, other: Interval, clearer: Interval) -> Interval:
     spans = joined(one.spans + other.spans)
     return replace(
         min(one, other, key=lambda each: each.distance),

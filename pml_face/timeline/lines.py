@@ -1,11 +1,11 @@
-"""The minutes in which a video's speech is transcribed."""
+"""The division of a video into one-minute chunks for transcription."""
 
 import math
 
-#: Speech is transcribed by the minute. Each real edge is at a pause within so many seconds of that.
+#: The chunk length in seconds, and how far a boundary may move to fall on a pause.
 MINUTE, REACH = 60, 5
 
 
 def minutes_in(duration: float) -> int:
-    """Count the minutes in which a video is transcribed. The last takes in a brief rest."""
+    """Return the number of one-minute chunks in a video. A short remainder joins the last one."""
     return max(1, math.ceil((duration - 2 * REACH) / MINUTE))

@@ -1,4 +1,4 @@
-"""Scanning videos for who appears when."""
+"""Scanning of videos for who appears when."""
 
 import math
 import os
@@ -26,7 +26,7 @@ MAX_GAP = 3.0
 
 @dataclass(frozen=True)
 class Timeline:
-    """One video's intervals in order of their start, or why it has none."""
+    """One video's intervals in order of their start, or the error that prevented its scan."""
 
     video: str
     duration: float = 0.0
@@ -39,13 +39,13 @@ class Timeline:
     stream: int | None = None
     #: The people whose intervals were asked for, if not everybody's.
     only: tuple[str, ...] = ()
-    #: What its exports are remembered to have come from, if that is not simply the path.
+    #: The source that is recorded for its exports, if that differs from the path.
     origin: str | None = None
     #: When it was recorded, if an archive knows.
     date: str | None = None
-    #: Whether some of those people's time was left out too.
+    #: Whether part of those people's screen time was filtered out too.
     is_excerpt: bool = False
-    #: What is said in it, if an archive has heard it.
+    #: Its transcript, if an archive has one.
     lines: tuple[Line, ...] = ()
     #: The sound track that was chosen for its transcript, if one was.
     audio_stream: int | None = None
@@ -58,7 +58,7 @@ class Timeline:
         options: "ScanOptions",
         times_of: Callable[[Interval], Sequence[Span]] = lambda interval: ALWAYS,
     ) -> "Timeline":
-        """Join a stored video's tracks into intervals, and keep the `times_of` each."""
+        """Build a timeline from a stored video, with each interval cut to its `times_of` spans."""
         builder, is_whole = options.builder(clip.name), not clip.start and clip.end is None
         span = clip.start or 0, clip.end or math.inf
         for named in stored.tracks:
@@ -88,7 +88,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class ScanOptions:
-    """Which intervals are wanted. See `scan_videos`."""
+    """The options that select and join a scan's intervals. See `scan_videos`."""
 
     max_gap: float = MAX_GAP
     person: str | None = None
@@ -107,6 +107,7 @@ class ScanOptions:
         return IntervalBuilder(video, self.max_gap, self.keep_boxes)
 
     def add(self, named: NamedTrack, builder: IntervalBuilder) -> None:
+        """Add a track to the builder, after applying `closed_set` and the `person` filter."""
         if self.closed_set:
             named = replace(named, verdict=replace(named.verdict, person=named.verdict.nearest))
         if self.person in (None, named.verdict.person):
@@ -118,7 +119,7 @@ class Scanner:
     """Finds the face tracks of videos, names them, and joins them into intervals."""
 
     people: People
-    #: A row of the policy table that is stricter than plain naming, and `Policy.for_use`'s share.
+    #: A use that is stricter than plain naming, and the share of people for `Policy.for_use`.
     use: Use | None = None
     share_of_people: float = 1.0
     #: Whether features and thumbnails may be left in the cache.
@@ -126,7 +127,7 @@ class Scanner:
 
     @cached_property
     def identifier(self) -> Identifier:
-        """The gallery, with the policy of this scan."""
+        """The people's identifier, with the policy of this scan."""
         known = self.people.for_footage()
         if self.use is None:
             return known
@@ -134,7 +135,7 @@ class Scanner:
 
     @cached_property
     def extractor(self) -> Extractor:
-        """What reads the videos."""
+        """The extractor that reads the videos, without its cache unless `is_cached`."""
         return self.people.extractor if self.is_cached else self.people.extractor.without_cache()
 
     def intervals(self, clip: Clip, options: ScanOptions) -> Iterator[Interval]:
@@ -201,14 +202,14 @@ class Scanner:
                 yield from ((video, own.close(video.horizon)) for video, own in builders.items())
 
     def _labels(self, window: Window) -> Labels:
-        """Gather what the user has said of the window's tracks, video by video."""
+        """Collect the user's labels for the window's tracks, from all of its videos."""
         are, are_not, left_out = dict[int, str](), set[tuple[int, str]](), set[int]()
         for rows in by_group(range(len(window.tracks)), map(id, window.sources)).values():
             if not (video := window.sources[rows[0]]).error:
-                said = self.people.labels_for(video.clip, [window.tracks[at] for at in rows])
-                are |= {rows[at]: person for at, person in said.are.items()}
-                are_not |= {(rows[at], person) for at, person in said.are_not}
-                left_out |= {rows[at] for at in said.left_out}
+                labelled = self.people.labels_for(video.clip, [window.tracks[at] for at in rows])
+                are |= {rows[at]: person for at, person in labelled.are.items()}
+                are_not |= {(rows[at], person) for at, person in labelled.are_not}
+                left_out |= {rows[at] for at in labelled.left_out}
         return Labels(are, are_not, left_out)
 
 
@@ -232,7 +233,7 @@ def scan_videos(
     keep_boxes: bool = False,
     closed_set: bool = False,
 ) -> Iterator[Timeline]:
-    """Scan files and whole folders. A video that cannot be read stops no other.
+    """Yield a timeline for each video in these files and folders, even if some are unreadable.
 
     Parameters
     ----------

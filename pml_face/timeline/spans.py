@@ -1,4 +1,4 @@
-"""Arithmetic on stretches of time, each from its start to its end in seconds."""
+"""Set operations on time spans, each a start and an end in seconds."""
 
 import math
 from bisect import bisect_right
@@ -12,7 +12,10 @@ ALWAYS: Sequence[Span] = ((0.0, math.inf),)
 
 
 def joined(spans: Iterable[Span], max_gap: float = 0.0) -> list[Span]:
-    """In order, and apart from each other, as the functions below need them."""
+    """Return the spans sorted, and merged where they overlap or are at most `max_gap` apart.
+
+    `gaps`, `outside` and `shared` need their input in this form.
+    """
     found: list[Span] = []
     for start, end in sorted(spans):
         if found and start <= found[-1][1] + max_gap:
@@ -23,19 +26,22 @@ def joined(spans: Iterable[Span], max_gap: float = 0.0) -> list[Span]:
 
 
 def covered_seconds(spans: Iterable[Span]) -> float:
-    """A moment that is in several spans counts once, as a face and its mirror image do."""
+    """Return the duration of the spans' union, so that a face and its mirror image count once."""
     return sum(end - start for start, end in joined(spans))
 
 
 def gaps(spans: Sequence[Span]) -> list[Span]:
+    """Return the gaps between sorted, disjoint spans."""
     return [(before[1], after[0]) for before, after in pairwise(spans)]
 
 
 def outside(spans: Sequence[Span]) -> list[Span]:
+    """Return the complement of sorted, disjoint spans, from −inf to inf."""
     return gaps([(-math.inf, -math.inf), *spans, (math.inf, math.inf)])
 
 
 def shared(ours: Sequence[Span], theirs: Sequence[Span]) -> list[Span]:
+    """Return the intersection of two lists of sorted, disjoint spans."""
     found = []
     for start, end in ours:
         at = bisect_right(theirs, start, key=lambda span: span[1])

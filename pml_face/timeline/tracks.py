@@ -1,4 +1,4 @@
-"""The faces of unlabelled video as they are: every sighting, and the features."""
+"""Export of the raw face tracks of unlabelled video: every detection, and the embeddings."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,7 @@ _MATRIX = OutputKind("a file of features", is_private=True)
 
 @dataclass(frozen=True)
 class Tracked:
-    """How much `write_tracks` wrote, and the videos that failed."""
+    """The counts of what `write_tracks` wrote, and the videos that failed."""
 
     videos: int
     tracks: int
@@ -45,7 +45,7 @@ class Tracked:
 def track(
     video: ClipLike, config: str | os.PathLike[str] | None = None, **options: Any
 ) -> Iterator[Track]:
-    """Yield each face's track as it closes. `options` are the fields of `Settings`."""
+    """Yield each face track of a video when it ends. `options` are the fields of `Settings`."""
     extractor = Extractor.of(Settings.resolve(config, **options))
     with closing(extractor.tracks([Clip.of(video)])) as streams:
         for clip, stream in streams:

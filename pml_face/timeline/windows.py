@@ -1,4 +1,4 @@
-"""A stream of tracks as groups of one person each, a window of bounded size at a time."""
+"""Grouping of a stream of tracks by person, in windows of bounded size."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -17,13 +17,13 @@ from pml_face.media import Clip
 
 # In seconds. A longer scene gives more evidence, but people change clothes.
 _LONGEST_SCENE, _BREAK = 180.0, 15.0
-# More of these finds more of each person, and costs memory with the square.
+# Larger values find more of each person, but memory grows quadratically.
 WINDOW_TRACKS, CARRIED_GROUPS, _CARRIED_FRAMES = 1000, 300, 32
 
 
 @dataclass(eq=False)
 class ScanProgress:
-    """How far a clip has been read. No track that is yet to come starts before `horizon`."""
+    """The progress of reading one clip. No future track starts before `horizon`."""
 
     clip: Clip
     reached: float = 0.0
@@ -33,7 +33,7 @@ class ScanProgress:
 
 @dataclass(frozen=True)
 class Window:
-    """Some finished tracks in order, with the video that each is from.
+    """A batch of finished tracks in order, grouped by person, with the video of each.
 
     The first rows of `table` are those tracks, and the rest are context: unfinished tracks and the
     groups of earlier windows. `videos` are those that were read since the last window.
@@ -48,7 +48,7 @@ class Window:
 
 @dataclass(eq=False)
 class _Pending:
-    """A track with the number of its scene, and of its group, which later windows keep."""
+    """A buffered track, with its scene number and a group number that later windows keep."""
 
     video: ScanProgress
     track: Track
@@ -58,7 +58,7 @@ class _Pending:
 
 @dataclass
 class Windows:
-    """Holds tracks back until a window is full, or with `is_eager` until a scene ends."""
+    """Buffers tracks, and groups them when a window fills or, with `is_eager`, a scene ends."""
 
     calibration: Calibration
     is_eager: bool = False
@@ -69,13 +69,14 @@ class Windows:
     _recent: list[_Pending] = field(default_factory=list)
     _carried: dict[int, Template] = field(default_factory=dict)
     _merged: dict[int, int] = field(default_factory=dict)
-    #: What the footage has taught. A window with fewer tracks than that took keeps it.
+    #: The calibration fitted to the footage. A window with fewer tracks than that fit had reuses
+    #: it.
     _learned: Calibration | None = None
     _learned_from: int = 0
     _numbers: Iterator[int] = field(default_factory=count)
 
     def over(self, streams: Iterable[tuple[Clip, Iterable[TrackBatch]]]) -> Iterator[Window]:
-        """A video that cannot be read gets an `error`, and stops no other."""
+        """Yield grouped windows of the streams' tracks. An unreadable video gets an `error`."""
         for clip, stream in streams:
             self._videos.append(video := ScanProgress(clip))
             try:
@@ -92,13 +93,13 @@ class Windows:
         yield from self._release()
 
     def final(self, group: int) -> int:
-        """The group that one of an earlier window has since become part of."""
+        """Return the group that an earlier window's group has since been merged into."""
         while group in self._merged:
             group = self._merged[group]
         return group
 
     def _read(self, video: ScanProgress, stream: Iterable[TrackBatch]) -> Iterator[bool]:
-        """For each batch, whether it ends a scene."""
+        """Buffer each batch's tracks, and yield whether the batch ends a scene."""
         scene, began, last_seen, is_stills = (
             next(self._numbers),
             math.inf,
@@ -119,7 +120,7 @@ class Windows:
     def _release(self) -> Iterator[Window]:
         order = {video: at for at, video in enumerate(self._videos)}
         held = sorted(self._waiting, key=lambda each: (order[each.video], each.track.start))
-        # Every track that was on screen with a final one has closed too.
+        # A track is final once every track that shared a frame with it has ended too.
         final = [each for each in held if each.track.end <= each.video.horizon]
         self._waiting = [each for each in held if each.track.end > each.video.horizon]
         if self._waiting and not final:
@@ -165,5 +166,5 @@ class Windows:
 
     def _carry(self, groups: dict[int, list[Template]]) -> None:
         pooled = {group: Template.pooled(own, _CARRIED_FRAMES) for group, own in groups.items()}
-        surest = sorted(pooled, key=lambda group: -pooled[group].evidence)[: self.most_groups]
-        self._carried = {g: pooled[g] for g in [*surest, *(each.group for each in self._recent)]}
+        strongest = sorted(pooled, key=lambda group: -pooled[group].evidence)[: self.most_groups]
+        self._carried = {g: pooled[g] for g in [*strongest, *(each.group for each in self._recent)]}

@@ -199,9 +199,9 @@ class _Tracklets:
         across_cut: list[Sampler] = []
         if previous and not is_crop:
             is_abrupt = previous.frame.cut_at is not None
-            starts_shot = frame.glance.is_cut_from(previous.frame.glance, is_abrupt)
+            starts_shot = frame.signature.is_cut_from(previous.frame.signature, is_abrupt)
             if not (is_abrupt or starts_shot):
-                camera = frame.glance.shift_from(previous.frame.glance)
+                camera = frame.signature.shift_from(previous.frame.signature)
             elif not starts_shot:
                 across_cut = self._samplers
         if not is_crop:

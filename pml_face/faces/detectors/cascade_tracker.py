@@ -78,14 +78,14 @@ class CascadeTracker:
             or self._searched is None
             or len(followed) < len(self._previous[1])
             or frame.time - self._searched_whole_at >= _SEARCH_ANYWAY
-            or frame.glance.is_large_change_from(self._previous[0].glance)
+            or frame.signature.is_large_change_from(self._previous[0].signature)
         ):
             self._searched_whole_at = frame.time
             return np.array([0.0, 0, *frame.image.shape[1::-1]])
         pause = _SEARCH_WHEN_CHANGED if followed else _SEARCH_WHEN_EMPTY
         if ends_batch or frame.time - self._searched.time + 1e-3 >= pause:
             heads = [boxes.squared(face.box, 1.5) for face in followed]
-            return frame.glance.changed_region(self._searched.glance, heads)
+            return frame.signature.changed_region(self._searched.signature, heads)
         return None
 
     def _trace_back(

@@ -36,7 +36,7 @@ class MultiscaleSearch:
         for frame in frames:
             previous, self._previous = self._previous, frame
             is_cut = previous is not None and (
-                previous.cut_at is not None or frame.glance.is_cut_from(previous.glance, True)
+                previous.cut_at is not None or frame.signature.is_cut_from(previous.signature, True)
             )
             if run and (is_cut or frame.time - run[0].time + 1e-3 >= _LONGEST_RUN):
                 yield run

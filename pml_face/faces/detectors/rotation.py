@@ -71,7 +71,7 @@ class RotationSearch:
 
         Such a shot may follow a title card.
         """
-        signature = frame.glance
+        signature = frame.signature
         if self._probed:
             before, time = self._probed
             is_soon = frame.time - time + 1e-3 < _BETWEEN_PROBES

@@ -1,1 +1,1 @@
-"""XMP, in which photo managers keep names and dates."""
+"""Reading and writing of XMP, in which photo managers keep names and dates."""

@@ -1,6 +1,6 @@
-"""The record, in a packet, of each face region that pml-face has added or changed.
+"""The record, in an XMP packet, of each face region that pml-face has added or changed.
 
-It lies outside the regions, as digiKam writes those anew without the fields that it does not know.
+It is stored outside the regions, as digiKam rewrites those without the fields it does not know.
 """
 
 from base64 import b64decode, b64encode
@@ -18,7 +18,7 @@ _SAME_BOX = 0.5  # IoU. Other programs round a box to whole pixels
 
 @dataclass(frozen=True)
 class Edit:
-    """A region as we left it. Its `status` is `confirmed`, `guess` or `rejected`."""
+    """A region as pml-face last wrote it. Its `status` is `confirmed`, `guess` or `rejected`."""
 
     region: Region
     is_microsofts: bool
@@ -48,6 +48,7 @@ def edits_of(packet: Node, faces: Sequence[FaceItem]) -> dict[FaceItem, Edit]:
 
 
 def write_edits(packet: Node, faces: Iterable[FaceItem], edits: Iterable[Edit]) -> None:
+    """Replace the packet's record of edits, and remove old-format marks from its regions."""
     drop(packet, _EDITS)
     for marks in (field(face.node, "mwg-rs:Extensions") for face in faces):
         for name in ("Added", "Name", "Status"):
@@ -68,9 +69,9 @@ def write_edits(packet: Node, faces: Iterable[FaceItem], edits: Iterable[Edit]) 
 
 
 def in_photo(packet: Node) -> list[Region]:
-    """List the faces on the picture as it is stored. Our guesses have no name.
+    """List a photo's face regions, in its stored orientation. pml-face's guesses get no name.
 
-    Microsoft's regions count unless another program has written MWG's.
+    Microsoft's regions are ignored if another program has written MWG's.
     """
     faces = regions.face_items(packet)
     ours = edits_of(packet, faces)

@@ -1,4 +1,4 @@
-"""Writing names into a packet. What we change is recorded, so that a later run can take it back."""
+"""Writing of names into an XMP packet. Each change is recorded, so that it can be reverted."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -25,14 +25,14 @@ _PEOPLE, _OUR_PEOPLE = "Iptc4xmpExt:PersonInImage", "pmlface:People"
 
 @dataclass(frozen=True)
 class FaceLabel:
-    """What an archive says of one face, which in a video stays from `start` to `end`."""
+    """An archive's label or guess for one face, which in a video lasts from `start` to `end`."""
 
     region: Region
     is_guess: bool = False
     is_not: Collection[str] = ()
     start: float = 0.0
     end: float = 0.0
-    #: Whether the name was read from XMP, so that a newer one there stands over it.
+    #: Whether the name was read from XMP, so that a newer one there overrides it.
     is_imported: bool = False
 
     @property
@@ -42,9 +42,9 @@ class FaceLabel:
 
 @dataclass(frozen=True)
 class EditScope:
-    """Which names in a packet an archive may change: those that it has read or written.
+    """The names in a packet that an archive may change: those that it has read or written.
 
-    `only` has the people concerned, if not everybody is. `picture` stands for the item's pictures.
+    `only` limits that to some people. `picture` is a checksum of the item's pictures.
     """
 
     only: Collection[str] = ()
@@ -54,12 +54,15 @@ class EditScope:
     picture: str = ""
 
     def concerns(self, name: str) -> bool:
+        """Return whether this person is within the scope."""
         return not self.only or name in self.only
 
     def is_for_other_pictures(self, region: Region) -> bool:
+        """Return whether pml-face wrote the region for different pictures than this item's."""
         return region.picture not in ("", self.picture)
 
     def may_take_back(self, region: Region, edit: Edit) -> bool:
+        """Return whether this archive may revert an earlier edit of a region."""
         is_own = edit.archive == self.archive
         if self.is_forgotten(region.name) or (is_own and self.is_for_other_pictures(edit.region)):
             return True
@@ -71,7 +74,10 @@ class EditScope:
 def into_photo(
     packet: Node, faces: Sequence[FaceLabel], photo: Header, reach: EditScope
 ) -> list[Region]:
-    """Write the faces, which are on the picture as it is stored. Returns the regions restored."""
+    """Write a photo's faces into the packet, and return the regions whose old names are restored.
+
+    The boxes are in the photo's stored orientation.
+    """
     editor = _PhotoEditor(packet, reach)
     editor.take_back(reach.may_take_back)
     is_current = regions.fit_to(packet, photo) != "other shape"
@@ -85,7 +91,7 @@ def into_photo(
 
 
 def remove_forgotten(packet: Node, reach: EditScope) -> None:
-    """Take the names of forgotten people out of what pml-face wrote, and change nothing else."""
+    """Remove forgotten people's names from what pml-face wrote, and change nothing else."""
     for marker in (
         m for track in regions.our_tracks(packet) for m in items(track, "xmpDM:markers")
     ):
@@ -97,12 +103,12 @@ def remove_forgotten(packet: Node, reach: EditScope) -> None:
 
 
 class _PhotoEditor:
-    """Changes a packet's regions, and keeps the record by which each change can be taken back."""
+    """Edits a packet's regions, and records each change so that it can be reverted."""
 
     def __init__(self, packet: Node, reach: EditScope) -> None:
         self._packet, self._reach, self._found = packet, reach, regions.face_items(packet)
         self._edits = {f.node: edit for f, edit in edits_of(packet, self._found).items()}
-        #: The regions that have got their earlier names back.
+        #: The regions whose earlier names were restored.
         self.restored: list[Region] = []
 
     def take_back(self, is_wanted: Callable[[Region, Edit], bool]) -> None:
@@ -119,14 +125,14 @@ class _PhotoEditor:
                 self.restored.append(replace(item.region, name=edit.replaced))
 
     def applies(self, item: FaceItem, is_current: bool) -> bool:
-        """Whether a region is for this picture, given whether the packet's size is."""
+        """Return whether a region is for this picture, given whether the packet's size fits it."""
         edit = self._edits.get(item.node)
         if edit and edit.region.picture:
             return edit.region.picture == self._reach.picture
         return is_current
 
     def write(self, face: FaceLabel, found: Sequence[FaceItem], photo: Header) -> None:
-        """Put what is said of a face into the regions that it has, and into a new one of MWG's."""
+        """Write a face's name into its existing regions, and add an MWG region if it has none."""
         name, stands = face.region.name, []
         for item in found:
             if item.region.name != name and self._overrules(face, item.region):
@@ -137,7 +143,7 @@ class _PhotoEditor:
             return
         if not any(face.is_guess or item.region.name != name for item in stands):
             for item in (each for each in stands if each.node not in self._edits):
-                self._rename(item, face)  # so that it is not taken for a twin of ours
+                self._rename(item, face)  # so that it is not mistaken for a copy of our region
             self._rename(_add_region(self._packet, photo, face.region.box), face, is_added=True)
 
     def finish(self) -> None:
@@ -165,9 +171,9 @@ class _PhotoEditor:
 
 
 def _claim(unclaimed: list[FaceItem], face: Region) -> list[FaceItem]:
-    """Take a face's region in each schema out of the list.
+    """Remove and return the face's matching region in each schema from `unclaimed`.
 
-    Programs that turn a photo leave Microsoft's boxes as they were, so there the name decides.
+    Programs that rotate a photo leave Microsoft's boxes unchanged, so those are matched by name.
     """
 
     def overlap(item: FaceItem) -> float:
@@ -190,7 +196,7 @@ def _claim(unclaimed: list[FaceItem], face: Region) -> list[FaceItem]:
 
 
 def into_video(packet: Node, faces: Sequence[FaceLabel], lead: float, reach: EditScope) -> None:
-    """One marker for each named face, in milliseconds by a player's clock."""
+    """Write a marker for each named face of a video, in milliseconds on a player's clock."""
     track = next(iter(regions.our_tracks(packet)), None)
     for marker in items(track, "xmpDM:markers"):
         region = regions.of_marker(marker)
@@ -229,7 +235,7 @@ def _add_region(packet: Node, photo: Header, box: Box) -> FaceItem:
 
 
 def _set_name(item: FaceItem, name: str) -> None:
-    """A region with no name stands over a wrong one in the photo itself."""
+    """Set or clear a region's name. An unnamed region overrides a wrong name in the photo."""
     put(item.node, {item.name_field: name})  # which gives the element the same form either way
     if not name:
         drop(item.node, item.name_field)

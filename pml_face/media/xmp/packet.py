@@ -1,4 +1,4 @@
-"""An XMP packet as a tree, in which any field may be an attribute or an element."""
+"""Access to an XMP packet's XML tree, in which any field may be an attribute or an element."""
 
 from typing import TypeAlias
 
@@ -30,7 +30,7 @@ _EMPTY = '<x:xmpmeta xmlns:x="{x}"><rdf:RDF xmlns:rdf="{rdf}"/></x:xmpmeta>'.for
 
 
 def parse(content: bytes) -> Node:
-    """The `rdf:RDF` element, whose fields are the packet's. No content gives an empty one."""
+    """Parse XMP and return its `rdf:RDF` element. Empty content gives an empty packet."""
     if len(content) > LARGEST:
         raise DataError(f"its XMP is beyond the limit of {LARGEST // 10**6} MB")
     parser = etree.XMLParser(resolve_entities=False, no_network=True)
@@ -46,29 +46,32 @@ def parse(content: bytes) -> Node:
 
 
 def serialised(packet: Node) -> bytes:
+    """Return the packet's whole document as indented UTF-8 XML."""
     etree.indent(tree := packet.getroottree(), " ")
     return etree.tostring(tree, encoding="utf-8", xml_declaration=False) + b"\n"
 
 
 def field(node: Node | None, name: str) -> Node | None:
+    """Return the element of the field `prefix:name`, or None if there is no such element."""
     found = (holder.find(_full(name)) for holder in _holders(node))
     return next((each for each in found if each is not None), None)
 
 
 def text(node: Node | None, name: str) -> str:
-    """A simple field's value, or nothing."""
+    """Return a simple field's value, or an empty string if it is missing."""
     if (element := field(node, name)) is not None:
         return "".join(element.itertext()).strip()
     return next(filter(None, (holder.get(_full(name)) for holder in _holders(node))), "").strip()
 
 
 def items(node: Node | None, name: str) -> list[Node]:
-    """Those of a field that is a list."""
+    """Return the items of a list field, or an empty list if it is missing."""
     listed = field(node, name)
     return [] if listed is None else listed.findall(f"*/{_full('rdf:li')}")
 
 
 def drop(node: Node | None, name: str) -> None:
+    """Remove a field, whether it is an attribute or an element."""
     for holder in _holders(node):
         holder.attrib.pop(_full(name), "")
         for each in holder.findall(_full(name)):
@@ -76,12 +79,13 @@ def drop(node: Node | None, name: str) -> None:
 
 
 def drop_item(item: Node) -> None:
+    """Remove an item from its list."""
     if (parent := item.getparent()) is not None:
         parent.remove(item)
 
 
 def put(node: Node, values: dict[str, object]) -> Node:
-    """Set simple fields."""
+    """Set simple fields on a node, and return the node."""
     for name, value in values.items():
         drop(node, name)
         _add(_open_holder(node), name).text = str(value)
@@ -89,13 +93,16 @@ def put(node: Node, values: dict[str, object]) -> Node:
 
 
 def struct(node: Node, name: str) -> Node:
-    """A field that has fields, made if need be."""
+    """Return a structure field, which is created if it is missing."""
     found = field(node, name)
     return _as_struct(_add(_open_holder(node), name)) if found is None else found
 
 
 def add_item(node: Node, name: str, kind: str, value: str | None = None) -> Node:
-    """Append text, or else a struct, to a list. A new list is of this `kind`: Bag or Seq."""
+    """Append a text item, or else a structure, to a list field, and return the item.
+
+    A missing list is created as this `kind`: Bag or Seq.
+    """
     if (listed := field(node, name)) is None:
         listed = _add(_open_holder(node), name)
     container = listed.find("*")
@@ -114,7 +121,7 @@ def _holders(node: Node | None) -> list[Node]:
 
 
 def _open_holder(node: Node) -> Node:
-    """Where a new element may go. RDF allows none beside a struct's bare attributes."""
+    """Return the node to add an element to. RDF allows none beside a struct's bare attributes."""
     if len(holders := _holders(node)) > 1 or node.get(_full("rdf:parseType")):
         return holders[-1]
     holder = _add(node, "rdf:Description")

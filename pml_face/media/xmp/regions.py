@@ -1,4 +1,4 @@
-"""The faces that a packet names: MWG's or Microsoft's regions, and our markers in a video."""
+"""Reading of the faces in XMP: MWG's and Microsoft's regions, and pml-face's video markers."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from pml_face.media.xmp.packet import Node, field, items, text
 
 #: The name of the list of markers that we write for a video.
 OUR_TRACK = "People, by pml-face"
-# Programs draw a face's box more or less widely.
+# This IoU is low, as programs draw a face's box with different margins.
 _LEAST_OVERLAP = 0.15
 # A smaller copy's sides are rounded, to whole pixels or blocks. In pixels, and as a share.
 _ROUNDING, _SHAPE_SLACK = 4, 0.01
@@ -19,7 +19,7 @@ _ROUNDING, _SHAPE_SLACK = 4, 0.01
 
 @dataclass(frozen=True)
 class Region:
-    """A face, with an empty `name` if it has none. In a video, it is in that box at `time`."""
+    """A face's box and name, which is empty if unnamed. In a video, the box is at `time`."""
 
     name: str
     box: Box
@@ -28,10 +28,11 @@ class Region:
     picture: str = ""
 
     def is_like(self, other: "Region") -> bool:
+        """Return whether the two regions are the same face: at the same time, and overlapping."""
         return abs(self.time - other.time) < 1e-3 and bool(self.overlap(other.box))
 
     def overlap(self, box: Box) -> float:
-        """Intersection over union, or 0 if the two cannot be one face."""
+        """Return the IoU with a box, or 0 if the two cannot be the same face."""
         pair = self.box, box
         sides = [min(b[at + 2] for b in pair) - max(b[at] for b in pair) for at in (0, 1)]
         is_centred = any(
@@ -47,7 +48,7 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class FaceItem:
-    """A region of a photo with its element, in Microsoft's schema or else in MWG's."""
+    """A photo's face region with its XML element, in Microsoft's schema or else in MWG's."""
 
     node: Node
     region: Region
@@ -64,12 +65,12 @@ def face_items(packet: Node) -> list[FaceItem]:
 
 
 def fit_to(packet: Node, photo: Header) -> Literal["same", "other size", "other shape"]:
-    """Compare the photo with the picture on which the packet's regions were drawn."""
+    """Return how the photo's size compares with the size that the regions were drawn on."""
     applied = field(field(packet, "mwg-rs:Regions"), "mwg-rs:AppliedToDimensions")
     size = numbers([text(applied, "stDim:w"), text(applied, "stDim:h")], 2)
     if not all(0 < side < math.inf for side in size):
         return "same"
-    # Lightroom gives the size of a turned photo as it is shown.
+    # Lightroom gives the size of a rotated photo as it is displayed.
     sizes = [size, size[::-1]] if TURNS[photo.orientation] % 2 else [size]
     if [photo.width, photo.height] in sizes:
         return "same"
@@ -82,23 +83,24 @@ def fit_to(packet: Node, photo: Header) -> Literal["same", "other size", "other 
 
 
 def in_video(packet: Node) -> list[Region]:
+    """List the confirmed faces in the markers that pml-face wrote for a video."""
     markers = (marker for track in our_tracks(packet) for marker in items(track, "xmpDM:markers"))
     return list(filter(None, map(of_marker, markers)))
 
 
 def marked_names(packet: Node) -> set[str]:
-    """Return the names on our markers, guesses too."""
+    """Return the names on pml-face's markers, including guesses."""
     markers = (marker for track in our_tracks(packet) for marker in items(track, "xmpDM:markers"))
     return {text(marker, "xmpDM:name") for marker in markers}
 
 
 def of_marker(marker: Node) -> Region | None:
-    """None for a guess."""
+    """Return a video marker's region, or None if it is a guess or is malformed."""
     parameters = items(marker, "xmpDM:cuePointParams")
-    said = {text(each, "xmpDM:key"): text(each, "xmpDM:value") for each in parameters}
-    time, *edges = numbers(said.get("face", "").split(), 5)
-    if said.get("status") == "confirmed" and time >= 0 and (box := box_within(*edges)):
-        return Region(text(marker, "xmpDM:name"), box, time, said.get("picture", ""))
+    values = {text(each, "xmpDM:key"): text(each, "xmpDM:value") for each in parameters}
+    time, *edges = numbers(values.get("face", "").split(), 5)
+    if values.get("status") == "confirmed" and time >= 0 and (box := box_within(*edges)):
+        return Region(text(marker, "xmpDM:name"), box, time, values.get("picture", ""))
     return None
 
 
@@ -113,6 +115,7 @@ def _mwgs(packet: Node) -> Iterator[FaceItem]:
 
 
 def our_tracks(packet: Node) -> list[Node]:
+    """Return the XMP marker tracks that pml-face wrote."""
     return [t for t in items(packet, "xmpDM:Tracks") if text(t, "xmpDM:trackName") == OUR_TRACK]
 
 
@@ -125,6 +128,7 @@ def _microsofts(packet: Node) -> Iterator[FaceItem]:
 
 
 def numbers(texts: list[str], count: int) -> list[float]:
+    """Parse exactly `count` numbers, or return that many NaNs if the texts are malformed."""
     try:
         found = list(map(float, texts))
     except ValueError:
@@ -133,7 +137,7 @@ def numbers(texts: list[str], count: int) -> list[float]:
 
 
 def box_within(*edges: float) -> Box | None:
-    """The part that is on the picture, if any is."""
+    """Return the box clipped to the picture, or None if it is empty or not finite."""
     left, top, right, bottom = (min(max(edge, 0.0), 1.0) for edge in edges)
-    is_sound = all(map(math.isfinite, edges)) and left < right and top < bottom
-    return (left, top, right, bottom) if is_sound else None
+    is_valid = all(map(math.isfinite, edges)) and left < right and top < bottom
+    return (left, top, right, bottom) if is_valid else None
