@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 
 from pml_face import Archive
 from pml_face.errors import OutputError
-from tests.support.archives import all_tracks, is_whole, killed_at
+from tests.support.archives import all_tracks, is_whole, killed_at, statements_of
 from tests.support.photos import photo, read_as_digikam, xmp
 from tests.support.videos import ANN, BOB, CAT, remux
 
@@ -109,7 +110,7 @@ class Commands:
 @pytest.mark.parametrize("seed", range(3))
 def test_no_acknowledged_label_is_ever_lost(archive, footage, tmp_path, seed):
     dice = random.Random(seed)
-    commands, kills = Commands(archive, footage, dice), 0
+    commands, killed = Commands(archive, footage, dice), set()
     for person, name in TYPED.items():
         sidecar = Path(f"{photo(footage / f'disk/{person}.jpg', person)}.xmp")
         sidecar.write_bytes(xmp((name, (0.26, 0.33, 0.74, 0.9)), schemas=["mwg", "microsoft"]))
@@ -120,10 +121,12 @@ def test_no_acknowledged_label_is_ever_lost(archive, footage, tmp_path, seed):
     kinds = ["label", "correct_a_typed_name", "export_sidecars"] * 2
     kinds += ["rename", "forget_a_slip", "erase", "retag", "remove", "prune_while_unplugged"]
     kinds += ["backup", "restore", "back_up_another"]
-    for kind in dice.sample(kinds * 3, len(kinds) * 3):
+    plan = [(kind, dies) for kind in kinds for dies in (True, False, dice.random() < 0.5)]
+    for kind, dies in dice.sample(plan, len(plan)):
         job, wanted = getattr(commands, kind)()
-        is_killed = killed_at(dice.randrange(dice.choice([60, 400, 2000])), job)
-        kills += is_killed
+        moment = int(dice.random() * statements_of(job, tmp_path)) if dies else sys.maxsize
+        if is_killed := killed_at(moment, job):
+            killed.add(kind)
         if not is_killed and kind != "remove":
             assert labels_in(Archive(shutil.copy(archive.path, tmp_path / "copy.pmla"))) == wanted
         if "Oops" in Archive(archive.path).names():
@@ -139,7 +142,7 @@ def test_no_acknowledged_label_is_ever_lost(archive, footage, tmp_path, seed):
             assert labels_in(archive) in allowed, kind
         assert is_whole(archive.path)
         commands.labels = labels_in(archive)
-    assert 5 < kills < 38
+    assert killed == set(kinds)
     while archive.info().undo:
         archive.undo()
     assert not archive.write_sidecars(footage).failures

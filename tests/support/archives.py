@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sqlite3
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -57,14 +58,34 @@ def is_whole(path):
 
 def killed_at(statement, job):
     """Whether the job, in a forked process, died just before that many statements had run."""
+    left = iter(range(statement, -1, -1))
+    return _is_killed_in_a_fork(job, lambda _: next(left) or os.kill(os.getpid(), 9))
+
+
+def statements_of(job, folder):
+    """How many statements the job runs in a rehearsal, after which the folder is as it was."""
+    before = {p: (p.read_bytes(), p.stat()) for p in folder.rglob("*") if p.is_file()}
+    with tempfile.TemporaryFile(buffering=0) as tally:
+        assert not _is_killed_in_a_fork(job, lambda _: tally.write(b"."))
+        count = tally.tell()
+    for path in {p for p in folder.rglob("*") if p.is_file()} - before.keys():
+        path.unlink()
+    for path, (content, stat) in before.items():
+        if not path.exists() or path.read_bytes() != content:
+            path.write_bytes(content)
+            os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    return count
+
+
+def _is_killed_in_a_fork(job, before_each_statement):
     gc.freeze()  # a child that freed our garbage would wait for threads that it does not have
     if not (child := os.fork()):
         signal.alarm(120)
-        left, connect = iter(range(statement, -1, -1)), sqlite3.connect
+        connect = sqlite3.connect
 
         def connect_traced(*arguments, **options):
             db = connect(*arguments, **options)
-            db.set_trace_callback(lambda _: next(left) or os.kill(os.getpid(), 9))
+            db.set_trace_callback(before_each_statement)
             return db
 
         sqlite3.connect, status = connect_traced, 1
