@@ -1,5 +1,7 @@
 import copy
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -93,7 +95,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny_vit, demo, tmp_path, monkeypa
         return step(trainer)
 
     monkeypatch.setattr(Trainer, "step", interrupted_once)
-    monkeypatch.setattr(run, "_CHECKPOINT_EVERY", 0)
+    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=count(step=3600).__next__))
     with pytest.raises(KeyboardInterrupt):
         train("broken")
     with pytest.raises(DataError, match="other steps"):

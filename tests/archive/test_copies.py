@@ -13,6 +13,7 @@ import pytest
 from pml_face import Archive, progress
 from pml_face.archive import index
 from pml_face.archive.backup import BACKUP
+from pml_face.archive.database import Database
 from pml_face.archive.sql import uri_of
 from pml_face.errors import ArchiveError
 from tests.support.archives import group_of, is_whole, sql, state_of
@@ -55,7 +56,7 @@ def test_a_plain_copy_is_whole_after_a_reader_was_killed(archive, tmp_path):
 
 def test_a_change_is_not_done_until_a_reader_lets_it_into_the_file(archive, tmp_path):
     writer = threading.Thread(target=archive.label, args=("Ann", group_of(archive, ANN)))
-    with archive._database.reading() as db:
+    with Database(archive.path).reading() as db:
         db.execute("SELECT * FROM names").fetchall()
         writer.start()
         while not archive.names():

@@ -118,10 +118,10 @@ def test_yunet_is_the_same_in_torch_as_a_gpu_would_run_it(edgeface):
         assert_allclose(ours, theirs, atol=1e-3)
 
 
-def test_yunet_finds_a_face_once_wherever_it_lies_on_its_tiles(edgeface, monkeypatch):
-    monkeypatch.setattr(yunet, "_TILE", 320)
+def test_yunet_finds_a_face_once_wherever_it_lies_on_its_tiles(edgeface):
     detector = yunet.YuNet(min_face=20, weights=str(edgeface["weights"]["yunet"]))
-    assert len(detector.detect([np.tile(ROW, (4, 2, 1))])[0]) == 24
+    huge = np.tile(ROW, (16, 6, 1))  # three tiles each way
+    assert len(detector.detect([huge])[0]) == 16 * 6 * 3
 
 
 def test_another_network_is_not_taken_for_yunet(models):

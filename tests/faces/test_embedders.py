@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -154,20 +156,28 @@ def test_broken_weights_get_one_line_and_run_no_code(cli, demo, tmp_path, embedd
     assert not proof.exists()
 
 
+@pytest.fixture
+def one_gpu(demo_model, monkeypatch):
+    """The driver loads, and torch lists one device."""
+    monkeypatch.setattr(device, "ctypes", SimpleNamespace(CDLL=lambda name: None))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+
+
+@pytest.mark.usefixtures("one_gpu")
 def test_a_gpu_is_chosen_if_there_is_one_and_never_pretended(cli, demo, demo_model, monkeypatch):
-    monkeypatch.setattr(device, "_count_gpus", lambda: 1)
-    monkeypatch.setattr(device, "_fault", lambda name: None)
+    monkeypatch.setattr(torch, "ones", lambda *shape, device: torch.zeros(shape))
     assert device.choose_device("auto").name == "cuda"
     assert cli("classify", demo_model, demo.probe, "--device", "cuda:1").fails(
         1, "cuda:1 is not there"
     )
 
 
+@pytest.mark.usefixtures("one_gpu")
 def test_a_gpu_without_kernels_gives_way_to_the_cpu(cli, demo, demo_model, monkeypatch):
     def no_kernels(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available\nfor execution")
 
-    monkeypatch.setattr(device, "_count_gpus", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernels)
     outcome = cli("classify", demo_model, demo.probe, "--json", "--no-cache")
     assert outcome.json[0]["person"] == ANN

@@ -15,7 +15,7 @@ import trustme
 
 from pipelines.streaming import Broadcast
 from pml_face import Recognizer
-from pml_face.live import feed, sources, watch
+from pml_face.live import feed, watch
 from tests.support import rtsp
 from tests.support.archives import group_of
 from tests.support.commands import PML_FACE
@@ -119,8 +119,7 @@ def test_an_rtsps_stream_needs_a_trusted_certificate_for_its_host(
                 next(events)
 
 
-def test_a_stream_that_sends_only_padding_is_lost(recognizer, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(sources, "_PATIENCE", 0.5)
+def test_a_stream_that_sends_only_padding_is_lost(recognizer, tmp_path, caplog):
     body, null_packet = (
         encode(tmp_path / "a.ts", frames_of(ANN, 3)).read_bytes(),
         b"\x47\x1f\xff\x10".ljust(188, b"\xff"),

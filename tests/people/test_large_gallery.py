@@ -3,7 +3,7 @@ import pytest
 
 from pml_face import PmlFaceError, Recognizer
 from pml_face.metric.neighbour_codes import codes_of, nearest_codes, shortlist
-from pml_face.people.stored_gallery import StoredMembers
+from pml_face.people import stored_gallery
 from tests.support.features import first, synthetic
 
 
@@ -26,11 +26,11 @@ def saved(whole, tmp_path):
 def test_a_large_gallery_answers_exactly_from_a_part_of_its_clips(
     people, whole, saved, monkeypatch
 ):
-    probes, read, real = [own[3] for own in people.values()][:20], set(), StoredMembers._read
-    monkeypatch.setattr(StoredMembers, "_read", lambda self, at: read.add(at) or real(self, at))
+    probes, read, real = [own[3] for own in people.values()][:20], [], stored_gallery.Member
+    monkeypatch.setattr(stored_gallery, "Member", lambda *a: read.append(a) or real(*a))
     loaded = Recognizer.load(saved)
     assert loaded.classify(probes[0]).person == "p00"
-    assert len(read) < 2100 / 4
+    assert 0 < len(read) < 2100 / 4
     exact = whole.identifier.index.distances(probes)
     for answer, distances in zip(loaded.classify_many(probes, top=3), exact, strict=True):
         found = [each.distance for each in answer.candidates]

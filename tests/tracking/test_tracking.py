@@ -4,7 +4,7 @@ import pytest
 from pml_face import Clip, Recognizer, timeline
 from pml_face.cli.demo_videos import Role, film, photos
 from pml_face.timeline import scan
-from pml_face.tracking import linker, observer, segments
+from pml_face.tracking import observer
 from tests.support.videos import (
     ANN,
     BOB,
@@ -73,10 +73,8 @@ def test_a_face_that_flashes_by_is_nobody(spans):
     assert spans(blank(2) + frames_of(ANN, 0.2) + blank(2)) == []
 
 
-def test_a_long_track_is_cut_into_pieces_that_abut(spans, monkeypatch):
-    monkeypatch.setattr(linker, "_LONGEST_TRACK", 2)
-    monkeypatch.setattr(segments, "_SECONDS", 2)
-    assert spans(frames_of(ANN, 5, ONE)) == [(0, 2), (2, 4), (4, 5)]
+def test_a_long_track_is_cut_into_pieces_that_abut(spans):
+    assert spans(frames_of(ANN, 125, ONE)) == [(0, 60), (60, 120), (120, 125)]
 
 
 def test_a_still_face_outlasts_the_end_of_its_first_track(recognizer, tmp_path):
