@@ -14,15 +14,18 @@ from pml_face import Archive, Recognizer
 from pml_face.cli import main
 from pml_face.cli.demo_data import make_demo
 from pml_face.faces.detectors import DETECTORS
+from pml_face.faces.embedders import EMBEDDERS
 from pml_face.networks.published import SFACE
 from tests.support.archives import copy_footage
 from tests.support.commands import Outcome
+from tests.support.embedder import CALIBRATED, Calibrated
 
 FACENET_WEIGHTS = os.environ.get("PML_FACE_WEIGHTS")
 MODELS = os.environ.get("PML_FACE_MODELS")
 os.environ["HF_HUB_OFFLINE"] = "1"
 # A run in the background ignores Ctrl-C, and the commands that it starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+EMBEDDERS[CALIBRATED] = Calibrated
 
 
 def need(available, what):
@@ -101,7 +104,18 @@ def footage(demo, tmp_path):
 
 @pytest.fixture
 def archive(footage, demo_model):
-    """That folder's archive, with no labels."""
+    """That folder's archive, with no labels. It names by a calibration, as with SFace."""
+    made = Archive.create(footage.parent / "videos.pmla", embedder=CALIBRATED, jobs=1)
+    made.index(footage)
+    return made
+
+
+@pytest.fixture
+def hog_archive(footage, demo_model):
+    """One that learns its threshold from the labels, and that other processes can index into.
+
+    It takes the place of `archive`, so a test cannot have both.
+    """
     made = Archive.create(footage.parent / "videos.pmla", embedder="hog", jobs=1)
     made.index(footage)
     return made

@@ -152,42 +152,42 @@ def test_a_label_killed_at_any_moment_is_all_or_nothing(archive, tmp_path):
 
 
 @posix_only
-@pytest.mark.parametrize("step", ["tracks.insert_tracks", "groups.merge", "videos.take_stock"])
-def test_a_killed_index_goes_on_where_it_was(archive, demo, step):
-    archive.label("Ann", group_of(archive, ANN))
-    before, more = state_of(archive), [demo.probe, demo.people / "s27"]
+@pytest.mark.parametrize("step", ["store.insert_tracks", "index.merge", "videos.take_stock"])
+def test_a_killed_index_goes_on_where_it_was(hog_archive, demo, step):
+    hog_archive.label("Ann", group_of(hog_archive, ANN))
+    before, more = state_of(hog_archive), [demo.probe, demo.people / "s27"]
     prelude = (
         f"import os; from pml_face.archive import {step.split('.')[0]}; real = {step}\n"
         f"{step} = lambda *a: (real(*a), os.kill(os.getpid(), 9))"
     )
-    assert start("index", archive.path, *more, command=after(prelude)).wait() == -9
-    assert is_whole(archive.path)
-    assert before.items() <= state_of(archive).items()
-    assert archive.index(more).tracks == len(before) + 4
+    assert start("index", hog_archive.path, *more, command=after(prelude)).wait() == -9
+    assert is_whole(hog_archive.path)
+    assert before.items() <= state_of(hog_archive).items()
+    assert hog_archive.index(more).tracks == len(before) + 4
 
 
 @posix_only
 @pytest.mark.parametrize("command", ["index", "label"])
-def test_a_full_disk_gets_one_line_and_loses_no_label(archive, demo, command):
-    archive.label("Ann", group_of(archive, ANN))
-    before = state_of(archive)
-    arguments = [demo.people / "s27"] if command == "index" else ["Bob", group_of(archive, BOB)]
-    process = start(command, archive.path, *arguments, command=with_room(40_000))
+def test_a_full_disk_gets_one_line_and_loses_no_label(hog_archive, demo, command):
+    hog_archive.label("Ann", group_of(hog_archive, ANN))
+    before = state_of(hog_archive)
+    arguments = [demo.people / "s27"] if command == "index" else ["Bob", group_of(hog_archive, BOB)]
+    process = start(command, hog_archive.path, *arguments, command=with_room(40_000))
     errors = process.communicate()[1]
     assert (process.returncode, errors.count("Error:")) == (1, 1)
     assert "the disk is full" in errors
-    assert is_whole(archive.path)
-    assert state_of(archive) == before
+    assert is_whole(hog_archive.path)
+    assert state_of(hog_archive) == before
 
 
-def test_writers_at_once_all_take_effect_and_readers_go_on(archive, demo):
-    tracks = [each.track for each in all_tracks(archive)][:4]
-    indexers = [start("index", archive.path, demo.people) for _ in range(2)]
-    labellers = [start("label", archive.path, f"Name {t}", t) for t in tracks[:2]]
+def test_writers_at_once_all_take_effect_and_readers_go_on(hog_archive, demo):
+    tracks = [each.track for each in all_tracks(hog_archive)][:4]
+    indexers = [start("index", hog_archive.path, demo.people) for _ in range(2)]
+    labellers = [start("label", hog_archive.path, f"Name {t}", t) for t in tracks[:2]]
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda t: Archive(archive.path).label(f"Name {t}", t), tracks[2:]))
-    assert archive.find(demo.probe)[0].match
+        list(pool.map(lambda t: Archive(hog_archive.path).label(f"Name {t}", t), tracks[2:]))
+    assert hog_archive.find(demo.probe)[0].match
     assert [process.wait() for process in indexers + labellers] == [0] * 4
-    assert [archive.tracks(t)[0].person for t in tracks] == [f"Name {t}" for t in tracks]
-    assert archive.info().videos == 19
-    assert is_whole(archive.path)
+    assert [hog_archive.tracks(t)[0].person for t in tracks] == [f"Name {t}" for t in tracks]
+    assert hog_archive.info().videos == 19
+    assert is_whole(hog_archive.path)

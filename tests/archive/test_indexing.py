@@ -9,6 +9,7 @@ from pml_face.extraction import Extractor
 from pml_face.files.digests import signs_of_change
 from tests.support.archives import all_tracks, group_of, state_of, track_in, videos_of
 from tests.support.commands import wait_until
+from tests.support.embedder import CALIBRATED
 from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of
 
 
@@ -129,14 +130,14 @@ def test_each_of_several_identical_bad_files_is_reported_and_no_archive_is_left(
 
 def test_the_feature_flags_are_remembered_and_cannot_change(cli, archive, demo):
     assert cli("index", archive.path, demo.probe, "--json").json["added"] == 1
-    assert cli("info", archive.path, "--json").json["embedder"] == "hog"
+    assert cli("info", archive.path, "--json").json["embedder"] == CALIBRATED
     assert cli("index", archive.path, demo.probe, "--fps", 2).fails(2, "made with fps 5")
 
 
-def test_two_jobs_give_the_same_archive(archive, footage, empty_cache):
+def test_two_jobs_give_the_same_archive(hog_archive, footage, empty_cache):
     other = Archive.create(footage.parent / "b.pmla", embedder="hog", jobs=2)
     other.index(footage)
-    assert state_of(other) == state_of(archive)
+    assert state_of(other) == state_of(hog_archive)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="other systems' file names are always Unicode")

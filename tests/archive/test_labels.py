@@ -80,12 +80,19 @@ def test_an_undo_after_forget_keeps_the_settings_of_a_refit(archive):
     assert archive.recognizer().info().false_alarm == 0.002
 
 
-def test_a_metric_from_the_labels_follows_each_change(archive):
+def test_a_calibrated_archive_names_with_no_metric_from_the_labels(archive):
     for name, person in [("Ann", ANN), ("Bob", BOB), ("Cat", CAT)]:
-        archive.label(name, group_of(archive, person))
-    assert sql(archive.path, "SELECT people FROM fits") == [(3,)]
-    archive.undo()
-    assert sql(archive.path, "SELECT people FROM fits") == [(2,)]
+        archive.label(name, track_in(archive, f"{person}-1").track)
+        assert track_in(archive, f"{person}-2").person == name
+    assert sql(archive.path, "SELECT people FROM fits") == []
+
+
+def test_a_metric_from_the_labels_follows_each_change(hog_archive):
+    for name, person in [("Ann", ANN), ("Bob", BOB), ("Cat", CAT)]:
+        hog_archive.label(name, group_of(hog_archive, person))
+    assert sql(hog_archive.path, "SELECT people FROM fits") == [(3,)]
+    hog_archive.undo()
+    assert sql(hog_archive.path, "SELECT people FROM fits") == [(2,)]
 
 
 @pytest.mark.parametrize("seed", range(2))

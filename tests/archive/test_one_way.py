@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,10 +18,9 @@ from tests.support.tracks import add_video, made_up_track
 from tests.support.videos import ANN, BOB, CAT, encode
 
 
-@pytest.mark.parametrize("flags", [[], ["--threshold", 9]], ids=["stored", "another threshold"])
-def test_scan_gives_the_rows_of_export_after_labels_denials_and_erasures(
-    cli, archive, footage, flags
-):
+@pytest.fixture
+def corrected(archive, footage):
+    """With labels, a denial, an ignored and an erased track, and a blurred video of Ann and Cat."""
     frames = film([Role(ANN, [8], 0, 2), Role(CAT, [8], 1, 3, seat=1)])
     encode(footage / "poor.mp4", [cv2.GaussianBlur(frame, (0, 0), 2.5) for frame in frames])
     archive.index(footage)
@@ -29,12 +29,52 @@ def test_scan_gives_the_rows_of_export_after_labels_denials_and_erasures(
     archive.label("Ann", track_in(archive, f"{ANN}-2").track, is_them=False)
     archive.ignore(track_in(archive, f"{CAT}-1").track)
     archive.erase(track_in(archive, f"{CAT}-2").track)
-    scanned = cli("scan", archive.path, footage, "--json", *flags).json
-    assert flags or scanned == cli("export", archive.path, "--json").json
-    assert any(row["video"].endswith("poor.mp4") for row in scanned)
-    assert not [row for row in scanned if f"{CAT}-" in row["video"]]
-    (denied,) = [row["person"] for row in scanned if f"{ANN}-2" in row["video"]]
-    assert denied == ("Bob" if flags else None)
+    return archive
+
+
+def names_in(rows):
+    """The name, and whether it is confirmed, by the video and the second at which a row starts."""
+    names = {
+        (Path(row["video"]).stem, round(row["start"])): (row["person"], row["confirmed"])
+        for row in rows
+    }
+    assert len(names) == len(rows)
+    return names
+
+
+NOBODY = None, False
+TRUE_NAMES = {
+    ("meeting", 0): ("Ann", False),
+    ("meeting", 2): ("Bob", True),
+    ("meeting", 4): NOBODY,
+    ("meeting", 6): NOBODY,
+    ("meeting", 10): ("Ann", False),
+    ("poor", 0): ("Ann", False),
+    ("poor", 1): NOBODY,
+    (f"{ANN}-1", 0): ("Ann", True),
+    (f"{ANN}-2", 0): NOBODY,
+    (f"{BOB}-1", 0): ("Bob", True),
+    (f"{BOB}-2", 0): ("Bob", True),
+}
+
+
+def test_scan_and_export_give_the_true_names_after_labels_denials_and_erasures(
+    cli, corrected, footage
+):
+    scanned = cli("scan", corrected.path, footage, "--json").json
+    assert names_in(scanned) == TRUE_NAMES
+    assert scanned == cli("export", corrected.path, "--json").json
+
+
+def test_a_threshold_that_names_everybody_overrules_no_label_denial_or_erasure(
+    cli, corrected, footage
+):
+    rows = cli("scan", corrected.path, footage, "--json", "--threshold", 9).json
+    names = {at: name for at, (name, _) in names_in(rows).items()}
+    known = {at: name for at, (name, _) in TRUE_NAMES.items() if name}
+    assert known.items() <= names.items()
+    assert names[f"{ANN}-2", 0] == "Bob"  # the only one whom she is not denied to be
+    assert {video for video, _ in names} == {video for video, _ in TRUE_NAMES}
 
 
 def test_a_video_that_is_new_to_the_archive_gets_guesses(cli, archive, demo):

@@ -12,6 +12,7 @@ import pytest
 from pml_face import Archive
 from pml_face.timeline import spans
 from tests.support.archives import all_tracks, track_in
+from tests.support.embedder import CALIBRATED
 from tests.support.photos import LEFT, RIGHT, box_of, photo, xmp
 from tests.support.videos import ANN, BOB, CAT, blank, encode, frames_of
 
@@ -28,7 +29,7 @@ def asked(tmp_path_factory, demo_model):
     encode(folder / "stranger.mp4", frames_of(CAT, 2))
     tags = {"xmp": xmp(("Ann", LEFT), ("Bob", RIGHT)), "date": "2019:07:04 12:00:00"}
     photo(folder / "pair.jpg", ANN, BOB, **tags)
-    archive = Archive.create(folder / "a.pmla", embedder="hog", jobs=1)
+    archive = Archive.create(folder / "a.pmla", embedder=CALIBRATED, jobs=1)
     archive.index(folder)
     for track in (each for each in all_tracks(archive) if each.video.endswith("both.mp4")):
         archive.label("Ann" if box_of(archive, track)[0] < 0.4 else "Bob", track.track)

@@ -9,6 +9,12 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
+def archive(hog_archive):
+    """The server is another process, which lacks the tests' own embedder."""
+    return hog_archive
+
+
+@pytest.fixture
 def server(archive, footage):
     with Server(archive.path, "--folder", footage) as running:
         yield running
