@@ -359,7 +359,7 @@ def test_a_refit_is_undone_also_after_a_video_was_removed(archive, footage):
     archive.remove(footage / "meeting.mp4")
     settings = []
     for _ in range(3):
-        training = archive.recognizer().model.training
+        training = archive.recognizer().info()
         settings.append((training.method, training.false_alarm))
         archive.undo()
     assert settings == [("mean", 0.05), ("auto", 0.05), ("auto", 0.01)]
