@@ -1,6 +1,7 @@
 """Fit each published network's calibration on one show, and report it on the other.
 
-With --write, the fit on the drama, which is the larger, becomes the shipped file.
+With --write, the fit on the drama, which is the larger, becomes the shipped file. Run
+probability.py after that, to fit the weights that go with it.
 """
 
 import argparse

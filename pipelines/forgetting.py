@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from shows import LISTED_FPS, Show, shows
+from shows import LISTED_FPS, Show, seasons, shows
 from tables import publish
 
 from pml_face import Archive
@@ -38,7 +38,7 @@ def forget_in_turn(whole: Archive, show: Show, afresh: bool) -> list[dict[str, f
         found = sum((shown[each.track] for each in tracks), Counter[str]())
         return Counter({who: count for who, count in found.items() if who != OBJECT})
 
-    rows = []
+    rows, photos = [], {entry.person: entry.clip for entry in show.photos}
     for number, person in enumerate(whole.names()):
         if afresh or number == 0:
             archive = Archive(shutil.copy(whole.path, f"{whole.path}-{number}-{afresh}"))
@@ -50,6 +50,7 @@ def forget_in_turn(whole: Archive, show: Show, afresh: bool) -> list[dict[str, f
                 "reached": (erased + near)[person] / listed[person],
                 "others_erased": (erased.total() - erased[person]) / LISTED_FPS,
                 "others_listed": (near.total() - near[person]) / LISTED_FPS,
+                "matches": sum(each.match for each in archive.find(photos[person])),
             }
         )
     return rows
@@ -69,11 +70,13 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="put the tables into the docs")
     given, table, singles = parser.parse_args(), [], []
     with TemporaryDirectory() as scratch:
+        every = [*shows(given.data), seasons(given.data)]
+        archives = [Archive.create(Path(scratch, f"{show.title}.pmla")) for show in every]
+        for show, archive in zip(every, archives, strict=True):
+            archive.index(show.footage)
         # Forgetting empties the cache, which must not be the user's.
         os.environ["PML_FACE_CACHE"] = str(Path(scratch, "cache"))
-        for show in shows(given.data):
-            archive = Archive.create(Path(scratch, f"{show.title}.pmla"))
-            archive.index(show.footage)
+        for show, archive in zip(every, archives, strict=True):
             singles.append({"Footage": show.title} | by_one_label(archive, show))
             archive.enroll_all(show.photos)
             for order, afresh in [("Each alone", True), ("One after another", False)]:
@@ -88,6 +91,7 @@ def main() -> None:
                         **spread("Erased or listed as near misses", [r["reached"] for r in rows]),
                         "Other people's time erased": f"{erased:.1f} s",
                         "Other people's time listed as near misses": f"{listed:.1f} s",
+                        "Tracks that their photos still match": sum(r["matches"] for r in rows),
                     }
                 )
     publish("forgetting", table, given.write)

@@ -1,4 +1,4 @@
-"""The two shows whose faces are listed, and how well they are named and grouped."""
+"""The shows whose faces are listed, and how well they are named and grouped."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,6 +29,7 @@ LISTED_FPS, _MOVING_FPS = 5, 25
 class Show:
     folder: Path
     footage: Path
+    enrolment: Path
 
     @property
     def title(self) -> str:
@@ -36,7 +37,7 @@ class Show:
 
     @cached_property
     def photos(self) -> list[Entry]:
-        return load_dataset(self.folder / "enrol")
+        return load_dataset(self.enrolment)
 
     @cached_property
     def people(self) -> list[str]:
@@ -94,8 +95,16 @@ class Show:
 
 
 def shows(data: Path) -> list[Show]:
+    """Return the sitcom and the drama."""
     pairs = [("sitcom", "scene.mp4"), ("drama", "clips")]
-    return [Show(data / folder, data / folder / videos) for folder, videos in pairs]
+    return [
+        Show(data / name, data / name / videos, data / name / "enrol") for name, videos in pairs
+    ]
+
+
+def seasons(data: Path) -> Show:
+    """Return the clips from many years, in which the sitcom's people meet others who recur."""
+    return Show(data / "seasons", data / "seasons/clips", data / "sitcom/enrol")
 
 
 class Scan:
@@ -112,7 +121,9 @@ class Scan:
     def tracks(self) -> Iterable[tuple[Track, str]]:
         """Those of the six people, with whose they are."""
         for clip, stream in self.streams:
-            rows = {track: _rows(track) for batch in stream for track in batch.convincing(False)}
+            rows = {
+                track: sightings_of(track) for batch in stream for track in batch.convincing(False)
+            }
             for track, shown in self.show.who(clip.name, rows).items():
                 if (person := shown.most_common(1)[0][0]) not in (OBJECT, STRANGER):
                     yield track, person
@@ -135,7 +146,7 @@ class Scan:
                 for video, track, verdict in zip(
                     w.sources,
                     w.tracks,
-                    name(known.in_footage(w.calibration), w.table),
+                    name(known.in_footage(w.calibration, w.table.evidence), w.table),
                     strict=False,
                 )
             ]
@@ -158,7 +169,9 @@ class Scan:
     ) -> dict[Path, footage.Sightings]:
         found: dict[Path, footage.Sightings] = {}
         for clip, _ in self.streams:
-            own = [(_rows(track), person) for source, track, person in named if source is clip]
+            own = [
+                (sightings_of(track), person) for source, track, person in named if source is clip
+            ]
             rows = np.vstack([np.empty((0, 6)), *(rows for rows, _ in own)])
             found[Path(clip.name).resolve()] = rows, [p for rows, p in own for _ in rows]
         return found
@@ -190,5 +203,6 @@ def followed_share(tracks: Iterable[Track], video: Path) -> float:
     return len(followed) / len(sizes)
 
 
-def _rows(track: Track) -> np.ndarray:
+def sightings_of(track: Track) -> np.ndarray:
+    """Return a row for each sighting: its time, when it ends, and its box."""
     return np.column_stack([track.times, track.shown_until, track.boxes])

@@ -142,6 +142,7 @@ class Overrides(_Frozen):
     false_alarm: Number | None = Field(default=None, gt=0, lt=1)
     threshold: Number | None = Field(default=None, ge=0)
     min_face: Count | None = Field(default=None, ge=12)
+    min_confidence: Number | None = Field(default=None, ge=0, le=1)
 
     @classmethod
     def of(cls, **given: Any) -> Self:

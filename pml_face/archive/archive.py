@@ -213,14 +213,15 @@ class Archive:
             raise UsageError(f"top must be at least 1, not {top}")
         known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
-            known = known if like is None else search.query_from_id(db, Lister(db, self.path), like)
+            lister = Lister(db, self.path)
+            known, own = (known, []) if like is None else search.query_from_id(db, lister, like)
             known = (
                 search.recognisable_query(db, known)
                 if person is None
                 else gallery.gallery_for(db, person)
             )
             query = metric.for_search(db, known).overridden(self._overrides)
-            return search.find_tracks(db, Lister(db, self.path), query, top, person is not None)
+            return search.find_tracks(db, lister, query, top, person is not None, own)
 
     def people(
         self, *, named: bool | None = None, limit: int | None = None, offset: int = 0

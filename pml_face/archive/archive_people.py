@@ -27,11 +27,11 @@ from pml_face.datasets import DataSetLike
 from pml_face.errors import ClipError, DataError
 from pml_face.extraction import Extractor
 from pml_face.faces import Track
-from pml_face.identity import Identifier, Labels
+from pml_face.identity import Identifier, Labels, Policy
 from pml_face.media import Clip, ClipLike
 from pml_face.people import Change, ModelInfo, PeopleStore
 from pml_face.people.model import Fit, Model, Provenance
-from pml_face.people.stored_video import StoredVideo
+from pml_face.people.stored_video import StoredVideo, StoredVideoLoader
 from pml_face.settings import Overrides, Reading
 
 if TYPE_CHECKING:
@@ -89,17 +89,15 @@ class ArchivePeople(PeopleStore):
             cached = self._prepared = known, known.overridden(self._overrides)
         return cached[1]
 
-    def stored_video(self, clip: Clip) -> Callable[[], StoredVideo] | None:
-        """Return a function that loads a clip's stored tracks.
+    def stored_video(self, clip: Clip) -> StoredVideoLoader | None:
+        """Return a function that loads a clip's tracks, unless another `min_face` was asked for."""
 
-        Return None if the clip is not indexed, or if `min_face` is overridden.
-        """
-
-        def load(video: int) -> StoredVideo:
+        def load(video: int, policy: Policy | None) -> StoredVideo:
             with self._database.reading() as db:
-                return timelines.stored_video(
-                    db, video, clip, self._identifiers(db), self._overrides
-                )
+                known = self._identifiers(db)
+                asked = known and known.overridden(self._overrides)
+                asked = replace(asked, policy=policy) if asked and policy else asked
+                return timelines.stored_video(db, video, clip, known, asked)
 
         with self._database.reading() as db:
             video = None if self._overrides.min_face else self._video_in(db, clip)

@@ -1,27 +1,35 @@
-"""Erasure of people, clips and tracks from an archive, and of their traces on disk.
+"""Erasing people and tracks for good, and leaving no trace of them in the file or the cache."""
 
-Erasure is irreversible, so only the user's label or the face itself decides. Evidence from a
-track's group or scene can only list it as a near miss.
-"""
-
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
-from pml_face import progress
 from pml_face.archive import backup, groups, guesses, lines, marks, people, settings
 from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Forgotten
+from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks, whole_track
 from pml_face.errors import ArchiveError, NotFoundError, UsageError
 from pml_face.extraction import cache
-from pml_face.identity import Identifier, TrackTable
-from pml_face.identity.what_to_erase import Erasure, ErasureSearch
+from pml_face.identity import Identifier
+from pml_face.identity.what_to_erase import Erasure, Unnamed, choose, margins_of_groups
 from pml_face.media import Clip
 from pml_face.names import counted, counted_items, listing
 
 _UNSWEPT = "unswept"
+_MOST_FACES = 500  # of the erased ones, for the mean that finds near misses
+_RULED_OUT = "SELECT track FROM current_labels WHERE is_them != (person = ?)"
+# An ignored track keeps the guess that it would have.
+_GUESSED = f"""
+SELECT id FROM tracks WHERE person = ?1
+UNION SELECT id FROM tracks WHERE nearest = ?1 AND margin >= 0 AND id IN {IGNORED}"""
+_UNNAMED = """
+SELECT id, "group", iif(id IN (SELECT value FROM json_each(?3)), 0, iif(nearest = ?1, margin, NULL))
+FROM tracks WHERE person IS NULL AND NOT ifnull(nearest != ?1 AND margin >= 0, 0) AND (
+    nearest = ?1 OR "group" IN (SELECT value FROM json_each(?2))
+    OR id IN (SELECT value FROM json_each(?3))
+)"""
 
 
 def forget_person(db: Connection, person: int, erasure: Erasure | None) -> int:
@@ -128,17 +136,17 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
     nearly: set[int] = set()
     for ignored_with, labelled in db.execute(query, (person,)):
         (confirmed if ignored_with == labelled else nearly).add(ignored_with)
-    query = "SELECT track FROM current_labels WHERE is_them != (person = ?)"
-    ruled_out, name = set(column(db, query, person)), people.name_of(db, person)
-    if known is None or name not in known.gallery.names:
-        return Erasure(sorted(confirmed), sorted(nearly - confirmed - ruled_out))
-    search = ErasureSearch(known, name, confirmed, ruled_out, nearly)
-    for tracks in _by_video(db, known, "Looking for their faces"):
-        search.add(tracks, guesses.labels_on(db, tracks))
-    theirs = f'SELECT "group" FROM tracks WHERE id {AMONG}'
-    query = f'SELECT id FROM tracks WHERE person = ? OR "group" IN ({theirs})'
-    related = column(db, query, person, among(search.sure))
-    return search.finish(_by_video(db, known, "Looking for near misses"), related)
+    ruled_out = set(column(db, _RULED_OUT, person))
+    sure = confirmed | set(column(db, _GUESSED, person)) - ruled_out
+    by_group: dict[int, float] = {}
+    if known and (name := people.name_of(db, person)) in known.gallery.names:
+        erased = [*sure][:: len(sure) // _MOST_FACES + 1]
+        faces = [known.people[known.gallery.names.index(name)]]
+        faces += load_tracks(db, "id", erased, known.calibration).faces
+        for means in groups.stored(db):
+            by_group |= margins_of_groups(known, faces, means)
+    rows = db.execute(_UNNAMED, (person, among(by_group), among(nearly)))
+    return choose(sure, (Unnamed(*row) for row in rows if row[0] not in ruled_out), by_group)
 
 
 def describe(lister: Lister, name: str | None, chosen: Erasure | None, dry_run: bool) -> Forgotten:
@@ -160,8 +168,3 @@ def describe(lister: Lister, name: str | None, chosen: Erasure | None, dry_run: 
     return Forgotten(
         summary, 0, None, erased, tuple(map(near.__getitem__, chosen.near_misses)), dry_run
     )
-
-
-def _by_video(db: Connection, known: Identifier, title: str) -> Iterator[TrackTable]:
-    for video in progress.steps(column(db, "SELECT DISTINCT video FROM tracks"), title):
-        yield load_tracks(db, "video", [video], known.calibration)

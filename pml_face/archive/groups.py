@@ -1,22 +1,18 @@
 """Storage, merging and splitting of the archive's groups. A merged group's id stays valid."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
 from pml_face.archive import settings
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
-from pml_face.archive.tracks import load_tracks, pair_positions
-from pml_face.arrays import Integers
-from pml_face.identity import Calibration, Template, TrackTable, by_group, link
-from pml_face.identity.label_rules import groups_told_apart
-from pml_face.metric.neighbour_codes import GRAPH_BYTES, codes_of, nearest_codes
+from pml_face.archive.tracks import load_tracks
+from pml_face.identity import Calibration, Template, TrackTable, by_group
+from pml_face.metric.neighbour_codes import GRAPH_BYTES, codes_of
 
-# A group's merge candidates: this many nearest neighbours, and this many of the largest groups.
-_NEIGHBOURS, _LARGEST = 8, 300
-_GROUPS_AT_ONCE = 250
+_GROUPS_AT_ONCE = 4000
 
 
 def add(
@@ -56,46 +52,16 @@ def take_pending(db: Connection, step: str) -> list[int]:
 def stored(db: Connection, numbers: Iterable[int] | None = None) -> Iterator[dict[int, Template]]:
     """Yield batches of the groups' mean templates by id. `None` means all groups."""
     wanted = column(db, "SELECT id FROM groups") if numbers is None else sorted(numbers)
-    for first in range(0, len(wanted), size := 16 * _GROUPS_AT_ONCE):
+    for first in range(0, len(wanted), size := _GROUPS_AT_ONCE):
         query = f"SELECT * FROM groups WHERE id {AMONG} ORDER BY id"
         yield _templates(db.execute(query, (among(wanted[first : first + size]),)).fetchall())
 
 
-def merge(db: Connection, numbers: Sequence[int], calibration: Calibration) -> None:
-    """Merge these groups with each other and with stored groups that show the same person."""
-    for first in range(0, len(numbers), _GROUPS_AT_ONCE):
-        batch = {current_group(db, number) for number in numbers[first : first + _GROUPS_AT_ONCE]}
-        means = {n: each for part in stored(db, _near(db, batch)) for n, each in part.items()}
-        table = TrackTable(list(means.values()), _apart(db, list(means)))
-        for heir, *rest in by_group(means, link(table, calibration)).values():
-            if rest:
-                _unite(db, heir, rest, Template.pooled([means[n] for n in [heir, *rest]], 10**6))
-
-
-@decoding()
-def _near(db: Connection, numbers: set[int]) -> set[int]:
-    listed = db.execute("SELECT id, code FROM groups").fetchall()
-    everybody = np.array([number for number, _ in listed], int)
-    codes = np.frombuffer(b"".join(code for _, code in listed), np.uint8).reshape(-1, GRAPH_BYTES)
-    nearest = nearest_codes(codes, codes[np.isin(everybody, list(numbers))], 1 + _NEIGHBOURS)
-    largest = column(db, "SELECT id FROM groups ORDER BY scene_groups DESC, id LIMIT ?", _LARGEST)
-    return {*numbers, *everybody[nearest].ravel().tolist(), *largest}
-
-
-def _apart(db: Connection, numbers: Sequence[int]) -> Integers:
-    """Return the pairs of groups that share a frame, or that the user has told apart."""
-    own = f'JOIN tracks a ON a.id = {{}} AND a."group" {AMONG}'
-    query = f'SELECT DISTINCT a."group", b."group" FROM meetings {own.format("first")}'
-    pairs = db.execute(f"{query} JOIN tracks b ON b.id = second", (among(numbers),)).fetchall()
-    source = 'ifnull((SELECT "group" FROM merged WHERE id = source), source)'
-    query = f'SELECT DISTINCT "group", {source} FROM splits {own.format("track")}'
-    pairs += db.execute(query, (among(numbers),))
-    query = f'SELECT DISTINCT "group", said.person, is_them FROM current_labels said {own}'
-    pairs += groups_told_apart(db.execute(query.format("track"), (among(numbers),)))
-    return pair_positions(pairs, numbers)
-
-
-def _unite(db: Connection, heir: int, rest: list[int], whole: Template) -> None:
+def unite(db: Connection, means: Mapping[int, Template]) -> int:
+    """Merge the groups with these ids and means into the first of them, and return its id."""
+    heir, *rest = means
+    if not rest:
+        return heir
     total = value(
         db, f"SELECT sum(scene_groups) FROM groups WHERE id {AMONG}", among([heir, *rest])
     )
@@ -103,7 +69,7 @@ def _unite(db: Connection, heir: int, rest: list[int], whole: Template) -> None:
         db.execute(f'UPDATE {table} SET "group" = ? WHERE "group" {AMONG}', (heir, among(rest)))
     db.executemany("INSERT INTO merged VALUES (?, ?)", ((number, heir) for number in rest))
     db.execute(f"DELETE FROM groups WHERE id {AMONG}", (among(rest),))
-    _write(db, heir, total, whole)
+    return _write(db, heir, total, Template.summed(list(means.values())))
 
 
 def _save(db: Connection, number: int | None, tracks: TrackTable) -> int:

@@ -14,20 +14,18 @@ from pml_face.archive import groups, history, metric, people, settings
 from pml_face.archive.gallery import GalleryCache, gallery_of
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
-from pml_face.archive.tracks import load_tracks, pair_positions
+from pml_face.archive.tracks import load_tracks, pair_positions, total_evidence
 from pml_face.identity import (
     Gallery,
     Identifier,
     Labels,
-    Template,
     TrackTable,
     Verdict,
-    by_group,
     decide_name,
 )
 from pml_face.identity.identifier import rounded_up
 
-_SLACK = 0.05  # a stored mean differs slightly from that of the tracks that are named together
+_SLACK = 1.5  # log odds. A stored mean is not quite that of the tracks that are named together
 _TRACKS_AT_ONCE = 2000  # a larger group is named in parts
 
 
@@ -57,6 +55,7 @@ def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> in
     shared = (
         metric.metric_version(db),
         rounded_up(len(gallery.names) or 1),
+        rounded_up(total_evidence(db)),
         settings.base_calibration(db),
     )
     query = "SELECT person, group_concat(track || is_them || is_by_group) FROM"
@@ -67,6 +66,8 @@ def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> in
     changed = [int(p) for p in now.keys() | before.keys() if now.get(p) != before.get(p)]
     identifier = metric.identifier(db, gallery)
     wanted = {*groups.take_pending(db, "name"), *_concerning(db, identifier, changed)}
+    theirs = f'SELECT id FROM tracks WHERE "group" {AMONG}'
+    db.execute(f"DELETE FROM confidences WHERE track IN ({theirs})", (among(wanted),))
     db.execute(
         f'UPDATE tracks SET (nearest, margin, is_certain) = (NULL, NULL, 0) WHERE "group" {AMONG} '
         "AND nearest NOT NULL",
@@ -123,10 +124,8 @@ def _concerning(db: Connection, identifier: Identifier | None, changed: list[int
     if identifier and changed:
         numbers = people.numbers_by_name(db)
         is_changed = np.isin([numbers[name] for name in identifier.gallery.names], changed)
-        theirs = identifier.among(is_changed)
-        is_changed = np.isin([numbers[name] for name in theirs.gallery.names], changed)
         for means in groups.stored(db):
-            is_alike = theirs.resembles(list(means.values()), _SLACK)[:, is_changed]
+            is_alike = identifier.resembles(list(means.values()), _SLACK)[:, is_changed]
             yield from np.array(list(means))[is_alike.any(axis=1)].tolist()
 
 
@@ -147,19 +146,14 @@ def _claim(db: Connection, identifier: Identifier, tracks: TrackTable) -> None:
     if not tracks:
         return
     numbers, labels = people.numbers_by_name(db), labels_on(db, tracks)
-    templates, own = tracks.faces, np.array(tracks.groups)
-    pooled = list(map(Template.pooled, by_group(templates, own).values()))
-    is_labelled = np.isin(identifier.gallery.names, list(labels.are.values()))
-    likely = identifier.among(identifier.resembles(pooled).any(axis=0) | is_labelled)
-    claimed = decide_name.claims(likely, templates, own, labels)
+    claimed = decide_name.claims(identifier, tracks.faces, np.array(tracks.groups), labels)
+    kept = [(t, v) for t, v in zip(tracks.ids, claimed, strict=True) if v.person or v.is_near_miss]
     db.executemany(
         "UPDATE tracks SET (nearest, margin, is_certain) = (?, ?, ?) WHERE id = ?",
-        (
-            (numbers[each.nearest], each.margin, each.is_certain, track)
-            for track, each in zip(tracks.ids, claimed, strict=True)
-            if each.nearest and (each.person or each.is_near_miss)
-        ),
+        ((numbers[each.nearest or ""], each.margin, each.is_certain, t) for t, each in kept),
     )
+    rows = ((track, each.confidence) for track, each in kept if each.confidence is not None)
+    db.executemany("INSERT INTO confidences VALUES (?, ?)", rows)
 
 
 def _settle(db: Connection) -> int:

@@ -20,10 +20,11 @@ from pml_face.archive import (
     xmp_import,
 )
 from pml_face.archive.database import Database
-from pml_face.archive.groups import merge, take_pending
+from pml_face.archive.groups import take_pending
 from pml_face.archive.recordings import Recording
+from pml_face.archive.regroup import keep_ignored, merge
 from pml_face.archive.results import Indexed
-from pml_face.archive.sql import Connection, column, value
+from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.archive.store import Footage, VideoFile
 from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.extraction import Extractor
@@ -240,9 +241,11 @@ def _catch_up_if_due(db: Connection, groups: int) -> None:
 def catch_up(db: Connection) -> None:
     """Merge the new groups and update the guesses, relearning the metric if many tracks are new."""
     if new := take_pending(db, "merge"):
+        tracks = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(new))
         if metric.is_outgrown(db) and metric.learn_again(db):
             new = column(db, "SELECT id FROM groups")
         merge(db, new, metric.calibration_with_w(db, for_good=True))
+        keep_ignored(db, tracks)
         settings.new_generation(db)
     if value(db, "SELECT 1 FROM pending"):
         guesses.update_guesses(db)

@@ -11,6 +11,7 @@ from typing import Literal
 
 from pml_face.archive import exclusions, history, ids, lines, schema, settings, videos
 from pml_face.archive.groups import current_group
+from pml_face.archive.metric import training_of
 from pml_face.archive.people import name_of, numbers_by_name
 from pml_face.archive.results import (
     ArchiveInfo,
@@ -37,7 +38,7 @@ _TOTALS = (
 _SAMPLES_PER_GROUP = 4
 
 MOST_FACES = 12  # in one question, so that all can be seen at once
-_UNCERTAINTY_SCALE = 0.05  # the distance from the threshold over which priority falls by e
+_UNCERTAINTY_SCALE = 1.0  # the log odds from the threshold over which priority falls by e
 _UNCERTAIN = f"""
 SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, count(*) AS faces,
     total({EXTENT}) AS seconds, json_group_array(id) AS tracks,
@@ -255,6 +256,7 @@ class Lister:
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
             heard=len(lines.videos_heard(db)),
             untranscribed=len(lines.untranscribed(db)),
+            false_alarm=training_of(db).false_alarm,
             excluded=tuple(exclusions.stored(db).patterns),
         )
 

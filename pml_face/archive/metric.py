@@ -6,7 +6,6 @@ the metric and threshold are fitted to the labels, and refitted whenever those c
 
 import json
 import logging
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +18,11 @@ from pml_face.archive.people import numbers_by_name
 from pml_face.archive.schema import SHOWN
 from pml_face.archive.settings import base_calibration, source_of
 from pml_face.archive.sql import Connection, column, decoding, plausible, value
-from pml_face.archive.tracks import load_tracks
+from pml_face.archive.tracks import load_tracks, total_evidence
 from pml_face.arrays import spread
 from pml_face.identity import Calibration, Gallery, Identifier, Policy, learn
-from pml_face.identity.policy import ARCHIVE_NAMING, SEARCH
+from pml_face.identity.identifier import rounded_up
+from pml_face.identity.policy import SEARCH
 from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.threshold import Thresholds
 from pml_face.metric import Space, SubspaceMatcher
@@ -32,11 +32,6 @@ from pml_face.people.model import Fit, Model, Provenance
 from pml_face.settings import Training
 
 log = logging.getLogger(__name__)
-
-_ACROSS_MEDIA = 0.85  # impostor scores against a photo spread less for video than for photos
-# How far below the same-person cosine a named group may be, in units of `Calibration.room`. Wider
-# makes labelling slower.
-_FAINT_LIKENESS = 0.55
 
 _GROWTH = 1.25  # W is refitted when the number of tracks has grown by this factor
 # A large archive is sampled in runs, as neighbouring tracks often show one person.
@@ -58,19 +53,9 @@ def identifier(db: Connection, gallery: Gallery) -> Identifier | None:
     """Return the identifier that names the archive's tracks, or None if the gallery is empty."""
     if not gallery.members:
         return None
-    known, training = calibration_with_w(db), training_of(db)
-    fit, policy = _from_labels(db), Policy.of(ARCHIVE_NAMING, training.false_alarm)
-    if fit is None:
-        fit, least = (
-            _unlearned(known, gallery.dim),
-            known.same_person - _FAINT_LIKENESS * known.room,
-        )
-        policy = replace(policy, tests_each_alone=True, least_likeness=least)
-    else:
-        # A threshold from a few labels is too imprecise to use alone.
-        least = -math.inf if fit.knows_strangers else known.same_person
-        policy = replace(policy, uses_views=training.views_used > 0, least_likeness=least)
-    return _identifier(gallery, fit, known, policy)
+    training, fit = training_of(db), _from_labels(db)
+    policy = Policy(training.false_alarm, uses_views=fit is None or training.views_used > 0)
+    return _identifier(db, gallery, fit, policy)
 
 
 def for_search(db: Connection, wanted: Gallery) -> Identifier:
@@ -78,12 +63,9 @@ def for_search(db: Connection, wanted: Gallery) -> Identifier:
 
     It uses the metric fitted to the labels only if there are enough of them to trust it.
     """
-    known, fit = calibration_with_w(db), _from_labels(db)
-    if not (fit and isinstance(fit.thresholds, Thresholds) and fit.knows_strangers):
-        fit = _unlearned(known, wanted.dim, _ACROSS_MEDIA)
-    least = -math.inf if fit.knows_strangers else known.same_person
-    policy = replace(Policy.of(SEARCH), tests_each_alone=True, least_likeness=least)
-    return _identifier(wanted, fit, known, policy)
+    fit, policy = _from_labels(db), Policy(training_of(db).false_alarm, SEARCH)
+    is_trusted = fit and isinstance(fit.thresholds, Thresholds) and fit.knows_strangers
+    return _identifier(db, wanted, fit if is_trusted else None, policy)
 
 
 def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
@@ -122,11 +104,13 @@ def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
     return fit_gallery(training, gallery, source, advise=False)[0]
 
 
-def _identifier(gallery: Gallery, fit: Fit, known: Calibration, policy: Policy) -> Identifier:
-    learned = None
-    if known.learned and policy.tests_each_alone and isinstance(fit.matcher, SubspaceMatcher):
-        learned = replace(fit.matcher, space=known.learned)
-    return Identifier(gallery, fit.matcher, fit.thresholds, known, policy, learned)
+def _identifier(db: Connection, gallery: Gallery, fit: Fit | None, policy: Policy) -> Identifier:
+    known = calibration_with_w(db)
+    fit = fit or _unlearned(known, gallery, policy.rate)
+    policy = replace(policy, needs_likeness=not fit.knows_strangers)
+    return Identifier(
+        gallery, fit.matcher, fit.thresholds, known, policy, rounded_up(total_evidence(db))
+    )
 
 
 def _learns_from_labels(db: Connection) -> bool:
@@ -141,13 +125,13 @@ def _from_labels(db: Connection) -> Fit | None:
     return fit_from(record, {key: plausible(each) for key, each in arrays.items()})
 
 
-def _unlearned(known: Calibration, dim: int, narrowing: float = 1.0) -> Fit:
-    """Return an untrained fit: cosine distance to each person's mean, with default thresholds."""
-    matcher = SubspaceMatcher(known.plain_space or Space(np.zeros(dim)), 1, 1.0, pooled_rank=1)
+def _unlearned(known: Calibration, gallery: Gallery, rate: float) -> Fit:
+    """Return a fit that needs no labels: the cosine to each person's mean, as it is calibrated."""
+    space = known.plain_space or Space(np.zeros(gallery.dim))
+    matcher = SubspaceMatcher(space, 1, 1.0, pooled_rank=1)
     if known.strangers is None:
-        return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, Policy.of(SEARCH).rate))
-    prior = 1 - known.strangers.mean, narrowing * known.strangers.spread
-    return Fit(matcher, {}, (), StrangerRule(*prior, *prior, "from the embedder's record"))
+        return Fit(matcher, {}, (), Thresholds.assumed(known.same_person, rate))
+    return Fit(matcher, {}, (), StrangerRule.of(known, gallery, people_with_views=0))
 
 
 @decoding()

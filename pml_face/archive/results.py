@@ -61,6 +61,8 @@ class Found(TrackInfo):
 
     distance: float
     match: bool
+    #: The probability that a match is right, if the features have one.
+    confidence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -189,3 +191,5 @@ class ArchiveInfo:
     untranscribed: int = 0
     #: The patterns of the files that `index` skips.
     excluded: tuple[str, ...] = ()
+    #: The share of strangers who may be given a name.
+    false_alarm: float = 0.01

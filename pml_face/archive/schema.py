@@ -262,6 +262,10 @@ CREATE TABLE IF NOT EXISTS audio_streams (
     stream INTEGER,
     PRIMARY KEY (video, minute)
 );
+CREATE TABLE IF NOT EXISTS confidences (
+    track INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE,
+    confidence REAL NOT NULL
+);
 DELETE FROM sidecars;
 UPDATE hearings SET subtitles = 'outdated';
 """

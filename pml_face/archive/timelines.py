@@ -1,5 +1,6 @@
 """These functions turn the archive's tracks into the timelines that `scan` would give."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,6 +25,9 @@ from pml_face.timeline.scan import ScanOptions
 from pml_face.timeline.spans import Span
 
 _MAX_PAUSE = 1.0  # seconds. A longer pause between two lines ends a speaking turn
+_SHOWN_IN_A_VIDEO = f"""
+SELECT appearances.*, confidence FROM appearances LEFT JOIN confidences ON track = id
+WHERE video = ? AND id NOT IN {IGNORED} ORDER BY id"""
 # A group is named by all its faces, so its clearest tracks in other videos are loaded too.
 _OF_ITS_GROUPS = """
 SELECT id FROM (
@@ -50,7 +54,8 @@ def of_videos(
         with database.reading() as db:
             if not (origin := value(db, "SELECT digest FROM videos WHERE id = ?", video)):
                 continue  # it was removed meanwhile
-            stored = stored_video(db, video, clip := Clip(paths[video]), identifiers(db), overrides)
+            known, clip = identifiers(db), Clip(paths[video])
+            stored = stored_video(db, video, clip, known, known and known.overridden(overrides))
             digests = tuple(recordings.digests_of(db, video))
         made = _filtered(stored, clip, options, wanted)
         if made.intervals or not wanted.is_excerpt:
@@ -58,14 +63,14 @@ def of_videos(
 
 
 def stored_video(
-    db: Connection, video: int, clip: Clip, known: Identifier | None, overrides: Overrides
+    db: Connection, video: int, clip: Clip, known: Identifier | None, asked: Identifier | None
 ) -> StoredVideo:
-    """Load a video with its stored names, or with new guesses if `overrides` ask for those."""
+    """Load a video with its stored names, or new ones if `asked` has another policy."""
     if not (row := db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()):
         raise ids.absent("v", video)
     return StoredVideo(
         row["duration"],
-        list(_named_tracks(db, video, known, overrides)),
+        list(_named_tracks(db, video, known, asked)),
         [line_of(each, clip.name) for each in load_lines(db, [video])],
         timebase_of(db, row, clip.name),
         videos.date_of(db, video),
@@ -97,25 +102,30 @@ def _filtered(
 
 
 def _named_tracks(
-    db: Connection, video: int, known: Identifier | None, overrides: Overrides
+    db: Connection, video: int, known: Identifier | None, asked: Identifier | None
 ) -> Iterator[NamedTrack]:
     """Yield a video's tracks that are not ignored, each with its identification."""
-    query = f"SELECT * FROM appearances WHERE video = ? AND id NOT IN {IGNORED} ORDER BY id"
-    rows = {row["id"]: row for row in db.execute(query, (video,))}
+    rows = {row["id"]: row for row in db.execute(_SHOWN_IN_A_VIDEO, (video,))}
     found: dict[int, Verdict] = {}
-    is_stored = overrides.false_alarm is None and overrides.threshold is None
-    if known:
+    least = asked.policy.min_confidence if asked else 0
+    is_stored = not (known and asked) or replace(asked.policy, min_confidence=0) == known.policy
+    if asked:
         elsewhere = [] if is_stored else column(db, _OF_ITS_GROUPS, video)
-        tracks = load_tracks(db, "id", [*rows, *elsewhere], known.calibration)
-        judged = search.judged(db, known.overridden(overrides), tracks)
-        found = dict(zip(tracks.ids, judged, strict=True))
+        tracks = load_tracks(db, "id", [*rows, *elsewhere], asked.calibration)
+        found = dict(zip(tracks.ids, search.judged(db, asked, tracks), strict=True))
     for track in sorted(whole_tracks(db, video), key=lambda track: track.start):
         if row := rows.get(track.id):
             verdict = found.get(track.id, Verdict())
-            if is_stored or row["is_confirmed"]:
-                nearest = row["name"] or verdict.nearest
-                verdict = replace(verdict, person=row["name"], nearest=nearest)
-            yield NamedTrack(track, verdict, row["group"], bool(row["is_confirmed"]))
+            if row["is_confirmed"]:
+                verdict = Verdict(row["name"], row["name"], verdict.distance, math.inf, True, 1.0)
+            elif is_stored:
+                verdict = replace(
+                    verdict, person=row["name"], nearest=row["name"] or verdict.nearest
+                )
+                verdict = replace(verdict, confidence=row["confidence"] or verdict.confidence)
+            yield NamedTrack(
+                track, verdict.at_least(least), row["group"], bool(row["is_confirmed"])
+            )
 
 
 def _speaking_turns(lines: Sequence[Line]) -> defaultdict[object, list[Span]]:

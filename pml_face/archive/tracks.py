@@ -96,6 +96,11 @@ def load_tracks(
     return TrackTable(faces, pair_positions(pairs, numbers), numbers, groups, scenes)
 
 
+def total_evidence(db: Connection) -> float:
+    """Return how many perfect tracks all the archive's tracks are worth."""
+    return float(value(db, "SELECT total(quality * quality) FROM tracks"))
+
+
 def whole_tracks(db: Connection, video: int) -> list[Track]:
     """Load a video's tracks with all their boxes, in order of their ids in the archive."""
     query = "SELECT * FROM tracks JOIN faces ON track = id WHERE video = ? ORDER BY id"

@@ -72,6 +72,8 @@ class NamingFlags:
     """Share of strangers that may be given a name, in place of the model's."""
     threshold: float | None = None
     """A fixed distance beyond which a face is unknown."""
+    min_confidence: float | None = None
+    """Treat a name as unknown if its probability is below this, from 0 to 1."""
     min_face: int | None = None
     """Smallest face to look for, in pixels, in place of the model's."""
 

@@ -10,6 +10,7 @@ from pml_face.arrays import Floats
 from pml_face.faces import boxes
 from pml_face.faces.track import Track, sharing_frames
 from pml_face.identity import Calibration, Template, TrackTable, by_group, link
+from pml_face.identity.probability import BY_COSINE, MatchModel
 from pml_face.media import Clip
 
 _AS_LONG, _AS_LARGE = 0.85, 0.7  # of the longest time on screen, and of the largest face
@@ -52,8 +53,9 @@ def count_others(
     def is_another(person: list[Track]) -> bool:
         if (np.diff(sharing_frames([*chosen, *person]) < len(chosen))).any():
             return True
+        lenient = _across_photos(calibration)
         pair = [[Template.pooled(list(map(calibration.template, own)))] for own in (person, chosen)]
-        is_unlike = calibration.similarity(*pair) < _across_photos(calibration).same_person
+        is_unlike = lenient.terms(*map(lenient.means, pair)).plain < 0
         return calibration.knows_faces and bool(is_unlike)
 
     people, least = people_in(clip, rest, calibration), _WORTH_MENTIONING * _seconds(chosen)
@@ -83,7 +85,8 @@ def track_at(tracks: Sequence[Track], start: float, at: tuple[float, float]) -> 
 def _across_photos(calibration: Calibration) -> Calibration:
     """Lower the same-person threshold for photos, which vary more than frames of one video."""
     same, usual = calibration.same_person, calibration.two_people
-    return replace(calibration, same_person=usual + _ACROSS_PHOTOS * (same - usual))
+    lowered = usual + _ACROSS_PHOTOS * (same - usual)
+    return replace(calibration, same_person=lowered, fitted=MatchModel(BY_COSINE, BY_COSINE))
 
 
 def _seen_longest(people: list[list[Track]]) -> list[Track]:

@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Floats, unit_rows
+from pml_face.identity.probability import BY_COSINE, MatchModel, Means, Terms, Weights, sureness
 from pml_face.identity.template import Faces, Template
 from pml_face.metric import Space
 
 #: Two faces below this quality cannot be told from each other.
 TOO_POOR = 0.2
 _NOBODY = 0.85  # the cosine to the unrecognisable direction at which a face has no identity left
-# Offsets to the same-person cosine, in units of `Calibration.room`: the offset for two noise-free
-# means, the reduction if one is noisy, and what is added back if both are. Lower thresholds find
-# more of each person, but merge look-alikes.
-_SURE_BAR, _ONE_NOISY, _BOTH_NOISY = 0.3, 1.0, 0.65
-_HALF_SURE = 1.8  # the evidence at which a mean is half signal and half noise
+#: For a face network that has no weights of its own: a fit to SFace's and EdgeFace's pairs
+#: together, which pipelines/probability.py prints, with a merge or a name made e times less likely.
+ANY_NETWORK = MatchModel(
+    tracks=Weights(9.7 - 1, 3.0, 5.2, -12.0, closeness=6.0, clothes=9.5, prior=0.87),
+    enrolled=Weights(9.1 - 1, 5.2, 1.8, -16.1, closeness=14.2, prior=0.47),
+    halves=Weights(2.1, 0.0, 7.0, -5.6),
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Calibration:
         The direction that blurs and backs of heads share, if it has been measured.
     learned : Space, optional
         The map that some footage has taught. It belongs to that footage, and is not stored here.
+    fitted : MatchModel, optional
+        The weights that ship for this network. They are looked up anew, and not stored either.
     """
 
     same_person: float
@@ -62,6 +67,7 @@ class Calibration:
     strangers: Strangers | None = None
     unrecognisable: tuple[float, ...] = field(default=(), repr=False)
     learned: Space | None = field(default=None, repr=False, compare=False)
+    fitted: MatchModel | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["Calibration"]) -> "Calibration":
@@ -78,7 +84,9 @@ class Calibration:
         return replace(read, strangers=strangers, unrecognisable=tuple(read.unrecognisable))
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "learned"}
+        return {
+            key: value for key, value in asdict(self).items() if key not in ("learned", "fitted")
+        }
 
     @property
     def room(self) -> float:
@@ -101,25 +109,43 @@ class Calibration:
             return Template.of(faces)
         return Template.of(faces, (1 - faces.features @ self._nobody / _NOBODY).clip(0.03, 1))
 
+    @property
+    def weights(self) -> MatchModel:
+        """The weights of the log odds that two sets of faces are one person."""
+        if self.fitted:
+            return self.fitted
+        return ANY_NETWORK if self.unrecognisable else MatchModel(BY_COSINE, BY_COSINE)
+
     def directions(self, templates: Sequence[Template]) -> Floats:
         """Return the templates' means as unit rows in `space`, so that dot products are cosines."""
-        means = np.array([template.mean for template in templates], np.float32)
-        return unit_rows(self.space.multiply(means)) if self.space else means
+        return self.means(templates).learned
 
-    def similarity(self, first: Sequence[Template], second: Sequence[Template]) -> Floats:
-        """Return pairwise cosine similarities, less the biases of low quality and of averaging."""
-        one, other = (np.array([(t.quality, t.evidence) for t in own]).T for own in (first, second))
-        cosines = self.directions(first) @ self.directions(second).T
-        raised = self.room * bar(noise(one[1, :, None]), noise(other[1])).clip(0)
-        return self.corrected(cosines, one[0, :, None], other[0]) - raised
+    def means(self, templates: Sequence[Template]) -> Means:
+        """Sum up each template by its mean, with and without the footage's W."""
+        raw = np.array([template.mean for template in templates], np.float32)
+        learned, plain = (
+            unit_rows(space.multiply(raw)) if space else raw
+            for space in (self.space, self.plain_space)
+        )
+        scalars = np.array([(each.evidence, each.quality) for each in templates], np.float32)
+        return Means(learned, plain, *scalars.T)
 
-    def corrected(self, cosines: Floats, first: Floats, second: Floats) -> Floats:
-        """Return the cosines without the low-quality bias, or −1 where both faces are too poor.
+    def terms(self, first: Means, second: Means) -> Terms:
+        """Return what their faces say of each of the first sets with each of the second."""
+        learned, plain = (
+            one @ other.swapaxes(-1, -2) for one, other in zip(first[:2], second[:2], strict=True)
+        )
+        if not self.space:  # where nothing has taken out what poor faces share
+            ours, theirs = first.quality[..., None], second.quality[..., None, :]
+            bias = self.shared_poorness(ours, theirs)
+            is_too_poor = np.maximum(ours, theirs) < TOO_POOR
+            learned = plain = np.where(is_too_poor, -1, (plain - bias) / (1 - bias))
+        one, other = sureness(first.evidence)[..., None], sureness(second.evidence)[..., None, :]
+        return Terms.of(self.in_room_units(learned), self.in_room_units(plain), np.minimum(one, other))
 
-        Cosines that were measured in `space` have no such bias, so nothing is subtracted from them.
-        """
-        bias = 0.0 if self.space else self.shared_poorness(first, second)
-        return np.where(np.maximum(first, second) < TOO_POOR, -1, (cosines - bias) / (1 - bias))
+    def in_room_units(self, cosines: Floats) -> Floats:
+        """Return how far these lie above the same-person cosine, on a scale for all networks."""
+        return (cosines - self.same_person) / self.room
 
     def shared_poorness(self, first: Floats, second: Floats) -> Floats:
         """Return the cosine b that two faces of these qualities have from low quality alone.
@@ -132,17 +158,3 @@ class Calibration:
     @cached_property
     def _nobody(self) -> Floats:
         return unit_rows(np.array(self.unrecognisable, np.float32))
-
-
-def noise(evidence: Floats) -> Floats:
-    """Return how far a mean with this much evidence falls short of cosine 1 with its true face."""
-    return 1 - np.sqrt(evidence / (evidence + _HALF_SURE))
-
-
-def bar(first: Floats, second: Floats) -> Floats:
-    """Return the offset to the same-person cosine for two means of this noise, in `room` units.
-
-    Averaging removes noise, so two people's means are more similar than their single tracks are.
-    """
-    noisier, surer = np.maximum(first, second), np.minimum(first, second)
-    return _SURE_BAR - _ONE_NOISY * noisier + _BOTH_NOISY * surer

@@ -12,6 +12,7 @@ import numpy as np
 from pml_face.arrays import Features, Floats, Integers, unit_rows
 from pml_face.identity.calibration import Calibration
 from pml_face.identity.groups import by_group, link
+from pml_face.identity.policy import LEARNING, MERGING
 from pml_face.identity.track_table import TrackTable
 from pml_face.metric import Space
 from pml_face.metric.fit_w import fit_to_tracks
@@ -21,7 +22,6 @@ from pml_face.metric.training_data import GroupedTracks
 #: Fewer tracks than this show too little of how a person varies.
 FEWEST_TRACKS = 20
 # In units of `Calibration.room`. Lower gives W more pairs to learn from, including wrong ones.
-_CAUTION = 0.3
 # Which frames move the unrecognisable direction, and how many frames its prior counts for.
 _MIN_FRAME_COSINE, _PRIOR_FRAMES = 0.4, 5
 # A direction further than this from its prior has drifted towards a person.
@@ -44,7 +44,8 @@ def learn(table: TrackTable, calibration: Calibration, people: Sequence[int] = (
     frames = np.vstack([each.features for each in table.faces])
     direction = _unrecognisable_direction(frames, calibration)
     without = Space.without(direction)
-    groups = _with_labels(link(table, replace(calibration, learned=without), _CAUTION), people)
+    caution = LEARNING.log_odds - MERGING.log_odds
+    groups = _with_labels(link(table, replace(calibration, learned=without), caution), people)
     shares_frame = np.zeros((len(groups),) * 2, bool)
     shares_frame[*groups[table.apart].T] = shares_frame[*groups[table.apart].T[::-1]] = True
     tracks = [unit_rows(without.multiply(table.faces[at].best)) for at in known]

@@ -1,123 +1,226 @@
-"""Agglomerative clustering of templates by person. docs/timelines.md explains the rule."""
+"""Grouping tracks by person, without names. docs/probability.md explains the rule."""
 
 from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
 
-from pml_face.arrays import Floats, Integers, unit_rows
-from pml_face.identity.calibration import Calibration, bar, noise
-from pml_face.identity.track_table import CLOTHES, Cue, TrackTable
+from pml_face.arrays import Floats, Integers, Mask, unit_rows
+from pml_face.identity.calibration import Calibration
+from pml_face.identity.clothes_cue import compare_clothes
+from pml_face.identity.policy import JOINING, MERGING, SPLITTING
+from pml_face.identity.probability import Means, Terms, log_share
+from pml_face.identity.track_table import TrackTable
 
 Item = TypeVar("Item")
 
-_LEAST_PLAIN_BAR = 0.15  # outside a calibrated space, poor faces are similar as well as noisy
-_CLOTHES_WEIGHT = 1.8  # higher finds more of a person, but merges those who dress alike
-_ALIKE_BY_CHANCE = 0.7  # clothes similarity up to this is no evidence in any scene
-# The less noisy two means are, the more similar they must be for clothes to count.
-_FACES_OVERRULE = 1.7
-# Faces this far below the same-person cosine show how similar different people's clothes are.
-_UNRELATED = 0.7
+#: The evidence of a clear track. Poorer ones differ by their pose more than by their person.
+CLEAR = 0.4
+#: The evidence with which a group may take in others, as two people's profiles can be alike.
+FOUNDING = CLEAR / 2
+_STARTS, _ROUNDS = 4, 4  # of 2-means
+_ROWS_AT_ONCE = 256
 
 
-def link(tracks: TrackTable, calibration: Calibration, caution: float = 0.0) -> Integers:
-    """Cluster tracks by person, and return for each the index of its group's first track.
+def link(
+    tracks: TrackTable, calibration: Calibration, caution: float = 0.0, footage: float = 0.0
+) -> Integers:
+    """Group tracks by person, and return for each the position of its group's first track.
 
-    The two groups that exceed their merge threshold by most are merged, until none do. `caution`
-    raises that threshold. An unrecognisable face may then join a group, but never starts one,
-    changes its mean or connects two.
+    The likeliest two groups are merged, again and again. Each track then moves to the group that
+    suits it best, and any group that turns out to be two people is split.
+
+    Parameters
+    ----------
+    caution : float
+        How much higher than usual the log odds must be.
+    footage : float
+        The evidence of all the footage, if these tracks are only a part of it.
     """
-    groups = np.arange(len(tracks))
+    groups: Integers = np.arange(len(tracks))
     if len(groups) < 2:
         return groups
-    state = _Groups(tracks, calibration, caution)
-    is_weak = np.array([not template.is_recognisable for template in tracks.faces])
-    weak, is_closed = np.flatnonzero(is_weak), is_weak.copy()
-    leads = np.vstack(
-        [state.leads(rows) for rows in np.array_split(groups, len(groups) // 256 + 1)]
-    )
-    leads[weak], leads[:, weak] = -np.inf, -np.inf
-    best = leads.argmax(axis=1)
-    while leads[first := int(leads[range(len(best)), best].argmax()), best[first]] >= 0:
-        keep, drop = sorted([first, int(best[first])])
-        state.merge(keep, drop)
-        groups[groups == drop], is_closed[drop] = keep, True
-        row = np.where(is_closed, -np.inf, state.leads(np.array([keep]))[0])
-        leads[keep], leads[:, keep], leads[drop], leads[:, drop] = row, row, -np.inf, -np.inf
-        stale = (best == keep) | (best == drop) | (row >= leads[range(len(best)), best])
-        stale[keep] = True
-        best[stale & ~is_closed] = leads[stale & ~is_closed].argmax(axis=1)
-    joining = np.where(is_closed, -np.inf, state.leads(weak))
-    for row in np.argsort(-joining.max(axis=1), kind="stable"):
-        if joining[row, home := joining[row].argmax()] >= 0:
-            groups[weak[row]] = home
-            joining[state.is_apart[weak[row], weak], home] = -np.inf
+    singles = Sets.of(tracks, calibration, footage)
+    least = MERGING.log_odds + caution
+    groups = _merged(singles.grouped(groups), least, FOUNDING)
+    groups = _moved(singles, groups, JOINING.log_odds + caution)
+    groups = _merged(singles.grouped(groups), least, FOUNDING)[groups]
+    # The poor faces that no clearer group has taken may still group among themselves.
+    rest = singles.grouped(groups)
+    is_founded = rest.means.evidence >= FOUNDING
+    rest.pairs[0, is_founded] = rest.pairs[0, :, is_founded] = 1
+    groups = _merged(rest, least)[groups]
+    for own in by_group(range(len(groups)), groups).values():
+        groups[own] = len(groups) * (1 + own[0]) + split(singles.means.at(own), calibration)
     _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
     return firsts[numbers]
 
 
+def split(tracks: Means, calibration: Calibration) -> Integers:
+    """Number the people among one group's tracks from 0. Most groups have only one."""
+    people, halves = np.zeros(len(tracks.evidence), int), calibration.weights.halves
+    if halves and (found := most_different_halves(tracks, calibration)):
+        terms, is_second = found
+        if halves.log_odds(terms) < SPLITTING.log_odds:
+            people[~is_second] = split(tracks.at(~is_second), calibration)
+            people[is_second] = people.max() + 1 + split(tracks.at(is_second), calibration)
+    return people
+
+
+def most_different_halves(tracks: Means, calibration: Calibration) -> tuple[Terms, Mask] | None:
+    """Part the clear tracks by 2-means, and return the halves' terms and the side of every track.
+
+    It does not use W, which may have learned from a wrong merge. With too few, it returns None.
+    """
+    clear, found = tracks.at(tracks.evidence >= CLEAR), []
+    if clear.evidence.sum() < 4 * CLEAR:
+        return None
+    centre = unit_rows(clear.evidence @ clear.plain)
+    for start in np.argsort(clear.plain @ centre, kind="stable")[:_STARTS]:
+        means = np.array([centre, clear.plain[start]])
+        for _ in range(_ROUNDS):
+            weights = np.eye(2)[(clear.plain @ means.T).argmax(axis=1)].T * clear.evidence
+            means = unit_rows(weights @ clear.plain)
+        if (evidence := weights.sum(axis=1)).min() >= 2 * CLEAR:
+            halves = Means(means, means, evidence, np.ones(2))
+            terms = calibration.terms(halves.at([0]), halves.at([1]))
+            found.append((terms, (tracks.plain @ means.T).argmax(axis=1) == 1))
+    return min(found, key=lambda each: each[0].plain.item(), default=None)
+
+
 def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Item]]:
-    """Return the items by group number, keeping their order."""
+    """Return the items of each group, in order."""
     found: dict[int, list[Item]] = {}
     for item, group in zip(items, groups, strict=True):
         found.setdefault(int(group), []).append(item)
     return found
 
 
-class _Groups:
-    """The running statistics of each group during clustering, at the index of its first track."""
+class Sets:
+    """Sets of tracks, described by sums that add up when two sets merge.
 
-    def __init__(self, tracks: TrackTable, calibration: Calibration, caution: float) -> None:
-        self._calibration, self._caution = calibration, caution
-        self._means = calibration.directions(tracks.faces)
-        self._evidence = np.array([each.evidence for each in tracks.faces], np.float32)
-        # Each group's face quality, and that quality capped by how recognisable the faces are.
-        qualities = [each.quality for each in tracks.faces]
-        self._averages = np.column_stack([qualities, np.sqrt(self._evidence).clip(max=qualities)])
-        self._sums = self._means * self._evidence[:, None]
-        self.is_apart = np.eye(len(self._means), dtype=bool)
-        self.is_apart[*tracks.apart.T] = self.is_apart[*tracks.apart.T[::-1]] = True
-        self._clothes = self._compare_clothes(tracks)
+    Attributes
+    ----------
+    sums : array of shape (n_sets, 2 * dim + 3)
+        Both directions and the quality, each times the evidence; the evidence; and the number of
+        recognisable tracks.
+    pairs : array of shape (3, n_sets, n_sets)
+        For the tracks of each two sets: how many pairs are known to be two people, the sum of what
+        their clothes say, and how many pairs that sum has.
+    """
 
-    def leads(self, rows: Integers) -> Floats:
-        """Return these groups' margins over the merge threshold to all groups, in `room` units."""
-        known, (qualities, clarity) = self._calibration, self._averages.T
-        alike = known.corrected(self._means[rows] @ self._means.T, qualities[rows, None], qualities)
-        leads = ((alike - known.same_person) / known.room - self._caution).astype(np.float32)
-        raised = bar(noise(self._evidence[rows, None]), noise(self._evidence))
-        leads -= raised.clip(-np.inf if known.space else _LEAST_PLAIN_BAR)
-        dressed = np.flatnonzero(rows < (count := self._clothes.shape[1]))
-        said, pairs = self._clothes[:, rows[dressed]]
-        sureness = 1 - noise(self._evidence)
-        least = _FACES_OVERRULE * known.room * sureness[rows[dressed], None] * sureness[:count]
-        said = np.where(alike[dressed, :count] >= known.two_people + least, said, said.clip(max=0))
-        doubt = 1 - np.minimum(clarity[rows[dressed], None], clarity[:count])
-        leads[dressed, :count] += _CLOTHES_WEIGHT * doubt * said / np.maximum(pairs, 1)
-        return np.where(self.is_apart[rows], -np.inf, leads)
+    def __init__(self, sums: Floats, pairs: Floats, known: Calibration, footage: float) -> None:
+        self.sums, self.pairs, self._known, self._footage = sums, pairs, known, footage
+        self.means = _means_of(sums)
+
+    @classmethod
+    def of(cls, tracks: TrackTable, known: Calibration, footage: float = 0.0) -> "Sets":
+        """Make a set of each track."""
+        learned, plain, evidence, quality = known.means(tracks.faces)
+        weighted = np.column_stack([learned, plain, quality]) * evidence[:, None]
+        sums = np.column_stack([weighted, evidence, [f.is_recognisable for f in tracks.faces]])
+        pairs = np.zeros((3, len(tracks), len(tracks)), np.float32)
+        pairs[0, *tracks.apart.T] = pairs[0, *tracks.apart.T[::-1]] = 1
+        compare_clothes(tracks, learned @ learned.T, known, pairs)
+        return cls(sums.astype(np.float32), pairs, known, max(footage, float(evidence.sum())))
+
+    def grouped(self, groups: Integers) -> "Sets":
+        """Return the unions of these sets, given group numbers from 0 with no gaps."""
+        pairs = _summed(_summed(self.pairs, groups, axis=1), groups, axis=2)
+        return Sets(_summed(self.sums, groups, axis=0), pairs, self._known, self._footage)
 
     def merge(self, keep: int, drop: int) -> None:
-        both = [keep, drop]
-        self._averages[keep] = np.average(self._averages[both], 0, self._evidence[both])
-        self._evidence[keep] += self._evidence[drop]
-        self._sums[keep] += self._sums[drop]
-        self._means[keep] = unit_rows(self._sums[keep])
-        self.is_apart[keep] = self.is_apart[:, keep] = self.is_apart[both].any(axis=0)
-        if drop < self._clothes.shape[1]:
-            self._clothes[:, keep] = self._clothes[:, :, keep] = self._clothes[:, both].sum(axis=1)
+        """Add the set `drop` to the set `keep`."""
+        self.sums[keep] += self.sums[drop]
+        self.pairs[:, keep] += self.pairs[:, drop]
+        self.pairs[:, :, keep] += self.pairs[:, :, drop]
+        for column, merged in zip(self.means, _means_of(self.sums[keep]), strict=True):
+            column[keep] = merged
 
-    def _compare_clothes(self, tracks: TrackTable) -> Floats:
-        """Return each pair's clothes score, from −1 to 1, and whether both have a clothes cue."""
-        cue = tracks.cues.get(CLOTHES) or Cue.of([])
-        found = np.zeros((2, count := len(cue.weights), count), np.float32)
-        unrelated = self._calibration.same_person - _UNRELATED * self._calibration.room
-        for everybody in by_group(range(count), tracks.scenes[:count]).values():
-            if own := [at for at in everybody if cue.weights[at]]:
-                clothes, pairs = cue.vectors[own], np.ix_(own, own)
-                alike = clothes @ clothes.T
-                are_two = self.is_apart[pairs] | (self._means[own] @ self._means[own].T < unrelated)
-                # Pairs of different people show how similar clothes usually are in this scene.
-                usual = np.quantile(alike[np.triu(are_two, 1)].tolist() or [1.0], 0.75)
-                support = (alike - max(usual, _ALIKE_BY_CHANCE)).clip(0)
-                said = (support + (alike - _ALIKE_BY_CHANCE).clip(max=0)) / (1 - _ALIKE_BY_CHANCE)
-                found[0][pairs], found[1][pairs] = said.clip(-1), 1
+    def terms(self, first: Means, second: Means, pairs: Floats) -> Terms:
+        """Return the terms of each of the first sets with each of the second."""
+        terms = self._known.terms(first, second)
+        larger = np.maximum(first.evidence[..., None], second.evidence[..., None, :])
+        clothes = (1 - terms.weaker) * pairs[1] / np.maximum(pairs[2], 1)
+        return terms._replace(clothes=clothes, prior=log_share(larger, self._footage))
+
+    def log_odds(self, rows: Integers, founding: float = 0.0) -> Floats:
+        """Return the log odds that each of these sets is one person with each set.
+
+        They are −∞ unless one of the two is recognisable, and has `founding` evidence.
+        """
+        found = self._log_odds(self.means.at(rows), self.means, self.pairs[:, rows])
+        is_poor = (self.sums[:, -1] == 0) | (self.means.evidence < founding)
+        found[np.ix_(is_poor[rows], is_poor)] = -np.inf
+        found[range(len(rows)), rows] = -np.inf
         return found
+
+    def log_odds_with(self, groups: Integers) -> Floats:
+        """Return the log odds of each set with each group of sets, leaving it out of its own."""
+        sums, pairs = _summed(self.sums, groups, 0), _summed(self.pairs, groups, 2)
+        found, rows = self._log_odds(self.means, _means_of(sums), pairs), np.arange(len(groups))
+        rest = sums[groups] - self.sums
+        own = self.means.at((rows, None)), _means_of(rest[:, None])
+        found[rows, groups] = self._log_odds(*own, pairs[:, rows, groups, None, None])[:, 0, 0]
+        found[:, sums[:, -1] == 0] = -np.inf
+        found[rows, groups] = np.where(rest[:, -1] > 0, found[rows, groups], -np.inf)
+        return found
+
+    def _log_odds(self, first: Means, second: Means, pairs: Floats) -> Floats:
+        found = self._known.weights.tracks.log_odds(self.terms(first, second, pairs))
+        return np.where(pairs[0] > 0, -np.inf, found)
+
+
+def _merged(sets: Sets, least: float, founding: float = 0.0) -> Integers:
+    """Merge the likeliest two sets while they have these log odds, and number the unions from 0."""
+    groups = np.arange(count := len(sets.sums))
+    blocks = np.array_split(groups, count // _ROWS_AT_ONCE + 1)
+    odds = np.vstack([sets.log_odds(rows, founding) for rows in blocks])
+    best, is_closed = odds.argmax(axis=1), np.zeros(count, bool)
+    while odds[first := int(odds[range(count), best].argmax()), best[first]] >= least:
+        keep, drop = sorted([first, int(best[first])])
+        sets.merge(keep, drop)
+        groups[groups == drop], is_closed[drop] = keep, True
+        row = np.where(is_closed, -np.inf, sets.log_odds(np.array([keep]), founding)[0])
+        odds[keep], odds[:, keep], odds[drop], odds[:, drop] = row, row, -np.inf, -np.inf
+        stale = (best == keep) | (best == drop) | (row >= odds[range(count), best])
+        stale[keep] = True
+        best[stale & ~is_closed] = odds[stale & ~is_closed].argmax(axis=1)
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _moved(singles: Sets, groups: Integers, least: float) -> Integers:
+    """Move each track to the group that it suits best, if that is no smaller than its own."""
+    odds, evidence = singles.log_odds_with(groups), np.bincount(groups, singles.means.evidence)
+    best, moved = odds.argmax(axis=1), groups.copy()
+    wants_to = (odds.max(axis=1) >= least) & (evidence[best] > evidence[groups])
+    for row in sorted(np.flatnonzero(wants_to), key=lambda row: -odds[row, best[row]]):
+        if not singles.pairs[0, row, moved == best[row]].any():
+            moved[row] = best[row]
+    return np.unique(moved, return_inverse=True)[1]
+
+
+def _summed(values: Floats, groups: Integers, axis: int) -> Floats:
+    order = np.argsort(groups, kind="stable")
+    firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    return np.add.reduceat(values.take(order, axis), firsts, axis)
+
+
+def _means_of(sums: Floats) -> Means:
+    learned, plain = np.split(sums[..., :-3], 2, axis=-1)
+    evidence = sums[..., -2].clip(1e-12)
+    return Means(unit_rows(learned), unit_rows(plain), evidence, sums[..., -3] / evidence)
+
+
+def membership(tracks: Means, groups: Integers, known: Calibration, footage: float) -> Floats:
+    """Return the log odds, by its face alone, that each track is the person of its group.
+
+    `groups` are numbered from 0. A track that is alone in its group is certain to be.
+    """
+    weighted = np.column_stack([tracks.learned, tracks.plain, tracks.quality, np.ones(len(groups))])
+    sums = np.pad(weighted * tracks.evidence[:, None], [(0, 0), (0, 1)])
+    rest = _means_of((_summed(sums, groups, 0)[groups] - sums)[:, None])
+    terms = known.terms(tracks.at((slice(None), None)), rest)
+    prior = log_share(np.maximum(tracks.evidence, rest.evidence[:, 0]), footage)[:, None, None]
+    found = known.weights.tracks.log_odds(terms._replace(prior=prior))[:, 0, 0]
+    return np.where(np.bincount(groups)[groups] > 1, found, np.inf)

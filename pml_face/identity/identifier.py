@@ -4,23 +4,28 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
 
-from pml_face.arrays import Clips, Floats, Integers, Mask
+from pml_face.arrays import Clips, Floats, Integers, Mask, unit_rows
 from pml_face.identity import shortlist
 from pml_face.identity.calibration import TOO_POOR, Calibration
 from pml_face.identity.gallery import Gallery
-from pml_face.identity.policy import Policy
+from pml_face.identity.groups import by_group
+from pml_face.identity.policy import CERTAIN, NAMING, QUESTION, Policy
+from pml_face.identity.probability import BY_COSINE, Means, Terms, log_share
 from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.template import Template
 from pml_face.identity.threshold import Thresholds, pair_distance
-from pml_face.metric import Index, Matcher, SubspaceMatcher
+from pml_face.metric import Index, Matcher
 from pml_face.settings import Overrides
 
 Rule: TypeAlias = Thresholds | StrangerRule
+
+#: The least margins of a face that the user is asked about, and of one that is beyond doubt.
+NEAR_MISS, BEYOND_DOUBT = (use.log_odds - NAMING.log_odds for use in (QUESTION, CERTAIN))
+_ODDS_PER_THRESHOLD = 12  # turns a distance within a threshold into a margin
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,19 @@ class Distances:
 
 
 @dataclass(frozen=True)
+class Matches:
+    """Tracks or groups against each person, in arrays of shape (n_probes, n_people).
+
+    `margins` are the log odds beyond those that a name needs.
+    `log_odds` is None for features that have no probability.
+    """
+
+    distances: Floats
+    margins: Floats
+    log_odds: Floats | None
+
+
+@dataclass(frozen=True)
 class Verification:
     """The answer to whether two clips show one person, with any caveat in `message`."""
 
@@ -56,11 +74,9 @@ class Verification:
 
 @dataclass(frozen=True, eq=False)
 class Identifier:
-    """A gallery, with the matcher, thresholds and policy that compare faces with it.
+    """A gallery, with all that it takes to decide whether a face is one of its people.
 
-    `learned` is a second matcher that uses a W fitted to footage, and the smaller of the two
-    distances counts. That W brings poor faces nearer to their person, but does not model how photos
-    differ from video.
+    `footage` is the evidence of all the tracks among which the probes are, as `rounded_up` has it.
     """
 
     gallery: Gallery
@@ -68,7 +84,32 @@ class Identifier:
     rule: Rule
     calibration: Calibration
     policy: Policy
-    learned: Matcher | None = None
+    footage: float = 0.0
+
+    @property
+    def has_probability(self) -> bool:
+        """Whether names rest on the fitted probability, and not on a threshold from the gallery."""
+        return isinstance(self.rule, StrangerRule) and bool(self.calibration.unrecognisable)
+
+    def matches(self, templates: Sequence[Template], chances: Integers | None = None) -> Matches:
+        """Compare tracks or groups with each person. `chances` is as for `distances`."""
+        if self.has_probability:
+            known, terms = self.calibration, self.terms(templates)
+            cosines = known.same_person + known.room * (terms.learned + terms.plain) / 2
+            distances, log_odds = (1 - cosines).clip(0), known.weights.enrolled.log_odds(terms)
+            if (limits := self.policy.threshold) is None:
+                return Matches(distances, log_odds - self.policy.log_odds, log_odds)
+        else:
+            found, log_odds = self.distances(templates, chances), None
+            distances, limits = found.values, found.limits
+        margins = _ODDS_PER_THRESHOLD * (limits - distances) / np.maximum(limits, 1e-9)
+        return Matches(distances, margins, log_odds)
+
+    def terms(self, templates: Sequence[Template]) -> Terms:
+        """Return the terms of the log odds that each template is each person."""
+        probes, people = self.calibration.means(templates), rounded_up(len(self.gallery.names))
+        prior = log_share(probes.evidence[:, None], self.footage, people)
+        return self.calibration.terms(probes, self._means)._replace(prior=prior)
 
     def distances(
         self, templates: Sequence[Template], chances: Integers | None = None, top: int | None = 1
@@ -92,12 +133,16 @@ class Identifier:
             )
         return Distances(values, limits * self._for_poor_faces(qualities[:, None]))
 
-    def resembles(self, templates: Sequence[Template], slack: float = 0.0) -> Mask:
-        """Return whether each template has the policy's minimum similarity to each person."""
-        if self.policy.least_likeness == -math.inf:
-            return np.ones((len(templates), len(self.gallery.names)), bool)
-        alike = self.calibration.similarity(templates, self.people)
-        return alike >= self.policy.least_likeness - slack
+    def resembles(self, groups: Sequence[Template], slack: float = 0.0) -> Mask:
+        """Return whether each group is enough like each person for its tracks to be named so.
+
+        `slack` is in log odds.
+        """
+        if self.has_probability and self.policy.threshold is None:
+            return self.matches(groups).margins >= NEAR_MISS - slack
+        if self.policy.needs_likeness:
+            return BY_COSINE.log_odds(self.terms(groups)) >= -slack
+        return np.ones((len(groups), len(self.gallery.names)), bool)
 
     def verify(self, first: Template, second: Template) -> Verification:
         """Decide whether two templates show the same person, who need not be enrolled."""
@@ -113,35 +158,39 @@ class Identifier:
     def overridden(self, overrides: Overrides) -> "Identifier":
         """Return the identifier with the false-alarm rate or threshold of one run, if any."""
         policy = self.policy.overridden(overrides.false_alarm, overrides.threshold)
+        if overrides.min_confidence:
+            policy = replace(policy, min_confidence=overrides.min_confidence)
         return self if policy is self.policy else replace(self, policy=policy)
 
-    def among(self, is_wanted: Mask) -> "Identifier":
-        """Return a faster identifier for just these people, or this one if results would differ."""
-        if not (self.policy.tests_each_alone and is_wanted.any()):
-            return self
-        kept = Gallery(list(compress(self.gallery.members, is_wanted[self.gallery.people])))
-        rate = self.policy.rate * rounded_up(len(kept.names)) / rounded_up(len(is_wanted))
-        return replace(self, gallery=kept, policy=replace(self.policy, rate=rate))
-
-    def in_footage(self, calibration: Calibration) -> "Identifier":
-        """Return an identifier that uses this footage's calibration, if its rule is valid there."""
-        is_cosine = isinstance(self.rule, StrangerRule) and self.policy.uses_views
-        if self.calibration.learned or not (calibration.space and is_cosine):
-            return self
-        assert isinstance(self.matcher, SubspaceMatcher)
-        own = self.matcher
-        plain, learned = (
-            replace(own, space=own.space.then(space)) if space else None
-            for space in (calibration.plain_space, calibration.learned)
+    def in_footage(self, calibration: Calibration, evidence: float) -> "Identifier":
+        """Return the identifier for footage with this much evidence, and this W if it has none."""
+        known = self.calibration if self.calibration.learned else calibration
+        found = replace(self, calibration=known, footage=rounded_up(evidence))
+        vars(found).update(
+            {key: vars(self)[key] for key in vars(self).keys() & {"index", "people"}}
         )
-        return replace(self, matcher=plain or own, calibration=calibration, learned=learned)
+        return found
 
     @cached_property
     def people(self) -> list[Template]:
-        """One template for each person, holding their mean embedding."""
-        means, qualities = self.gallery.means.astype(np.float32), self.gallery.qualities
-        evidence = (np.bincount(self.gallery.people) * qualities**2).astype(np.float32)
-        return list(map(Template, means[:, None], evidence[:, None], qualities.tolist()))
+        """One template for each person, with their mean embedding and all their evidence."""
+        by_person = by_group(self.gallery.members, self.gallery.people)
+        return [
+            Template.summed(
+                [self.calibration.template(f) for m in by_person[n] for f in m.occasions]
+            )
+            for n in range(len(by_person))
+        ]
+
+    @cached_property
+    def _means(self) -> Means:
+        """Each person's mean. Under W, half of it is their views, which are more like video."""
+        by_person, seen = by_group(self.gallery.views, self.gallery.people), []
+        for number, person in enumerate(self.people):
+            views = [unit_rows(own.mean(axis=0)) for own in by_person[number] if own is not None]
+            mixed = person.mean + np.sum(views, axis=0) / len(by_person[number])
+            seen.append(replace(person, features=mixed[None].astype(np.float32)))
+        return self.calibration.means(self.people)._replace(learned=self.calibration.directions(seen))
 
     @cached_property
     def index(self) -> Index:
@@ -150,11 +199,7 @@ class Identifier:
     def _index_of(self, positions: Integers) -> Index:
         part = Gallery([self.gallery.members[at] for at in positions.tolist()])
         views = part.views if self.policy.uses_views else ()
-        index = self.matcher.index_with_views(part.clips, part.people, views)
-        if self.learned is None:
-            return index
-        other = self.learned.index_with_views(part.clips, part.people, views)
-        return replace(index, compare=lambda at: np.minimum(index.compare(at), other.compare(at)))
+        return self.matcher.index_with_views(part.clips, part.people, views)
 
     def _measure(self, probes: Clips, top: int | None) -> tuple[Floats, Floats]:
         """Return distances to all people, and to the sample that estimates impostor distances."""
@@ -168,20 +213,16 @@ class Identifier:
 
     def _limits(self, probes: Clips, usual: Floats, qualities: Floats, rate: float) -> Floats:
         people = len(self.gallery.names)
-        if isinstance(self.rule, StrangerRule) and self.policy.tests_each_alone:
-            lengths = np.linalg.norm(self.gallery.means, axis=1)
-            shortest = self.calibration.same_person**0.5
-            return self.rule.by_prior(lengths.clip(shortest), qualities, rate / rounded_up(people))
         return self.rule.limits(usual, probes, qualities, rate * usual.shape[1] / people)[:, None]
 
     def _for_poor_faces(self, qualities: Floats) -> Floats:
         """Return threshold factors for poor faces, less what the rule learned from the gallery."""
         bias, theirs = self.calibration.shared_poorness, self.gallery.qualities
-        seen = 0.0 if self.policy.tests_each_alone else self.rule.share_from_gallery(len(theirs))
+        seen = self.rule.share_from_gallery(len(theirs))
         usual = np.quantile(theirs, [0.5], method="higher")
         return np.minimum((1 - bias(qualities, theirs)) / (1 - seen * bias(qualities, usual)), 1)
 
 
-def rounded_up(people: int) -> int:
-    """Round a number of people up to a power of two, so that thresholds seldom change."""
-    return 1 << (people - 1).bit_length()
+def rounded_up(amount: float) -> int:
+    """Round up to a power of two, so that an archive's stored names seldom need deciding again."""
+    return 1 << (max(math.ceil(amount), 1) - 1).bit_length()

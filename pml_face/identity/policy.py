@@ -1,40 +1,42 @@
-"""The false-alarm rate for each use of a name. Every adjustment of that rate is made here."""
+"""How sure each decision must be. They share one probability, and differ in the error allowed."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+_USUAL_RATE = 0.01
+
 
 @dataclass(frozen=True)
 class Use:
-    """The strictness of matching for one purpose, such as naming, search or erasure.
+    """A kind of decision, with the largest chance of being wrong at which it is still made."""
 
-    Attributes
-    ----------
-    strictness : float
-        What the user's false-alarm rate is divided by.
-    fixed_rate : float, optional
-        A rate that holds whatever the user has set for naming.
-    poor_face_caution : float
-        Against labelled tracks, the threshold shrinks by this share of the poorer face's lack of
-        quality, as two people's profiles or blurs in the same footage can match each other.
-    """
+    error: float
 
-    strictness: float = 1
-    fixed_rate: float | None = None
-    poor_face_caution: float = 0.0
+    @property
+    def log_odds(self) -> float:
+        """The log odds that a pair must have."""
+        return math.log((1 - self.error) / self.error)
 
 
-# Stricter gives fewer right answers for fewer wrong ones. The pipelines `real_footage`,
-# `archive_footage`, `forgetting` and `redaction` measure that, in the order of these rows.
-NAMING = Use()
-#: An archive sees far more strangers than a model does, in the same lighting as its labels.
-ARCHIVE_NAMING = Use(strictness=10)
-#: The rate is per group of a stranger. A search compares far more groups than a clip does people.
-SEARCH = Use(fixed_rate=0.001)
-ERASURE = Use(strictness=10, poor_face_caution=0.55)
-#: The rate at which a stranger is mistaken for somebody who stays visible.
-REDACTION = Use(strictness=10)
+# A smaller error gives fewer right answers for fewer wrong ones. docs/probability.md has figures.
+#: Two groups become one. A mistake here spreads, as the group goes on to attract more.
+MERGING = Use(0.1)
+#: A track moves to a finished group, which it hardly changes.
+JOINING = Use(0.25)
+#: A group's two halves are parted.
+SPLITTING = Use(0.5)
+#: Two tracks teach W what one person looks like. A mistake would confirm itself.
+LEARNING = Use(0.02)
+#: A face gets a name, and is erased with that person. The user's false-alarm rate scales this.
+NAMING = Use(0.25)
+SEARCH = Use(0.2)
+#: A named face may stay visible in a redacted copy.
+REDACTION = Use(0.03)
+#: A face keeps its name whatever its group is called, and whoever shares the frame.
+CERTAIN = Use(0.01)
+#: A face that is not named becomes a review question, or a near miss of an erasure.
+QUESTION = Use(0.9)
 
 
 @dataclass(frozen=True)
@@ -43,44 +45,48 @@ class Policy:
 
     Attributes
     ----------
-    rate : float
+    false_alarm : float
         The share of strangers who may get a name: the false positive identification rate.
+    use : Use
+        The row of the table above.
     threshold : float, optional
         A fixed distance, in place of all the rest.
     uses_views : bool
         Whether the gallery's views count, and a probe's better frames count for more.
-    tests_each_alone : bool
-        Whether a person's threshold ignores the other people, so that a label affects few tracks.
-    least_likeness : float
-        The cosine similarity that a group must have to a person to be given their name.
-    use : Use
-        The row that `rate` comes from.
+    needs_likeness : bool
+        Whether a group must also have the same-person cosine, as a gallery's threshold is rough.
+    min_confidence : float
+        The least probability of a name that is reported.
     """
 
-    rate: float
+    false_alarm: float
+    use: Use = NAMING
     threshold: float | None = None
     uses_views: bool = True
-    tests_each_alone: bool = False
-    least_likeness: float = -math.inf
-    use: Use = NAMING
+    needs_likeness: bool = False
+    min_confidence: float = 0.0
 
-    @classmethod
-    def of(cls, use: Use, false_alarm: float = 0.0, uses_views: bool = True) -> Self:
-        """Return the policy for a use, given the false-alarm rate that the user has set."""
-        return cls(use.fixed_rate or false_alarm / use.strictness, uses_views=uses_views, use=use)
+    @property
+    def rate(self) -> float:
+        """The false-alarm rate of this use."""
+        return self.false_alarm * math.exp(NAMING.log_odds - self.use.log_odds)
+
+    @property
+    def log_odds(self) -> float:
+        """The log odds that a name needs. A tenth of the rate takes ten times the odds."""
+        return self.use.log_odds + math.log(_USUAL_RATE / self.false_alarm)
 
     def overridden(self, false_alarm: float | None, threshold: float | None) -> Self:
-        """Return the policy with a rate or a threshold given for one run, which is taken as is."""
-        if false_alarm is None and threshold is None:
-            return self
-        rate = false_alarm or self.rate
-        return replace(self, rate=rate, threshold=threshold, least_likeness=-math.inf)
+        """Return the policy with the false-alarm rate or the threshold of one run."""
+        if threshold is not None:
+            return replace(self, threshold=threshold, needs_likeness=False)
+        is_same = false_alarm in (None, self.false_alarm)
+        return self if is_same else replace(self, false_alarm=false_alarm or 0)
 
     def for_use(self, use: Use, share_of_people: float = 1.0) -> Self:
         """Return the policy for another use, which is never looser than this one.
 
-        The rate is for all the people together, so it need not fall as far if only a share of them
-        is at stake.
+        The error is for all the people together, so each may have more if only a share of them is
+        at stake.
         """
-        factor = min(1, self.use.strictness / use.strictness / share_of_people)
-        return replace(self, rate=factor * self.rate, use=use)
+        return replace(self, use=Use(min(self.use.error, use.error / share_of_people)))

@@ -7,6 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from pml_face.arrays import Clips, Floats, Integers
+from pml_face.identity.calibration import Calibration
+from pml_face.identity.gallery import Gallery
 
 # The prior counts for as much as this many people of the gallery, in the mean and in the spread.
 _PEOPLE_FOR_MEAN, _PEOPLE_FOR_SPREAD = 8, 40
@@ -34,19 +36,26 @@ class StrangerRule:
 
     is_measured = False
 
+    @classmethod
+    def of(cls, known: Calibration, gallery: Gallery, people_with_views: int) -> "StrangerRule":
+        """Return a gallery's rule. A space learned from few people is much like plain features."""
+        prior = known.strangers
+        assert prior
+        plain = 1 - prior.mean, prior.spread
+        learned = 1 - prior.learned_mean, prior.learned_spread
+        share = 1 / max(people_with_views, 1)
+        mean, spread = (share * a + (1 - share) * b for a, b in zip(plain, learned, strict=True))
+        # However many photos of one person there are, their mean is no shorter than this.
+        length = float(max(np.linalg.norm(gallery.means, axis=1).mean(), known.same_person**0.5))
+        basis = (
+            "estimated for each probe, from the embedder's record and the other people's distances"
+        )
+        return cls(1 - (1 - mean) / length, spread / length, *plain, basis)
+
     def limits(self, distances: Floats, probes: Clips, qualities: Floats, rate: float) -> Floats:
         """Return each probe's threshold, given distances of shape (n_probes, n_people)."""
         others = np.partition(distances, 0, axis=1)[:, 1:].astype(float)
         return _limits(self.mean, self.spread, others, qualities, rate, distances.shape[1])
-
-    def by_prior(self, lengths: Floats, qualities: Floats, rate: float) -> Floats:
-        """Return the threshold for each probe and person, from the prior alone.
-
-        `lengths` are the norms of the people's means. A shorter mean has larger cosines.
-        """
-        nobody = np.empty((len(qualities), 0))
-        limits = _limits(self.mean, self.spread, nobody, qualities, rate, people=1)
-        return 1 - np.tanh(np.arctanh(1 - limits)[:, None] / lengths)
 
     def share_from_gallery(self, people: int) -> float:
         """Return the weight, from 0 to 1, that the gallery has against the prior."""

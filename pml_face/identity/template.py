@@ -70,6 +70,13 @@ class Template:
         thinned = weights[kept] * (weights.sum() / weights[kept].sum())
         return cls(features[kept], thinned, float(quality), parts[0].is_recognisable)
 
+    @classmethod
+    def summed(cls, parts: Sequence["Template"]) -> "Template":
+        """Return one person's templates as a single frame, which has all their evidence."""
+        whole = cls.pooled(parts, most=sum(len(part.features) for part in parts))
+        evidence = np.array([whole.evidence], np.float32)
+        return cls(whole.mean[None], evidence, whole.quality, whole.is_recognisable)
+
     @property
     def evidence(self) -> float:
         """The total weight, in perfect tracks. All frames of one track count as about one."""

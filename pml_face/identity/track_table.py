@@ -62,6 +62,11 @@ class TrackTable:
     def __len__(self) -> int:
         return len(self.faces)
 
+    @property
+    def evidence(self) -> float:
+        """How many perfect tracks they are all worth."""
+        return sum(face.evidence for face in self.faces)
+
     def grouped(self, groups: Sequence[int] | Integers) -> Self:
         """Return the same tracks with these group numbers."""
         return replace(self, groups=np.asarray(groups, int).tolist())

@@ -75,8 +75,9 @@ def _of_the_person(
     rest: Floats,
 ) -> Mask:
     """Return which samples match the person in the gallery, or their other faces in the video."""
-    found = known.distances([whole, *samples])
-    is_match = found.is_named & (np.array(known.gallery.names)[found.nearest] == track.person)
+    margins = known.matches([whole, *samples]).margins
+    nearest = np.array(known.gallery.names)[margins.argmax(axis=1)]
+    is_match = (margins.max(axis=1) >= 0) & (nearest == track.person)
     is_sure = is_match[0] or track.is_confirmed
     if not is_sure and _leads(known, [whole], [_as_one(rest)])[0] < np.interp(
         track.seconds, _TRACK_SECONDS, _TRACK_BARS

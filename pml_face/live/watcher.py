@@ -85,7 +85,6 @@ class _LiveNamer:
     def __init__(self, recognizer: People) -> None:
         self._finder, self._numbers = recognizer.extractor.finder, count(1)
         self._recognizer = recognizer
-        self._known: Identifier | None = None
         self._identifier: Identifier | None = None
         self._present: dict[int, _Presence] = {}
         self._now, self._began, self.frames = 0.0, 0.0, 0
@@ -108,9 +107,9 @@ class _LiveNamer:
 
     def _reload_people(self) -> Iterator[Event]:
         """Reload the identifier if the people have changed, and withdraw names that are gone."""
-        if (known := self._recognizer.current_identifier()) is self._known:
+        if (known := self._recognizer.current_identifier()) is self._identifier:
             return
-        self._known, self._identifier = known, known and known.in_footage(known.calibration)
+        self._identifier = known
         for presence in self._present.values():
             presence.samples = 0
             if presence.person and not (known and presence.person in known.gallery.names):

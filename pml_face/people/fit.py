@@ -92,9 +92,7 @@ def fit_gallery(
         update(2)
         rule: Rule
         if strangers:
-            # However many photos of one person there are, their mean is no shorter than this.
-            length = max(np.linalg.norm(gallery.means, axis=1).mean(), known.same_person**0.5)
-            rule = _stranger_rule(strangers, data.n_people if data.views else 0, float(length))
+            rule = StrangerRule.of(known, gallery, data.n_people if data.views else 0)
         elif data.n_people == 1:
             rule = Thresholds.assumed(known.same_person, settings.false_alarm)
         else:
@@ -110,19 +108,6 @@ def fit_gallery(
 def _strangers(settings: Training, source: Provenance | None) -> Strangers | None:
     """Return the embedder's impostor statistics, if they apply to this method's distances."""
     return calibration_of(source).strangers if settings.method in _WITH_ONE_PERSON else None
-
-
-def _stranger_rule(known: Strangers, people_with_views: int, length: float) -> StrangerRule:
-    """Build the threshold rule, with a prior between those of plain and of learned features.
-
-    The fewer people a space was learned from, the more it is like plain features.
-    """
-    plain = 1 - known.mean, known.spread
-    learned = 1 - known.learned_mean, known.learned_spread
-    share = 1 / max(people_with_views, 1)
-    mean, spread = (share * a + (1 - share) * b for a, b in zip(plain, learned, strict=True))
-    basis = "estimated for each probe, from the embedder's record and the other people's distances"
-    return StrangerRule(1 - (1 - mean) / length, spread / length, *plain, basis)
 
 
 def _calibrated(

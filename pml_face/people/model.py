@@ -1,14 +1,13 @@
 """The `Model` and its parts: feature provenance, training settings, gallery and fit."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pml_face.extraction import Extractor
 from pml_face.faces.custom_networks import CustomEmbedder
 from pml_face.faces.embedders import EMBEDDERS
 from pml_face.identity import Calibration, Gallery, Identifier, Policy, Rule
-from pml_face.identity.policy import NAMING
 from pml_face.identity.strangers import StrangerRule
 from pml_face.metric import Matcher
 from pml_face.networks.calibrations import shipped
@@ -53,11 +52,14 @@ class Provenance:
 
 def calibration_of(source: Provenance | None) -> Calibration:
     """Return the stored calibration, or else the best one available without loading a network."""
-    if source is None or source.calibration:
-        return (source and source.calibration) or CustomEmbedder.assumed
-    names, hashes = source.settings.embedder.split("+"), source.fingerprints
-    assumed = Calibration.joined([EMBEDDERS.get(name, CustomEmbedder).assumed for name in names])
-    return (names != ["onnx"] and shipped(hashes.get(source.settings.embedder))) or assumed
+    if source is None:
+        return CustomEmbedder.assumed
+    names = source.settings.embedder.split("+")
+    own = None if names == ["onnx"] else shipped(source.fingerprints.get(source.settings.embedder))
+    if source.calibration:
+        return replace(source.calibration, fitted=own.fitted if own else None)
+    assumed = [EMBEDDERS.get(name, CustomEmbedder).assumed for name in names]
+    return own or Calibration.joined(assumed)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Model:
 
     def identifier(self, overrides: Overrides) -> Identifier:
         """Return an identifier for this gallery and fit, with one run's overrides applied."""
-        policy = Policy.of(NAMING, self.training.false_alarm, self.training.views_used > 0)
+        policy = Policy(self.training.false_alarm, uses_views=self.training.views_used > 0)
         known = self.gallery, self.fit.matcher, self.fit.thresholds
         return Identifier(*known, calibration_of(self.source), policy).overridden(overrides)
 

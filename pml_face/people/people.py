@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -28,7 +28,7 @@ from pml_face.names import spelling_among
 from pml_face.people.enrolment import WITH_FLAGS, warn_of_others
 from pml_face.people.model import Provenance
 from pml_face.people.results import Candidate, Change, Identification, ModelInfo
-from pml_face.people.stored_video import StoredVideo
+from pml_face.people.stored_video import StoredVideoLoader
 from pml_face.settings import Overrides, Reading, not_one_of
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ class People(ABC):
         """Return the identifier, with the calibration that is needed to group tracks."""
         return self.identifier
 
-    def stored_video(self, clip: Clip) -> Callable[[], StoredVideo] | None:
+    def stored_video(self, clip: Clip) -> StoredVideoLoader | None:
         """Return a function that loads a clip's stored tracks, or None if it must be scanned."""
         return None
 

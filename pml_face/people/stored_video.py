@@ -1,10 +1,11 @@
 """The stored results for an indexed video: its named tracks and its lines of speech."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from pml_face.faces import Track
-from pml_face.identity import Verdict
+from pml_face.identity import Policy, Verdict
 from pml_face.media.timebase import Timebase
 
 
@@ -58,3 +59,7 @@ class StoredVideo:
     #: The streams that the user has chosen, if any.
     stream: int | None = None
     audio_stream: int | None = None
+
+
+#: Loads a stored video. Given a policy, it names the tracks by that, and else as they are stored.
+StoredVideoLoader: TypeAlias = Callable[[Policy | None], StoredVideo]

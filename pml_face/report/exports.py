@@ -38,6 +38,7 @@ _BOX_COLUMNS = [
     "top",
     "right",
     "bottom",
+    "confidence",
 ]
 
 
@@ -71,7 +72,7 @@ def interval_row(interval: Interval) -> dict[str, Any]:
     row["seconds"] = interval.seconds
     if interval.confirmed is not None:
         row |= {"date": interval.date, "is_photo": interval.is_photo}
-    return row
+    return row | {"confidence": interval.confidence}
 
 
 def caption(interval: Interval | Line) -> str:
@@ -92,7 +93,7 @@ def intervals_text(timelines: Iterable[Timeline]) -> str:
     rows = [interval_row(each) for timeline in timelines for each in timeline.intervals]
     for row in rows:
         row["distance"] = row["distance"] and round(row["distance"], 4)
-    header = list(rows[0]) if rows else [*_COLUMNS, "seconds"]
+    header = list(rows[0]) if rows else [*_COLUMNS, "seconds", "confidence"]
     return table_text(header, (list(row.values()) for row in rows))
 
 
@@ -104,7 +105,7 @@ def boxes_text(timelines: Iterable[Timeline]) -> str:
 
     def rows(timeline: Timeline) -> list[list[Any]]:
         found = [
-            [timeline.video, own.track, each.person, own.confirmed, *row]
+            [timeline.video, own.track, each.person, own.confirmed, *row, own.confidence]
             for each in timeline.intervals
             for own in each.boxes
             for row in own.rows.round(4).tolist()

@@ -19,6 +19,7 @@ class Boxes:
     track: str
     confirmed: bool
     rows: Floats
+    confidence: float | None = None
 
     def during(self, start: float, end: float) -> "Boxes":
         """Return the boxes clipped to the time from `start` to `end`."""
@@ -49,6 +50,8 @@ class Interval:
     gaps: tuple[Span, ...] = field(default=(), repr=False)
     #: In an archive, when the video or photo was recorded, if its tags say.
     date: str | None = None
+    #: The probability that the name is right, averaged over its time, if the features have one.
+    confidence: float | None = None
     #: The group of one of its tracks, which tells one stranger from another.
     group: int | None = field(default=None, repr=False, compare=False)
 
@@ -97,12 +100,15 @@ class IntervalBuilder:
     def add(self, named: NamedTrack) -> None:
         """Add a track to its person's intervals. Tracks must come roughly in order of start."""
         track, verdict = named.track, named.verdict
+        confidence = verdict.reported_confidence
         rows = np.column_stack([track.times, track.shown_until, track.boxes])
-        boxes = (Boxes(f"t{track.id}", bool(named.is_confirmed), rows),) * self._keep_boxes
+        boxes = (
+            Boxes(f"t{track.id}", bool(named.is_confirmed), rows, confidence),
+        ) * self._keep_boxes
         start, end, quality = round(track.start, 3), round(track.end, 3), track.quality
         grown = Interval(self._video, verdict.person, start, end, verdict.distance, track.thumbnail)
         grown = replace(grown, boxes=boxes, nearest=verdict.nearest, confirmed=named.is_confirmed)
-        grown = replace(grown, group=named.group)
+        grown = replace(grown, group=named.group, confidence=confidence)
         if earlier := self._open.get(key := named.owner):
             if grown.start - earlier[0].end > self._max_gap:
                 self._closed.append(earlier[0])
@@ -131,4 +137,13 @@ def _merge_intervals(one: Interval, other: Interval, clearer: Interval) -> Inter
         boxes=one.boxes + other.boxes,
         confirmed=one.confirmed and other.confirmed,
         gaps=tuple(gaps(spans)),
+        confidence=_mean_confidence(one, other),
     )
+
+
+def _mean_confidence(one: Interval, other: Interval) -> float | None:
+    if one.confidence is None or other.confidence is None:
+        return None
+    weights = [max(each.seconds, _MIN_DURATION) for each in (one, other)]
+    mean = round(float(np.average([one.confidence, other.confidence], weights=weights)), 4)
+    return mean if one.confidence == other.confidence else min(mean, 0.9999)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pml_face import progress
 from pml_face.errors import ClipError, UsageError, confined_to
 from pml_face.extraction import Extractor
-from pml_face.identity import Identifier, Labels, by_group, name
+from pml_face.identity import Identifier, Labels, Policy, by_group, name
 from pml_face.identity.policy import Use
 from pml_face.media import Clip, ClipLike
 from pml_face.media.file_search import find_videos
@@ -141,7 +141,7 @@ class Scanner:
     def intervals(self, clip: Clip, options: ScanOptions) -> Iterator[Interval]:
         """Yield one video's intervals as soon as each is complete."""
         if load := self.people.stored_video(clip):
-            yield from Timeline.of(load(), clip, options).intervals
+            yield from Timeline.of(load(self._policy), clip, options).intervals
             return
         for read, closed in self._closed_intervals([clip], options, is_eager=True):
             if read.error:
@@ -156,7 +156,11 @@ class Scanner:
         new = [clip for clip, load in stored.items() if load is None]
         with closing(self._new_timelines(new, options)) as scanned:
             for clip, load in stored.items():
-                yield Timeline.of(load(), clip, options) if load else next(scanned)
+                yield Timeline.of(load(self._policy), clip, options) if load else next(scanned)
+
+    @property
+    def _policy(self) -> Policy | None:
+        return self.identifier.policy if self.use else None
 
     def _new_timelines(
         self, clips: Sequence[Clip], options: ScanOptions
@@ -188,7 +192,9 @@ class Scanner:
             read = progress.steps(streams, "Videos", len(clips))
             for window in Windows(identifier.calibration, is_eager).over(read):
                 labels, table = self._labels(window), window.table
-                verdicts = name(identifier.in_footage(window.calibration), table, labels)
+                verdicts = name(
+                    identifier.in_footage(window.calibration, table.evidence), table, labels
+                )
                 builders = {
                     v: builders.get(v) or options.builder(v.clip.name) for v in window.videos
                 }

@@ -1,10 +1,12 @@
 """A calibration for each set of published weights. pipelines/calibration.py writes the files."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from pml_face.identity import Calibration
+from pml_face.identity.probability import MatchModel
 
 
 def file_of(fingerprint: str) -> Path:
@@ -17,4 +19,6 @@ def shipped(fingerprint: str | None) -> Calibration | None:
     """Return the shipped calibration of the weights with this checksum, or None."""
     if not (fingerprint and fingerprint.isalnum() and file_of(fingerprint).is_file()):
         return None
-    return Calibration.from_json(json.loads(file_of(fingerprint).read_bytes())["calibration"])
+    record = json.loads(file_of(fingerprint).read_bytes())
+    fitted = MatchModel.from_json(record["probability"]) if "probability" in record else None
+    return replace(Calibration.from_json(record["calibration"]), fitted=fitted)

@@ -1,0 +1,130 @@
+"""The probability that two sets of faces are one person, from which every name is derived.
+
+Its log odds are linear in a few terms. pipelines/probability.py fits their weights for a network,
+and docs/probability.md explains them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pml_face.arrays import Floats, Integers, Mask
+
+_HALF_SURE = 1.8  # the evidence at which a mean is half signal and half noise
+_STRANGERS = -0.6  # in room units: the cosine that few strangers pass
+_UNSEEN = 10.0  # the evidence of footage that is yet to come, so that a short clip is no census
+
+
+class Means(NamedTuple):
+    """Sets of faces, each summed up by its mean. Every array has one row for each set.
+
+    `learned` and `plain` are unit vectors, with and without the footage's W.
+    """
+
+    learned: Floats
+    plain: Floats
+    evidence: Floats
+    quality: Floats
+
+    def at(self, rows: Integers | Mask | Sequence[int] | tuple[Any, ...]) -> "Means":
+        """Return these rows."""
+        return Means(*(column[rows] for column in self))
+
+
+class Terms(NamedTuple):
+    """What is known of pairs of sets. The arrays broadcast to one shape.
+
+    Attributes
+    ----------
+    learned, plain
+        The cosine of their means, with and without W, from the same-person cosine in room units.
+    weaker
+        How sure the mean with less evidence is, from 0 to 1. Averaging removes noise, so a surer
+        mean must be more like another for the same odds.
+    closeness
+        The square of how far the cosines pass those of most strangers, who thin out ever faster.
+    clothes
+        What their clothes say, from −1 to 1, as far as their faces leave doubt.
+    prior
+        The logarithm of the chance that they are one person, before their faces are seen.
+    """
+
+    learned: Floats
+    plain: Floats
+    weaker: Floats
+    closeness: Floats
+    clothes: Floats | float = 0.0
+    prior: Floats | float = 0.0
+
+    @classmethod
+    def of(cls, learned: Floats, plain: Floats, weaker: Floats) -> Self:
+        """Return the terms that come from the faces alone."""
+        return cls(learned, plain, weaker, ((learned + plain) / 2 - _STRANGERS).clip(0) ** 2)
+
+
+class Weights(NamedTuple):
+    """The weight of each of the `Terms` in the log odds, after a constant."""
+
+    bias: float
+    learned: float
+    plain: float
+    weaker: float
+    closeness: float = 0.0
+    clothes: float = 0.0
+    prior: float = 0.0
+
+    def log_odds(self, terms: Terms) -> Floats:
+        """Return the log odds that each pair is one person."""
+        pairs = zip(self[1:], terms, strict=True)
+        return np.asarray(sum((weight * term for weight, term in pairs), self.bias), np.float32)
+
+
+@dataclass(frozen=True)
+class MatchModel:
+    """The fitted weights of one network, for each of the three ways in which a pair comes about.
+
+    Attributes
+    ----------
+    tracks : Weights
+        Two tracks or groups of the same footage.
+    enrolled : Weights
+        A track or a group, and a known person's photos and labelled tracks.
+    halves : Weights, optional
+        The two most different parts of one group's clear tracks.
+    """
+
+    tracks: Weights
+    enrolled: Weights
+    halves: Weights | None = None
+
+    @classmethod
+    def from_json(cls, record: dict[str, dict[str, float]]) -> Self:
+        return cls(**{kind: Weights(**weights) for kind, weights in record.items()})
+
+    def to_json(self) -> dict[str, dict[str, float]]:
+        return {kind: weights._asdict() for kind, weights in vars(self).items() if weights}
+
+
+#: For features of which only a same-person cosine is known. It is a rule, and no probability.
+BY_COSINE = Weights(bias=0.9, learned=6, plain=6, weaker=-2, clothes=11)
+
+
+def sureness(evidence: Floats) -> Floats:
+    """Return how sure a mean with this much evidence is, from 0 to 1."""
+    return np.sqrt(evidence / (evidence + _HALF_SURE))
+
+
+def log_share(evidence: Floats, footage: float, people: int = 0) -> Floats:
+    """Return the log prior that a set with this much of the footage's evidence is a given person.
+
+    Somebody who fills the footage is the likelier to be met again, and among many `people` each
+    one is less likely.
+    """
+    return -np.log((footage + _UNSEEN) / evidence.clip(1e-9) + people)
+
+
+def probability(log_odds: Floats | float) -> Floats:
+    """Return the probability that has these log odds."""
+    return np.exp(-np.logaddexp(0, np.negative(log_odds)))
