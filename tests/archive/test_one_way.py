@@ -144,7 +144,7 @@ def test_groups_that_the_user_has_told_apart_never_merge(tmp_path, name, is_them
 
 def test_labels_that_are_undone_leave_no_trace_in_later_footage(tmp_path, monkeypatch):
     known = replace(KNOWN, unrecognisable=tuple(np.eye(128)[0]))
-    monkeypatch.setattr(settings, "base_calibration", lambda _: known)
+    monkeypatch.setattr(settings, "calibration_of", lambda _: known)
     plain, misled = (crowd(tmp_path / f"{name}.pmla", videos=1) for name in "ab")
     misled.label("Oops", [each.face for each in misled.people(limit=12)])
     for archive in (plain, misled):

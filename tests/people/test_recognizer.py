@@ -34,7 +34,7 @@ def test_a_small_gallery_is_fitted_on_one_thread_and_the_others_are_given_back(m
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     during = []
-    monkeypatch.setattr(fit.audit, "duplicates", lambda _: during.append(threads()) or {})
+    monkeypatch.setattr(fit.label_audit, "duplicates", lambda _: during.append(threads()) or {})
     with threadpool_limits(2):
         Recognizer.train(synthetic(people=4, clips=3, dim=60, seed=0))
         assert during == [{1}]

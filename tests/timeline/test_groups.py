@@ -27,15 +27,17 @@ def windows_over(tracks, **options):
     return windows, list(windows.over([(Clip(iter(())), batches)]))
 
 
+def grouped_tracks(windows):
+    return [pair for w in windows for pair in zip(w.tracks, w.table.groups, strict=False)]
+
+
 def test_windows_are_bounded_release_every_track_once_and_remember_a_person():
     tracks = [made_up_track(FACES[n % 600 * (n % 3 > 0)], n, n + 1) for n in range(2500)]
     windows, found = windows_over(tracks)
-    seen = [each for window in found for each in window.tracks]
-    assert [each.track.start for each in seen] == [track.start for track in tracks]
-    assert (
-        max(len(window.scene.templates) for window in found) <= WINDOW_TRACKS + CARRIED_GROUPS + 1
-    )
-    assert len({windows.final(each.group) for each in seen[::3]}) == 1
+    seen = grouped_tracks(found)
+    assert [track.start for track, _ in seen] == [track.start for track in tracks]
+    assert max(len(window.table) for window in found) <= WINDOW_TRACKS + CARRIED_GROUPS + 1
+    assert len({windows.final(group) for _, group in seen[::3]}) == 1
 
 
 def test_faces_that_share_a_frame_stay_apart_across_two_windows():
@@ -44,10 +46,9 @@ def test_faces_that_share_a_frame_stay_apart_across_two_windows():
     late = made_up_track(FACES[0], 181, 182)
     windows, found = windows_over([*twins, *others, late], is_eager=True)
     groups = {
-        s.track.start: windows.final(s.group)
-        for w in found
-        for s in w.tracks
-        if s.track.features[0, 0]
+        track.start: windows.final(group)
+        for track, group in grouped_tracks(found)
+        if track.features[0, 0]
     }
     assert len([window for window in found if window.tracks]) > 1
     assert groups[170] == groups[181] != groups[180]
