@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from pml_face.evaluation.footage import STRANGER
-from pml_face.identity import Calibration, Gallery, Member, Template, by_group, learn
+from pml_face.identity import Calibration, Template, by_group, learn
 from pml_face.identity.groups import FOUNDING, Sets, most_different_halves
 from pml_face.identity.probability import MatchModel, Terms, Weights
 
@@ -108,7 +107,9 @@ def _of_tracks(footage: LabelledFootage, known: Calibration) -> Iterator[Pairs]:
         is_anybody = is_listed | (people == STRANGER)
         is_known = np.outer(is_listed, is_anybody) | np.outer(is_anybody, is_listed)
         sizes, is_founded = np.sqrt(sets.means.evidence), sets.means.evidence >= FOUNDING
-        weights = np.triu(is_known & (sets.pairs[0] == 0) & (is_founded[:, None] | is_founded), 1) * np.outer(sizes, sizes)
+        weights = np.triu(
+            is_known & (sets.pairs[0] == 0) & (is_founded[:, None] | is_founded), 1
+        ) * np.outer(sizes, sizes)
         terms = sets.terms(sets.means, sets.means, sets.pairs)
         yield Pairs.of(terms, people[:, None] == people, weights)
 

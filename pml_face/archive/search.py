@@ -41,7 +41,9 @@ def find_tracks(
     is_match = np.array([each.person in wanted.gallery.names for each in verdicts])
     # A face that matches by its group is as near as the nearest face that does not match.
     distances = found.distances[:, 0]
-    distances = np.minimum(distances, np.where(is_match, distances[~is_match].min(initial=np.inf), np.inf))
+    distances = np.minimum(
+        distances, np.where(is_match, distances[~is_match].min(initial=np.inf), np.inf)
+    )
     clarity = np.array([face.evidence for face in tracks.faces])
     ranked = np.lexsort((-clarity, ~is_match, distances))[:top].tolist()
     described = lister.tracks_by_id(tracks.ids[at] for at in ranked)

@@ -141,7 +141,9 @@ class Calibration:
             is_too_poor = np.maximum(ours, theirs) < TOO_POOR
             learned = plain = np.where(is_too_poor, -1, (plain - bias) / (1 - bias))
         one, other = sureness(first.evidence)[..., None], sureness(second.evidence)[..., None, :]
-        return Terms.of(self.in_room_units(learned), self.in_room_units(plain), np.minimum(one, other))
+        return Terms.of(
+            self.in_room_units(learned), self.in_room_units(plain), np.minimum(one, other)
+        )
 
     def in_room_units(self, cosines: Floats) -> Floats:
         """Return how far these lie above the same-person cosine, on a scale for all networks."""

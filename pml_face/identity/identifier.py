@@ -190,7 +190,9 @@ class Identifier:
             views = [unit_rows(own.mean(axis=0)) for own in by_person[number] if own is not None]
             mixed = person.mean + np.sum(views, axis=0) / len(by_person[number])
             seen.append(replace(person, features=mixed[None].astype(np.float32)))
-        return self.calibration.means(self.people)._replace(learned=self.calibration.directions(seen))
+        return self.calibration.means(self.people)._replace(
+            learned=self.calibration.directions(seen)
+        )
 
     @cached_property
     def index(self) -> Index:
