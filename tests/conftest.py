@@ -5,20 +5,24 @@ import os
 import shutil
 import signal
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import requests
 
 from pml_face import Archive, Recognizer
+from pml_face.archive import settings
 from pml_face.cli import main
 from pml_face.cli.demo_data import make_demo
 from pml_face.faces.detectors import DETECTORS
 from pml_face.faces.embedders import EMBEDDERS
+from pml_face.identity import Strangers
 from pml_face.networks.published import SFACE
 from tests.support.archives import copy_footage
 from tests.support.commands import Outcome
 from tests.support.embedder import CALIBRATED, Calibrated
+from tests.support.templates import KNOWN
 
 FACENET_WEIGHTS = os.environ.get("PML_FACE_WEIGHTS")
 MODELS = os.environ.get("PML_FACE_MODELS")
@@ -119,6 +123,16 @@ def hog_archive(footage, demo_model):
     made = Archive.create(footage.parent / "videos.pmla", embedder="hog", jobs=1)
     made.index(footage)
     return made
+
+
+@pytest.fixture
+def made_up_archive(tmp_path, monkeypatch):
+    """An empty archive for made-up tracks, whose 128 features have a calibration."""
+    known = replace(
+        KNOWN, unrecognisable=(0.0,) * 127 + (1.0,), strangers=Strangers(0, 0.1, 0, 0.1)
+    )
+    monkeypatch.setattr(settings, "calibration_of", lambda _: known)
+    return Archive.create(tmp_path / "made-up.pmla", embedder="edgeface")
 
 
 @pytest.fixture(scope="session")

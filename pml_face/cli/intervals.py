@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from pml_face.cli import console
 from pml_face.cli.options import check_folders, check_outputs, given
 from pml_face.files.outputs import OutputKind
-from pml_face.report.formats import UNKNOWN, clock
+from pml_face.report.formats import UNKNOWN, clock, confidence
 
 if TYPE_CHECKING:
     from pml_face.report.outputs import Outputs
@@ -92,7 +92,9 @@ def _row(interval: "Interval") -> dict[str, str]:
 
     return {
         "Video": interval.video,
-        "Person": caption(interval) if interval.person else f"({UNKNOWN})",
+        "Person": f"{caption(interval)} {confidence(interval.confidence)}".strip()
+        if interval.person
+        else f"({UNKNOWN})",
         "Start": "photo" if interval.is_photo else clock(interval.start),
         "End": "" if interval.is_photo else clock(interval.end),
         "On screen": "" if interval.is_photo else clock(interval.seconds),

@@ -23,7 +23,7 @@ from pml_face.cli.options import (
 )
 from pml_face.errors import UsageError
 from pml_face.names import counted
-from pml_face.report.formats import clock
+from pml_face.report.formats import clock, confidence
 
 if TYPE_CHECKING:
     from pml_face.archive import Companion, Found, Person, ScreenTime
@@ -54,6 +54,7 @@ def find(
     at: str | None = None,
     false_alarm: float | None = None,
     threshold: float | None = None,
+    min_confidence: float | None = None,
     reading: ReadingFlags | None = None,
     json: Json = False,
 ) -> None:
@@ -76,12 +77,18 @@ def find(
     at
         X,Y: where the face is at the start, as fractions of the frame from the top left.
     false_alarm
-        Share of strangers' appearances that may count as a match (default 0.001).
+        Share of strangers' appearances that may count as a match, in place of the archive's.
     threshold
         A fixed distance beyond which a track is no match.
+    min_confidence
+        Count a track as a match only if it has this probability, from 0 to 1.
     """
     opened = pml_face.Archive(
-        archive, false_alarm=false_alarm, threshold=threshold, **given(reading)
+        archive,
+        false_alarm=false_alarm,
+        threshold=threshold,
+        min_confidence=min_confidence,
+        **given(reading),
     )
     for name in set(clips) & set(opened.names()):
         if not Path(name).exists():
@@ -198,6 +205,7 @@ def export(
     without: list[str] | None = None,
     confirmed: bool = False,
     speaking: bool = False,
+    min_confidence: float | None = None,
     max_gap: float | None = None,
     model: Path | None = None,
     xmp: Path | None = None,
@@ -221,6 +229,8 @@ def export(
         Leave out the guesses.
     speaking
         List only the time in which each person speaks, after `index --speech`.
+    min_confidence
+        Treat a guess as unknown if its probability is below this, from 0 to 1.
     max_gap
         Bridge a person's gaps of up to this many seconds (default 3, and 0 with --together).
     model
@@ -240,7 +250,9 @@ def export(
         raise UsageError("--model takes everybody, or one --person")
     if with_guesses and (confirmed or not xmp):
         raise UsageError("--with-guesses goes with --xmp, and not with --confirmed")
-    opened = pml_face.Archive(archive)
+    if with_guesses and min_confidence:
+        raise UsageError("--with-guesses writes every guess, so it does not take --min-confidence")
+    opened = pml_face.Archive(archive, min_confidence=min_confidence)
     everything = opened.videos()
     wanted = checked_outputs(
         outputs, [archive, *(e.path for e in everything)], force, (model, MODEL)
@@ -284,7 +296,7 @@ def _found_row(found: "Found") -> dict[str, object]:
         "Start": "photo" if found.is_photo else clock(found.start),
         "End": "" if found.is_photo else clock(found.end),
         "Distance": f"{found.distance:.2f}",
-        "Match": "yes" if found.match else "no",
+        "Match": f"yes {confidence(found.confidence)}".strip() if found.match else "no",
         "Person": found.person + "?" * (not found.confirmed) if found.person else "",
     }
 

@@ -55,7 +55,7 @@ def count_others(
             return True
         lenient = _across_photos(calibration)
         pair = [[Template.pooled(list(map(calibration.template, own)))] for own in (person, chosen)]
-        is_unlike = lenient.terms(*map(lenient.means, pair)).plain < 0
+        is_unlike = lenient.terms(lenient.means(pair[0]), lenient.means(pair[1])).plain < 0
         return calibration.knows_faces and bool(is_unlike)
 
     people, least = people_in(clip, rest, calibration), _WORTH_MENTIONING * _seconds(chosen)

@@ -130,16 +130,24 @@ class Calibration:
         scalars = np.array([(each.evidence, each.quality) for each in templates], np.float32)
         return Means(learned, plain, *scalars.T)
 
-    def terms(self, first: Means, second: Means) -> Terms:
-        """Return what their faces say of each of the first sets with each of the second."""
+    def terms(self, first: Means, second: Means, discounts_poorness: bool = False) -> Terms:
+        """Return what their faces say of each of the first sets with each of the second.
+
+        With `discounts_poorness`, and always if there is no `space`, the cosines lose what two
+        faces share just by being poor.
+        """
         learned, plain = (
             one @ other.swapaxes(-1, -2) for one, other in zip(first[:2], second[:2], strict=True)
         )
-        if not self.space:  # where nothing has taken out what poor faces share
+        if discounts_poorness or not self.space:
             ours, theirs = first.quality[..., None], second.quality[..., None, :]
-            bias = self.shared_poorness(ours, theirs)
-            is_too_poor = np.maximum(ours, theirs) < TOO_POOR
-            learned = plain = np.where(is_too_poor, -1, (plain - bias) / (1 - bias))
+            bias, is_too_poor = (
+                self.shared_poorness(ours, theirs),
+                np.maximum(ours, theirs) < TOO_POOR,
+            )
+            learned, plain = (
+                np.where(is_too_poor, -1, (c - bias) / (1 - bias)) for c in (learned, plain)
+            )
         one, other = sureness(first.evidence)[..., None], sureness(second.evidence)[..., None, :]
         return Terms.of(
             self.in_room_units(learned), self.in_room_units(plain), np.minimum(one, other)

@@ -11,7 +11,7 @@ from pml_face.arrays import Integers, Mask
 from pml_face.identity.groups import by_group, membership
 from pml_face.identity.identifier import BEYOND_DOUBT, NEAR_MISS, Identifier, Matches
 from pml_face.identity.policy import JOINING
-from pml_face.identity.probability import probability
+from pml_face.identity.probability import probability, rounded_confidence
 from pml_face.identity.template import Template
 from pml_face.identity.track_table import TrackTable
 
@@ -52,7 +52,7 @@ class Verdict:
         """The probability that the name is right, or None if there is none. Only a label has 1."""
         if self.person is None or self.confidence is None:
             return None
-        return 1.0 if self.is_label else min(round(self.confidence, 4), 0.9999)
+        return 1.0 if self.is_label else rounded_confidence(self.confidence)
 
     def at_least(self, confidence: float) -> "Verdict":
         """Return the verdict without its name, if that is known to be less certain than this."""
@@ -103,7 +103,9 @@ def claims(
         if person in columns and templates[at].is_telling:
             is_possible[group_of[at], columns[person]] = True
     is_allowed = is_possible[rows] & np.array([each.is_recognisable for each in probes])[:, None]
-    if identifier.has_probability:  # a group's mean says more than one track, unless that is sure
+    if (
+        identifier.goes_by_probability
+    ):  # a group's mean says more than one track, unless that is sure
         is_allowed[: len(templates)] &= found.margins[: len(templates)] >= BEYOND_DOUBT
     for at, person in labels.are_not:
         if person in columns:
@@ -116,7 +118,7 @@ def claims(
     belongs = _belonging(identifier, templates, group_of)
     for own, together in zip(members, alone[len(templates) :], strict=True):
         voices = [alone[at] for at in own if _has_a_say(templates[at], at in labels.are)]
-        shared = _of_group(voices, together, by_any=not identifier.has_probability)
+        shared = _of_group(voices, together, by_any=not identifier.goes_by_probability)
         for at in own:
             is_close = alone[at].person or alone[at].is_near_miss
             dissents = is_close and alone[at].nearest != shared.person

@@ -42,14 +42,14 @@ def link(
         return groups
     singles = Sets.of(tracks, calibration, footage)
     least = MERGING.log_odds + caution
-    groups = _merged(singles.grouped(groups), least, FOUNDING)
+    groups = merged(singles.grouped(groups), least, FOUNDING)
     groups = _moved(singles, groups, JOINING.log_odds + caution)
-    groups = _merged(singles.grouped(groups), least, FOUNDING)[groups]
+    groups = merged(singles.grouped(groups), least, FOUNDING)[groups]
     # The poor faces that no clearer group has taken may still group among themselves.
     rest = singles.grouped(groups)
     is_founded = rest.means.evidence >= FOUNDING
     rest.pairs[0, is_founded] = rest.pairs[0, :, is_founded] = 1
-    groups = _merged(rest, least)[groups]
+    groups = merged(rest, least)[groups]
     for own in by_group(range(len(groups)), groups).values():
         groups[own] = len(groups) * (1 + own[0]) + split(singles.means.at(own), calibration)
     _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
@@ -134,8 +134,8 @@ class Sets:
         self.sums[keep] += self.sums[drop]
         self.pairs[:, keep] += self.pairs[:, drop]
         self.pairs[:, :, keep] += self.pairs[:, :, drop]
-        for column, merged in zip(self.means, _means_of(self.sums[keep]), strict=True):
-            column[keep] = merged
+        for column, value in zip(self.means, _means_of(self.sums[keep]), strict=True):
+            column[keep] = value
 
     def terms(self, first: Means, second: Means, pairs: Floats) -> Terms:
         """Return the terms of each of the first sets with each of the second."""
@@ -171,7 +171,7 @@ class Sets:
         return np.where(pairs[0] > 0, -np.inf, found)
 
 
-def _merged(sets: Sets, least: float, founding: float = 0.0) -> Integers:
+def merged(sets: Sets, least: float, founding: float = 0.0) -> Integers:
     """Merge the likeliest two sets while they have these log odds, and number the unions from 0."""
     groups = np.arange(count := len(sets.sums))
     blocks = np.array_split(groups, count // _ROWS_AT_ONCE + 1)

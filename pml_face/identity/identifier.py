@@ -14,7 +14,14 @@ from pml_face.identity.calibration import TOO_POOR, Calibration
 from pml_face.identity.gallery import Gallery
 from pml_face.identity.groups import by_group
 from pml_face.identity.policy import CERTAIN, NAMING, QUESTION, Policy
-from pml_face.identity.probability import BY_COSINE, Means, Terms, log_share
+from pml_face.identity.probability import (
+    BY_COSINE,
+    Means,
+    Terms,
+    log_share,
+    probability,
+    rounded_confidence,
+)
 from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.template import Template
 from pml_face.identity.threshold import Thresholds, pair_distance
@@ -91,25 +98,41 @@ class Identifier:
         """Whether names rest on the fitted probability, and not on a threshold from the gallery."""
         return isinstance(self.rule, StrangerRule) and bool(self.calibration.unrecognisable)
 
+    @property
+    def goes_by_probability(self) -> bool:
+        """Whether it has that probability, and the user has not given a distance in its place."""
+        return self.has_probability and self.policy.threshold is None
+
     def matches(self, templates: Sequence[Template], chances: Integers | None = None) -> Matches:
         """Compare tracks or groups with each person. `chances` is as for `distances`."""
-        if self.has_probability:
-            known, terms = self.calibration, self.terms(templates)
-            cosines = known.same_person + known.room * (terms.learned + terms.plain) / 2
-            distances, log_odds = (1 - cosines).clip(0), known.weights.enrolled.log_odds(terms)
-            if (limits := self.policy.threshold) is None:
-                return Matches(distances, log_odds - self.policy.log_odds, log_odds)
-        else:
-            found, log_odds = self.distances(templates, chances), None
-            distances, limits = found.values, found.limits
-        margins = _ODDS_PER_THRESHOLD * (limits - distances) / np.maximum(limits, 1e-9)
-        return Matches(distances, margins, log_odds)
+        if not self.has_probability:
+            found = self.distances(templates, chances)
+            return Matches(found.values, _margins_within(found.limits, found.values), None)
+        known, terms = self.calibration, self.terms(templates)
+        distances = (1 - known.same_person - known.room * (terms.learned + terms.plain) / 2).clip(0)
+        log_odds = known.weights.enrolled.log_odds(terms)
+        if (limit := self.policy.threshold) is None:
+            return Matches(distances, log_odds - self.policy.log_odds, log_odds)
+        return Matches(distances, _margins_within(np.array(limit), distances), log_odds)
 
     def terms(self, templates: Sequence[Template]) -> Terms:
         """Return the terms of the log odds that each template is each person."""
-        probes, people = self.calibration.means(templates), rounded_up(len(self.gallery.names))
-        prior = log_share(probes.evidence[:, None], self.footage, people)
-        return self.calibration.terms(probes, self._means)._replace(prior=prior)
+        return self._terms(templates, self._means)
+
+    def confidence(self, clip: Template, person: int) -> float | None:
+        """Return the probability that a clip is this person, without preparing the others."""
+        if not self.has_probability:
+            return None
+        own = np.flatnonzero(self.gallery.people == person).tolist()
+        alone = replace(self, gallery=Gallery([self.gallery.members[at] for at in own]))
+        log_odds = self.calibration.weights.enrolled.log_odds(self._terms([clip], alone._means))
+        return rounded_confidence(probability(log_odds).item())
+
+    def _terms(self, templates: Sequence[Template], people: Means) -> Terms:
+        probes, count = self.calibration.means(templates), rounded_up(len(self.gallery.names))
+        prior = log_share(probes.evidence[:, None], self.footage, count)
+        # A label can be on a face as poor as the probe, and then their poorness alone is alike.
+        return self.calibration.terms(probes, people, discounts_poorness=True)._replace(prior=prior)
 
     def distances(
         self, templates: Sequence[Template], chances: Integers | None = None, top: int | None = 1
@@ -138,7 +161,7 @@ class Identifier:
 
         `slack` is in log odds.
         """
-        if self.has_probability and self.policy.threshold is None:
+        if self.goes_by_probability:
             return self.matches(groups).margins >= NEAR_MISS - slack
         if self.policy.needs_likeness:
             return BY_COSINE.log_odds(self.terms(groups)) >= -slack
@@ -223,6 +246,10 @@ class Identifier:
         seen = self.rule.share_from_gallery(len(theirs))
         usual = np.quantile(theirs, [0.5], method="higher")
         return np.minimum((1 - bias(qualities, theirs)) / (1 - seen * bias(qualities, usual)), 1)
+
+
+def _margins_within(limits: Floats, distances: Floats) -> Floats:
+    return _ODDS_PER_THRESHOLD * (limits - distances) / limits.clip(1e-9)
 
 
 def rounded_up(amount: float) -> int:

@@ -125,6 +125,11 @@ def log_share(evidence: Floats, footage: float, people: int = 0) -> Floats:
     return -np.log((footage + _UNSEEN) / evidence.clip(1e-9) + people)
 
 
+def rounded_confidence(chance: float) -> float:
+    """Round the probability of a guess for reporting. It stays below the 1 of a confirmed name."""
+    return min(round(chance, 4), 0.9999)
+
+
 def probability(log_odds: Floats | float) -> Floats:
     """Return the probability that has these log odds."""
     return np.exp(-np.logaddexp(0, np.negative(log_odds)))

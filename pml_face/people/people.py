@@ -201,9 +201,12 @@ def _identified(
     labels = found.nearest if quota is None else balanced_labels(found.values, quota)
     is_open = quota is None and not closed_set
     limits = found.nearest_limits.tolist()
-    for clip, row, label, limit in zip(clips, found.values, labels, limits, strict=True):
+    for at, (clip, row, label) in enumerate(zip(clips, found.values, labels, strict=True)):
         nearest = [i for i in np.argsort(row, kind="stable")[:top] if row[i] < np.inf]
-        is_named = not is_open or row.min() <= limit
+        is_named = not is_open or row.min() <= limits[at]
+        confidence = known.confidence(templates[at], label) if is_named else None
+        if confidence is not None and confidence < known.policy.min_confidence:
+            is_named, confidence = False, None
         yield Identification(
             clip=clip.name,
             status="identified" if is_named else "unknown",
@@ -211,7 +214,8 @@ def _identified(
             candidates=tuple(Candidate(names[i], float(row[i])) for i in nearest),
             frames=len(clip.features),
             message="; ".join(clip.warnings) or None,
-            threshold=limit if is_open else None,
+            threshold=limits[at] if is_open else None,
+            confidence=confidence,
         )
 
 

@@ -27,6 +27,8 @@ class Identification:
     frames: int = 0
     message: str | None = None
     threshold: float | None = None
+    #: The probability that the name is right, if there is one and the features have a calibration.
+    confidence: float | None = None
 
 
 @dataclass(frozen=True)

@@ -141,3 +141,8 @@ def _pair_cells(result: "PairResult") -> dict[str, str]:
         "EER": percent(result.eer),
         "TAR": percent(result.tar_at_far[_FALSE_RATE]),
     }
+
+
+def confidence(chance: float | None) -> str:
+    """Format the probability of a guess, rounded down. A confirmed name needs none."""
+    return "" if chance in (None, 1) else f"({int(100 * (chance or 0))}%)"

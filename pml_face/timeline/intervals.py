@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pml_face.arrays import Floats
+from pml_face.identity.probability import rounded_confidence
 from pml_face.people.stored_video import NamedTrack
 from pml_face.timeline.spans import Span, covered_seconds, gaps, joined, shared
 
@@ -145,5 +146,5 @@ def _mean_confidence(one: Interval, other: Interval) -> float | None:
     if one.confidence is None or other.confidence is None:
         return None
     weights = [max(each.seconds, _MIN_DURATION) for each in (one, other)]
-    mean = round(float(np.average([one.confidence, other.confidence], weights=weights)), 4)
-    return mean if one.confidence == other.confidence else min(mean, 0.9999)
+    mean = float(np.average([one.confidence, other.confidence], weights=weights))
+    return 1.0 if one.confirmed and other.confirmed else rounded_confidence(mean)

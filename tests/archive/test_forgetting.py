@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pml_face import Archive, Clip, PmlFaceError
@@ -20,6 +21,7 @@ from tests.support.archives import (
     track_in,
     videos_of,
 )
+from tests.support.tracks import add_video, made_up_track
 from tests.support.videos import ANN, BOB, CAT, frames_of, write_pictures
 
 
@@ -54,25 +56,35 @@ def test_a_bare_forget_asks_at_a_terminal(cli, archive, monkeypatch, typed, name
     assert len(hers & state_of(archive).keys()) == faces * len(hers)
 
 
-def test_a_face_that_only_shares_a_group_is_listed_and_not_erased(cli, archive):
-    anns, group = ids_of(archive, ANN), group_of(archive, ANN)
-    bobs = {track_in(archive, f"{BOB}-{n}").track for n in (1, 2)}  # which never meet her
-    for each in bobs:
-        sql(archive.path, f'UPDATE tracks SET "group" = {group[1:]} WHERE id = {each[1:]}')
+def test_all_that_is_shown_under_the_name_goes_and_nothing_that_is_shown_under_another(
+    cli, archive
+):
     archive.label("Ann", track_in(archive, f"{ANN}-1").track)
-    assert {archive.tracks(each)[0].person for each in bobs} >= {"Ann"}
+    archive.label("Bob", track_in(archive, f"{BOB}-1").track)
+    anns, bobs = ({t.track for t in all_tracks(archive) if t.person == n} for n in ("Ann", "Bob"))
     before = state_of(archive)
     planned = cli("forget", archive.path, "Ann", "--tracks", "--dry-run", "--json").json
-    assert (state_of(archive), archive.names()) == (before, ["Ann"])
+    assert (state_of(archive), archive.names()) == (before, ["Ann", "Bob"])
     done = cli("forget", archive.path, "Ann", "--tracks", "--json").json
     assert done["erased"] == planned["erased"]
     erased, near = ({each["track"] for each in done[key]} for key in ("erased", "near_misses"))
     assert erased == before.keys() - state_of(archive).keys()
     assert len(erased) > 1
-    assert erased <= anns <= erased | near
-    assert bobs <= near
+    assert erased == anns
+    assert bobs <= state_of(archive).keys() - near
+
+
+def test_near_misses_are_the_few_unnamed_tracks_that_may_be_the_person(cli, made_up_archive):
+    archive, axes = made_up_archive, np.eye(128)
+    likely = [0.36 * axes[0] + 0.93 * axes[1]]
+    faces = [*[axes[0]] * 5, *likely, *axes[10:60]]
+    add_video(archive, "1", [made_up_track(face, n, n + 1) for n, face in enumerate(faces)])
+    archive.label("Ann", "t1")
+    done = cli("forget", archive.path, "Ann", "--tracks", "--json").json
+    assert [each["track"] for each in done["erased"]] == [f"t{n}" for n in range(1, 6)]
+    assert [each["track"] for each in done["near_misses"]] == ["t6"]
     assert cli(*shlex.split(done["erase_command"])[1:]).status == 0
-    assert near.isdisjoint(state_of(archive))
+    assert len(all_tracks(archive)) == 50
 
 
 def test_a_face_that_the_user_has_ruled_out_stays(archive):

@@ -179,8 +179,8 @@ def test_boxes_has_a_row_for_every_sighting(cli, archive, footage, tmp_path, com
     with (tmp_path / "boxes.csv").open(encoding="utf-8-sig") as file:
         rows = [row for row in csv.DictReader(file) if row["video"].endswith("meeting.mp4")]
     stored = archive.boxes(track_in(archive, "meeting").video_id, 0, 99)
-    numbers = np.array([list(row.values())[4:] for row in rows], float)
-    assert list(rows[0])[4:] == ["start", "end", "left", "top", "right", "bottom"]
+    numbers = np.array([list(row.values())[4:10] for row in rows], float)
+    assert list(rows[0])[4:] == ["start", "end", "left", "top", "right", "bottom", "confidence"]
     assert np.sort(numbers, axis=0) == pytest.approx(
         np.sort(np.vstack([*stored.values()]), axis=0), abs=1e-3
     )

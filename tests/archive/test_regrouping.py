@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from pml_face import Archive
-from pml_face.archive import ClientView
+from pml_face.archive import ClientView, groups
+from pml_face.archive.database import Database
 from pml_face.errors import DataError
 from tests.support.archives import all_tracks, is_whole, state_of
 from tests.support.tracks import add_video, made_up_track
@@ -81,3 +82,59 @@ def test_a_request_is_refused_only_for_its_own_faces(twins):
     twins.label("Bob", "t2", shown=ClientView(0, own=[typo]))
     with pytest.raises(DataError, match="have been changed"):
         twins.label("Ann", "t3", besides="t2", shown=ClientView(0))
+
+
+WIDE = np.eye(128)
+
+
+def clear_tracks(face, count, first=0):
+    """Each differs from the face in a direction of its own."""
+    own = range(first, first + count)
+    return [made_up_track(0.9 * face + 0.44 * WIDE[20 + n], 2 * n, 2 * n + 1) for n in own]
+
+
+@pytest.fixture
+def mixed(made_up_archive):
+    """Two people in one group, as an earlier release could leave them."""
+    archive = made_up_archive
+    add_video(archive, "1", clear_tracks(WIDE[0], 6) + clear_tracks(WIDE[1], 4, first=6))
+    with Database(archive.path).writing() as db:
+        groups.unite(db, next(groups.stored(db)))
+    assert len(archive.people()) == 1
+    return archive
+
+
+def test_a_group_that_turns_out_to_be_two_people_is_split_and_most_keep_its_id(mixed):
+    (before,) = mixed.people()
+    add_video(mixed, "2", clear_tracks(WIDE[0], 3, first=10))
+    found = [each.group == before.id for each in all_tracks(mixed)]
+    assert found == [True] * 6 + [False] * 4 + [True] * 3
+    assert is_whole(mixed.path)
+
+
+def test_a_group_that_the_user_has_named_as_one_is_not_split(mixed):
+    mixed.label("Ann", mixed.people()[0].id)
+    add_video(mixed, "2", clear_tracks(WIDE[0], 3, first=10))
+    assert len({mixed.tracks(f"t{n}")[0].group for n in range(1, 11)}) == 1
+
+
+def test_an_ignored_group_stays_ignored_in_later_videos_until_that_is_undone(twins):
+    twins.ignore(twins.people()[0].id)
+    film(twins, "2")
+    assert (twins.info().tracks, twins.info().ignored) == (0, 12)
+    twins.undo()
+    assert twins.info().tracks == 12
+
+
+def test_ignoring_some_of_a_groups_tracks_hides_no_later_ones(twins):
+    twins.ignore(["t1", "t2"])
+    film(twins, "2")
+    assert twins.info().ignored == 2
+
+
+def test_a_search_lists_the_nearest_tracks_of_a_large_group_however_poor(made_up_archive):
+    archive = made_up_archive
+    turned = [made_up_track(WIDE[0] + 0.7 * WIDE[1], n, n + 1, 0.5) for n in (0, 1)]
+    add_video(archive, "1", turned + [made_up_track(WIDE[0], n, n + 1) for n in range(2, 300)])
+    assert len(archive.people()) == 1
+    assert {each.track for each in archive.find(like="t1", top=2)} == {"t1", "t2"}

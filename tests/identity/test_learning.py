@@ -5,6 +5,7 @@ import pytest
 
 from pml_face.arrays import unit_rows
 from pml_face.identity import TrackTable, learn, link
+from pml_face.identity.probability import BY_COSINE, MatchModel
 from pml_face.metric import Space, fit_w
 from pml_face.metric.training_data import GroupedTracks
 from tests.support.templates import AXES, KNOWN, face, template
@@ -42,9 +43,11 @@ def test_what_one_episode_teaches_tells_other_people_apart_too():
 
 
 def test_the_groups_are_the_people_only_under_w():
-    table, owners = footage()
-    assert link(table, learn(table, KNOWN)).tolist() == owners.tolist()
-    assert link(table, KNOWN).tolist() != owners.tolist()
+    # Real networks' weights trust the plain cosine too, which pose swamps here.
+    by_w = BY_COSINE._replace(learned=BY_COSINE.learned + BY_COSINE.plain, plain=0)
+    (table, owners), known = footage(), replace(KNOWN, fitted=MatchModel(by_w, by_w))
+    assert link(table, learn(table, known)).tolist() == owners.tolist()
+    assert link(table, known).tolist() != owners.tolist()
 
 
 def test_a_few_tracks_or_features_of_which_nothing_is_known_teach_nothing():

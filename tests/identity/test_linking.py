@@ -3,7 +3,7 @@ import pytest
 
 from pml_face.arrays import unit_rows
 from pml_face.identity import Calibration, Cue, Template, TrackTable, link
-from pml_face.identity import groups as grouping
+from pml_face.identity.groups import Sets, merged, split
 from pml_face.identity.track_table import CLOTHES
 from tests.support.templates import AXES, KNOWN, face, template
 
@@ -77,20 +77,40 @@ def test_without_that_direction_poor_faces_must_be_more_alike(quality, count):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_groups_are_those_of_merging_the_best_pair_again_and_again(seed, monkeypatch):
-    monkeypatch.setattr(grouping, "bar", lambda first, second: 0 * first * second)
-    monkeypatch.setattr(grouping, "_LEAST_PLAIN_BAR", 0)
-    random, plain = np.random.default_rng(seed), Calibration(0.55)
-    faces = unit_rows(random.normal(size=(40, 6)))
-    naive = [[at] for at in range(40)]
-    while True:
-        means = unit_rows(np.array([faces[own].sum(axis=0) for own in naive]))
-        if (cosines := np.triu(means @ means.T, 1)).max() < 0.55:
-            break
-        keep, drop = np.unravel_index(cosines.argmax(), cosines.shape)
-        naive[keep] += naive.pop(drop)
-    found = np.array(groups(*(template(each, 1, plain) for each in faces), calibration=plain))
-    assert [np.flatnonzero(found == own[0]).tolist() for own in naive] == list(map(sorted, naive))
+def test_the_groups_are_those_of_merging_the_best_pair_again_and_again(seed):
+    random = np.random.default_rng(seed)
+    table = TrackTable(
+        [template(np.pad(each, (0, 54))) for each in unit_rows(random.normal(size=(40, 6)))]
+    )
+    singles, naive = Sets.of(table, KNOWN), np.arange(40)
+    while (odds := singles.grouped(naive).log_odds(np.unique(naive))).max() >= 2:
+        keep, drop = sorted(np.unravel_index(odds.argmax(), odds.shape))
+        naive = np.unique(np.where(naive == drop, keep, naive), return_inverse=True)[1]
+    assert 1 < naive.max() < 30
+    assert merged(singles, 2).tolist() == naive.tolist()
+
+
+def look_alikes(cosine, count):
+    """Clear tracks of two people whose true faces have this cosine."""
+    people = AXES[0], face(0, cosine, 38)
+    return [[template(0.9 * each + 0.44 * AXES[21 + n]) for n in range(count)] for each in people]
+
+
+def test_more_evidence_never_makes_two_people_harder_to_tell_apart():
+    def odds(count):
+        table = TrackTable([each for own in look_alikes(0.45, count) for each in own])
+        sets = Sets.of(table, KNOWN, footage=100).grouped(np.repeat([0, 1], count))
+        terms = sets.terms(sets.means, sets.means, sets.pairs)
+        return KNOWN.weights.tracks.log_odds(terms._replace(prior=0))[0, 1]
+
+    assert odds(2) > odds(4) > odds(8) > odds(16)
+
+
+def test_a_group_of_two_people_is_split_and_one_of_one_is_not():
+    first, second = look_alikes(0.45, 8)
+    assert len(set(split(KNOWN.means(first), KNOWN))) == 1
+    people = split(KNOWN.means(first + second[:3]), KNOWN).tolist()
+    assert people in ([0] * 8 + [1] * 3, [1] * 8 + [0] * 3)
 
 
 def test_a_template_leans_on_its_better_frames_unless_all_are_poor():

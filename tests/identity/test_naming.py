@@ -78,11 +78,48 @@ def test_two_poor_faces_must_be_nearer_than_a_poor_and_a_clear_one():
     assert names(probe, known=identifier(Policy(0.01), [0.3, 1, 1, 1])) == [None]
 
 
-def test_a_limit_that_is_tested_alone_ignores_who_else_is_known():
-    known = identifier(Policy(0.01, tests_each_alone=True))
+def verdicts(*groups, known):
+    table = TrackTable([each for own in groups for each in own])
+    return name(known, table.grouped(np.repeat(range(len(groups)), list(map(len, groups)))))
+
+
+def test_a_persons_odds_ignore_who_else_is_known():
+    known = identifier(Policy(0.01))
     *kept, last = known.gallery.members
     look_alike = Gallery([*kept, replace(last, clip=clip(face(0, 0.6, 5), 0.4))])
-    limits = [
-        each.distances([GOOD]).limits[0, 0] for each in (known, replace(known, gallery=look_alike))
-    ]
-    assert limits[0] == limits[1]
+    first, second = (each.matches([GOOD]) for each in (known, replace(known, gallery=look_alike)))
+    assert first.margins[0, 0] == second.margins[0, 0]
+
+
+def test_confidence_grows_with_likeness_and_two_likely_people_share_it():
+    known = identifier(Policy(0.5))
+    rising = verdicts(*([template(face(0, cosine))] for cosine in (0.3, 0.36, 0.9)), known=known)
+    assert 0 < rising[0].confidence < rising[1].confidence < rising[2].reported_confidence < 1
+    (torn,) = verdicts([template(face(0) + face(1))], known=known)
+    assert torn.confidence == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_track_that_is_unlike_its_group_is_less_certain_than_the_rest():
+    *good, poor = verdicts([GOOD, GOOD, GOOD, POOR], known=identifier(Policy(0.01)))
+    assert poor.person == good[0].person == "0"
+    assert poor.confidence < 0.9 < 0.99 < good[0].confidence
+    strict = verdicts([GOOD, GOOD, GOOD, POOR], known=identifier(Policy(0.01, min_confidence=0.9)))
+    assert [each.person for each in strict] == ["0", "0", "0", None]
+
+
+def test_one_lucky_track_does_not_name_a_look_alikes_group():
+    look_alike = [template(face(0, 0.3, 1))] * 20
+    assert (
+        names([*look_alike, template(face(0, 0.55, 1))], known=identifier(Policy(0.01)))[0] is None
+    )
+
+
+def test_a_tenth_of_the_false_alarm_rate_takes_ten_times_the_odds():
+    usual, strict = (identifier(Policy(rate)).matches([GOOD]).margins for rate in (0.01, 0.001))
+    assert usual - strict == pytest.approx(np.log(10), abs=1e-4)
+
+
+def test_the_same_likeness_counts_for_less_in_a_larger_crowd():
+    known = identifier(Policy(0.01))
+    few, many = (known.in_footage(KNOWN, size).matches([GOOD]).margins[0, 0] for size in (5, 5000))
+    assert many < few - 1

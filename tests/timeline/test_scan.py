@@ -78,7 +78,16 @@ def test_a_bad_video_in_a_folder_stops_no_other(cli, demo_model, demo, tmp_path)
     outcome = cli("scan", demo_model, tmp_path, "--json")
     assert outcome.fails(1, "bad.mp4")
     (row,) = outcome.json
-    assert set(row) == {"video", "person", "start", "end", "distance", "nearest", "seconds"}
+    assert set(row) == {
+        "video",
+        "person",
+        "start",
+        "end",
+        "distance",
+        "nearest",
+        "seconds",
+        "confidence",
+    }
 
 
 def test_cluster_rename_train_scan(cli, tmp_path, monkeypatch):
