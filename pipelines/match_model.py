@@ -16,7 +16,8 @@ from pml_face.identity.groups import FOUNDING, Sets, most_different_halves
 from pml_face.identity.probability import MatchModel, Terms, Weights
 
 _STAGES = (1, 0.5, 0.25, 0.1, 0)  # the groups of a person, as a share of their tracks
-_MOST_TRACKS, _MOST_PAIRS, _RIDGE = 1200, 4000, 1e-4
+_MOST_TRACKS, _MOST_PAIRS = 1200, 4000
+_RIDGE, _EVENNESS = 1e-4, 1e-2
 
 
 class Pairs(NamedTuple):
@@ -63,10 +64,14 @@ def fit(sets: Sequence[dict[str, Pairs]]) -> MatchModel:
         terms, is_same, counts = map(np.concatenate, zip(*(own[kind] for own in sets), strict=True))
         rows, signs = np.column_stack([np.ones(len(terms)), terms]), 2.0 * is_same - 1
 
+        # The two cosines are nearly collinear, so the data alone hardly settle their shares.
+        difference = np.array([0, 1, -1, 0, 0, 0, 0]) * terms[:, 0].any()
+        penalty = _RIDGE * np.eye(len(difference)) + _EVENNESS * np.outer(difference, difference)
+
         def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
             leads = signs * (rows @ free)
-            slope = 2 * _RIDGE * free - rows.T @ (counts * signs * expit(-leads))
-            return counts @ np.logaddexp(0, -leads) + _RIDGE * free @ free, slope
+            slope = 2 * penalty @ free - rows.T @ (counts * signs * expit(-leads))
+            return counts @ np.logaddexp(0, -leads) + free @ penalty @ free, slope
 
         bounds = [(None, None), (0, None), (0, None), (None, None), *[(0, None)] * 3]
         best = minimize(loss, np.zeros(rows.shape[1]), jac=True, bounds=bounds).x

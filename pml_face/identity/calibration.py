@@ -16,11 +16,11 @@ from pml_face.metric import Space
 #: Two faces below this quality cannot be told from each other.
 TOO_POOR = 0.2
 _NOBODY = 0.85  # the cosine to the unrecognisable direction at which a face has no identity left
-#: For a face network that has no weights of its own: a fit to SFace's and EdgeFace's pairs
-#: together, which pipelines/probability.py prints, with a merge or a name made e times less likely.
+#: For a face network with no weights of its own. They are near the fit to both SFace and EdgeFace
+#: that pipelines/probability.py prints, with lower constants for caution.
 ANY_NETWORK = MatchModel(
-    tracks=Weights(9.7 - 1, 3.0, 5.2, -12.0, closeness=6.0, clothes=9.5, prior=0.87),
-    enrolled=Weights(9.1 - 1, 5.2, 1.8, -16.1, closeness=14.2, prior=0.47),
+    tracks=Weights(7.6, 4.5, 4.0, -11.2, closeness=4.8, clothes=7.0, prior=0.73),
+    enrolled=Weights(8.5, 3.4, 3.0, -16.8, closeness=16.5, prior=0.55),
     halves=Weights(2.1, 0.0, 7.0, -5.6),
 )
 

@@ -8,11 +8,12 @@ from pml_face.identity.track_table import CLOTHES, TrackTable
 
 _ALIKE_BY_CHANCE = 0.7  # clothes this alike mean nothing in any scene
 _USUAL = 0.75  # the quantile of two people's likeness that one person's must pass
+_SHARPNESS = 12  # the power at which a sum of pairs is nearly their maximum
 _UNRELATED = 0.7  # so far below the same-person cosine, in room units, two faces are two people
 
 
 def compare_clothes(tracks: TrackTable, cosines: Floats, known: Calibration, pairs: Floats) -> None:
-    """Fill in the second and third planes of `Sets.pairs`, given its first and the faces' cosines.
+    """Fill in the second plane of `Sets.pairs`, given its first and the faces' cosines.
 
     Each pair says from −1 to 1. The strangers of a scene show how alike people dress in it.
     """
@@ -27,5 +28,13 @@ def compare_clothes(tracks: TrackTable, cosines: Floats, known: Calibration, pai
         usual = np.quantile(alike[np.triu(are_two, 1)].tolist() or [1.0], _USUAL)
         support = (alike - max(usual, _ALIKE_BY_CHANCE)).clip(0)
         said = (support + (alike - _ALIKE_BY_CHANCE).clip(max=0)) / (1 - _ALIKE_BY_CHANCE)
-        is_pair = 1 - np.eye(len(own))
-        pairs[1][both], pairs[2][both] = said.clip(-1) * is_pair, is_pair
+        pairs[1][both] = (1 + said).clip(0.01) ** _SHARPNESS * (1 - np.eye(len(own)))
+
+
+def best_of(sums: Floats) -> Floats:
+    """Return about the most that any pair says, from a sum of pairs, and 0 if there are none.
+
+    A person's turned or half-hidden tracks differ, so one pair that matches tells more than their
+    average does.
+    """
+    return np.where(sums > 0, sums ** (1 / _SHARPNESS) - 1, 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pml_face.arrays import Floats, Integers, Mask, unit_rows
 from pml_face.identity.calibration import Calibration
-from pml_face.identity.clothes_cue import compare_clothes
+from pml_face.identity.clothes_cue import best_of, compare_clothes
 from pml_face.identity.policy import JOINING, MERGING, SPLITTING
 from pml_face.identity.probability import Means, Terms, log_share
 from pml_face.identity.track_table import TrackTable
@@ -104,9 +104,9 @@ class Sets:
     sums : array of shape (n_sets, 2 * dim + 3)
         Both directions and the quality, each times the evidence; the evidence; and the number of
         recognisable tracks.
-    pairs : array of shape (3, n_sets, n_sets)
-        For the tracks of each two sets: how many pairs are known to be two people, the sum of what
-        their clothes say, and how many pairs that sum has.
+    pairs : array of shape (2, n_sets, n_sets)
+        For the tracks of each two sets: how many pairs are known to be two people, and a sum of
+        what their clothes say, which `best_of` reads.
     """
 
     def __init__(self, sums: Floats, pairs: Floats, known: Calibration, footage: float) -> None:
@@ -119,7 +119,7 @@ class Sets:
         learned, plain, evidence, quality = known.means(tracks.faces)
         weighted = np.column_stack([learned, plain, quality]) * evidence[:, None]
         sums = np.column_stack([weighted, evidence, [f.is_recognisable for f in tracks.faces]])
-        pairs = np.zeros((3, len(tracks), len(tracks)), np.float32)
+        pairs = np.zeros((2, len(tracks), len(tracks)), np.float32)
         pairs[0, *tracks.apart.T] = pairs[0, *tracks.apart.T[::-1]] = 1
         compare_clothes(tracks, learned @ learned.T, known, pairs)
         return cls(sums.astype(np.float32), pairs, known, max(footage, float(evidence.sum())))
@@ -141,7 +141,7 @@ class Sets:
         """Return the terms of each of the first sets with each of the second."""
         terms = self._known.terms(first, second)
         larger = np.maximum(first.evidence[..., None], second.evidence[..., None, :])
-        clothes = (1 - terms.weaker) * pairs[1] / np.maximum(pairs[2], 1)
+        clothes = (1 - terms.weaker) * best_of(pairs[1])
         return terms._replace(clothes=clothes, prior=log_share(larger, self._footage))
 
     def log_odds(self, rows: Integers, founding: float = 0.0) -> Floats:

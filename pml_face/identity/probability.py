@@ -46,7 +46,7 @@ class Terms(NamedTuple):
     closeness
         The square of how far the cosines pass those of most strangers, who thin out ever faster.
     clothes
-        What their clothes say, from −1 to 1, as far as their faces leave doubt.
+        What their best-matching clothes say, from −1 up, as far as their faces leave doubt.
     prior
         The logarithm of the chance that they are one person, before their faces are seen.
     """
