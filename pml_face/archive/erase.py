@@ -19,11 +19,18 @@ from pml_face.names import counted, counted_items, listing
 
 _UNSWEPT = "unswept"
 _MOST_FACES = 500  # of the erased ones, for the mean that finds near misses
-_RULED_OUT = "SELECT track FROM current_labels WHERE is_them != (person = ?)"
-# An ignored track keeps the guess that it would have.
+# Ignoring a track ends its label, but does not take back that it is somebody else.
+_RULED_OUT = """
+SELECT track FROM current_labels WHERE is_them != (person = ?1)
+UNION SELECT track FROM labels JOIN ignored USING (track)
+WHERE ignored.made = labels.ended AND ignored.ended IS NULL AND is_them AND person != ?1"""
+# An ignored track shows no name, so it goes only if its own face is beyond doubt.
 _GUESSED = f"""
 SELECT id FROM tracks WHERE person = ?1
-UNION SELECT id FROM tracks WHERE nearest = ?1 AND margin >= 0 AND id IN {IGNORED}"""
+UNION SELECT id FROM tracks WHERE nearest = ?1 AND is_certain AND id IN {IGNORED}"""
+_BESIDE = f"""
+SELECT second FROM meetings WHERE first {AMONG}
+UNION SELECT first FROM meetings WHERE second {AMONG}"""
 _UNNAMED = """
 SELECT id, "group", iif(id IN (SELECT value FROM json_each(?3)), 0, iif(nearest = ?1, margin, NULL))
 FROM tracks WHERE person IS NULL AND NOT ifnull(nearest != ?1 AND margin >= 0, 0) AND (
@@ -146,7 +153,8 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
         for means in groups.stored(db):
             by_group |= margins_of_groups(known, faces, means)
     rows = db.execute(_UNNAMED, (person, among(by_group), among(nearly)))
-    return choose(sure, (Unnamed(*row) for row in rows if row[0] not in ruled_out), by_group)
+    unnamed = [Unnamed(*row) for row in rows if row[0] not in ruled_out]
+    return choose(sure, unnamed, by_group, set(column(db, _BESIDE, among(sure), among(sure))))
 
 
 def describe(lister: Lister, name: str | None, chosen: Erasure | None, dry_run: bool) -> Forgotten:

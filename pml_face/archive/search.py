@@ -29,7 +29,7 @@ _MOST_IN_A_QUERY = 20
 def find_tracks(
     db: Connection, lister: Lister, wanted: Identifier, top: int, is_named: bool, own: Sequence[int]
 ) -> list[Found]:
-    """Return the `top` tracks that are nearest to the one person of `wanted`.
+    """Return the `top` tracks that are nearest to the one person of `wanted`, the matches first.
 
     If that person `is_named`, the user's labels say what matches, whatever the distance. `own` has
     the groups of the tracks that the query was made from.
@@ -39,13 +39,9 @@ def find_tracks(
         return []
     verdicts, found = judged(db, wanted, tracks, is_named), wanted.matches(tracks.faces)
     is_match = np.array([each.person in wanted.gallery.names for each in verdicts])
-    # A face that matches by its group is as near as the nearest face that does not match.
     distances = found.distances[:, 0]
-    distances = np.minimum(
-        distances, np.where(is_match, distances[~is_match].min(initial=np.inf), np.inf)
-    )
     clarity = np.array([face.evidence for face in tracks.faces])
-    ranked = np.lexsort((-clarity, ~is_match, distances))[:top].tolist()
+    ranked = np.lexsort((-clarity, distances, ~is_match))[:top].tolist()
     described = lister.tracks_by_id(tracks.ids[at] for at in ranked)
     return [
         Found(

@@ -147,6 +147,8 @@ def verify(
     flags = [[None if each == "-" else each for each in own or []] for own in (start, end, at)]
     if max(map(len, flags)) > 2:
         raise UsageError("give --start, --end and --at at most twice: once for each clip")
+    if naming and naming.min_confidence is not None:
+        raise UsageError("verify gives no probability, so it does not take --min-confidence")
     clips = map(pointing, [first, second], *(chain(own, repeat(None)) for own in flags))
     verdict = open_people(model, **given(naming, reading)).verify(*clips)
     if json:

@@ -139,15 +139,12 @@ class Calibration:
         learned, plain = (
             one @ other.swapaxes(-1, -2) for one, other in zip(first[:2], second[:2], strict=True)
         )
-        if discounts_poorness or not self.space:
-            ours, theirs = first.quality[..., None], second.quality[..., None, :]
-            bias, is_too_poor = (
-                self.shared_poorness(ours, theirs),
-                np.maximum(ours, theirs) < TOO_POOR,
-            )
-            learned, plain = (
-                np.where(is_too_poor, -1, (c - bias) / (1 - bias)) for c in (learned, plain)
-            )
+        ours, theirs = first.quality[..., None], second.quality[..., None, :]
+        bias = self.shared_poorness(ours, theirs) if discounts_poorness or not self.space else 0
+        is_too_poor = np.maximum(ours, theirs) < TOO_POOR
+        learned, plain = (
+            np.where(is_too_poor, -1, (c - bias) / (1 - bias)) for c in (learned, plain)
+        )
         one, other = sureness(first.evidence)[..., None], sureness(second.evidence)[..., None, :]
         return Terms.of(
             self.in_room_units(learned), self.in_room_units(plain), np.minimum(one, other)

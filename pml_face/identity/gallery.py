@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Features, Floats, Integers, spread, unit_rows
-from pml_face.identity.template import Faces, Samples, Template
+from pml_face.identity.template import Template
 from pml_face.metric.neighbour_codes import Codes
 
 _MOST_FRAMES = 32
@@ -62,12 +62,9 @@ class Member:
         return round(Template.of(self.clip).quality, 3)
 
     @property
-    def occasions(self) -> list[Faces]:
-        """Its independent views of the person: each of its loose photos, or else the whole clip."""
-        if not self.is_loose:
-            return [self.clip]
-        own = zip(self.clip.features[:, None], self.clip.sample_qualities[:, None], strict=True)
-        return [Samples(*each) for each in own]
+    def is_track(self) -> bool:
+        """Whether it is tracks of some footage, which `of` marks by their title as the part."""
+        return self.clip.part == self.clip.name != ""
 
     @cached_property
     def total(self) -> Floats:

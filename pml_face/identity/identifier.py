@@ -9,11 +9,12 @@ from typing import TypeAlias
 import numpy as np
 
 from pml_face.arrays import Clips, Floats, Integers, Mask, unit_rows
+from pml_face.errors import UsageError
 from pml_face.identity import shortlist
 from pml_face.identity.calibration import TOO_POOR, Calibration
-from pml_face.identity.gallery import Gallery
+from pml_face.identity.gallery import Gallery, Member
 from pml_face.identity.groups import by_group
-from pml_face.identity.policy import CERTAIN, NAMING, QUESTION, Policy
+from pml_face.identity.policy import CERTAIN, MERGING, NAMING, QUESTION, Policy
 from pml_face.identity.probability import (
     BY_COSINE,
     Means,
@@ -21,6 +22,7 @@ from pml_face.identity.probability import (
     log_share,
     probability,
     rounded_confidence,
+    sureness,
 )
 from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.template import Template
@@ -108,16 +110,17 @@ class Identifier:
         if not self.has_probability:
             found = self.distances(templates, chances)
             return Matches(found.values, _margins_within(found.limits, found.values), None)
-        known, terms = self.calibration, self.terms(templates)
+        known, probes = self.calibration, self.calibration.means(templates)
+        terms = self._terms(probes, self._means)
         distances = (1 - known.same_person - known.room * (terms.learned + terms.plain) / 2).clip(0)
-        log_odds = known.weights.enrolled.log_odds(terms)
+        log_odds = self._log_odds(probes, len(self.gallery.names))
         if (limit := self.policy.threshold) is None:
             return Matches(distances, log_odds - self.policy.log_odds, log_odds)
         return Matches(distances, _margins_within(np.array(limit), distances), log_odds)
 
     def terms(self, templates: Sequence[Template]) -> Terms:
         """Return the terms of the log odds that each template is each person."""
-        return self._terms(templates, self._means)
+        return self._terms(self.calibration.means(templates), self._means)
 
     def confidence(self, clip: Template, person: int) -> float | None:
         """Return the probability that a clip is this person, without preparing the others."""
@@ -125,12 +128,32 @@ class Identifier:
             return None
         own = np.flatnonzero(self.gallery.people == person).tolist()
         alone = replace(self, gallery=Gallery([self.gallery.members[at] for at in own]))
-        log_odds = self.calibration.weights.enrolled.log_odds(self._terms([clip], alone._means))
+        if max(clip.quality, alone.people[0].quality) < TOO_POOR:
+            return None
+        log_odds = alone._log_odds(self.calibration.means([clip]), len(self.gallery.names))
         return rounded_confidence(probability(log_odds).item())
 
-    def _terms(self, templates: Sequence[Template], people: Means) -> Terms:
-        probes, count = self.calibration.means(templates), rounded_up(len(self.gallery.names))
-        prior = log_share(probes.evidence[:, None], self.footage, count)
+    def _log_odds(self, probes: Means, people: int) -> Floats:
+        """Return the odds of each person, by their enrolled clips or by their labelled tracks."""
+        found = np.full((len(probes.evidence), len(self.gallery.names)), -np.inf, np.float32)
+        weights, sizes = self.calibration.weights, probes.evidence[:, None]
+        for are_tracks, (columns, means) in self._sources.items():
+            if are_tracks:
+                # These share the probe's light, so naming by them is as risky as a merge. They
+                # count as sure, as a gallery does not say how many tracks each stands for.
+                prior = log_share(np.maximum(sizes, means.evidence), self.footage)
+                terms = self._terms(probes, means)._replace(weaker=sureness(sizes), prior=prior)
+                own = weights.tracks.log_odds(terms) - (MERGING.log_odds - NAMING.log_odds)
+            else:
+                prior = log_share(sizes, self.footage, rounded_up(people))
+                own = weights.enrolled.log_odds(self._terms(probes, means)._replace(prior=prior))
+            found[:, columns] = np.maximum(found[:, columns], own)
+        return found
+
+    def _terms(self, probes: Means, people: Means) -> Terms:
+        prior = log_share(
+            probes.evidence[:, None], self.footage, rounded_up(len(self.gallery.names))
+        )
         # A label can be on a face as poor as the probe, and then their poorness alone is alike.
         return self.calibration.terms(probes, people, discounts_poorness=True)._replace(prior=prior)
 
@@ -182,6 +205,8 @@ class Identifier:
         """Return the identifier with the false-alarm rate or threshold of one run, if any."""
         policy = self.policy.overridden(overrides.false_alarm, overrides.threshold)
         if overrides.min_confidence:
+            if not self.has_probability:
+                raise UsageError("min_confidence needs a face network, and the method auto or mean")
             policy = replace(policy, min_confidence=overrides.min_confidence)
         return self if policy is self.policy else replace(self, policy=policy)
 
@@ -197,13 +222,18 @@ class Identifier:
     @cached_property
     def people(self) -> list[Template]:
         """One template for each person, with their mean embedding and all their evidence."""
-        by_person = by_group(self.gallery.members, self.gallery.people)
-        return [
-            Template.summed(
-                [self.calibration.template(f) for m in by_person[n] for f in m.occasions]
-            )
-            for n in range(len(by_person))
-        ]
+        by_person = by_group(map(self._template, self.gallery.members), self.gallery.people)
+        return [Template.summed(by_person[number]) for number in range(len(by_person))]
+
+    def _template(self, member: Member) -> Template:
+        """Count each frame of an enrolled clip as an occasion, as it may be a folder of photos.
+
+        That overrates a video, which is the safe side, as more evidence asks for more likeness.
+        """
+        whole = self.calibration.template(member.clip)
+        return replace(
+            whole, weights=whole.weights * (1 if member.is_track else len(whole.weights))
+        )
 
     @cached_property
     def _means(self) -> Means:
@@ -216,6 +246,18 @@ class Identifier:
         return self.calibration.means(self.people)._replace(
             learned=self.calibration.directions(seen)
         )
+
+    @cached_property
+    def _sources(self) -> dict[bool, tuple[Integers, Means]]:
+        """For labelled tracks and for enrolled clips: who has any, and the means of just those."""
+        found, members = {}, self.gallery.members
+        for are_tracks, own in by_group(members, (each.is_track for each in members)).items():
+            part = self if len(own) == len(members) else replace(self, gallery=Gallery(own))
+            found[bool(are_tracks)] = (
+                np.searchsorted(self.gallery.names, part.gallery.names),
+                part._means,
+            )
+        return found
 
     @cached_property
     def index(self) -> Index:

@@ -56,13 +56,19 @@ def margins_of_groups(
 
 
 def choose(
-    sure: Collection[int], unnamed: Iterable[Unnamed], by_group: Mapping[int, float]
+    sure: Collection[int],
+    unnamed: Iterable[Unnamed],
+    by_group: Mapping[int, float],
+    beside: Collection[int],
 ) -> Erasure:
-    """Rank the unnamed tracks that are near misses, by their own margin or by their group's."""
+    """Rank the unnamed tracks that are near misses, by their own margin or by their group's.
+
+    One that is `beside` the person in a frame is somebody else, unless it matches as a mirror does.
+    """
     margins = {
         track: max(-math.inf if own is None else own, by_group.get(group, -math.inf))
         for track, group, own in unnamed
-        if track not in sure
+        if track not in sure and (track not in beside or (own is not None and own >= 0))
     }
     near = [track for track, margin in margins.items() if margin >= NEAR_MISS]
     return Erasure(sorted(sure), sorted(near, key=lambda track: (-margins[track], track)))

@@ -205,7 +205,7 @@ def _identified(
         nearest = [i for i in np.argsort(row, kind="stable")[:top] if row[i] < np.inf]
         is_named = not is_open or row.min() <= limits[at]
         confidence = known.confidence(templates[at], label) if is_named else None
-        if confidence is not None and confidence < known.policy.min_confidence:
+        if is_open and confidence is not None and confidence < known.policy.min_confidence:
             is_named, confidence = False, None
         yield Identification(
             clip=clip.name,

@@ -145,4 +145,4 @@ def _pair_cells(result: "PairResult") -> dict[str, str]:
 
 def confidence(chance: float | None) -> str:
     """Format the probability of a guess, rounded down. A confirmed name needs none."""
-    return "" if chance in (None, 1) else f"({int(100 * (chance or 0))}%)"
+    return "" if chance in (None, 1) else f"({int(100 * (chance or 0)) / 100:.2f})"

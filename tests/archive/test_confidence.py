@@ -54,6 +54,7 @@ def test_the_rate_that_info_states_changes_nothing_when_it_is_given(cli, named, 
 def test_features_with_no_calibration_have_no_confidence(cli, demo_model, demo):
     rows = cli("scan", demo_model, demo.scene, "--json").json
     assert {row["confidence"] for row in rows if row["person"]} == {None}
+    assert cli("scan", demo_model, demo.scene, "--min-confidence", 0.9).fails(2, "face network")
 
 
 def test_a_least_confidence_beyond_1_is_refused(cli, named):

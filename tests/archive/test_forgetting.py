@@ -87,6 +87,14 @@ def test_near_misses_are_the_few_unnamed_tracks_that_may_be_the_person(cli, made
     assert len(all_tracks(archive)) == 50
 
 
+def test_somebody_elses_face_stays_though_it_was_then_ignored(archive):
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    archive.label("Twin", twin := track_in(archive, f"{ANN}-2").track)
+    archive.ignore(twin)
+    planned = archive.forget("Ann", tracks=True, dry_run=True)
+    assert twin not in {each.track for each in (*planned.erased, *planned.near_misses)}
+
+
 def test_a_face_that_the_user_has_ruled_out_stays(archive):
     denied, others = track_in(archive, f"{ANN}-2").track, track_in(archive, "meeting").track
     archive.label("Ann", track_in(archive, f"{ANN}-1").track)
