@@ -250,7 +250,8 @@ class Identifier:
     @cached_property
     def _sources(self) -> dict[bool, tuple[Integers, Means]]:
         """For labelled tracks and for enrolled clips: who has any, and the means of just those."""
-        found, members = {}, self.gallery.members
+        found: dict[bool, tuple[Integers, Means]] = {}
+        members = self.gallery.members
         for are_tracks, own in by_group(members, (each.is_track for each in members)).items():
             part = self if len(own) == len(members) else replace(self, gallery=Gallery(own))
             found[bool(are_tracks)] = (
