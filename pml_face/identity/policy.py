@@ -35,8 +35,10 @@ SEARCH = Use(0.2)
 REDACTION = Use(0.03)
 #: A face keeps its name whatever its group is called, and whoever shares the frame.
 CERTAIN = Use(0.01)
-#: A face that is not named becomes a review question, or a near miss of an erasure.
+#: A face that is not named becomes a review question.
 QUESTION = Use(0.9)
+#: An unnamed face is listed with an erasure, in a command that would erase it too.
+NEAR_ERASURE = Use(0.7)
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pml_face.identity.identifier import NEAR_MISS, Identifier
-from pml_face.identity.policy import NAMING
+from pml_face.identity.identifier import Identifier
+from pml_face.identity.policy import NAMING, NEAR_ERASURE
 from pml_face.identity.probability import log_share
 from pml_face.identity.template import Template
+
+_LEAST_MARGIN = NEAR_ERASURE.log_odds - NAMING.log_odds
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ def margins_of_groups(
     prior = log_share(np.maximum(theirs.evidence, others.evidence), known.footage)
     margins = weights.log_odds(calibration.terms(theirs, others)._replace(prior=prior))[0]
     found = zip(groups.items(), (margins - NAMING.log_odds).tolist(), strict=True)
-    return {n: margin for (n, own), margin in found if margin >= NEAR_MISS and own.is_recognisable}
+    return {
+        n: margin for (n, own), margin in found if margin >= _LEAST_MARGIN and own.is_recognisable
+    }
 
 
 def choose(
@@ -70,5 +74,5 @@ def choose(
         for track, group, own in unnamed
         if track not in sure and (track not in beside or (own is not None and own >= 0))
     }
-    near = [track for track, margin in margins.items() if margin >= NEAR_MISS]
+    near = [track for track, margin in margins.items() if margin >= _LEAST_MARGIN]
     return Erasure(sorted(sure), sorted(near, key=lambda track: (-margins[track], track)))

@@ -176,7 +176,9 @@ def test_a_run_goes_on_from_the_minute_that_failed_as_it_was_begun(tmp_path, mon
 def test_a_video_that_is_removed_meanwhile_keeps_no_lines(archive, footage, monkeypatch):
     sql(archive.path, "DELETE FROM hearings")
     hear = Transcriber.hear
-    monkeypatch.setattr(transcribe.Transcriber, "hear", lambda *a: (hear(*a), archive.remove(footage))[0])
+    monkeypatch.setattr(
+        transcribe.Transcriber, "hear", lambda *a: (hear(*a), archive.remove(footage))[0]
+    )
     assert archive.index([], speech=True).lines == 0
 
 
