@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from pml_face.evaluation.footage import STRANGER
 from pml_face.identity import Calibration, Template, by_group, learn
+from pml_face.identity.calibration import ANY_NETWORK
 from pml_face.identity.groups import FOUNDING, Sets, most_different_halves
 from pml_face.identity.probability import MatchModel, Terms, Weights
 
@@ -57,8 +58,11 @@ def training_pairs(whole: LabelledFootage) -> dict[str, Pairs]:
     return {kind: Pairs.joined(own) for kind, own in found.items()}
 
 
-def fit(sets: Sequence[dict[str, Pairs]]) -> MatchModel:
-    """Fit each kind's weights to the pairs of these sets."""
+def fit(sets: Sequence[dict[str, Pairs]], has_crowd: bool = True) -> MatchModel:
+    """Fit each kind's weights to the pairs of these sets.
+
+    Without a crowd, nothing settles how much the prior counts, so that is as in `ANY_NETWORK`.
+    """
 
     def weights(kind: str) -> Weights:
         terms, is_same, counts = map(np.concatenate, zip(*(own[kind] for own in sets), strict=True))
@@ -74,6 +78,8 @@ def fit(sets: Sequence[dict[str, Pairs]]) -> MatchModel:
             return counts @ np.logaddexp(0, -leads) + free @ penalty @ free, slope
 
         bounds = [(None, None), (0, None), (0, None), (None, None), *[(0, None)] * 3]
+        if not has_crowd:
+            bounds[-1] = (getattr(ANY_NETWORK, kind).prior,) * 2
         best = minimize(loss, np.zeros(rows.shape[1]), jac=True, bounds=bounds).x
         return Weights(*best.round(2).tolist())
 

@@ -30,6 +30,7 @@ Row = dict[str, object]
 NETWORKS = ("sface", "edgeface")
 _BANDS = (0, 0.8, 0.9, 0.99, 1)
 _SUBSETS = 20
+_FACENET_CAUTION = 3.0  # log odds. With less, it merges people of the shows that it is fitted to
 
 
 def in_a_show(show: Show, archive: Archive, bands: Counter[tuple[int, bool]]) -> Row:
@@ -145,6 +146,11 @@ def main() -> None:
                 else:
                     tables["crowd"].append(title | in_the_crowd(crowd, archive))
         tables["confidence"] += ({"Network": f"`{network}`"} | row for row in by_confidence(bands))
+    if given.write:  # FaceNet is too slow for the larger sets
+        pairs = [training_pairs(LabelledFootage.of_show(show, "facenet")) for show in every[:2]]
+        model = fit(pairs, has_crowd=False)
+        tracks = model.tracks._replace(bias=round(model.tracks.bias - _FACENET_CAUTION, 2))
+        ship("facenet", every[0].enrolment, replace(model, tracks=tracks))
     print("For any network:", fit(pooled))
     for table, rows in tables.items():
         publish(table, rows, given.write)
