@@ -1,4 +1,4 @@
-"""Fit each published network's calibration on one show, and report it on the other.
+"""Fit each published network's calibration on each show.
 
 With --write, the fit on the drama, which is the larger, becomes the shipped file. Run
 probability.py after that, to fit the weights that go with it.
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from shows import Scan, shows
-from tables import percents, publish
+from tables import publish
 
 from pml_face import Recognizer
 from pml_face.datasets import load_dataset
@@ -57,15 +57,13 @@ def main() -> None:
     logging.disable(logging.WARNING)
     for network in NETWORKS:
         start = from_photos(given.data, network)
-        sitcom, drama = (Scan(show, embedder=network) for show in shows(given.data))
-        for teacher, pupil in ((sitcom, drama), (drama, sitcom)):
-            fitted = from_show(start, teacher)
-            row = {"Network": f"`{network}`", "Fitted on": teacher.show.title}
-            row |= {"Same-person cosine": str(fitted.same_person), "Tested on": pupil.show.title}
-            rows.append(row | percents(pupil.figures(fitted), besides="Faces detected (%)"))
+        scans = [Scan(show, embedder=network) for show in shows(given.data)]
+        by_sitcom, fitted = (from_show(start, scan) for scan in scans)
+        cosines = {"By the sitcom": by_sitcom.same_person, "By the drama": fitted.same_person}
+        rows.append({"Network": f"`{network}`", **cosines})
         if given.write:
             record = {"network": network, "calibration": fitted.to_json()}
-            path = file_of(drama.recognizer.extractor.fingerprints[network])
+            path = file_of(scans[0].recognizer.extractor.fingerprints[network])
             path.write_text(json.dumps(record) + "\n", encoding="utf-8")
     publish("calibration", rows, given.write)
 
