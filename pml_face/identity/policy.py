@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 _USUAL_RATE = 0.01
+_ROUGHNESS = 10  # a threshold from a few labels is set for so much less than the wanted rate
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Policy:
     @property
     def rate(self) -> float:
         """The false-alarm rate of this use."""
-        return self.false_alarm * math.exp(NAMING.log_odds - self.use.log_odds)
+        rate = self.false_alarm * math.exp(NAMING.log_odds - self.use.log_odds)
+        return rate / _ROUGHNESS if self.needs_likeness else rate
 
     @property
     def log_odds(self) -> float:

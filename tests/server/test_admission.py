@@ -10,8 +10,7 @@ import PIL.Image
 import pytest
 from fastapi.testclient import TestClient
 
-from pml_face import Recognizer
-from pml_face.people import Identification
+from pml_face.people import Identification, People
 from pml_face.server import create_app, upload_queue
 from tests.support.commands import wait_until
 from tests.support.serving import TOKEN
@@ -40,7 +39,7 @@ def test_only_so_many_run_at_once_and_a_long_queue_is_refused(client, monkeypatc
         may_leave.wait()
         return Identification(inside.pop().name, "no-face")
 
-    monkeypatch.setattr(Recognizer, "classify", classify)
+    monkeypatch.setattr(People, "classify", classify)
     monkeypatch.setattr(upload_queue, "MOST_WAITING", 5 - at_once or 5)
     files = {"clip": png(side)}
     with ThreadPoolExecutor(6) as pool:

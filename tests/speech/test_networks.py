@@ -56,9 +56,9 @@ def test_the_dramas_lines_get_their_words_and_speakers_here_and_on_a_cluster(dat
     copy = shutil.copy(archive.path, tmp_path / "b.pmla")
     assert not archive.index([], speech=True, whisper=tiny).failures
     found = speakers(show, archive, rows)["`--speech`"]
-    assert found["Right"] >= 0.8
-    assert found["Wrong"] == 0
-    assert found["Listeners' time marked"] <= 0.08
+    assert found["Right speaker (%)"] >= 0.8
+    assert found["Wrong speaker (%)"] == 0
+    assert found["Listeners' time marked as speech (%)"] <= 0.08
     assert word_error_rate(archive, rows) <= 0.3
     with LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
         spread = Archive(copy, scheduler=cluster.scheduler_address)
