@@ -99,7 +99,7 @@ def _in_photo(frame: Frame, edges: Floats, finder: FaceFinder) -> Track:
     If the detector finds a low-confidence face there, it is embedded like any detected face.
     """
     guess = _face_in(edges * _size_of(frame))
-    face = finder.detector.find_again(frame.image, guess) if finder.detector else guess
+    (face,) = finder.detector.find_again([(frame.image, guess)]) if finder.detector else [guess]
     if face.landmarks is guess.landmarks:
         return _track_from_box(frame, (), edges, finder)
     seen = Observer(finder.detector, finder.encoder, finder.device).observe_faces(frame, [face])

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 
 #: Raise this with any change that gives other observations for the same clip.
-_EXTRACTION_VERSION = 7
+_EXTRACTION_VERSION = 8
 _DIGEST_LENGTH = 32
 
 

@@ -14,7 +14,6 @@ from concurrent.futures import (
     CancelledError,
     Executor,
     Future,
-    ThreadPoolExecutor,
     wait,
 )
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -32,6 +31,7 @@ from pml_face.faces.detectors import Detector
 from pml_face.media import Clip
 from pml_face.networks.device import choose_device
 from pml_face.settings import STAGES, Extraction, Reading, is_own
+from pml_face.threads import local_threads
 from pml_face.tracking.finder import FaceFinder, make_detector
 from pml_face.tracking.observation import Observation
 
@@ -196,16 +196,6 @@ def _outcome(future: Future[Result]) -> Result | ClipError:
     if type(error).__name__ == "KilledWorker":  # Dask has tried it on several workers
         return UnreadableClipError("", _KILLED)
     return error if isinstance(error, ClipError) else future.result()
-
-
-@contextmanager
-def local_threads(jobs: int) -> Iterator[Executor]:
-    """Open a thread pool whose pending tasks are cancelled on exit."""
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

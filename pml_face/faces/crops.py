@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -40,6 +41,10 @@ class Face:
     box: Floats
     landmarks: Floats
     confidence: float
+
+
+#: An image, and one face in it.
+Located: TypeAlias = tuple[Image, Face]
 
 
 def cut_box(

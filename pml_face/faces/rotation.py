@@ -93,6 +93,7 @@ def levelled(image: Image, face: Face | None) -> tuple[Image, Face | None]:
     """Return an image in which the face is about upright, and the face's position in it."""
     if face is None or (rotation := Rotation.if_tilted(face)) is None:
         return image, face
+    rotation = replace(rotation, size=(rotation.middle().size[0], rotation.size[1]))
     return rotation.picture(image), rotation.to_rotated(face)
 
 

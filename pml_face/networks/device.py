@@ -20,10 +20,18 @@ class Device:
 
     name: str = "cpu"
     threads: int | None = None
+    #: Whether `auto` chose this GPU, so that the CPU may take its place if it does not work.
+    is_optional: bool = False
+    #: The address and key of the GPU server to use, if another process has started one.
+    server: tuple[str, bytes] | None = None
 
     @property
     def is_gpu(self) -> bool:
         return self.name != "cpu"
+
+    @property
+    def index(self) -> int:
+        return int(self.name.partition(":")[2] or 0)
 
     @property
     def workers(self) -> int:
@@ -39,21 +47,30 @@ class Device:
         return _GPU_BATCH if self.is_gpu else on_cpu
 
 
-def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:
-    """Return the requested device, or for `auto` a working GPU if there is one, else the CPU."""
-    if wanted == "cpu":
-        return Device("cpu", threads)
-    found = _count_gpus()
+def device_for(wanted: str, is_worth_a_gpu: bool = False) -> Device:
+    """Return the device for a job of the face networks, without importing torch.
+
+    `auto` takes a GPU only if the job `is_worth_a_gpu`, whose start takes seconds.
+    """
     if wanted == "auto":
-        if found and (fault := _fault("cuda")):
-            log.warning("Running on the CPU, as torch cannot use this GPU: %s", fault)
-            found = 0
-        return Device("cuda" if found else "cpu", threads)
-    if int(wanted.partition(":")[2] or 0) >= found:
-        raise ResourceError(f"device {wanted} is not there: {found} CUDA devices were found")
-    if fault := _fault(wanted):
-        raise ResourceError(f"torch cannot use device {wanted}: {fault}")
-    return Device(wanted, threads)
+        return Device("cuda", is_optional=True) if is_worth_a_gpu and _has_driver() else Device()
+    if wanted != "cpu" and not _has_driver():
+        raise ResourceError(f"device {wanted} is not there: 0 CUDA devices were found")
+    return Device(wanted)
+
+
+def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:
+    """Return a working device for a long job that runs torch in this process."""
+    device = device_for(wanted, is_worth_a_gpu=True)
+    try:
+        if device.is_gpu:
+            check_gpu(device.name)
+    except ResourceError as error:
+        if not device.is_optional:
+            raise
+        log.warning("Running on the CPU, as %s", error)
+        return Device("cpu", threads)
+    return Device(device.name, threads)
 
 
 def usable_cores() -> int:
@@ -63,28 +80,26 @@ def usable_cores() -> int:
     return loky.cpu_count()
 
 
-def _count_gpus() -> int:
-    # Asking the driver first spares machines without one the seconds that importing torch takes.
-    try:
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    except OSError:
-        return 0
-    import torch
-
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0
-
-
-def _fault(name: str) -> str | None:
-    """Return why torch cannot compute on a device, or None if it can.
+def check_gpu(name: str) -> None:
+    """Raise `ResourceError` unless torch can compute on a device.
 
     torch also lists GPUs that it has no kernels for.
     """
     import torch
 
+    if name.startswith("cuda") and Device(name).index >= (found := torch.cuda.device_count()):
+        raise ResourceError(f"device {name} is not there: {found} CUDA devices were found")
     try:
         with warnings.catch_warnings(action="ignore"):
-            ones = torch.ones(1, 1, 2, 2, device=name)
-            torch.nn.functional.conv2d(ones, ones).cpu()
+            (2 * torch.ones(1, device=name)).cpu()
     except (RuntimeError, AssertionError) as error:  # the second is from a build without CUDA
-        return str(error).strip().partition("\n")[0] or type(error).__name__
-    return None
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise ResourceError(f"torch cannot use device {name}: {cause}") from error
+
+
+def _has_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

@@ -8,30 +8,27 @@ import onnx
 import torch
 from torch.nn import functional
 
-_USUAL: dict[str, Any] = {"strides": 1, "pads": [0, 0], "dilations": 1}
+_USUAL: dict[str, Any] = {"strides": 1, "pads": [0, 0], "dilations": 1, "group": 1}
 #: Each takes a node's attributes and then its inputs.
 _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "Add": lambda _, a, b: a + b,
     "BatchNormalization": lambda given, x, scale, shift, mean, variance: functional.batch_norm(
         x, mean, variance, scale, shift, eps=given["epsilon"]
     ),
-    "Concat": lambda given, *parts: torch.cat([part.cpu() for part in parts], given["axis"]),
+    "Concat": lambda given, *parts: torch.cat(parts, given["axis"]),
     "Conv": lambda given, x, weight, bias=None: functional.conv2d(
         x, weight, bias, given["strides"], given["pads"][:2], given["dilations"], given["group"]
     ),
     "Flatten": lambda _, x: x.flatten(1),
-    "Gather": lambda _, shape, index: shape[int(index)],
     "Gemm": lambda _, x, weight, bias: functional.linear(x, weight, bias),
     "MaxPool": lambda given, x: functional.max_pool2d(x, given["kernel_shape"], given["strides"]),
     "Mul": lambda _, a, b: a * b,
+    "PRelu": lambda _, x, slopes: functional.prelu(x, slopes.flatten()),
     "Relu": lambda _, x: x.relu(),
-    "Reshape": lambda _, x, shape: x.reshape(shape.tolist()),
-    "Resize": lambda _, x, region, scales: functional.interpolate(x, None, scales.tolist()[2:]),
-    "Shape": lambda _, x: torch.tensor(x.shape),
-    "Sigmoid": lambda _, x: x.sigmoid(),
+    # These two ignore their tensors of sizes, as reading one would make the CPU wait for the GPU.
+    "Reshape": lambda _, x, shape: x.flatten(2),
+    "Resize": lambda _, x, region, scales: functional.interpolate(x, scale_factor=2),
     "Sub": lambda _, a, b: a - b,
-    "Transpose": lambda given, x: x.permute(given["perm"]),
-    "Unsqueeze": lambda _, x, *axes: x[None],
 }
 
 

@@ -74,7 +74,7 @@ def sampling(
     for frame, faces in searched:
         for candidate, box in due.pop(_tick(frame.time), []) if faces else []:
             if (overlaps := boxes.iou(box, as_rows(frame, faces)[:, :4])).max() > SAME_FACE:
-                face = refined(detector, frame.image, faces[overlaps.argmax()])
+                (face,) = refined(detector, [(frame.image, faces[overlaps.argmax()])])
                 quality = face_quality(frame.image, face, crops.patch(frame.image, face))
                 candidate.add(frame.time, encoder.embed([levelled(frame.image, face)])[0], quality)
         yield frame, faces

@@ -1,23 +1,18 @@
 """Face detection in every frame, tuned for recall."""
 
-from collections import deque
-from collections.abc import Callable, Container, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Container, Generator, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
-from typing import TypeVar
 
 from pml_face.arrays import Image
-from pml_face.faces import Face, crops
+from pml_face.faces import Face
+from pml_face.faces.detectors import Detector
 from pml_face.faces.detectors.rotation import RotationSearch
 from pml_face.faces.detectors.yunet import YuNet
+from pml_face.faces.search import FaceSearch, Found, Preset
 from pml_face.media import Clip, Frame
 from pml_face.media.deinterlace import progressive
 from pml_face.media.frame import Warn
 from pml_face.media.pictures import read_picture
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _NATIVE = 16  # the smallest face at which YuNet searches a frame at its own size
 _ZOOM, _ZOOM_UP_TO = 1.4, 720  # a small frame is enlarged by so much, up to that many pixels
@@ -63,57 +58,26 @@ def search(
     at another scale.
     """
 
-    def upright(batch: list[Frame]) -> tuple[list[Frame], list[Frame], list[list[Face]]]:
-        brightened = [
-            Frame(crops.brightened_frame(each.image), each.time, each.until) for each in batch
-        ]
-        smallest = detector.smallest_face(image := brightened[0].image)
-        if is_photo:
-            smallest = detector.min_face or _smallest(image, _TALLEST_PHOTO)
-        return (
-            batch,
-            brightened,
-            detector.detect(
-                [each.image for each in brightened],
-                smallest / _CHECK_ZOOM if is_check else smallest,
-            ),
-        )
+    def upright(own: Detector, images: list[Image]) -> Found:
+        smallest = own.min_face or _smallest(images[0], _TALLEST_PHOTO if is_photo else _TALLEST)
+        return own.detect(images, smallest / _CHECK_ZOOM if is_check else smallest)
 
-    rotations = RotationSearch(detector, is_photo)
-    for batch, brightened, found in _threaded_map(
-        upright, _batches(frames), replace(detector.device, threads=None).workers
-    ):
+    def rotated(rotations: RotationSearch, batch: list[Frame], found: Found) -> Found:
         if is_check:
-            yield from zip(batch, found, strict=True)
-        elif is_photo:
-            yield batch[0], rotations.at_every_angle(brightened[0].image, found[0])
-        else:  # a face that is found at another angle is added, and takes no other's place
-            for frame, faces, more in zip(batch, found, rotations(brightened, found), strict=True):
-                yield frame, faces + [each for each in more if not any(each is f for f in faces)]
+            return found
+        if is_photo:
+            return [rotations.at_every_angle(batch[0].image, found[0])]
+        # A face that is found at another angle is added, and takes no other's place.
+        return [
+            faces + [each for each in more if not any(each is face for face in faces)]
+            for faces, more in zip(found, rotations.in_video(batch, found), strict=True)
+        ]
 
-
-def _threaded_map(
-    job: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
-    """Yield `job(item)` in order from a thread pool, reading only a few items ahead."""
-    pool, running = ThreadPoolExecutor(threads), deque[Future[Result]]()
-    try:
-        for item in items:
-            running.append(pool.submit(job, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        yield from (each.result() for each in running)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    preset = Preset(upright, rotated, frames=_FRAMES_IN_BATCH, pixels=_PIXELS_IN_BATCH)
+    return FaceSearch(detector, preset, replace(detector.device, threads=None).workers)(frames)
 
 
 def _smallest(image: Image, tallest: int) -> float:
     """Return the smallest face size at which YuNet searches at a height of at most `tallest`."""
     height = min(image.shape[:2])
     return _NATIVE * height / min(max(height, min(_ZOOM * height, _ZOOM_UP_TO)), tallest)
-
-
-def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
-    for first in (rest := iter(frames)):
-        count = min(_FRAMES_IN_BATCH, 3 * _PIXELS_IN_BATCH // first.image.size)
-        yield [first, *islice(rest, max(0, count - 1))]

@@ -11,6 +11,7 @@ import numpy as np
 from pml_face.errors import UnreadableClipError, UsageError, confined_to
 from pml_face.faces.detectors import DETECTORS, Detector
 from pml_face.faces.encoder import Encoder
+from pml_face.faces.search import LIVE_VIDEO, SAMPLED_VIDEO, STILLS
 from pml_face.faces.track import Track, TrackBatch
 from pml_face.media import Clip, Frame, read_frames
 from pml_face.networks.device import Device
@@ -50,8 +51,9 @@ class FaceFinder:
                 confined_to(clip.name),
                 closing(read_frames(segments.onward(first), segments.fps, warnings.append)) as read,
             ):
+                preset = STILLS if clip.is_stills else SAMPLED_VIDEO
                 frames = takewhile(lambda f: stop is None or segments.at(f.time) < stop, read)
-                for observation in observer.observe(frames, segments.at, clip.is_stills):
+                for observation in observer.observe(frames, segments.at, preset):
                     observation.warnings += tuple(warnings)
                     yield observation
         except UnreadableClipError as error:
@@ -61,8 +63,9 @@ class FaceFinder:
     def follow(self, frames: Iterator[Frame]) -> Iterator[tuple[float, list[Track]]]:
         """Yield each live frame's time, and the convincing tracks that are open then."""
         observer = Observer(self.detector, self.encoder, self.device)
+        segments = Segments(Clip(frames), self.settings.fps)
         linker = Linker(Evidence.of(self.encoder, self.detector))
-        observations = observer.observe_live(frames, Segments(Clip(frames), self.settings.fps).at)
+        observations = observer.observe(frames, segments.at, LIVE_VIDEO)
         for batch in linker.link(observations):
             so_far = replace(batch, tracks=linker.open_tracks(), began=-math.inf)
             yield batch.reached, so_far.convincing(is_stills=False)

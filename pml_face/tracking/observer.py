@@ -1,13 +1,11 @@
 """The tracking stages that need pixels: detection, sampling and embedding, run as a pipeline."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, repeat
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,46 +13,40 @@ from pml_face.arrays import Floats, Image
 from pml_face.faces import crops
 from pml_face.faces.clothes import describe_clothes
 from pml_face.faces.crops import Face
-from pml_face.faces.detectors.base import Detector, Follower
-from pml_face.faces.detectors.rotation import RotationSearch, refined
+from pml_face.faces.detectors.base import Detector
+from pml_face.faces.detectors.rotation import refined
 from pml_face.faces.encoder import Encoder
 from pml_face.faces.quality import face_quality
 from pml_face.faces.rotation import levelled
+from pml_face.faces.search import STILLS, FaceSearch, Preset, in_batches
 from pml_face.limits import MAX_FACES_PER_FRAME
 from pml_face.media import Frame
 from pml_face.networks.device import Device
+from pml_face.threads import local_threads, prefetched
 from pml_face.tracking.association import NEW, Associator
 from pml_face.tracking.observation import Observation, Sighting
 from pml_face.tracking.sampler import Reason, Sampler
 
-Item = TypeVar("Item")
-
-_FRAMES_IN_BATCH, _PIXELS_IN_BATCH = 10, 40_000_000
-_FACES_IN_BATCH = 4  # on a CPU, where more is no faster and shares the cores less evenly
+_FACES_IN_BATCH = 8  # on a CPU, where more is no faster and shares the cores less evenly
 
 
 @dataclass(frozen=True)
 class _Detected:
     """A frame's faces, each with a pixel template and a quality. A crop's one face is None."""
 
-    segment: int
     frame: Frame
     faces: Sequence[Face | None]
     templates: list[Floats]
     qualities: list[float]
     was_crowded: bool
-    #: The frame as the detector saw it.
-    lit: Frame
 
     @classmethod
-    def of(
-        cls, segment: int, frame: Frame, lit: Frame, faces: Sequence[Face | None]
-    ) -> "_Detected":
+    def of(cls, frame: Frame, faces: Sequence[Face | None]) -> "_Detected":
         best = sorted(faces, key=lambda face: -_score(face))[:MAX_FACES_PER_FRAME]
         patches = [crops.patch(frame.image, face) for face in best]
         templates = [crops.as_template(patch) for patch in patches]
         qualities = list(map(partial(face_quality, frame.image), best, patches))
-        return cls(segment, frame, best, templates, qualities, len(best) < len(faces), lit)
+        return cls(frame, best, templates, qualities, len(best) < len(faces))
 
 
 @dataclass(frozen=True)
@@ -66,53 +58,23 @@ class Observer:
     device: Device
 
     def observe(
-        self, frames: Iterable[Frame], segment_at: Callable[[float], int], is_stills: bool
+        self, frames: Iterable[Frame], segment_at: Callable[[float], int], preset: Preset
     ) -> Iterator[Observation]:
         """Yield one observation for each frame, in order. No state passes between segments."""
         threads = self.device.workers
-        with ExitStack() as stack:
-            pool, in_turn = (ThreadPoolExecutor(count) for count in (threads, 1))
-            for each in (pool, in_turn):
-                stack.callback(each.shutdown, cancel_futures=True)
-
-            def detections() -> Iterator[Future[list[_Detected]]]:
-                for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
-                    follower = self.detector.follower() if self.detector else None
-                    detect = partial(self._detect, segment, follower)
-                    # A follower keeps state, so its batches must run one after another.
-                    yield from (
-                        (in_turn if follower else pool).submit(detect, b) for b in _batches(own)
-                    )
-
-            upright = (future.result() for future in _prefetched(detections(), threads))
-            detected = self._with_rotated(upright, is_stills)
-            for observations, embeddings in _prefetched(
-                self._sample(detected, is_stills, pool), threads
-            ):
-                for embedding in embeddings:
-                    embedding.result()
-                yield from observations
-
-    def observe_live(
-        self, frames: Iterable[Frame], segment_at: Callable[[float], int]
-    ) -> Iterator[Observation]:
-        """Yield each frame's observation before reading the next frame, for live video."""
-
-        def detections() -> Iterator[list[_Detected]]:
-            for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
-                follower = self.detector.follower() if self.detector else None
-                yield from (self._detect(segment, follower, [frame]) for frame in own)
-
-        with ThreadPoolExecutor(self.device.workers) as pool:
-            detected = self._with_rotated(detections(), is_stills=False)
-            for observations, embeddings in self._sample(detected, False, pool):
+        with (
+            local_threads(threads) as pool,
+            closing(self._detect(frames, segment_at, preset)) as detected,
+        ):
+            sampled = self._sample(detected, preset is STILLS, pool)
+            for observations, embeddings in prefetched(sampled, threads * preset.reads_ahead):
                 for embedding in embeddings:
                     embedding.result()
                 yield from observations
 
     def observe_faces(self, frame: Frame, faces: Sequence[Face | None]) -> Observation:
         """Embed the faces already detected in a photo, and return its observation."""
-        detected = _Detected.of(0, frame, frame, faces)
+        detected = _Detected.of(frame, faces)
         observation, _ = _Tracklets(0, is_stills=True).update(detected)
         own = list(zip(observation.sightings, repeat(frame.image), detected.faces))
         size = self.device.batch_size(on_cpu=_FACES_IN_BATCH)
@@ -121,41 +83,26 @@ class Observer:
         return observation
 
     def _detect(
-        self, segment: int, follower: Follower | None, frames: list[Frame]
-    ) -> list[_Detected]:
-        found: Sequence[Sequence[Face | None]]
+        self, frames: Iterable[Frame], segment_at: Callable[[float], int], preset: Preset
+    ) -> Generator[tuple[int, list[_Detected]], None, None]:
+        """Yield each batch of frames with their faces, after the number of its segment."""
         if self.detector is None:
-            lit, found = frames, [[None]] * len(frames)
-        else:
-            lit = list(map(_lit, frames))
-            found = follower(lit) if follower else self.detector.detect([f.image for f in lit])
-        return [_Detected.of(segment, frame, lit[n], found[n]) for n, frame in enumerate(frames)]
-
-    def _with_rotated(
-        self, batches: Iterable[list[_Detected]], is_stills: bool
-    ) -> Iterator[list[_Detected]]:
-        """Yield the batches with any rotated faces added."""
-        if self.detector is None:
-            yield from batches
+            for segment, own in groupby(frames, lambda frame: segment_at(frame.time)):
+                for crops_only in in_batches(own, preset):
+                    yield segment, [_Detected.of(frame, [None]) for frame in crops_only]
             return
-        for segment, own in groupby(batches, lambda batch: batch[0].segment):
-            finder = RotationSearch(self.detector, is_stills)
-            for batch in own:
-                upright = [list(filter(None, each.faces)) for each in batch]
-                found = finder([each.lit for each in batch], upright)
-                yield [
-                    each if faces is before else _Detected.of(segment, each.frame, each.lit, faces)
-                    for each, before, faces in zip(batch, upright, found, strict=True)
-                ]
+        search = FaceSearch(self.detector, preset, self.device.workers)
+        for batch in search.batches(frames, segment_at):
+            yield batch.segment, list(map(_Detected.of, batch.frames, batch.faces))
 
     def _sample(
-        self, batches: Iterable[list[_Detected]], is_stills: bool, pool: Executor
+        self, batches: Iterable[tuple[int, list[_Detected]]], is_stills: bool, pool: Executor
     ) -> Iterator[tuple[list[Observation], list[Future[None]]]]:
         """Yield each batch's observations, and the futures that will fill in their embeddings."""
         size = self.device.batch_size(on_cpu=_FACES_IN_BATCH)
-        for _, own in groupby(batches, lambda batch: batch[0].segment):
+        for _, own in groupby(batches, lambda batch: batch[0]):
             tracklets = _Tracklets(self.detector.clear if self.detector else 0, is_stills)
-            for batch in own:
+            for _, batch in own:
                 observations, chosen = [], []
                 for detected in batch:
                     observation, indices = tracklets.update(detected)
@@ -168,9 +115,10 @@ class Observer:
                 yield observations, [pool.submit(self._embed, part, is_stills) for part in parts]
 
     def _embed(self, chosen: list[tuple[Sighting, Image, Face | None]], is_stills: bool) -> None:
+        rough = [(frame, face) for _, frame, face in chosen if face]
+        exact = refined(self.detector, rough) if self.detector else [None] * len(chosen)
         samples = []
-        for sighting, frame, rough in chosen:
-            placed = refined(self.detector, frame, rough) if rough and self.detector else None
+        for (sighting, frame, _), placed in zip(chosen, exact, strict=True):
             image, face = levelled(frame, placed)
             samples.append(self.encoder.sample(image, face))
             sighting.points = _points(frame, placed)
@@ -241,33 +189,6 @@ class _Tracklets:
 
 
 _CROWD_WARNING = "a frame has over {0} faces, so only the {0} clearest were kept"
-
-
-def _lit(frame: Frame) -> Frame:
-    image = crops.brightened_frame(frame.image)
-    return frame if image is frame.image else replace(frame, image=image)
-
-
-def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
-    batch: list[Frame] = []
-    for frame in frames:
-        batch.append(frame)
-        pixels = sum(each.image.size // 3 for each in batch)
-        if len(batch) == _FRAMES_IN_BATCH or pixels + frame.image.size // 3 > _PIXELS_IN_BATCH:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
-
-
-def _prefetched(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """Yield the items, prefetching `count` of them so that their work is under way."""
-    drawn: deque[Item] = deque()
-    for item in items:
-        drawn.append(item)
-        if len(drawn) > count:
-            yield drawn.popleft()
-    yield from drawn
 
 
 def _score(face: Face | None) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, TypeAlias
 
 from pml_face.arrays import Image
-from pml_face.faces.crops import Face
+from pml_face.faces.crops import Face, Located
 from pml_face.media import Frame
 from pml_face.networks.device import Device
 
@@ -45,13 +45,16 @@ class Detector(ABC):
     def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:
         """Return each image's faces, highest score first. `smallest` overrides `min_face`."""
 
-    def refine(self, image: Image, face: Face) -> Face:
-        """Return the face with a more exact box and landmarks, as is worthwhile to embed it."""
-        return face
+    def refine(self, located: Sequence[Located]) -> list[Face]:
+        """Return each face with a more exact box and landmarks, as is worthwhile to embed it."""
+        return [face for _, face in located]
 
-    def find_again(self, image: Image, face: Face) -> Face:
-        """Detect the face at or near a guess again, with landmarks that show its roll."""
-        return face
+    def find_again(self, located: Sequence[Located]) -> list[Face]:
+        """Detect the face at or near each guess again, with landmarks that show its roll.
+
+        Where there is none, the guess is returned.
+        """
+        return [face for _, face in located]
 
     def follower(self, is_slanted: bool = False) -> Follower | None:
         """Return a stateful function that is cheaper on consecutive frames, or None.

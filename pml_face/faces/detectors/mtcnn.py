@@ -1,21 +1,22 @@
 """The MTCNN face detector, arranged so that a known face needs only the last of its stages."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes
-from pml_face.faces.crops import Face, cut_box
+from pml_face.faces.crops import Face, Located, cut_box
 from pml_face.faces.detectors.base import Detector, Follower
 from pml_face.faces.detectors.cascade_tracker import CascadeTracker
 from pml_face.faces.nms import nms
-from pml_face.media.pictures import resize_quickly
-from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.media.pictures import resize, resize_quickly
+from pml_face.networks.runtime import Blueprint, Network, load_network, loaded_once
 
 _WINDOW, _STRIDE = 12, 2  # of the first network, in pixels
 _PYRAMID_STEP = 0.709
@@ -53,16 +54,18 @@ class Mtcnn(Detector):
         for _, run in groupby(images, lambda image: image.shape):
             while alike := list(islice(run, size)):
                 proposals = self._propose(alike, smallest or self.smallest_face(alike[0]))
-                found += list(map(self.confirm, alike, map(self._screen, alike, proposals)))
+                found += self._confirm(alike, self._screen(alike, proposals))
         return found
 
-    def find_again(self, image: Image, face: Face) -> Face:
-        again = next(iter(self.confirm(image, [face.box])), face)
-        return Face(again.box, again.landmarks, face.confidence)
+    def find_again(self, located: Sequence[Located]) -> list[Face]:
+        found = self._confirm([image for image, _ in located], [f.box[None] for _, f in located])
+        return [
+            replace(faces[0], confidence=guess.confidence) if faces else guess
+            for (_, guess), faces in zip(located, found, strict=True)
+        ]
 
     def follower(self, is_slanted: bool = False) -> Follower | None:
-        # A GPU searches a whole batch of frames faster than it follows faces through them.
-        return None if self.device.is_gpu else CascadeTracker(self)
+        return CascadeTracker(self)
 
     def search(self, image: Image, region: Floats | None = None) -> Floats:
         """Return candidate boxes from P-Net and R-Net, in a region or the whole frame.
@@ -74,19 +77,20 @@ class Mtcnn(Detector):
         part, smallest = image[top:bottom, left:right], self.smallest_face(image)
         (proposals,) = self._propose([part], smallest)
         kept = max(_WEAK_PROPOSALS, np.count_nonzero(proposals[:, 4] > _STRONG_ABOVE))
-        return self._screen(image, proposals[:kept] + np.array([left, top, left, top, 0]))
+        return self._screen([image], [proposals[:kept] + np.array([left, top, left, top, 0])])[0]
 
     def confirm(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
         """Return the faces that O-Net finds at or near the candidate boxes."""
-        faces = self._refine(image, candidates)
-        if not faces:
-            return faces
+        return self._confirm([image], [np.reshape(candidates, (-1, 4))])[0]
+
+    def _confirm(self, images: Sequence[Image], candidates: list[Floats]) -> list[list[Face]]:
+        found = self._refine(images, candidates)
         # A face that was off centre is looked at again, so its box barely depends on the guess.
-        found, guessed = (boxes.squared(np.array(b)) for b in ([f.box for f in faces], candidates))
-        moved = np.abs(found[:, None] - guessed).max(axis=2).min(axis=1) / boxes.sizes(found)[:, 0]
-        if len(faces) == len(candidates) and moved.max() < _CENTRED:
-            return faces
-        return self._refine(image, [face.box for face in faces])
+        moved = [n for n, own in enumerate(found) if own and not _is_centred(own, candidates[n])]
+        again = self._refine([images[n] for n in moved], [_boxes_of(found[n]) for n in moved])
+        for index, faces in zip(moved, again, strict=True):
+            found[index] = faces
+        return found
 
     @loaded_once
     def _stages(self) -> list[Network]:
@@ -115,38 +119,74 @@ class Mtcnn(Detector):
 
         def tile(top: int, left: int) -> list[Floats]:
             part = np.s_[top : top + _TILE + overlap, left : left + _TILE + overlap]
-            return self._stages[0](as_batch([image[part] for image in level]))
+            return self._stages[0]([image[part] for image in level])
 
         tiles = [[tile(top, left) for left in lefts] for top in tops]
         return [np.block([[each[output] for each in row] for row in tiles]) for output in (0, 1)]
 
-    def _screen(self, image: Image, proposals: Floats) -> Floats:
-        """Return the proposals that R-Net accepts, after NMS and box regression."""
-        if not len(candidates := boxes.squared(proposals[:, :4])):
-            return candidates
-        offsets, chances = self._stages[1](
-            as_batch([cut_box(image, box, 24, resize_quickly) for box in candidates])
-        )
-        likely = np.flatnonzero(chances[:, 1] > _SCREEN_ABOVE)
-        kept = likely[nms(candidates[likely], chances[likely, 1], 0.7)]
-        return boxes.shifted(candidates[kept], offsets[kept])
+    def _screen(self, images: Sequence[Image], proposals: list[Floats]) -> list[Floats]:
+        """Return each image's proposals that R-Net accepts, after NMS and box regression."""
 
-    def _refine(self, image: Image, candidates: Sequence[Floats] | Floats) -> list[Face]:
-        """Return the candidates that O-Net accepts as faces, after box regression and NMS."""
-        if not len(candidates):
-            return []
-        squares = boxes.squared(np.asarray(candidates)).round()
-        patches = [cut_box(image, box, 48) for box in squares]
-        offsets, marks, chances = self._stages[2](as_batch(patches))
-        marks = marks.reshape(-1, 2, 5).transpose(0, 2, 1)
-        landmarks = squares[:, None, :2] + marks * boxes.sizes(squares)[:, None] - 0.5
-        found = boxes.shifted(squares, offsets)
-        centres = boxes.centres(found)
-        in_frame = ((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)
-        has_size = boxes.sizes(found).min(axis=1) > _WINDOW / 2
-        likely = np.flatnonzero((chances[:, 1] > _ACCEPT_ABOVE) & in_frame & has_size)
-        kept = likely[nms(found[likely], chances[likely, 1], 0.7, of_smaller=True)]
-        return [Face(found[i], landmarks[i], float(chances[i, 1])) for i in kept]
+        def accepted(squares: Floats, offsets: Floats, chances: Floats) -> Floats:
+            likely = np.flatnonzero(chances[:, 1] > _SCREEN_ABOVE)
+            kept = likely[nms(squares[likely], chances[likely, 1], 0.7)]
+            return boxes.shifted(squares[kept], offsets[kept])
+
+        squares = [boxes.squared(each[:, :4]) for each in proposals]
+        outputs = self._on_patches(1, images, squares, resize_quickly)
+        return [accepted(s, *own) if own else s for s, own in zip(squares, outputs, strict=True)]
+
+    def _refine(self, images: Sequence[Image], candidates: list[Floats]) -> list[list[Face]]:
+        """Return each image's candidates that O-Net accepts, after box regression and NMS."""
+        squares = [boxes.squared(each).round() for each in candidates]
+        outputs = self._on_patches(2, images, squares, resize)
+        return [
+            _faces(image, own_squares, *own) if own else []
+            for image, own_squares, own in zip(images, squares, outputs, strict=True)
+        ]
+
+    def _on_patches(
+        self,
+        stage: int,
+        images: Sequence[Image],
+        squares: list[Floats],
+        scale: Callable[[Image, int, int], Image],
+    ) -> list[list[Floats]]:
+        """Run a stage on all images' squares at once, and return each image's share, if any."""
+        patches = [
+            cut_box(image, box, STAGES[stage].side, scale)
+            for image, own in zip(images, squares, strict=True)
+            for box in own
+        ]
+        outputs = self._stages[stage](patches) if patches else []
+        edges = pairwise(accumulate(map(len, squares), initial=0))
+        return [[each[a:b] for each in outputs] if a < b else [] for a, b in edges]
+
+
+def _faces(
+    image: Image, squares: Floats, offsets: Floats, marks: Floats, chances: Floats
+) -> list[Face]:
+    """Decode O-Net's outputs for the squares of one image."""
+    marks = marks.reshape(-1, 2, 5).transpose(0, 2, 1)
+    landmarks = squares[:, None, :2] + marks * boxes.sizes(squares)[:, None] - 0.5
+    found = boxes.shifted(squares, offsets)
+    centres = boxes.centres(found)
+    in_frame = ((centres > 0) & (centres < image.shape[1::-1])).all(axis=1)
+    has_size = boxes.sizes(found).min(axis=1) > _WINDOW / 2
+    likely = np.flatnonzero((chances[:, 1] > _ACCEPT_ABOVE) & in_frame & has_size)
+    kept = likely[nms(found[likely], chances[likely, 1], 0.7, of_smaller=True)]
+    return [Face(found[i], landmarks[i], float(chances[i, 1])) for i in kept]
+
+
+def _boxes_of(faces: list[Face]) -> Floats:
+    return np.array([face.box for face in faces])
+
+
+def _is_centred(faces: list[Face], candidates: Floats) -> bool:
+    """Return whether every candidate gave a face, and each face lies where a candidate did."""
+    found, guessed = boxes.squared(_boxes_of(faces)), boxes.squared(candidates)
+    moved = np.abs(found[:, None] - guessed).max(axis=2).min(axis=1) / boxes.sizes(found)[:, 0]
+    return len(faces) == len(candidates) and moved.max() < _CENTRED
 
 
 def _likely_windows(offsets: Floats, chances: Floats, scale: float) -> Floats:

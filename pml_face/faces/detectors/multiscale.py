@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from pml_face.faces import boxes
 from pml_face.faces.crops import Face
@@ -49,23 +50,36 @@ class MultiscaleSearch:
     def _search_run(self, run: list[Frame]) -> list[list[Face]]:
         *earlier, last = run
         if last.time - self._searched_in_full_at + 1e-3 < _BETWEEN_FULL_SEARCHES:
-            return list(map(self._search, run))
+            return self._search(run)
         (at_last,) = self._detector.detect([last.image])
         is_needed = self._has_tiny(last, at_last)
-        found = [self._search(frame, is_needed) for frame in earlier]
+        found = self._search(earlier, is_needed)
         self._searched_in_full_at = last.time
         if is_needed:
             self._saw_tiny_at = last.time
         return [*found, at_last]
 
-    def _search(self, frame: Frame, in_full: bool = False) -> list[Face]:
-        smallest = self._detector.smallest_face(frame.image)
-        if not (in_full or frame.time - self._saw_tiny_at < _REMEMBERED):
-            smallest = max(smallest, _QUICK * min(frame.image.shape[:2]))
-        (faces,) = self._detector.detect([frame.image], smallest)
-        if self._has_tiny(frame, faces):
-            self._saw_tiny_at = frame.time
-        return faces
+    def _search(self, frames: list[Frame], in_full: bool = False) -> list[list[Face]]:
+        """Search frames in batches of one scale, and start anew where a tiny face changes it."""
+
+        def smallest_in(frame: Frame) -> float:
+            smallest = self._detector.smallest_face(frame.image)
+            if in_full or frame.time - self._saw_tiny_at < _REMEMBERED:
+                return smallest
+            return max(smallest, _QUICK * min(frame.image.shape[:2]))
+
+        found = list[list[Face]]()
+        while rest := frames[len(found) :]:
+            smallest, alike = next(groupby(rest, smallest_in))
+            batch = list(alike)
+            results = self._detector.detect([frame.image for frame in batch], smallest)
+            for frame, faces in zip(batch, results, strict=True):
+                if smallest_in(frame) != smallest:
+                    break
+                found.append(faces)
+                if self._has_tiny(frame, faces):
+                    self._saw_tiny_at = frame.time
+        return found
 
     def _has_tiny(self, frame: Frame, faces: list[Face]) -> bool:
         limit, clear = _TINY * min(frame.image.shape[:2]), self._detector.clear

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import islice
 
 import cv2
 import numpy as np
 
 from pml_face.arrays import Floats, Image
 from pml_face.faces import boxes
-from pml_face.faces.crops import Face
+from pml_face.faces.crops import Face, Located
 from pml_face.faces.detectors.base import SMALLEST_FACE, Detector, Follower
 from pml_face.faces.rotation import Rotation
 from pml_face.media import Frame
@@ -18,7 +20,6 @@ from pml_face.media.pictures import resize_quickly
 
 _ANGLES = (90, -90, 180, 45, -45)  # detectors cope with the 25° to either side of each
 _PROBE_SIDE = 8  # in smallest faces: a probe finds those that fill an eighth of the frame
-_THOROUGH_SIDE = 1632  # pixels. A detector would shrink a larger photo anyway
 _DOUBTFUL_SHARE = 0.3
 _BETWEEN_PROBES, _ANGLE_KEPT = 4.0, 6.0  # seconds
 # Degrees of roll. The landmarks of a poor face are too rough to be suspected of so little.
@@ -26,6 +27,7 @@ _SUSPECT, _SETTLED = 8, 4
 _MOST_STEPS = 4
 _PIECE_SHAPE, _SHORTEST_PIECE = 3, 256  # its length in widths, and in pixels
 _SAME_PLACE = 0.5  # face sizes
+_PIXELS_IN_BATCH = 2_000_000  # of rotated copies, before they are rotated
 
 
 class RotationSearch:
@@ -36,17 +38,16 @@ class RotationSearch:
     long as it shows faces.
     """
 
-    def __init__(self, detector: Detector, is_stills: bool) -> None:
-        self._detector, self._is_stills = detector, is_stills
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
         self._probed: tuple[FrameSignature, float] | None = None
         #: For each angle in use, its follower and when it last showed a face.
         self._angles: dict[int, tuple[Follower | None, float]] = {}
 
-    def __call__(self, frames: Sequence[Frame], found: list[list[Face]]) -> list[list[Face]]:
+    def in_video(self, frames: Sequence[Frame], found: list[list[Face]]) -> list[list[Face]]:
+        """Return the faces of a video's next frames, with any that are found at other angles."""
         if self._detector.upright is None:
             return found
-        if self._is_stills:
-            return [self.in_photo(f.image, own) for f, own in zip(frames, found, strict=True)]
         for angle in list(self._angles):
             found = self._search(angle, frames, found)
         doubtful = [index for index, faces in enumerate(found) if self._is_doubtful(faces)]
@@ -82,21 +83,21 @@ class RotationSearch:
         self._probed = signature, frame.time
         return True
 
-    def in_photo(self, image: Image, faces: list[Face], side: int = _THOROUGH_SIDE) -> list[Face]:
+    def in_photo(self, image: Image, faces: list[Face], side: int) -> list[Face]:
         """Return a photo's faces, with any that are found at other angles.
 
         With no face at all the photo would be lost, so the probe then uses a larger copy, whose
         shorter side is `side` pixels.
         """
         if self._detector.upright is not None and self._is_doubtful(faces):
-            for angle in self._probe_angles(image, faces, None if faces else side):
-                faces = self._merged(faces, self._detect(image, angle))
+            angles = self._probe_angles(image, faces, None if faces else side)
+            faces = reduce(self._merged, self._detect(image, angles), faces)
         return faces
 
     def at_every_angle(self, image: Image, faces: list[Face]) -> list[Face]:
         """Return `faces` and those of a full search at every angle, when none may be missed."""
-        for angle in _ANGLES:
-            clear = (f for f in self._detect(image, angle) if f.confidence >= self._detector.clear)
+        for rotated in self._detect(image, _ANGLES):
+            clear = (face for face in rotated if face.confidence >= self._detector.clear)
             sure = [face for face in faces if face.confidence >= self._detector.clear]
             faces = faces + [face for face in clear if not _at_same_place(face, sure)]
         return faces
@@ -107,11 +108,11 @@ class RotationSearch:
         scale = min(1, wanted / min(image.shape[:2]))
         small = resize_quickly(image, *(max(1, round(n * scale)) for n in image.shape[1::-1]))
         best = [face for face in known if self._is_confident(face)]
+        new = [angle for angle in _ANGLES if angle not in self._angles]
         seen = [
             (replace(face, box=face.box / scale), angle)
-            for angle in _ANGLES
-            if angle not in self._angles
-            for face in self._detect(small, angle)
+            for angle, faces in zip(new, self._detect(small, new), strict=True)
+            for face in faces
             if self._is_confident(face)
         ]
         angles = []
@@ -121,17 +122,21 @@ class RotationSearch:
                 angles.append(angle)
         return list(dict.fromkeys(angles))
 
-    def _detect(self, image: Image, angle: int) -> list[Face]:
-        found = list[Face]()
-        for origin, piece in _pieces(image, angle):
-            rotation = Rotation.of_whole(piece, angle)
-            (faces,) = self._detector.detect([rotation.picture(piece, cv2.BORDER_CONSTANT)])
-            for face in _in_frame(faces, rotation, piece):
-                face = Face(face.box + np.tile(origin, 2), face.landmarks + origin, face.confidence)
-                duplicates = _at_same_place(face, found) if origin.any() else []
-                if all(face.confidence > each.confidence for each in duplicates):
-                    found = [each for each in found if not _is_in(each, duplicates)] + [face]
-        return found
+    def _detect(self, image: Image, angles: Sequence[int]) -> list[list[Face]]:
+        """Return the faces that are found at each angle, in the image's own pixels."""
+        found: dict[int, list[Face]] = {angle: [] for angle in angles}
+        pieces = ((angle, *each) for angle in angles for each in _pieces(image, angle))
+        while batch := list(islice(pieces, max(1, 3 * _PIXELS_IN_BATCH // image.size))):
+            rotations = [Rotation.of_whole(piece, angle) for angle, _, piece in batch]
+            rotated = [
+                rotation.picture(piece, cv2.BORDER_CONSTANT)
+                for rotation, (*_, piece) in zip(rotations, batch, strict=True)
+            ]
+            for (angle, origin, piece), rotation, faces in zip(
+                batch, rotations, self._detector.detect(rotated), strict=True
+            ):
+                found[angle] = _with_piece(found[angle], _in_frame(faces, rotation, piece), origin)
+        return list(found.values())
 
     def _search(
         self, angle: int, frames: Sequence[Frame], found: list[list[Face]]
@@ -152,7 +157,7 @@ class RotationSearch:
         self, angle: int, frames: Sequence[Frame], follower: Follower | None
     ) -> list[list[Face]]:
         if any(_is_too_long(frame.image, angle) for frame in frames):
-            return [self._detect(frame.image, angle) for frame in frames]
+            return [self._detect(frame.image, [angle])[0] for frame in frames]
         rotations = [Rotation.of_whole(frame.image, angle) for frame in frames]
         rotated = [
             replace(frame, image=rotation.picture(frame.image, cv2.BORDER_CONSTANT))
@@ -172,26 +177,49 @@ class RotationSearch:
         return faces
 
 
-def refined(detector: Detector, image: Image, face: Face) -> Face:
-    """Return the face with an exact box and landmarks, even if it is rotated.
+def refined(detector: Detector, located: Sequence[Located]) -> list[Face]:
+    """Return each face with an exact box and landmarks, even if it is rotated."""
+    close_ups, rotations = list(located), _upright_rotations(detector, located)
+    for index, (rotation, face) in rotations.items():
+        close_ups[index] = rotation.picture(located[index][0]), rotation.to_rotated(face)
+    return [
+        rotations[index][0].to_frame(face) if index in rotations else face
+        for index, face in enumerate(detector.refine(close_ups))
+    ]
 
-    Detectors underestimate roll, so the face is rotated upright and detected again in steps.
+
+def _upright_rotations(
+    detector: Detector, located: Sequence[Located]
+) -> dict[int, tuple[Rotation, Face]]:
+    """Return the rotation that makes each tilted face upright, and the face as it then was found.
+
+    Detectors underestimate roll, so the faces are rotated and detected again in steps.
     """
-    found, rotation = face, Rotation.if_tilted(face, _SUSPECT)
-    if rotation is None or (
-        face.confidence < (detector.upright or 0) and not Rotation.if_tilted(face)
-    ):
-        return detector.refine(image, face)
-    rotation = rotation.middle()
+    tilted = {
+        index: (rotation.middle(), face)
+        for index, (_, face) in enumerate(located)
+        if (rotation := Rotation.if_tilted(face, _SUSPECT))
+        and (face.confidence >= (detector.upright or 0) or Rotation.if_tilted(face))
+    }
+    unsettled = dict(tilted)
     for _ in range(_MOST_STEPS):
-        again = detector.find_again(rotation.picture(image), rotation.to_rotated(found))
-        found = rotation.to_frame(again)
-        rotation = Rotation.around(found).middle()
-        if Rotation.if_tilted(again, _SETTLED) is None:
-            break
-    if Rotation.if_tilted(found) is None:
-        return detector.refine(image, face)
-    return rotation.to_frame(detector.refine(rotation.picture(image), rotation.to_rotated(found)))
+        guesses = [(r.picture(located[n][0]), r.to_rotated(f)) for n, (r, f) in unsettled.items()]
+        for index, again in zip(list(unsettled), detector.find_again(guesses), strict=True):
+            found = tilted[index][0].to_frame(again)
+            tilted[index] = unsettled[index] = Rotation.around(found).middle(), found
+            if Rotation.if_tilted(again, _SETTLED) is None:
+                del unsettled[index]
+    return {index: each for index, each in tilted.items() if Rotation.if_tilted(each[1])}
+
+
+def _with_piece(found: list[Face], faces: list[Face], origin: Floats) -> list[Face]:
+    """Add the faces of the piece at `origin`. Where pieces overlap, the best detection stays."""
+    for face in faces:
+        face = Face(face.box + np.tile(origin, 2), face.landmarks + origin, face.confidence)
+        duplicates = _at_same_place(face, found) if origin.any() else []
+        if all(face.confidence > each.confidence for each in duplicates):
+            found = [each for each in found if not _is_in(each, duplicates)] + [face]
+    return found
 
 
 def _is_too_long(image: Image, angle: int) -> bool:

@@ -4,23 +4,23 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from pml_face.arrays import Floats, Image
-from pml_face.errors import ResourceError, WeightsError
+from pml_face.errors import WeightsError
 from pml_face.faces import boxes
-from pml_face.faces.crops import Face, cut_box
+from pml_face.faces.crops import Face, Located, cut_box
 from pml_face.faces.detectors.base import Detector, Follower
 from pml_face.faces.detectors.multiscale import MultiscaleSearch
 from pml_face.faces.nms import nms
 from pml_face.files.digests import file_digest
 from pml_face.media.pictures import resize_quickly
 from pml_face.networks import published
-from pml_face.networks.runtime import Network, load_onnx, loaded_once
+from pml_face.networks.runtime import Blueprint, Network, load_network, loaded_once, onnx_module
 
 _STRIDES = (8, 16, 32)
 _OVERLAP = 0.3
@@ -33,6 +33,7 @@ _LARGEST, _LEVEL_STEP = 200, 4
 _CLOSE_UP, _EXACT_CLOSE_UP, _CLOSE_UP_MARGIN = 64, 128, 1.6
 _SAME_FACE = 0.25  # face sizes between two centres
 _TILE = 1280  # pixels a side, which bounds the memory that a huge photo needs
+_PIXELS_IN_CPU_CACHE = 40_000  # a larger batch is slower on a CPU
 
 
 @dataclass(frozen=True)
@@ -73,37 +74,40 @@ class YuNet(Detector):
             for tile in self._tiles(owner, image, limits[owner]):
                 batches[tile.pixels.shape].append(tile)
         rows: list[list[Floats]] = [[] for _ in images]
-        size = self.device.batch_size(on_cpu=1)  # one frame at a time stays in the CPU's cache
-        for alike in batches.values():
-            for tiles in (alike[first : first + size] for first in range(0, len(alike), size)):
-                for tile, own in zip(tiles, self._infer([t.pixels for t in tiles]), strict=True):
+        for tiles in batches.values():
+            for tile, own in zip(tiles, self._infer([t.pixels for t in tiles]), strict=True):
+                if len(own):
                     rows[tile.owner].append(tile.own(own))
-        return list(map(self._faces, map(np.vstack, rows), images, limits))
+        return list(map(self._faces, rows, images, limits))
 
     def follower(self, is_slanted: bool = False) -> Follower | None:
-        """Return a `MultiscaleSearch`, or None where every frame should be searched in full.
-
-        That is so on a GPU, which is faster with whole batches, and where exactness was asked for.
-        """
-        wants_all = self.device.is_gpu or self.needs_exact_landmarks or self.min_face
+        """Return a `MultiscaleSearch`, or None where exactness was asked for."""
+        wants_all = self.needs_exact_landmarks or self.min_face
         # The follower would take the larger picture's size for the frame's.
         return None if wants_all or is_slanted else MultiscaleSearch(self)
 
-    def refine(self, image: Image, face: Face) -> Face:
-        """Detect the face again in a centred crop of fixed size, for steadier landmarks.
+    def refine(self, located: Sequence[Located]) -> list[Face]:
+        """Detect each face again in a centred crop of fixed size, for steadier landmarks.
 
         They then no longer depend on where the face lies on the network's grid.
         """
-        return self._close_up(
-            image, face, _EXACT_CLOSE_UP if self.needs_exact_landmarks else _CLOSE_UP
-        )
+        side = _EXACT_CLOSE_UP if self.needs_exact_landmarks else _CLOSE_UP
+        return self._close_ups(located, side)
 
-    def find_again(self, image: Image, face: Face) -> Face:
-        return self._close_up(image, face, _EXACT_CLOSE_UP)
+    def find_again(self, located: Sequence[Located]) -> list[Face]:
+        return self._close_ups(located, _EXACT_CLOSE_UP)
 
-    def _close_up(self, image: Image, face: Face, side: int) -> Face:
-        window = boxes.squared(face.box, _CLOSE_UP_MARGIN).round()
-        (rows,) = self._infer([cut_box(image, window, side, resize_quickly)])
+    def _close_ups(self, located: Sequence[Located], side: int) -> list[Face]:
+        if not located:
+            return []
+        images, faces = zip(*located, strict=True)
+        windows = boxes.squared(np.array([face.box for face in faces]), _CLOSE_UP_MARGIN).round()
+        cut = partial(cut_box, side=side, scale=resize_quickly)
+        found = self._infer(list(map(cut, images, windows)))
+        return list(map(partial(self._mean_near, side), faces, windows, found))
+
+    def _mean_near(self, side: int, face: Face, window: Floats, rows: Floats) -> Face:
+        """Return the weighted mean of a close-up's detections of `face`, or else `face`."""
         points = rows[:, :14].reshape(-1, 7, 2) * (boxes.sizes(window) / side) + window[:2]
         is_own = boxes.separation(points[:, :2].reshape(-1, 4), face.box) < _SAME_FACE
         if not is_own.any():
@@ -117,8 +121,12 @@ class YuNet(Detector):
 
         A row holds seven points (two box corners and five landmarks) and a score.
         """
-        batch = _as_input(pictures)
-        return _decode(self._network(batch), batch.shape[2:], self.least_score)
+        padded = list(map(_padded, pictures))
+        height, width = padded[0].shape[:2]
+        size = self.device.batch_size(on_cpu=max(1, _PIXELS_IN_CPU_CACHE // (height * width)))
+        outputs = (self._network(padded[n : n + size])[0] for n in range(0, len(padded), size))
+        grid = _cells(height, width)
+        return [rows for each in outputs for rows in _decode(each, grid, self.least_score)]
 
     def fingerprint(self) -> str:
         return file_digest(self._file)
@@ -138,7 +146,10 @@ class YuNet(Detector):
                 return
             scale, is_coarse = scale / _LEVEL_STEP, True
 
-    def _faces(self, rows: Floats, image: Image, smallest: float) -> list[Face]:
+    def _faces(self, by_tile: list[Floats], image: Image, smallest: float) -> list[Face]:
+        if not by_tile:
+            return []
+        rows = np.vstack(by_tile)
         off_centre = np.abs(boxes.centres(rows[:, :4]) / image.shape[1::-1] - 0.5)
         rows = rows[(off_centre < 0.5 + self.overhang).all(axis=1)]
         rows = rows[boxes.sizes(rows[:, :4]).max(axis=1) >= 0.75 * smallest]
@@ -152,17 +163,19 @@ class YuNet(Detector):
 
     @loaded_once
     def _network(self) -> Network:
-        path = self._file
-        try:
-            network = load_onnx(path, self.device)
-            shapes = [output.shape[1:] for output in network(np.zeros((1, 3, 32, 64), np.float32))]
-        except ResourceError:
-            raise
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise WeightsError(f"{path}: not a YuNet network that takes any size") from error
-        if shapes != [(32 * 64 // step**2, n) for n in (1, 1, 4, 10) for step in _STRIDES]:
-            raise WeightsError(f"{path}: not a YuNet network, going by its outputs")
-        return network
+        name, rewrite = f"yunet-{self.fingerprint()[:24]}", partial(_rewritten, self._file)
+        build = partial(onnx_module, name, rewrite)
+        blueprint = Blueprint(name, build, _CLOSE_UP, True, mean=0, std=1, for_cpu=rewrite)
+        return load_network(blueprint, self.device)
+
+
+def _rewritten(path: Path) -> bytes:
+    from pml_face.faces.detectors.yunet_graph import with_joined_heads
+
+    try:
+        return with_joined_heads(path)
+    except Exception as error:  # another network can fail in any way
+        raise WeightsError(f"{path}: not a YuNet network that takes any size") from error
 
 
 def _spans(length: int) -> Iterator[tuple[int, int, float, float]]:
@@ -175,18 +188,12 @@ def _spans(length: int) -> Iterator[tuple[int, int, float, float]]:
         yield start, start + _TILE, low, start + _TILE - margin if number < count - 1 else math.inf
 
 
-def _padded(side: int) -> int:
-    return side + -side % _STRIDES[-1]
-
-
-def _as_input(pictures: list[Image]) -> Floats:
-    """Return the images as a BGR batch from 0 to 255, padded below and to the right."""
-    height, width = pictures[0].shape[:2]
-    batch = np.zeros((len(pictures), 3, _padded(height), _padded(width)), np.float32)
-    for planes, picture in zip(batch, pictures, strict=True):
-        for plane, colour in zip(planes[::-1], cv2.split(picture), strict=True):
-            plane[:height, :width] = colour
-    return batch
+def _padded(picture: Image) -> Image:
+    """Return the picture with black below and to the right, up to a multiple of every stride."""
+    below, right = (-side % _STRIDES[-1] for side in picture.shape[:2])
+    if not (below or right):
+        return picture
+    return cv2.copyMakeBorder(picture, 0, below, 0, right, cv2.BORDER_CONSTANT)
 
 
 @lru_cache(maxsize=64)
@@ -198,16 +205,15 @@ def _cells(height: int, width: int) -> Floats:
     )
 
 
-def _decode(outputs: list[Floats], shape: tuple[int, ...], least_score: float) -> list[Floats]:
-    classes, objects, offsets, marks = (
-        np.concatenate(outputs[first : first + len(_STRIDES)], axis=1)
-        for first in range(0, len(outputs), len(_STRIDES))
-    )
-    squared_scores = (classes * objects)[..., 0]
-    likely = np.nonzero(squared_scores > least_score**2)
-    offsets, cells = offsets[likely], _cells(*shape)[likely[1]]
-    centres, halves = offsets[:, :2].astype(float), np.exp(offsets[:, 2:]) / 2
-    steps = np.concatenate([centres - halves, centres + halves, marks[likely]], axis=1)
+def _decode(outputs: Floats, cells: Floats, least_score: float) -> list[Floats]:
+    """Return each picture's likely detections, from outputs of shape (n, 16, cells)."""
+    # The score is the geometric mean of two sigmoids, so either alone can rule a cell out.
+    lower = np.minimum(outputs[:, 0], outputs[:, 1])
+    pictures, likely = np.nonzero(lower > -math.log(least_score**-2 - 1))
+    values, cells = outputs[pictures, :, likely].astype(float), cells[likely]
+    scores = (1 + np.exp(-values[:, :2])).prod(axis=1) ** -0.5
+    centres, halves = values[:, 2:4], np.exp(values[:, 4:6]) / 2
+    steps = np.concatenate([centres - halves, centres + halves, values[:, 6:]], axis=1)
     points = steps.reshape(-1, 7, 2) * cells[:, None, 2:] + cells[:, None, :2]
-    rows = np.column_stack([points.reshape(-1, 14), np.sqrt(squared_scores[likely])])
-    return [rows[likely[0] == picture] for picture in range(len(classes))]
+    rows = np.column_stack([points.reshape(-1, 14), scores])
+    return [rows[(pictures == each) & (scores > least_score)] for each in range(len(outputs))]

@@ -1,12 +1,14 @@
 """A user's own ArcFace-style ONNX network: 112×112 input, aligned on five landmarks."""
 
 import logging
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
-from pml_face.arrays import Features, Image
+from pml_face.arrays import Features, Floats, Image
 from pml_face.errors import UsageError, WeightsError
 from pml_face.faces.crops import ARCFACE_LAYOUT, Face, aligned_crop, brightened
 from pml_face.faces.embedders.base import Embedder
@@ -14,9 +16,11 @@ from pml_face.files.digests import file_digest
 from pml_face.identity import Calibration
 from pml_face.limits import MAX_FEATURE_DIMENSION
 from pml_face.networks.published import weights_file
-from pml_face.networks.runtime import Network, as_batch, loaded_once, onnx_network, onnx_session
+from pml_face.networks.runtime import as_batch, loaded_once, onnx_function, onnx_session
 
 log = logging.getLogger(__name__)
+
+_Function: TypeAlias = Callable[[Floats], list[Floats]]
 
 _SIDE = 112
 _TRIAL = np.sin(np.arange(2 * 3 * _SIDE**2, dtype=np.float32)).reshape(2, 3, _SIDE, _SIDE)
@@ -58,14 +62,14 @@ class UserOnnx(Embedder):
         return path
 
     @loaded_once
-    def _network(self) -> Network:
+    def _network(self) -> _Function:
         try:
             session = onnx_session(self._file, self.device)
             if session.get_inputs()[1:]:  # its weights, as files from MXNet list them
-                from pml_face.networks.onnx_rewrite import for_inference
+                from pml_face.networks.onnx_rewrite import for_cpu
 
-                session = onnx_session(for_inference(self._file, _TRIAL[:1]), self.device)
-            network = onnx_network(session)
+                session = onnx_session(for_cpu(self._file, _TRIAL[:1]), self.device)
+            network = onnx_function(session)
             size = network(_TRIAL[:1])[0].size
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             wanted = f"an ONNX network with one float32 input of shape (n, 3, {_SIDE}, {_SIDE})"
@@ -90,7 +94,7 @@ def _scales_its_input(path: Path) -> bool:
     return steps[:2] in (["Sub", "Mul"], ["Sub", "Div"])
 
 
-def _takes_batches(network: Network) -> bool:
+def _takes_batches(network: _Function) -> bool:
     """Return whether the network gives the same result in a batch as for single faces.
 
     Many files fix their batch size at 1, and some claim not to but mix the faces up.

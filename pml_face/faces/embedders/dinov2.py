@@ -14,7 +14,7 @@ from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
 from pml_face.identity import Calibration
 from pml_face.networks.hub import DINOV2
-from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.networks.runtime import Blueprint, Network, load_network, loaded_once
 
 SIDE = 112
 #: ImageNet's channel statistics, on a scale of 0 to 255, shaped for a batch.
@@ -33,7 +33,7 @@ class Dinov2(Embedder):
         return aligned_crop(image, face, SIDE, ARCFACE_LAYOUT)
 
     def embed(self, crops: list[Image]) -> Features:
-        return self._network(as_batch(crops, MEAN, STD))[0]
+        return self._network(crops)[0]
 
     def fingerprint(self) -> str:
         files = sorted(self._folder.glob("*.safetensors"))
@@ -73,9 +73,11 @@ class Dinov2(Embedder):
     @loaded_once
     def _network(self) -> Network:
         name = f"dinov2-{self.fingerprint()[:24]}"
-        return load_network(
-            Blueprint(name, lambda: _class_token(self.backbone()), SIDE), self.device
-        )
+        blueprint = Blueprint(name, self._module, SIDE, mean=MEAN, std=STD, is_embedder=True)
+        return load_network(blueprint, self.device)
+
+    def _module(self) -> Any:
+        return _class_token(self.backbone())
 
 
 def _class_token(backbone: Any) -> Any:

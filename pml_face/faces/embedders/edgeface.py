@@ -10,7 +10,7 @@ from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
 from pml_face.identity import Calibration, Strangers
 from pml_face.networks import published
-from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.networks.runtime import Blueprint, Network, load_network, loaded_once
 
 _SIDE = 112
 
@@ -25,7 +25,7 @@ class EdgeFace(Embedder):
         return brightened(aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT))
 
     def embed(self, crops: list[Image]) -> Features:
-        return self._network(as_batch(crops, std=127.5))[0]
+        return self._network(crops)[0]
 
     def fingerprint(self) -> str:
         return file_digest(self._file)
@@ -41,7 +41,8 @@ class EdgeFace(Embedder):
 
     def blueprint(self) -> Blueprint:
         """Return how to build the module and export it to ONNX."""
-        return Blueprint(f"edgeface-{self.fingerprint()[:24]}", self.module, _SIDE)
+        name = f"edgeface-{self.fingerprint()[:24]}"
+        return Blueprint(name, self.module, _SIDE, std=127.5, is_embedder=True)
 
     @cached_property
     def _file(self) -> Path:

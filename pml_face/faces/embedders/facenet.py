@@ -10,7 +10,7 @@ from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
 from pml_face.identity import Calibration, Strangers
 from pml_face.networks import published
-from pml_face.networks.runtime import Blueprint, Network, as_batch, load_network, loaded_once
+from pml_face.networks.runtime import Blueprint, Network, load_network, loaded_once
 
 _SIDE = 160
 
@@ -27,7 +27,7 @@ class FaceNet(Embedder):
         return brightened(box_crop(image, face, _SIDE))
 
     def embed(self, crops: list[Image]) -> Features:
-        return self._network(as_batch(crops))[0]
+        return self._network(crops)[0]
 
     def fingerprint(self) -> str:
         return file_digest(self._file)
@@ -40,11 +40,14 @@ class FaceNet(Embedder):
 
         return load_weights(InceptionResnetV1(), self._file, "FaceNet (InceptionResnetV1)")
 
+    def blueprint(self) -> Blueprint:
+        """Return how to build the module and export it to ONNX."""
+        return Blueprint(f"facenet-{self.fingerprint()[:24]}", self.module, _SIDE, is_embedder=True)
+
     @cached_property
     def _file(self) -> Path:
         return published.FACENET.locate(self.weights)
 
     @loaded_once
     def _network(self) -> Network:
-        name = f"facenet-{self.fingerprint()[:24]}"
-        return load_network(Blueprint(name, self.module, _SIDE), self.device)
+        return load_network(self.blueprint(), self.device)

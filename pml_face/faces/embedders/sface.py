@@ -1,6 +1,6 @@
 """SFace (Zhong and others, 2021), as OpenCV's model zoo publishes it."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from pml_face.faces.embedders.base import Embedder
 from pml_face.files.digests import file_digest
 from pml_face.identity import Calibration
 from pml_face.networks import published
-from pml_face.networks.runtime import Network, as_batch, load_prepared, loaded_once
+from pml_face.networks.runtime import Blueprint, Network, load_network, loaded_once, onnx_module
 
 _SIDE = 112
 
@@ -27,22 +27,22 @@ class SFace(Embedder):
         return brightened(aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT))
 
     def embed(self, crops: list[Image]) -> Features:
-        return self._network(as_batch(crops, mean=0, std=1))[0]
+        # In int8, a batch shares one scale, and a face's embedding must not depend on others.
+        size = self.device.batch_size(on_cpu=1)
+        parts = (crops[first : first + size] for first in range(0, len(crops), size))
+        return np.vstack([self._network(part)[0] for part in parts])
 
     def fingerprint(self) -> str:
         return file_digest(self._file)
 
-    def prepared(self) -> bytes:
-        """Return the ONNX model rewritten with float32 weights, for batches of any size."""
-        from pml_face.networks.onnx_rewrite import for_inference
-
-        try:
-            return for_inference(self._file, np.zeros((2, 3, _SIDE, _SIDE), np.float32))
-        except Exception as error:  # the errors of ONNX and its runtime share no narrower base
-            raise WeightsError(
-                f"{self._file}: not an ONNX file of SFace. If it holds another network, "
-                "name that too, as in --embedder facenet"
-            ) from error
+    def blueprint(self) -> Blueprint:
+        """Return how to build the network: in float32 for torch, and partly in int8 for a CPU."""
+        name = f"sface-{self.fingerprint()[:24]}"
+        build = partial(onnx_module, f"{name}-float32", partial(_rewritten, self._file, False))
+        in_int8 = partial(_rewritten, self._file, True)
+        return Blueprint(
+            f"{name}-int8", build, _SIDE, mean=0, std=1, for_cpu=in_int8, is_embedder=True
+        )
 
     @cached_property
     def _file(self) -> Path:
@@ -50,4 +50,19 @@ class SFace(Embedder):
 
     @loaded_once
     def _network(self) -> Network:
-        return load_prepared(f"sface-{self.fingerprint()[:24]}-2", self.prepared, self.device)
+        return load_network(self.blueprint(), self.device)
+
+
+def _rewritten(path: Path, is_for_cpu: bool) -> bytes:
+    from pml_face.networks.onnx_rewrite import for_cpu, simplified
+
+    trial = np.zeros((2, 3, _SIDE, _SIDE), np.float32)
+    try:
+        if is_for_cpu:
+            return for_cpu(path, trial, in_int8=True)
+        return simplified(path, trial).SerializeToString()
+    except Exception as error:  # the errors of ONNX and its runtime share no narrower base
+        raise WeightsError(
+            f"{path}: not an ONNX file of SFace. If it holds another network, "
+            "name that too, as in --embedder facenet"
+        ) from error

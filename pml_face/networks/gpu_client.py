@@ -1,0 +1,123 @@
+"""Starting the GPU server, and calling its networks from any thread or worker process."""
+
+import logging
+import os
+import pickle
+import secrets
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from multiprocessing.connection import Client, Connection
+from typing import Any
+
+import numpy as np
+
+from pml_face.arrays import Floats, Image
+from pml_face.errors import ResourceError
+from pml_face.networks.device import Device
+
+log = logging.getLogger(__name__)
+
+_DIED = "the process that runs the GPU died; try --device cpu"
+_starting = threading.Lock()
+_running: dict[str, tuple["subprocess.Popen[bytes]", "GpuServer"]] = {}
+
+
+@dataclass(frozen=True)
+class GpuServer:
+    """The local socket of a process that runs networks on one GPU, and the key that opens it."""
+
+    address: str
+    key: bytes
+
+    @classmethod
+    def of(cls, device: Device) -> "GpuServer":
+        """Return the server that `device` names, or this process's own, which starts if need be.
+
+        It returns at once, while the server still loads torch. The server ends with this process.
+        """
+        if device.server:
+            return cls(*device.server)
+        with _starting:
+            if device.name not in _running or _running[device.name][0].poll() is not None:
+                _running[device.name] = _start(device.name)
+            return _running[device.name][1]
+
+    def check(self) -> None:
+        """Wait until the server is ready. Raises `ResourceError` if the GPU cannot be used."""
+        self._call(None)
+
+    def network(self, blueprint: object) -> Callable[[Sequence[Image]], list[Floats]]:
+        """Load a network from its blueprint, and return the function that runs it there."""
+        name = self._call(blueprint)
+
+        def run(images: Sequence[Image]) -> list[Floats]:
+            return self._call((name, len(images), images[0].shape), images)
+
+        return run
+
+    def _call(self, request: object, images: Sequence[Image] = ()) -> Any:
+        idle, connection = _idle_connections(self), None
+        try:
+            connection = self._connection(idle)
+            connection.send(request)
+            for image in images:
+                connection.send_bytes(np.ascontiguousarray(image).reshape(-1).data)
+            answer = connection.recv()
+        except (EOFError, OSError) as error:
+            raise ResourceError(_DIED) from error
+        idle.append(connection)  # not after an interruption, as its answer may still come
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _connection(self, idle: list[Connection]) -> Connection:
+        try:
+            return idle.pop()
+        except IndexError:
+            return Client(self.address, authkey=self.key)
+
+
+def shared(device: Device) -> Device:
+    """Return the device with the address of this process's server, for worker processes."""
+    server = GpuServer.of(device)
+    return replace(device, server=(server.address, server.key))
+
+
+def or_cpu(device: Device) -> Device:
+    """Return the device, or the CPU in place of an optional GPU that torch cannot use."""
+    try:
+        if device.is_optional:
+            GpuServer.of(device).check()
+    except ResourceError as error:
+        log.warning("Running on the CPU, as %s", error)
+        return Device("cpu", device.threads)
+    return device
+
+
+@cache
+def _idle_connections(server: GpuServer) -> list[Connection]:
+    return []
+
+
+def _start(name: str) -> tuple["subprocess.Popen[bytes]", GpuServer]:
+    # Not multiprocessing, which Dask's workers may not use, and which would import __main__ again.
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "pml_face.networks.gpu_server", name],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,  # its errors come back as answers
+        bufsize=0,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+    )
+    assert process.stdin
+    assert process.stdout
+    key = secrets.token_bytes()
+    try:
+        pickle.dump(key, process.stdin)
+        return process, GpuServer(pickle.load(process.stdout), key)
+    except (EOFError, OSError) as error:
+        raise ResourceError(_DIED) from error

@@ -1,0 +1,139 @@
+"""The GPU server: one process that holds the networks, and batches all workers' requests.
+
+Workers then start without torch, the GPU holds each network once, and a batch can span clips.
+`gpu_client` starts it as `python -m pml_face.networks.gpu_server DEVICE`.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from contextlib import suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Connection, Listener
+from pathlib import Path
+from typing import Any
+
+from pml_face.errors import PmlFaceError, ResourceError
+
+_BACKLOG = 256  # connections that may wait to be accepted
+
+
+class Batcher:
+    """Runs jobs on one thread, with all the waiting items of a kind in one call.
+
+    A job takes a list of items, and returns a result for each.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._waiting: dict[Hashable, tuple[Callable[..., Any], list[Any], list[Future[Any]]]] = {}
+
+    def submit(self, kind: Hashable, job: Callable[..., Any], item: Any) -> Future[Any]:
+        """Queue an item for the job of its `kind`, and return the future of its result."""
+        with self._changed:
+            _, items, futures = self._waiting.setdefault(kind, (job, [], []))
+            items.append(item)
+            futures.append(future := Future[Any]())
+            self._changed.notify()
+        return future
+
+    def run_next(self) -> None:
+        """Wait for an item, and run the kind that has waited longest."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting)
+            job, items, futures = self._waiting.pop(next(iter(self._waiting)))
+        try:
+            results = job(items)
+        except Exception as error:  # for the callers to raise
+            for future in futures:
+                future.set_exception(error)
+        else:
+            for future, result in zip(futures, results, strict=True):
+                future.set_result(result)
+
+
+class Server:
+    """Answers requests to check the GPU, to load a network, and to run one."""
+
+    def __init__(self, device: str) -> None:
+        self.batcher, self._device = Batcher(), device
+        self._networks: dict[str, Any] = {}
+        self._is_usable = self.batcher.submit(None, self._check, None)
+
+    def serve(self, connection: Connection) -> None:
+        """Answer one client's requests until it leaves."""
+        with connection, suppress(EOFError, OSError):
+            self._is_usable.exception()  # torch is imported by one thread, and first
+            while True:
+                outcome = self._submit(connection.recv(), connection)
+                error = outcome.exception()
+                connection.send(self._for_client(error) if error else outcome.result())
+
+    def _submit(self, request: Any, connection: Connection) -> Future[Any]:
+        if request is None or self._is_usable.exception():
+            return self._is_usable
+        if not isinstance(request, tuple):
+            return self.batcher.submit(request.name, self._load, request)
+        name, count, shape = request
+        images = [connection.recv_bytes() for _ in range(count)]
+        network = self._networks[name]
+        return self.batcher.submit((name, shape), lambda all: network.joined(all, shape), images)
+
+    def _check(self, requests: list[None]) -> list[None]:
+        from pml_face.networks.device import check_gpu
+
+        check_gpu(self._device)
+        return requests
+
+    def _load(self, blueprints: list[Any]) -> list[str]:
+        from pml_face.networks.torch_network import TorchNetwork
+
+        if (name := blueprints[0].name) not in self._networks:
+            self._networks[name] = TorchNetwork(blueprints[0], self._device)
+        return [name] * len(blueprints)
+
+    def _for_client(self, error: BaseException) -> PmlFaceError:
+        """Return an error that can be unpickled without torch, and that blames no clip."""
+        if isinstance(error, PmlFaceError):
+            return error
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        return ResourceError(f"device {self._device} failed ({cause}); try --device cpu")
+
+
+def main(device: str) -> None:
+    """Listen on a local socket, print its address, and serve until the standard input closes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    listener = Listener(backlog=_BACKLOG, authkey=pickle.load(sys.stdin.buffer))
+    pickle.dump(listener.address, sys.stdout.buffer)
+    sys.stdout.flush()
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nobody reads the pipe again
+    server = Server(device)
+
+    def accept() -> None:
+        while True:
+            with suppress(AuthenticationError, EOFError, OSError):
+                _in_background(server.serve, listener.accept())
+
+    def exit_with_parent() -> None:
+        sys.stdin.buffer.read()
+        listener.close()
+        with suppress(OSError):  # the socket's own folder, where it has one
+            Path(listener.address).parent.rmdir()
+        os._exit(0)
+
+    _in_background(accept)
+    _in_background(exit_with_parent)
+    while True:
+        server.batcher.run_next()
+
+
+def _in_background(function: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
