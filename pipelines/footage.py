@@ -46,7 +46,7 @@ def peer_command(python: Path, scratch: Path) -> list[object]:
 
 
 def enlarged(clips: Iterable[Path], target: Path, height: int, seconds: float) -> Path:
-    """Clips one after another, as that many seconds of 16:9 H.264 at x264's default quality."""
+    """Clips one after another, as up to that many seconds of 16:9 H.264 at x264's usual quality."""
     frames = (frame for clip in clips for frame in _frames_of(clip))
     with av.open(str(target), "w") as output:
         stream = output.add_stream("libx264", _FRAME_RATE, {"preset": "veryfast"})

@@ -42,6 +42,7 @@ from pml_face.speech.languages import whisper_code
 from pml_face.speech.speakers import Utterance
 from pml_face.speech.subtitles import own_subtitles, subtitle_files
 from pml_face.speech.transcriber import Passage, Transcriber, hear_elsewhere
+from pml_face.threads import local_threads
 from pml_face.timeline.lines import minutes_in
 
 log = logging.getLogger(__name__)
@@ -179,7 +180,7 @@ class TranscriptionRun:
         else:
             at_once = min(len(tasks), self.reading.jobs or min(usable_cores(), _MOST_JOBS))
             device = choose_device(self.reading.device, max(1, usable_cores() // at_once))
-            pool = partial(workers.local_threads, at_once)
+            pool = partial(local_threads, at_once)
             hear = partial(Transcriber(device, at_once).hear)
             place = f"{device.name} ({counted(at_once, 'job')})"
         words = Counter({t.video: t.source.whisper or "their subtitles" for t in tasks}.values())

@@ -7,6 +7,7 @@ from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,14 +18,17 @@ from pml_face.extraction import workers
 from pml_face.extraction.cache import CacheEntry, CacheLimits, expire, sweep
 from pml_face.extraction.clip_features import main_face_features
 from pml_face.extraction.segment_source import SegmentSource, up_to
-from pml_face.extraction.tasks import delegate, plan, share_cores
+from pml_face.extraction.tasks import Task, delegate, is_worth_a_gpu, plan, share_cores
 from pml_face.extraction.views import views_of
 from pml_face.faces import Encoder, TrackBatch
 from pml_face.faces.encoder import locate_weights
 from pml_face.identity import ClipFeatures
 from pml_face.media import Clip
 from pml_face.names import counted
+from pml_face.networks.device import Device, device_for
+from pml_face.networks.gpu_client import or_cpu, shared
 from pml_face.settings import Extraction, Reading, Settings, is_own
+from pml_face.threads import local_threads
 from pml_face.tracking.finder import FaceFinder
 from pml_face.tracking.segments import Segments
 
@@ -55,9 +59,10 @@ class Extractor:
         self.stream = reading.stream
         self.weights = locate_weights(settings, reading.weights, weights or {})
         self._spec = workers.FinderSpec(
-            settings, tuple(self.weights.items()), reading.cropped, reading.device
+            settings, tuple(self.weights.items()), reading.cropped, device_for(reading.device)
         )
         self.finder = self._spec.finder(own=reading)
+        self._device = self._spec.device
         #: How many clips had to be decoded, and how many came from the cache.
         self.extracted = self.cached = 0
 
@@ -71,7 +76,8 @@ class Extractor:
 
     @property
     def device(self) -> str:
-        return self.finder.device.name
+        """The name of the device that has read clips, or will. With `auto`, it may be either."""
+        return self._device.name
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -165,7 +171,7 @@ class Extractor:
         The jobs run on threads, or on the Dask cluster if there is one.
         """
         at_once, fingerprints = self._reading.jobs or self.finder.device.workers, self.fingerprints
-        pool, work = partial(workers.local_threads, at_once), partial(job, self.finder)
+        pool, work = partial(local_threads, at_once), partial(job, self.finder)
         if (address := self._reading.scheduler) and not self._own_networks:
             pool, at_once = partial(workers.dask_cluster, address), workers.MOST_ON_A_CLUSTER
             work = partial(workers.run_in_worker, self._spec, fingerprints, job)
@@ -215,22 +221,35 @@ class Extractor:
         """
         portable = [each for each in missing if not each.segments.clip.is_stream]
         tasks = [] if self._own_networks else [task for each in portable for task in plan(each)]
-        jobs, threads = share_cores(tasks, self.finder.device, self._reading.jobs)
-        place = f"{self.device} ({counted(jobs, 'job')})"
-        if tasks and (address := self._reading.scheduler):
-            place = f"the cluster at {address}"
+        (jobs, threads), device = share_cores(tasks, self._reading.jobs), self._spec.device
+        pool, address = None, self._reading.scheduler if tasks else None
+        if address:
             pool = workers.on_cluster(address, self._spec, self.fingerprints)
-        elif jobs == 1:
-            pool = None
-        elif self.finder.device.is_gpu:
-            pool = workers.on_threads(jobs, self.finder)
-        else:
-            pool = workers.on_processes(jobs, threads, self._spec, self.fingerprints)
+        elif jobs > 1:
+            spec = replace(self._spec, device=(device := self._device_of_workers(tasks)))
+            pool = workers.on_processes(jobs, threads, spec, self.fingerprints)
         if missing:
             sweep()
-            clips = counted(len(missing), "clip")
+            clips, here = counted(len(missing), "clip"), f"{device.name} ({counted(jobs, 'job')})"
+            place = f"the cluster at {address}" if address else here
             log.info("Extracting %s from %s on %s", self.settings.embedder, clips, place)
-        return delegate(tasks, pool)
+        return self._checking(device, delegate(tasks, pool))
+
+    def _device_of_workers(self, tasks: list[Task]) -> Device:
+        """Return the device for local workers, and start its GPU server if it is a GPU."""
+        is_faster = self.finder.gains_from_a_gpu and is_worth_a_gpu(tasks)
+        device = device_for(self._reading.device, is_faster)
+        return replace(shared(device), decodes=True) if device.is_gpu else device
+
+    def _checking(
+        self, device: Device, arrivals: Generator[None, None, None]
+    ) -> Generator[None, None, None]:
+        """Yield the arrivals, and record which device the workers could really use."""
+        with closing(arrivals):
+            for _ in islice(arrivals, 1):
+                self._device = or_cpu(device)
+                yield
+            yield from arrivals
 
     def _stream(
         self, clip: Clip, source: SegmentSource | ClipError, wait: Callable[[], None]
@@ -253,7 +272,7 @@ class Extractor:
         if source.segments.clip is clip:
             yield from self.finder.link(source.observations(self.finder, wait))
             return
-        # The source covers the whole video, and only the minutes of this stretch are needed.
+        # The source covers the whole video, and only the segments of this stretch are needed.
         start, end = clip.start or 0, math.inf if clip.end is None else clip.end
         seen = source.observations(self.finder, wait, source.first_with(start))
         for batch in self.finder.link(up_to(seen, end)):

@@ -9,10 +9,14 @@ from functools import partial
 from pml_face.errors import ClipError, confined_to
 from pml_face.extraction.segment_source import SegmentSource
 from pml_face.extraction.workers import WorkerPool, run_each
-from pml_face.networks.device import Device, usable_cores
+from pml_face.networks.device import usable_cores
 
-# In seconds of footage. A process takes as long to start as about 30 of them take to read.
-_WORTH_A_PROCESS, _LEAST_FOR_A_CLIP = 120.0, 10.0
+# In seconds of footage. A process takes as long to start as about 15 of them take to read. That
+# repays itself slowly on the few cores that one process can use, and at once beyond them.
+_WORTH_A_PROCESS, _WORTH_AN_IDLE_CORE, _LEAST_FOR_A_CLIP = 120.0, 25.0, 5.0
+_CORES_OF_ONE_PROCESS = 3
+# Seconds of footage for each core. pipelines/gpu.py shows where the GPU has made up for its start.
+_WORTH_A_GPU = 40.0
 _MOST_TASKS_FOR_A_CLIP = 10_000  # a damaged header can claim years
 
 
@@ -39,15 +43,18 @@ def plan(source: SegmentSource) -> list[Task]:
     return [task for task in tasks if not (entry and entry.has(task.first))] or tasks[-1:]
 
 
-def share_cores(tasks: list[Task], device: Device, jobs: int | None) -> tuple[int, int]:
+def share_cores(tasks: list[Task], jobs: int | None) -> tuple[int, int]:
     """Return how many tasks to run at once, and how many threads each may use."""
     cores = usable_cores()
-    if device.is_gpu:  # the jobs are threads that decode, and cost nothing to start
-        worthwhile = cores // 2
-    else:
-        worthwhile = int(sum(task.seconds for task in tasks) / _WORTH_A_PROCESS)
+    each = _WORTH_AN_IDLE_CORE if cores > _CORES_OF_ONE_PROCESS else _WORTH_A_PROCESS
+    worthwhile = int(sum(task.seconds for task in tasks) / each)
     jobs = max(1, min(len(tasks), jobs or min(cores, worthwhile)))
     return jobs, max(1, cores // jobs)
+
+
+def is_worth_a_gpu(tasks: list[Task]) -> bool:
+    """Return whether a GPU would finish these tasks sooner than the CPU, despite its start."""
+    return sum(task.seconds for task in tasks) >= _WORTH_A_GPU * usable_cores()
 
 
 def delegate(tasks: list[Task], pool: WorkerPool | None) -> Generator[None, None, None]:

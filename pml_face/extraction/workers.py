@@ -1,4 +1,4 @@
-"""Worker pools on threads, local processes or a Dask cluster, behind one interface."""
+"""Worker pools on local processes or a Dask cluster, behind one interface."""
 
 import logging
 import multiprocessing
@@ -17,21 +17,22 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 from pml_face.errors import ClipError, ResourceError, UnreadableClipError, UsageError, WeightsError
 from pml_face.faces import Encoder
 from pml_face.faces.custom_networks import CustomDetector, CustomEmbedder
 from pml_face.faces.detectors import Detector
 from pml_face.media import Clip
-from pml_face.networks.device import choose_device
+from pml_face.networks.device import Device
+from pml_face.networks.gpu_client import or_cpu
 from pml_face.settings import STAGES, Extraction, Reading, is_own
-from pml_face.threads import local_threads
 from pml_face.tracking.finder import FaceFinder, make_detector
 from pml_face.tracking.observation import Observation
 
@@ -39,6 +40,9 @@ log = logging.getLogger(__name__)
 
 _CONNECTION_TIMEOUT = 10  # seconds
 MOST_ON_A_CLUSTER = 2000  # tasks
+_QUEUED_FOR_A_JOB = 8  # tasks, which keep a worker busy while the parent names a window of tracks
+# glibc would hand each frame's memory back to the system, and then fault it in again.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _KILLED = "the process that read it died; if memory ran out, lower --jobs or raise --min-face"
 
 Key = TypeVar("Key")
@@ -52,11 +56,11 @@ class FinderSpec:
     settings: Extraction
     weights: tuple[tuple[str, str], ...]
     cropped: bool
-    device: str
+    device: Device
 
     def finder(self, threads: int | None = None, own: Reading | None = None) -> FaceFinder:
         """Build the `FaceFinder`, with any custom detector or embedder that `own` holds."""
-        device, weights = choose_device(self.device, threads), dict(self.weights)
+        device, weights = or_cpu(replace(self.device, threads=threads)), dict(self.weights)
         settings, shared = self.settings, device.single()
         for stage in STAGES:
             if getattr(own, f"own_{stage}", None) and not is_own(name := getattr(settings, stage)):
@@ -95,30 +99,18 @@ class WorkerPool:
     observe: Callable[[Clip, int, int | None], list[Observation]]
 
 
-def on_threads(jobs: int, finder: FaceFinder) -> WorkerPool:
-    """Return a pool of threads that decode and share one set of networks, as suits a GPU."""
-    return WorkerPool(partial(local_threads, jobs), jobs, partial(observe_segments, finder))
-
-
 def on_processes(
     jobs: int, threads: int, spec: FinderSpec, fingerprints: dict[str, str]
 ) -> WorkerPool:
     """Return a pool of `jobs` local processes, each with its own networks and `threads`."""
     observe = partial(observe_in_worker, spec, fingerprints, threads)
-    return WorkerPool(partial(local_processes, jobs, threads), 2 * jobs, observe)
+    return WorkerPool(partial(local_processes, jobs, threads), _QUEUED_FOR_A_JOB * jobs, observe)
 
 
 def on_cluster(address: str, spec: FinderSpec, fingerprints: dict[str, str]) -> WorkerPool:
     """Return a pool of the workers of the Dask cluster at `address`."""
     observe = partial(observe_in_worker, spec, fingerprints, 1)
     return WorkerPool(partial(dask_cluster, address), MOST_ON_A_CLUSTER, observe)
-
-
-def observe_segments(
-    finder: FaceFinder, clip: Clip, first: int, stop: int | None
-) -> list[Observation]:
-    """Return the observations of a clip's segments from `first` up to `stop`."""
-    return list(finder.observe(clip, first, stop))
 
 
 def observe_in_worker(
@@ -131,7 +123,7 @@ def observe_in_worker(
 ) -> list[Observation]:
     """Return the observations of a clip's segments, in a worker process."""
     check_visible(clip)
-    return observe_segments(_finder(spec, threads, tuple(fingerprints.items())), clip, first, stop)
+    return list(_finder(spec, threads, tuple(fingerprints.items())).observe(clip, first, stop))
 
 
 def run_in_worker(
@@ -204,12 +196,15 @@ def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
     import loky
 
     limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
+    limits |= _KEEP_FREED_MEMORY
     pool = loky.ProcessPoolExecutor(
         jobs, initializer=_init_worker, initargs=(os.getpid(),), env=limits
     )
     earlier = set(threading.enumerate())
     try:
-        yield pool
+        # The workers fill the cores, so this process's BLAS threads would only wait for each other.
+        with threadpool_limits(1):
+            yield pool
     finally:
         pool.shutdown(kill_workers=True)
         # loky does not wait for the thread that frees its semaphores, and then reports them leaked.

@@ -185,13 +185,13 @@ def as_clips(clips: ClipLike | Iterable[ClipLike]) -> list[Clip]:
 
 
 def read_frames(
-    clip: Clip, fps: float, warn: Warn = lambda message: None
+    clip: Clip, fps: float, warn: Warn = lambda message: None, gpu: int | None = None
 ) -> Generator[Frame, None, None]:
     """Yield a clip's frames, sampled at `fps` and decoded on a background thread.
 
-    Separate pictures count as 1/fps apart.
+    Separate pictures count as 1/fps apart. `gpu` is the index of a GPU that may decode a video.
     """
-    with closing(_frames(clip, fps, warn)) as frames:
+    with closing(_frames(clip, fps, warn, gpu)) as frames:
         if clip.is_stream:  # a user's generator may belong to the user's thread
             yield from frames
             return
@@ -203,10 +203,12 @@ def read_frames(
                 yield frame
 
 
-def _frames(clip: Clip, fps: float, warn: Warn) -> Generator[Frame, None, None]:
+def _frames(clip: Clip, fps: float, warn: Warn, gpu: int | None) -> Generator[Frame, None, None]:
     start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
     if clip.file is not None and not clip.is_stills:
         with clip.open_video(warn) as video:
+            if gpu is not None:
+                video.decode_on(gpu)
             yield from video.sample(fps, start, end)
         return
     held, index = None, -1

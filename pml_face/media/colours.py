@@ -24,8 +24,11 @@ class RgbConverter:
 
     def __init__(self, warn: Warn) -> None:
         self._reformatter, self._warn, self._has_warned = VideoReformatter(), warn, False
+        self._to_planar = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> Image:
+        if frame.format.name == "nv12":  # as a GPU decodes. FFmpeg converts it slower, and unlike
+            frame = self._to_planar.reformat(frame, format="yuv420p", threads=1)
         if frame.colorspace == _YCGCO:
             return self._from_ycgco(frame)
         if frame.colorspace in (_UNSPECIFIED, _RESERVED):  # as players guess it

@@ -11,6 +11,7 @@ from typing import IO, Any, Self, cast
 
 import av
 import numpy as np
+from av.codec.hwaccel import HWAccel
 
 from pml_face.arrays import Image
 from pml_face.errors import NoPictureError, UnreadableClipError
@@ -20,6 +21,7 @@ from pml_face.media.cut_detection import CutFinder
 from pml_face.media.files import check_readable, is_video
 from pml_face.media.frame import Frame, Warn, check_size, name_of
 from pml_face.media.frame_skip import FrameSkipper
+from pml_face.media.nvdec import accelerator_for
 from pml_face.media.pictures import resize
 
 # Only containers that hold their own data. A playlist would make FFmpeg open other files or URLs.
@@ -39,7 +41,9 @@ _SEEN_WHOLE = 1.0  # seconds before a clip's end, so that its last frame is amon
 _JOIN_LAG = 3  # packets
 
 
-def open_container(file: Path | bytes, with_xmp: bool = False) -> av.container.InputContainer:
+def open_container(
+    file: Path | bytes, with_xmp: bool = False, hwaccel: HWAccel | None = None
+) -> av.container.InputContainer:
     """Open a local file or a file's content, and nothing that it refers to.
 
     `with_xmp` puts the XMP of an MP4 or MOV file among its tags, as `xmp`.
@@ -52,14 +56,16 @@ def open_container(file: Path | bytes, with_xmp: bool = False) -> av.container.I
             raise UnreadableClipError(name, "the file is empty")
         # A relative name such as 12:30.mp4 would be read as a protocol.
         content = io.BytesIO(file) if isinstance(file, bytes) else str(file.absolute())
-        return open_stream(content, with_xmp)
+        return open_stream(content, with_xmp, hwaccel)
     except OSError as error:
         raise UnreadableClipError(name, error.strerror or str(error)) from error
     except av.FFmpegError as error:
         raise UnreadableClipError(name, _why_unopened(file)) from error
 
 
-def open_stream(content: str | IO[bytes], with_xmp: bool = False) -> av.container.InputContainer:
+def open_stream(
+    content: str | IO[bytes], with_xmp: bool = False, hwaccel: HWAccel | None = None
+) -> av.container.InputContainer:
     """Open a path or file object with FFmpeg, allowing only self-contained formats."""
     allowed = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
     return av.open(
@@ -67,6 +73,7 @@ def open_stream(content: str | IO[bytes], with_xmp: bool = False) -> av.containe
         "r",
         container_options=allowed | ({"export_xmp": "1"} if with_xmp else {}),
         options={"max_pixels": str(MAX_PIXELS)},
+        hwaccel=hwaccel,
         **_LENIENT_TAGS,
     )
 
@@ -188,6 +195,12 @@ class Video:
                 p for p in self._container.demux(self.stream) if p.size and not p.is_discard
             )
 
+    def decode_on(self, gpu: int) -> None:
+        """Decode on this GPU if it can and is faster. Call it before the first frame is read."""
+        if hwaccel := accelerator_for(self.stream, self.duration or 0, gpu):
+            with suppress(UnreadableClipError):  # as when the GPU's memory is full
+                self._reopen(hwaccel)
+
     def sample(self, fps: float, start: float = 0, end: float = math.inf) -> Iterator[Frame]:
         """Yield the first frame of every 1/fps seconds, and convert only those to RGB."""
 
@@ -302,10 +315,14 @@ class Video:
                 frames = self._decode(after_seek=True)
                 if (first := next(frames, None)) and first.time and first.time <= stamp:
                     return chain([first], frames)
-        self._container.close()
-        self._container = open_container(self._path)
-        self.stream = self._choose_stream()
+        self._reopen()
         return self._decode()
+
+    def _reopen(self, hwaccel: HWAccel | None = None) -> None:
+        again = open_container(self._path, hwaccel=hwaccel)
+        self._container.close()
+        self._container = again
+        self.stream = self._choose_stream()
 
     def _decode(self, after_seek: bool = False) -> Iterator[av.VideoFrame]:
         damaged, flagged_at, reached, packets = False, math.inf, -math.inf, 0

@@ -24,6 +24,8 @@ class Device:
     is_optional: bool = False
     #: The address and key of the GPU server to use, if another process has started one.
     server: tuple[str, bytes] | None = None
+    #: Whether video is decoded on this GPU too, where its video engine can.
+    decodes: bool = False
 
     @property
     def is_gpu(self) -> bool:

@@ -17,7 +17,10 @@ from multiprocessing.connection import Connection, Listener
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pml_face.errors import PmlFaceError, ResourceError
+from pml_face.networks.device import check_gpu
 
 _BACKLOG = 256  # connections that may wait to be accepted
 
@@ -60,7 +63,7 @@ class Server:
     """Answers requests to check the GPU, to load a network, and to run one."""
 
     def __init__(self, device: str) -> None:
-        self.batcher, self._device = Batcher(), device
+        self.batcher, self._device, self._is_cuda = Batcher(), device, device.startswith("cuda")
         self._networks: dict[str, Any] = {}
         self._is_usable = self.batcher.submit(None, self._check, None)
 
@@ -79,21 +82,25 @@ class Server:
         if not isinstance(request, tuple):
             return self.batcher.submit(request.name, self._load, request)
         name, count, shape = request
-        images = [connection.recv_bytes() for _ in range(count)]
-        network = self._networks[name]
-        return self.batcher.submit((name, shape), lambda all: network.joined(all, shape), images)
+        images = np.empty((count, *shape), np.uint8)
+        for image in images:
+            connection.recv_bytes_into(image.reshape(-1))
+        return self.batcher.submit((name, shape), self._networks[name].joined, images)
 
     def _check(self, requests: list[None]) -> list[None]:
-        from pml_face.networks.device import check_gpu
+        import torch
 
         check_gpu(self._device)
+        if self._is_cuda:  # graphs cannot be captured on the default stream
+            torch.cuda.set_stream(torch.cuda.Stream(self._device))
         return requests
 
     def _load(self, blueprints: list[Any]) -> list[str]:
         from pml_face.networks.torch_network import TorchNetwork
 
         if (name := blueprints[0].name) not in self._networks:
-            self._networks[name] = TorchNetwork(blueprints[0], self._device)
+            may_be_half = blueprints[0].is_embedder and self._is_cuda
+            self._networks[name] = TorchNetwork(blueprints[0], self._device, may_be_half)
         return [name] * len(blueprints)
 
     def _for_client(self, error: BaseException) -> PmlFaceError:

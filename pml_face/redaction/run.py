@@ -10,7 +10,7 @@ from pml_face import progress
 from pml_face.errors import ClipError, OutputError, UsageError, confined_to
 from pml_face.identity.policy import REDACTION
 from pml_face.media import Clip
-from pml_face.networks.device import choose_device
+from pml_face.networks.device import device_for
 from pml_face.people import People
 from pml_face.redaction import summary
 from pml_face.redaction.added_boxes import Added, by_source, read_boxes
@@ -105,7 +105,7 @@ def _detector(
         os.fspath(weights) if weights else people.extractor.weights.get("yunet") if people else None
     )
     detector = HighRecallYuNet(
-        choose_device(device).single(), Overrides.of(min_face=min_face).min_face, place
+        device_for(device).single(), Overrides.of(min_face=min_face).min_face, place
     )
     detector.fingerprint()  # raises for missing weights before the long work
     return detector

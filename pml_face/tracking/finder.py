@@ -34,6 +34,12 @@ class FaceFinder:
     device: Device
     detector: Detector | None
 
+    @property
+    def gains_from_a_gpu(self) -> bool:
+        """Whether a long job is faster with these networks on a GPU."""
+        networks = [*self.encoder.embedders.values(), *filter(None, [self.detector])]
+        return all(each.gains_from_a_gpu for each in networks)
+
     def fingerprints(self) -> dict[str, str]:
         """Return the checksum of each network's weights, by name."""
         digest = self.detector and self.detector.fingerprint()
@@ -46,11 +52,10 @@ class FaceFinder:
         """
         segments, warnings = Segments(clip, self.settings.fps), list[str]()
         observer = Observer(self.detector, self.encoder, self.device)
+        gpu = self.device.index if self.device.decodes else None
+        read = read_frames(segments.onward(first), segments.fps, warnings.append, gpu)
         try:
-            with (
-                confined_to(clip.name),
-                closing(read_frames(segments.onward(first), segments.fps, warnings.append)) as read,
-            ):
+            with confined_to(clip.name), closing(read):
                 preset = STILLS if clip.is_stills else SAMPLED_VIDEO
                 frames = takewhile(lambda f: stop is None or segments.at(f.time) < stop, read)
                 for observation in observer.observe(frames, segments.at, preset):

@@ -40,6 +40,8 @@ class Detector(ABC):
     #: A detection with this score is the right way up. With None, no other way is tried.
     upright: ClassVar[float | None] = None
     has_weights: ClassVar[bool] = False
+    #: Whether `--device auto` may give it a GPU.
+    gains_from_a_gpu: ClassVar[bool] = False
 
     @abstractmethod
     def detect(self, images: Sequence[Image], smallest: float | None = None) -> list[list[Face]]:

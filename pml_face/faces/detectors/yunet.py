@@ -63,7 +63,7 @@ class YuNet(Detector):
     sure = 0.86  # flowers and jars reach 0.85
     clear = 0.7
     upright = 0.9  # a face that is upside down reaches 0.89
-    has_weights = True
+    has_weights = gains_from_a_gpu = True
     least_score = 0.6
     #: How far beyond the frame a face's centre may be, as a share of the frame.
     overhang = 0.0

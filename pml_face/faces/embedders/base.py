@@ -28,6 +28,8 @@ class Embedder(ABC):
     #: Faces narrower than this many pixels are averaged with their mirror image.
     mirror_below: ClassVar[float] = 0
     has_weights: ClassVar[bool] = False
+    #: Whether `--device auto` may give it a GPU.
+    gains_from_a_gpu: ClassVar[bool] = False
     #: The environment variable that names the weights when the user does not.
     weights_variable: ClassVar[str | None] = None
 

@@ -27,7 +27,7 @@ class Dinov2(Embedder):
 
     assumed = Calibration(0.88)
     mirror_below = 48
-    has_weights = True
+    has_weights = gains_from_a_gpu = True
 
     def crop(self, image: Image, face: Face | None) -> Image:
         return aligned_crop(image, face, SIDE, ARCFACE_LAYOUT)

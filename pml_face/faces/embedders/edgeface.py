@@ -19,7 +19,7 @@ class EdgeFace(Embedder):
     """An embedder that runs EdgeFace's extra-small network on the aligned face."""
 
     assumed = Calibration(0.4, True, 0.35, strangers=Strangers(0.03, 0.075, 0.02, 0.07))
-    has_weights = True
+    has_weights = gains_from_a_gpu = True
 
     def crop(self, image: Image, face: Face | None) -> Image:
         return brightened(aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT))

@@ -20,7 +20,7 @@ class FaceNet(Embedder):
 
     assumed = Calibration(0.65, knows_faces=True, strangers=Strangers(0.17, 0.15, 0.05, 0.115))
     mirror_below = 48
-    has_weights = True
+    has_weights = gains_from_a_gpu = True
     weights_variable = "PML_FACE_WEIGHTS"
 
     def crop(self, image: Image, face: Face | None) -> Image:

@@ -21,7 +21,7 @@ class SFace(Embedder):
     """An embedder that runs SFace on the aligned face."""
 
     assumed = Calibration(0.55, knows_faces=True)
-    has_weights = True
+    has_weights = gains_from_a_gpu = True
 
     def crop(self, image: Image, face: Face | None) -> Image:
         return brightened(aligned_crop(image, face, _SIDE, ARCFACE_LAYOUT))
