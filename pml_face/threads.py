@@ -1,12 +1,15 @@
 """Overlapping the stages of a stream on threads."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_READERS = 6  # threads. More would only wait for the interpreter lock
 
 
 @contextmanager
@@ -27,3 +30,10 @@ def prefetched(items: Iterable[Item], count: int) -> Iterator[Item]:
         if len(drawn) > count:
             yield drawn.popleft()
     yield from drawn
+
+
+def threaded_map(read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `read(item)` in order, from threads that work a few items ahead, as on many files."""
+    with local_threads(_READERS) as pool:
+        for future in prefetched((pool.submit(read, item) for item in items), 2 * _READERS):
+            yield future.result()

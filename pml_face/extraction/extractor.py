@@ -7,7 +7,7 @@ from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,7 +28,7 @@ from pml_face.names import counted
 from pml_face.networks.device import Device, device_for
 from pml_face.networks.gpu_client import or_cpu, shared
 from pml_face.settings import Extraction, Reading, Settings, is_own
-from pml_face.threads import local_threads
+from pml_face.threads import local_threads, threaded_map
 from pml_face.tracking.finder import FaceFinder
 from pml_face.tracking.segments import Segments
 
@@ -220,7 +220,7 @@ class Extractor:
         Each step of the returned generator waits for one task.
         """
         portable = [each for each in missing if not each.segments.clip.is_stream]
-        tasks = [] if self._own_networks else [task for each in portable for task in plan(each)]
+        tasks = [] if self._own_networks else list(chain(*threaded_map(plan, portable)))
         (jobs, threads), device = share_cores(tasks, self._reading.jobs), self._spec.device
         pool, address = None, self._reading.scheduler if tasks else None
         if address:

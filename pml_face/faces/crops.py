@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pml_face.arrays import Floats, Image, unit_rows
 from pml_face.faces import boxes
@@ -41,6 +42,14 @@ class Face:
     box: Floats
     landmarks: Floats
     confidence: float
+
+    def moved(self, offset: ArrayLike) -> "Face":
+        """Return the face moved by an offset (x, y), as from a window to the whole image."""
+        return Face(self.box + np.tile(offset, 2), self.landmarks + offset, self.confidence)
+
+    def scaled(self, factor: float) -> "Face":
+        """Return the face as it lies in a copy of its image that is `factor` times as large."""
+        return Face(self.box * factor, self.landmarks * factor, self.confidence)
 
 
 #: An image, and one face in it.

@@ -33,6 +33,8 @@ class _ObjectAdapter:
 class CustomDetector(_ObjectAdapter, Detector):
     """A `Detector` that calls a user's object and validates the faces that it returns."""
 
+    takes_a_size = False
+
     def __init__(self, own: Any) -> None:
         Detector.__init__(self)
         self._wrap(own, "detect", {"sure": 0.0, "clear": 0.0})

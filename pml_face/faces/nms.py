@@ -6,6 +6,14 @@ import numpy as np
 from pml_face.arrays import Floats, Integers
 from pml_face.faces.boxes import sizes
 
+_SAME_FACE, _WITHIN_A_FACE = 0.3, 0.8  # IoU, and the share of the smaller box
+
+
+def one_for_each_face(boxes: Floats, scores: Floats) -> Integers:
+    """Return the indices of the best detections, without any that overlap or lie in a better."""
+    kept = nms(boxes, scores, _SAME_FACE)
+    return kept[nms(boxes[kept], scores[kept], _WITHIN_A_FACE, of_smaller=True)]
+
 
 def nms(boxes: Floats, scores: Floats, limit: float, *, of_smaller: bool = False) -> Integers:
     """Apply non-maximum suppression (NMS), and return the kept indices, best score first.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
+from itertools import compress
 from pathlib import Path
 
 import av
@@ -15,6 +16,7 @@ from pml_face.media.files import ANNOTATED, folders_under, is_picture, is_video,
 from pml_face.media.video import Video, open_container
 from pml_face.media.video_writer import MARK, REEL_MARK
 from pml_face.names import counted, listing
+from pml_face.threads import threaded_map
 
 log = logging.getLogger(__name__)
 
@@ -84,10 +86,16 @@ def footage_among(
     videos: Sequence[Path], is_known: Callable[[Path], bool] = lambda path: False
 ) -> list[Path]:
     """Return the videos without our annotated copies, cuts and reels, and audio-only files."""
-    ours = {v for v in videos if v.name.endswith(ANNOTATED) or _is_our_edit(v, is_known(v))}
+    known = set(filter(is_known, videos))
+
+    def is_ours(video: Path) -> bool:
+        return video.name.endswith(ANNOTATED) or _is_our_edit(video, video in known)
+
+    ours = set(compress(videos, threaded_map(is_ours, videos)))
     if ours:
         log.info("Passed over %s that pml-face wrote", counted(len(ours), "video"))
-    sounds = [v for v in videos if v not in ours and not is_known(v) and _has_no_picture(v)]
+    new = [video for video in videos if video not in ours and video not in known]
+    sounds = list(compress(new, threaded_map(_has_no_picture, new)))
     if sounds:
         log.info("Passed over %s: sound with no picture", listing(list(map(str, sounds))))
     unwanted = ours.union(sounds)

@@ -48,7 +48,8 @@ class Fingerprint:
     @classmethod
     def of_picture(cls, image: Image, turns: int) -> "Fingerprint":
         """Compute a photo's fingerprint from its pixels, undoing its `turns` quarter turns."""
-        thinned = np.rot90(image, -turns)[::_THINNING, ::_THINNING]
+        pixels = np.ascontiguousarray(image).view("V3")  # whole pixels are copied far faster
+        thinned = np.rot90(pixels, -turns)[::_THINNING, ::_THINNING].copy().view(np.uint8)
         return cls(hashlib.sha256(f"{thinned.shape}".encode() + thinned.tobytes()).digest(), 0.0)
 
     @classmethod

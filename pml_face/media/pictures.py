@@ -1,6 +1,7 @@
 """Reading, writing and resizing still images."""
 
 import io
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ from pml_face.media.frame import check_size, name_of
 from pml_face.media.orientation import TURNS
 
 pi_heif.register_heif_opener()
+# Pillow then keeps that many freed blocks of 16 MB for the next photos.
+PIL.Image.core.set_blocks_max(max(PIL.Image.core.get_blocks_max(), 8))
 # We set our own limit on size, and odd EXIF data is no concern of the user's.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
 
@@ -37,7 +40,9 @@ _WRITTEN = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG") | {
     ".tif": "TIFF",
     ".tiff": "TIFF",
 }
-_STRIP_PIXELS = 2_000_000
+_STRIP_PIXELS = 100_000  # which stay in the CPU's cache
+_MOST_REUSED = 150_000_000  # bytes for a thread
+_of_thread = threading.local()
 # Each decoder has its own way to say that a file is damaged.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
@@ -55,10 +60,11 @@ class Header:
     colours: bytes
 
 
-def read_picture(file: Path | bytes, on_white: bool = False) -> Image:
+def read_picture(file: Path | bytes, on_white: bool = False, is_brief: bool = False) -> Image:
     """Read a photo as upright 8-bit RGB, whatever its suffix, depth, channels and orientation.
 
-    Unless it is laid `on_white`, transparent pixels have the colours that they hide.
+    Unless it is laid `on_white`, transparent pixels have the colours that they hide. If its use
+    `is_brief`, the thread's next such call may overwrite it, which halves the time of a large one.
     """
     with _reading(file) as picture:
         check_size(name_of(file), *picture.size)  # so far, only the header has been read
@@ -66,7 +72,7 @@ def read_picture(file: Path | bytes, on_white: bool = False) -> Image:
         if on_white and picture.has_transparency_data:
             white = PIL.Image.new("RGBA", picture.size, "white")
             return _as_rgb(PIL.Image.alpha_composite(white, picture.convert("RGBA")))
-        return _as_rgb(picture)
+        return _as_rgb(picture, is_brief)
 
 
 def read_header(path: Path) -> Header:
@@ -119,10 +125,12 @@ def pixels_of(file: Path | bytes | IO[bytes]) -> int | None:
         return None
 
 
-def _as_rgb(picture: PIL.Image.Image) -> Image:
+def _as_rgb(picture: PIL.Image.Image, is_brief: bool = False) -> Image:
     """Convert to 8-bit RGB in strips, as converting all at once would make several copies."""
     width, height = picture.size
-    image, rows = np.empty((height, width, 3), np.uint8), max(1, _STRIP_PIXELS // width)
+    size, rows = 3 * width * height, max(1, _STRIP_PIXELS // width)
+    memory = _reused(size) if is_brief and size <= _MOST_REUSED else np.empty(size, np.uint8)
+    image = memory.reshape(height, width, 3)
 
     def strips() -> Iterator[tuple[int, PIL.Image.Image]]:
         for top in range(0, height, rows):
@@ -130,13 +138,22 @@ def _as_rgb(picture: PIL.Image.Image) -> Image:
 
     if not picture.mode.startswith(("I", "F")):
         for top, strip in strips():
-            image[top : top + rows] = np.asarray(strip.convert("RGB"))
+            image[top : top + rows] = np.asarray(
+                strip if strip.mode == "RGB" else strip.convert("RGB")
+            )
         return image
     # Pillow would clip deep grey. Cameras leave some bits unused, so the brightest sets white.
     white = 2 ** np.ceil(np.log2(max(1, *(_grey(strip).max() for _, strip in strips()))))
     for top, strip in strips():
         image[top : top + rows] = (_grey(strip) * (256 / white)).clip(0, 255)[..., None]
     return image
+
+
+def _reused(size: int) -> Image:
+    """Return this thread's buffer. Fresh memory takes as long to map as a JPEG does to decode."""
+    if len(getattr(_of_thread, "buffer", ())) < size:
+        _of_thread.buffer = np.empty(size, np.uint8)
+    return _of_thread.buffer[:size]
 
 
 def _grey(picture: PIL.Image.Image) -> Image:

@@ -115,7 +115,7 @@ def main(device: str) -> None:
     """Listen on a local socket, print its address, and serve until the standard input closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     listener = Listener(backlog=_BACKLOG, authkey=pickle.load(sys.stdin.buffer))
-    pickle.dump(listener.address, sys.stdout.buffer)
+    pickle.dump(address := listener.address, sys.stdout.buffer)
     sys.stdout.flush()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nobody reads the pipe again
     server = Server(device)
@@ -127,10 +127,11 @@ def main(device: str) -> None:
 
     def exit_with_parent() -> None:
         sys.stdin.buffer.read()
-        listener.close()
-        with suppress(OSError):  # the socket's own folder, where it has one
-            Path(listener.address).parent.rmdir()
-        os._exit(0)
+        try:
+            listener.close()
+            Path(address).parent.rmdir()  # the socket's own folder, where it has one
+        finally:
+            os._exit(0)
 
     _in_background(accept)
     _in_background(exit_with_parent)

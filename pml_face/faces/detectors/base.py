@@ -39,6 +39,8 @@ class Detector(ABC):
     clear: ClassVar[float]
     #: A detection with this score is the right way up. With None, no other way is tried.
     upright: ClassVar[float | None] = None
+    #: Whether `detect` searches down to the size that it is given, and no further.
+    takes_a_size: ClassVar[bool] = True
     has_weights: ClassVar[bool] = False
     #: Whether `--device auto` may give it a GPU.
     gains_from_a_gpu: ClassVar[bool] = False

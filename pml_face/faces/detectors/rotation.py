@@ -214,8 +214,7 @@ def _upright_rotations(
 
 def _with_piece(found: list[Face], faces: list[Face], origin: Floats) -> list[Face]:
     """Add the faces of the piece at `origin`. Where pieces overlap, the best detection stays."""
-    for face in faces:
-        face = Face(face.box + np.tile(origin, 2), face.landmarks + origin, face.confidence)
+    for face in (each.moved(origin) for each in faces):
         duplicates = _at_same_place(face, found) if origin.any() else []
         if all(face.confidence > each.confidence for each in duplicates):
             found = [each for each in found if not _is_in(each, duplicates)] + [face]

@@ -16,14 +16,13 @@ from pml_face.faces import boxes
 from pml_face.faces.crops import Face, Located, cut_box
 from pml_face.faces.detectors.base import Detector, Follower
 from pml_face.faces.detectors.multiscale import MultiscaleSearch
-from pml_face.faces.nms import nms
+from pml_face.faces.nms import one_for_each_face
 from pml_face.files.digests import file_digest
 from pml_face.media.pictures import resize_quickly
 from pml_face.networks import published
 from pml_face.networks.runtime import Blueprint, Network, load_network, loaded_once, onnx_module
 
 _STRIDES = (8, 16, 32)
-_OVERLAP = 0.3
 # The smallest face is scaled to this many pixels. Time grows with its square. On the sitcom of
 # pipelines/real_footage.py, a smaller value loses faces and a larger one gains none.
 _FINEST = 16
@@ -153,8 +152,7 @@ class YuNet(Detector):
         off_centre = np.abs(boxes.centres(rows[:, :4]) / image.shape[1::-1] - 0.5)
         rows = rows[(off_centre < 0.5 + self.overhang).all(axis=1)]
         rows = rows[boxes.sizes(rows[:, :4]).max(axis=1) >= 0.75 * smallest]
-        rows = rows[nms(rows[:, :4], rows[:, 14], _OVERLAP)]
-        rows = rows[nms(rows[:, :4], rows[:, 14], 0.8, of_smaller=True)]
+        rows = rows[one_for_each_face(rows[:, :4], rows[:, 14])]
         return [Face(row[:4], row[4:14].reshape(5, 2), float(row[14])) for row in rows]
 
     @cached_property
