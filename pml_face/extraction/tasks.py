@@ -16,7 +16,7 @@ from pml_face.networks.device import usable_cores
 _WORTH_A_PROCESS, _WORTH_AN_IDLE_CORE, _LEAST_FOR_A_CLIP = 120.0, 25.0, 5.0
 _CORES_OF_ONE_PROCESS = 3
 # Seconds of footage for each core. pipelines/gpu.py shows where the GPU has made up for its start.
-_WORTH_A_GPU = 40.0
+SECONDS_WORTH_A_GPU = 40.0
 _MOST_TASKS_FOR_A_CLIP = 10_000  # a damaged header can claim years
 
 
@@ -54,7 +54,7 @@ def share_cores(tasks: list[Task], jobs: int | None) -> tuple[int, int]:
 
 def is_worth_a_gpu(tasks: list[Task]) -> bool:
     """Return whether a GPU would finish these tasks sooner than the CPU, despite its start."""
-    return sum(task.seconds for task in tasks) >= _WORTH_A_GPU * usable_cores()
+    return sum(task.seconds for task in tasks) >= SECONDS_WORTH_A_GPU * usable_cores()
 
 
 def delegate(tasks: list[Task], pool: WorkerPool | None) -> Generator[None, None, None]:

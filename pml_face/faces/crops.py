@@ -6,9 +6,8 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
-from pml_face.arrays import Floats, Image, unit_rows
+from pml_face.arrays import Floats, Image, Integers, unit_rows
 from pml_face.faces import boxes
 from pml_face.media.pictures import encode_jpeg, resize, resize_quickly
 
@@ -43,7 +42,7 @@ class Face:
     landmarks: Floats
     confidence: float
 
-    def moved(self, offset: ArrayLike) -> "Face":
+    def moved(self, offset: Floats | Integers) -> "Face":
         """Return the face moved by an offset (x, y), as from a window to the whole image."""
         return Face(self.box + np.tile(offset, 2), self.landmarks + offset, self.confidence)
 

@@ -7,16 +7,16 @@ from av.codec.hwaccel import HWAccel
 
 # Their standards fix every pixel, so the frames are those that software would give.
 _CODECS = ("h264", "hevc", "vp9")
-_LEAST_PIXELS = 1280 * 700  # a smaller frame is decoded sooner than it is fetched from the GPU
-_LEAST_SECONDS = 10.0  # for which it is worth setting up a decoder
+LEAST_PIXELS = 1280 * 700  # a smaller frame is decoded sooner than it is fetched from the GPU
+LEAST_SECONDS = 10.0  # for which it is worth setting up a decoder
 
 
 def accelerator_for(stream: av.VideoStream, seconds: float, gpu: int) -> HWAccel | None:
     """Return the settings with which a GPU decodes this stream, or None to decode in software."""
     coded = stream.codec_context
     is_plain = coded.name in _CODECS and coded.pix_fmt in ("yuv420p", "yuvj420p")
-    is_worth_it = coded.width * coded.height >= _LEAST_PIXELS and seconds >= _LEAST_SECONDS
-    return _settings(gpu) if is_plain and is_worth_it and _first_decoder(gpu) else None
+    is_worth_it = coded.width * coded.height >= LEAST_PIXELS and seconds >= LEAST_SECONDS
+    return _settings(gpu) if is_plain and is_worth_it and first_decoder(gpu) else None
 
 
 def _settings(gpu: int) -> HWAccel:
@@ -24,7 +24,7 @@ def _settings(gpu: int) -> HWAccel:
 
 
 @cache
-def _first_decoder(gpu: int) -> av.CodecContext | None:
+def first_decoder(gpu: int) -> av.CodecContext | None:
     """Return a decoder that keeps this process's CUDA context open, or None if there is none."""
     try:
         return av.CodecContext.create("h264", "r", _settings(gpu))

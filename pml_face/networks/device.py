@@ -55,8 +55,8 @@ def device_for(wanted: str, is_worth_a_gpu: bool = False) -> Device:
     `auto` takes a GPU only if the job `is_worth_a_gpu`, whose start takes seconds.
     """
     if wanted == "auto":
-        return Device("cuda", is_optional=True) if is_worth_a_gpu and _has_driver() else Device()
-    if wanted != "cpu" and not _has_driver():
+        return Device("cuda", is_optional=True) if is_worth_a_gpu and has_driver() else Device()
+    if wanted != "cpu" and not has_driver():
         raise ResourceError(f"device {wanted} is not there: 0 CUDA devices were found")
     return Device(wanted)
 
@@ -99,7 +99,8 @@ def check_gpu(name: str) -> None:
         raise ResourceError(f"torch cannot use device {name}: {cause}") from error
 
 
-def _has_driver() -> bool:
+def has_driver() -> bool:
+    """Return whether NVIDIA's driver is installed, which takes no time to ask."""
     try:
         ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:

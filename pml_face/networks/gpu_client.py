@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 _DIED = "the process that runs the GPU died; try --device cpu"
 _starting = threading.Lock()
-_running: dict[str, tuple["subprocess.Popen[bytes]", "GpuServer"]] = {}
+#: The servers that this process has started, by device.
+RUNNING: dict[str, tuple["subprocess.Popen[bytes]", "GpuServer"]] = {}
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class GpuServer:
         if device.server:
             return cls(*device.server)
         with _starting:
-            if device.name not in _running or _running[device.name][0].poll() is not None:
-                _running[device.name] = _start(device.name)
-            return _running[device.name][1]
+            if device.name not in RUNNING or RUNNING[device.name][0].poll() is not None:
+                RUNNING[device.name] = start_server(device.name)
+            return RUNNING[device.name][1]
 
     def check(self) -> None:
         """Wait until the server is ready. Raises `ResourceError` if the GPU cannot be used."""
@@ -103,7 +104,8 @@ def _idle_connections(server: GpuServer) -> list[Connection]:
     return []
 
 
-def _start(name: str) -> tuple["subprocess.Popen[bytes]", GpuServer]:
+def start_server(name: str) -> tuple["subprocess.Popen[bytes]", GpuServer]:
+    """Start a server for a torch device. It ends when its standard input is closed."""
     # Not multiprocessing, which Dask's workers may not use, and which would import __main__ again.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "pml_face.networks.gpu_server", name],

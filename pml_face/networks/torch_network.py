@@ -5,12 +5,12 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 
-from pml_face.arrays import Floats, Image, unit_rows
+from pml_face.arrays import Floats, Image
 from pml_face.networks.oom_retry import with_oom_retry
 from pml_face.networks.runtime import Blueprint
 
@@ -39,6 +39,7 @@ class TorchNetwork:
         self.dtype, self._may_be_half = torch.float32, may_be_half
         self._uses = Counter[tuple[int, ...]]()
         self._graphs: dict[tuple[int, ...], _Step] = {}
+        self._most_graphs = _MOST_GRAPHS
         self._memory = torch.cuda.graph_pool_handle() if self._device.type == "cuda" else None
         self._retrying = with_oom_retry(self._run)
 
@@ -57,24 +58,35 @@ class TorchNetwork:
 
     @torch.inference_mode()
     def _run(self, images: Image) -> list[Floats]:
-        pixels = torch.from_numpy(images).to(self._device)
-        if self._may_be_half:
-            self._choose_precision(pixels)
-        shape = (next(size for size in _BATCH_SIZES if size >= len(images)), *images.shape[1:])
+        try:
+            pixels = torch.from_numpy(images).to(self._device)
+            if self._may_be_half:
+                self._choose_precision(pixels)
+            return [each[: len(images)].cpu().numpy() for each in self._step_for(pixels)(pixels)]
+        except RuntimeError:  # such as too little memory
+            self._drop_graphs()  # they hold memory, and their padding would undo a smaller batch
+            raise
+
+    def _step_for(self, pixels: torch.Tensor) -> _Step:
+        shape = (next(size for size in _BATCH_SIZES if size >= len(pixels)), *pixels.shape[1:])
         self._uses[shape] += 1
-        is_common = self._uses[shape] > _USES_BEFORE_GRAPH and len(self._graphs) < _MOST_GRAPHS
-        if is_common and shape not in self._graphs:
-            self._graphs[shape] = self._fixed(shape)
-        step = self._graphs.get(shape, self._of_any_shape)
-        return [each[: len(images)].cpu().numpy() for each in step(pixels)]
+        is_due = self._uses[shape] > _USES_BEFORE_GRAPH and len(self._graphs) < self._most_graphs
+        if is_due and shape not in self._graphs:
+            try:
+                self._graphs[shape] = self._fixed(shape)
+            except RuntimeError:  # as for a module that waits for the GPU, which no graph can
+                self._drop_graphs()
+        return self._graphs.get(shape, self._of_any_shape)
+
+    def _drop_graphs(self) -> None:
+        self._graphs, self._most_graphs = {}, 0
 
     def _choose_precision(self, pixels: torch.Tensor) -> None:
         half = deepcopy(self._module).half()
         exact = self._of_any_shape(pixels)[0]
         with torch.backends.cudnn.flags(enabled=False):
             rough = self._forward(half, torch.float16, pixels)[0]
-        exact_rows, rough_rows = (unit_rows(each.cpu().numpy()) for each in (exact, rough))
-        if (exact_rows * rough_rows).sum(axis=1).min() >= _LEAST_COSINE:
+        if torch.cosine_similarity(exact, rough).min() >= _LEAST_COSINE:  # never so with a NaN
             self._module, self.dtype = half, torch.float16
         self._may_be_half = False
 
@@ -106,7 +118,7 @@ class TorchNetwork:
 
 
 def _captured(
-    forward: Callable[[], list[torch.Tensor]], memory: tuple[int, int]
+    forward: Callable[[], list[torch.Tensor]], memory: Any
 ) -> Callable[[], list[torch.Tensor]]:
     """Record `forward` as a CUDA graph, and return the function that replays it in one launch.
 

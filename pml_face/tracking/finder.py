@@ -37,8 +37,8 @@ class FaceFinder:
     @property
     def gains_from_a_gpu(self) -> bool:
         """Whether a long job is faster with these networks on a GPU."""
-        networks = [*self.encoder.embedders.values(), *filter(None, [self.detector])]
-        return all(each.gains_from_a_gpu for each in networks)
+        embedders_gain = all(each.gains_from_a_gpu for each in self.encoder.embedders.values())
+        return embedders_gain and (self.detector is None or self.detector.gains_from_a_gpu)
 
     def fingerprints(self) -> dict[str, str]:
         """Return the checksum of each network's weights, by name."""

@@ -9,11 +9,10 @@ import pytest
 
 from pml_face import Clip
 from pml_face.cli.demo_videos import Role, film
-from pml_face.extraction import Extractor, tasks, workers
+from pml_face.extraction import Extractor, tasks
 from pml_face.extraction.segment_source import SegmentSource
 from pml_face.extraction.tasks import plan, share_cores
 from pml_face.files import digests
-from pml_face.networks.device import Device
 from pml_face.settings import Extraction, Reading
 from pml_face.tracking.finder import FaceFinder
 from pml_face.tracking.segments import Segments
@@ -24,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 
 @pytest.fixture(scope="module")
 def long_video(tmp_path_factory):
-    """Four segments at two frames a second. The third holds no frame at all."""
+    """Seven segments at two frames a second. The fifth and sixth hold no frame at all."""
     frames = list(film([Role(ANN, (8,), 11, 13), Role(BOB, (8,), 20, 26)]))
     times = [n / 2 + (70 if n >= 230 else 0) for n in range(len(frames))]
     return encode(tmp_path_factory.mktemp("long") / "v.mp4", frames, times=times)
@@ -52,12 +51,6 @@ def test_jobs_share_one_video_and_give_the_same_tracks(long_video, caplog, monke
     assert "1 clip on cpu (2 jobs)" in caplog.text
 
 
-def test_threads_share_one_video_as_they_do_for_a_gpu(long_video, monkeypatch):
-    finder = Extractor(Extraction(embedder="hog"), Reading()).finder
-    monkeypatch.setattr(workers, "on_processes", lambda jobs, *_: workers.on_threads(jobs, finder))
-    assert_same(read(long_video, jobs=3, cache=False), read(long_video, jobs=1))
-
-
 def test_an_interrupted_video_resumes_at_its_unfinished_segment(long_video, monkeypatch):
     wanted = read(long_video, jobs=1, cache=False)
     streams = Extractor(Extraction(embedder="hog"), Reading(jobs=1)).tracks([Clip(long_video)])
@@ -66,18 +59,21 @@ def test_an_interrupted_video_resumes_at_its_unfinished_segment(long_video, monk
     monkeypatch.setattr(FaceFinder, "observe", lambda *a: starts.append(a[2]) or observe(*a))
     assert_same(read(long_video, jobs=1), wanted)
     assert_same(read(long_video, jobs=1), wanted)
-    assert starts == [1]
+    assert starts == [2]
 
 
 def test_jobs_are_planned_by_duration(long_video, demo, monkeypatch):
     def jobs(*videos):
         tasks = [t for v in videos for t in plan(SegmentSource(Segments(Clip(v), 5), None))]
-        return share_cores(tasks, Device(), None)
+        return share_cores(tasks, None)
 
     monkeypatch.setattr(tasks, "usable_cores", lambda: 16)
     assert jobs(*[demo.probe] * 5) == (1, 16)
-    assert jobs(*[long_video] * 5) == (8, 2)
-    assert jobs(*[long_video] * 23) == (16, 1)
+    assert jobs(long_video) == (7, 2)
+    assert jobs(*[long_video] * 3) == (16, 1)
+    monkeypatch.setattr(tasks, "usable_cores", lambda: 2)
+    assert jobs(long_video) == (1, 2)
+    assert jobs(*[long_video] * 2) == (2, 1)
 
 
 def test_an_unchanged_file_is_not_hashed_again_by_a_later_run(tmp_path, monkeypatch):

@@ -84,7 +84,7 @@ def test_a_finished_clip_is_cached_without_waiting_its_turn(demo, empty_cache, m
     def slow_first(spec, fingerprints, threads, clip, first, stop):
         if clip.path == demo.scene:
             wait_until(lambda: list(empty_cache.glob("*/*.zip")))
-        return workers.observe_segments(spec.finder(), clip, first, stop)
+        return list(spec.finder().observe(clip, first, stop))
 
     monkeypatch.setattr(workers, "observe_in_worker", slow_first)
     monkeypatch.setattr(workers, "local_processes", lambda jobs, _: ThreadPoolExecutor(jobs))

@@ -7,16 +7,18 @@ import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit
 
 from pml_face.cli.demo_videos import Role, film, photos
 from pml_face.errors import WeightsError
 from pml_face.faces import boxes
 from pml_face.faces.detectors import DETECTORS, yunet
+from pml_face.faces.detectors.rotation import refined
 from pml_face.media import Frame
 from pml_face.networks import device, runtime
-from pml_face.networks.onnx_in_torch import OnnxModule
+from pml_face.networks.torch_network import TorchNetwork
 from pml_face.settings import Settings
-from tests.support.videos import ANN, BOB, CAST, CAT, blank, frames_of
+from tests.support.videos import ANN, BOB, CAST, CAT, blank, frames_of, turned
 
 ROW = next(film([Role(name, (8,), 0, 1, seat) for seat, name in enumerate([ANN, BOB, CAT])]))
 
@@ -100,7 +102,9 @@ def test_tiny_faces_in_hd_are_followed_with_few_fine_searches(edgeface, monkeypa
         frames[before_a_cut] = replace(frames[before_a_cut], cut_at=(before_a_cut + 1) / 5)
     detector, widths = yunet.YuNet(weights=str(edgeface["weights"]["yunet"])), []
     infer = detector._infer
-    monkeypatch.setattr(detector, "_infer", lambda ps: widths.append(ps[0].shape[1]) or infer(ps))
+    monkeypatch.setattr(
+        detector, "_infer", lambda ps: widths.extend(p.shape[1] for p in ps) or infer(ps)
+    )
     follow = detector.follower()
     found = [faces for first in range(0, 40, 10) for faces in follow(frames[first : first + 10])]
     assert [len(faces) for faces in found] == [1] * 13 + [2] * 9 + [1] * 11 + [2] * 3 + [1] * 4
@@ -110,12 +114,27 @@ def test_tiny_faces_in_hd_are_followed_with_few_fine_searches(edgeface, monkeypa
     assert detector.follower(is_slanted=True) is None
 
 
-def test_yunet_is_the_same_in_torch_as_a_gpu_would_run_it(edgeface):
+def test_yunet_with_joined_heads_equals_the_published_file_in_both_runtimes(edgeface):
     file = edgeface["weights"]["yunet"]
-    batch = np.random.default_rng(0).uniform(0, 255, (2, 3, 64, 96)).astype("f4")
-    in_torch = runtime.torch_network(OnnxModule(file), "cpu")(batch)
-    for ours, theirs in zip(in_torch, runtime.load_onnx(file, device.Device())(batch), strict=True):
-        assert_allclose(ours, theirs, atol=1e-3)
+    images = np.random.default_rng(0).integers(0, 256, (2, 64, 96, 3), "u1")
+    published = runtime.onnx_function(runtime.onnx_session(file, device.Device()))
+    heads = published(runtime.as_batch(images[..., ::-1], 0, 1))
+    wanted = np.concatenate([np.hstack(heads[n : n + 3]) for n in (0, 3, 6, 9)], axis=2)
+    blueprint = yunet.YuNet(weights=str(file)).blueprint()
+    for network in runtime.load_network(blueprint, device.Device()), TorchNetwork(blueprint, "cpu"):
+        found = network(images)[0].transpose(0, 2, 1).copy()
+        found[..., :2] = expit(found[..., :2])
+        assert_allclose(found, wanted, atol=1e-3)
+
+
+def test_faces_are_looked_at_again_in_a_batch_as_they_are_alone(make):
+    detector = make()
+    images = [ROW, *(turned(frames_of(ANN, 0.1), angle)[0] for angle in (25, -20))]
+    found = zip(images, detector.detect(images), strict=True)
+    located = [(image, face) for image, faces in found for face in faces]
+    assert len(located) == 5
+    for together, each in zip(refined(detector, located), located, strict=True):
+        assert_allclose(together.landmarks, refined(detector, [each])[0].landmarks, atol=0.01)
 
 
 def test_yunet_finds_a_face_once_wherever_it_lies_on_its_tiles(edgeface):

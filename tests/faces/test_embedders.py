@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -16,9 +16,10 @@ from pml_face.faces import crops
 from pml_face.faces.detectors.mtcnn import STAGES, Mtcnn
 from pml_face.faces.embedders import EMBEDDERS
 from pml_face.networks import device
-from pml_face.networks.runtime import as_batch, export, load_network, networks_folder, torch_network
+from pml_face.networks.runtime import export, load_network, networks_folder
+from pml_face.networks.torch_network import TorchNetwork
 from pml_face.settings import Extraction, Reading
-from tests.support.videos import ANN, frames_of
+from tests.support.videos import ANN, CAST, frames_of
 
 CPU = device.Device()
 
@@ -62,8 +63,8 @@ def test_alignment_puts_landmarks_on_the_layout():
 
 @pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
 def test_runtimes_agree_on_the_detector(stage):
-    batch = np.random.default_rng(0).uniform(-1, 1, (3, 3, stage.side, stage.side)).astype("f4")
-    outputs = load_network(stage, CPU)(batch), torch_network(stage.build(), "cpu")(batch)
+    batch = np.random.default_rng(0).integers(0, 256, (3, stage.side, stage.side, 3), "u1")
+    outputs = load_network(stage, CPU)(batch), TorchNetwork(stage, "cpu")(batch)
     for ours, theirs in zip(*outputs, strict=True):
         assert_allclose(ours, theirs, atol=1e-4)
 
@@ -71,9 +72,9 @@ def test_runtimes_agree_on_the_detector(stage):
 @pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
 def test_the_rewritten_detector_equals_the_published_one(stage, monkeypatch):
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
-    batch = np.random.default_rng(1).uniform(-1, 1, (3, 3, stage.side, stage.side)).astype("f4")
-    published = getattr(MTCNN(), stage.name.partition("-")[0])
-    outputs = load_network(stage, CPU)(batch), torch_network(published, "cpu")(batch)
+    batch = np.random.default_rng(1).integers(0, 256, (3, stage.side, stage.side, 3), "u1")
+    published = replace(stage, build=lambda: getattr(MTCNN(), stage.name.partition("-")[0]))
+    outputs = load_network(stage, CPU)(batch), TorchNetwork(published, "cpu")(batch)
     for ours, theirs in zip(*outputs, strict=True):
         assert_allclose(ours, theirs, atol=1e-5)
 
@@ -86,13 +87,13 @@ def test_runtimes_agree_on_facenet_and_the_classifier_is_ignored(facenet_weights
     )
     faces = frames_of()[::10]
     assert_allclose(
-        plain.embed(faces), torch_network(official.module(), "cpu")(as_batch(faces))[0], atol=1e-4
+        plain.embed(faces), TorchNetwork(official.blueprint(), "cpu")(np.array(faces))[0], atol=1e-4
     )
 
 
 def test_a_damaged_export_is_made_again(empty_cache):
     (networks_folder() / f"{STAGES[2].name}.onnx").write_bytes(b"damaged")
-    assert len(load_network(STAGES[2], CPU)(np.zeros((1, 3, 48, 48), "f4"))) == 3
+    assert len(load_network(STAGES[2], CPU)(np.zeros((1, 48, 48, 3), "u1"))) == 3
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -156,40 +157,11 @@ def test_broken_weights_get_one_line_and_run_no_code(cli, demo, tmp_path, embedd
     assert not proof.exists()
 
 
-@pytest.fixture
-def one_gpu(demo_model, monkeypatch):
-    """The driver loads, and torch lists one device."""
-    monkeypatch.setattr(device, "ctypes", SimpleNamespace(CDLL=lambda name: None))
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-
-
-@pytest.mark.usefixtures("one_gpu")
-def test_a_gpu_is_chosen_if_there_is_one_and_never_pretended(cli, demo, demo_model, monkeypatch):
-    monkeypatch.setattr(torch, "ones", lambda *shape, device: torch.zeros(shape))
-    assert device.choose_device("auto").name == "cuda"
-    assert cli("classify", demo_model, demo.probe, "--device", "cuda:1").fails(
-        1, "cuda:1 is not there"
-    )
-
-
-@pytest.mark.usefixtures("one_gpu")
-def test_a_gpu_without_kernels_gives_way_to_the_cpu(cli, demo, demo_model, monkeypatch):
-    def no_kernels(*_, **__):
-        raise RuntimeError("CUDA error: no kernel image is available\nfor execution")
-
-    monkeypatch.setattr(torch, "ones", no_kernels)
-    outcome = cli("classify", demo_model, demo.probe, "--json", "--no-cache")
-    assert outcome.json[0]["person"] == ANN
-    assert "Warning: Running on the CPU" in outcome.err
-    assert cli("classify", demo_model, demo.probe, "--device", "cuda").fails(1, "no kernel image")
-
-
 def test_a_large_picture_is_searched_in_tiles_with_the_same_result(monkeypatch):
     image, detector = np.tile(frames_of()[0], (2, 3, 1))[:-7], Mtcnn(CPU, min_face=12)
     whole, network, sides = detector.search(image), detector._stages[0], []
     monkeypatch.setattr("pml_face.faces.detectors.mtcnn._TILE", 100)
-    detector._stages[0] = lambda batch: sides.extend(batch.shape[2:]) or network(batch)
+    detector._stages[0] = lambda batch: sides.extend(batch[0].shape[:2]) or network(batch)
     assert_allclose(np.sort(detector.search(image), axis=0), np.sort(whole, axis=0), atol=1e-3)
     assert max(sides) == 110
 
@@ -207,9 +179,20 @@ def test_edgeface_is_the_same_in_torch_and_as_a_users_batched_onnx_file(edgeface
     (tmp_path / "e.onnx").write_bytes(export(built_in.blueprint()))
     users = EMBEDDERS["onnx"](Extraction(), CPU, str(tmp_path / "e.onnx"))
     faces = [built_in.crop(frame, None) for frame in frames_of()[::7]]
-    wanted = torch_network(built_in.module(), "cpu")(as_batch(faces, std=127.5))[0]
+    wanted = TorchNetwork(built_in.blueprint(), "cpu")(np.array(faces))[0]
     assert_allclose(built_in.embed(faces), wanted, atol=1e-4)
     assert_allclose(users.embed(faces), wanted, atol=1e-4)
+
+
+def test_sface_in_int8_is_near_float32_and_ignores_its_batch(sface):
+    embedder = EMBEDDERS["sface"](Extraction(), CPU, str(sface["weights"]["sface"]))
+    faces = [embedder.crop(frames_of(person, 0.1)[0][20:140, 20:140], None) for person in CAST]
+    exact, ours = (
+        TorchNetwork(embedder.blueprint(), "cpu")(np.array(faces))[0],
+        embedder.embed(faces),
+    )
+    assert (unit_rows(exact) * unit_rows(ours)).sum(axis=1).min() > 0.995
+    assert np.array_equal(embedder.embed(faces[3:4])[0], ours[3])
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 
@@ -7,14 +6,9 @@ from pml_face.faces.crops import ARCFACE_LAYOUT, Face
 from pml_face.faces.detectors.rotation import RotationSearch
 from pml_face.faces.rotation import Rotation
 from pml_face.timeline import scan, track
-from tests.support.videos import ANN, BOB, blank, encode, frames_of
+from tests.support.videos import ANN, BOB, blank, encode, frames_of, turned
 
 ANGLES = [-60, -45, -25, 35, 50, 90, -90, 180]
-
-
-def turned(frames, angle):
-    matrix = cv2.getRotationMatrix2D((79.5, 79.5), -angle, 1)
-    return [cv2.warpAffine(f, matrix, (160, 160), borderValue=(48,) * 3) for f in frames]
 
 
 @pytest.mark.parametrize("angle", [0, *ANGLES])
@@ -90,9 +84,9 @@ def test_the_middle_of_a_turned_picture_has_the_same_pixels(side):
 def test_a_long_picture_is_slanted_in_pieces(detector_model, is_tall, monkeypatch):
     detector, sizes = Recognizer(detector_model).extractor.finder.detector, []
     detect, (face,) = detector.detect, turned(frames_of(ANN, 0.1), 45)
-    monkeypatch.setattr(detector, "detect", lambda e: sizes.append(e[0].size) or detect(e))
+    monkeypatch.setattr(detector, "detect", lambda e: sizes.extend(i.size for i in e) or detect(e))
     image = np.concatenate([*blank(1.5), face, *blank(0.4)], axis=int(not is_tall))
-    (found,) = RotationSearch(detector, is_stills=True).at_every_angle(image, [])
+    (found,) = RotationSearch(detector).at_every_angle(image, [])
     centre = found.box.reshape(2, 2).mean(axis=0)[:: -1 if is_tall else 1]
     assert centre == pytest.approx([15.5 * 160, 80], abs=25)
     assert max(sizes) == image.size

@@ -21,6 +21,11 @@ def blank(seconds):
     return [np.full((160, 160, 3), 48, np.uint8)] * round(seconds * FPS)
 
 
+def turned(frames, angle):
+    matrix = cv2.getRotationMatrix2D((79.5, 79.5), -angle, 1)
+    return [cv2.warpAffine(f, matrix, (160, 160), borderValue=(48,) * 3) for f in frames]
+
+
 def encode(
     path,
     frames,

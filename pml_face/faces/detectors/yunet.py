@@ -130,6 +130,12 @@ class YuNet(Detector):
     def fingerprint(self) -> str:
         return file_digest(self._file)
 
+    def blueprint(self) -> Blueprint:
+        """Return how to build the network, from the file with its heads joined."""
+        name, rewrite = f"yunet-{self.fingerprint()[:24]}", partial(_rewritten, self._file)
+        build = partial(onnx_module, name, rewrite)
+        return Blueprint(name, build, _CLOSE_UP, any_size=True, mean=0, std=1, for_cpu=rewrite)
+
     def _tiles(self, owner: int, image: Image, smallest: float) -> Iterator[_Tile]:
         size, level = np.array(image.shape[1::-1]), image
         scale, is_coarse = _FINEST / smallest, False
@@ -161,10 +167,7 @@ class YuNet(Detector):
 
     @loaded_once
     def _network(self) -> Network:
-        name, rewrite = f"yunet-{self.fingerprint()[:24]}", partial(_rewritten, self._file)
-        build = partial(onnx_module, name, rewrite)
-        blueprint = Blueprint(name, build, _CLOSE_UP, True, mean=0, std=1, for_cpu=rewrite)
-        return load_network(blueprint, self.device)
+        return load_network(self.blueprint(), self.device)
 
 
 def _rewritten(path: Path) -> bytes:

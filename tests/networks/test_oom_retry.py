@@ -6,9 +6,9 @@ import torch
 from numpy.testing import assert_array_equal
 
 from pml_face.errors import ResourceError
-from pml_face.networks.runtime import torch_network
+from tests.support.networks import in_torch
 
-BATCH = np.arange(37 * 12, dtype="f4").reshape(37, 3, 2, 2)
+BATCH = (np.arange(37 * 12) % 251).astype("u1").reshape(37, 2, 2, 3)
 
 
 class Cramped(torch.nn.Module):
@@ -31,20 +31,20 @@ class Cramped(torch.nn.Module):
     ],
 )
 def test_a_batch_is_halved_until_it_fits_and_the_next_starts_that_small(error):
-    network = torch_network(module := Cramped(5, error), "cpu")
+    network = in_torch(module := Cramped(5, error))
     for _ in range(2):
         sums, doubles = network(BATCH)
         assert_array_equal(sums, BATCH.sum(axis=(1, 2, 3)))
-        assert_array_equal(doubles, 2 * BATCH)
+        assert_array_equal(doubles, 2.0 * BATCH.transpose(0, 3, 1, 2))
         assert module.failures == 3
 
 
 def test_no_room_for_one_picture_names_the_way_on():
     with pytest.raises(ResourceError, match="--device cpu"):
-        torch_network(Cramped(0, torch.OutOfMemoryError("CUDA out of memory.")), "cpu")(BATCH)
+        in_torch(Cramped(0, torch.OutOfMemoryError("CUDA out of memory.")))(BATCH)
 
 
 def test_another_error_is_not_tried_again():
     with pytest.raises(RuntimeError, match="illegal"):
-        torch_network(module := Cramped(5, RuntimeError("an illegal access")), "cpu")(BATCH)
+        in_torch(module := Cramped(5, RuntimeError("an illegal access")))(BATCH)
     assert module.failures == 1
