@@ -96,7 +96,8 @@ def _with_int8_products(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
     def product(layer: onnx.NodeProto, source: str, result: str) -> onnx.NodeProto:
         matrix = weights[layer.input[1]].squeeze().T
-        steps = np.abs(matrix).max(axis=0).clip(1e-30) / 127
+        # Without VNNI, x86 adds two neighbouring products in 16 bits, which must not overflow.
+        steps = (np.abs(matrix[::2]) + np.abs(matrix[1::2])).max(axis=0).clip(1e-30) / 127
         whole = weights.add(f"{result}/int8", (matrix / steps).round().astype(np.int8))
         inputs = [source, whole, weights.add(f"{result}/steps", steps), "", *layer.input[2:]]
         return make_node("DynamicQuantizeMatMul", inputs, [result], domain="com.microsoft")

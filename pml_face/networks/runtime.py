@@ -126,8 +126,6 @@ def onnx_session(model: Path | bytes, device: Device) -> onnxruntime.InferenceSe
     options.log_severity_level = 4
     # Idle threads that spin would take the cores from the decoder and from the next network.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without it, the sums of int8 products overflow on x86 processors that lack VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     providers: list[Any] = ["CPUExecutionProvider"]
     if device.is_gpu and _ON_CUDA in onnxruntime.get_available_providers():
         providers.insert(0, (_ON_CUDA, {"device_id": device.index}))
