@@ -239,7 +239,7 @@ class Extractor:
         """Return the device for local workers, and start its GPU server if it is a GPU."""
         is_faster = self.finder.gains_from_a_gpu and is_worth_a_gpu(tasks)
         device = device_for(self._reading.device, is_faster)
-        return replace(shared(device), decodes=True) if device.is_gpu else device
+        return shared(device) if device.is_gpu else device
 
     def _checking(
         self, device: Device, arrivals: Generator[None, None, None]

@@ -29,7 +29,7 @@ from pml_face.errors import ClipError, ResourceError, UnreadableClipError, Usage
 from pml_face.faces import Encoder
 from pml_face.faces.custom_networks import CustomDetector, CustomEmbedder
 from pml_face.faces.detectors import Detector
-from pml_face.media import Clip
+from pml_face.media import Clip, nvdec
 from pml_face.networks.device import Device
 from pml_face.networks.gpu_client import or_cpu
 from pml_face.settings import STAGES, Extraction, Reading, is_own
@@ -43,6 +43,7 @@ MOST_ON_A_CLUSTER = 2000  # tasks
 _QUEUED_FOR_A_JOB = 8  # tasks, which keep a worker busy while the parent names a window of tracks
 # glibc would hand each frame's memory back to the system, and then fault it in again.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+_WORKERS_FOR_A_GPU_DECODER = 3
 _KILLED = "the process that read it died; if memory ran out, lower --jobs or raise --min-face"
 
 Key = TypeVar("Key")
@@ -149,7 +150,12 @@ def _finder(
     spec: FinderSpec, threads: int, fingerprints: tuple[tuple[str, str], ...]
 ) -> FaceFinder:
     cv2.setNumThreads(1)
-    finder = spec.finder(threads)
+    # A GPU decodes no faster for more processes, and each of them takes it time and memory.
+    rank = multiprocessing.current_process().name.rpartition("-")[2]
+    decodes = spec.device.server is not None and int(rank) % _WORKERS_FOR_A_GPU_DECODER == 0
+    if decodes:  # while the GPU server starts
+        nvdec.first_decoder(spec.device.index)
+    finder = replace(spec, device=replace(spec.device, decodes=decodes)).finder(threads)
     if finder.fingerprints() != dict(fingerprints):
         raise WeightsError("a worker has other weights than this machine; give it the same files")
     return finder
