@@ -1,6 +1,6 @@
-"""Regenerate the tables on photos and on `--together` in docs/accuracy.md and docs/speed.md.
+"""Regenerate the tables on photos and on `--together` in docs/accuracy.md.
 
-PML_FACE_MODELS must name the networks' folder. The speed table needs an idle machine.
+PML_FACE_MODELS must name the networks' folder.
 """
 
 import argparse
@@ -8,16 +8,13 @@ import logging
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, cycle, islice
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import PIL.Image
 from archive_footage import Indexed
-from footage import PML_FACE, peer_command
 from shows import LISTED_FPS, Show, shows
-from stopwatch import run
 from tables import percent, publish
 
 from pml_face import Archive
@@ -129,33 +126,11 @@ def pairs_in(archive: Archive, show: Show) -> Row:
     }
 
 
-def speed(data: Path, scratch: Path, peer: Path | None) -> Iterator[Row]:
-    """The photos are repeated with a changed corner, so that none is a copy of another."""
-    theirs = peer and peer_command(peer, scratch)
-    for count, size in [(1000, None), (10_000, None), (60, (4000, 3000))]:
-        (folder := scratch / f"speed-{count}").mkdir()
-        for number, path in enumerate(islice(cycle(sorted(data.glob("lfw_sets/*/*/*"))), count)):
-            picture = PIL.Image.open(path).convert("RGB")
-            picture.paste((number % 250, number // 250 * 6, 0), (0, 0, 16, 16))
-            (picture.resize(size) if size else picture).save(folder / f"{number}.jpg", quality=92)
-        ours = run([*PML_FACE, "index", f"{folder}.pmla", folder, "--embedder", "edgeface"])
-        other = theirs and count <= 1000 and run([*theirs, *sorted(folder.iterdir())])
-        yield {
-            "Photos": f"{count:,} of {'12 megapixels' if size else 'LFW'}",
-            "Photos a second": f"{count / ours.seconds:.1f}",
-            "Times as fast as InsightFace": f"{other.seconds / ours.seconds:.1f}"
-            if other
-            else "Not measured",
-            "Peak memory": f"{ours.peak_megabytes:.0f} MB",
-        }
-
-
 def main() -> None:
-    tables = ["photo-naming", "xmp-naming", "together", "photo-speed"]
+    tables = ["photo-naming", "xmp-naming", "together"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
-    parser.add_argument("--peer", type=Path, help="a Python that has InsightFace 2.1")
     parser.add_argument("--write", action="store_true", help="update the docs")
     given = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -166,7 +141,6 @@ def main() -> None:
             "photo-naming": (naming(data, scratch, embedder) for embedder in EMBEDDERS),
             "xmp-naming": (through_xmp(*each) for each in pairs),
             "together": (row for each in pairs for row in together(*each)),
-            "photo-speed": speed(data, scratch, given.peer),
         }
         for name in given.only:
             publish(name, list(rows[name]), given.write)

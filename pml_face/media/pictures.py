@@ -4,7 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -15,6 +15,7 @@ import pi_heif
 import PIL.Image
 import PIL.ImageFile
 import PIL.ImageOps
+import simplejpeg
 from PIL.ExifTags import IFD, Base
 
 from pml_face.arrays import Image
@@ -22,11 +23,9 @@ from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
 from pml_face.media.files import check_readable
 from pml_face.media.frame import check_size, name_of
-from pml_face.media.orientation import TURNS
+from pml_face.media.orientation import MIRRORED, TURNS
 
 pi_heif.register_heif_opener()
-# Pillow then keeps that many freed blocks of 16 MB for the next photos.
-PIL.Image.core.set_blocks_max(max(PIL.Image.core.get_blocks_max(), 8))
 # We set our own limit on size, and odd EXIF data is no concern of the user's.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
 
@@ -41,7 +40,7 @@ _WRITTEN = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG") | {
     ".tiff": "TIFF",
 }
 _STRIP_PIXELS = 100_000  # which stay in the CPU's cache
-_MOST_REUSED = 150_000_000  # bytes for a thread
+_QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _of_thread = threading.local()
 # Each decoder has its own way to say that a file is damaged.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
@@ -64,15 +63,18 @@ def read_picture(file: Path | bytes, on_white: bool = False, is_brief: bool = Fa
     """Read a photo as upright 8-bit RGB, whatever its suffix, depth, channels and orientation.
 
     Unless it is laid `on_white`, transparent pixels have the colours that they hide. If its use
-    `is_brief`, the thread's next such call may overwrite it, which halves the time of a large one.
+    `is_brief`, the thread's next such call may overwrite it, which halves the time of a large JPEG.
     """
     with _reading(file) as picture:
         check_size(name_of(file), *picture.size)  # so far, only the header has been read
+        if is_brief and picture.format in ("JPEG", "MPO") and picture.mode == "RGB":
+            with suppress(ValueError):  # a flaw, which Pillow may put up with
+                return _jpeg_in_reused_memory(file, picture)
         PIL.ImageOps.exif_transpose(picture, in_place=True)
         if on_white and picture.has_transparency_data:
             white = PIL.Image.new("RGBA", picture.size, "white")
             return _as_rgb(PIL.Image.alpha_composite(white, picture.convert("RGBA")))
-        return _as_rgb(picture, is_brief)
+        return _as_rgb(picture)
 
 
 def read_header(path: Path) -> Header:
@@ -125,12 +127,10 @@ def pixels_of(file: Path | bytes | IO[bytes]) -> int | None:
         return None
 
 
-def _as_rgb(picture: PIL.Image.Image, is_brief: bool = False) -> Image:
+def _as_rgb(picture: PIL.Image.Image) -> Image:
     """Convert to 8-bit RGB in strips, as converting all at once would make several copies."""
     width, height = picture.size
-    size, rows = 3 * width * height, max(1, _STRIP_PIXELS // width)
-    memory = _reused(size) if is_brief and size <= _MOST_REUSED else np.empty(size, np.uint8)
-    image = memory.reshape(height, width, 3)
+    image, rows = np.empty((height, width, 3), np.uint8), max(1, _STRIP_PIXELS // width)
 
     def strips() -> Iterator[tuple[int, PIL.Image.Image]]:
         for top in range(0, height, rows):
@@ -138,9 +138,7 @@ def _as_rgb(picture: PIL.Image.Image, is_brief: bool = False) -> Image:
 
     if not picture.mode.startswith(("I", "F")):
         for top, strip in strips():
-            image[top : top + rows] = np.asarray(
-                strip if strip.mode == "RGB" else strip.convert("RGB")
-            )
+            image[top : top + rows] = np.asarray(strip.convert("RGB"))
         return image
     # Pillow would clip deep grey. Cameras leave some bits unused, so the brightest sets white.
     white = 2 ** np.ceil(np.log2(max(1, *(_grey(strip).max() for _, strip in strips()))))
@@ -149,11 +147,16 @@ def _as_rgb(picture: PIL.Image.Image, is_brief: bool = False) -> Image:
     return image
 
 
-def _reused(size: int) -> Image:
-    """Return this thread's buffer. Fresh memory takes as long to map as a JPEG does to decode."""
-    if len(getattr(_of_thread, "buffer", ())) < size:
+def _jpeg_in_reused_memory(file: Path | bytes, header: PIL.Image.Image) -> Image:
+    """Decode a JPEG to Pillow's pixels, upright. Fresh memory takes as long to map as that does."""
+    if len(getattr(_of_thread, "buffer", ())) < (size := 3 * header.width * header.height):
         _of_thread.buffer = np.empty(size, np.uint8)
-    return _of_thread.buffer[:size]
+    content = file if isinstance(file, bytes) else file.read_bytes()
+    image = simplejpeg.decode_jpeg(content, buffer=_of_thread.buffer)
+    orientation = header.getexif().get(Base.Orientation)
+    image = cv2.flip(image, 1) if orientation in MIRRORED else image
+    turns = TURNS.get(orientation or 1)
+    return cv2.rotate(image, _QUARTER_TURNS[turns]) if turns else image
 
 
 def _grey(picture: PIL.Image.Image) -> Image:

@@ -1,5 +1,6 @@
 """Searching a large photo: all of it for large faces, and its detailed parts for small ones."""
 
+from dataclasses import replace
 from itertools import product
 
 import cv2
@@ -45,14 +46,14 @@ def detect_in_photo(detector: Detector, image: Image) -> list[Face]:
             for top, left in product(*(range(0, each, cell) for each in image.shape[:2]))
             if spots[_within(top, cell, scale), _within(left, cell, scale)].any()
         ]
-        return _merged(large + _in_cells(detector, image, corners, cell, size, largest))
+        faces = _merged(large + _in_cells(detector, image, corners, cell, size, largest))
+        return [_checked(detector, image, f) if _is_near(f, smallest) else f for f in faces]
 
     faces = down_to(smallest)
-    if smallest > SMALLEST_FACE and not detector.min_face:
-        # A face near the limit says that there may be smaller ones, as in a crowd.
-        tiny = (f for f in faces if boxes.sizes(f.box).max() < _NEAR_THE_LIMIT * smallest)
-        if any(_is_sure_up_close(detector, image, face) for face in tiny):
-            return down_to(max(_FINEST, smallest / 2))
+    # A face near the limit says that there may be smaller ones, as in a crowd.
+    is_crowd = any(f.confidence >= detector.sure and _is_near(f, smallest) for f in faces)
+    if is_crowd and smallest > SMALLEST_FACE and not detector.min_face:
+        return down_to(max(_FINEST, smallest / 2))
     return faces
 
 
@@ -100,6 +101,15 @@ def _merged(faces: list[Face]) -> list[Face]:
     return [faces[n] for n in one_for_each_face(found, np.array([f.confidence for f in faces]))]
 
 
-def _is_sure_up_close(detector: Detector, image: Image, face: Face) -> bool:
+def _is_near(face: Face, smallest: float) -> bool:
+    return boxes.sizes(face.box).max() < _NEAR_THE_LIMIT * smallest
+
+
+def _checked(detector: Detector, image: Image, face: Face) -> Face:
+    """Return a small face with its score in a close-up if that is higher, as size lowers it."""
+    if face.confidence >= detector.sure:
+        return face
     close_up = crops.cut_box(image, boxes.squared(face.box, _CLOSE_UP_MARGIN), _CLOSE_UP)
-    return any(each.confidence >= detector.sure for each in detector.detect([close_up])[0])
+    middle = np.array([0.25, 0.25, 0.75, 0.75]) * _CLOSE_UP
+    again = (f for f in detector.detect([close_up])[0] if boxes.separation(f.box, middle) < 0.5)
+    return replace(face, confidence=max(each.confidence for each in (face, *again)))
