@@ -70,21 +70,22 @@ class Bench:
         def index(folder: Path) -> list[object]:
             return ["index", self.new(".pmla"), folder, "--no-cache"]
 
-        many = len(self.drama) * len(HEIGHTS)
+        def classify() -> list[object]:
+            return ["classify", self.model(), self.drama[0], "--no-cache"]
+
+        def redact() -> list[object]:
+            source = enlarged(self.drama, self.new(".mp4"), 720, seconds=10)
+            return ["redact", source, "--out", self.new(".mp4")]
+
         return {
             "`scan` of an hour of 720p": partial(scan, 60),
             "`scan` of 12 minutes": partial(scan, 12),
-            "`scan` of 12 minutes with `edgeface`": partial(scan, 12, "edgeface"),
             "`scan` of 2 minutes": partial(scan, 2),
-            f"`index` of {many} short clips": lambda: index(self.clips),
+            f"`index` of {len(self.drama) * len(HEIGHTS)} short clips": lambda: index(self.clips),
             f"`index` of {len(self.drama)} short clips": partial(index, self.drama[0].parent),
-            "`classify` of one clip": lambda: [
-                "classify",
-                self.model(),
-                self.drama[0],
-                "--no-cache",
-            ],
-            "`redact` of 2 minutes": lambda: ["redact", self.video(2), "--out", self.new(".mp4")],
+            "`classify` of one clip": classify,
+            "`redact` of 10 seconds of 720p": redact,
+            "`scan` of 12 minutes with `edgeface`": partial(scan, 12, "edgeface"),
         }
 
 
@@ -98,6 +99,7 @@ def jobs(bench: Bench) -> Table:
             run([*PML_FACE, *command(), "--device", device]).seconds
             for device in ("cpu", "cuda", "auto")
         )
+        print(f"{title}: {cpu:.1f}, {cuda:.1f} and {auto:.1f} s", flush=True)
         yield {
             "Job": title,
             "`cpu`": f"{cpu:.1f} s",

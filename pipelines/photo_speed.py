@@ -46,13 +46,16 @@ class Library:
         for number, frame in enumerate(frames):
             tiled = PIL.Image.fromarray(np.tile(frame.image, (repeats, repeats, 1))).resize(SIZE)
             for third in range(3):
-                side = self._random.integers(*PASTED)
+                side = int(self._random.integers(*PASTED))
                 corner = self._random.integers((1100, 2800)) + np.array([1300 * third, 0])
                 face = PIL.Image.open(self._faces[self._random.integers(len(self._faces))])
                 tiled.paste(face.resize((side, side)), tuple(corner))
                 self.pasted.setdefault(f"{number}.jpg", []).append((corner + side / 2) / SIZE)
             noise = self._random.normal(0, 3, (*SIZE[::-1], 1)).astype(np.float32)
-            self._save(PIL.Image.fromarray((tiled + noise).clip(0, 255).astype(np.uint8)), number)
+            self._save(
+                PIL.Image.fromarray((np.asarray(tiled) + noise).clip(0, 255).astype(np.uint8)),
+                number,
+            )
 
     def share_found(self, found: list[tuple[str, np.ndarray]]) -> str:
         """Return the percentage of the pasted faces at which a photo has a box."""

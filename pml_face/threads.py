@@ -1,7 +1,7 @@
 """Overlapping the stages of a stream on threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -32,7 +32,9 @@ def prefetched(items: Iterable[Item], count: int) -> Iterator[Item]:
     yield from drawn
 
 
-def threaded_map(read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def threaded_map(
+    read: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
     """Yield `read(item)` in order, from threads that work a few items ahead, as on many files."""
     with local_threads(_READERS) as pool:
         for future in prefetched((pool.submit(read, item) for item in items), 2 * _READERS):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from pml_face import progress
@@ -36,6 +37,7 @@ from pml_face.media.file_search import find_items
 from pml_face.media.files import pictures_in
 from pml_face.media.timebase import Timebase
 from pml_face.names import counted, listing
+from pml_face.threads import threaded_map
 from pml_face.timeline.windows import Windows
 from pml_face.tracking.photos import Photo, read_photo
 
@@ -180,14 +182,14 @@ class IndexRun:
     def _read_all(self, copies: list[list[VideoFile]]) -> None:
         """Read and store new videos. Each list holds identical files, of which one is read."""
         extractor = self.get_extractor()
-        with closing(extractor.tracks([alike[0].clip for alike in copies])) as streams:
-            for (file, *others), (clip, stream) in progress.steps(
-                zip(copies, streams, strict=True), VIDEOS_STEP, len(copies)
+        clips = [extractor.with_stream(alike[0].clip) for alike in copies]
+        described = threaded_map(partial(_recording, extractor.settings.fps), clips)
+        with closing(extractor.tracks(clips)) as streams, closing(described):
+            for (file, *others), (clip, stream), recording in progress.steps(
+                zip(copies, streams, described, strict=True), VIDEOS_STEP, len(copies)
             ):
                 try:
-                    footage = _read_video(
-                        clip, stream, extractor.encoder.calibration, extractor.settings.fps
-                    )
+                    footage = _read_video(clip, stream, extractor.encoder.calibration, recording)
                 except ClipError as error:
                     self._failures += (
                         type(error)(f.clip.name, error.reason) for f in [file, *others]
@@ -267,8 +269,19 @@ def _state_of(path: Path) -> tuple[int, int] | None:
     return status and (status.st_size, status.st_mtime_ns)
 
 
+def _recording(fps: float, clip: Clip) -> Recording | ClipError:
+    try:
+        with confined_to(clip.name):
+            return Recording.of(clip, fps)
+    except ClipError as error:
+        return error
+
+
 def _read_video(
-    clip: Clip, stream: Iterator[TrackBatch], calibration: Calibration, fps: float
+    clip: Clip,
+    stream: Iterator[TrackBatch],
+    calibration: Calibration,
+    recording: Recording | ClipError,
 ) -> Footage:
     windows, rows = Windows(calibration), list[tuple[Track, int, int]]()
     for window in windows.over([(clip, stream)]):
@@ -279,8 +292,9 @@ def _read_video(
         list(by_group((track for track, *_ in own), (scene for _, scene, _ in own)).values())
         for own in by_group(rows, (windows.final(group) for *_, group in rows)).values()
     ]
-    with confined_to(clip.name):
-        return Footage(found, window.videos[0].reached, Recording.of(clip, fps))
+    if isinstance(recording, ClipError):
+        raise recording
+    return Footage(found, window.videos[0].reached, recording)
 
 
 def add_photos(

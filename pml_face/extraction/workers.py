@@ -30,7 +30,7 @@ from pml_face.faces import Encoder
 from pml_face.faces.custom_networks import CustomDetector, CustomEmbedder
 from pml_face.faces.detectors import Detector
 from pml_face.media import Clip, nvdec
-from pml_face.networks.device import Device
+from pml_face.networks.device import Device, worker_environment
 from pml_face.networks.gpu_client import or_cpu
 from pml_face.settings import STAGES, Extraction, Reading, is_own
 from pml_face.tracking.finder import FaceFinder, make_detector
@@ -41,9 +41,7 @@ log = logging.getLogger(__name__)
 _CONNECTION_TIMEOUT = 10  # seconds
 MOST_ON_A_CLUSTER = 2000  # tasks
 _QUEUED_FOR_A_JOB = 8  # tasks, which keep a worker busy while the parent names a window of tracks
-# glibc would hand each frame's memory back to the system, and then fault it in again.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
-_WORKERS_FOR_A_GPU_DECODER = 3
+_WORKERS_FOR_A_GPU_DECODER = 2
 _KILLED = "the process that read it died; if memory ran out, lower --jobs or raise --min-face"
 
 Key = TypeVar("Key")
@@ -201,10 +199,8 @@ def local_processes(jobs: int, threads: int) -> Iterator[Executor]:
     """Open a process pool whose workers are killed on exit."""
     import loky
 
-    limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
-    limits |= _KEEP_FREED_MEMORY
     pool = loky.ProcessPoolExecutor(
-        jobs, initializer=_init_worker, initargs=(os.getpid(),), env=limits
+        jobs, initializer=_init_worker, initargs=(os.getpid(),), env=worker_environment(threads)
     )
     earlier = set(threading.enumerate())
     try:

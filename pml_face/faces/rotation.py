@@ -15,15 +15,20 @@ from pml_face.faces.crops import Face
 
 _LEVEL_ENOUGH = 15  # degrees: networks learned from faces with about this much roll
 _SURROUNDINGS = 4  # face sizes, which leave room for the clothes
+_LARGEST = 160  # pixels. No network sees more of a face, so a larger one shrinks as it is rotated
 
 
 @dataclass(frozen=True)
 class Rotation:
-    """A transform that undoes a roll of `angle`, and centres `centre` in an image of `size`."""
+    """A transform that undoes a roll of `angle`, and centres `centre` in an image of `size`.
+
+    One of that image's pixels spans `step` of the frame's.
+    """
 
     angle: float
     centre: complex
     size: tuple[int, int]
+    step: float = 1.0
 
     @classmethod
     def of_whole(cls, image: Image, angle: float) -> "Rotation":
@@ -41,9 +46,11 @@ class Rotation:
         """
         left_eye, right_eye, _, left_corner, right_corner = (face.landmarks @ [1, 1j]).tolist()
         down = left_corner + right_corner - left_eye - right_eye
-        side = math.ceil(_SURROUNDINGS * boxes.sizes(face.box).max())
+        size = boxes.sizes(face.box).max()
+        step = max(1.0, size / _LARGEST)
+        side = math.ceil(_SURROUNDINGS * size / step)
         angle = math.degrees(cmath.phase(down / 1j)) if down else 0
-        return cls(angle, complex(*boxes.centres(face.box)), (side, side))
+        return cls(angle, complex(*boxes.centres(face.box)), (side, side), step)
 
     @classmethod
     def if_tilted(cls, face: Face, beyond: float = _LEVEL_ENOUGH) -> "Rotation | None":
@@ -70,16 +77,16 @@ class Rotation:
     def to_rotated(self, face: Face) -> Face:
         """Map a face from the frame to the rotated image, where it is taller than wide."""
         points = (_points(face) - self.centre) / self._phasor + self._middle
-        return _placed(face, points, np.sort(boxes.sizes(face.box)))
+        return _placed(face, points, np.sort(boxes.sizes(face.box)) / self.step)
 
     def to_frame(self, face: Face) -> Face:
         """Map a face from the rotated image to the frame, keeping its box axis-aligned."""
         size = boxes.sizes(face.box)[:: -1 if 45 < abs(self.angle) < 135 else 1]
-        return _placed(face, self._points_to_frame(_points(face)), size)
+        return _placed(face, self._points_to_frame(_points(face)), size * self.step)
 
     @property
     def _phasor(self) -> complex:
-        return cmath.rect(1, math.radians(self.angle))
+        return cmath.rect(self.step, math.radians(self.angle))
 
     @property
     def _middle(self) -> complex:

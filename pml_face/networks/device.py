@@ -23,7 +23,7 @@ class Device:
     #: Whether `auto` chose this GPU, so that the CPU may take its place if it does not work.
     is_optional: bool = False
     #: The address and key of the GPU server to use, if another process has started one.
-    server: tuple[str, bytes] | None = None
+    server: tuple[object, bytes] | None = None
     #: Whether video is decoded on this GPU too, where its video engine can.
     decodes: bool = False
 
@@ -82,6 +82,13 @@ def usable_cores() -> int:
     return loky.cpu_count()
 
 
+def worker_environment(threads: int) -> dict[str, str]:
+    """Return the environment variables for a process that shares the cores with others."""
+    limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
+    # glibc would hand each frame's memory back to the system, and then fault it in again.
+    return limits | {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+
+
 def check_gpu(name: str) -> None:
     """Raise `ResourceError` unless torch can compute on a device.
 
@@ -93,7 +100,8 @@ def check_gpu(name: str) -> None:
         raise ResourceError(f"device {name} is not there: {found} CUDA devices were found")
     try:
         with warnings.catch_warnings(action="ignore"):
-            (2 * torch.ones(1, device=name)).cpu()
+            ones = torch.ones(1, 1, 2, 2, device=name)
+            torch.nn.functional.conv2d(ones, ones).cpu()
     except (RuntimeError, AssertionError) as error:  # the second is from a build without CUDA
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ResourceError(f"torch cannot use device {name}: {cause}") from error

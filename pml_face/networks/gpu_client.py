@@ -4,12 +4,14 @@ import logging
 import os
 import pickle
 import secrets
+import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from io import BufferedRWPair
 from multiprocessing.connection import Client, Connection
 from typing import Any
 
@@ -17,7 +19,7 @@ import numpy as np
 
 from pml_face.arrays import Floats, Image
 from pml_face.errors import ResourceError
-from pml_face.networks.device import Device
+from pml_face.networks.device import Device, worker_environment
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ RUNNING: dict[str, tuple["subprocess.Popen[bytes]", "GpuServer"]] = {}
 class GpuServer:
     """The local socket of a process that runs networks on one GPU, and the key that opens it."""
 
-    address: str
+    address: Any
     key: bytes
 
     @classmethod
@@ -61,25 +63,33 @@ class GpuServer:
         return run
 
     def _call(self, request: object, images: Sequence[Image] = ()) -> Any:
-        idle, connection = _idle_connections(self), None
+        idle = _idle_streams(self)
         try:
-            connection = self._connection(idle)
-            connection.send(request)
+            stream = self._stream(idle)
+            pickle.dump(request, stream)
             for image in images:
-                connection.send_bytes(np.ascontiguousarray(image).reshape(-1).data)
-            answer = connection.recv()
-        except (EOFError, OSError) as error:
+                stream.write(np.ascontiguousarray(image).data)
+            stream.flush()
+            answer = pickle.load(stream)
+        except (EOFError, OSError, pickle.UnpicklingError) as error:
             raise ResourceError(_DIED) from error
-        idle.append(connection)  # not after an interruption, as its answer may still come
+        idle.append(stream)  # not after an interruption, as its answer may still come
         if isinstance(answer, Exception):
             raise answer
         return answer
 
-    def _connection(self, idle: list[Connection]) -> Connection:
+    def _stream(self, idle: list[BufferedRWPair]) -> BufferedRWPair:
         try:
             return idle.pop()
         except IndexError:
-            return Client(self.address, authkey=self.key)
+            return as_stream(Client(self.address, authkey=self.key))
+
+
+def as_stream(connection: Connection) -> BufferedRWPair:
+    """Return an authenticated connection as a file, which moves pixels without copying them."""
+    with connection, socket.socket(fileno=socket.dup(connection.fileno())) as own:
+        own.setblocking(True)
+        return own.makefile("rwb")  # which keeps the socket open
 
 
 def shared(device: Device) -> Device:
@@ -100,7 +110,7 @@ def or_cpu(device: Device) -> Device:
 
 
 @cache
-def _idle_connections(server: GpuServer) -> list[Connection]:
+def _idle_streams(server: GpuServer) -> list[BufferedRWPair]:
     return []
 
 
@@ -113,7 +123,7 @@ def start_server(name: str) -> tuple["subprocess.Popen[bytes]", GpuServer]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # its errors come back as answers
         bufsize=0,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+        env=os.environ | worker_environment(1) | {"PYTHONPATH": os.pathsep.join(sys.path)},
     )
     assert process.stdin
     assert process.stdout

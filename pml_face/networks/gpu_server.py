@@ -7,20 +7,21 @@ Workers then start without torch, the GPU holds each network once, and a batch c
 import os
 import pickle
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
+from io import BufferedRWPair
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, Listener
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pml_face.errors import PmlFaceError, ResourceError
 from pml_face.networks.device import check_gpu
+from pml_face.networks.gpu_client import as_stream
 
 _BACKLOG = 256  # connections that may wait to be accepted
 
@@ -69,38 +70,38 @@ class Server:
 
     def serve(self, connection: Connection) -> None:
         """Answer one client's requests until it leaves."""
-        with connection, suppress(EOFError, OSError):
+        with suppress(EOFError, OSError, pickle.UnpicklingError), as_stream(connection) as stream:
             self._is_usable.exception()  # torch is imported by one thread, and first
             while True:
-                outcome = self._submit(connection.recv(), connection)
+                outcome = self._submit(pickle.load(stream), stream)
                 error = outcome.exception()
-                connection.send(self._for_client(error) if error else outcome.result())
+                answer = self._for_client(error) if error else outcome.result()
+                pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
+                stream.flush()
 
-    def _submit(self, request: Any, connection: Connection) -> Future[Any]:
+    def _submit(self, request: Any, stream: BufferedRWPair) -> Future[Any]:
         if request is None or self._is_usable.exception():
             return self._is_usable
         if not isinstance(request, tuple):
             return self.batcher.submit(request.name, self._load, request)
+        import torch
+
         name, count, shape = request
-        images = np.empty((count, *shape), np.uint8)
-        for image in images:
-            connection.recv_bytes_into(image.reshape(-1))
+        # From pinned memory, which torch reuses, the GPU fetches the pixels by itself.
+        images = torch.empty((count, *shape), dtype=torch.uint8, pin_memory=self._is_cuda)
+        if stream.readinto(images.numpy().data) < images.numel():
+            raise EOFError
         return self.batcher.submit((name, shape), self._networks[name].joined, images)
 
     def _check(self, requests: list[None]) -> list[None]:
-        import torch
-
         check_gpu(self._device)
-        if self._is_cuda:  # graphs cannot be captured on the default stream
-            torch.cuda.set_stream(torch.cuda.Stream(self._device))
         return requests
 
     def _load(self, blueprints: list[Any]) -> list[str]:
         from pml_face.networks.torch_network import TorchNetwork
 
         if (name := blueprints[0].name) not in self._networks:
-            may_be_half = blueprints[0].is_embedder and self._is_cuda
-            self._networks[name] = TorchNetwork(blueprints[0], self._device, may_be_half)
+            self._networks[name] = TorchNetwork(blueprints[0], self._device)
         return [name] * len(blueprints)
 
     def _for_client(self, error: BaseException) -> PmlFaceError:
@@ -114,7 +115,8 @@ class Server:
 def main(device: str) -> None:
     """Listen on a local socket, print its address, and serve until the standard input closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    listener = Listener(backlog=_BACKLOG, authkey=pickle.load(sys.stdin.buffer))
+    family = "AF_UNIX" if hasattr(socket, "AF_UNIX") else "AF_INET"  # on loopback
+    listener = Listener(None, family, _BACKLOG, authkey=pickle.load(sys.stdin.buffer))
     pickle.dump(address := listener.address, sys.stdout.buffer)
     sys.stdout.flush()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nobody reads the pipe again

@@ -51,8 +51,6 @@ class Blueprint:
     std: ArrayLike = 128.0
     #: Makes the ONNX file for a CPU. By default, the module is exported.
     for_cpu: Callable[[], bytes] | None = None
-    #: Whether it is an embedder, which a GPU may run in float16.
-    is_embedder: bool = False
 
 
 class loaded_once(cached_property[Loaded]):  # noqa: N801

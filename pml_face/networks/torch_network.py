@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -15,60 +14,57 @@ from pml_face.networks.oom_retry import with_oom_retry
 from pml_face.networks.runtime import Blueprint
 
 _Step: TypeAlias = Callable[[torch.Tensor], list[torch.Tensor]]
+_Forward: TypeAlias = Callable[[], list[torch.Tensor]]
 
-_BATCH_SIZES = (1, 4, 16, 64)
-_MOST_PIXELS = 4_000_000  # in a batch, which bounds the GPU's memory
+# Pixels in a batch. A smaller one takes no less time, and a larger one only takes more memory.
+_LEAST_PIXELS, _MOST_PIXELS = 100_000, 4_000_000
+_MOST_IMAGES = 256
 _USES_BEFORE_GRAPH, _MOST_GRAPHS = 2, 100
-_LEAST_COSINE = 0.999  # between an embedding in float16 and in float32
 
 
 class TorchNetwork:
     """A blueprint's module on a torch device, as a function from uint8 RGB images to its outputs.
 
-    Batches are padded to a few sizes, as each new shape costs far more than a call. An embedder
-    that `may_be_half` runs in float16 if that leaves the embeddings of its first batch as they are.
+    Batches are padded to a power of two, as each new shape costs as much as a hundred calls. It
+    computes in float32, since cuDNN takes seconds to prepare each shape in float16.
     """
 
-    def __init__(self, blueprint: Blueprint, device: str, may_be_half: bool = False) -> None:
+    def __init__(self, blueprint: Blueprint, device: str) -> None:
         self._device = torch.device(device)
         self._module = blueprint.build().eval().to(self._device)
         self._mean, self._std = (
             torch.tensor(each, dtype=torch.float32, device=device)
             for each in (blueprint.mean, blueprint.std)
         )
-        self.dtype, self._may_be_half = torch.float32, may_be_half
-        self._uses = Counter[tuple[int, ...]]()
+        self._uses, self._most_graphs = Counter[tuple[int, ...]](), _MOST_GRAPHS
         self._graphs: dict[tuple[int, ...], _Step] = {}
-        self._most_graphs = _MOST_GRAPHS
-        self._memory = torch.cuda.graph_pool_handle() if self._device.type == "cuda" else None
+        self._recorder = _GraphRecorder(self._device) if self._device.type == "cuda" else None
         self._retrying = with_oom_retry(self._run)
 
     def __call__(self, images: Image) -> list[Floats]:
         """Return the outputs for images of shape (n, height, width, 3)."""
-        fitting = [size for size in _BATCH_SIZES if size * images[0].size <= 3 * _MOST_PIXELS]
-        most = max(fitting, default=1)
-        parts = [self._retrying(images[n : n + most]) for n in range(0, len(images), most)]
-        return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        return self.joined([torch.from_numpy(images)])[0]
 
-    def joined(self, requests: list[Image]) -> list[list[Floats]]:
+    @torch.inference_mode()
+    def joined(self, requests: list[torch.Tensor]) -> list[list[Floats]]:
         """Run several batches of one image size as one, and return each one's outputs."""
-        outputs = self(np.concatenate(requests) if requests[1:] else requests[0])
+        pixels = torch.cat([each.to(self._device, non_blocking=True) for each in requests])
+        most = _power_of_two(min(_MOST_PIXELS // _area(pixels), _MOST_IMAGES) // 2 + 1)
+        parts = list(map(self._retrying, pixels.split(most)))
+        outputs = list(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
         edges = pairwise(accumulate(map(len, requests), initial=0))
         return [[each[start:end] for each in outputs] for start, end in edges]
 
-    @torch.inference_mode()
-    def _run(self, images: Image) -> list[Floats]:
+    def _run(self, pixels: torch.Tensor) -> list[Floats]:
         try:
-            pixels = torch.from_numpy(images).to(self._device)
-            if self._may_be_half:
-                self._choose_precision(pixels)
-            return [each[: len(images)].cpu().numpy() for each in self._step_for(pixels)(pixels)]
+            return [each[: len(pixels)].cpu().numpy() for each in self._step_for(pixels)(pixels)]
         except RuntimeError:  # such as too little memory
             self._drop_graphs()  # they hold memory, and their padding would undo a smaller batch
             raise
 
     def _step_for(self, pixels: torch.Tensor) -> _Step:
-        shape = (next(size for size in _BATCH_SIZES if size >= len(pixels)), *pixels.shape[1:])
+        least = min(_LEAST_PIXELS // _area(pixels), _MOST_IMAGES)
+        shape = (_power_of_two(max(len(pixels), least)), *pixels.shape[1:])
         self._uses[shape] += 1
         is_due = self._uses[shape] > _USES_BEFORE_GRAPH and len(self._graphs) < self._most_graphs
         if is_due and shape not in self._graphs:
@@ -81,27 +77,18 @@ class TorchNetwork:
     def _drop_graphs(self) -> None:
         self._graphs, self._most_graphs = {}, 0
 
-    def _choose_precision(self, pixels: torch.Tensor) -> None:
-        half = deepcopy(self._module).half()
-        exact = self._of_any_shape(pixels)[0]
-        with torch.backends.cudnn.flags(enabled=False):
-            rough = self._forward(half, torch.float16, pixels)[0]
-        if torch.cosine_similarity(exact, rough).min() >= _LEAST_COSINE:  # never so with a NaN
-            self._module, self.dtype = half, torch.float16
-        self._may_be_half = False
-
     def _of_any_shape(self, pixels: torch.Tensor) -> list[torch.Tensor]:
         # torch's own kernels are slower than cuDNN's, but take no time to choose.
         with torch.backends.cudnn.flags(enabled=False):
-            return self._forward(self._module, self.dtype, pixels)
+            return self._forward(pixels)
 
     def _fixed(self, shape: tuple[int, ...]) -> _Step:
         """Return a step for batches of up to this shape, which on CUDA replays a graph."""
         padded = torch.zeros(shape, dtype=torch.uint8, device=self._device)
-        forward = partial(self._forward, self._module, self.dtype, padded)
-        # TF32 would move features away from the CPU's by more than rounding.
+        forward = partial(self._forward, padded)
+        # TF32 would move features by more than rounding.
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            replay = _captured(forward, self._memory) if self._memory else forward
+            replay = self._recorder(forward) if self._recorder else forward
 
         def step(pixels: torch.Tensor) -> list[torch.Tensor]:
             padded[: len(pixels)] = pixels
@@ -109,31 +96,41 @@ class TorchNetwork:
 
         return step
 
-    def _forward(
-        self, module: torch.nn.Module, dtype: torch.dtype, pixels: torch.Tensor
-    ) -> list[torch.Tensor]:
-        scaled = (pixels.permute(0, 3, 1, 2) - self._mean) / self._std
-        outputs = module(scaled.to(dtype).contiguous())
-        return [each.float() for each in (outputs if isinstance(outputs, tuple) else [outputs])]
+    def _forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        outputs = self._module((pixels.permute(0, 3, 1, 2).contiguous() - self._mean) / self._std)
+        return list(outputs) if isinstance(outputs, tuple) else [outputs]
 
 
-def _captured(
-    forward: Callable[[], list[torch.Tensor]], memory: Any
-) -> Callable[[], list[torch.Tensor]]:
-    """Record `forward` as a CUDA graph, and return the function that replays it in one launch.
+def _area(pixels: torch.Tensor) -> int:
+    return pixels.shape[1] * pixels.shape[2]
 
-    Graphs that share `memory` overwrite each other's outputs.
-    """
-    graph = torch.cuda.CUDAGraph()
-    forward()  # libraries choose their kernels now, which they cannot do during a capture
-    graph.capture_begin(memory)
-    try:
-        outputs = forward()
-    finally:
-        graph.capture_end()
 
-    def replay() -> list[torch.Tensor]:
-        graph.replay()
-        return outputs
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
 
-    return replay
+
+class _GraphRecorder:
+    """Records functions as CUDA graphs, which share memory and overwrite each other's outputs."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._stream, self._memory = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
+
+    def __call__(self, forward: _Forward) -> _Forward:
+        """Return a function that does what `forward` does in one launch."""
+        graph, usual = torch.cuda.CUDAGraph(), torch.cuda.current_stream(self._stream.device)
+        self._stream.wait_stream(usual)
+        # Not torch.cuda.graph, which would empty every cache each time.
+        with torch.cuda.stream(self._stream):
+            forward()  # libraries choose their kernels now, which they cannot do in a capture
+            graph.capture_begin(self._memory, capture_error_mode="thread_local")
+            try:
+                outputs = forward()
+            finally:
+                graph.capture_end()
+        usual.wait_stream(self._stream)
+
+        def replay() -> list[torch.Tensor]:
+            graph.replay()
+            return outputs
+
+        return replay

@@ -73,7 +73,7 @@ class Dinov2(Embedder):
     @loaded_once
     def _network(self) -> Network:
         name = f"dinov2-{self.fingerprint()[:24]}"
-        blueprint = Blueprint(name, self._module, SIDE, mean=MEAN, std=STD, is_embedder=True)
+        blueprint = Blueprint(name, self._module, SIDE, mean=MEAN, std=STD)
         return load_network(blueprint, self.device)
 
     def _module(self) -> Any:

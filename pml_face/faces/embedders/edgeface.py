@@ -42,7 +42,7 @@ class EdgeFace(Embedder):
     def blueprint(self) -> Blueprint:
         """Return how to build the module and export it to ONNX."""
         name = f"edgeface-{self.fingerprint()[:24]}"
-        return Blueprint(name, self.module, _SIDE, std=127.5, is_embedder=True)
+        return Blueprint(name, self.module, _SIDE, std=127.5)
 
     @cached_property
     def _file(self) -> Path:

@@ -42,7 +42,7 @@ class FaceNet(Embedder):
 
     def blueprint(self) -> Blueprint:
         """Return how to build the module and export it to ONNX."""
-        return Blueprint(f"facenet-{self.fingerprint()[:24]}", self.module, _SIDE, is_embedder=True)
+        return Blueprint(f"facenet-{self.fingerprint()[:24]}", self.module, _SIDE)
 
     @cached_property
     def _file(self) -> Path:

@@ -40,9 +40,7 @@ class SFace(Embedder):
         name = f"sface-{self.fingerprint()[:24]}"
         build = partial(onnx_module, f"{name}-float32", partial(_rewritten, self._file, False))
         in_int8 = partial(_rewritten, self._file, True)
-        return Blueprint(
-            f"{name}-int8", build, _SIDE, mean=0, std=1, for_cpu=in_int8, is_embedder=True
-        )
+        return Blueprint(f"{name}-int8", build, _SIDE, mean=0, std=1, for_cpu=in_int8)
 
     @cached_property
     def _file(self) -> Path:
