@@ -1,7 +1,7 @@
 """Archives and galleries of any size, from random features that are shaped like EdgeFace's."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from pml_face import Archive, Recognizer
 from pml_face.archive import guesses, index, labels, recordings, settings, store
 from pml_face.archive.database import Database
+from pml_face.archive.naming_queue import Urgency
 from pml_face.arrays import Floats, unit_rows
 from pml_face.faces import Track
 from pml_face.identity import ClipFeatures, Gallery, Member
@@ -27,33 +28,28 @@ def like(random: np.random.Generator, directions: Floats, least: float, most: fl
     return unit_rows(cosines * directions + np.sqrt(1 - cosines**2) * noise)
 
 
-def footage(tracks: int, planted: Sequence[Floats] = ()) -> Iterator[tuple[Floats, list[int]]]:
+def footage(tracks: int) -> Iterator[tuple[Floats, list[int]]]:
     """For each video, its tracks' features and people. Two of one person have a cosine near 0.6."""
     random = np.random.default_rng(0)
     people = unit_rows(random.standard_normal((tracks // TRACKS_A_PERSON, DIM), dtype="f4"))
-    for number, direction in enumerate(planted):
-        people[number] = like(random, direction[None], 0.6, 0.7)[0]
     order = random.permutation(np.repeat(np.arange(len(people)), TRACKS_A_PERSON))
     for who in order.reshape(-1, TRACKS_A_VIDEO):
         yield like(random, people[who], 0.7, 0.85), who.tolist()
 
 
-def build_archive(
-    path: Path, tracks: int, planted: Sequence[Floats] = (), merge: bool = True
-) -> None:
-    """Without `merge`, each track stays a group of its own, which is the worst for a search."""
-    archive = Archive.create(path, embedder="edgeface")
+def build_archive(path: Path, tracks: int) -> None:
+    """Store the footage a video at a time, and have the archive group it."""
+    archive, known = Archive.create(path, embedder="edgeface"), guesses.IdentifierCache()
     with Database(path).writing() as db:
         settings.record_networks(db, archive.extractor)
-    for number, (features, _) in enumerate(footage(tracks, planted)):
+    for number, (features, _) in enumerate(footage(tracks)):
         found = [[[_track(_SECONDS_APART * at, row)]] for at, row in enumerate(features)]
         video = Path(f"/made-up/{number}.mp4")
         file = store.VideoFile(Clip(video), video, "", f"{number:064}")
         recording = recordings.Recording(None, Timebase())
         with Database(path).writing() as db:
             store.store(db, file, store.Footage(found, _SECONDS_APART * len(found), recording))
-            if merge:
-                index.catch_up(db)
+        index.catch_up(Database(path), known)
 
 
 def name_groups(path: Path, people: int) -> None:
@@ -64,6 +60,7 @@ def name_groups(path: Path, people: int) -> None:
         for group, tracks in cards.items():
             labels.label(db, f"Name {group}", tracks, is_them=True)
         guesses.update_guesses(db)
+    guesses.name_queued(Database(path), guesses.IdentifierCache(), Urgency.CHANGE)
 
 
 def build_model(path: Path, small: Recognizer, clips: int) -> None:

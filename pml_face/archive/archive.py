@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
 from pml_face.archive import (
     drawn_faces,
@@ -33,6 +33,7 @@ from pml_face.archive.database import Database
 from pml_face.archive.filters import FileFilter, PeopleFilter
 from pml_face.archive.labels import ClientView
 from pml_face.archive.listing import Lister
+from pml_face.archive.naming_queue import Urgency
 from pml_face.archive.results import (
     ArchiveInfo,
     Companion,
@@ -70,12 +71,34 @@ log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 Several = str | Iterable[str]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result", bound=Change)
+
+
+def _renaming(
+    method: Callable[Concatenate["Archive", Arguments], Result],
+) -> Callable[Concatenate["Archive", Arguments], Result]:
+    """Wrap a change so that its transaction is short.
+
+    The gallery is loaded before it, and the guesses that it has queued are recomputed after it.
+    """
+
+    @wraps(method)
+    def wrapped(self: "Archive", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        self._identifier.members.prepare(self._database)
+        change = method(self, *args, **kwargs)
+        if kwargs.get("dry_run"):
+            return change
+        more = guesses.name_queued(self._database, self._identifier, Urgency.CHANGE)
+        return replace(change, renamed_tracks=change.renamed_tracks + more)
+
+    return wrapped
 
 
 class Archive:
     """An archive holds the face tracks of many videos and their labels. Make one with `create`.
 
-    Each method is one transaction on the file, so there is nothing to save or to close, and
+    Each method saves its change in one transaction, so there is nothing to save or to close, and
     several threads or programs may use one archive at once.
 
     Parameters
@@ -90,7 +113,6 @@ class Archive:
         self.path = Path(path)
         self._database, self._identifier = Database(self.path), guesses.IdentifierCache()
         self._database.prepare(create=False)
-        self._members_of = gallery.GalleryCache()
         self._extractors: dict[object, Extractor] = {}
         self._has_finished_erasure = False
         try:
@@ -187,6 +209,7 @@ class Archive:
         done = run.run(places, prune, list(besides))
         return transcription.after(done, run.listed if places else None) if transcription else done
 
+    @_renaming
     def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
         """Remove videos, given as files, folders or ids. Re-indexing restores their labels."""
         if not (places := _listed(videos)):
@@ -263,9 +286,14 @@ class Archive:
         self, *, video: Several = (), since: str | None = None, until: str | None = None
     ) -> list[ScreenTime]:
         """Return each named person's screen time in each video, filtered as in `timelines`."""
-        kept = {each.id for each in self._files(video, since, until)}
+        kept = self.video_ids(video=video, since=since, until=until)
         with self.browsing() as lister:
-            return [each for each in lister.screen_time() if each.video_id in kept]
+            return lister.screen_time(kept)
+
+    def video_ids(self, **query: Any) -> set[str] | None:
+        """Return the ids of the files that `video`, `since` and `until` choose, or None for all."""
+        is_given = any(query.get(key) for key in ("video", "since", "until"))
+        return {each.id for each in self._files(**query)} if is_given else None
 
     def companions(self, person: str) -> list[Companion]:
         """List the named people who appear together with this person, most shared time first."""
@@ -291,7 +319,7 @@ class Archive:
     def video(self, video: str) -> VideoInfo:
         """Return the video or photo with this id."""
         with self.browsing() as lister:
-            if not (found := lister.videos(number := ids.number(video, "v"))):
+            if not (found := lister.videos([number := ids.number(video, "v")])):
                 raise ids.absent("v", number)
             return found[0]
 
@@ -330,6 +358,7 @@ class Archive:
         with self._database.reading() as db:
             return boxes_between(db, ids.number(video, "v"), start, end)
 
+    @_renaming
     def label(
         self,
         name: str,
@@ -360,11 +389,13 @@ class Archive:
                 )
             return self._finish_change(db, summary)
 
+    @_renaming
     def ignore(self, ids: str | Iterable[str], *, shown: ClientView | None = None) -> Change:
         """Exclude tracks or groups from all results, until a label or `undo` brings them back."""
         with self._database.writing() as db:
             return self._finish_change(db, labels.ignore(db, _listed(ids), shown))
 
+    @_renaming
     def split(
         self, tracks: str | Iterable[str], *, together: bool = True, shown: ClientView | None = None
     ) -> Change:
@@ -372,11 +403,13 @@ class Archive:
         with self._database.writing() as db:
             return self._finish_change(db, labels.split(db, _listed(tracks), together, shown))
 
+    @_renaming
     def choose_portrait(self, track: str, *, shown: ClientView | None = None) -> Change:
         """Use a confirmed track's thumbnail as its person's portrait."""
         with self._database.writing() as db:
             return self._finish_change(db, labels.choose_portrait(db, track, shown))
 
+    @_renaming
     def add_face(
         self,
         name: str,
@@ -401,6 +434,7 @@ class Archive:
         name = spelling_among(self.names(), person)
         return self.enroll_all([Entry(clip, name) for clip in as_clips(clips)])
 
+    @_renaming
     def enroll_all(self, dataset: DataSetLike) -> Change:
         """Enroll every person in a data set. Each person is a separate change for `undo`."""
         with self._database.reading() as db:
@@ -412,8 +446,9 @@ class Archive:
             summary = f"Enrolled {counted(added.total(), 'clip')}"
             summary += f" of {listing(list(added))}" if added else ""
             change = history.last_change(db) if added else None
-            return Change(summary, guesses.update_guesses(db), change)
+            return Change(summary, guesses.update_guesses(db, self._identifier.members), change)
 
+    @_renaming
     def rename(self, old: str, new: str, *, shown: ClientView | None = None) -> Change:
         """Rename a person. If the new name exists already, merge the two people."""
         with self._changing_names() as db:
@@ -422,25 +457,32 @@ class Archive:
             change = history.last_change(db)
             return Change(
                 summary,
-                guesses.update_guesses(db, self._members_of),
+                guesses.update_guesses(db, self._identifier.members),
                 None if change == last else change,
             )
 
+    @_renaming
     def undo(self, only: int | None = None) -> Change:
         """Undo the latest change. With `only`, refuse unless that is the change's id."""
         with self._database.writing() as db:
-            return Change(history.undo(db, only), guesses.update_guesses(db, self._members_of))
+            return Change(
+                history.undo(db, only), guesses.update_guesses(db, self._identifier.members)
+            )
 
+    @_renaming
     def refit(self, **options: Any) -> Change:
         """Refit the metric to the footage and labels. `options` are the fields of `Training`."""
         with self._database.writing() as db:
             training = metric.training_of(db).updated(options)
-            if not gallery.gallery_of(db).members:
+            if not self._identifier.members.gallery(db).members:
                 raise DataError("there is nothing to learn from yet; label a group first")
             change = history.begin_change(db, None, summary := f"Refitted {training.method}")
             metric.refit(db, training)
-            return Change(summary, guesses.update_guesses(db), change)
+            renamed = guesses.update_guesses(db, self._identifier.members)
+        renamed += guesses.name_queued(self._database, self._identifier, Urgency.BACKLOG)
+        return Change(summary, renamed, change)
 
+    @_renaming
     def forget(
         self,
         person: str,
@@ -484,6 +526,7 @@ class Archive:
                 return done
             return replace(done, renamed_tracks=erase.forget_person(db, number, chosen))
 
+    @_renaming
     def erase(self, tracks: str | Iterable[str], *, dry_run: bool = False) -> Forgotten:
         """Permanently erase these tracks, in the same way as `forget` erases a person's."""
         if not (given := _listed(tracks)):
@@ -522,10 +565,11 @@ class Archive:
         video, since, until
             Keep only the files that match a pattern, or that are from these years, months or days.
         """
-        items = self._files(video, since, until)
+        chosen = self._files(video, since, until) if video or since or until or speaking else None
         with self._database.reading() as db:
             wanted = _listed(person or ()), together, _listed(without), confirmed, speaking
-            people_filter = PeopleFilter.of(db, Lister(db, self.path), *wanted)
+            people_filter = PeopleFilter.of(db, lister := Lister(db, self.path), *wanted)
+            items = lister.files(people_filter.videos(db)) if chosen is None else chosen
             if speaking:
                 lines.warn_of_untranscribed(db, items)
         usual_gap = 0.0 if together else MAX_GAP
@@ -619,7 +663,7 @@ class Archive:
 
     def _finish_change(self, db: Connection, summary: str) -> Change:
         return Change(
-            summary, guesses.update_guesses(db, self._members_of), history.last_change(db)
+            summary, guesses.update_guesses(db, self._identifier.members), history.last_change(db)
         )
 
     @contextmanager
@@ -627,7 +671,7 @@ class Archive:
         with self._database.reading() if dry_run else self._database.writing() as db:
             yield db
         if not dry_run:
-            self._members_of = gallery.GalleryCache()
+            self._identifier.clear()
             erase.sweep(self._database)
 
     @contextmanager

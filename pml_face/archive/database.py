@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from pml_face.archive import migrations, schema, settings, write_log
+from pml_face.archive import migrations, schema, settings, summaries, write_log
 from pml_face.archive.sql import Connection, connect, patiently, value
 from pml_face.errors import (
     ArchiveError,
@@ -26,7 +26,13 @@ _ERROR_MESSAGES = {
     "SQLITE_CANTOPEN": "the archive cannot be opened; check its folder's permissions",
 }
 # `temp_store` keeps what SQLite sorts or rolls back out of the system's temporary folder.
-_SETTINGS = ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY")
+_SETTINGS = (
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "synchronous = FULL",
+    "temp_store = MEMORY",
+    "cache_size = -131072",  # KiB. A large group's tracks lie on as many pages as they are
+)
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
@@ -83,6 +89,7 @@ class Database:
             db.execute("BEGIN")
             if not self.is_writable:
                 schema.pretend_migrated(db)
+                summaries.as_views(db)
             yield db
 
     @contextmanager
@@ -149,6 +156,7 @@ class Database:
     def _transaction(self, db: Connection) -> Iterator[None]:
         write_log.begin(db, self._absolute)
         yield  # on an error, closing the connection rolls back
+        summaries.refresh(db)
         write_log.stamp(db, follows=write_log.stamp_of(db))
         patiently(db, "COMMIT")
         try:

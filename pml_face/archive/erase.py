@@ -12,7 +12,7 @@ from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks, whole_track
 from pml_face.errors import ArchiveError, NotFoundError, UsageError
 from pml_face.extraction import cache
-from pml_face.identity import Identifier
+from pml_face.identity import Identifier, Template
 from pml_face.identity.what_to_erase import Erasure, Unnamed, choose, margins_of_groups
 from pml_face.media import Clip
 from pml_face.names import counted, counted_items, listing
@@ -21,9 +21,11 @@ _UNSWEPT = "unswept"
 _MOST_FACES = 500  # of the erased ones, for the mean that finds near misses
 # Ignoring a track ends its label, but does not take back that it is somebody else.
 _RULED_OUT = """
-SELECT track FROM current_labels WHERE is_them != (person = ?1)
-UNION SELECT track FROM labels JOIN ignored USING (track)
-WHERE ignored.made = labels.ended AND ignored.ended IS NULL AND is_them AND person != ?1"""
+SELECT track FROM labels WHERE track IN (SELECT value FROM json_each(?2)) AND iif(
+    ended IS NULL, is_them != (person = ?1), is_them AND person != ?1 AND EXISTS (
+        SELECT 1 FROM ignored WHERE track = labels.track AND made = labels.ended AND ended IS NULL
+    )
+)"""
 # An ignored track shows no name, so it goes only if its own face is beyond doubt.
 _GUESSED = f"""
 SELECT id FROM tracks WHERE person = ?1
@@ -33,9 +35,9 @@ SELECT second FROM meetings WHERE first {AMONG}
 UNION SELECT first FROM meetings WHERE second {AMONG}"""
 _UNNAMED = """
 SELECT id, "group", iif(id IN (SELECT value FROM json_each(?3)), 0, iif(nearest = ?1, margin, NULL))
-FROM tracks WHERE person IS NULL AND NOT ifnull(nearest != ?1 AND margin >= 0, 0) AND (
-    nearest = ?1 OR "group" IN (SELECT value FROM json_each(?2))
-    OR id IN (SELECT value FROM json_each(?3))
+FROM tracks WHERE +person IS NULL AND NOT ifnull(nearest != ?1 AND margin >= 0, 0) AND id IN (
+    SELECT id FROM tracks WHERE nearest = ?1 UNION SELECT value FROM json_each(?3)
+    UNION SELECT id FROM tracks WHERE "group" IN (SELECT value FROM json_each(?2))
 )"""
 
 
@@ -143,16 +145,20 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
     nearly: set[int] = set()
     for ignored_with, labelled in db.execute(query, (person,)):
         (confirmed if ignored_with == labelled else nearly).add(ignored_with)
-    ruled_out = set(column(db, _RULED_OUT, person))
-    sure = confirmed | set(column(db, _GUESSED, person)) - ruled_out
+    guessed = set(column(db, _GUESSED, person))
+    sure = confirmed | guessed - set(column(db, _RULED_OUT, person, among(guessed)))
     by_group: dict[int, float] = {}
     if known and (name := people.name_of(db, person)) in known.gallery.names:
         erased = [*sure][:: len(sure) // _MOST_FACES + 1]
         faces = [known.people[known.gallery.names.index(name)]]
         faces += load_tracks(db, "id", erased, known.calibration).faces
-        for means in groups.stored(db):
-            by_group |= margins_of_groups(known, faces, means)
-    rows = db.execute(_UNNAMED, (person, among(by_group), among(nearly)))
+        direction = known.calibration.means([Template.summed(faces)]).plain
+        for means in groups.nearest(db, direction):
+            by_group |= (alike := margins_of_groups(known, faces, means))
+            if alike.keys().isdisjoint(list(means)[len(means) // 2 :]):
+                break
+    rows = db.execute(_UNNAMED, (person, among(by_group), among(nearly))).fetchall()
+    ruled_out = set(column(db, _RULED_OUT, person, among(row[0] for row in rows)))
     unnamed = [Unnamed(*row) for row in rows if row[0] not in ruled_out]
     return choose(sure, unnamed, by_group, set(column(db, _BESIDE, among(sure), among(sure))))
 

@@ -105,7 +105,10 @@ class PeopleFilter:
             return None
         numbers = among(map(people.numbers_by_name(db).__getitem__, self.names))
         groups = among(each for each in self.wanted if isinstance(each, int))
-        query = f'SELECT DISTINCT video FROM tracks WHERE person {AMONG} OR "group" {AMONG}'
+        query = (
+            f"SELECT video FROM screen_times WHERE person {AMONG} "
+            f'UNION SELECT video FROM tracks WHERE "group" {AMONG}'
+        )
         return set(column(db, query, numbers, groups))
 
     def admits(self, owner: str | int | None, is_confirmed: bool | None) -> bool:

@@ -4,13 +4,14 @@ import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 import safetensors.numpy
 
-from pml_face.archive import people, settings
-from pml_face.archive.schema import EXTENT
+from pml_face.archive import people, settings, summaries
+from pml_face.archive.database import Database
 from pml_face.archive.sql import Connection, decoding, plausible, value
 from pml_face.archive.tracks import load_tracks
 from pml_face.datasets import Entry
@@ -25,13 +26,15 @@ log = logging.getLogger(__name__)
 # More than a person's clearest scene groups add nothing, and the cap bounds each label's cost.
 _MOST_SCENE_GROUPS = 20
 _ARRAYS = ("features", "qualities", "views")
+_PEOPLE_AT_ONCE = 25
 _SOURCES = """
-SELECT person, name,
-    (SELECT group_concat(track || 'g' || "group" || is_by_group) FROM current_labels said
-        JOIN tracks ON id = track WHERE said.person = names.person AND is_them),
+SELECT person, name, (SELECT token FROM exemplars WHERE person = names.person AND place = 1),
     (SELECT group_concat(made || digest || part) FROM clips
         WHERE person = names.person AND ended IS NULL)
 FROM current_names names WHERE ?1 IS NULL OR person = ?1"""
+
+#: A person's id and name, and a value that changes whenever their members do.
+_Key: TypeAlias = tuple[int, str, object]
 
 NOBODY = "nobody in this archive has a name on a clear face yet; label a group first"
 
@@ -40,19 +43,38 @@ class GalleryCache:
     """This cache keeps each person's gallery members until their labels, clips or faces change."""
 
     def __init__(self) -> None:
-        self._members: dict[tuple[object, ...], list[Member]] = {}
+        self._members: dict[_Key, list[Member]] = {}
 
-    @decoding()
+    def prepare(self, database: Database) -> None:
+        """Load everybody's members in short transactions, so that `gallery` holds up no writer."""
+        with database.reading() as db:
+            keys = [key for key in _keys(db, None) if key not in self._members]
+        for first in range(0, len(keys), _PEOPLE_AT_ONCE):
+            with database.reading() as db:
+                wanted = set(keys[first : first + _PEOPLE_AT_ONCE]).intersection(_keys(db, None))
+                self._members = self._members | self._loaded(db, list(wanted))
+
     def gallery(self, db: Connection, only: int | None = None) -> Gallery:
         """Return the gallery of everybody, or of the person with id `only`."""
-        calibration, era, now = settings.base_calibration(db), settings.read_setting(db, "era"), {}
-        for person, name, *sources in db.execute(_SOURCES, (only,)).fetchall():
-            if (own := self._members.get(key := (era, name, *sources))) is None:
-                labelled = islice(_labelled(db, person, name, calibration), _MOST_SCENE_GROUPS)
-                own = [*_enrolled(db, person, name), *labelled]
-            now[key] = own
-        self._members = now
+        summaries.refresh(db, ("stale_labels",))
+        now = self._members = self._loaded(db, _keys(db, only))
         return Gallery([member for own in now.values() for member in own])
+
+    @decoding()
+    def _loaded(self, db: Connection, keys: list[_Key]) -> dict[_Key, list[Member]]:
+        calibration, found = settings.base_calibration(db), {}
+        for key in keys:
+            if (own := self._members.get(key)) is None:
+                labelled = islice(_labelled(db, *key[:2], calibration), _MOST_SCENE_GROUPS)
+                own = [*_enrolled(db, *key[:2]), *labelled]
+            found[key] = own
+        return found
+
+
+def _keys(db: Connection, only: int | None) -> list[_Key]:
+    restore = settings.last_restore(db)
+    rows = db.execute(_SOURCES, (only,))
+    return [(person, name, (restore, *sources)) for person, name, *sources in rows]
 
 
 def gallery_of(db: Connection, only: int | None = None) -> Gallery:
@@ -103,21 +125,9 @@ def _enrolled(db: Connection, person: int, name: str) -> Iterator[Member]:
 
 
 def _labelled(db: Connection, person: int, name: str, known: Calibration) -> Iterator[Member]:
-    """Yield gallery members from a person's labelled tracks, each group's best in turn.
-
-    Taking turns keeps a small group with a different appearance from being crowded out.
-    """
-    rows = db.execute(
-        'SELECT "group", digest, json_group_array(tracks.id) FROM current_labels labels '
-        "JOIN tracks ON tracks.id = track JOIN videos ON videos.id = video "
-        "WHERE labels.person = ? AND is_them GROUP BY scene_group "
-        f"ORDER BY min(is_by_group), max(quality) * min(sum({EXTENT}), 5) DESC, scene_group",
-        (person,),
-    )
-    by_group = defaultdict(list)
-    for group, digest, tracks in rows:
-        by_group[group].append((digest, tracks))
-    for digest, tracks in filter(None, chain.from_iterable(zip_longest(*by_group.values()))):
+    """Yield gallery members from a person's labelled tracks, in the order of `exemplars`."""
+    query = "SELECT digest, tracks FROM exemplars JOIN videos ON id = video WHERE person = ?"
+    for digest, tracks in db.execute(f"{query} ORDER BY place", (person,)).fetchall():
         own = load_tracks(db, "id", json.loads(tracks), known)
         if (whole := Template.pooled(own.faces)).is_telling:
             yield Member.of(name, f"t{own.ids[0]}", whole, digest)

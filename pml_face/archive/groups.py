@@ -1,18 +1,23 @@
 """Storage, merging and splitting of the archive's groups. A merged group's id stays valid."""
 
+import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from pml_face.archive import settings
+from pml_face.archive import naming_queue, settings
+from pml_face.archive.naming_queue import Urgency
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
 from pml_face.archive.tracks import load_tracks
+from pml_face.arrays import Floats, Integers, spread
 from pml_face.identity import Calibration, Template, TrackTable, by_group
-from pml_face.metric.neighbour_codes import GRAPH_BYTES, codes_of
+from pml_face.metric.neighbour_codes import GRAPH_BYTES, Codes, codes_of, likeness
 
 _GROUPS_AT_ONCE = 4000
+_MOST_AVERAGED = 2000  # tracks. A larger group's mean is estimated from so many
 
 
 def add(
@@ -33,8 +38,9 @@ def recompute(db: Connection, numbers: Iterable[int]) -> None:
     """Recompute these groups' means from their remaining tracks, and delete the empty groups."""
     calibration = settings.base_calibration(db)
     for number in set(numbers):
-        if tracks := load_tracks(db, "group", [number], calibration):
-            _save(db, number, tracks)
+        if own := column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', number):
+            sample = [own[at] for at in spread(len(own), _MOST_AVERAGED)]
+            _save(db, number, load_tracks(db, "id", sample, calibration), len(own) / len(sample))
         else:
             db.execute("DELETE FROM groups WHERE id = ?", (number,))
 
@@ -44,17 +50,42 @@ def current_group(db: Connection, number: int) -> int:
     return value(db, 'SELECT "group" FROM merged WHERE id = ?', number) or number
 
 
+def pending(db: Connection, step: str, most: int = -1) -> list[int]:
+    """Return the groups that await a step, "merge" or "remerge", or the first `most` of them."""
+    return column(db, 'SELECT "group" FROM pending WHERE step = ? ORDER BY 1 LIMIT ?', step, most)
+
+
 def take_pending(db: Connection, step: str) -> list[int]:
-    """Dequeue and return the groups that await a step, "merge" or "name". The caller must do it."""
+    """Dequeue and return the groups that await a step. The caller must do it."""
     return sorted(column(db, 'DELETE FROM pending WHERE step = ? RETURNING "group"', step))
 
 
-def stored(db: Connection, numbers: Iterable[int] | None = None) -> Iterator[dict[int, Template]]:
-    """Yield batches of the groups' mean templates by id. `None` means all groups."""
-    wanted = column(db, "SELECT id FROM groups") if numbers is None else sorted(numbers)
-    for first in range(0, len(wanted), size := _GROUPS_AT_ONCE):
-        query = f"SELECT * FROM groups WHERE id {AMONG} ORDER BY id"
-        yield _templates(db.execute(query, (among(wanted[first : first + size]),)).fetchall())
+def stored(db: Connection, numbers: Iterable[int]) -> dict[int, Template]:
+    """Return the mean template of each of these groups that exists, by id and in their order."""
+    query = "SELECT groups.* FROM json_each(?) CROSS JOIN groups ON groups.id = value"
+    return _templates(db.execute(query, (among(numbers),)).fetchall())
+
+
+def nearest(db: Connection, directions: Floats) -> Iterator[dict[int, Template]]:
+    """Yield all groups in batches, in the order of how like any of these directions they are.
+
+    That order is estimated from their codes, so a caller should read well past the last match.
+    """
+    numbers, own = codes(db)
+    numbers = numbers[np.argsort(-likeness(own, directions))]
+    for first in range(0, len(numbers), _GROUPS_AT_ONCE):
+        yield stored(db, numbers[first : first + _GROUPS_AT_ONCE])
+
+
+@decoding()
+def codes(db: Connection) -> tuple[Integers, Codes]:
+    """Return the ids of all groups, and their codes."""
+    query = "SELECT json_group_array(id), ifnull(group_concat(hex(code), ''), '') FROM groups"
+    listed, joined = db.execute(query).fetchone()
+    numbers = np.array(json.loads(listed), int)
+    return numbers, np.frombuffer(bytes.fromhex(joined), np.uint8).reshape(
+        len(numbers), GRAPH_BYTES
+    )
 
 
 def unite(db: Connection, means: Mapping[int, Template]) -> int:
@@ -62,6 +93,11 @@ def unite(db: Connection, means: Mapping[int, Template]) -> int:
     heir, *rest = means
     if not rest:
         return heir
+    moved = f'SELECT id FROM tracks WHERE "group" {AMONG}'
+    first = value(db, f"SELECT min(id) FROM ({moved})", among(rest))
+    # A label can deny a person to the whole group, or lift that.
+    is_labelled = value(db, f"SELECT 1 FROM labels WHERE track IN ({moved})", among(rest))
+    naming_queue.add_tracks(db, Urgency.INDEX, heir, 0 if is_labelled else first)
     total = value(
         db, f"SELECT sum(scene_groups) FROM groups WHERE id {AMONG}", among([heir, *rest])
     )
@@ -72,21 +108,24 @@ def unite(db: Connection, means: Mapping[int, Template]) -> int:
     return _write(db, heir, total, Template.summed(list(means.values())))
 
 
-def _save(db: Connection, number: int | None, tracks: TrackTable) -> int:
+def _save(db: Connection, number: int | None, tracks: TrackTable, scale: float = 1) -> int:
+    """Store a group whose tracks are `scale` times as many as these, and queue it for naming."""
     scenes = compress(tracks.scenes, (face.is_recognisable for face in tracks.faces))
-    return _write(db, number, len(set(scenes)), Template.pooled(tracks.faces))
+    whole = Template.pooled(tracks.faces)
+    whole = replace(whole, weights=whole.weights * scale)
+    number = _write(db, number, round(scale * len(set(scenes))), whole)
+    db.execute("INSERT OR IGNORE INTO pending VALUES (?, 'name')", (number,))
+    return number
 
 
 def _write(db: Connection, number: int | None, scene_groups: int, whole: Template) -> int:
     mean, code = whole.evidence * whole.mean, codes_of(whole.mean[None])[0, :GRAPH_BYTES]
-    number = value(
+    return value(
         db,
         "INSERT INTO groups VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
         "SET (scene_groups, quality, mean, code) = (?2, ?3, ?4, ?5) RETURNING id",
         *(number, scene_groups, whole.quality, mean.astype("<f4").tobytes(), code.tobytes()),
     )
-    db.execute("INSERT OR IGNORE INTO pending VALUES (?, 'name')", (number,))
-    return number
 
 
 @decoding()

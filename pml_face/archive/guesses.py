@@ -1,38 +1,50 @@
 """Incremental updates that keep the stored names equal to what `identity.name` would give.
 
 A group's verdicts depend only on its own tracks and labels, and on the people whom it resembles. So
-only the affected groups are recomputed, and the order of the changes does not matter.
+only the affected groups are queued, and the order of the changes does not matter. A change names
+the first batch in its own transaction, and `name_queued` names the rest in short ones.
 """
 
+import math
 import zlib
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pml_face import progress
-from pml_face.archive import groups, history, metric, people, settings
-from pml_face.archive.gallery import GalleryCache, gallery_of
-from pml_face.archive.schema import IGNORED
-from pml_face.archive.sql import AMONG, Connection, among, column
-from pml_face.archive.tracks import load_tracks, pair_positions, total_evidence
-from pml_face.identity import (
-    Gallery,
-    Identifier,
-    Labels,
-    TrackTable,
-    Verdict,
-    decide_name,
+from pml_face.archive import (
+    conflicts,
+    groups,
+    history,
+    metric,
+    naming_queue,
+    people,
+    settings,
+    write_log,
 )
+from pml_face.archive.database import Database
+from pml_face.archive.gallery import GalleryCache
+from pml_face.archive.naming_queue import Part, Urgency
+from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.tracks import is_large, load_tracks, total_evidence
+from pml_face.identity import Gallery, Identifier, Labels, TrackTable, Verdict, decide_name
 from pml_face.identity.identifier import rounded_up
 
 _SLACK = 1.5  # log odds. A stored mean is not quite that of the tracks that are named together
-_TRACKS_AT_ONCE = 2000  # a larger group is named in parts
+_SHARED = "all"  # the key in the setting `named` of what everybody's names rest on
+# The groups that a label rejects as a whole for a person, and no label confirms.
+_DENIED = """
+SELECT "group", person FROM group_labels WHERE "group" IN (SELECT value FROM json_each(?))
+GROUP BY 1, 2 HAVING max(is_by_group AND NOT is_them) AND NOT max(is_them)"""
 
 
 class IdentifierCache:
     """A cache of the archive's identifier, which is rebuilt when the archive changes."""
 
     def __init__(self) -> None:
+        self.members = GalleryCache()
         self._held: tuple[object, Identifier | None] = None, None
 
     def __call__(self, db: Connection) -> Identifier | None:
@@ -43,13 +55,113 @@ class IdentifierCache:
             settings.read_setting(db, "named"),
         )
         if (held := self._held)[0] != state:
-            held = self._held = state, metric.identifier(db, gallery_of(db))
+            held = self._held = state, metric.identifier(db, self.members.gallery(db))
         return held[1]
+
+    def clear(self) -> None:
+        """Drop every embedding from memory, as after an erasure."""
+        self.members, self._held = GalleryCache(), (None, None)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Some queued parts of groups, with all that naming them takes besides the database."""
+
+    parts: list[Part]
+    identifier: Identifier | None
+    tracks: TrackTable
+    labels: Labels
+
+    @classmethod
+    def of(cls, db: Connection, parts: list[Part], identifier: Identifier | None) -> "_Batch":
+        known = identifier.calibration if identifier else settings.base_calibration(db)
+        tracks = load_tracks(db, "id", (track for part in parts for track in part.tracks), known)
+        return cls(parts, identifier, tracks, labels_on(db, tracks))
+
+    @cached_property
+    def claims(self) -> dict[int, Verdict]:
+        """The verdict of each track that has a name or a near miss."""
+        if not self.identifier:
+            return {}
+        faces, own = self.tracks.faces, np.array(self.tracks.groups)
+        found = decide_name.claims(self.identifier, faces, own, self.labels)
+        pairs = zip(self.tracks.ids, found, strict=True)
+        return {track: each for track, each in pairs if each.person or each.is_near_miss}
 
 
 def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> int:
-    """Recompute the guesses that recent changes can affect, and return how many tracks changed."""
-    gallery, numbers = (remembered or GalleryCache()).gallery(db), people.numbers_by_name(db)
+    """Queue the guesses that recent changes can affect, and recompute the first batch.
+
+    Return how many tracks changed. Call `name_queued` once the transaction has ended.
+    """
+    identifier, unsettled = _queue_affected(db, remembered or GalleryCache(), Urgency.CHANGE)
+    parts = naming_queue.next_parts(db, Urgency.CHANGE)
+    return _store(db, _Batch.of(db, parts, identifier), unsettled)
+
+
+def queue_for_index(db: Connection, remembered: GalleryCache) -> None:
+    """Queue the guesses that new footage can affect, and recompute none yet."""
+    conflicts.settle(db, _queue_affected(db, remembered, Urgency.INDEX)[1])
+
+
+def name_queued(
+    database: Database, known: IdentifierCache, urgency: Urgency, most: float = math.inf
+) -> int:
+    """Name the queued tracks, or about `most` of them, and return how many tracks changed.
+
+    Each batch is computed with no transaction open, unless another change gets in between.
+    """
+    with database.reading() as db:
+        if not (total := min(naming_queue.length(db, urgency), most)):
+            return 0
+    renamed = done = 0
+    with progress.task("Naming", int(total)) as update:
+        while done < most:
+            known.members.prepare(database)
+            with database.reading() as db:
+                if not (parts := naming_queue.next_parts(db, urgency)):
+                    break
+                batch, stamp = _Batch.of(db, parts, known(db)), write_log.stamp_of(db)
+            _ = batch.claims
+            with database.writing() as db:
+                if write_log.stamp_of(db) != stamp:
+                    batch = _Batch.of(db, naming_queue.next_parts(db, urgency), known(db))
+                renamed += _store(db, batch)
+            update(int(min(done := done + len(batch.tracks), total)))
+    return renamed
+
+
+def labels_on(db: Connection, tracks: TrackTable) -> Labels:
+    """Return the user's labels for these tracks.
+
+    A negative label on a whole group also covers its later tracks, until one of them is confirmed.
+    """
+    names = {number: name for name, number in people.numbers_by_name(db).items()}
+    places = {track: at for at, track in enumerate(tracks.ids)}
+    query = f"SELECT track, person, is_them FROM labels WHERE track {AMONG} AND +ended IS NULL"
+    rows = db.execute(query, (among(places),)).fetchall()
+    are = {places[track]: names[person] for track, person, yes in rows if yes}
+    are_not = {(places[track], names[person]) for track, person, yes in rows if not yes}
+    for group, person in db.execute(_DENIED, (among(set(tracks.groups)),)):
+        are_not |= {(at, names[person]) for at, own in enumerate(tracks.groups) if own == group}
+    return Labels(are, are_not)
+
+
+def relearn(db: Connection) -> int:
+    """Refit every metric, as each may depend on erased data, and return the number of renames."""
+    metric.unlearn(db)
+    settings.new_generation(db)
+    return update_guesses(db)
+
+
+def _queue_affected(
+    db: Connection, remembered: GalleryCache, urgency: Urgency
+) -> tuple[Identifier | None, set[int]]:
+    """Queue the groups that recent changes can affect.
+
+    Return the identifier, and the groups whose stored names must not outlast this transaction.
+    """
+    gallery, numbers = remembered.gallery(db), people.numbers_by_name(db)
     faces_of = _signs_of_faces(gallery, numbers)
     metric.follow_labels(db, gallery, _sign(sorted(faces_of.items())))
     shared = (
@@ -58,47 +170,20 @@ def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> in
         rounded_up(total_evidence(db)),
         settings.base_calibration(db),
     )
-    query = "SELECT person, group_concat(track || is_them || is_by_group) FROM"
-    said = db.execute(f"{query} (SELECT * FROM current_labels ORDER BY track) GROUP BY person")
-    labels_of, before = dict(map(tuple, said)), settings.read_setting(db, "named") or {}
-    now = {str(p): _sign((shared, faces_of.get(p), labels_of.get(p))) for p in numbers.values()}
-    settings.write_setting(db, "named", now)
-    changed = [int(p) for p in now.keys() | before.keys() if now.get(p) != before.get(p)]
+    before = settings.read_setting(db, "named") or {}
+    now = {str(person): faces_of.get(person, 0) for person in numbers.values()}
+    settings.write_setting(db, "named", now | {_SHARED: _sign(shared)})
+    is_all_stale = before.pop(_SHARED, None) != _sign(shared)
+    if is_all_stale and is_large(db):
+        naming_queue.add_groups(db, Urgency.BACKLOG, None)
+        is_all_stale = False
+    everybody = now.keys() | before.keys()
+    changed = [int(p) for p in everybody if is_all_stale or now.get(p) != before.get(p)]
     identifier = metric.identifier(db, gallery)
     wanted = {*groups.take_pending(db, "name"), *_concerning(db, identifier, changed)}
-    theirs = f'SELECT id FROM tracks WHERE "group" {AMONG}'
-    db.execute(f"DELETE FROM confidences WHERE track IN ({theirs})", (among(wanted),))
-    db.execute(
-        f'UPDATE tracks SET (nearest, margin, is_certain) = (NULL, NULL, 0) WHERE "group" {AMONG} '
-        "AND nearest NOT NULL",
-        (among(wanted),),
-    )
-    if identifier:
-        for batch in progress.steps(list(_batches(db, wanted)), "Naming"):
-            _claim(db, identifier, load_tracks(db, "id", batch, identifier.calibration))
-    return _settle(db)
-
-
-def labels_on(db: Connection, tracks: TrackTable) -> Labels:
-    """Return the user's labels for these tracks.
-
-    A negative label on a whole group also covers its later tracks, until one of them is confirmed.
-    """
-    rows = db.execute(
-        'SELECT track, "group", name, is_them, is_by_group FROM current_labels said '
-        "JOIN current_names names ON names.person = said.person JOIN tracks ON id = track "
-        f'WHERE "group" {AMONG}',
-        (among(set(tracks.groups)),),
-    ).fetchall()
-    places = {track: at for at, track in enumerate(tracks.ids)}
-    are = {places[track]: name for track, _, name, yes, _ in rows if yes and track in places}
-    are_not = {(places[t], name) for t, _, name, yes, _ in rows if not yes and t in places}
-    denied = {(group, name) for _, group, name, yes, by_group in rows if by_group and not yes}
-    denied -= {(group, name) for _, group, name, yes, _ in rows if yes}
-    are_not |= {
-        (at, name) for g, name in denied for at, own in enumerate(tracks.groups) if own == g
-    }
-    return Labels(are, are_not)
+    naming_queue.add_groups(db, urgency, wanted)
+    gone = [int(person) for person in before.keys() - now.keys()]
+    return identifier, _queue_touched(db, urgency) | _withdraw_claims(db, gone)
 
 
 def _signs_of_faces(gallery: Gallery, numbers: dict[str, int]) -> dict[int, int]:
@@ -114,81 +199,64 @@ def _sign(state: object) -> int:
 
 
 def _concerning(db: Connection, identifier: Identifier | None, changed: list[int]) -> Iterator[int]:
-    """Yield the groups whose names a change to these people can affect."""
+    """Yield the groups whose names a change to these people's faces can affect."""
     yield from column(
         db,
-        f'SELECT "group" FROM tracks WHERE nearest {AMONG} UNION SELECT "group" FROM tracks '
-        f"JOIN current_labels said ON track = id WHERE said.person {AMONG}",
+        f'SELECT "group" FROM tracks WHERE nearest {AMONG} '
+        f'UNION SELECT "group" FROM group_labels WHERE person {AMONG}',
         *[among(changed)] * 2,
     )
-    if identifier and changed:
-        numbers = people.numbers_by_name(db)
-        is_changed = np.isin([numbers[name] for name in identifier.gallery.names], changed)
-        for means in groups.stored(db):
-            is_alike = identifier.resembles(list(means.values()), _SLACK)[:, is_changed]
-            yield from np.array(list(means))[is_alike.any(axis=1)].tolist()
-
-
-def _batches(db: Connection, wanted: Collection[int]) -> Iterator[list[int]]:
-    """Yield the groups' track ids in batches. A group's split does not depend on other groups."""
-    batch: list[int] = []
-    for group in sorted(wanted):
-        own = column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', group)
-        for part in np.array_split(own, len(own) // _TRACKS_AT_ONCE + 1):
-            if batch and len(batch) + len(part) > _TRACKS_AT_ONCE - 1:
-                yield batch
-                batch = []
-            batch += part.tolist()
-    yield batch
-
-
-def _claim(db: Connection, identifier: Identifier, tracks: TrackTable) -> None:
-    if not tracks:
+    if not (identifier and changed):
         return
-    numbers, labels = people.numbers_by_name(db), labels_on(db, tracks)
-    claimed = decide_name.claims(identifier, tracks.faces, np.array(tracks.groups), labels)
-    kept = [(t, v) for t, v in zip(tracks.ids, claimed, strict=True) if v.person or v.is_near_miss]
+    numbers = people.numbers_by_name(db)
+    columns = np.flatnonzero(np.isin([numbers[name] for name in identifier.gallery.names], changed))
+    for means in groups.nearest(db, identifier.directions[columns]) if len(columns) else ():
+        is_alike = identifier.resembles(list(means.values()), _SLACK)[:, columns].any(axis=1)
+        yield from np.array(list(means))[is_alike].tolist()
+        if not is_alike[len(is_alike) // 2 :].any():
+            return
+
+
+def _queue_touched(db: Connection, urgency: Urgency) -> set[int]:
+    """Queue the tracks whose labels or neighbours have changed, and return their groups."""
+    has_denial = 'SELECT 1 FROM group_labels WHERE "group" = ? AND is_by_group AND NOT is_them'
+    rows = db.execute(
+        'SELECT "group", min(id), max(id), max(is_denial) '
+        "FROM touched CROSS JOIN tracks ON id = track GROUP BY 1"
+    ).fetchall()
+    for group, first, last, is_denial in rows:
+        if is_denial or value(db, has_denial, group):
+            naming_queue.add_groups(db, urgency, [group])
+        else:
+            naming_queue.add_tracks(db, urgency, group, first, last)
+    db.execute("DELETE FROM touched")
+    return {row[0] for row in rows}
+
+
+def _withdraw_claims(db: Connection, gone: list[int]) -> set[int]:
+    """Clear the claims to people who no longer exist, and return the groups that had any."""
+    theirs = f"SELECT id FROM tracks WHERE nearest {AMONG}"
+    db.execute(f"DELETE FROM confidences WHERE track IN ({theirs})", (among(gone),))
+    clear = "UPDATE tracks SET (nearest, margin, is_certain) = (NULL, NULL, 0)"
+    return set(column(db, f'{clear} WHERE nearest {AMONG} RETURNING "group"', among(gone)))
+
+
+def _store(db: Connection, batch: _Batch, unsettled: Collection[int] = ()) -> int:
+    """Store a batch's claims and the names that follow, and return how many tracks changed."""
+    numbers, tracks, claims = people.numbers_by_name(db), batch.tracks.ids, batch.claims
+    rivals = conflicts.rival_groups(db, tracks)
+    db.execute(f"DELETE FROM confidences WHERE track {AMONG}", (among(tracks),))
+    db.execute(
+        f"UPDATE tracks SET (nearest, margin, is_certain) = (NULL, NULL, 0) WHERE id {AMONG} "
+        "AND +nearest NOT NULL",
+        (among(track for track in tracks if track not in claims),),
+    )
     db.executemany(
         "UPDATE tracks SET (nearest, margin, is_certain) = (?, ?, ?) WHERE id = ?",
-        ((numbers[each.nearest or ""], each.margin, each.is_certain, t) for t, each in kept),
+        ((numbers[v.nearest or ""], v.margin, v.is_certain, t) for t, v in claims.items()),
     )
-    rows = ((track, each.confidence) for track, each in kept if each.confidence is not None)
+    rows = ((track, v.confidence) for track, v in claims.items() if v.confidence is not None)
     db.executemany("INSERT INTO confidences VALUES (?, ?)", rows)
-
-
-def _settle(db: Connection) -> int:
-    """Store each track's label, or else its guess unless that loses a same-frame conflict.
-
-    Return how many tracks were renamed.
-    """
-    claims = f"(SELECT * FROM tracks WHERE margin >= 0 AND id NOT IN {IGNORED})"
-    rivals = db.execute(
-        f'SELECT first, second, a."group", b."group" FROM meetings JOIN {claims} a ON a.id = first '
-        f"JOIN {claims} b ON b.id = second AND a.nearest = b.nearest"
-    ).fetchall()
-    claim = f"iif(id IN {IGNORED} OR margin < 0, NULL, nearest), margin, is_certain"
-    query = f'SELECT id, "group", {claim} FROM tracks WHERE "group" {AMONG}'
-    rows = db.execute(f"{query} ORDER BY id", (among(g for r in rivals for g in r[2:]),)).fetchall()
-    contested, own = np.array([row[:2] for row in rows], int).reshape(-1, 2).T
-    claimed = [
-        Verdict(who and str(who), margin=lead, is_certain=sure) for *_, who, lead, sure in rows
-    ]
-    apart = pair_positions((row[:2] for row in rivals), contested.tolist())
-    changes = db.execute(
-        "SELECT * FROM (SELECT said.person NOT NULL AS is_labelled, is_confirmed, id, "
-        "tracks.person AS was, coalesce(said.person, "
-        f"iif(margin >= 0 AND id NOT IN {IGNORED} AND id NOT {AMONG}, nearest, NULL)) AS now "
-        "FROM tracks LEFT JOIN (SELECT * FROM current_labels WHERE is_them) said ON track = id"
-        ") WHERE now IS NOT was OR is_labelled != is_confirmed",
-        (among(contested[decide_name.outbid(claimed, own, apart)]),),
-    ).fetchall()
-    update = "UPDATE tracks SET (person, is_confirmed) = (?, ?) WHERE id = ?"
-    db.executemany(update, ((row["now"], row["is_labelled"], row["id"]) for row in changes))
-    return sum(row["now"] != row["was"] for row in changes)
-
-
-def relearn(db: Connection) -> int:
-    """Refit every metric, as each may depend on erased data, and return the number of renames."""
-    metric.unlearn(db)
-    settings.new_generation(db)
-    return update_guesses(db)
+    naming_queue.remove(db, batch.parts)
+    rivals |= conflicts.rival_groups(db, tracks)
+    return conflicts.settle(db, {*unsettled, *rivals, *batch.tracks.groups})

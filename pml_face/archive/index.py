@@ -1,6 +1,7 @@
 """This module indexes videos and photos, with one transaction per video or batch of photos."""
 
 import logging
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -20,12 +21,15 @@ from pml_face.archive import (
     xmp_import,
 )
 from pml_face.archive.database import Database
-from pml_face.archive.groups import take_pending
+from pml_face.archive.groups import pending
+from pml_face.archive.naming_queue import Urgency
 from pml_face.archive.recordings import Recording
-from pml_face.archive.regroup import keep_ignored, merge
+from pml_face.archive.regroup import merge
 from pml_face.archive.results import Indexed
+from pml_face.archive.schema import REPLACED
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.archive.store import Footage, VideoFile
+from pml_face.archive.tracks import count_tracks, is_large
 from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.extraction import Extractor
 from pml_face.faces import Track, TrackBatch
@@ -45,6 +49,8 @@ log = logging.getLogger(__name__)
 VIDEOS_STEP, SPEECH_STEP = "Videos", "Speech"
 # New groups are merged and named once this many are waiting, or when the run ends.
 _GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
+# Each new track pays for revisiting so many old ones, which ends the backlog before W is due again.
+_REVISITS = 5
 
 #: The progress title for the photos that are read.
 PHOTOS_STEP = "Photos"
@@ -63,6 +69,7 @@ class IndexRun:
     frames: bool = False
     #: The resolved paths of all the items that the run has found.
     listed: set[Path] = field(default_factory=set)
+    _known: guesses.IdentifierCache = field(default_factory=guesses.IdentifierCache)
     _added: int = 0
     _added_photos: int = 0
     _unchanged: int = 0
@@ -146,8 +153,7 @@ class IndexRun:
             self._failures += (each for each in outcomes if isinstance(each, ClipError))
             self._added_photos += outcomes.count(True)
             self._unchanged += outcomes.count(False)
-            with self.database.writing() as db:
-                _catch_up_if_due(db, _PHOTO_FACES_WORTH_MERGING)
+            self._catch_up_if_due(_PHOTO_FACES_WORTH_MERGING)
 
     def _hashed(self, path: Path) -> VideoFile:
         """Hash a file, using the video stream chosen for this run or when it was last indexed."""
@@ -201,19 +207,25 @@ class IndexRun:
                     video, is_added = store.store(db, file, footage)
                     for other in others:
                         store.link(db, other, video)
-                    _catch_up_if_due(db, _GROUPS_WORTH_MERGING)
+                self._catch_up_if_due(_GROUPS_WORTH_MERGING)
                 self._added += is_added
                 self._unchanged += len(others) + (not is_added)
 
     def _finish(self, sources: Sequence[Path], prune: bool, labels: int) -> Indexed:
         """Update the videos' states and guesses, prune if asked, and return the run's summary."""
+        with self.database.reading() as db:
+            stock = videos.Stock(db, self.database.path)
+        changed = list(stock.changes())
         with self.database.writing() as db:
             were_hidden = videos.in_state(db, "replaced")
-            moved = videos.take_stock(db, self.database.path)
-            catch_up(db)
+            moved = videos.take_stock(db, self.database.path, changed)
+        catch_up(self.database, self._known, is_thorough=not sources)
+        with self.database.writing() as db:
             videos.note_folders(db, self.listed)
             pruned = remove.prune(db, sources if prune else ())
             settings.note_indexed_folders(db, (each.resolve() for each in sources if each.is_dir()))
+        guesses.name_queued(self.database, self._known, Urgency.CHANGE)
+        with self.database.reading() as db:
             hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
             return Indexed(
                 videos=videos.count(db, are_photos=False),
@@ -224,31 +236,46 @@ class IndexRun:
                 unchanged=self._unchanged,
                 moved=len(moved),
                 missing=len(missing),
-                tracks=value(db, "SELECT count(*) FROM appearances"),
+                tracks=count_tracks(db, besides=f"video IN {REPLACED}"),
                 missing_videos=tuple(missing.values()),
                 replaced_videos=tuple(path for v, path in hidden.items() if v not in were_hidden),
                 failures=tuple(self._failures),
                 removed_videos=pruned.videos,
             )
 
+    def _catch_up_if_due(self, groups: int) -> None:
+        """Call `catch_up` if at least this many groups are waiting to be merged."""
+        with self.database.reading() as db:
+            is_due = len(pending(db, "merge")) >= groups
+        if is_due:
+            catch_up(self.database, self._known)
 
-def _catch_up_if_due(db: Connection, groups: int) -> None:
-    """Call `catch_up` if at least this many groups are waiting to be merged."""
-    if value(db, "SELECT count(*) FROM pending WHERE step = 'merge'") >= groups:
-        catch_up(db)
 
+def catch_up(database: Database, known: guesses.IdentifierCache, is_thorough: bool = False) -> None:
+    """Merge the new groups and update the guesses, relearning W if many tracks are new.
 
-def catch_up(db: Connection) -> None:
-    """Merge the new groups and update the guesses, relearning the metric if many tracks are new."""
-    if new := take_pending(db, "merge"):
+    Under a new W, every group is merged and named again. A large archive does only a share of that
+    backlog, in proportion to the new tracks, unless it `is_thorough`.
+    """
+    with database.reading() as db:
+        new = pending(db, "merge")
         tracks = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(new))
-        if metric.is_outgrown(db) and metric.learn_again(db):
-            new = column(db, "SELECT id FROM groups")
-        merge(db, new, metric.calibration_with_w(db, for_good=True))
-        keep_ignored(db, tracks)
-        settings.new_generation(db)
-    if value(db, "SELECT 1 FROM pending"):
-        guesses.update_guesses(db)
+        is_outgrown = bool(new) and metric.is_outgrown(db)
+        revisits = _REVISITS * len(tracks) if is_large(db) and not is_thorough else math.inf
+    if is_outgrown:
+        metric.learn_meanwhile(database)
+    with database.reading() as db:
+        share = min(revisits / max(count_tracks(db), 1), 1)
+        old = pending(db, "remerge", math.ceil(share * value(db, "SELECT count(*) FROM groups")))
+    merge(database, sorted({*old, *new}), tracks)
+    with database.reading() as db:
+        has_news = new or old or pending(db, "name", 1) or value(db, "SELECT 1 FROM touched")
+    if has_news:
+        known.members.prepare(database)
+        with database.writing() as db:
+            guesses.queue_for_index(db, known.members)
+    guesses.name_queued(database, known, Urgency.INDEX)
+    guesses.name_queued(database, known, Urgency.BACKLOG, revisits)
 
 
 def _report_excluded(files: set[Path], patterns: Sequence[str], known: Collection[Path]) -> None:

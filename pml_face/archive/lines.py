@@ -173,19 +173,6 @@ def load_lines(
         yield from db.execute(query, (among(videos), phrases))
 
 
-def speaking_seconds(db: Connection, by_video: bool = False) -> dict[tuple[str, str | None], float]:
-    """Return the seconds spoken, keyed by (person or unnamed group id, video id).
-
-    The video id is None unless `by_video` is set.
-    """
-    rows = db.execute(
-        f"""SELECT ifnull('p' || person, 'g' || "group"), iif(?, 'v' || video, NULL),
-        round(total(end - start), 3) FROM {_SPOKEN} WHERE speaker NOT NULL GROUP BY 1, 2""",
-        (by_video,),
-    )
-    return {(owner, video): total for owner, video, total in rows}
-
-
 def _fts_query(says: str) -> str:
     """Return an FTS5 query that requires every word of `says`.
 

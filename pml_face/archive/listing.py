@@ -1,15 +1,24 @@
 """`Lister` lists the archive's people, tracks, videos and review questions."""
 
 import json
-import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from pml_face.archive import exclusions, history, ids, lines, schema, settings, videos
+from pml_face.archive import (
+    exclusions,
+    history,
+    ids,
+    lines,
+    recordings,
+    schema,
+    settings,
+    summaries,
+    videos,
+)
 from pml_face.archive.groups import current_group
 from pml_face.archive.metric import training_of
 from pml_face.archive.people import name_of, numbers_by_name
@@ -22,34 +31,35 @@ from pml_face.archive.results import (
     TrackInfo,
     VideoInfo,
 )
-from pml_face.archive.schema import EXTENT, IGNORED, PRESENT, SHOWN
-from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.schema import HIDDEN, IGNORED, PRESENT, SHOWN
+from pml_face.archive.sql import AMONG, Connection, among, column, decoding, value
+from pml_face.archive.tracks import count_tracks
 from pml_face.archive.videos import Locator, exists
 from pml_face.people import Change
-from pml_face.timeline.spans import Span, covered_seconds
+from pml_face.timeline.lines import minutes_in
 
-_TOTALS = (
-    "total(max(0, end - max(start, ifnull(reached, start)))) AS seconds, count(*) AS tracks, "
-    "count(DISTINCT iif(end, video, NULL)) AS videos, sum(is_confirmed) AS confirmed, id AS face, "
-    "count(DISTINCT iif(end, NULL, video)) AS photos, "
-    f"max({schema.FITNESS})"
-)
-
-_SAMPLES_PER_GROUP = 4
-
-MOST_FACES = 12  # in one question, so that all can be seen at once
-_UNCERTAINTY_SCALE = 1.0  # the log odds from the threshold over which priority falls by e
-_UNCERTAIN = f"""
-SELECT ifnull(person, nearest) AS candidate, person NOT NULL AS is_guessed, count(*) AS faces,
-    total({EXTENT}) AS seconds, json_group_array(id) AS tracks,
-    avg(iif(nearest = ifnull(person, nearest), abs(margin), 0)) AS sureness
-FROM tracks NOT INDEXED
-WHERE NOT is_confirmed AND (person NOT NULL OR nearest NOT NULL) AND {SHOWN} AND id NOT {AMONG}
-    AND NOT EXISTS (
-        SELECT 1 FROM current_labels labels
-        WHERE track = id AND labels.person = ifnull(tracks.person, nearest)
-    )
-GROUP BY "group", candidate, is_guessed"""
+# The queries of people and groups give the fields of `Person`.
+_PEOPLE = """
+SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
+    ifnull(videos, 0), ifnull(confirmed, 0), 't' || face, ifnull(photos, 0) AS photos, speaking
+FROM current_names LEFT JOIN person_totals USING (person)"""
+_GROUP = """SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face, photos"""
+_GROUPS = f"{_GROUP}, speaking FROM group_totals"
+_IS_IGNORED = f"{PRESENT} AND id IN {IGNORED}"
+_IGNORED_GROUPS = f"{_GROUP}, NULL FROM ({summaries.GROUP_TOTALS.format(_IS_IGNORED)})"
+_BY_SCREEN_TIME = "ORDER BY seconds + photos DESC, key"
+#: For each kind of id: where it is listed, and which tracks are its own.
+_OWNERS = {
+    "t": ("tracks WHERE id = ?", "id = ?1"),
+    "g": ("groups WHERE id = ?", '"group" = ?1 AND person IS NULL'),
+    "p": ("current_names WHERE person = ?", "person = ?1"),
+    "v": ("videos WHERE id = ?", "video = ?1"),
+}
+# The questions about these groups are asked anew without some tracks, and the rest are as stored.
+_QUESTIONS = f"""(
+    SELECT * FROM questions WHERE "group" NOT {AMONG}
+    UNION ALL SELECT * FROM ({summaries.QUESTIONS.format(f'"group" {AMONG} AND id NOT {AMONG}')})
+)"""
 
 
 @dataclass(frozen=True)
@@ -60,47 +70,14 @@ class Review:
     faces: int
 
 
-def _with_reached(condition: str) -> str:
-    """Return SQL for the matching tracks, with the latest end of earlier ones as `reached`.
+@dataclass(frozen=True)
+class Counts:
+    """This holds the numbers of videos, photos, shown `tracks` and `ignored` ones."""
 
-    That is per person and video, so that a moment counts once even if a mirror shows them twice.
-    """
-    earlier = "ORDER BY start, id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW"
-    window = f"PARTITION BY person, video {earlier}"
-    return f"(SELECT *, max(end) OVER ({window}) AS reached FROM tracks WHERE {condition})"
-
-
-def _groups(condition: str) -> str:
-    """Return SQL for each group's totals over the matching tracks, which never overlap in time."""
-    return f"""
-    SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face, photos FROM (
-        SELECT "group", {_TOTALS} FROM (SELECT *, NULL AS reached FROM tracks WHERE {condition})
-        GROUP BY "group"
-    )"""
-
-
-# `face` is from the row with the maximum, as SQLite promises.
-_PEOPLE = f"""
-SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
-    ifnull(videos, 0), ifnull(confirmed, 0), 't' || face, ifnull(photos, 0) AS photos
-FROM current_names LEFT JOIN (
-    SELECT person, {_TOTALS} FROM {_with_reached(f"person NOT NULL AND {SHOWN}")} GROUP BY person
-) USING (person)"""
-_GROUPS = _groups(f"person IS NULL AND {SHOWN}")
-_IGNORED_GROUPS = _groups(f"{PRESENT} AND id IN {schema.IGNORED}")
-_CO_OCCURRENCES = f"""
-SELECT other.person, name, own.video, max(own.start, other.start), min(own.end, other.end)
-FROM (SELECT * FROM tracks WHERE person = ?1 AND {SHOWN}) own
-JOIN meetings ON own.id IN (first, second)
-JOIN tracks other ON other.id = first + second - own.id AND other.person != ?1
-JOIN current_names names ON names.person = other.person"""
-#: For each kind of id: where it is listed, and which tracks are its own.
-_OWNERS = {
-    "t": ("tracks WHERE id = ?", "id = ?1"),
-    "g": ("groups WHERE id = ?", '"group" = ?1 AND person IS NULL'),
-    "p": ("current_names WHERE person = ?", "person = ?1"),
-    "v": ("videos WHERE id = ?", "video = ?1"),
-}
+    videos: int
+    photos: int
+    tracks: int
+    ignored: int
 
 
 class Lister:
@@ -111,12 +88,13 @@ class Lister:
 
     def people(self, named: bool | None, limit: int | None, offset: int) -> list[Person]:
         """List named people and unnamed groups by screen time. `named` selects one kind."""
+        reach = -1 if limit is None else limit + offset
         kinds = [
-            query
+            f"SELECT * FROM ({query} {_BY_SCREEN_TIME} LIMIT {reach:d})"
             for query, is_named in [(_PEOPLE, True), (_GROUPS, False)]
             if named in (None, is_named)
         ]
-        return self._with_speech(self._people(" UNION ALL ".join(kinds), limit, offset))
+        return self._people(" UNION ALL ".join(kinds), limit, offset)
 
     def ignored(self, limit: int | None) -> list[Person]:
         """List the groups that have ignored tracks, by those tracks' screen time."""
@@ -124,65 +102,68 @@ class Lister:
 
     def _people(self, query: str, limit: int | None, offset: int) -> list[Person]:
         rows = self._db.execute(
-            f"SELECT * FROM ({query}) ORDER BY seconds + photos DESC, key LIMIT ? OFFSET ?",
+            f"SELECT * FROM ({query}) {_BY_SCREEN_TIME} LIMIT ? OFFSET ?",
             (-1 if limit is None else limit, offset),
         )
-        return [Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows]
-
-    def _with_speech(self, people: list[Person]) -> list[Person]:
-        spoken = lines.speaking_seconds(self._db)
-        query = """SELECT ifnull('p' || person, 'g' || "group") FROM tracks WHERE video IN"""
-        heard = dict.fromkeys(column(self._db, f"{query} (SELECT video FROM hearings)"), 0.0)
+        found = (Person(key, name, round(seconds, 3), *rest) for key, name, seconds, *rest in rows)
         return [
-            replace(p, speaking_seconds=spoken.get((p.id, None), heard.get(p.id))) for p in people
+            replace(p, speaking_seconds=round(p.speaking_seconds, 3)) if p.speaking_seconds else p
+            for p in found
         ]
 
     def person(self, owner: str) -> Person:
         """Return the named person or the group with this id."""
         kind, number = self.existing(owner, "pg")
-        name = value(
-            self._db, "SELECT name FROM current_names WHERE 'p' || person = ?", f"{kind}{number}"
-        )
-        query = f"SELECT {_TOTALS} FROM {_with_reached(f'{_OWNERS[kind][1]} AND {SHOWN}')}"
-        row = self._db.execute(query, (number,)).fetchone()
-        counts = row["tracks"], row["videos"], row["confirmed"] or 0
-        face = row["face"] and f"t{row['face']}"
-        seconds = round(row["seconds"], 3)
-        return self._with_speech(
-            [Person(f"{kind}{number}", name, seconds, *counts, face, row["photos"])]
-        )[0]
+        query = f"{_PEOPLE} WHERE person" if kind == "p" else f'{_GROUPS} WHERE "group"'
+        found = self._people(f"{query} = {number:d}", None, 0)
+        return found[0] if found else Person(f"g{number}", None, 0.0, 0, 0, 0, None)
 
-    def screen_time(self) -> list[ScreenTime]:
-        """Return each named person's screen time in each video, sorted by name and path."""
-        named = _with_reached(f"person NOT NULL AND end AND {SHOWN}")
+    def screen_time(self, only: Iterable[str] | None = None) -> list[ScreenTime]:
+        """Return each named person's screen time in these videos or in all, by name and path."""
+        wanted, given = ("1", []) if only is None else (f"video {AMONG}", [_numbers(only, "v")])
         rows = self._db.execute(
             "SELECT name, path, round(seconds, 3), tracks, confirmed, date, 'p' || person, "
-            f"'v' || video FROM (SELECT person, video, {_TOTALS} FROM {named} GROUP BY 1, 2) "
+            "'v' || video, round(ifnull(speaking, 0), 3), duration, "
+            "(SELECT count(*) FROM hearings WHERE video = videos.id) FROM screen_times "
             "JOIN current_names USING (person) JOIN videos ON videos.id = video "
-            "LEFT JOIN dates USING (video) ORDER BY name, path"
+            f"LEFT JOIN dates USING (video) WHERE NOT is_photo AND {wanted} ORDER BY name, path",
+            given,
         )
-        spoken = lines.speaking_seconds(self._db, by_video=True)
-        found = (ScreenTime(name, self._locate(path), *rest) for name, path, *rest in rows)
-        untranscribed = {f"v{video}" for video in lines.untranscribed(self._db)}
         return [
-            each
-            if each.video_id in untranscribed
-            else replace(each, speaking_seconds=spoken.get((each.id, each.video_id), 0.0))
-            for each in found
+            replace(
+                ScreenTime(name, self._locate(path), *rest),
+                speaking_seconds=spoken if heard >= minutes_in(duration) else None,
+            )
+            for name, path, *rest, spoken, duration, heard in rows
         ]
+
+    def by_screen_time(self, only: Iterable[str] | None = None) -> tuple[list[str], list[str]]:
+        """Return the names and the ids of videos that `screen_time` has, most time first."""
+        wanted, given = ("1", []) if only is None else (f"video {AMONG}", [_numbers(only, "v")])
+        own = f"FROM screen_times WHERE NOT is_photo AND {wanted} GROUP BY 1"
+        totals = f"(SELECT person, total(seconds) AS seconds {own})"
+        totals = totals if given else "(SELECT * FROM person_totals WHERE videos)"
+        people = f"SELECT name FROM {totals} JOIN current_names USING (person)"
+        places = column(self._db, f"SELECT video {own} ORDER BY total(seconds) DESC, 1", *given)
+        names = column(self._db, f"{people} ORDER BY seconds DESC, name", *given)
+        return names, [f"v{video}" for video in places]
+
+    def has_screen_time(self, only: Iterable[str] | None = None) -> bool:
+        """Return whether `screen_time` would list anything."""
+        wanted, given = ("1", []) if only is None else (f"video {AMONG}", [_numbers(only, "v")])
+        query = f"SELECT 1 FROM screen_times WHERE NOT is_photo AND {wanted}"
+        return bool(value(self._db, query, *given))
 
     def companions(self, person: int) -> list[Companion]:
         """List the named people who appear together with this person, most shared time first."""
-        shared = defaultdict[tuple[int, str], dict[int, list[Span]]](lambda: defaultdict(list))
-        for other, name, video, start, end in self._db.execute(_CO_OCCURRENCES, (person,)):
-            shared[other, name][video].append((start, end))
-        found = []
-        for (other, name), by_video in shared.items():
-            seconds = list(map(covered_seconds, by_video.values()))
-            photos = seconds.count(0)
-            counts = round(sum(seconds), 3), len(seconds) - photos, photos
-            found.append(Companion(f"p{other}", name, *counts))
-        return sorted(found, key=lambda each: (-each.seconds - each.photos, each.person))
+        rows = self._db.execute(
+            "SELECT 'p' || other, name, seconds, videos, photos FROM ("
+            "SELECT other, round(total(seconds), 3) AS seconds, sum(seconds > 0) AS videos, "
+            "sum(seconds = 0) AS photos FROM shared_times WHERE person = ? GROUP BY other"
+            ") JOIN current_names ON person = other ORDER BY seconds + photos DESC, name",
+            (person,),
+        )
+        return [Companion(*row) for row in rows]
 
     def tracks_of(
         self, owner: str, confirmed: bool | None, limit: int | None, offset: int
@@ -192,8 +173,11 @@ class Lister:
         For a group, only its unnamed tracks are listed.
         """
         kind, number = self.existing(owner, "tgpv")
+        status = "1" if confirmed is None else "is_confirmed = ?2"
+        if kind == "g" and confirmed:  # an unnamed track is never confirmed
+            return []
         rows = self._db.execute(
-            f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND ifnull(is_confirmed = ?2, 1) "
+            f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND {status} "
             f"AND (?5 OR id NOT IN {schema.IGNORED}) ORDER BY id LIMIT ?3 OFFSET ?4",
             (number, confirmed, -1 if limit is None else limit, offset, kind == "t"),
         )
@@ -208,23 +192,37 @@ class Lister:
         )
         return {row["id"]: self._track(row) for row in rows}
 
-    def videos(self, only: int | None = None) -> list[VideoInfo]:
-        """List the videos and photos that are not replaced, or just the one numbered `only`."""
+    def videos(self, only: Collection[int] | None = None) -> list[VideoInfo]:
+        """List the videos and photos that are not replaced, or just those numbered in `only`."""
+        if only is None:
+            return self._videos("state != 'replaced' ORDER BY path")
+        return self._videos(f"id {AMONG} ORDER BY path", among(only))
+
+    def page_of_videos(self, are_photos: bool, limit: int, offset: int) -> list[VideoInfo]:
+        """List some of the photos or of the videos, in the order of `videos`."""
+        own = "(duration = 0) = ? AND state != 'replaced' ORDER BY path LIMIT ? OFFSET ?"
+        return self._videos(own, are_photos, limit, offset)
+
+    def _videos(self, condition: str, *parameters: object) -> list[VideoInfo]:
         rows = self._db.execute(
             "SELECT id, path, duration, state, (SELECT count(*) FROM tracks WHERE video = v.id), "
-            "date FROM videos v LEFT JOIN dates ON video = id "
-            "WHERE id = ?1 OR ?1 IS NULL AND state != 'replaced' ORDER BY path",
-            (only,),
+            f"date FROM videos v LEFT JOIN dates ON video = id WHERE {condition}",
+            parameters,
         )
         return [self._video(*row) for row in rows]
 
-    def files(self) -> list[VideoInfo]:
-        """List the videos and photos, once for each file that holds a copy."""
-        items = {each.id: each for each in self.videos()}
-        rows = self._db.execute("SELECT 'v' || video, path FROM files ORDER BY path")
-        paths = ((key, self._locate(path)) for key, path in rows if key in items)
+    def files(self, only: Collection[int] | None = None) -> list[VideoInfo]:
+        """List these videos and photos or all, once for each file that holds a copy."""
+        items = {each.id: each for each in self.videos(only) if each.state != "replaced"}
+        query = f"SELECT 'v' || video, path FROM files WHERE video {AMONG} ORDER BY path"
+        rows = self._db.execute(query, (_numbers(items, "v"),))
+        paths = ((key, self._locate(path)) for key, path in rows)
         others = [(key, path) for key, path in paths if path != items[key].path and exists(path)]
         return [*items.values(), *(replace(items[key], path=path) for key, path in others)]
+
+    def id_of(self, origin: str) -> str:
+        """Return the id of the video that a timeline with this `origin` is of."""
+        return f"v{recordings.with_digest(self._db, origin)}"
 
     def paths(self) -> list[str]:
         """Return the last known paths of all videos and photos, including replaced ones."""
@@ -232,8 +230,21 @@ class Lister:
 
     def count_groups(self) -> int:
         """Count the groups that have unnamed tracks."""
-        query = f'SELECT count(DISTINCT "group") FROM tracks WHERE person IS NULL AND {SHOWN}'
-        return int(value(self._db, query))
+        return int(value(self._db, "SELECT count(*) FROM group_totals"))
+
+    def counts(self) -> Counts:
+        """Count the videos, photos and tracks, which is quicker than all of `info`."""
+        db = self._db
+        return Counts(
+            videos=videos.count(db, are_photos=False),
+            photos=videos.count(db, are_photos=True),
+            tracks=count_tracks(db, besides=HIDDEN),
+            ignored=value(db, f"SELECT count(*) FROM {IGNORED}"),
+        )
+
+    def excluded(self) -> tuple[str, ...]:
+        """Return the patterns of the files that `index` skips."""
+        return tuple(exclusions.stored(self._db).patterns)
 
     def info(self) -> ArchiveInfo:
         """Return the archive's settings and counts of its contents."""
@@ -243,21 +254,18 @@ class Lister:
             embedder=source.settings.embedder,
             extraction=source.settings.model_dump(),
             weights=dict(source.fingerprints),
-            videos=videos.count(db, are_photos=False),
-            photos=videos.count(db, are_photos=True),
+            **vars(self.counts()),
             missing=value(db, "SELECT count(*) FROM videos WHERE state = 'missing'"),
             replaced=value(db, "SELECT count(*) FROM videos WHERE state = 'replaced'"),
-            tracks=value(db, f"SELECT count(*) FROM tracks WHERE {SHOWN}"),
             groups=self.count_groups(),
             people={each.person or "": each.tracks for each in self.people(True, None, 0)},
             labels=value(db, "SELECT count(*) FROM current_labels"),
             clips=value(db, "SELECT count(*) FROM clips WHERE ended IS NULL"),
-            ignored=value(db, f"SELECT count(*) FROM {schema.IGNORED}"),
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),
             heard=len(lines.videos_heard(db)),
             untranscribed=len(lines.untranscribed(db)),
             false_alarm=training_of(db).false_alarm,
-            excluded=tuple(exclusions.stored(db).patterns),
+            excluded=self.excluded(),
         )
 
     def history(self, count: int) -> list[Change]:
@@ -285,21 +293,20 @@ class Lister:
 
     def samples(self, groups: Iterable[str], are_ignored: bool = False) -> dict[str, list[str]]:
         """Return a few unnamed tracks of each group: the clearest from each stretch of its time."""
-        kind = f"{PRESENT} AND id IN {IGNORED}" if are_ignored else f"person IS NULL AND {SHOWN}"
-        stretch = f'ntile({_SAMPLES_PER_GROUP}) OVER (PARTITION BY "group" ORDER BY id)'
-        tracks = f'SELECT *, {stretch} AS stretch FROM tracks WHERE "group" {AMONG} AND {kind}'
-        query = (
-            f'SELECT "group", id, max(quality) FROM ({tracks}) GROUP BY 1, stretch ORDER BY 3 DESC'
-        )
+        own = f'"group" {AMONG}'
+        query = f"SELECT * FROM group_samples WHERE {own}"
+        query = summaries.SAMPLES.format(f"{own} AND {_IS_IGNORED}") if are_ignored else query
         found = defaultdict(list)
-        for group, track, _ in self._db.execute(query, (_numbers(groups, "g"),)):
+        for group, track, _ in self._db.execute(
+            f"{query} ORDER BY 3 DESC, 2", (_numbers(groups, "g"),)
+        ):
             found[f"g{group}"].append(f"t{track}")
         return found
 
     def rejected(self, person: str, limit: int, offset: int) -> list[TrackInfo]:
         """List the unconfirmed tracks that are labelled as not this person, newest label first."""
         query = (
-            "SELECT id FROM labels JOIN tracks ON id = track WHERE labels.person = ? "
+            "SELECT id FROM labels CROSS JOIN tracks ON id = track WHERE labels.person = ? "
             f"AND NOT is_them AND ended IS NULL AND NOT is_confirmed AND {SHOWN} "
             "ORDER BY made DESC, id LIMIT ? OFFSET ?"
         )
@@ -312,32 +319,33 @@ class Lister:
         found = self.tracks_by_id(column(self._db, query, _numbers(tracks, "t")))
         return [found[n] for each in tracks if (n := ids.number(each, "t")) in found]
 
-    def casts(self) -> dict[str, list[str]]:
-        """Map each video's id to the names of the people in it, longest screen time first."""
+    def casts(self, of: Iterable[str]) -> dict[str, list[str]]:
+        """Map each of these videos' ids to the names of its people, longest screen time first."""
         found = defaultdict(list)
         for video, name in self._db.execute(
-            "SELECT video, name FROM tracks JOIN current_names USING (person) "
-            "GROUP BY video, person ORDER BY total(end - start) DESC, name"
+            "SELECT video, name FROM screen_times JOIN current_names USING (person) "
+            f"WHERE video {AMONG} ORDER BY seconds DESC, name",
+            (_numbers(of, "v"),),
         ):
             found[f"v{video}"].append(name)
         return found
 
     def review(self, count: int, skipped: Iterable[str] = ()) -> Review:
         """Return review questions, each about one group, ranked by screen time and uncertainty."""
-        db = self._db
-        uncertain = db.execute(_UNCERTAIN, (_numbers(skipped, "t"),)).fetchall()
-        uncertain.sort(
-            key=lambda row: -row["seconds"] * math.exp(-row["sureness"] / _UNCERTAINTY_SCALE)
+        db, left_out = self._db, _numbers(skipped, "t")
+        groups = among(
+            column(db, f'SELECT DISTINCT "group" FROM tracks WHERE id {AMONG}', left_out)
         )
-        questions = []
-        for row in uncertain[:count]:
-            query = f"SELECT id FROM tracks WHERE id {AMONG} ORDER BY start - end, id LIMIT ?"
-            longest = column(db, query, among(json.loads(row["tracks"])), MOST_FACES)
-            tracks, person = tuple(self.tracks_by_id(longest).values()), row["candidate"]
+        given, questions = (groups, groups, left_out), []
+        order = 'ORDER BY priority DESC, "group", person, is_guessed LIMIT ?'
+        for row in db.execute(f"SELECT * FROM {_QUESTIONS} {order}", (*given, count)).fetchall():
+            with decoding():
+                longest = json.loads(row["tracks"])
+            tracks, person = tuple(self.tracks_by_id(longest).values()), row["person"]
             seconds = round(sum(each.end - each.start for each in tracks), 3)
             asked = name_of(db, person), f"p{person}", tracks, seconds, bool(row["is_guessed"])
             questions.append(Question(*asked))
-        return Review(questions, sum(row["faces"] for row in uncertain))
+        return Review(questions, int(value(db, f"SELECT total(faces) FROM {_QUESTIONS}", *given)))
 
     def existing(self, owner: str, kinds: str) -> tuple[str, int]:
         """Parse an id into (kind, number), following group merges. Raise if it does not exist."""

@@ -6,21 +6,23 @@ the metric and threshold are fitted to the labels, and refitted whenever those c
 
 import json
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from pml_face.archive import history
+from pml_face.archive.database import Database
 from pml_face.archive.gallery import gallery_for
 from pml_face.archive.people import numbers_by_name
-from pml_face.archive.schema import SHOWN
+from pml_face.archive.schema import HIDDEN, SHOWN
 from pml_face.archive.settings import base_calibration, source_of
-from pml_face.archive.sql import Connection, column, decoding, plausible, value
-from pml_face.archive.tracks import load_tracks, total_evidence
+from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
+from pml_face.archive.tracks import count_tracks, load_tracks, total_evidence
 from pml_face.arrays import spread
-from pml_face.identity import Calibration, Gallery, Identifier, Policy, learn
+from pml_face.identity import Calibration, Gallery, Identifier, Policy, TrackTable, learn
 from pml_face.identity.identifier import rounded_up
 from pml_face.identity.policy import SEARCH
 from pml_face.identity.strangers import StrangerRule
@@ -81,7 +83,7 @@ def follow_labels(db: Connection, gallery: Gallery, labels_sign: int) -> None:
 def refit(db: Connection, training: Training) -> None:
     """Store new training settings and refit W, as part of the last change, which `undo` reverts."""
     _store(db, change := history.last_change(db), training, {}, {}, (0, 0))
-    learn_for(db, change)
+    _add_map(db, _sample_for(db, change))
 
 
 @decoding()
@@ -178,43 +180,91 @@ def map_version(db: Connection) -> int | None:
 def is_outgrown(db: Connection) -> bool:
     """Return whether the archive has gained enough tracks for W to be refitted."""
     taught_by = value(db, "SELECT tracks FROM maps ORDER BY id DESC") or 0
-    return bool(value(db, "SELECT count(*) FROM tracks") > _GROWTH * taught_by)
+    return bool(count_tracks(db) > _GROWTH * taught_by)
 
 
-def learn_again(db: Connection) -> bool:
-    """Replace every W with one fitted to the current tracks, and return whether that succeeded.
+def learn_again(db: Connection) -> None:
+    """Replace every W with one fitted to the current tracks, within this transaction."""
+    _replace_maps(db, _samples(db))
 
-    The last refit gets its own W again, so that it holds until it is undone.
+
+def learn_meanwhile(database: Database) -> None:
+    """Replace every W as `learn_again` does, and queue all groups to be merged under the new one.
+
+    No transaction is open during the fit. It is dropped if faces were erased meanwhile.
     """
-    db.execute("DELETE FROM maps")
-    is_learned = learn_for(db, None)
-    if refit := value(db, "SELECT max(made) FROM fits"):
-        learn_for(db, refit)
-    return is_learned
+    with database.reading() as db:
+        samples, version = _samples(db), (map_version(db), _last(db)[1])
+    for sample in samples:
+        _ = sample.fitted
+    with database.writing() as db:
+        used = {track for sample in samples for track in sample.tracks.ids}
+        left = value(db, f"SELECT count(*) FROM tracks WHERE id {AMONG}", among(used))
+        if left == len(used) and version == (map_version(db), _last(db)[1]):
+            _replace_maps(db, samples)
+            if samples and samples[0].fitted.learned:
+                db.execute("INSERT OR IGNORE INTO pending SELECT id, 'remerge' FROM groups")
 
 
-def learn_for(db: Connection, change: int | None) -> bool:
-    """Fit and store a W that belongs to this change, and return whether one could be fitted.
+@dataclass(frozen=True)
+class _Sample:
+    """The tracks from which the W of a change is learned, and each one's labelled person or −1."""
+
+    change: int | None
+    tracks: TrackTable
+    people: list[int]
+    calibration: Calibration
+
+    @cached_property
+    def fitted(self) -> Calibration:
+        return learn(self.tracks, self.calibration, self.people)
+
+
+def _samples(db: Connection) -> list[_Sample]:
+    """Load a sample for the footage's W, and one for the last refit's, which holds until undone."""
+    refit = value(db, "SELECT max(made) FROM fits")
+    found = (_sample_for(db, change) for change in dict.fromkeys([None, refit]))
+    return list(filter(None, found))
+
+
+def _sample_for(db: Connection, change: int | None) -> _Sample | None:
+    """Load the tracks for a change's W, or return None if these features can have no W.
 
     Only labels older than the change are used, as those cannot be undone before it is.
     """
     if not (known := base_calibration(db)).unrecognisable:
-        return False
-    numbers = column(db, f"SELECT id FROM tracks WHERE {SHOWN} ORDER BY id")
-    runs = [numbers[at : at + _RUN_LENGTH] for at in range(0, len(numbers), _RUN_LENGTH)]
+        return None
     # A track with only negative labels counts as a separate person.
     own = "(SELECT max(id) FROM people) + track"
     query = f"SELECT track, ifnull(max(iif(is_them, person, NULL)), {own}) FROM labels"
-    rows = db.execute(f"{query} WHERE ended IS NULL AND made < ? GROUP BY track", (change or 0,))
-    people = dict(map(tuple, rows))
-    sample = [number for at in spread(len(runs), _RUNS) for number in runs[at]]
-    sample += np.array(list(people), int)[spread(len(people), _MOST_LABELLED)].tolist()
-    tracks = load_tracks(db, "id", sample, known)
-    found = learn(tracks, known, [people.get(track, -1) for track in tracks.ids])
-    if found.learned:
-        row = change, found.same_person, found.learned.matrix().astype("<f4").tobytes()
-        db.execute("INSERT INTO maps SELECT NULL, ?, count(*), ?, ? FROM tracks", row)
-    return found.learned is not None
+    query += " WHERE ended IS NULL AND made < ? GROUP BY track"
+    people = dict(map(tuple, db.execute(query, (change,)))) if change else {}
+    labelled = np.array(list(people), int)[spread(len(people), _MOST_LABELLED)].tolist()
+    tracks = load_tracks(db, "id", [*_runs_of_tracks(db), *labelled], known)
+    return _Sample(change, tracks, [people.get(track, -1) for track in tracks.ids], known)
+
+
+def _runs_of_tracks(db: Connection) -> list[int]:
+    """Return the ids in evenly spaced runs of the shown tracks."""
+    query = f"SELECT id FROM tracks WHERE id > ? AND {SHOWN} ORDER BY id LIMIT ? OFFSET ?"
+    runs = spread(-(-count_tracks(db, besides=HIDDEN) // _RUN_LENGTH), _RUNS)
+    found: list[int] = []
+    for gap in (np.diff(runs, prepend=-1) - 1).tolist():
+        found += column(db, query, max(found, default=0), _RUN_LENGTH, gap * _RUN_LENGTH)
+    return found
+
+
+def _replace_maps(db: Connection, samples: list[_Sample]) -> None:
+    db.execute("DELETE FROM maps")
+    for sample in samples:
+        _add_map(db, sample)
+
+
+def _add_map(db: Connection, sample: _Sample | None) -> None:
+    if sample and (found := sample.fitted).learned:
+        w = found.learned.matrix().astype("<f4").tobytes()
+        row = sample.change, count_tracks(db), found.same_person, w
+        db.execute("INSERT INTO maps VALUES (NULL, ?, ?, ?, ?)", row)
 
 
 def ingredients(db: Connection, name: str | None) -> tuple[Gallery, Training, Provenance]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pml_face.archive import groups, lines, marks, schema, settings, tracks
+from pml_face.archive import groups, lines, marks, schema, settings, summaries, tracks
 from pml_face.archive.marks import SPARED
 from pml_face.archive.sql import Connection, column, value
 
@@ -19,6 +19,8 @@ def upgrade(db: Connection, version: int) -> None:
         groups.recompute(db, column(db, "SELECT id FROM groups"))
     if version == 2:
         lines.reindex_words(db)
+    if version < 3:
+        summaries.rebuild(db)
     settings.give_identity(db)
 
 

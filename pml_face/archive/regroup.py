@@ -1,22 +1,29 @@
 """Merging new groups into the archive's, and splitting a group that turns out to be two people."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
-from pml_face.archive import groups
+from pml_face import progress
+from pml_face.archive import groups, metric, settings
+from pml_face.archive.database import Database
 from pml_face.archive.schema import IGNORED
-from pml_face.archive.sql import AMONG, Connection, among, column, decoding
+from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks, pair_positions, total_evidence
 from pml_face.arrays import Integers
 from pml_face.identity import Calibration, Template, TrackTable, by_group, link
 from pml_face.identity.groups import CLEAR, split
 from pml_face.identity.label_rules import groups_told_apart
-from pml_face.metric.neighbour_codes import GRAPH_BYTES, nearest_codes
+from pml_face.metric.neighbour_codes import Codes, nearest_codes
 
-# A group may merge with so many of those whose codes are nearest, and of the largest.
-_NEIGHBOURS, _LARGEST = 8, 300
+Pairs: TypeAlias = list[tuple[int, int]]
+
+# A group may merge with so many of those whose codes are nearest, and with the largest.
+_NEIGHBOURS, _LARGEST = 8, "SELECT id FROM groups ORDER BY scene_groups DESC, id LIMIT 300"
 _GROUPS_AT_ONCE, _TRACKS_TESTED = 250, 100
+# These bound the time for which a step holds up a label. A merge counts as so many tracks.
+_TRACKS_A_STEP, _WEIGHT_OF_A_MERGE = 20_000, 500
 
 # The groups of which the user has said something as a whole.
 _VOUCHED_FOR = f"""
@@ -25,25 +32,80 @@ SELECT DISTINCT "group" FROM tracks WHERE "group" {AMONG} AND id IN (
 )"""
 
 
-def merge(db: Connection, numbers: Sequence[int], calibration: Calibration) -> None:
-    """Merge these groups with each other and with stored groups that show the same person."""
-    footage = total_evidence(db)
-    for first in range(0, len(numbers), _GROUPS_AT_ONCE):
-        batch = {groups.current_group(db, n) for n in numbers[first : first + _GROUPS_AT_ONCE]}
-        means = {
-            n: each for part in groups.stored(db, _near(db, batch)) for n, each in part.items()
-        }
-        table = TrackTable(list(means.values()), _apart(db, list(means)))
-        for linked in by_group(means, link(table, calibration, footage=footage)).values():
-            if not (linked[1:] or linked[0] in batch):
-                continue
-            if _are_two_people(db, {number: means[number] for number in linked}, calibration):
-                _divide(db, linked, means, calibration)
-            else:
-                groups.unite(db, {number: means[number] for number in linked})
+def merge(database: Database, numbers: Sequence[int], new_tracks: Collection[int]) -> None:
+    """Merge these groups with each other and with stored groups that show the same person.
+
+    Groups are linked with no transaction open, and merged in short ones. Each of the `new_tracks`
+    that joins an ignored group is ignored.
+    """
+    firsts = range(0, len(numbers), _GROUPS_AT_ONCE)
+    for first in progress.steps(firsts, "Grouping"):
+        with database.reading() as db:
+            known, footage = metric.calibration_with_w(db, for_good=True), total_evidence(db)
+            batch = {groups.current_group(db, n) for n in numbers[first : first + _GROUPS_AT_ONCE]}
+            everybody = groups.codes(db)
+        near = _near(*everybody, batch)
+        with database.reading() as db:
+            means = groups.stored(db, sorted({*near, *column(db, _LARGEST)}))
+            sizes = _sizes(db, means)
+            apart = _apart(db, list(means), _smallest(sizes))
+        linked = [
+            own for own in _linked(means, apart, known, footage) if own[1:] or own[0] in batch
+        ]
+        for step in _steps(linked, sizes):
+            with database.reading() as db:
+                tested = [_latest_clear(db, {n: means[n] for n in own}, known) for own in step]
+            are_two = [bool(own and split(known.means(own.faces), known).any()) for own in tested]
+            if any(are_two) or any(own[1:] for own in step):
+                with database.writing() as db:
+                    _apply(db, step, are_two, known)
+                    _keep_ignored(db, new_tracks)
+        with database.writing() as db:
+            done = f"""DELETE FROM pending WHERE "group" {AMONG} AND step != 'name'"""
+            db.execute(done, (among(numbers[first : first + _GROUPS_AT_ONCE]),))
 
 
-def keep_ignored(db: Connection, new: Collection[int]) -> None:
+def _linked(
+    means: Mapping[int, Template], apart: Pairs, known: Calibration, footage: float
+) -> list[list[int]]:
+    table = TrackTable(list(means.values()), pair_positions(apart, list(means)))
+    return list(by_group(means, link(table, known, footage=footage)).values())
+
+
+def _steps(linked: list[list[int]], sizes: Mapping[int, int]) -> Iterator[list[list[int]]]:
+    """Yield as many sets of linked groups at a time as one short transaction can merge."""
+    step, load = list[list[int]](), 0
+    for own in linked:
+        weight = _WEIGHT_OF_A_MERGE + sum(sizes[number] for number in own)
+        if step and load + weight > _TRACKS_A_STEP:
+            yield step
+            step, load = [], 0
+        step.append(own)
+        load += weight
+    yield step
+
+
+def _apply(db: Connection, step: list[list[int]], are_two: list[bool], known: Calibration) -> None:
+    """Merge or divide each set of linked groups, and link it anew if some must stay apart.
+
+    They may have been labelled meanwhile, and the frames that large groups share were not read.
+    """
+    sizes = _sizes(db, [number for own in step for number in own])
+    step = [[number for number in own if number in sizes] for own in step]
+    smaller = [number for own in step for number in sorted(own, key=sizes.__getitem__)[:-1]]
+    apart = _apart(db, list(sizes), smaller)
+    for linked, is_two in zip(step, are_two, strict=True):
+        means = groups.stored(db, linked)
+        inner = [(a, b) for a, b in apart if a != b and a in means and b in means]
+        for own in _linked(means, inner, known, total_evidence(db)) if inner else [linked]:
+            if own and is_two:
+                _divide(db, own, means, known)
+            elif own:
+                groups.unite(db, {number: means[number] for number in own})
+    settings.new_generation(db)
+
+
+def _keep_ignored(db: Connection, new: Collection[int]) -> None:
     """Ignore the new tracks that have joined an ignored group, as part of that same change.
 
     That is not done if the group's faces are those of a known person.
@@ -52,23 +114,25 @@ def keep_ignored(db: Connection, new: Collection[int]) -> None:
         f"""WITH new AS (SELECT id, "group" FROM tracks WHERE id {AMONG}), wholly AS (
             SELECT "group", max(made) AS made FROM tracks
             LEFT JOIN (SELECT * FROM ignored WHERE ended IS NULL) ON track = id
-            WHERE "group" IN (SELECT "group" FROM new) AND id NOT IN (SELECT id FROM new)
+            WHERE "group" IN (
+                SELECT "group" FROM new
+                INTERSECT SELECT "group" FROM ignored CROSS JOIN tracks ON id = track
+            ) AND id NOT IN (SELECT id FROM new)
             GROUP BY "group" HAVING count(made) = count(*) AND ifnull(max(margin), -1) < 0
         )
         INSERT INTO ignored SELECT id, made, NULL FROM new JOIN wholly USING ("group")
-        WHERE id NOT IN {IGNORED} AND id NOT IN (SELECT track FROM current_labels)""",
+        WHERE id NOT IN {IGNORED} AND NOT EXISTS (SELECT 1 FROM current_labels WHERE track = id)""",
         (among(new),),
     )
 
 
-def _are_two_people(db: Connection, linked: Mapping[int, Template], known: Calibration) -> bool:
-    """Test the latest clear tracks of each of these groups together."""
+def _latest_clear(db: Connection, linked: Mapping[int, Template], known: Calibration) -> TrackTable:
+    """Load the tracks by which to test whether these groups are two people, if they can be."""
     if not known.weights.halves or sum(each.evidence for each in linked.values()) < 4 * CLEAR:
-        return False
+        return TrackTable([])
     query = 'SELECT id FROM tracks WHERE "group" = ? AND quality >= ? ORDER BY id DESC LIMIT ?'
     clear = [t for group in linked for t in column(db, query, group, CLEAR**0.5, _TRACKS_TESTED)]
-    tracks = load_tracks(db, "id", clear, known)
-    return bool(tracks and split(known.means(tracks.faces), known).any())
+    return load_tracks(db, "id", clear, known)
 
 
 def _divide(
@@ -95,24 +159,37 @@ def _divide(
     groups.recompute(db, heirs.values())
 
 
-@decoding()
-def _near(db: Connection, numbers: set[int]) -> set[int]:
-    listed = db.execute("SELECT id, code FROM groups").fetchall()
-    everybody = np.array([number for number, _ in listed], int)
-    codes = np.frombuffer(b"".join(code for _, code in listed), np.uint8).reshape(-1, GRAPH_BYTES)
+def _near(everybody: Integers, codes: Codes, numbers: set[int]) -> set[int]:
     nearest = nearest_codes(codes, codes[np.isin(everybody, list(numbers))], 1 + _NEIGHBOURS)
-    largest = column(db, "SELECT id FROM groups ORDER BY scene_groups DESC, id LIMIT ?", _LARGEST)
-    return {*numbers, *everybody[nearest].ravel().tolist(), *largest}
+    return {*numbers, *everybody[nearest].ravel().tolist()}
 
 
-def _apart(db: Connection, numbers: Sequence[int]) -> Integers:
-    """Return the pairs of groups that share a frame, or that the user has told apart."""
-    own = f'JOIN tracks a ON a.id = {{}} AND a."group" {AMONG}'
-    query = f'SELECT DISTINCT a."group", b."group" FROM meetings {own.format("first")}'
-    pairs = db.execute(f"{query} JOIN tracks b ON b.id = second", (among(numbers),)).fetchall()
+def _sizes(db: Connection, numbers: Iterable[int]) -> dict[int, int]:
+    query = f"SELECT id, scene_groups FROM groups WHERE id {AMONG}"
+    return dict(map(tuple, db.execute(query, (among(numbers),))))
+
+
+def _smallest(sizes: Mapping[int, int]) -> list[int]:
+    """Return as many of the smallest groups as have about `_TRACKS_A_STEP` tracks together."""
+    ranked = sorted(sizes, key=sizes.__getitem__)
+    return ranked[: np.searchsorted(np.cumsum([sizes[each] for each in ranked]), _TRACKS_A_STEP)]
+
+
+def _apart(db: Connection, numbers: Sequence[int], read: Collection[int]) -> Pairs:
+    """Return the pairs of groups that the user has told apart, or that share a frame.
+
+    Shared frames are looked for only among the tracks of the groups in `read`.
+    """
+    pairs = []
+    for own, other in (("first", "second"), ("second", "first")):
+        pairs += db.execute(
+            f'SELECT DISTINCT a."group", b."group" FROM tracks a '
+            f"CROSS JOIN meetings ON {own} = a.id "
+            f'CROSS JOIN tracks b ON b.id = {other} WHERE a."group" {AMONG} AND +b."group" {AMONG}',
+            (among(read), among(numbers)),
+        )
     source = 'ifnull((SELECT "group" FROM merged WHERE id = source), source)'
-    query = f'SELECT DISTINCT "group", {source} FROM splits {own.format("track")}'
-    pairs += db.execute(query, (among(numbers),))
-    query = f'SELECT DISTINCT "group", said.person, is_them FROM current_labels said {own}'
-    pairs += groups_told_apart(db.execute(query.format("track"), (among(numbers),)))
-    return pair_positions(pairs, numbers)
+    query = f'SELECT DISTINCT "group", {source} FROM splits CROSS JOIN tracks ON id = track'
+    pairs += db.execute(f'{query} WHERE +"group" {AMONG}', (among(numbers),))
+    query = f'SELECT DISTINCT "group", person, is_them FROM group_labels WHERE "group" {AMONG}'
+    return [*map(tuple, pairs), *groups_told_apart(db.execute(query, (among(numbers),)))]

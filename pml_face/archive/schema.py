@@ -10,6 +10,7 @@ from contextlib import closing
 from functools import cache
 
 from pml_face.archive.sql import Connection, column, value
+from pml_face.archive.triggers import FORMAT_3_TRIGGERS
 
 APPLICATION_ID = 0x504D4C41  # "PMLA"
 
@@ -268,14 +269,80 @@ CREATE TABLE IF NOT EXISTS confidences (
 );
 DELETE FROM sidecars;
 UPDATE hearings SET subtitles = 'outdated';
+
+CREATE INDEX IF NOT EXISTS videos_by_state ON videos (state, duration);
+CREATE INDEX IF NOT EXISTS videos_by_kind ON videos (duration = 0, path);
+CREATE INDEX IF NOT EXISTS groups_by_size ON groups (scene_groups DESC);
+CREATE INDEX IF NOT EXISTS clips_by_person ON clips (person);
+CREATE INDEX IF NOT EXISTS names_by_person ON names (person);
+CREATE INDEX IF NOT EXISTS rejections_by_person ON labels (person, made) WHERE NOT is_them;
+CREATE INDEX IF NOT EXISTS pending_by_step ON pending (step, "group");
+CREATE INDEX IF NOT EXISTS named_by_video ON tracks (person, video) WHERE person NOT NULL;
+CREATE INDEX IF NOT EXISTS named_by_kind ON tracks (person, is_confirmed) WHERE person NOT NULL;
+CREATE INDEX IF NOT EXISTS unnamed_by_group ON tracks ("group") WHERE person IS NULL;
+CREATE TABLE IF NOT EXISTS naming_queue (
+    "group" INTEGER NOT NULL REFERENCES groups ON DELETE CASCADE,
+    urgency INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    PRIMARY KEY ("group", urgency)
+);
+CREATE INDEX IF NOT EXISTS naming_queue_in_order ON naming_queue (urgency, "group");
+
+CREATE TABLE IF NOT EXISTS totals (tracks INTEGER NOT NULL, evidence INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS screen_times (
+    person INTEGER, video INTEGER, is_photo INTEGER, seconds REAL, tracks INTEGER,
+    confirmed INTEGER, face INTEGER, fitness REAL, speaking REAL,
+    PRIMARY KEY (person, video)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS screen_times_by_video ON screen_times (video, is_photo, seconds);
+CREATE TABLE IF NOT EXISTS shared_times (
+    person INTEGER, video INTEGER, other INTEGER, seconds REAL,
+    PRIMARY KEY (person, video, other)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS person_totals (
+    person INTEGER PRIMARY KEY, seconds REAL, tracks INTEGER, videos INTEGER, confirmed INTEGER,
+    face INTEGER, photos INTEGER, speaking REAL, fitness REAL
+);
+CREATE TABLE IF NOT EXISTS group_totals (
+    "group" INTEGER PRIMARY KEY, seconds REAL, tracks INTEGER, videos INTEGER, face INTEGER,
+    photos INTEGER, speaking REAL, quality REAL
+);
+CREATE INDEX IF NOT EXISTS group_totals_in_order
+    ON group_totals (seconds + photos DESC, 'g' || "group");
+CREATE TABLE IF NOT EXISTS group_samples (
+    "group" INTEGER, track INTEGER, quality REAL,
+    PRIMARY KEY ("group", track)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS questions (
+    "group" INTEGER, person INTEGER, is_guessed INTEGER, faces INTEGER, priority REAL, tracks TEXT,
+    PRIMARY KEY ("group", person, is_guessed)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS questions_in_order ON questions (priority DESC);
+CREATE TABLE IF NOT EXISTS group_labels (
+    person INTEGER, "group" INTEGER, is_them INTEGER, is_by_group INTEGER
+);
+CREATE INDEX IF NOT EXISTS group_labels_by_person ON group_labels (person);
+CREATE INDEX IF NOT EXISTS group_labels_by_group ON group_labels ("group");
+CREATE TABLE IF NOT EXISTS exemplars (
+    person INTEGER, place INTEGER, video INTEGER, tracks TEXT, token INTEGER,
+    PRIMARY KEY (person, place)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS stale_tracks ("group" INTEGER, person INTEGER, video INTEGER);
+CREATE TABLE IF NOT EXISTS stale_labels (person INTEGER);
+CREATE TABLE IF NOT EXISTS touched (track INTEGER NOT NULL, is_denial INTEGER NOT NULL);
 """
 
-MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
+MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3 + FORMAT_3_TRIGGERS]
 #: The ids of the tracks that the user has chosen to ignore.
 IGNORED = "(SELECT track FROM ignored WHERE ended IS NULL)"
+#: The ids of the videos whose files now hold another.
+REPLACED = "(SELECT id FROM videos WHERE state = 'replaced')"
 #: Conditions on a track: its video is not replaced, and for `SHOWN` it is also not ignored.
-PRESENT = "video NOT IN (SELECT id FROM videos WHERE state = 'replaced')"
+PRESENT = f"video NOT IN {REPLACED}"
 SHOWN = f"{PRESENT} AND id NOT IN {IGNORED}"
+HIDDEN = f"(video IN {REPLACED} OR id IN {IGNORED})"
 #: A track's weight in seconds. One in a photo ends at 0, and counts as one second of video.
 EXTENT = "iif(end, end - start, 1)"
 #: A track's score as a portrait: highest for a chosen one, and then for a clear, confirmed one.

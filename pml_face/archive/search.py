@@ -8,8 +8,9 @@ from pml_face.archive import groups, guesses, settings
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Found
 from pml_face.archive.schema import SHOWN
-from pml_face.archive.sql import Connection, column
+from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks
+from pml_face.arrays import spread
 from pml_face.errors import DataError
 from pml_face.identity import (
     Gallery,
@@ -23,7 +24,8 @@ from pml_face.identity import (
 from pml_face.names import listing
 
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
-_MOST_IN_A_QUERY = 20
+_MOST_IN_A_QUERY, _MOST_OF_A_GROUP = 20, 2000
+_GROUPS_EACH = 10  # so many means are read for each candidate, as their codes rank them roughly
 
 
 def find_tracks(
@@ -32,7 +34,7 @@ def find_tracks(
     """Return the `top` tracks that are nearest to the one person of `wanted`, the matches first.
 
     If that person `is_named`, the user's labels say what matches, whatever the distance. `own` has
-    the groups of the tracks that the query was made from.
+    the tracks that the query was made from.
     """
     tracks = load_tracks(db, "id", _candidates(db, wanted, top, own), wanted.calibration)
     if not tracks:
@@ -64,7 +66,7 @@ def query_from_id(db: Connection, lister: Lister, owner: str) -> tuple[Gallery, 
     clearest = column(db, query, number, _MOST_IN_A_QUERY)
     if not (tracks := load_tracks(db, "id", clearest, settings.base_calibration(db))):
         raise DataError(f"{owner} has no tracks")
-    return Gallery([Member.of("wanted", owner, Template.pooled(tracks.faces))]), [*{*tracks.groups}]
+    return Gallery([Member.of("wanted", owner, Template.pooled(tracks.faces))]), clearest
 
 
 def recognisable_query(db: Connection, query: Gallery) -> Gallery:
@@ -84,17 +86,27 @@ def judged(
 
 
 def _candidates(db: Connection, wanted: Identifier, top: int, own: Sequence[int]) -> list[int]:
-    """Return all the tracks of the query's own groups, and of those whose means are nearest."""
+    """Return the tracks of the query's own groups, and of those whose means are nearest."""
+    room = count = max(_FEWEST_CANDIDATES, _CANDIDATES_EACH * top)
     distances: dict[int, float] = {}
-    for means in groups.stored(db):
+    for means in groups.nearest(db, wanted.directions):
         cosines = wanted.terms(list(means.values())).learned[:, 0]
         distances |= zip(means, (-cosines).tolist(), strict=True)
-    query = f'SELECT id FROM tracks WHERE "group" = ? AND {SHOWN}'
-    found = [track for group in own for track in column(db, query, group)]
+        if len(distances) >= _GROUPS_EACH * count:
+            break
+    most = max(_MOST_OF_A_GROUP, count)
+    found = column(db, f"SELECT id FROM tracks WHERE id {AMONG} AND {SHOWN}", among(own))
+    theirs = set(column(db, f'SELECT "group" FROM tracks WHERE id {AMONG}', among(own)))
+    found += (track for group in theirs for track in _spread_over(db, group, most))
     # One large group must not crowd out the small ones that are nearly as near.
-    room = count = max(_FEWEST_CANDIDATES, _CANDIDATES_EACH * top)
-    for group in sorted(distances.keys() - own, key=distances.__getitem__):
-        found += (tracks := column(db, query, group))
+    for group in sorted(sorted(distances.keys() - theirs), key=distances.__getitem__):
+        found += (tracks := _spread_over(db, group, most))
         if (room := room - min(len(tracks), count // _CANDIDATES_EACH)) <= 0:
             break
     return found
+
+
+def _spread_over(db: Connection, group: int, most: int) -> list[int]:
+    """Return a group's shown tracks, or `most` of them from all its time."""
+    own = column(db, f'SELECT id FROM tracks WHERE "group" = ? AND {SHOWN} ORDER BY id', group)
+    return [own[at] for at in spread(len(own), most)]

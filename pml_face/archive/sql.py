@@ -2,8 +2,10 @@
 
 import json
 import logging
+import math
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -23,7 +25,9 @@ Connection: TypeAlias = sqlite3.Connection
 AMONG = "IN (SELECT value FROM json_each(?))"
 
 _BUSY_TIMEOUT = 1.0  # seconds. SQLite cannot be interrupted while it waits for a lock
-_ATTEMPTS_BEFORE_LOGGING = 5
+# SQLite polls ever more slowly while it waits, and would miss the gaps between a long job's steps.
+_SHORT_TIMEOUT = 0.01
+_SECONDS_BEFORE_LOGGING = 4
 _LARGEST_NUMBER = 1e9
 
 
@@ -33,6 +37,7 @@ def connect(path: PurePath, option: str) -> Connection:
         uri_of(path, option), timeout=_BUSY_TIMEOUT, isolation_level=None, uri=True
     )
     db.row_factory = sqlite3.Row
+    db.create_function("exp", 1, math.exp, deterministic=True)  # which some builds lack
     return db
 
 
@@ -47,10 +52,12 @@ def uri_of(path: PurePath, option: str) -> str:
 
 
 def attempts(waiting_for: str) -> Iterator[int]:
-    """Yield attempt numbers without end, and after a few log what is being waited for."""
+    """Yield attempt numbers without end, and after some seconds log what is being waited for."""
+    deadline = time.monotonic() + _SECONDS_BEFORE_LOGGING
     for attempt in count(1):
-        if attempt == _ATTEMPTS_BEFORE_LOGGING:
+        if attempt > 1 and time.monotonic() > deadline:
             log.info("Waiting for another program %s", waiting_for)
+            deadline = math.inf
         yield attempt
 
 
@@ -63,6 +70,14 @@ def patiently(db: Connection, statement: str, *parameters: object) -> sqlite3.Cu
             if not getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
                 raise
     raise AssertionError
+
+
+def promptly(db: Connection, statement: str) -> sqlite3.Row:
+    """Execute a statement that takes the write lock as soon as that is free, and return its row."""
+    db.execute(f"PRAGMA busy_timeout = {1000 * _SHORT_TIMEOUT:.0f}")
+    row: sqlite3.Row = patiently(db, statement).fetchone()
+    db.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_TIMEOUT:.0f}")
+    return row
 
 
 @contextmanager

@@ -211,5 +211,7 @@ def _match_tracks(old: list[Track], new: list[Track], by_place: bool) -> dict[in
 
 def _labelled(db: Connection, tracks: set[int]) -> set[int]:
     """Return those of the tracks that are, or once were, labelled or ignored."""
-    labelled = "SELECT track FROM labels UNION SELECT track FROM ignored"
-    return set(column(db, f"SELECT * FROM ({labelled}) WHERE track {AMONG}", among(tracks)))
+    query = " UNION ".join(
+        f"SELECT track FROM {t} WHERE track {AMONG}" for t in ("labels", "ignored")
+    )
+    return set(column(db, query, among(tracks), among(tracks)))

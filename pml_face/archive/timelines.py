@@ -47,6 +47,7 @@ def of_videos(
     """Yield the timelines of these items. No transaction stays open between them."""
     with database.reading() as db:
         likely = wanted.videos(db)
+    identifiers.members.prepare(database)
     paths: dict[int, str] = {}
     for each in items:  # of several copies, the first stands for all
         paths.setdefault(ids.number(each.id, "v"), each.path)

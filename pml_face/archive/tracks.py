@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pml_face.archive import ids, settings
-from pml_face.archive.schema import FITNESS, IGNORED
+from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, decoding, plausible, value
 from pml_face.arrays import Features, Floats, Integers
 from pml_face.faces import Track
@@ -16,6 +16,7 @@ from pml_face.identity import Calibration, TrackTable
 from pml_face.identity.template import Samples
 
 _SIGHTING_COLUMNS = 18
+_MOST_REVISITED = 20_000
 
 
 def insert_tracks(
@@ -98,7 +99,18 @@ def load_tracks(
 
 def total_evidence(db: Connection) -> float:
     """Return how many perfect tracks all the archive's tracks are worth."""
-    return float(value(db, "SELECT total(quality * quality) FROM tracks"))
+    return float(value(db, "SELECT total(evidence) / 1e9 FROM totals"))
+
+
+def count_tracks(db: Connection, besides: str = "0") -> int:
+    """Count the archive's tracks, without the few that meet the SQL condition `besides`."""
+    few = f"SELECT count(*) FROM tracks WHERE {besides}"
+    return int(value(db, f"SELECT total(tracks) - ({few}) FROM totals"))
+
+
+def is_large(db: Connection) -> bool:
+    """Return whether the archive has too many tracks to revisit them all in one command."""
+    return count_tracks(db) > _MOST_REVISITED
 
 
 def whole_tracks(db: Connection, video: int) -> list[Track]:
@@ -121,7 +133,7 @@ def thumbnail_of(db: Connection, kind: str, number: int) -> bytes:
     """
     track = number
     if kind == "p":
-        best = f"SELECT id FROM tracks WHERE person = ? AND is_confirmed ORDER BY {FITNESS} DESC"
+        best = "SELECT face FROM person_totals WHERE person = ? AND confirmed"
         track = value(db, best, number)
     found = value(db, "SELECT thumbnail FROM faces WHERE track = ?", track)
     if found is None and kind == "p":

@@ -6,10 +6,11 @@ import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
+from itertools import groupby
 from pathlib import Path
 
 from pml_face.archive import recordings, settings
-from pml_face.archive.sql import Connection, as_cell, column, decoding, value
+from pml_face.archive.sql import AMONG, Connection, among, as_cell, column, decoding, value
 from pml_face.errors import ClipError, NotFoundError
 from pml_face.files.digests import signs_of_change
 from pml_face.media import Clip
@@ -99,8 +100,8 @@ def duration_of(db: Connection, video: int) -> float:
 
 def count(db: Connection, are_photos: bool) -> int:
     """Count the photos or the videos, without replaced ones."""
-    query = "SELECT count(*) FROM videos WHERE state != 'replaced' AND (duration = 0) = ?"
-    return value(db, query, are_photos)
+    query = "SELECT count(*) FROM videos WHERE state IN ('present', 'missing') AND duration"
+    return value(db, f"{query} {'=' if are_photos else '>'} 0")
 
 
 def in_state(db: Connection, state: str) -> dict[int, str]:
@@ -160,26 +161,44 @@ def timebase_of(db: Connection, video: sqlite3.Row, path: str) -> Timebase:
         return Timebase(Fraction(video["rate"]), video["timecode"], lead, bool(has_sound))
 
 
-def take_stock(db: Connection, archive: Path) -> set[int]:
-    """Update each video's path and state, and return the ids of those that have moved.
+class Stock:
+    """A `Stock` holds the stored paths and states of videos, to compare them with the disks."""
+
+    def __init__(self, db: Connection, archive: Path, only: Iterable[int] | None = None) -> None:
+        wanted, given = ("1", []) if only is None else (f"id {AMONG}", [among(only)])
+        self._locate = Locator(db, archive)
+        self._rows = db.execute(
+            "SELECT id, videos.path, state, files.path FROM videos LEFT JOIN files ON video = id "
+            f"WHERE {wanted} ORDER BY id, files.path != videos.path, files.rowid",
+            given,
+        ).fetchall()
+
+    def changes(self) -> dict[int, tuple[str | bytes, str | bytes, str]]:
+        """Return the stored path, the present path and the state of each video that differs."""
+        found = {}
+        for (video, path, state), rows in groupby(self._rows, lambda row: row[:3]):
+            files = [row[3] for row in rows if row[3] is not None]
+            present = [each for each in files if exists(each)] or [
+                as_cell(moved) for moved in map(self._locate, files) if exists(moved)
+            ]
+            now = (present or files or [path])[0], "present" if present else "missing"
+            if (now := now if files else (path, "replaced")) != (path, state):
+                found[video] = path, *now
+        return found
+
+
+def take_stock(db: Connection, archive: Path, only: Iterable[int] | None = None) -> set[int]:
+    """Update the path and state of these videos or of all, and return the ids of those that moved.
 
     A video whose only file now holds another is `replaced`: hidden, but kept with its labels.
     """
-    locate, moved = Locator(db, archive), set()
-    for video, path, state in db.execute("SELECT id, path, state FROM videos").fetchall():
-        files = column(db, "SELECT path FROM files WHERE video = ? ORDER BY path != ?", video, path)
-        present = [each for each in files if exists(each)] or [
-            as_cell(found) for found in map(locate, files) if exists(found)
-        ]
-        now = (present or files or [path])[0], "present" if present else "missing"
-        if not files:
-            now = path, "replaced"
-        if now != (path, state):
-            db.execute("UPDATE videos SET path = ?, state = ? WHERE id = ?", (*now, video))
-        if present and now[0] != path:
-            db.execute("DELETE FROM files WHERE path = ? AND video = ?", (path, video))
-            db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, '')", (now[0], video))
-            note_former_paths(db, [path])
+    moved = set()
+    for video, (before, path, state) in Stock(db, archive, only).changes().items():
+        db.execute("UPDATE videos SET path = ?, state = ? WHERE id = ?", (path, state, video))
+        if state == "present" and path != before:
+            db.execute("DELETE FROM files WHERE path = ? AND video = ?", (before, video))
+            db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, '')", (path, video))
+            note_former_paths(db, [before])
             moved.add(video)
     settings.write_setting(db, "home", str(archive.resolve().parent))
     return moved

@@ -12,7 +12,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from pml_face.archive.sql import Connection, attempts, connect, decoding, patiently
+from pml_face.archive.sql import Connection, attempts, connect, decoding, patiently, promptly
 
 _STAMPS = "SELECT value FROM settings WHERE key = 'stamps'"
 
@@ -41,7 +41,7 @@ def stamp(db: Connection, follows: str | None) -> None:
 
 def begin(db: Connection, path: Path) -> None:
     """Begin a write transaction, once the previous one is checkpointed into the file."""
-    patiently(db, "BEGIN IMMEDIATE")
+    promptly(db, "BEGIN IMMEDIATE")
     while (
         _has_log(path)
         and (ours := stamp_of(db))
@@ -49,7 +49,7 @@ def begin(db: Connection, path: Path) -> None:
     ):
         db.execute("ROLLBACK")
         flush(db)
-        patiently(db, "BEGIN IMMEDIATE")
+        promptly(db, "BEGIN IMMEDIATE")
         if stamp_of(db) == ours:
             return
 
@@ -60,7 +60,7 @@ def flush(db: Connection, to_the_last_byte: bool = False) -> None:
     With `to_the_last_byte`, also wait until the log is truncated.
     """
     for _ in attempts("to stop reading the archive"):
-        is_busy, logged, moved = patiently(db, "PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        is_busy, logged, moved = promptly(db, "PRAGMA wal_checkpoint(TRUNCATE)")
         if not is_busy or (logged == moved >= 0 and not to_the_last_byte):
             return
         time.sleep(0.02)  # SQLite does not wait for another program that is doing the same

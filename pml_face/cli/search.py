@@ -253,7 +253,7 @@ def export(
     if with_guesses and min_confidence:
         raise UsageError("--with-guesses writes every guess, so it does not take --min-confidence")
     opened = pml_face.Archive(archive, min_confidence=min_confidence)
-    everything = opened.videos()
+    everything = opened.videos() if model or given(outputs) else []  # no output may replace one
     wanted = checked_outputs(
         outputs, [archive, *(e.path for e in everything)], force, (model, MODEL)
     )

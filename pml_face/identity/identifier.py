@@ -225,6 +225,11 @@ class Identifier:
         by_person = by_group(map(self._template, self.gallery.members), self.gallery.people)
         return [Template.summed(by_person[number]) for number in range(len(by_person))]
 
+    @property
+    def directions(self) -> Floats:
+        """Each person's mean as a unit vector, without W."""
+        return self._means.plain
+
     def _template(self, member: Member) -> Template:
         """Count each frame of an enrolled clip as an occasion, as it may be a folder of photos.
 

@@ -58,6 +58,14 @@ def shortlist(codes: Codes, query: Floats, count: int) -> Integers:
     return rough[np.argsort(-agreement, kind="stable")[:count]]
 
 
+def likeness(codes: Codes, queries: Floats) -> Floats:
+    """Return for each code an estimate that grows with its largest cosine to any of the queries."""
+    along = unit_rows(_along_axes(queries)[:, : 8 * codes.shape[1]]).astype(np.float32)
+    blocks = np.split(codes, range(_VECTORS_AT_ONCE, len(codes), _VECTORS_AT_ONCE))
+    bits = (np.unpackbits(block, axis=1).astype(np.float32) for block in blocks)
+    return np.concatenate([(each @ along.T - along.sum(axis=1) / 2).max(axis=1) for each in bits])
+
+
 def _along_axes(vectors: Floats) -> Floats:
     """Project vectors on the random axes, by random signs and then the Hartley transform.
 

@@ -14,7 +14,7 @@ from pml_face.report.formats import clock
 
 TABLE, CHART = OutputKind("a table of screen time"), OutputKind("a chart of screen time")
 CHART_FORMATS = ("png", "svg", "pdf")
-_MOST_PEOPLE, _MOST_VIDEOS, _LONGEST_LABEL = 16, 40, 32
+_MOST_PEOPLE, MOST_VIDEOS, _LONGEST_LABEL = 16, 40, 32
 
 
 class TimeInVideo(Protocol):
@@ -30,10 +30,14 @@ class TimeInVideo(Protocol):
     def seconds(self) -> float: ...
 
 
-def chart(rows: Sequence[TimeInVideo], form: str) -> bytes:
+def chart(
+    rows: Sequence[TimeInVideo], form: str, everybody: Sequence[str] = (), all_videos: int = 0
+) -> bytes:
     """Return a heat map of screen time by person and video, as PNG, SVG or PDF.
 
     It shows the people and the videos with the most time, and is darker where the time is longer.
+    `rows` may be those of the `MOST_VIDEOS` alone. Then `everybody` has the names by their time in
+    all videos, and `all_videos` is the number of those.
     """
     import matplotlib
     from matplotlib.figure import Figure
@@ -42,8 +46,9 @@ def chart(rows: Sequence[TimeInVideo], form: str) -> bytes:
     for row in rows:
         by_person[row.person] += round(1000 * row.seconds)
         by_video[row.video] += round(1000 * row.seconds)
-    people = [name for name, _ in by_person.most_common(_MOST_PEOPLE)]
-    videos = sorted(video for video, _ in by_video.most_common(_MOST_VIDEOS))
+    everybody = everybody or [name for name, _ in by_person.most_common()]
+    people = everybody[:_MOST_PEOPLE]
+    videos = sorted(video for video, _ in by_video.most_common(MOST_VIDEOS))
     seconds = {(row.video, row.person): row.seconds for row in rows}
     grid = [[seconds.get((video, name), 0) for name in people] for video in videos] or [[0]]
     style = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "pml-face"}
@@ -64,8 +69,8 @@ def chart(rows: Sequence[TimeInVideo], form: str) -> bytes:
         left_out = [
             counted(count, *nouns)
             for count, *nouns in [
-                (len(by_person) - len(people), "person", "people"),
-                (len(by_video) - len(videos), "video", "videos"),
+                (len(everybody) - len(people), "person", "people"),
+                ((all_videos or len(by_video)) - len(videos), "video", "videos"),
             ]
             if count
         ]

@@ -4,8 +4,7 @@ They only read. The pages' scripts make every change through the API.
 """
 
 import shlex
-from collections.abc import Callable, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
@@ -17,9 +16,10 @@ from pml_face.archive.listing import Lister
 from pml_face.errors import DataError, UsageError
 from pml_face.names import with_plain_letters, without_accents
 from pml_face.server.index_job import IndexJob
-from pml_face.server.query_api import FileQuery, MomentQuery
+from pml_face.server.query_api import MomentQuery
 from pml_face.server.responses import render
 from pml_face.server.schemas import captured_warnings
+from pml_face.timeline import Timeline
 from pml_face.timeline.spans import covered_seconds
 
 Item = TypeVar("Item")
@@ -91,35 +91,42 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
         size = _CARDS if are_photos else _ROWS
 
         def read(view: Lister) -> dict[str, Any]:
-            casts, pages = view.casts(), {"page": page, "q": q}
-            own = (each for each in view.videos() if each.is_photo == are_photos)
-            found = [e for e in own if _has_words(q, [e.path, e.date or "", *casts[e.id]])]
-            return dict(videos=_page_items(found, page, size), casts=casts, pages=pages, size=size)
+            if q:
+                own = [each for each in view.videos() if each.is_photo == are_photos]
+                casts = view.casts(each.id for each in own)
+                found = [e for e in own if _has_words(q, [e.path, e.date or "", *casts[e.id]])]
+                shown = _page_items(found, page, size)
+            else:
+                shown = view.page_of_videos(are_photos, **_page_limits(page, size))
+                casts = view.casts(each.id for each in shown)
+            return dict(videos=shown, casts=casts, pages={"page": page, "q": q}, size=size)
 
         return page_of(request, "photos" if are_photos else "videos", read)
 
     @routes.get("/moments")
     def moments(request: Request, asked: Annotated[MomentQuery, Query()]) -> HTMLResponse:
         """Show who appears when. The query is in the URL, so it can be bookmarked."""
-        options, found, problem = asked.options(), [], None
+        options, shown, problem = asked.options(), [], None
         try:
             with captured_warnings() as notes:
-                timelines = archive.timelines(**options) if options else ()
-            found = [each for timeline in timelines for each in timeline.intervals]
-            times = archive.screen_time(**FileQuery(**options).options())
+                timelines = archive.timelines(**options) if options else iter(())
+            shown, files = _first_moments(timelines), archive.video_ids(**options)
         except (DataError, UsageError) as error:
-            times, problem = [], str(error)
-        spans = groupby(found, lambda each: each.video)
-        seconds = sum(covered_seconds((i.start, i.end) for i in own) for _, own in spans)
-        values = dict(
-            asked=asked, found=found, seconds=seconds, times=times, problem=problem, notes=notes
-        )
-        with archive.browsing() as view:
-            places = {each.path: each.id for each in view.files()}
-        query = urlencode(options, doseq=True)
-        return page_of(
-            request, "moments", lambda _: dict(values, places=places, query=query, size=_MOMENTS)
-        )
+            files, problem = set(), str(error)
+        found = [each for timeline in shown for each in timeline.intervals]
+        seconds = sum(covered_seconds((i.start, i.end) for i in own.intervals) for own in shown)
+        values = dict(asked=asked, found=found, seconds=seconds, problem=problem, notes=notes)
+
+        def read(view: Lister) -> dict[str, Any]:
+            return dict(
+                values,
+                places={each.video: view.id_of(each.origin) for each in shown},
+                has_times=view.has_screen_time(files),
+                query=urlencode(options, doseq=True),
+                size=_MOMENTS,
+            )
+
+        return page_of(request, "moments", read)
 
     @routes.get("/videos/{video}")
     def video(request: Request, video: str) -> HTMLResponse:
@@ -130,7 +137,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
     def redact(request: Request, video: str) -> HTMLResponse:
         shown = archive.video(video)
         return page_of(
-            request, "redact", lambda view: dict(video=shown, cast=view.casts()[shown.id])
+            request, "redact", lambda view: dict(video=shown, cast=view.casts([shown.id])[shown.id])
         )
 
     @routes.get("/search")
@@ -160,14 +167,14 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
     @routes.get("/add")
     def add(request: Request) -> HTMLResponse:
         values = {"roots": index_job.roots, "archive": shlex.quote(str(archive.path))}
-        return page_of(request, "add_folder", lambda view: values | {"info": view.info()})
+        return page_of(request, "add_folder", lambda view: values | {"excluded": view.excluded()})
 
     @routes.get("/archive")
     def archive_page(request: Request) -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
             ignored, enrolled = view.ignored(_CARDS), view.enrolled()
             return dict(
-                info=view.info(),
+                counts=view.counts(),
                 ignored=ignored,
                 samples=view.samples((each.id for each in ignored), are_ignored=True),
                 emptied=[
@@ -178,6 +185,16 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
         return page_of(request, "archive", read)
 
     return routes
+
+
+def _first_moments(timelines: Iterable[Timeline]) -> list[Timeline]:
+    """Return the first timelines, up to the one with which they have more than a page shows."""
+    found, count = [], 0
+    for timeline in timelines:
+        found.append(timeline)
+        if (count := count + len(timeline.intervals)) > _MOMENTS:
+            break
+    return found
 
 
 def _page_limits(page: int, size: int) -> dict[str, Any]:

@@ -96,11 +96,15 @@ def query_routes(archive: Archive) -> APIRouter:
     @routes.get("/screen-time/file", **openapi_file("application/octet-stream", "image/png"))
     def times_as_file(asked: Annotated[ScreenTimeQuery, Query()]) -> Response:
         """Download each named person's screen time in each video, as a table or a chart."""
-        rows = archive.screen_time(**asked.options())
         if asked.form == "csv":
+            rows = archive.screen_time(**asked.options())
             content = records_text(ScreenTime, rows).encode(errors="backslashreplace")
         else:
-            content = screen_time.chart(rows, asked.form)
+            files = archive.video_ids(**asked.options())
+            with archive.browsing() as view:
+                people, videos = view.by_screen_time(files)
+                rows = view.screen_time(videos[: screen_time.MOST_VIDEOS])
+            content = screen_time.chart(rows, asked.form, people, len(videos))
         answer = download(f"screen-time.{asked.form}", lambda file: file.write(content))
         if asked.form == "png":
             answer.headers["Content-Type"] = "image/png"

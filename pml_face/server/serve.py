@@ -58,12 +58,15 @@ def _listen(host: str, port: int) -> socket.socket:
         raise UsageError(f"port must be from 0 to 65535, not {port}")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=512)
+        listener = socket.create_server((host, port), family=family, backlog=512)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise ResourceError(
             f"cannot listen on {host}:{port}: {reason}; see --host and --port"
         ) from error
+    # Connections inherit this. Without it, each short answer waits 40 ms for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _warm_up(served: PeopleStore) -> None:

@@ -99,7 +99,7 @@ def mixed(made_up_archive):
     archive = made_up_archive
     add_video(archive, "1", clear_tracks(WIDE[0], 6) + clear_tracks(WIDE[1], 4, first=6))
     with Database(archive.path).writing() as db:
-        groups.unite(db, next(groups.stored(db)))
+        groups.unite(db, groups.stored(db, sorted(groups.codes(db)[0])))
     assert len(archive.people()) == 1
     return archive
 

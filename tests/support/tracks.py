@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pml_face import Clip
-from pml_face.archive import index, recordings, store
+from pml_face.archive import guesses, index, recordings, store
 from pml_face.archive.database import Database
 from pml_face.arrays import unit_rows
 from pml_face.faces import Track
@@ -34,4 +34,4 @@ def add_video(archive, name, tracks):
     seen = store.Footage([[[track]] for track in tracks], tracks[-1].end, recording)
     with Database(archive.path).writing() as db:
         store.store(db, file, seen)
-        index.catch_up(db)
+    index.catch_up(Database(archive.path), guesses.IdentifierCache())

@@ -1,0 +1,258 @@
+"""Work follows the size of the answer or of the change, and long work holds up no label."""
+
+import random
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pml_face import Archive
+from pml_face.archive import groups, guesses, metric, naming_queue, regroup, summaries, tracks
+from pml_face.archive.database import Database
+from pml_face.arrays import unit_rows
+from pml_face.errors import DataError
+from tests.support.archives import all_tracks, sql
+from tests.support.tracks import add_video, made_up_track
+
+FACES = unit_rows(np.random.default_rng(0).normal(size=(400, 128)) * ([1] * 127 + [0]))
+CLAIMS = "SELECT id, person, is_confirmed, nearest, round(margin, 2) FROM tracks ORDER BY id"
+
+
+def film(archive, name, people, length=1):
+    """A track for each of these people. With a `length` of 2, each meets the next."""
+    noise = unit_rows(np.random.default_rng(name).normal(size=(len(people), 128)))
+    seen = enumerate(FACES[people] + 0.5 * noise)
+    add_video(archive, str(name), [made_up_track(f, n, n + length) for n, f in seen])
+
+
+def claims_named_anew(archive, tmp_path):
+    copy = Archive(shutil.copy(archive.path, tmp_path / "anew.pmla"))
+    sql(copy.path, "INSERT OR IGNORE INTO pending SELECT id, 'name' FROM groups")
+    copy.index([])
+    return sql(copy.path, CLAIMS)
+
+
+def summaries_in(db):
+    tables = summaries._whole_queries().keys() - {"exemplars"}
+    queries = [f"SELECT * FROM {t}" for t in sorted(tables)]
+    queries.append("SELECT person, place, video, tracks FROM exemplars")
+    return {query: sorted(map(tuple, db.execute(query)), key=repr) for query in queries}
+
+
+@contextmanager
+def counting_steps(monkeypatch):
+    """Count the instructions of SQLite's virtual machine."""
+    steps, connect = [], sqlite3.connect
+
+    def connect_counted(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.set_progress_handler(lambda: steps.append(None), 1)
+        return db
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", connect_counted)
+        yield steps
+
+
+def during(monkeypatch, module, name, archive, job):
+    """Run a job at the first call of a function, at which no transaction may be open."""
+    real, done = getattr(module, name), []
+
+    def interrupted(*arguments, **options):
+        if not done:
+            done.append(True)
+            with closing(sqlite3.connect(archive.path, timeout=0, isolation_level=None)) as db:
+                db.execute("REPLACE INTO settings VALUES ('probe', '1')")
+                assert db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+            job()
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(module, name, interrupted)
+    return done
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(naming_queue, "PART", 10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_summaries_and_names_stay_as_if_computed_anew(made_up_archive, tmp_path, small_parts, seed):
+    archive, dice = made_up_archive, random.Random(seed)
+
+    def add():
+        people = dice.choices(range(6), [12, 5, 2, 1, 1, 1], k=25)
+        film(archive, dice.randrange(10**6), people, dice.choice([1, 1, 1, 2]))
+
+    def some(count=1):
+        return [each.track for each in dice.sample(all_tracks(archive), count)]
+
+    def group():
+        return dice.choice(all_tracks(archive)).group
+
+    def name():
+        return dice.choice(archive.names() or ["Ann"])
+
+    commands = [
+        add,
+        lambda: archive.label(dice.choice("ABC"), some(2)),
+        lambda: archive.label(dice.choice("ABC"), group()),
+        lambda: archive.label(name(), some(), besides=some(2), is_move=True),
+        lambda: archive.label(name(), dice.choice([group(), *some()]), is_them=False),
+        lambda: archive.ignore(some(3)),
+        lambda: archive.split(some(2)),
+        lambda: archive.choose_portrait(*some()),
+        lambda: archive.rename(name(), dice.choice("ABC")),
+        lambda: archive.erase(some()),
+        lambda: archive.forget(name(), tracks=False),
+        archive.undo,
+    ]
+    for command in [add, add, add, *dice.sample(3 * commands, 3 * len(commands))]:
+        with suppress(DataError):
+            command()
+        with Database(archive.path).connected() as db:
+            db.execute("BEGIN")
+            stored = summaries_in(db)
+            summaries.rebuild(db)
+            assert stored == summaries_in(db)
+        assert sql(archive.path, CLAIMS) == claims_named_anew(archive, tmp_path)
+
+
+def browse(archive):
+    with archive.browsing() as view:
+        view.samples(each.id for each in view.people(False, 5, 0))
+        view.person("p1"), view.person("g2"), view.companions(1), view.review(3), view.counts()
+        view.tracks_of("p1", True, 5, 0), view.tracks_of("p1", False, 5, 0)
+        view.casts(each.id for each in view.page_of_videos(False, 1, 0))
+    archive.thumbnail("p1")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        browse,
+        lambda archive: archive.label("Dan", "g4"),
+        lambda archive: list(archive.timelines(person="Cat")),
+        lambda archive: archive.forget("Cat", tracks=True, dry_run=True),
+        lambda archive: archive.find(like="g3", top=1),
+    ],
+)
+def test_a_small_answer_takes_no_more_steps_in_a_larger_archive(made_up_archive, monkeypatch, job):
+    archive, counts = made_up_archive, []
+    monkeypatch.setattr("pml_face.archive.search._FEWEST_CANDIDATES", 3)
+    film(archive, 0, [0, 1, 2, 3] * 5)
+    for name, group in [("Ann", "t1"), ("Eve", "t5"), ("Cat", "g3")]:
+        archive.label(name, group)
+    for video, size in enumerate((50, 1000), start=1):
+        film(archive, video, [0, 1] * size)
+        copy = Archive(shutil.copy(archive.path, archive.path.with_name(f"{size}.pmla")))
+        with counting_steps(monkeypatch) as steps:
+            job(copy)
+        counts.append(len(steps))
+    assert counts[1] < 1.2 * counts[0]
+
+
+def test_new_tracks_rename_only_the_end_of_a_large_group(
+    made_up_archive, monkeypatch, tmp_path, small_parts
+):
+    film(archive := made_up_archive, 0, [0] * 200)
+    archive.label("Ann", "t1")
+    named, claims = [], guesses.decide_name.claims
+    monkeypatch.setattr(
+        guesses.decide_name, "claims", lambda k, f, *a: named.extend(f) or claims(k, f, *a)
+    )
+    film(archive, 1, [0] * 3)
+    assert 3 < len(named) < 30
+    assert archive.person("p1").tracks == 203
+    assert sql(archive.path, CLAIMS) == claims_named_anew(archive, tmp_path)
+
+
+def test_a_label_reports_the_renames_of_all_its_steps(made_up_archive, small_parts):
+    film(made_up_archive, 0, [0] * 75)
+    assert made_up_archive.label("Ann", "t1").renamed_tracks == 75
+    assert made_up_archive.undo().renamed_tracks == 75
+
+
+@pytest.mark.parametrize(
+    ("module", "name"), [(metric, "learn"), (regroup, "link"), (guesses.decide_name, "claims")]
+)
+def test_a_label_commits_while_index_computes(made_up_archive, monkeypatch, tmp_path, module, name):
+    film(archive := made_up_archive, 0, [0, 1, 2] * 10)
+    archive.label("Ann", "t1")
+    done = during(monkeypatch, module, name, archive, lambda: archive.label("Bob", "t2"))
+    film(archive, 1, [0, 1, 2] * 10)
+    assert done
+    assert [each.person for each in all_tracks(archive)] == ["Ann", "Bob", None] * 20
+    assert sql(archive.path, CLAIMS) == claims_named_anew(archive, tmp_path)
+
+
+def test_a_w_that_saw_a_face_is_dropped_if_that_is_erased_during_the_fit(
+    made_up_archive, monkeypatch
+):
+    film(archive := made_up_archive, 0, [0, 1, 2] * 10)
+    after_erasure = []
+
+    def erase():
+        archive.erase("t1")
+        after_erasure.extend(sql(archive.path, "SELECT * FROM maps"))
+
+    during(monkeypatch, metric, "learn", archive, erase)
+    film(archive, 1, [0, 1, 2] * 10)
+    assert sql(archive.path, "SELECT * FROM maps") == after_erasure != []
+
+
+def test_groups_that_are_told_apart_while_they_are_linked_do_not_merge(
+    made_up_archive, monkeypatch
+):
+    film(archive := made_up_archive, 0, [0] * 3)
+    archive.label("Ann", "t1")
+    during(monkeypatch, regroup, "link", archive, lambda: archive.label("Twin", "t4"))
+    film(archive, 1, [0])
+    assert [each.group for each in all_tracks(archive)] == ["g1"] * 3 + ["g4"]
+
+
+def test_large_groups_that_share_a_frame_do_not_merge(made_up_archive, monkeypatch):
+    monkeypatch.setattr(regroup, "_TRACKS_A_STEP", 0)
+    film(made_up_archive, 0, [0, 0], length=2)
+    assert len(made_up_archive.people()) == 2
+
+
+def test_a_large_archive_revisits_a_share_under_a_new_w_and_the_rest_on_request(
+    made_up_archive, monkeypatch, tmp_path, small_parts
+):
+    film(archive := made_up_archive, 0, list(range(100)) * 3)
+    archive.label("Ann", "t100")
+    monkeypatch.setattr(tracks, "_MOST_REVISITED", 100)
+    sql(archive.path, "UPDATE maps SET tracks = 1")
+    film(archive, 1, [99, 99])
+    left = "SELECT count(*) FROM pending UNION ALL SELECT count(*) FROM naming_queue"
+    assert all(80 < count < 100 for (count,) in sql(archive.path, left))
+    assert archive.person("p1").tracks == 5
+    archive.index([])
+    assert sql(archive.path, left) == [(0,), (0,)]
+    assert sql(archive.path, CLAIMS) == claims_named_anew(archive, tmp_path)
+
+
+def test_a_label_reads_only_the_nearest_groups_but_all_that_match(made_up_archive, monkeypatch):
+    film(archive := made_up_archive, 0, [0] * 30 + list(range(1, 300)))
+    archive.split([f"t{n}" for n in range(2, 31)], together=False)
+    read, stored = [], groups.stored
+    monkeypatch.setattr(groups, "_GROUPS_AT_ONCE", 20)
+    monkeypatch.setattr(groups, "stored", lambda db, own: read.extend(own) or stored(db, own))
+    assert archive.label("Ann", "t1").renamed_tracks == 30
+    assert len(read) <= 60
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_archive_lists_the_same_on_a_read_only_disk(tmp_path, monkeypatch, version):
+    def lists(name):
+        fixture = Path(__file__).parents[1] / f"fixtures/format-{version}.pmla"
+        archive = Archive(shutil.copy(fixture, tmp_path / name))
+        return archive.people(), archive.screen_time(), archive.questions(), archive.info()
+
+    migrated = lists("migrated.pmla")
+    monkeypatch.setattr(Database, "is_writable", False)
+    assert lists("as-it-is.pmla") == migrated
