@@ -33,6 +33,7 @@ def build(path: Path, tracks: int, planted: Sequence[Floats] = ()) -> None:
     random, archive = np.random.default_rng(0), Archive.create(path, embedder="edgeface")
     faces, who = _groups(random, tracks, planted)
     with Database(path).writing() as db:
+        db.execute("PRAGMA cache_size = -2000000")  # KiB, so that the indexes stay in memory
         settings.record_networks(db, archive.extractor)
         _add_files(db, path.resolve().with_suffix(""), tracks // (_VIDEO_TRACKS + _PHOTO_FACES))
         _add_tracks(db, random, faces, who)

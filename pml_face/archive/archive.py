@@ -244,7 +244,7 @@ class Archive:
                 else gallery.gallery_for(db, person)
             )
             query = metric.for_search(db, known).overridden(self._overrides)
-            return search.find_tracks(db, lister, query, top, person is not None, own)
+        return search.find_tracks(self._database, query, top, person is not None, own)
 
     def people(
         self, *, named: bool | None = None, limit: int | None = None, offset: int = 0

@@ -37,7 +37,8 @@ _UNNAMED = """
 SELECT id, "group", iif(id IN (SELECT value FROM json_each(?3)), 0, iif(nearest = ?1, margin, NULL))
 FROM tracks WHERE +person IS NULL AND NOT ifnull(nearest != ?1 AND margin >= 0, 0) AND id IN (
     SELECT id FROM tracks WHERE nearest = ?1 UNION SELECT value FROM json_each(?3)
-    UNION SELECT id FROM tracks WHERE "group" IN (SELECT value FROM json_each(?2))
+    UNION SELECT id FROM tracks
+    WHERE person IS NULL AND "group" IN (SELECT value FROM json_each(?2))
 )"""
 
 

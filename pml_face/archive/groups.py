@@ -11,13 +11,13 @@ import numpy as np
 from pml_face.archive import naming_queue, settings
 from pml_face.archive.naming_queue import Urgency
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
-from pml_face.archive.tracks import load_tracks
+from pml_face.archive.tracks import is_large, load_tracks
 from pml_face.arrays import Floats, Integers, spread
 from pml_face.identity import Calibration, Template, TrackTable, by_group
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, Codes, codes_of, likeness
 
 _GROUPS_AT_ONCE = 4000
-_MOST_AVERAGED = 2000  # tracks. A larger group's mean is estimated from so many
+_MOST_AVERAGED = 256  # tracks of a large group. `Template.pooled` keeps no more frames
 
 
 def add(
@@ -30,19 +30,29 @@ def add(
     for tracks in groups:
         number = _save(db, None, load_tracks(db, "id", tracks, calibration))
         db.execute(f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (number, among(tracks)))
+        _note_for_naming(db, number)
         if may_merge:
             db.execute("INSERT INTO pending VALUES (?, 'merge')", (number,))
 
 
-def recompute(db: Connection, numbers: Iterable[int]) -> None:
-    """Recompute these groups' means from their remaining tracks, and delete the empty groups."""
+def recompute(db: Connection, numbers: Iterable[int], changed: Collection[int] = ()) -> None:
+    """Recompute these groups' means from their remaining tracks, and delete the empty groups.
+
+    `changed` are their tracks that are new to them or have other faces. Of a large group in a large
+    archive, only those are named again at once.
+    """
     calibration = settings.base_calibration(db)
     for number in set(numbers):
-        if own := column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', number):
+        own = column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', number)
+        if not own:
+            db.execute("DELETE FROM groups WHERE id = ?", (number,))
+        elif len(own) < 2 * naming_queue.PART or not is_large(db):
+            _note_for_naming(db, _save(db, number, load_tracks(db, "id", own, calibration)))
+        else:
             sample = [own[at] for at in spread(len(own), _MOST_AVERAGED)]
             _save(db, number, load_tracks(db, "id", sample, calibration), len(own) / len(sample))
-        else:
-            db.execute("DELETE FROM groups WHERE id = ?", (number,))
+            naming_queue.add_groups(db, Urgency.BACKLOG, [number])
+    db.execute("INSERT INTO touched SELECT value, 0 FROM json_each(?)", (among(changed),))
 
 
 def current_group(db: Connection, number: int) -> int:
@@ -50,9 +60,9 @@ def current_group(db: Connection, number: int) -> int:
     return value(db, 'SELECT "group" FROM merged WHERE id = ?', number) or number
 
 
-def pending(db: Connection, step: str, most: int = -1) -> list[int]:
-    """Return the groups that await a step, "merge" or "remerge", or the first `most` of them."""
-    return column(db, 'SELECT "group" FROM pending WHERE step = ? ORDER BY 1 LIMIT ?', step, most)
+def pending(db: Connection, step: str) -> list[int]:
+    """Return the groups that await a step, "merge" or "name"."""
+    return column(db, 'SELECT "group" FROM pending WHERE step = ? ORDER BY 1', step)
 
 
 def take_pending(db: Connection, step: str) -> list[int]:
@@ -97,7 +107,8 @@ def unite(db: Connection, means: Mapping[int, Template]) -> int:
     first = value(db, f"SELECT min(id) FROM ({moved})", among(rest))
     # A label can deny a person to the whole group, or lift that.
     is_labelled = value(db, f"SELECT 1 FROM labels WHERE track IN ({moved})", among(rest))
-    naming_queue.add_tracks(db, Urgency.INDEX, heir, 0 if is_labelled else first)
+    urgency = Urgency.INDEX if _has_news(db, means) else Urgency.BACKLOG
+    naming_queue.add_tracks(db, urgency, heir, 0 if is_labelled else first)
     total = value(
         db, f"SELECT sum(scene_groups) FROM groups WHERE id {AMONG}", among([heir, *rest])
     )
@@ -108,14 +119,25 @@ def unite(db: Connection, means: Mapping[int, Template]) -> int:
     return _write(db, heir, total, Template.summed(list(means.values())))
 
 
+def _has_news(db: Connection, numbers: Iterable[int]) -> bool:
+    """Return whether any of these groups has tracks that the backlog must not keep waiting."""
+    query = (
+        f'SELECT 1 FROM pending WHERE "group" {AMONG} '
+        f'UNION ALL SELECT 1 FROM naming_queue WHERE "group" {AMONG} AND urgency < ?'
+    )
+    return bool(value(db, query, own := among(numbers), own, Urgency.BACKLOG))
+
+
 def _save(db: Connection, number: int | None, tracks: TrackTable, scale: float = 1) -> int:
-    """Store a group whose tracks are `scale` times as many as these, and queue it for naming."""
+    """Store a group whose tracks are `scale` times as many as these, and return its id."""
     scenes = compress(tracks.scenes, (face.is_recognisable for face in tracks.faces))
     whole = Template.pooled(tracks.faces)
     whole = replace(whole, weights=whole.weights * scale)
-    number = _write(db, number, round(scale * len(set(scenes))), whole)
+    return _write(db, number, round(scale * len(set(scenes))), whole)
+
+
+def _note_for_naming(db: Connection, number: int) -> None:
     db.execute("INSERT OR IGNORE INTO pending VALUES (?, 'name')", (number,))
-    return number
 
 
 def _write(db: Connection, number: int | None, scene_groups: int, whole: Template) -> int:
@@ -172,7 +194,7 @@ def undo_regrouping(db: Connection, change: int | None) -> None:
     touched.update(
         column(db, f'DELETE FROM tracks WHERE id IN ({drawn}) RETURNING "group"', change)
     )
-    recompute(db, touched)
+    recompute(db, touched, [row["track"] for row in rows])
 
 
 def delete_tracks(db: Connection, tracks: Collection[int]) -> None:

@@ -112,11 +112,11 @@ def name_queued(
     Each batch is computed with no transaction open, unless another change gets in between.
     """
     with database.reading() as db:
-        if not (total := min(naming_queue.length(db, urgency), most)):
+        if not (total := naming_queue.length(db, urgency)):
             return 0
-    renamed = done = 0
-    with progress.task("Naming", int(total)) as update:
-        while done < most:
+    renamed = ended = 0
+    with progress.task("Naming", total if most == math.inf else None) as update:
+        while most > 0:
             known.members.prepare(database)
             with database.reading() as db:
                 if not (parts := naming_queue.next_parts(db, urgency)):
@@ -127,7 +127,8 @@ def name_queued(
                 if write_log.stamp_of(db) != stamp:
                     batch = _Batch.of(db, naming_queue.next_parts(db, urgency), known(db))
                 renamed += _store(db, batch)
-            update(int(min(done := done + len(batch.tracks), total)))
+            most -= len(batch.tracks)
+            update(ended := ended + sum(part.ends_entry for part in batch.parts))
     return renamed
 
 

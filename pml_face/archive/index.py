@@ -266,10 +266,13 @@ def catch_up(database: Database, known: guesses.IdentifierCache, is_thorough: bo
         metric.learn_meanwhile(database)
     with database.reading() as db:
         share = min(revisits / max(count_tracks(db), 1), 1)
-        old = pending(db, "remerge", math.ceil(share * value(db, "SELECT count(*) FROM groups")))
+        most = math.ceil(share * value(db, "SELECT count(*) FROM groups"))
+        old = column(
+            db, "SELECT * FROM merging_queue ORDER BY 1 LIMIT ?", most if share < 1 else -1
+        )
     merge(database, sorted({*old, *new}), tracks)
     with database.reading() as db:
-        has_news = new or old or pending(db, "name", 1) or value(db, "SELECT 1 FROM touched")
+        has_news = new or old or pending(db, "name") or value(db, "SELECT 1 FROM touched")
     if has_news:
         known.members.prepare(database)
         with database.writing() as db:

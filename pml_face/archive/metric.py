@@ -203,7 +203,7 @@ def learn_meanwhile(database: Database) -> None:
         if left == len(used) and version == (map_version(db), _last(db)[1]):
             _replace_maps(db, samples)
             if samples and samples[0].fitted.learned:
-                db.execute("INSERT OR IGNORE INTO pending SELECT id, 'remerge' FROM groups")
+                db.execute("INSERT OR IGNORE INTO merging_queue SELECT id FROM groups ORDER BY +id")
 
 
 @dataclass(frozen=True)

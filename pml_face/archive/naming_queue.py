@@ -38,6 +38,7 @@ def add_groups(db: Connection, urgency: Urgency, groups: Iterable[int] | None) -
     wanted, given = ("1", []) if groups is None else (f"id {AMONG}", [among(groups)])
     db.execute(
         f"INSERT INTO naming_queue SELECT id, ?, 0, {_LAST} FROM groups WHERE {wanted} "
+        "ORDER BY +id "
         f"ON CONFLICT DO UPDATE SET (first, last) = (0, {_LAST})",
         (urgency, *given),
     )
@@ -61,10 +62,8 @@ def add_tracks(
 
 
 def length(db: Connection, urgency: Urgency) -> int:
-    """Return about how many tracks are queued."""
-    size = f"min(max(scene_groups - {PART} * first, 1), {PART} * (last - first + 1))"
-    query = f'SELECT total({size}) FROM naming_queue JOIN groups ON id = "group" WHERE urgency = ?'
-    return int(value(db, query, urgency))
+    """Return how many groups are queued."""
+    return int(value(db, "SELECT count(*) FROM naming_queue WHERE urgency = ?", urgency))
 
 
 def next_parts(db: Connection, urgency: Urgency) -> list[Part]:

@@ -1,7 +1,7 @@
 """Merging new groups into the archive's, and splitting a group that turns out to be two people."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,25 +11,34 @@ from pml_face.archive.database import Database
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks, pair_positions, total_evidence
-from pml_face.arrays import Integers
+from pml_face.arrays import Floats, Integers
 from pml_face.identity import Calibration, Template, TrackTable, by_group, link
 from pml_face.identity.groups import CLEAR, split
 from pml_face.identity.label_rules import groups_told_apart
+from pml_face.identity.probability import Means
 from pml_face.metric.neighbour_codes import Codes, nearest_codes
 
 Pairs: TypeAlias = list[tuple[int, int]]
 
 # A group may merge with so many of those whose codes are nearest, and with the largest.
 _NEIGHBOURS, _LARGEST = 8, "SELECT id FROM groups ORDER BY scene_groups DESC, id LIMIT 300"
-_GROUPS_AT_ONCE, _TRACKS_TESTED = 250, 100
+_GROUPS_AT_ONCE, _TRACKS_TESTED, _TRACKS_AT_ONCE = 250, 100, 4000
 # These bound the time for which a step holds up a label. A merge counts as so many tracks.
 _TRACKS_A_STEP, _WEIGHT_OF_A_MERGE = 20_000, 500
 
 # The groups of which the user has said something as a whole.
-_VOUCHED_FOR = f"""
-SELECT DISTINCT "group" FROM tracks WHERE "group" {AMONG} AND id IN (
-    SELECT track FROM current_labels WHERE is_by_group UNION SELECT track FROM splits
-)"""
+_VOUCHED_FOR = """
+SELECT "group" FROM group_labels WHERE is_by_group AND "group" IN (SELECT value FROM json_each(?1))
+UNION SELECT "group" FROM splits CROSS JOIN tracks ON id = track"""
+
+
+class _Division(NamedTuple):
+    """The tracks of some linked groups, with the group, the person and the evidence of each."""
+
+    tracks: Integers
+    groups: Integers
+    people: Integers
+    evidence: Floats
 
 
 def merge(database: Database, numbers: Sequence[int], new_tracks: Collection[int]) -> None:
@@ -55,14 +64,18 @@ def merge(database: Database, numbers: Sequence[int], new_tracks: Collection[int
         for step in _steps(linked, sizes):
             with database.reading() as db:
                 tested = [_latest_clear(db, {n: means[n] for n in own}, known) for own in step]
-            are_two = [bool(own and split(known.means(own.faces), known).any()) for own in tested]
-            if any(are_two) or any(own[1:] for own in step):
+            divisions = [
+                _division(database, own, known) if _are_two_people(clear, known) else None
+                for own, clear in zip(step, tested, strict=True)
+            ]
+            if any(divisions) or any(own[1:] for own in step):
                 with database.writing() as db:
-                    _apply(db, step, are_two, known)
+                    _apply(db, step, divisions, known)
                     _keep_ignored(db, new_tracks)
         with database.writing() as db:
-            done = f"""DELETE FROM pending WHERE "group" {AMONG} AND step != 'name'"""
-            db.execute(done, (among(numbers[first : first + _GROUPS_AT_ONCE]),))
+            done = (among(numbers[first : first + _GROUPS_AT_ONCE]),)
+            db.execute(f"""DELETE FROM pending WHERE "group" {AMONG} AND step = 'merge'""", done)
+            db.execute(f'DELETE FROM merging_queue WHERE "group" {AMONG}', done)
 
 
 def _linked(
@@ -85,7 +98,9 @@ def _steps(linked: list[list[int]], sizes: Mapping[int, int]) -> Iterator[list[l
     yield step
 
 
-def _apply(db: Connection, step: list[list[int]], are_two: list[bool], known: Calibration) -> None:
+def _apply(
+    db: Connection, step: list[list[int]], divisions: list[_Division | None], known: Calibration
+) -> None:
     """Merge or divide each set of linked groups, and link it anew if some must stay apart.
 
     They may have been labelled meanwhile, and the frames that large groups share were not read.
@@ -94,12 +109,12 @@ def _apply(db: Connection, step: list[list[int]], are_two: list[bool], known: Ca
     step = [[number for number in own if number in sizes] for own in step]
     smaller = [number for own in step for number in sorted(own, key=sizes.__getitem__)[:-1]]
     apart = _apart(db, list(sizes), smaller)
-    for linked, is_two in zip(step, are_two, strict=True):
+    for linked, division in zip(step, divisions, strict=True):
         means = groups.stored(db, linked)
         inner = [(a, b) for a, b in apart if a != b and a in means and b in means]
         for own in _linked(means, inner, known, total_evidence(db)) if inner else [linked]:
-            if own and is_two:
-                _divide(db, own, means, known)
+            if own and division:
+                _divide(db, {number: means[number] for number in own}, division, known)
             elif own:
                 groups.unite(db, {number: means[number] for number in own})
     settings.new_generation(db)
@@ -135,28 +150,53 @@ def _latest_clear(db: Connection, linked: Mapping[int, Template], known: Calibra
     return load_tracks(db, "id", clear, known)
 
 
+def _are_two_people(clear: TrackTable, known: Calibration) -> bool:
+    return bool(clear and split(known.means(clear.faces), known).any())
+
+
+def _division(database: Database, linked: list[int], known: Calibration) -> _Division | None:
+    """Find the people among these groups' tracks, which are read in short transactions."""
+    with database.reading() as db:
+        ids = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG} ORDER BY id', among(linked))
+    rows, means = list[tuple[int, int]](), []
+    for first in range(0, len(ids), _TRACKS_AT_ONCE):
+        with database.reading() as db:
+            part = load_tracks(db, "id", ids[first : first + _TRACKS_AT_ONCE], known)
+        rows += zip(part.ids, part.groups, strict=True)
+        means += [known.means(part.faces)] if part else []
+    if not rows:
+        return None
+    summary, (tracks, olds) = (
+        Means(*map(np.concatenate, zip(*means, strict=True))),
+        np.array(rows).T,
+    )
+    return _Division(tracks, olds, split(summary, known), summary.evidence)
+
+
 def _divide(
-    db: Connection, linked: list[int], means: Mapping[int, Template], known: Calibration
+    db: Connection, linked: Mapping[int, Template], found: _Division, known: Calibration
 ) -> None:
     """Share these groups' tracks among their people. A group's id goes with most of its tracks."""
-    tracks = load_tracks(db, "group", linked, known)
-    summary, olds = known.means(tracks.faces), np.array(tracks.groups)
-    people = split(summary, known)
-    homes = [np.bincount(people[olds == n], summary.evidence[olds == n]).argmax() for n in linked]
-    for number in column(db, _VOUCHED_FOR, among(linked)):
-        people[olds == number] = homes[linked.index(number)]
-    heirs = {
-        person: groups.unite(db, {number: means[number] for number in own})
-        for person, own in by_group(linked, map(int, homes)).items()
+    now = set(column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(linked)))
+    is_kept = np.isin(found.tracks, list(now)) & np.isin(found.groups, list(linked))
+    tracks, olds, people, evidence = (each[is_kept] for each in found)
+    homes = {
+        n: int(np.bincount(people[olds == n], evidence[olds == n], 1).argmax()) for n in linked
     }
-    for person, own in by_group(tracks.ids, people).items():
+    moves = people != [homes[number] for number in olds.tolist()]
+    moves &= ~np.isin(olds, column(db, _VOUCHED_FOR, among(linked)))
+    heirs = {
+        person: groups.unite(db, {number: linked[number] for number in own})
+        for person, own in by_group(linked, homes.values()).items()
+    }
+    for person, own in by_group(tracks[moves].tolist(), people[moves]).items():
         if person in heirs:
             db.execute(
                 f'UPDATE tracks SET "group" = ? WHERE id {AMONG}', (heirs[person], among(own))
             )
         else:
             groups.add(db, [own], known, may_merge=False)
-    groups.recompute(db, heirs.values())
+    groups.recompute(db, heirs.values(), tracks[moves].tolist())
 
 
 def _near(everybody: Integers, codes: Codes, numbers: set[int]) -> set[int]:

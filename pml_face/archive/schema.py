@@ -241,7 +241,8 @@ CREATE TRIGGER words_go AFTER DELETE ON lines BEGIN DELETE FROM words WHERE rowi
 DROP TABLE neighbours;
 """
 
-# Tags and subtitles are read again, as format 2 misread some.
+# Tags and subtitles are read again, as format 2 misread some. The queues have no foreign keys, as
+# checking those would read every group's mean.
 _FORMAT_3 = """
 CREATE TABLE IF NOT EXISTS former_paths (hash BLOB PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS folders (
@@ -280,8 +281,9 @@ CREATE INDEX IF NOT EXISTS pending_by_step ON pending (step, "group");
 CREATE INDEX IF NOT EXISTS named_by_video ON tracks (person, video) WHERE person NOT NULL;
 CREATE INDEX IF NOT EXISTS named_by_kind ON tracks (person, is_confirmed) WHERE person NOT NULL;
 CREATE INDEX IF NOT EXISTS unnamed_by_group ON tracks ("group") WHERE person IS NULL;
+CREATE TABLE IF NOT EXISTS merging_queue ("group" INTEGER PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS naming_queue (
-    "group" INTEGER NOT NULL REFERENCES groups ON DELETE CASCADE,
+    "group" INTEGER NOT NULL,
     urgency INTEGER NOT NULL,
     first INTEGER NOT NULL,
     last INTEGER NOT NULL,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pml_face.archive import groups, guesses, settings
+from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Found
 from pml_face.archive.schema import SHOWN
@@ -17,8 +18,6 @@ from pml_face.identity import (
     Identifier,
     Member,
     Template,
-    TrackTable,
-    Verdict,
     name,
 )
 from pml_face.names import listing
@@ -29,22 +28,25 @@ _GROUPS_EACH = 10  # so many means are read for each candidate, as their codes r
 
 
 def find_tracks(
-    db: Connection, lister: Lister, wanted: Identifier, top: int, is_named: bool, own: Sequence[int]
+    database: Database, wanted: Identifier, top: int, is_named: bool, own: Sequence[int]
 ) -> list[Found]:
     """Return the `top` tracks that are nearest to the one person of `wanted`, the matches first.
 
     If that person `is_named`, the user's labels say what matches, whatever the distance. `own` has
-    the tracks that the query was made from.
+    the tracks that the query was made from. They are compared with no transaction open.
     """
-    tracks = load_tracks(db, "id", _candidates(db, wanted, top, own), wanted.calibration)
+    with database.reading() as db:
+        tracks = load_tracks(db, "id", _candidates(db, wanted, top, own), wanted.calibration)
+        labels = guesses.labels_on(db, tracks) if is_named else None
     if not tracks:
         return []
-    verdicts, found = judged(db, wanted, tracks, is_named), wanted.matches(tracks.faces)
+    verdicts, found = name(wanted, tracks, labels), wanted.matches(tracks.faces)
     is_match = np.array([each.person in wanted.gallery.names for each in verdicts])
     distances = found.distances[:, 0]
     clarity = np.array([face.evidence for face in tracks.faces])
     ranked = np.lexsort((-clarity, distances, ~is_match))[:top].tolist()
-    described = lister.tracks_by_id(tracks.ids[at] for at in ranked)
+    with database.reading() as db:
+        described = Lister(db, database.path).tracks_by_id(tracks.ids[at] for at in ranked)
     return [
         Found(
             **vars(described[tracks.ids[at]]),
@@ -53,6 +55,7 @@ def find_tracks(
             confidence=verdicts[at].reported_confidence if is_match[at] else None,
         )
         for at in ranked
+        if tracks.ids[at] in described
     ]
 
 
@@ -76,13 +79,6 @@ def recognisable_query(db: Connection, query: Gallery) -> Gallery:
         clips = listing([each.clip.name for each in query.members])
         raise DataError(f"the face in {clips} is too blurred, small or turned away to search with")
     return Gallery(kept)
-
-
-def judged(
-    db: Connection, identifier: Identifier, tracks: TrackTable, with_labels: bool = True
-) -> list[Verdict]:
-    """Return verdicts for these tracks, as if the archive had no others."""
-    return name(identifier, tracks, guesses.labels_on(db, tracks) if with_labels else None)
 
 
 def _candidates(db: Connection, wanted: Identifier, top: int, own: Sequence[int]) -> list[int]:

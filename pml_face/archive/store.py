@@ -186,7 +186,7 @@ def _reconcile(db: Connection, video: int, found: list[Track], by_place: bool) -
         update_track(db, number, track, calibration)
     lost = {track.id for track in old} - pairs.keys()
     groups.delete_tracks(db, lost - _labelled(db, lost))
-    groups.recompute(db, load_tracks(db, "id", pairs, calibration).groups)
+    groups.recompute(db, load_tracks(db, "id", pairs, calibration).groups, pairs)
     return set(found).difference(pairs.values())
 
 

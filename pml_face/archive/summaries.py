@@ -27,7 +27,7 @@ SELECT person, video, end = 0, {_SECONDS}, count(*), sum(is_confirmed), id, max(
     ifnull(sum({_SPOKEN}), iif({_IS_HEARD}, 0.0, NULL))
 FROM (
     SELECT *, max(end) OVER (PARTITION BY person, video ORDER BY start, id {_EARLIER}) AS reached
-    FROM tracks WHERE {{}} AND person NOT NULL AND {SHOWN}
+    FROM tracks WHERE id IN (SELECT id FROM tracks WHERE {{}} AND person NOT NULL) AND {SHOWN}
 ) own GROUP BY person, video"""
 _SHARED_TIMES = f"""
 WITH own AS (

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pml_face import progress
-from pml_face.archive import ids, recordings, search, videos
+from pml_face.archive import ids, recordings, videos
 from pml_face.archive.database import Database
 from pml_face.archive.filters import PeopleFilter
-from pml_face.archive.guesses import IdentifierCache
+from pml_face.archive.guesses import IdentifierCache, labels_on
 from pml_face.archive.lines import audio_stream_of, line_of, load_lines
 from pml_face.archive.results import VideoInfo
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.tracks import load_tracks, whole_tracks
 from pml_face.archive.videos import timebase_of
-from pml_face.identity import Identifier, Verdict
+from pml_face.identity import Identifier, Verdict, name
 from pml_face.media import Clip
 from pml_face.people.stored_video import NamedTrack, StoredVideo
 from pml_face.settings import Overrides
@@ -113,7 +113,7 @@ def _named_tracks(
     if asked:
         elsewhere = [] if is_stored else column(db, _OF_ITS_GROUPS, video)
         tracks = load_tracks(db, "id", [*rows, *elsewhere], asked.calibration)
-        found = dict(zip(tracks.ids, search.judged(db, asked, tracks), strict=True))
+        found = dict(zip(tracks.ids, name(asked, tracks, labels_on(db, tracks)), strict=True))
     for track in sorted(whole_tracks(db, video), key=lambda track: track.start):
         if row := rows.get(track.id):
             verdict = found.get(track.id, Verdict())

@@ -72,20 +72,23 @@ def most_different_halves(tracks: Means, calibration: Calibration) -> tuple[Term
 
     It does not use W, which may have learned from a wrong merge. With too few, it returns None.
     """
-    clear, found = tracks.at(tracks.evidence >= CLEAR), []
-    if clear.evidence.sum() < 4 * CLEAR:
+    clear = tracks.at(tracks.evidence >= CLEAR)
+    if len(clear.evidence) < 2 or clear.evidence.sum() < 4 * CLEAR:
         return None
     centre = unit_rows(clear.evidence @ clear.plain)
-    for start in np.argsort(clear.plain @ centre, kind="stable")[:_STARTS]:
-        means = np.array([centre, clear.plain[start]])
-        for _ in range(_ROUNDS):
-            weights = np.eye(2)[(clear.plain @ means.T).argmax(axis=1)].T * clear.evidence
-            means = unit_rows(weights @ clear.plain)
-        if (evidence := weights.sum(axis=1)).min() >= 2 * CLEAR:
-            halves = Means(means, means, evidence, np.ones(2))
-            terms = calibration.terms(halves.at([0]), halves.at([1]))
-            found.append((terms, (tracks.plain @ means.T).argmax(axis=1) == 1))
-    return min(found, key=lambda each: each[0].plain.item(), default=None)
+    starts = clear.plain[np.argsort(clear.plain @ centre, kind="stable")[:_STARTS]]
+    means = np.stack([np.broadcast_to(centre, starts.shape), starts], axis=1)  # (starts, 2, dim)
+    for _ in range(_ROUNDS):
+        sides = (means @ clear.plain.T).argmax(axis=1)
+        weights = (sides[:, None] == [[0], [1]]) * clear.evidence.astype(float)
+        means = unit_rows(weights @ clear.plain)
+    evidence = weights.sum(axis=2)
+    if not (is_enough := evidence.min(axis=1) >= 2 * CLEAR).any():
+        return None
+    best = np.where(is_enough, (means[:, 0] * means[:, 1]).sum(axis=1), np.inf).argmin()
+    halves = Means(means[best], means[best], evidence[best], np.ones(2))
+    terms = calibration.terms(halves.at([0]), halves.at([1]))
+    return terms, (tracks.plain @ means[best].T).argmax(axis=1) == 1
 
 
 def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Item]]:
@@ -203,7 +206,12 @@ def _moved(singles: Sets, groups: Integers, least: float) -> Integers:
 def _summed(values: Floats, groups: Integers, axis: int) -> Floats:
     order = np.argsort(groups, kind="stable")
     firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    return np.add.reduceat(values.take(order, axis), firsts, axis)
+    sums, ends = values.take(order[firsts], axis), np.append(firsts[1:], len(order))
+    # `np.add.reduceat` does the same, but very slowly if most groups have one member.
+    for group in np.flatnonzero(ends - firsts > 1).tolist():
+        own = values.take(order[firsts[group] : ends[group]], axis)
+        sums.swapaxes(0, axis)[group] = own.swapaxes(0, axis).sum(axis=0)
+    return sums
 
 
 def _means_of(sums: Floats) -> Means:

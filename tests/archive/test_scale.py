@@ -228,7 +228,7 @@ def test_a_large_archive_revisits_a_share_under_a_new_w_and_the_rest_on_request(
     monkeypatch.setattr(tracks, "_MOST_REVISITED", 100)
     sql(archive.path, "UPDATE maps SET tracks = 1")
     film(archive, 1, [99, 99])
-    left = "SELECT count(*) FROM pending UNION ALL SELECT count(*) FROM naming_queue"
+    left = "SELECT count(*) FROM merging_queue UNION ALL SELECT count(*) FROM naming_queue"
     assert all(80 < count < 100 for (count,) in sql(archive.path, left))
     assert archive.person("p1").tracks == 5
     archive.index([])
