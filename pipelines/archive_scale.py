@@ -14,19 +14,17 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
-from timeit import repeat
 
 import large_archive
 import made_up
 from footage import PML_FACE
 from large_archive import FIXED_PERSON, LARGEST_PERSON
 from service import serving
-from stopwatch import Run, run
+from stopwatch import Run, best_of, run
 from tables import publish
 
 from pml_face import Archive, Recognizer
@@ -85,36 +83,48 @@ class Trial:
         self.copy()
         with serving(self.path) as (session, home):
             for title, address in PAGES.items():
-                yield f"App: {title}", typical(partial(fetch, session.get, home + address))
+                yield f"App: {title}", best_of(5, partial(fetch, session.get, home + address))
 
     def labels(self) -> Times:
-        """Label through the app, alone and while another process changes the archive."""
-        for title, is_w_due, arguments in [
-            ("a clip is added", False, [self.clip]),
-            ("W is learned and groups merge", True, [self.clip]),
-        ]:
-            self.copy(is_w_due)
-            with serving(self.path) as (session, home):
-
-                def label(post: Callable = session.post, home: str = home) -> None:
-                    group = next(self.unnamed)
-                    fetch(post, f"{home}/api/label", json={"person": f"N{group}", "ids": [group]})
-
-                usual, times = typical(label), []
-                if not is_w_due:
-                    yield "App: a label", usual
-                command = list(map(str, [*PML_FACE, "index", self.path, *arguments]))
-                with subprocess.Popen(command, stdout=subprocess.DEVNULL) as other:
-                    while other.poll() is None:
-                        times += repeat(label, number=1, repeat=1)
-                        time.sleep(BETWEEN_LABELS)
-                yield f"App: the slowest label while {title}", max(times)
+        self.copy()
+        with self.labelling() as label:
+            yield "App: a label", best_of(5, label)
+            yield "Slowest label during `index`", self.slowest(label, "index", self.clip)
+            yield "Slowest label during `remove`", self.slowest(label, "remove", "v3")
+        self.copy(is_w_due=True)
+        with self.labelling() as label:
+            slowest = self.slowest(label, "index", self.clip)
+            yield "Slowest label during `index` when W is due", slowest
 
     def forgetting(self) -> Times:
         self.copy()
         forget = "forget", FIXED_PERSON, "--tracks"
         yield "`forget --tracks --dry-run`, 20 tracks", self.cpu(*forget, "--dry-run")
         yield "`forget --tracks`, 20 tracks", self.cpu(*forget)
+
+    @contextmanager
+    def labelling(self) -> Iterator[Callable[[], None]]:
+        """Yield a function that names another group of 20 tracks through the app."""
+        with serving(self.path) as (session, home):
+
+            def label() -> None:
+                group = next(self.unnamed)
+                asked = {"person": f"Name of {group}", "ids": [group]}
+                fetch(session.post, f"{home}/api/label", json=asked)
+
+            label()
+            yield label
+
+    def slowest(self, label: Callable[[], None], command: str, *arguments: object) -> float:
+        """Return the most seconds that a label takes while another process runs a command."""
+        times, line = [], list(map(str, [*PML_FACE, command, self.path, *arguments]))
+        with subprocess.Popen(line, stdout=subprocess.DEVNULL) as other:
+            while other.poll() is None:
+                times.append(best_of(1, label))
+                time.sleep(BETWEEN_LABELS)
+        if other.returncode:
+            raise SystemExit(f"failed: {line}")
+        return max(times)
 
     def copy(self, is_w_due: bool = False) -> None:
         for leftover in self.path.parent.glob(f"{self.path.name}*"):
@@ -135,11 +145,6 @@ def fetch(method: Callable, address: str, **options: object) -> None:
     method(address, **options).raise_for_status()
 
 
-def typical(job: Callable[[], object]) -> float:
-    """Return the median seconds of a job, after a first run that fills the server's caches."""
-    return median(repeat(job, number=1, repeat=6)[1:])
-
-
 def cast_of(clip: Path, scratch: Path) -> list[Floats]:
     """Return the mean faces of a clip's main groups. This also caches its features."""
     (archive := Archive.create(scratch / "cast.pmla", embedder="edgeface")).index(clip)
@@ -158,6 +163,7 @@ def large_archives(sitcom: Path, folder: Path, scratch: Path) -> Table:
     for jobs in (Trial.commands, Trial.pages, Trial.labels, Trial.forgetting):
         small, large = (dict(jobs(trial)) for trial in trials)
         for job in small:
+            print(job, small[job], large[job], file=sys.stderr)
             times = zip(SIZES, (small[job], large[job]), strict=True)
             cells = {f"{size:,} tracks": f"{seconds:.3g} s" for size, seconds in times}
             yield {"Job": job, **cells, "Ratio": f"{large[job] / small[job]:.1f}"}

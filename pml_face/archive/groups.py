@@ -17,6 +17,7 @@ from pml_face.identity import Calibration, Template, TrackTable, by_group
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, Codes, codes_of, likeness
 
 _GROUPS_AT_ONCE = 4000
+_NEARLY_ALL = 0.9
 _MOST_AVERAGED = 256  # tracks of a large group. `Template.pooled` keeps no more frames
 
 
@@ -38,20 +39,21 @@ def add(
 def recompute(db: Connection, numbers: Iterable[int], changed: Collection[int] = ()) -> None:
     """Recompute these groups' means from their remaining tracks, and delete the empty groups.
 
-    `changed` are their tracks that are new to them or have other faces. Of a large group in a large
-    archive, only those are named again at once.
+    `changed` are their tracks that are new to them or have other faces. If a large group in a large
+    archive has kept about its size, only those are named again at once.
     """
-    calibration = settings.base_calibration(db)
+    calibration, is_sampled = settings.base_calibration(db), is_large(db)
     for number in set(numbers):
-        own = column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', number)
-        if not own:
+        if not (own := column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', number)):
             db.execute("DELETE FROM groups WHERE id = ?", (number,))
-        elif len(own) < 2 * naming_queue.PART or not is_large(db):
-            _note_for_naming(db, _save(db, number, load_tracks(db, "id", own, calibration)))
-        else:
-            sample = [own[at] for at in spread(len(own), _MOST_AVERAGED)]
-            _save(db, number, load_tracks(db, "id", sample, calibration), len(own) / len(sample))
+            continue
+        sample = [own[at] for at in spread(len(own), _MOST_AVERAGED)] if is_sampled else own
+        before = value(db, "SELECT scene_groups FROM groups WHERE id = ?", number)
+        _save(db, number, load_tracks(db, "id", sample, calibration), len(own) / len(sample))
+        if is_sampled and len(own) >= max(2 * naming_queue.PART, _NEARLY_ALL * before):
             naming_queue.add_groups(db, Urgency.BACKLOG, [number])
+        else:
+            _note_for_naming(db, number)
     db.execute("INSERT INTO touched SELECT value, 0 FROM json_each(?)", (among(changed),))
 
 

@@ -212,8 +212,8 @@ def _concerning(db: Connection, identifier: Identifier | None, changed: list[int
     numbers = people.numbers_by_name(db)
     columns = np.flatnonzero(np.isin([numbers[name] for name in identifier.gallery.names], changed))
     for means in groups.nearest(db, identifier.directions[columns]) if len(columns) else ():
-        is_alike = identifier.resembles(list(means.values()), _SLACK)[:, columns].any(axis=1)
-        yield from np.array(list(means))[is_alike].tolist()
+        is_alike = identifier.resembles(list(means.values()), _SLACK)[:, columns]
+        yield from np.array(list(means))[is_alike.any(axis=1)].tolist()
         if not is_alike[len(is_alike) // 2 :].any():
             return
 

@@ -1,7 +1,7 @@
 """Merging new groups into the archive's, and splitting a group that turns out to be two people."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -220,7 +220,7 @@ def _apart(db: Connection, numbers: Sequence[int], read: Collection[int]) -> Pai
 
     Shared frames are looked for only among the tracks of the groups in `read`.
     """
-    pairs = []
+    pairs: list[Any] = []
     for own, other in (("first", "second"), ("second", "first")):
         pairs += db.execute(
             f'SELECT DISTINCT a."group", b."group" FROM tracks a '

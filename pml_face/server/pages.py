@@ -120,7 +120,7 @@ def page_routes(archive: Archive, index_job: IndexJob, max_upload: float) -> API
         def read(view: Lister) -> dict[str, Any]:
             return dict(
                 values,
-                places={each.video: view.id_of(each.origin) for each in shown},
+                places={each.video: view.id_of(each.origin or "") for each in shown},
                 has_times=view.has_screen_time(files),
                 query=urlencode(options, doseq=True),
                 size=_MOMENTS,

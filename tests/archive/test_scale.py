@@ -79,9 +79,12 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(naming_queue, "PART", 10)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_summaries_and_names_stay_as_if_computed_anew(made_up_archive, tmp_path, small_parts, seed):
+@pytest.mark.parametrize(("seed", "is_large"), [(0, False), (1, False), (2, True)])
+def test_summaries_and_names_stay_as_if_computed_anew(
+    made_up_archive, monkeypatch, tmp_path, small_parts, seed, is_large
+):
     archive, dice = made_up_archive, random.Random(seed)
+    monkeypatch.setattr(tracks, "_MOST_REVISITED", 0 if is_large else 1000)
 
     def add():
         people = dice.choices(range(6), [12, 5, 2, 1, 1, 1], k=25)
@@ -113,6 +116,8 @@ def test_summaries_and_names_stay_as_if_computed_anew(made_up_archive, tmp_path,
     for command in [add, add, add, *dice.sample(3 * commands, 3 * len(commands))]:
         with suppress(DataError):
             command()
+        if is_large:
+            archive.index([])
         with Database(archive.path).connected() as db:
             db.execute("BEGIN")
             stored = summaries_in(db)
