@@ -13,7 +13,7 @@ from made_up import DIM, like
 from pml_face import Archive
 from pml_face.archive import guesses, history, labels, metric, people, settings
 from pml_face.archive.database import Database
-from pml_face.archive.naming_queue import Urgency
+from pml_face.archive.naming_queue import BACKLOG
 from pml_face.archive.sql import Connection, column
 from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, codes_of
@@ -41,7 +41,7 @@ def build(path: Path, tracks: int, planted: Sequence[Floats] = ()) -> None:
         metric.learn_again(db)
         guesses.update_guesses(db)
         # Everybody is new, so the change itself has queued each group that can get a name.
-        db.execute("DELETE FROM naming_queue WHERE urgency = ?", (Urgency.BACKLOG,))
+        db.execute("DELETE FROM naming_queue WHERE job = ?", (BACKLOG,))
     archive.index([])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pml_face import Archive, Recognizer
 from pml_face.archive import guesses, index, labels, recordings, settings, store
 from pml_face.archive.database import Database
-from pml_face.archive.naming_queue import Urgency
+from pml_face.archive.naming_queue import own_job
 from pml_face.arrays import Floats, unit_rows
 from pml_face.faces import Track
 from pml_face.identity import ClipFeatures, Gallery, Member
@@ -60,7 +60,7 @@ def name_groups(path: Path, people: int) -> None:
         for group, tracks in cards.items():
             labels.label(db, f"Name {group}", tracks, is_them=True)
         guesses.update_guesses(db)
-    guesses.name_queued(Database(path), guesses.IdentifierCache(), Urgency.CHANGE)
+    guesses.name_queued(Database(path), guesses.IdentifierCache(), own_job())
 
 
 def build_model(path: Path, small: Recognizer, clips: int) -> None:

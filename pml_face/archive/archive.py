@@ -33,7 +33,7 @@ from pml_face.archive.database import Database
 from pml_face.archive.filters import FileFilter, PeopleFilter
 from pml_face.archive.labels import ClientView
 from pml_face.archive.listing import Lister
-from pml_face.archive.naming_queue import Urgency
+from pml_face.archive.naming_queue import BACKLOG, own_job
 from pml_face.archive.results import (
     ArchiveInfo,
     Companion,
@@ -89,7 +89,7 @@ def _renaming(
         change = method(self, *args, **kwargs)
         if kwargs.get("dry_run"):
             return change
-        more = guesses.name_queued(self._database, self._identifier, Urgency.CHANGE)
+        more = guesses.name_queued(self._database, self._identifier, own_job())
         return replace(change, renamed_tracks=change.renamed_tracks + more)
 
     return wrapped
@@ -479,7 +479,7 @@ class Archive:
             change = history.begin_change(db, None, summary := f"Refitted {training.method}")
             metric.refit(db, training)
             renamed = guesses.update_guesses(db, self._identifier.members)
-        renamed += guesses.name_queued(self._database, self._identifier, Urgency.BACKLOG)
+        renamed += guesses.name_queued(self._database, self._identifier, BACKLOG)
         return Change(summary, renamed, change)
 
     @_renaming

@@ -9,9 +9,9 @@ from itertools import compress
 import numpy as np
 
 from pml_face.archive import naming_queue, settings
-from pml_face.archive.naming_queue import Urgency
+from pml_face.archive.naming_queue import BACKLOG, INDEX
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
-from pml_face.archive.tracks import is_large, load_tracks
+from pml_face.archive.tracks import is_large, load_tracks, members_of
 from pml_face.arrays import Floats, Integers, spread
 from pml_face.identity import Calibration, Template, TrackTable, by_group
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, Codes, codes_of, likeness
@@ -44,14 +44,14 @@ def recompute(db: Connection, numbers: Iterable[int], changed: Collection[int] =
     """
     calibration, is_sampled = settings.base_calibration(db), is_large(db)
     for number in set(numbers):
-        if not (own := column(db, 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id', number)):
+        if not (own := members_of(db, number)):
             db.execute("DELETE FROM groups WHERE id = ?", (number,))
             continue
         sample = [own[at] for at in spread(len(own), _MOST_AVERAGED)] if is_sampled else own
         before = value(db, "SELECT scene_groups FROM groups WHERE id = ?", number)
         _save(db, number, load_tracks(db, "id", sample, calibration), len(own) / len(sample))
         if is_sampled and len(own) >= max(2 * naming_queue.PART, _NEARLY_ALL * before):
-            naming_queue.add_groups(db, Urgency.BACKLOG, [number])
+            naming_queue.add_groups(db, BACKLOG, [number])
         else:
             _note_for_naming(db, number)
     db.execute("INSERT INTO touched SELECT value, 0 FROM json_each(?)", (among(changed),))
@@ -105,12 +105,8 @@ def unite(db: Connection, means: Mapping[int, Template]) -> int:
     heir, *rest = means
     if not rest:
         return heir
-    moved = f'SELECT id FROM tracks WHERE "group" {AMONG}'
-    first = value(db, f"SELECT min(id) FROM ({moved})", among(rest))
-    # A label can deny a person to the whole group, or lift that.
-    is_labelled = value(db, f"SELECT 1 FROM labels WHERE track IN ({moved})", among(rest))
-    urgency = Urgency.INDEX if _has_news(db, means) else Urgency.BACKLOG
-    naming_queue.add_tracks(db, urgency, heir, 0 if is_labelled else first)
+    moved = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(rest))
+    job = INDEX if _has_news(db, means) else BACKLOG
     total = value(
         db, f"SELECT sum(scene_groups) FROM groups WHERE id {AMONG}", among([heir, *rest])
     )
@@ -118,6 +114,11 @@ def unite(db: Connection, means: Mapping[int, Template]) -> int:
         db.execute(f'UPDATE {table} SET "group" = ? WHERE "group" {AMONG}', (heir, among(rest)))
     db.executemany("INSERT INTO merged VALUES (?, ?)", ((number, heir) for number in rest))
     db.execute(f"DELETE FROM groups WHERE id {AMONG}", (among(rest),))
+    # A label can deny a person to the whole group, or lift that.
+    if value(db, f"SELECT 1 FROM labels WHERE track {AMONG}", among(moved)):
+        naming_queue.add_groups(db, job, [heir])
+    elif moved:
+        naming_queue.add_arrivals(db, job, heir, moved)
     return _write(db, heir, total, Template.summed(list(means.values())))
 
 
@@ -125,9 +126,9 @@ def _has_news(db: Connection, numbers: Iterable[int]) -> bool:
     """Return whether any of these groups has tracks that the backlog must not keep waiting."""
     query = (
         f'SELECT 1 FROM pending WHERE "group" {AMONG} '
-        f'UNION ALL SELECT 1 FROM naming_queue WHERE "group" {AMONG} AND urgency < ?'
+        f'UNION ALL SELECT 1 FROM naming_queue WHERE "group" {AMONG} AND job < ?'
     )
-    return bool(value(db, query, own := among(numbers), own, Urgency.BACKLOG))
+    return bool(value(db, query, own := among(numbers), own, BACKLOG))
 
 
 def _save(db: Connection, number: int | None, tracks: TrackTable, scale: float = 1) -> int:

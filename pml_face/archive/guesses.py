@@ -5,6 +5,7 @@ only the affected groups are queued, and the order of the changes does not matte
 the first batch in its own transaction, and `name_queued` names the rest in short ones.
 """
 
+import json
 import math
 import zlib
 from collections.abc import Collection, Iterator
@@ -26,7 +27,7 @@ from pml_face.archive import (
 )
 from pml_face.archive.database import Database
 from pml_face.archive.gallery import GalleryCache
-from pml_face.archive.naming_queue import Part, Urgency
+from pml_face.archive.naming_queue import BACKLOG, INDEX, Part, own_job
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.archive.tracks import is_large, load_tracks, total_evidence
 from pml_face.identity import Gallery, Identifier, Labels, TrackTable, Verdict, decide_name
@@ -65,18 +66,20 @@ class IdentifierCache:
 
 @dataclass(frozen=True)
 class _Batch:
-    """Some queued parts of groups, with all that naming them takes besides the database."""
+    """The next parts that a job has queued, with all that it takes to name them."""
 
+    job: int
     parts: list[Part]
     identifier: Identifier | None
     tracks: TrackTable
     labels: Labels
 
     @classmethod
-    def of(cls, db: Connection, parts: list[Part], identifier: Identifier | None) -> "_Batch":
+    def of(cls, db: Connection, job: int, identifier: Identifier | None) -> "_Batch":
+        parts = naming_queue.next_parts(db, job)
         known = identifier.calibration if identifier else settings.base_calibration(db)
         tracks = load_tracks(db, "id", (track for part in parts for track in part.tracks), known)
-        return cls(parts, identifier, tracks, labels_on(db, tracks))
+        return cls(job, parts, identifier, tracks, labels_on(db, tracks))
 
     @cached_property
     def claims(self) -> dict[int, Verdict]:
@@ -94,41 +97,40 @@ def update_guesses(db: Connection, remembered: GalleryCache | None = None) -> in
 
     Return how many tracks changed. Call `name_queued` once the transaction has ended.
     """
-    identifier, unsettled = _queue_affected(db, remembered or GalleryCache(), Urgency.CHANGE)
-    parts = naming_queue.next_parts(db, Urgency.CHANGE)
-    return _store(db, _Batch.of(db, parts, identifier), unsettled)
+    identifier, unsettled = _queue_affected(db, remembered or GalleryCache(), own_job())
+    return _store(db, _Batch.of(db, own_job(), identifier), unsettled)
 
 
 def queue_for_index(db: Connection, remembered: GalleryCache) -> None:
     """Queue the guesses that new footage can affect, and recompute none yet."""
-    conflicts.settle(db, _queue_affected(db, remembered, Urgency.INDEX)[1])
+    conflicts.settle(db, _queue_affected(db, remembered, INDEX)[1])
 
 
 def name_queued(
-    database: Database, known: IdentifierCache, urgency: Urgency, most: float = math.inf
+    database: Database, known: IdentifierCache, job: int, most: float = math.inf
 ) -> int:
     """Name the queued tracks, or about `most` of them, and return how many tracks changed.
 
     Each batch is computed with no transaction open, unless another change gets in between.
     """
     with database.reading() as db:
-        if not (total := naming_queue.length(db, urgency)):
+        if not (total := naming_queue.length(db, job)):
             return 0
     renamed = ended = 0
     with progress.task("Naming", total if most == math.inf else None) as update:
         while most > 0:
             known.members.prepare(database)
             with database.reading() as db:
-                if not (parts := naming_queue.next_parts(db, urgency)):
+                if not naming_queue.has_entries(db, job):
                     break
-                batch, stamp = _Batch.of(db, parts, known(db)), write_log.stamp_of(db)
+                batch, stamp = _Batch.of(db, job, known(db)), write_log.stamp_of(db)
             _ = batch.claims
             with database.writing() as db:
                 if write_log.stamp_of(db) != stamp:
-                    batch = _Batch.of(db, naming_queue.next_parts(db, urgency), known(db))
+                    batch = _Batch.of(db, job, known(db))
                 renamed += _store(db, batch)
             most -= len(batch.tracks)
-            update(ended := ended + sum(part.ends_entry for part in batch.parts))
+            update(ended := ended + sum(part.is_last for part in batch.parts))
     return renamed
 
 
@@ -148,20 +150,26 @@ def labels_on(db: Connection, tracks: TrackTable) -> Labels:
     return Labels(are, are_not)
 
 
-def relearn(db: Connection) -> int:
-    """Refit every metric, as each may depend on erased data, and return the number of renames."""
+def relearn(db: Connection, removed: Collection[int] | None = None) -> int:
+    """Refit every metric, as each may depend on erased data, and return the number of renames.
+
+    If only the tracks in `removed` are gone, a large archive keeps a W that never saw them.
+    """
     metric.unlearn(db)
+    if removed is None or not is_large(db) or metric.may_have_seen(db, removed):
+        metric.learn_again(db)
     settings.new_generation(db)
     return update_guesses(db)
 
 
 def _queue_affected(
-    db: Connection, remembered: GalleryCache, urgency: Urgency
+    db: Connection, remembered: GalleryCache, job: int
 ) -> tuple[Identifier | None, set[int]]:
     """Queue the groups that recent changes can affect.
 
     Return the identifier, and the groups whose stored names must not outlast this transaction.
     """
+    naming_queue.adopt(db, job)
     gallery, numbers = remembered.gallery(db), people.numbers_by_name(db)
     faces_of = _signs_of_faces(gallery, numbers)
     metric.follow_labels(db, gallery, _sign(sorted(faces_of.items())))
@@ -176,15 +184,15 @@ def _queue_affected(
     settings.write_setting(db, "named", now | {_SHARED: _sign(shared)})
     is_all_stale = before.pop(_SHARED, None) != _sign(shared)
     if is_all_stale and is_large(db):
-        naming_queue.add_groups(db, Urgency.BACKLOG, None)
+        naming_queue.add_groups(db, BACKLOG, None)
         is_all_stale = False
     everybody = now.keys() | before.keys()
     changed = [int(p) for p in everybody if is_all_stale or now.get(p) != before.get(p)]
     identifier = metric.identifier(db, gallery)
     wanted = {*groups.take_pending(db, "name"), *_concerning(db, identifier, changed)}
-    naming_queue.add_groups(db, urgency, wanted)
+    naming_queue.add_groups(db, job, wanted)
     gone = [int(person) for person in before.keys() - now.keys()]
-    return identifier, _queue_touched(db, urgency) | _withdraw_claims(db, gone)
+    return identifier, _queue_touched(db, job) | _withdraw_claims(db, gone)
 
 
 def _signs_of_faces(gallery: Gallery, numbers: dict[str, int]) -> dict[int, int]:
@@ -218,18 +226,18 @@ def _concerning(db: Connection, identifier: Identifier | None, changed: list[int
             return
 
 
-def _queue_touched(db: Connection, urgency: Urgency) -> set[int]:
+def _queue_touched(db: Connection, job: int) -> set[int]:
     """Queue the tracks whose labels or neighbours have changed, and return their groups."""
     has_denial = 'SELECT 1 FROM group_labels WHERE "group" = ? AND is_by_group AND NOT is_them'
     rows = db.execute(
-        'SELECT "group", min(id), max(id), max(is_denial) '
+        'SELECT "group", json_group_array(id), max(is_denial) '
         "FROM touched CROSS JOIN tracks ON id = track GROUP BY 1"
     ).fetchall()
-    for group, first, last, is_denial in rows:
+    for group, tracks, is_denial in rows:
         if is_denial or value(db, has_denial, group):
-            naming_queue.add_groups(db, urgency, [group])
+            naming_queue.add_groups(db, job, [group])
         else:
-            naming_queue.add_tracks(db, urgency, group, first, last)
+            naming_queue.add_tracks(db, job, group, json.loads(tracks))
     db.execute("DELETE FROM touched")
     return {row[0] for row in rows}
 
@@ -258,6 +266,7 @@ def _store(db: Connection, batch: _Batch, unsettled: Collection[int] = ()) -> in
     )
     rows = ((track, v.confidence) for track, v in claims.items() if v.confidence is not None)
     db.executemany("INSERT INTO confidences VALUES (?, ?)", rows)
-    naming_queue.remove(db, batch.parts)
+    # A large group is settled once, after its last queued part.
+    finished = naming_queue.remove(db, batch.job, batch.parts)
     rivals |= conflicts.rival_groups(db, tracks)
-    return conflicts.settle(db, {*unsettled, *rivals, *batch.tracks.groups})
+    return conflicts.settle(db, {*unsettled, *rivals, *finished})

@@ -22,7 +22,7 @@ from pml_face.archive import (
 )
 from pml_face.archive.database import Database
 from pml_face.archive.groups import pending
-from pml_face.archive.naming_queue import Urgency
+from pml_face.archive.naming_queue import BACKLOG, INDEX, own_job
 from pml_face.archive.recordings import Recording
 from pml_face.archive.regroup import merge
 from pml_face.archive.results import Indexed
@@ -51,6 +51,9 @@ VIDEOS_STEP, SPEECH_STEP = "Videos", "Speech"
 _GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
 # Each new track pays for revisiting so many old ones, which ends the backlog before W is due again.
 _REVISITS = 5
+_UNFINISHED = """
+SELECT 1 FROM pending UNION ALL SELECT 1 FROM touched
+UNION ALL SELECT 1 FROM naming_queue WHERE job < 0"""
 
 #: The progress title for the photos that are read.
 PHOTOS_STEP = "Photos"
@@ -224,7 +227,7 @@ class IndexRun:
             videos.note_folders(db, self.listed)
             pruned = remove.prune(db, sources if prune else ())
             settings.note_indexed_folders(db, (each.resolve() for each in sources if each.is_dir()))
-        guesses.name_queued(self.database, self._known, Urgency.CHANGE)
+        guesses.name_queued(self.database, self._known, own_job())
         with self.database.reading() as db:
             hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
             return Indexed(
@@ -272,13 +275,13 @@ def catch_up(database: Database, known: guesses.IdentifierCache, is_thorough: bo
         )
     merge(database, sorted({*old, *new}), tracks)
     with database.reading() as db:
-        has_news = new or old or pending(db, "name") or value(db, "SELECT 1 FROM touched")
+        has_news = new or old or value(db, _UNFINISHED)
     if has_news:
         known.members.prepare(database)
         with database.writing() as db:
             guesses.queue_for_index(db, known.members)
-    guesses.name_queued(database, known, Urgency.INDEX)
-    guesses.name_queued(database, known, Urgency.BACKLOG, revisits)
+    guesses.name_queued(database, known, INDEX)
+    guesses.name_queued(database, known, BACKLOG, revisits)
 
 
 def _report_excluded(files: set[Path], patterns: Sequence[str], known: Collection[Path]) -> None:

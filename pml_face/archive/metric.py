@@ -6,6 +6,7 @@ the metric and threshold are fitted to the labels, and refitted whenever those c
 
 import json
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +19,7 @@ from pml_face.archive.database import Database
 from pml_face.archive.gallery import gallery_for
 from pml_face.archive.people import numbers_by_name
 from pml_face.archive.schema import HIDDEN, SHOWN
-from pml_face.archive.settings import base_calibration, source_of
+from pml_face.archive.settings import base_calibration, read_setting, source_of, write_setting
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
 from pml_face.archive.tracks import count_tracks, load_tracks, total_evidence
 from pml_face.arrays import spread
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 _GROWTH = 1.25  # W is refitted when the number of tracks has grown by this factor
 # A large archive is sampled in runs, as neighbouring tracks often show one person.
 _RUNS, _RUN_LENGTH, _MOST_LABELLED = 10, 100, 300
+_SAMPLED = "sampled"  # the setting with the ids of the tracks that W was learned from
 
 
 @decoding()
@@ -88,13 +90,12 @@ def refit(db: Connection, training: Training) -> None:
 
 @decoding()
 def unlearn(db: Connection) -> None:
-    """Delete every fitted metric and fit W again. Each refit's settings are kept, for `undo`."""
+    """Delete every metric that was fitted to labels. Each refit's settings are kept, for `undo`."""
     rows = db.execute("SELECT made, record FROM fits ORDER BY id").fetchall()
     settings = {made: Training(**json.loads(record).get("training", {})) for made, record in rows}
     db.execute("DELETE FROM fits")
     for made, training in settings.items():
         _store(db, made, training, {}, {}, (0, 0))
-    learn_again(db)
 
 
 def fit(gallery: Gallery, training: Training, source: Provenance) -> Fit:
@@ -183,6 +184,12 @@ def is_outgrown(db: Connection) -> bool:
     return bool(count_tracks(db) > _GROWTH * taught_by)
 
 
+def may_have_seen(db: Connection, tracks: Collection[int]) -> bool:
+    """Return whether a stored W may have been learned from any of these tracks."""
+    seen = read_setting(db, _SAMPLED)
+    return seen is None or not set(seen).isdisjoint(tracks)
+
+
 def learn_again(db: Connection) -> None:
     """Replace every W with one fitted to the current tracks, within this transaction."""
     _replace_maps(db, _samples(db))
@@ -256,6 +263,7 @@ def _runs_of_tracks(db: Connection) -> list[int]:
 
 def _replace_maps(db: Connection, samples: list[_Sample]) -> None:
     db.execute("DELETE FROM maps")
+    write_setting(db, _SAMPLED, [])
     for sample in samples:
         _add_map(db, sample)
 
@@ -265,6 +273,8 @@ def _add_map(db: Connection, sample: _Sample | None) -> None:
         w = found.learned.matrix().astype("<f4").tobytes()
         row = sample.change, count_tracks(db), found.same_person, w
         db.execute("INSERT INTO maps VALUES (NULL, ?, ?, ?, ?)", row)
+        if (seen := read_setting(db, _SAMPLED)) is not None:
+            write_setting(db, _SAMPLED, sorted({*seen, *sample.tracks.ids}))
 
 
 def ingredients(db: Connection, name: str | None) -> tuple[Gallery, Training, Provenance]:

@@ -1,91 +1,117 @@
-"""The queue of groups whose tracks have to be named again. A large group is named in parts."""
+"""The queue of tracks that have to be named again, as ranges of ids within their groups."""
 
-from collections.abc import Collection, Iterable
-from enum import IntEnum
+import threading
+import time
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from pml_face.archive import settings
 from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.tracks import is_large, members_of
+from pml_face.identity import by_group
 
 #: A group with twice this many tracks is named in parts of this size, in the order of their ids.
 #: The last part takes the rest too, so new tracks change no earlier part.
 PART = 1000
-_LAST = 2**31
-
-
-class Urgency(IntEnum):
-    """Which command works off an entry of the queue."""
-
-    #: The user's change, before it reports.
-    CHANGE = 0
-    #: `index`, before it ends.
-    INDEX = 1
-    #: Later runs of `index`, a share each.
-    BACKLOG = 2
+#: Each entry belongs to a job. `index` works off the first of these before it ends, and a share of
+#: the second. A negative job is a change, which works it off before it reports.
+INDEX, BACKLOG = 1, 2
+_ABANDONED = 60  # seconds without a step, after which a change is taken to have been killed
+_END = 2**62
 
 
 class Part(NamedTuple):
-    """The tracks of a group that are named together, and their queue entry."""
+    """The tracks of a group that are named together, and whether it has none after them."""
 
     group: int
     tracks: list[int]
-    entry: int
-    number: int
-    ends_entry: bool
+    is_last: bool
 
 
-def add_groups(db: Connection, urgency: Urgency, groups: Iterable[int] | None) -> None:
-    """Queue all the parts of these groups. `None` means all groups."""
-    wanted, given = ("1", []) if groups is None else (f"id {AMONG}", [among(groups)])
+def own_job() -> int:
+    """Return the job of this thread's change, so that a label never does another change's work."""
+    return -threading.get_native_id()
+
+
+def adopt(db: Connection, job: int) -> None:
+    """Give this job the entries of interrupted changes. `INDEX` takes those of all changes."""
+    if job == INDEX or time.time() > (settings.read_setting(db, "step") or 0) + _ABANDONED:
+        db.execute("UPDATE naming_queue SET job = ? WHERE job < 0", (job,))
+
+
+def add_groups(db: Connection, job: int, groups: Iterable[int] | None) -> None:
+    """Queue all the tracks of these groups. `None` means all groups."""
+    wanted, given = ("1", []) if groups is None else (f'"group" {AMONG}', [among(groups)])
+    db.execute(f"DELETE FROM naming_queue WHERE job = ? AND {wanted}", (job, *given))
+    chosen = f'(SELECT id AS "group" FROM groups) WHERE {wanted} ORDER BY +"group"'
     db.execute(
-        f"INSERT INTO naming_queue SELECT id, ?, 0, {_LAST} FROM groups WHERE {wanted} "
-        "ORDER BY +id "
-        f"ON CONFLICT DO UPDATE SET (first, last) = (0, {_LAST})",
-        (urgency, *given),
+        f'INSERT INTO naming_queue SELECT ?, "group", 0, {_END} FROM {chosen}', (job, *given)
     )
 
 
-def add_tracks(
-    db: Connection, urgency: Urgency, group: int, first: int, last: int | None = None
-) -> None:
-    """Queue a group's parts from that of the track `first` to that of `last`.
+def add_tracks(db: Connection, job: int, group: int, tracks: Sequence[int]) -> None:
+    """Queue the parts of a group that have these tracks."""
+    own = members_of(db, group)
+    for held in by_group(tracks, (_part_of(own, track) for track in tracks)).values():
+        _add(db, job, group, min(held), max(held))
 
-    Without `last`, the tracks are new to the group, which shifts all the parts after them.
+
+def add_arrivals(db: Connection, job: int, group: int, tracks: Sequence[int]) -> None:
+    """Queue the parts that have these tracks, which are new to the group, and those they shift.
+
+    In a large archive, the latter are left to the backlog.
     """
-    count = 'SELECT count(*) FROM tracks WHERE "group" = ? AND id < ?'
-    earliest, latest = (value(db, count, group, each or 0) // PART for each in (first, last))
-    span = (max(earliest - 1, 0), _LAST) if last is None else (earliest, latest)
-    db.execute(
-        "INSERT INTO naming_queue VALUES (?, ?, ?, ?) "
-        "ON CONFLICT DO UPDATE SET (first, last) = (min(first, ?3), max(last, ?4))",
-        (group, urgency, *span),
-    )
+    add_tracks(db, job, group, tracks)
+    own = members_of(db, group)
+    first = min(_part_of(own, min(tracks)), _last_part(len(own) - len(tracks)))
+    if first < _last_part(len(own)):
+        _add(db, BACKLOG if is_large(db) else job, group, own[first * PART], _END)
 
 
-def length(db: Connection, urgency: Urgency) -> int:
-    """Return how many groups are queued."""
-    return int(value(db, "SELECT count(*) FROM naming_queue WHERE urgency = ?", urgency))
+def length(db: Connection, job: int) -> int:
+    """Return how many groups a job has queued."""
+    return int(value(db, 'SELECT count(DISTINCT "group") FROM naming_queue WHERE job = ?', job))
 
 
-def next_parts(db: Connection, urgency: Urgency) -> list[Part]:
-    """Return the queue's first parts: one for each group, and under `2 * PART` tracks in all."""
+def has_entries(db: Connection, job: int) -> bool:
+    return bool(value(db, "SELECT 1 FROM naming_queue WHERE job = ?", job))
+
+
+def next_parts(db: Connection, job: int) -> list[Part]:
+    """Return a job's first parts: one for each group, and under `2 * PART` tracks in all."""
     parts, room = list[Part](), 2 * PART
-    query = 'SELECT rowid, "group", first, last FROM naming_queue WHERE urgency = ? ORDER BY 2'
-    for entry, group, first, last in db.execute(f"{query} LIMIT ?", (urgency, room)).fetchall():
-        size = value(db, 'SELECT count(*) FROM tracks WHERE "group" = ?', group)
-        final = max(size // PART - 1, 0)
-        number = min(first, final)
-        count = size - number * PART if number == final else PART
-        if (room := room - count) <= 0:
+    query = 'SELECT "group", min(first) FROM naming_queue WHERE job = ? GROUP BY 1 LIMIT ?'
+    for group, first in db.execute(query, (job, room)).fetchall():
+        number = _part_of(own := members_of(db, group), first)
+        is_last = number == _last_part(len(own))
+        tracks = own[number * PART :][: None if is_last else PART]
+        if (room := room - len(tracks)) <= 0:
             break
-        own = 'SELECT id FROM tracks WHERE "group" = ? ORDER BY id LIMIT ? OFFSET ?'
-        tracks = column(db, own, group, count, number * PART)
-        parts.append(Part(group, tracks, entry, number, number >= min(last, final)))
+        parts.append(Part(group, tracks, is_last))
     return parts
 
 
-def remove(db: Connection, parts: Collection[Part]) -> None:
-    """Take the parts that `next_parts` gave out of the queue."""
-    ended = among(part.entry for part in parts if part.ends_entry)
-    db.execute(f"DELETE FROM naming_queue WHERE rowid {AMONG}", (ended,))
-    rows = ((part.number + 1, part.entry) for part in parts if not part.ends_entry)
-    db.executemany("UPDATE naming_queue SET first = ? WHERE rowid = ?", rows)
+def remove(db: Connection, job: int, parts: Collection[Part]) -> set[int]:
+    """Dequeue the parts that `next_parts` gave, and return their groups that have none left."""
+    rows = [(job, part.group, _END if part.is_last else part.tracks[-1]) for part in parts]
+    theirs = 'job = ?1 AND "group" = ?2'
+    db.executemany(f"DELETE FROM naming_queue WHERE {theirs} AND last <= ?3", rows)
+    db.executemany(f"UPDATE naming_queue SET first = max(first, ?3 + 1) WHERE {theirs}", rows)
+    if job < 0 and has_entries(db, job):
+        settings.write_setting(db, "step", time.time())
+    own = {part.group for part in parts}
+    left = f'SELECT "group" FROM naming_queue WHERE job = ? AND "group" {AMONG}'
+    return own.difference(column(db, left, job, among(own)))
+
+
+def _add(db: Connection, job: int, group: int, first: int, last: int) -> None:
+    db.execute("INSERT INTO naming_queue VALUES (?, ?, ?, ?)", (job, group, first, last))
+
+
+def _part_of(own: Sequence[int], track: int) -> int:
+    return min(bisect_left(own, track) // PART, _last_part(len(own)))
+
+
+def _last_part(size: int) -> int:
+    return max(size // PART - 1, 0)

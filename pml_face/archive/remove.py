@@ -88,7 +88,7 @@ def _drop(db: Connection, to_remove: Collection[int]) -> Removed:
         query = f"DELETE FROM {table} WHERE {key} {AMONG} RETURNING path"
         videos.note_former_paths(db, column(db, query, theirs))
     lines.purge_words(db)
-    renamed = guesses.relearn(db)
+    renamed = guesses.relearn(db, tracks)
     cache.drop(digests)
     summary = (
         f"Removed {counted_items(len(paths) - photos, photos)} with {counted(len(tracks), 'track')}"

@@ -283,13 +283,12 @@ CREATE INDEX IF NOT EXISTS named_by_kind ON tracks (person, is_confirmed) WHERE 
 CREATE INDEX IF NOT EXISTS unnamed_by_group ON tracks ("group") WHERE person IS NULL;
 CREATE TABLE IF NOT EXISTS merging_queue ("group" INTEGER PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS naming_queue (
+    job INTEGER NOT NULL,
     "group" INTEGER NOT NULL,
-    urgency INTEGER NOT NULL,
     first INTEGER NOT NULL,
-    last INTEGER NOT NULL,
-    PRIMARY KEY ("group", urgency)
+    last INTEGER NOT NULL
 );
-CREATE INDEX IF NOT EXISTS naming_queue_in_order ON naming_queue (urgency, "group");
+CREATE INDEX IF NOT EXISTS naming_queue_in_order ON naming_queue (job, "group");
 
 CREATE TABLE IF NOT EXISTS totals (tracks INTEGER NOT NULL, evidence INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS screen_times (

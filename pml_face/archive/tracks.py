@@ -1,5 +1,6 @@
 """These functions store and load tracks. All stored arrays are little-endian."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -95,6 +96,12 @@ def load_tracks(
     ]
     pairs = db.execute(f"SELECT * FROM meetings WHERE first {AMONG}", (among(numbers),))
     return TrackTable(faces, pair_positions(pairs, numbers), numbers, groups, scenes)
+
+
+def members_of(db: Connection, group: int) -> list[int]:
+    """Return the ids of a group's tracks, in order."""
+    query = 'SELECT json_group_array(id) FROM tracks WHERE "group" = ?'
+    return sorted(json.loads(value(db, query, group)))
 
 
 def total_evidence(db: Connection) -> float:

@@ -10,7 +10,16 @@ import numpy as np
 import pytest
 
 from pml_face import Archive
-from pml_face.archive import groups, guesses, metric, naming_queue, regroup, summaries, tracks
+from pml_face.archive import (
+    groups,
+    guesses,
+    metric,
+    naming_queue,
+    regroup,
+    search,
+    summaries,
+    tracks,
+)
 from pml_face.archive.database import Database
 from pml_face.arrays import unit_rows
 from pml_face.errors import DataError
@@ -142,12 +151,10 @@ def browse(archive):
         lambda archive: archive.label("Dan", "g4"),
         lambda archive: list(archive.timelines(person="Cat")),
         lambda archive: archive.forget("Cat", tracks=True, dry_run=True),
-        lambda archive: archive.find(like="g3", top=1),
     ],
 )
 def test_a_small_answer_takes_no_more_steps_in_a_larger_archive(made_up_archive, monkeypatch, job):
     archive, counts = made_up_archive, []
-    monkeypatch.setattr("pml_face.archive.search._FEWEST_CANDIDATES", 3)
     film(archive, 0, [0, 1, 2, 3] * 5)
     for name, group in [("Ann", "t1"), ("Eve", "t5"), ("Cat", "g3")]:
         archive.label(name, group)
@@ -175,10 +182,42 @@ def test_new_tracks_rename_only_the_end_of_a_large_group(
     assert sql(archive.path, CLAIMS) == claims_named_anew(archive, tmp_path)
 
 
+def test_a_search_compares_a_sample_of_a_large_group_and_its_own_track(
+    made_up_archive, monkeypatch
+):
+    film(made_up_archive, 0, [0] * 300)
+    compared, name = [], search.name
+    monkeypatch.setattr(search, "_MOST_OF_A_GROUP", 10)
+    monkeypatch.setattr(search, "_FEWEST_CANDIDATES", 10)
+    monkeypatch.setattr(search, "name", lambda k, t, *a: compared.extend(t.ids) or name(k, t, *a))
+    assert made_up_archive.find(like="t2", top=1)[0].track == "t2"
+    assert len(compared) == 11
+
+
 def test_a_label_reports_the_renames_of_all_its_steps(made_up_archive, small_parts):
     film(made_up_archive, 0, [0] * 75)
     assert made_up_archive.label("Ann", "t1").renamed_tracks == 75
     assert made_up_archive.undo().renamed_tracks == 75
+
+
+@pytest.mark.parametrize("finisher", ["index", "a later change"])
+def test_a_label_leaves_the_queue_of_another_change_until_that_is_abandoned(
+    made_up_archive, monkeypatch, small_parts, finisher
+):
+    film(archive := made_up_archive, 0, [0] * 75 + [1, 2])
+    with monkeypatch.context() as patch:
+        patch.setattr(naming_queue.threading, "get_native_id", lambda: 2**40)
+        patch.setattr(guesses, "name_queued", lambda *_: 0)  # as if it were killed there
+        archive.label("Ann", "t1")
+    sql(archive.path, "UPDATE settings SET value = 1e18 WHERE key = 'step'")
+    monkeypatch.setattr(tracks, "_MOST_REVISITED", 0)
+    assert archive.label("Bob", "t76").renamed_tracks == 1
+    if finisher == "index":
+        archive.index([])
+    else:
+        sql(archive.path, "UPDATE settings SET value = 0 WHERE key = 'step'")
+        archive.label("Cat", "t77")
+    assert archive.person("p1").tracks == 75
 
 
 @pytest.mark.parametrize(
@@ -239,6 +278,19 @@ def test_a_large_archive_revisits_a_share_under_a_new_w_and_the_rest_on_request(
     archive.index([])
     assert sql(archive.path, left) == [(0,), (0,)]
     assert sql(archive.path, CLAIMS) == claims_named_anew(archive, tmp_path)
+
+
+def test_a_large_archive_learns_w_again_only_if_it_saw_a_removed_video(
+    made_up_archive, monkeypatch
+):
+    monkeypatch.setattr(tracks, "_MOST_REVISITED", 0)
+    for video, people in enumerate([[0, 1, 2] * 10, [0, 1, 2] * 10, [3]]):
+        film(made_up_archive, video, people)
+    before = sql(made_up_archive.path, "SELECT w FROM maps")
+    made_up_archive.remove("v3")
+    assert sql(made_up_archive.path, "SELECT w FROM maps") == before
+    made_up_archive.remove("v2")
+    assert sql(made_up_archive.path, "SELECT w FROM maps") not in (before, [])
 
 
 def test_a_label_reads_only_the_nearest_groups_but_all_that_match(made_up_archive, monkeypatch):
