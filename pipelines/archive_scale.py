@@ -52,7 +52,8 @@ PAGES = {
     "Add": "/add",
     "Archive": "/archive",
 }
-BETWEEN_LABELS = 1.0  # seconds
+BETWEEN_LABELS, WARM_UP = 1.0, 5.0  # seconds
+MOST_LABELS = 25
 
 
 class Trial:
@@ -82,6 +83,7 @@ class Trial:
     def pages(self) -> Times:
         self.copy()
         with serving(self.path) as (session, home):
+            time.sleep(WARM_UP)  # while the server loads its networks
             for title, address in PAGES.items():
                 yield f"App: {title}", best_of(5, partial(fetch, session.get, home + address))
 
@@ -95,6 +97,7 @@ class Trial:
         with self.labelling() as label:
             slowest = self.slowest(label, "index", self.clip)
             yield "Slowest label during `index` when W is due", slowest
+            yield "Slowest label while `index` works off the backlog", self.slowest(label, "index")
 
     def forgetting(self) -> Times:
         self.copy()
@@ -112,18 +115,23 @@ class Trial:
                 asked = {"person": f"Name of {group}", "ids": [group]}
                 fetch(session.post, f"{home}/api/label", json=asked)
 
+            time.sleep(WARM_UP)
             label()
             yield label
 
     def slowest(self, label: Callable[[], None], command: str, *arguments: object) -> float:
-        """Return the most seconds that a label takes while another process runs a command."""
+        """Return the most seconds that a label takes while another process runs a command.
+
+        That is ended after `MOST_LABELS`.
+        """
         times, line = [], list(map(str, [*PML_FACE, command, self.path, *arguments]))
         with subprocess.Popen(line, stdout=subprocess.DEVNULL) as other:
-            while other.poll() is None:
+            while other.poll() is None and len(times) < MOST_LABELS:
                 times.append(best_of(1, label))
                 time.sleep(BETWEEN_LABELS)
-        if other.returncode:
-            raise SystemExit(f"failed: {line}")
+            if other.poll():
+                raise SystemExit(f"failed: {line}")
+            other.terminate()
         return max(times)
 
     def copy(self, is_w_due: bool = False) -> None:
@@ -163,7 +171,6 @@ def large_archives(sitcom: Path, folder: Path, scratch: Path) -> Table:
     for jobs in (Trial.commands, Trial.pages, Trial.labels, Trial.forgetting):
         small, large = (dict(jobs(trial)) for trial in trials)
         for job in small:
-            print(job, small[job], large[job], file=sys.stderr)
             times = zip(SIZES, (small[job], large[job]), strict=True)
             cells = {f"{size:,} tracks": f"{seconds:.3g} s" for size, seconds in times}
             yield {"Job": job, **cells, "Ratio": f"{large[job] / small[job]:.1f}"}
