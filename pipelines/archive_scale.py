@@ -124,7 +124,7 @@ class Trial:
 
         That is ended after `MOST_LABELS`.
         """
-        times, line = [], list(map(str, [*PML_FACE, command, self.path, *arguments]))
+        times, line = list[float](), list(map(str, [*PML_FACE, command, self.path, *arguments]))
         with subprocess.Popen(line, stdout=subprocess.DEVNULL) as other:
             while other.poll() is None and len(times) < MOST_LABELS:
                 times.append(best_of(1, label))
