@@ -5,44 +5,48 @@ from collections.abc import Sequence
 import numpy as np
 
 from pml_face.archive import groups, guesses, settings
+from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Found
 from pml_face.archive.schema import SHOWN
-from pml_face.archive.sql import Connection, column
+from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks
+from pml_face.arrays import spread
 from pml_face.errors import DataError
 from pml_face.identity import (
     Gallery,
     Identifier,
     Member,
     Template,
-    TrackTable,
-    Verdict,
     name,
 )
 from pml_face.names import listing
 
 _FEWEST_CANDIDATES, _CANDIDATES_EACH = 400, 3
-_MOST_IN_A_QUERY = 20
+_MOST_IN_A_QUERY, _MOST_OF_A_GROUP = 20, 2000
+_GROUPS_EACH = 10  # so many means are read for each candidate, as their codes rank them roughly
 
 
 def find_tracks(
-    db: Connection, lister: Lister, wanted: Identifier, top: int, is_named: bool, own: Sequence[int]
+    database: Database, wanted: Identifier, top: int, is_named: bool, own: Sequence[int]
 ) -> list[Found]:
     """Return the `top` tracks that are nearest to the one person of `wanted`, the matches first.
 
     If that person `is_named`, the user's labels say what matches, whatever the distance. `own` has
-    the groups of the tracks that the query was made from.
+    the tracks that the query was made from. They are compared with no transaction open.
     """
-    tracks = load_tracks(db, "id", _candidates(db, wanted, top, own), wanted.calibration)
+    with database.reading() as db:
+        tracks = load_tracks(db, "id", _candidates(db, wanted, top, own), wanted.calibration)
+        labels = guesses.labels_on(db, tracks) if is_named else None
     if not tracks:
         return []
-    verdicts, found = judged(db, wanted, tracks, is_named), wanted.matches(tracks.faces)
+    verdicts, found = name(wanted, tracks, labels), wanted.matches(tracks.faces)
     is_match = np.array([each.person in wanted.gallery.names for each in verdicts])
     distances = found.distances[:, 0]
     clarity = np.array([face.evidence for face in tracks.faces])
     ranked = np.lexsort((-clarity, distances, ~is_match))[:top].tolist()
-    described = lister.tracks_by_id(tracks.ids[at] for at in ranked)
+    with database.reading() as db:
+        described = Lister(db, database.path).tracks_by_id(tracks.ids[at] for at in ranked)
     return [
         Found(
             **vars(described[tracks.ids[at]]),
@@ -51,6 +55,7 @@ def find_tracks(
             confidence=verdicts[at].reported_confidence if is_match[at] else None,
         )
         for at in ranked
+        if tracks.ids[at] in described
     ]
 
 
@@ -64,7 +69,7 @@ def query_from_id(db: Connection, lister: Lister, owner: str) -> tuple[Gallery, 
     clearest = column(db, query, number, _MOST_IN_A_QUERY)
     if not (tracks := load_tracks(db, "id", clearest, settings.base_calibration(db))):
         raise DataError(f"{owner} has no tracks")
-    return Gallery([Member.of("wanted", owner, Template.pooled(tracks.faces))]), [*{*tracks.groups}]
+    return Gallery([Member.of("wanted", owner, Template.pooled(tracks.faces))]), clearest
 
 
 def recognisable_query(db: Connection, query: Gallery) -> Gallery:
@@ -76,25 +81,28 @@ def recognisable_query(db: Connection, query: Gallery) -> Gallery:
     return Gallery(kept)
 
 
-def judged(
-    db: Connection, identifier: Identifier, tracks: TrackTable, with_labels: bool = True
-) -> list[Verdict]:
-    """Return verdicts for these tracks, as if the archive had no others."""
-    return name(identifier, tracks, guesses.labels_on(db, tracks) if with_labels else None)
-
-
 def _candidates(db: Connection, wanted: Identifier, top: int, own: Sequence[int]) -> list[int]:
-    """Return all the tracks of the query's own groups, and of those whose means are nearest."""
+    """Return the tracks of the query's own groups, and of those whose means are nearest."""
+    room = count = max(_FEWEST_CANDIDATES, _CANDIDATES_EACH * top)
     distances: dict[int, float] = {}
-    for means in groups.stored(db):
+    for means in groups.nearest(db, wanted.directions):
         cosines = wanted.terms(list(means.values())).learned[:, 0]
         distances |= zip(means, (-cosines).tolist(), strict=True)
-    query = f'SELECT id FROM tracks WHERE "group" = ? AND {SHOWN}'
-    found = [track for group in own for track in column(db, query, group)]
+        if len(distances) >= _GROUPS_EACH * count:
+            break
+    most = max(_MOST_OF_A_GROUP, count)
+    found = column(db, f"SELECT id FROM tracks WHERE id {AMONG} AND {SHOWN}", among(own))
+    theirs = set(column(db, f'SELECT "group" FROM tracks WHERE id {AMONG}', among(own)))
+    found += (track for group in theirs for track in _spread_over(db, group, most))
     # One large group must not crowd out the small ones that are nearly as near.
-    room = count = max(_FEWEST_CANDIDATES, _CANDIDATES_EACH * top)
-    for group in sorted(distances.keys() - own, key=distances.__getitem__):
-        found += (tracks := column(db, query, group))
+    for group in sorted(sorted(distances.keys() - theirs), key=distances.__getitem__):
+        found += (tracks := _spread_over(db, group, most))
         if (room := room - min(len(tracks), count // _CANDIDATES_EACH)) <= 0:
             break
     return found
+
+
+def _spread_over(db: Connection, group: int, most: int) -> list[int]:
+    """Return a group's shown tracks, or `most` of them from all its time."""
+    own = column(db, f'SELECT id FROM tracks WHERE "group" = ? AND {SHOWN} ORDER BY id', group)
+    return [own[at] for at in spread(len(own), most)]
