@@ -67,7 +67,7 @@ def _frames_of(clip: Path) -> Iterator[av.VideoFrame]:
 
 
 def loop(source: Path, target: Path, seconds: float) -> Path:
-    """Repeat a video without re-encoding it, and add a tone as its sound."""
+    """Repeat a video whole without re-encoding it, and add a tone as its sound."""
     with av.open(str(source)) as original, av.open(str(target), "w") as output:
         stream = original.streams.video[0]
         assert stream.duration

@@ -70,6 +70,10 @@ class Bench:
         def index(folder: Path) -> list[object]:
             return ["index", self.new(".pmla"), folder, "--no-cache"]
 
+        def few_faces() -> list[object]:
+            video = loop(self.data / "intel/backs.mp4", self.new(".mp4"), 35 * 60)
+            return ["scan", self.model(), video, "--no-cache"]
+
         def classify() -> list[object]:
             return ["classify", self.model(), self.drama[0], "--no-cache"]
 
@@ -79,9 +83,10 @@ class Bench:
 
         return {
             "`scan` of an hour of 720p": partial(scan, 60),
-            "`scan` of 12 minutes": partial(scan, 12),
-            "`scan` of 2 minutes": partial(scan, 2),
             f"`index` of {len(self.drama) * len(HEIGHTS)} short clips": lambda: index(self.clips),
+            "`scan` of 12 minutes": partial(scan, 12),
+            "`scan` of 35 minutes of 432p with few faces": few_faces,
+            "`scan` of 2 minutes": partial(scan, 2),
             f"`index` of {len(self.drama)} short clips": partial(index, self.drama[0].parent),
             "`classify` of one clip": classify,
             "`redact` of 10 seconds of 720p": redact,

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
@@ -25,6 +26,7 @@ from pml_face.names import printable, without_secrets
 
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPE_WIDTH = 10_000
+_MOST_ROWS_FOR_RICH = 500  # it fits a table to the terminal, but takes 0.3 ms for each row
 
 _errors = Console(stderr=True, soft_wrap=True)
 
@@ -87,6 +89,9 @@ def show_table(rows: Iterable[Mapping[str, object]], numeric: Iterable[str] = ()
     if not (rows := list(rows)):
         return
     right = set(numeric)
+    if len(rows) > _MOST_ROWS_FOR_RICH:
+        sys.stdout.writelines(f"{line}\n" for line in _aligned(rows, right))
+        return
     columns = [
         Column(heading, justify="right" if heading in right else "left", overflow="fold")
         for heading in rows[0]
@@ -95,6 +100,19 @@ def show_table(rows: Iterable[Mapping[str, object]], numeric: Iterable[str] = ()
     for row in rows:
         table.add_row(*(_text(str(cell)) for cell in row.values()))
     Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
+
+
+def _aligned(rows: list[Mapping[str, object]], right: set[str]) -> Iterator[str]:
+    """Yield a table's lines as rich lays them out in a pipe."""
+    cells = [[_safe(str(cell)) for cell in row] for row in (rows[0], *(r.values() for r in rows))]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        parts = zip(rows[0], row, gaps, strict=True)
+        line = "  ".join(gap + c if heading in right else c + gap for heading, c, gap in parts)
+        yield f"{line} "
+        if row is cells[0]:
+            yield "─" * (cell_len(line) + 1)
 
 
 @contextmanager
@@ -148,5 +166,8 @@ class _Bars:
 
 
 def _text(message: str, style: str = "") -> Text:
-    spelled_out = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], printable(message))
-    return Text(spelled_out, style)
+    return Text(_safe(message), style)
+
+
+def _safe(message: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], printable(message))

@@ -9,14 +9,17 @@ from functools import partial
 from pml_face.errors import ClipError, confined_to
 from pml_face.extraction.segment_source import SegmentSource
 from pml_face.extraction.workers import WorkerPool, run_each
+from pml_face.media.files import pictures_in
 from pml_face.networks.device import usable_cores
 
 # In seconds of footage. A process takes as long to start as about 15 of them take to read. That
 # repays itself slowly on the few cores that one process can use, and at once beyond them.
-_WORTH_A_PROCESS, _WORTH_AN_IDLE_CORE, _LEAST_FOR_A_CLIP = 120.0, 25.0, 5.0
+_WORTH_A_PROCESS, _WORTH_AN_IDLE_CORE = 120.0, 25.0
+_FOR_OPENING, _FOR_A_PICTURE = 1.0, 0.5  # the seconds of video that take as long
 _CORES_OF_ONE_PROCESS = 3
-# Seconds of footage for each core. pipelines/gpu.py shows where the GPU has made up for its start.
-SECONDS_WORTH_A_GPU = 40.0
+# Seconds of footage for each core, after which a GPU has made up for its start even on small
+# frames with few faces. pipelines/gpu.py has such a video.
+SECONDS_WORTH_A_GPU = 120.0
 _MOST_TASKS_FOR_A_CLIP = 10_000  # a damaged header can claim years
 
 
@@ -36,7 +39,7 @@ def plan(source: SegmentSource) -> list[Task]:
     seconds, can_seek = _measure(source)
     count = min(math.ceil(seconds / segments.seconds), _MOST_TASKS_FOR_A_CLIP) if can_seek else 1
     if count <= 1:
-        return [Task(source, 0, None, max(seconds, _LEAST_FOR_A_CLIP))]
+        return [Task(source, 0, None, seconds + _FOR_OPENING)]
     # The last is left open, as a header's duration is only a claim.
     stops = [*range(1, count), None]
     tasks = [Task(source, first, stop, seconds / count) for first, stop in enumerate(stops)]
@@ -82,13 +85,16 @@ def delegate(tasks: list[Task], pool: WorkerPool | None) -> Generator[None, None
 
 
 def _measure(source: SegmentSource) -> tuple[float, bool]:
-    """Return the clip's rough length in seconds, and whether a worker can seek in it."""
+    """Return the clip's rough cost in seconds of video, and whether a worker can seek in it."""
     clip = source.segments.clip
-    if clip.path is None or clip.is_stills:
-        return 0, False
     try:
-        with confined_to(clip.name), clip.open_video() as video:
-            seconds = min(video.duration or 0, clip.end or math.inf) - (clip.start or 0)
-            return seconds, seconds > source.segments.seconds and video.has_one_clock()
+        with confined_to(clip.name):
+            if clip.path and clip.path.is_dir():
+                return _FOR_A_PICTURE * len(pictures_in(clip.path)), False
+            if clip.path is None or clip.is_stills:
+                return 0, False
+            with clip.open_video() as video:
+                seconds = min(video.duration or 0, clip.end or math.inf) - (clip.start or 0)
+                return max(seconds, 0), seconds > source.segments.seconds and video.has_one_clock()
     except ClipError:  # reading it will say why
         return 0, False

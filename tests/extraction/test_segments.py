@@ -69,6 +69,7 @@ def test_jobs_are_planned_by_duration(long_video, demo, monkeypatch):
 
     monkeypatch.setattr(tasks, "usable_cores", lambda: 16)
     assert jobs(*[demo.probe] * 5) == (1, 16)
+    assert jobs(*[next(demo.people.glob("*/*"))] * 10) == (1, 16)
     assert jobs(long_video) == (7, 2)
     assert jobs(*[long_video] * 3) == (16, 1)
     monkeypatch.setattr(tasks, "usable_cores", lambda: 2)
