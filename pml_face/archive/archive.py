@@ -21,6 +21,7 @@ from pml_face.archive import (
     labels,
     lines,
     metric,
+    naming_queue,
     people,
     remove,
     search,
@@ -33,7 +34,7 @@ from pml_face.archive.database import Database
 from pml_face.archive.filters import FileFilter, PeopleFilter
 from pml_face.archive.labels import ClientView
 from pml_face.archive.listing import Lister
-from pml_face.archive.naming_queue import BACKLOG, own_job
+from pml_face.archive.naming_queue import own_job
 from pml_face.archive.results import (
     ArchiveInfo,
     Companion,
@@ -89,7 +90,12 @@ def _renaming(
         change = method(self, *args, **kwargs)
         if kwargs.get("dry_run"):
             return change
-        more = guesses.name_queued(self._database, self._identifier, own_job())
+        try:
+            more = guesses.name_queued(self._database, self._identifier, own_job())
+        except KeyboardInterrupt as interruption:
+            finish = "`pml-face index ARCHIVE` finishes the guesses"
+            interruption.add_note(f"do not repeat it, as this is saved: {change.summary}. {finish}")
+            raise
         return replace(change, renamed_tracks=change.renamed_tracks + more)
 
     return wrapped
@@ -342,6 +348,7 @@ class Archive:
 
     def info(self) -> ArchiveInfo:
         """Return the archive's settings and counts of its contents."""
+        self._report_backlog()
         with self.browsing() as lister:
             return lister.info()
 
@@ -465,9 +472,11 @@ class Archive:
     def undo(self, only: int | None = None) -> Change:
         """Undo the latest change. With `only`, refuse unless that is the change's id."""
         with self._database.writing() as db:
-            return Change(
-                history.undo(db, only), guesses.update_guesses(db, self._identifier.members)
-            )
+            before, summary = metric.metric_version(db), history.undo(db, only)
+            renamed = guesses.update_guesses(db, self._identifier.members)
+            if metric.metric_version(db) != before:  # a refit named every group, and so must this
+                naming_queue.take_over(db, own_job())
+            return Change(summary, renamed)
 
     @_renaming
     def refit(self, **options: Any) -> Change:
@@ -479,8 +488,8 @@ class Archive:
             change = history.begin_change(db, None, summary := f"Refitted {training.method}")
             metric.refit(db, training)
             renamed = guesses.update_guesses(db, self._identifier.members)
-        renamed += guesses.name_queued(self._database, self._identifier, BACKLOG)
-        return Change(summary, renamed, change)
+            naming_queue.take_over(db, own_job())
+            return Change(summary, renamed, change)
 
     @_renaming
     def forget(
@@ -511,6 +520,8 @@ class Archive:
             and spelling_among(known := self.names(), person) not in known
         ):
             return Forgotten(f"Finished an interrupted erasure; nobody is called {person}", 0)
+        if tracks and self._database.is_writable:  # a stale guess must not decide what is erased
+            guesses.finish_naming(self._database, self._identifier)
         with self._erasing(dry_run) as db:
             labels.check_view(db, shown)
             if clip is not None:
@@ -673,6 +684,10 @@ class Archive:
         if not dry_run:
             self._identifier.clear()
             erase.sweep(self._database)
+
+    def _report_backlog(self) -> None:
+        with self._database.reading() as db:
+            naming_queue.report(db)
 
     @contextmanager
     def _changing_names(self) -> Iterator[Connection]:

@@ -134,6 +134,16 @@ def name_queued(
     return renamed
 
 
+def finish_naming(database: Database, known: IdentifierCache) -> None:
+    """Name every queued track, whichever change or run of `index` queued it."""
+    with database.reading() as db:
+        if not value(db, "SELECT 1 FROM naming_queue"):
+            return
+    with database.writing() as db:
+        naming_queue.take_over(db, own_job())
+    name_queued(database, known, own_job())
+
+
 def labels_on(db: Connection, tracks: TrackTable) -> Labels:
     """Return the user's labels for these tracks.
 

@@ -1,5 +1,6 @@
 """The queue of tracks that have to be named again, as ranges of ids within their groups."""
 
+import logging
 import threading
 import time
 from bisect import bisect_left
@@ -10,6 +11,9 @@ from pml_face.archive import settings
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.archive.tracks import is_large, members_of
 from pml_face.identity import by_group
+from pml_face.names import counted
+
+log = logging.getLogger(__name__)
 
 #: A group with twice this many tracks is named in parts of this size, in the order of their ids.
 #: The last part takes the rest too, so new tracks change no earlier part.
@@ -38,6 +42,20 @@ def adopt(db: Connection, job: int) -> None:
     """Give this job the entries of interrupted changes. `INDEX` takes those of all changes."""
     if job == INDEX or time.time() > (settings.read_setting(db, "step") or 0) + _ABANDONED:
         db.execute("UPDATE naming_queue SET job = ? WHERE job < 0", (job,))
+
+
+def take_over(db: Connection, job: int) -> None:
+    """Give this job every entry, the backlog included."""
+    db.execute("UPDATE naming_queue SET job = ?", (job,))
+
+
+def report(db: Connection) -> None:
+    """Log how many groups wait to be named again, if any do."""
+    if waiting := value(db, 'SELECT count(DISTINCT "group") FROM naming_queue'):
+        groups = counted(waiting, "group")
+        log.info(
+            "The guesses of %s are not renewed yet; `pml-face index ARCHIVE` does that", groups
+        )
 
 
 def add_groups(db: Connection, job: int, groups: Iterable[int] | None) -> None:

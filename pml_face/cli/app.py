@@ -95,8 +95,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         console.error(f"{error} See --help.")
         return 2
-    except KeyboardInterrupt:
-        console.error("interrupted; run the command again to go on from the cache")
+    except KeyboardInterrupt as interruption:
+        advice = getattr(
+            interruption, "__notes__", ["run the command again to go on from the cache"]
+        )
+        console.error(f"interrupted; {advice[0]}")
         return _INTERRUPTED
     except BrokenPipeError:  # as in `pml-face ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

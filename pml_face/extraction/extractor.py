@@ -272,7 +272,7 @@ class Extractor:
         if source.segments.clip is clip:
             yield from self.finder.link(source.observations(self.finder, wait))
             return
-        # The source covers the whole video, and only the segments of this stretch are needed.
+        # The source covers the whole video, and only the minutes of this stretch are needed.
         start, end = clip.start or 0, math.inf if clip.end is None else clip.end
         seen = source.observations(self.finder, wait, source.first_with(start))
         for batch in self.finder.link(up_to(seen, end)):

@@ -122,7 +122,15 @@ def observe_in_worker(
 ) -> list[Observation]:
     """Return the observations of a clip's segments, in a worker process."""
     check_visible(clip)
-    return list(_finder(spec, threads, tuple(fingerprints.items())).observe(clip, first, stop))
+    finder = _finder(spec, threads, tuple(fingerprints.items()))
+    if finder.device.decodes:
+        with suppress(ClipError):
+            observations = list(finder.observe(clip, first, stop))
+            if not any(each.warnings for each in observations):
+                return observations
+        # A GPU's decoder that fails looks like a damaged file, so software has the last word.
+        finder = replace(finder, device=replace(finder.device, decodes=False))
+    return list(finder.observe(clip, first, stop))
 
 
 def run_in_worker(

@@ -44,6 +44,13 @@ class Device:
         """Return this device with one thread, for a network that several workers call."""
         return replace(self, threads=1)
 
+    def replaced_by_cpu(self, fault: ResourceError) -> "Device":
+        """Return the CPU in place of this faulty GPU, or raise the fault if it was asked for."""
+        if not self.is_optional:
+            raise fault
+        log.warning("Running on the CPU, as %s", fault)
+        return Device("cpu", self.threads)
+
     def batch_size(self, on_cpu: int) -> int:
         """Return the batch size to use: a fixed one on a GPU, and else `on_cpu`."""
         return _GPU_BATCH if self.is_gpu else on_cpu
@@ -68,10 +75,7 @@ def choose_device(wanted: str = "auto", threads: int | None = None) -> Device:
         if device.is_gpu:
             check_gpu(device.name)
     except ResourceError as error:
-        if not device.is_optional:
-            raise
-        log.warning("Running on the CPU, as %s", error)
-        return Device("cpu", threads)
+        device = device.replaced_by_cpu(error)
     return Device(device.name, threads)
 
 

@@ -1,6 +1,5 @@
 """Starting the GPU server, and calling its networks from any thread or worker process."""
 
-import logging
 import os
 import pickle
 import secrets
@@ -20,8 +19,6 @@ import numpy as np
 from pml_face.arrays import Floats, Image
 from pml_face.errors import ResourceError
 from pml_face.networks.device import Device, worker_environment
-
-log = logging.getLogger(__name__)
 
 _DIED = "the process that runs the GPU died; try --device cpu"
 _starting = threading.Lock()
@@ -94,7 +91,10 @@ def as_stream(connection: Connection) -> BufferedRWPair:
 
 def shared(device: Device) -> Device:
     """Return the device with the address of this process's server, for worker processes."""
-    server = GpuServer.of(device)
+    try:
+        server = GpuServer.of(device)
+    except ResourceError as error:
+        return device.replaced_by_cpu(error)
     return replace(device, server=(server.address, server.key))
 
 
@@ -104,8 +104,7 @@ def or_cpu(device: Device) -> Device:
         if device.is_optional:
             GpuServer.of(device).check()
     except ResourceError as error:
-        log.warning("Running on the CPU, as %s", error)
-        return Device("cpu", device.threads)
+        return device.replaced_by_cpu(error)
     return device
 
 

@@ -1,4 +1,4 @@
-"""Splitting a clip into half-minute segments, each of which is processed independently.
+"""Splitting a clip into one-minute segments, each of which is processed independently.
 
 That is what lets one video be spread over processes, and be resumed, with the same result.
 """
@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from pml_face.media import Clip
 
-_SECONDS = 30.0  # shorter wastes more on seeking; longer leaves cores idle on a short video
+_SECONDS = 60.0  # shorter wastes more on seeking; longer loses more to an interruption
 
 
 @dataclass(frozen=True)
 class Segments:
-    """The half-minute segments of a clip, numbered from 0 at its start.
+    """The one-minute segments of a clip, numbered from 0 at its start.
 
     Their edges fall on the grid of sampled frames.
     """

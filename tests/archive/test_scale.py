@@ -313,3 +313,34 @@ def test_an_old_archive_lists_the_same_on_a_read_only_disk(tmp_path, monkeypatch
     migrated = lists("migrated.pmla")
     monkeypatch.setattr(Database, "is_writable", False)
     assert lists("as-it-is.pmla") == migrated
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_forgetting_trusts_no_name_that_an_interrupted_change_left(
+    made_up_archive, cli, monkeypatch, small_parts, dry_run
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    film(archive := made_up_archive, 0, [0] * 75 + [1] * 75)
+    archive.label("Ann", "t1")
+    archive.label("Ann", "t76")
+    with monkeypatch.context() as patch:
+        patch.setattr(naming_queue.threading, "get_native_id", lambda: 2**40)
+        patch.setattr(guesses, "name_queued", interrupt)
+        assert "do not repeat it" in cli("undo", archive.path).err
+    assert archive.person("p1").tracks > 75
+    assert "not renewed yet" in cli("info", archive.path).err
+    assert "75 tracks" in archive.forget("Ann", tracks=True, dry_run=dry_run).summary
+    assert len(all_tracks(archive)) == (150 if dry_run else 75)
+
+
+def test_undoing_a_refit_of_a_large_archive_restores_its_guesses(made_up_archive, monkeypatch):
+    film(archive := made_up_archive, 0, list(range(40)) * 3)
+    archive.label("Ann", "t1")
+    monkeypatch.setattr(tracks, "_MOST_REVISITED", 0)
+    before = sql(archive.path, CLAIMS)
+    archive.refit(false_alarm=0.9)
+    assert sql(archive.path, CLAIMS) != before
+    archive.undo()
+    assert sql(archive.path, CLAIMS) == before

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 
 @pytest.fixture(scope="module")
 def long_video(tmp_path_factory):
-    """Seven segments at two frames a second. The fifth and sixth hold no frame at all."""
+    """Four segments at two frames a second. The third holds no frame at all."""
     frames = list(film([Role(ANN, (8,), 11, 13), Role(BOB, (8,), 20, 26)]))
     times = [n / 2 + (70 if n >= 230 else 0) for n in range(len(frames))]
     return encode(tmp_path_factory.mktemp("long") / "v.mp4", frames, times=times)
@@ -59,7 +59,7 @@ def test_an_interrupted_video_resumes_at_its_unfinished_segment(long_video, monk
     monkeypatch.setattr(FaceFinder, "observe", lambda *a: starts.append(a[2]) or observe(*a))
     assert_same(read(long_video, jobs=1), wanted)
     assert_same(read(long_video, jobs=1), wanted)
-    assert starts == [2]
+    assert starts == [1]
 
 
 def test_jobs_are_planned_by_duration(long_video, demo, monkeypatch):
@@ -70,8 +70,8 @@ def test_jobs_are_planned_by_duration(long_video, demo, monkeypatch):
     monkeypatch.setattr(tasks, "usable_cores", lambda: 16)
     assert jobs(*[demo.probe] * 5) == (1, 16)
     assert jobs(*[next(demo.people.glob("*/*"))] * 10) == (1, 16)
-    assert jobs(long_video) == (7, 2)
-    assert jobs(*[long_video] * 3) == (16, 1)
+    assert jobs(long_video) == (4, 4)
+    assert jobs(*[long_video] * 5) == (16, 1)
     monkeypatch.setattr(tasks, "usable_cores", lambda: 2)
     assert jobs(long_video) == (1, 2)
     assert jobs(*[long_video] * 2) == (2, 1)

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import loky.backend.queues
@@ -12,11 +13,13 @@ import numpy as np
 import pytest
 from distributed import Client
 
+from pml_face import Clip
 from pml_face.datasets import load_dataset
-from pml_face.extraction import workers
+from pml_face.extraction import Extractor, workers
 from pml_face.extraction.export import extract
 from pml_face.media.video import Video
 from pml_face.networks.device import usable_cores
+from pml_face.settings import Extraction, Reading
 from tests.support.commands import wait_until
 from tests.support.videos import ANN
 
@@ -138,3 +141,19 @@ def test_a_lock_that_a_library_makes_in_a_worker_is_not_reported_as_a_leak():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert done.stderr == b""
+
+
+def test_software_reads_again_what_a_gpus_decoder_failed_on(demo, demo_model, monkeypatch):
+    finder = Extractor(Extraction(embedder="hog"), Reading()).finder
+    on_gpu = replace(finder, device=replace(finder.device, decodes=True))
+    wanted = [each.time for each in finder.observe(Clip(demo.probe))]
+
+    def fail_midway(video, gpu):
+        packets = iter(range(5))
+        monkeypatch.setattr(video, "_is_over", lambda: next(packets, None) is None)
+
+    monkeypatch.setattr(Video, "decode_on", fail_midway)
+    assert len(list(on_gpu.observe(Clip(demo.probe)))) < len(wanted)
+    monkeypatch.setattr(workers, "_finder", lambda *_: on_gpu)
+    found = workers.observe_in_worker(None, {}, 1, Clip(demo.probe), 0, None)
+    assert [each.time for each in found] == wanted
