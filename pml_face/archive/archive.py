@@ -521,7 +521,7 @@ class Archive:
         ):
             return Forgotten(f"Finished an interrupted erasure; nobody is called {person}", 0)
         if tracks and self._database.is_writable:  # a stale guess must not decide what is erased
-            guesses.finish_naming(self._database, self._identifier)
+            guesses.finish_naming(self._database, self._identifier, person)
         with self._erasing(dry_run) as db:
             labels.check_view(db, shown)
             if clip is not None:

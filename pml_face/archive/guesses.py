@@ -134,13 +134,14 @@ def name_queued(
     return renamed
 
 
-def finish_naming(database: Database, known: IdentifierCache) -> None:
-    """Name every queued track, whichever change or run of `index` queued it."""
+def finish_naming(database: Database, known: IdentifierCache, person: str) -> None:
+    """Name every queued track. Of the backlog, that is only the groups that show this person."""
     with database.reading() as db:
         if not value(db, "SELECT 1 FROM naming_queue"):
             return
     with database.writing() as db:
-        naming_queue.take_over(db, own_job())
+        theirs = 'SELECT DISTINCT "group" FROM tracks WHERE person = ?'
+        naming_queue.take_over(db, own_job(), column(db, theirs, people.number_of(db, person)))
     name_queued(database, known, own_job())
 
 

@@ -14,6 +14,7 @@ from pml_face.archive import (
     exclusions,
     guesses,
     metric,
+    naming_queue,
     recordings,
     remove,
     settings,
@@ -231,6 +232,7 @@ class IndexRun:
             settings.note_indexed_folders(db, (each.resolve() for each in sources if each.is_dir()))
         guesses.name_queued(self.database, self._known, own_job())
         with self.database.reading() as db:
+            naming_queue.report(db)
             hidden, missing = videos.in_state(db, "replaced"), videos.in_state(db, "missing")
             return Indexed(
                 videos=videos.count(db, are_photos=False),

@@ -44,9 +44,13 @@ def adopt(db: Connection, job: int) -> None:
         db.execute("UPDATE naming_queue SET job = ? WHERE job < 0", (job,))
 
 
-def take_over(db: Connection, job: int) -> None:
-    """Give this job every entry, the backlog included."""
-    db.execute("UPDATE naming_queue SET job = ?", (job,))
+def take_over(db: Connection, job: int, groups: Collection[int] | None = None) -> None:
+    """Give this job every entry. With `groups`, the backlog keeps those of all other groups."""
+    if groups is None:
+        db.execute("UPDATE naming_queue SET job = ?", (job,))
+    else:
+        wanted = f'job != {BACKLOG} OR "group" {AMONG}'
+        db.execute(f"UPDATE naming_queue SET job = ? WHERE {wanted}", (job, among(groups)))
 
 
 def report(db: Connection) -> None:

@@ -4,7 +4,6 @@ import os
 import pickle
 import secrets
 import socket
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -12,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from io import BufferedRWPair
 from multiprocessing.connection import Client, Connection
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from pml_face.networks.device import Device, worker_environment
 _DIED = "the process that runs the GPU died; try --device cpu"
 _starting = threading.Lock()
 #: The servers that this process has started, by device.
-RUNNING: dict[str, tuple["subprocess.Popen[bytes]", "GpuServer"]] = {}
+RUNNING: dict[str, tuple[Popen[bytes], "GpuServer"]] = {}
 
 
 @dataclass(frozen=True)
@@ -113,21 +113,17 @@ def _idle_streams(server: GpuServer) -> list[BufferedRWPair]:
     return []
 
 
-def start_server(name: str) -> tuple["subprocess.Popen[bytes]", GpuServer]:
+def start_server(name: str) -> tuple[Popen[bytes], GpuServer]:
     """Start a server for a torch device. It ends when its standard input is closed."""
     # Not multiprocessing, which Dask's workers may not use, and which would import __main__ again.
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "pml_face.networks.gpu_server", name],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,  # its errors come back as answers
-        bufsize=0,
-        env=os.environ | worker_environment(1) | {"PYTHONPATH": os.pathsep.join(sys.path)},
-    )
-    assert process.stdin
-    assert process.stdout
+    command = [sys.executable, "-P", "-m", "pml_face.networks.gpu_server", name]
+    environment = os.environ | worker_environment(1) | {"PYTHONPATH": os.pathsep.join(sys.path)}
     key = secrets.token_bytes()
     try:
+        # Its errors come back as answers, so what it prints is dropped.
+        process = Popen(command, 0, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)
+        assert process.stdin
+        assert process.stdout
         pickle.dump(key, process.stdin)
         return process, GpuServer(pickle.load(process.stdout), key)
     except (EOFError, OSError) as error:

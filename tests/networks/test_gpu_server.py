@@ -197,7 +197,7 @@ def test_work_in_this_process_takes_a_gpu_only_if_it_has_kernels(monkeypatch, ca
 
 def test_a_server_that_cannot_start_gives_way_to_the_cpu_unless_it_was_asked_for(monkeypatch):
     monkeypatch.setattr(gpu_client, "RUNNING", {})
-    monkeypatch.setenv("PYTHONHOME", "nowhere")
+    monkeypatch.setattr(sys, "executable", "nowhere")
     assert gpu_client.shared(Device("cuda", is_optional=True)) == Device()
     with pytest.raises(ResourceError, match="died"):
         gpu_client.shared(GPU)
