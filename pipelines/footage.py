@@ -66,8 +66,8 @@ def _frames_of(clip: Path) -> Iterator[av.VideoFrame]:
         yield from container.decode(video=0)
 
 
-def loop(source: Path, target: Path, seconds: float) -> Path:
-    """Repeat a video whole without re-encoding it, and add a tone as its sound."""
+def loop(source: Path, target: Path, seconds: float, is_mute: bool = False) -> Path:
+    """Repeat a video whole without re-encoding it, and add a tone as its sound unless `is_mute`."""
     with av.open(str(source)) as original, av.open(str(target), "w") as output:
         stream = original.streams.video[0]
         assert stream.duration
@@ -87,7 +87,8 @@ def loop(source: Path, target: Path, seconds: float) -> Path:
                     video,
                 )
                 output.mux(packet)
-            while samples < (shift + stream.duration) * stream.time_base * _SAMPLE_RATE:
+            end = 0 if is_mute else (shift + stream.duration) * stream.time_base * _SAMPLE_RATE
+            while samples < end:
                 frame = av.AudioFrame.from_ndarray(tone, format="fltp", layout="mono")
                 frame.sample_rate, frame.pts = _SAMPLE_RATE, samples
                 output.mux(sound.encode(frame))

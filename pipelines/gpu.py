@@ -45,7 +45,7 @@ class Bench:
         if not (first := self.scratch / "2.mp4").exists():
             enlarged(self.drama, first, 720, SECONDS)
         if not (path := self.scratch / f"{minutes}.mp4").exists():
-            loop(first, path, 60 * minutes)
+            loop(first, path, 60 * minutes, is_mute=True)
         return path
 
     @cached_property
@@ -71,7 +71,7 @@ class Bench:
             return ["index", self.new(".pmla"), folder, "--no-cache"]
 
         def few_faces() -> list[object]:
-            video = loop(self.data / "intel/backs.mp4", self.new(".mp4"), 35 * 60)
+            video = loop(self.data / "intel/backs.mp4", self.new(".mp4"), 35 * 60, is_mute=True)
             return ["scan", self.model(), video, "--no-cache"]
 
         def classify() -> list[object]:
@@ -143,7 +143,7 @@ def naming(bench: Bench) -> Table:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (decoding, jobs, naming)}
+    tables = {table.__name__: table for table in (decoding, naming, jobs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
