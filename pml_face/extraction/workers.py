@@ -174,8 +174,8 @@ def run_each(
 ) -> Generator[tuple[Key, Result | ClipError], None, None]:
     """Run the tasks on a pool, and yield each key with its result or error as it finishes.
 
-    A task that kills its process stops no other. A dead process breaks all running tasks, so each
-    of them is run again by itself.
+    A task that kills its process stops no other. A dead process breaks all running tasks, so they
+    are run again in halves, until the one at fault runs alone.
     """
     waiting = deque(tasks)
     while waiting:
@@ -188,11 +188,12 @@ def run_each(
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     outcome = _outcome(future)
                     yield running.pop(future), outcome
-        for key in running.values():
-            if len(running) == 1:
-                yield key, UnreadableClipError("", _KILLED)
-            else:
-                yield from run_each(open_pool, {key: tasks[key]}, 1)
+        broken = list(running.values())
+        if len(broken) == 1:
+            yield broken[0], UnreadableClipError("", _KILLED)
+        else:
+            for half in (broken[: len(broken) // 2], broken[len(broken) // 2 :]):
+                yield from run_each(open_pool, {key: tasks[key] for key in half}, at_once)
 
 
 def _outcome(future: Future[Result]) -> Result | ClipError:
