@@ -1,4 +1,4 @@
-"""Regenerate the GPU tables of docs/speed.md: each job on the CPU, on CUDA and with `auto`.
+"""Time each job on the CPU, on CUDA and with `auto`, and compare the devices' names.
 
 PML_FACE_MODELS must name the networks' folder. Run it on an idle Linux machine with an NVIDIA GPU.
 """
@@ -147,13 +147,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
-    parser.add_argument("--write", action="store_true", help="update the docs")
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
         bench = Bench(given.data.resolve(), Path(folder))
         for name in given.only:
-            publish(f"gpu-{name}", list(tables[name](bench)), given.write)
+            publish(f"gpu-{name}", list(tables[name](bench)), write=False)
 
 
 if __name__ == "__main__":

@@ -273,8 +273,11 @@ class Linker:
             if not face.is_doubtful and self._stays(face)
         }
         free = [track for track in self._open if track not in owners.values()]
-        is_alone = len(self._open) == len(faces) == 1 and self._evidence.knows_faces
-        claims, least = [], self._evidence.same_person - _LONE_FACE_MARGIN * is_alone
+        # One doubtful detection is nobody, so it is no rival for a face.
+        rivals = [t for t in self._open if len(t.seen) > 1 or t.confidence >= self._evidence.sure]
+        alone = rivals if len(rivals) == 1 else self._open
+        is_alone = len(alone) == len(faces) == 1 and self._evidence.knows_faces
+        claims = []
         for index, face in faces:
             if index in owners or face.features is None:
                 continue
@@ -284,7 +287,8 @@ class Linker:
                 if track is in_place:
                     fits = self._stays(face)
                 else:
-                    fits = similarity >= least and (
+                    margin = _LONE_FACE_MARGIN * (is_alone and track in alone)
+                    fits = similarity >= self._evidence.same_person - margin and (
                         track.distance(face.box, frame.time) < _NEARBY or track.is_crowded()
                     )
                 if fits:
