@@ -348,9 +348,9 @@ class Archive:
 
     def info(self) -> ArchiveInfo:
         """Return the archive's settings and counts of its contents."""
-        self._report_backlog()
-        with self.browsing() as lister:
-            return lister.info()
+        with self._database.reading() as db:
+            naming_queue.report(db)
+            return Lister(db, self.path).info()
 
     def thumbnail(self, of: str) -> bytes:
         """Return the JPEG thumbnail of a track, or the best one of a person, given the id."""
@@ -684,10 +684,6 @@ class Archive:
         if not dry_run:
             self._identifier.clear()
             erase.sweep(self._database)
-
-    def _report_backlog(self) -> None:
-        with self._database.reading() as db:
-            naming_queue.report(db)
 
     @contextmanager
     def _changing_names(self) -> Iterator[Connection]:

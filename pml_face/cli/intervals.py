@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from pml_face.cli import console
 from pml_face.cli.options import check_folders, check_outputs, given
 from pml_face.files.outputs import OutputKind
-from pml_face.report.formats import UNKNOWN, clock, confidence
+from pml_face.report.formats import UNKNOWN, clock, with_confidence
 
 if TYPE_CHECKING:
     from pml_face.report.outputs import Outputs
@@ -92,7 +92,7 @@ def _row(interval: "Interval") -> dict[str, str]:
 
     return {
         "Video": interval.video,
-        "Person": f"{caption(interval)} {confidence(interval.confidence)}".strip()
+        "Person": with_confidence(caption(interval), interval.confidence)
         if interval.person
         else f"({UNKNOWN})",
         "Start": "photo" if interval.is_photo else clock(interval.start),

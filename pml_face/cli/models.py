@@ -24,7 +24,7 @@ from pml_face.cli.options import (
 )
 from pml_face.cli.summaries import show_summary
 from pml_face.errors import UsageError
-from pml_face.report.formats import confidence
+from pml_face.report.formats import with_confidence
 from pml_face.stores import open_people
 
 if TYPE_CHECKING:
@@ -261,7 +261,7 @@ def _answer_row(answer: "Identification") -> dict[str, object]:
     nearest = ", ".join(f"{each.person} {each.distance:.2f}" for each in answer.candidates)
     return {
         "Clip": answer.clip,
-        "Person": f"{answer.person} {confidence(answer.confidence)}".strip()
+        "Person": with_confidence(answer.person, answer.confidence)
         if answer.person
         else f"({answer.status})",
         "Frames": answer.frames,

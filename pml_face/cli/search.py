@@ -23,7 +23,7 @@ from pml_face.cli.options import (
 )
 from pml_face.errors import UsageError
 from pml_face.names import counted
-from pml_face.report.formats import clock, confidence
+from pml_face.report.formats import clock, with_confidence
 
 if TYPE_CHECKING:
     from pml_face.archive import Companion, Found, Person, ScreenTime
@@ -296,7 +296,7 @@ def _found_row(found: "Found") -> dict[str, object]:
         "Start": "photo" if found.is_photo else clock(found.start),
         "End": "" if found.is_photo else clock(found.end),
         "Distance": f"{found.distance:.2f}",
-        "Match": f"yes {confidence(found.confidence)}".strip() if found.match else "no",
+        "Match": with_confidence("yes", found.confidence) if found.match else "no",
         "Person": found.person + "?" * (not found.confirmed) if found.person else "",
     }
 

@@ -59,7 +59,9 @@ def search(
     """
 
     def upright(own: Detector, images: list[Image]) -> Found:
-        smallest = own.min_face or _smallest(images[0], _TALLEST_PHOTO if is_photo else _TALLEST)
+        smallest = own.smallest_face(images[0])
+        if is_photo:
+            smallest = own.min_face or _smallest(images[0], _TALLEST_PHOTO)
         return own.detect(images, smallest / _CHECK_ZOOM if is_check else smallest)
 
     def rotated(rotations: RotationSearch, batch: list[Frame], found: Found) -> Found:

@@ -143,6 +143,6 @@ def _pair_cells(result: "PairResult") -> dict[str, str]:
     }
 
 
-def confidence(chance: float | None) -> str:
-    """Format the probability of a guess, rounded down. A confirmed name needs none."""
-    return "" if chance in (None, 1) else f"({int(100 * (chance or 0)) / 100:.2f})"
+def with_confidence(text: str, chance: float | None) -> str:
+    """Append the probability of a guess, rounded down. A confirmed name needs none."""
+    return text if chance is None or chance == 1 else f"{text} ({int(100 * chance) / 100:.2f})"
