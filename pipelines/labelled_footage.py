@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +12,11 @@ from shows import Scan, Show, sightings_of
 
 from pml_face import Clip, Recognizer
 from pml_face.evaluation.footage import OBJECT, STRANGER
+from pml_face.extraction.examples import usable
 from pml_face.faces import Track, boxes
 from pml_face.faces.track import sharing_frames
 from pml_face.identity import Cue, Identifier, TrackTable
+from pml_face.identity.template import Samples
 from pml_face.identity.track_table import CLOTHES
 
 UNKNOWN = ""
@@ -52,6 +55,31 @@ class LabelledFootage:
                 videos.append([min(tracks, key=lambda t: abs(boxes.centres(t.boxes) - 0.5).sum())])
                 people.append(Path(clip.name).parent.name)
         return cls._of("Crowd", videos, people, recognizer)
+
+    @classmethod
+    def of_crops(cls, data: Path, network: str) -> Iterator[Self]:
+        """Yield runs of tiny crops twice, with half of the people enrolled from crops or photos."""
+
+        def enrolled(name: str) -> Recognizer:
+            halved = sorted((data / name).iterdir())[::2]
+            known = {person.name: sorted(person.iterdir())[:2] for person in halved}
+            return Recognizer.train(known, embedder=network, cropped=name == "lfw_16px")
+
+        clips = [
+            run for own in sorted(data.glob("lfw_16px/*")) for run in sorted(own.iterdir())[2:]
+        ]
+        poor = enrolled("lfw_16px")
+        read = map(usable, poor.extractor.features(list(map(Clip, clips))))
+        runs = (
+            Samples(run.features[:frames], run.sample_qualities[:frames])
+            for run, frames in zip(read, cycle((1, 2, 5)), strict=False)
+        )
+        faces, parts = list(map(poor.identifier.calibration.template, runs)), np.arange(len(clips))
+        cues = {CLOTHES: Cue.of([np.empty(0)] * len(faces))}
+        table = TrackTable(faces, scenes=parts.tolist(), cues=cues)
+        people, seconds = np.array([clip.parent.name for clip in clips]), np.ones(len(clips))
+        for title, by in (("crops", poor), ("sharp photos", enrolled("lfw_sets"))):
+            yield cls(title, table, people, parts, seconds, by.identifier)
 
     @classmethod
     def _of(cls, title: str, videos: list[list[Track]], people: list[str], by: Recognizer) -> Self:

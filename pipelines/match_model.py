@@ -7,18 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from labelled_footage import LabelledFootage
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from pml_face.evaluation.footage import STRANGER
 from pml_face.identity import Calibration, Template, by_group, learn
-from pml_face.identity.calibration import ANY_NETWORK
-from pml_face.identity.groups import FOUNDING, Sets, most_different_halves
-from pml_face.identity.probability import MatchModel, Terms, Weights
+from pml_face.identity.groups import Sets, most_different_halves
+from pml_face.identity.probability import MatchModel, Terms, Weights, for_any_network
 
 _STAGES = (1, 0.5, 0.25, 0.1, 0)  # the groups of a person, as a share of their tracks
 _MOST_TRACKS, _MOST_PAIRS = 1200, 4000
 _RIDGE, _EVENNESS = 1e-4, 1e-2
+# The odds must rise with the cosine everywhere, or the faintest face would match anybody.
+_LEAST = Weights(-np.inf, learned=1, plain=1, weaker=-np.inf, amount=-np.inf)
+_MOST = Weights(*[np.inf] * len(_LEAST))._replace(amount=0)
 
 
 class Pairs(NamedTuple):
@@ -55,21 +57,27 @@ def training_pairs(whole: LabelledFootage) -> dict[str, Pairs]:
         found["tracks"] += [(share, each) for each in _of_tracks(sample, known)]
         found["enrolled"] += [(share, each) for each in _of_enrolled(part, known)]
         found["halves"] += [(share, each) for each in _of_halves(part, known)]
-    return {kind: Pairs.joined(own) for kind, own in found.items()}
+    return {kind: Pairs.joined(own) for kind, own in found.items() if own}
+
+
+def pairs_of_crops(*parts: LabelledFootage) -> dict[str, Pairs]:
+    """Return the pairs of tiny crops and enrolled people, as one set. Crops teach no grouping."""
+    return {"enrolled": Pairs.joined([(1, training_pairs(each)["enrolled"]) for each in parts])}
 
 
 def fit(sets: Sequence[dict[str, Pairs]], has_crowd: bool = True) -> MatchModel:
     """Fit each kind's weights to the pairs of these sets.
 
-    Without a crowd, nothing settles how much the prior counts, so that is as in `ANY_NETWORK`.
+    Without a crowd, nothing settles how much the prior counts, so that is as for any network.
     """
 
     def weights(kind: str) -> Weights:
-        terms, is_same, counts = map(np.concatenate, zip(*(own[kind] for own in sets), strict=True))
+        pairs = (own[kind] for own in sets if kind in own)
+        terms, is_same, counts = map(np.concatenate, zip(*pairs, strict=True))
         rows, signs = np.column_stack([np.ones(len(terms)), terms]), 2.0 * is_same - 1
 
         # The two cosines are nearly collinear, so the data alone hardly settle their shares.
-        difference = np.array([0, 1, -1, 0, 0, 0, 0]) * terms[:, 0].any()
+        difference = np.array(Weights(0, learned=1, plain=-1, weaker=0)) * terms[:, 0].any()
         penalty = _RIDGE * np.eye(len(difference)) + _EVENNESS * np.outer(difference, difference)
 
         def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
@@ -77,13 +85,23 @@ def fit(sets: Sequence[dict[str, Pairs]], has_crowd: bool = True) -> MatchModel:
             slope = 2 * penalty @ free - rows.T @ (counts * signs * expit(-leads))
             return counts @ np.logaddexp(0, -leads) + free @ penalty @ free, slope
 
-        bounds = [(None, None), (0, None), (0, None), (None, None), *[(0, None)] * 3]
+        least, most = _LEAST._replace(learned=_LEAST.learned * terms[:, 0].any()), _MOST
         if not has_crowd:
-            bounds[-1] = (getattr(ANY_NETWORK, kind).prior,) * 2
-        best = minimize(loss, np.zeros(rows.shape[1]), jac=True, bounds=bounds).x
+            prior = getattr(for_any_network(), kind).prior
+            least, most = least._replace(prior=prior), most._replace(prior=prior)
+        best = minimize(loss, np.zeros(rows.shape[1]), jac=True, bounds=Bounds(least, most)).x
         return Weights(*best.round(2).tolist())
 
     return MatchModel(*map(weights, ("tracks", "enrolled", "halves")))
+
+
+def cautious(model: MatchModel, tracks: float, enrolled: float = 0.0) -> MatchModel:
+    """Return the weights with the log odds of these two kinds lowered."""
+    return replace(
+        model,
+        tracks=model.tracks._replace(bias=round(model.tracks.bias - tracks, 2)),
+        enrolled=model.enrolled._replace(bias=round(model.enrolled.bias - enrolled, 2)),
+    )
 
 
 def _lengths(whole: LabelledFootage) -> Iterator[tuple[float, LabelledFootage]]:
@@ -117,10 +135,8 @@ def _of_tracks(footage: LabelledFootage, known: Calibration) -> Iterator[Pairs]:
         sets, is_listed = singles.grouped(groups), np.isin(people, footage.names)
         is_anybody = is_listed | (people == STRANGER)
         is_known = np.outer(is_listed, is_anybody) | np.outer(is_anybody, is_listed)
-        sizes, is_founded = np.sqrt(sets.means.evidence), sets.means.evidence >= FOUNDING
-        weights = np.triu(
-            is_known & (sets.pairs[0] == 0) & (is_founded[:, None] | is_founded), 1
-        ) * np.outer(sizes, sizes)
+        sizes = np.sqrt(sets.means.evidence)
+        weights = np.triu(is_known & (sets.pairs[0] == 0), 1) * np.outer(sizes, sizes)
         terms = sets.terms(sets.means, sets.means, sets.pairs)
         yield Pairs.of(terms, people[:, None] == people, weights)
 

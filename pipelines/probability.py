@@ -1,6 +1,6 @@
 """Fit the same-person probability, and test it in archives of the set that each fit left out.
 
-With --write, the fit to all four sets goes into the shipped calibrations.
+With --write, the fit to all the sets goes into the shipped calibrations.
 """
 
 import argparse
@@ -16,21 +16,23 @@ from unittest.mock import patch
 
 import numpy as np
 from labelled_footage import LabelledFootage
-from match_model import Pairs, fit, training_pairs
+from match_model import Pairs, cautious, fit, pairs_of_crops, training_pairs
 from shows import Show, seasons, shows, sightings_of
 from tables import percent, publish
 
 from pml_face import Archive, Clip, Recognizer
 from pml_face.evaluation.footage import OBJECT
 from pml_face.identity import Calibration, Gallery, learn, link, name
-from pml_face.identity.probability import MatchModel
+from pml_face.identity.probability import ANY_NETWORK_FILE, MatchModel
 from pml_face.networks.calibrations import file_of
 
 Row = dict[str, object]
 NETWORKS = ("sface", "edgeface")
 _BANDS = (0, 0.8, 0.9, 0.99, 1)
 _SUBSETS = 20
-_FACENET_CAUTION = 3.0  # log odds. With less, it merges people of the shows that it is fitted to
+# The log odds taken from `tracks` and `enrolled` where the weights have not been tested by leaving
+# a set out. With less, FaceNet merges people of the shows that it is fitted to.
+_CAUTION = 3.0, 1.0
 
 
 def in_a_show(show: Show, archive: Archive, bands: Counter[tuple[int, bool]]) -> Row:
@@ -104,6 +106,22 @@ def in_the_crowd(folder: Path, archive: Archive) -> Row:
     }
 
 
+def in_crops(crops: LabelledFootage) -> Row:
+    """Classify each run of crops, and group them all."""
+    found, base = crops.known.distances(crops.tracks.faces), crops.known.calibration
+    names = np.array(crops.known.gallery.names)
+    is_known, is_own = np.isin(crops.people, names), names[found.nearest] == crops.people
+    return {
+        "Enrolled from": crops.title,
+        "Named rightly (%)": percent((found.is_named & is_own)[is_known].mean()),
+        "Named wrongly (%)": percent((found.is_named & ~is_own)[is_known].mean()),
+        "Strangers named (%)": percent(found.is_named[~is_known].mean()),
+        "Clustering precision (%)": percent(
+            crops.precision(link(crops.tracks, learn(crops.tracks, base)))
+        ),
+    }
+
+
 def by_confidence(bands: Counter[tuple[int, bool]]) -> Iterator[Row]:
     for band, (low, high) in enumerate(pairwise(_BANDS)):
         right, total = bands[band, True], bands[band, True] + bands[band, False]
@@ -131,7 +149,8 @@ def main() -> None:
     for network in NETWORKS:
         sets = [LabelledFootage.of_show(show, network) for show in every]
         sets.append(LabelledFootage.of_crowd(crowd, network))
-        pooled += (pairs := list(map(training_pairs, sets)))
+        crops = list(LabelledFootage.of_crops(given.data, network))
+        pooled += (pairs := [*map(training_pairs, sets), pairs_of_crops(*crops)])
         if given.write:
             ship(network, every[0].enrolment, fit(pairs))
         bands = Counter[tuple[int, bool]]()
@@ -146,12 +165,14 @@ def main() -> None:
                 else:
                     tables["crowd"].append(title | in_the_crowd(crowd, archive))
         tables["confidence"] += ({"Network": f"`{network}`"} | row for row in by_confidence(bands))
-    if given.write:  # FaceNet is too slow for the larger sets
+        with patch.object(Calibration, "weights", fit(pairs)):
+            tables["tiny-crops"] += ({"Network": f"`{network}`"} | in_crops(own) for own in crops)
+    if given.write:
+        ANY_NETWORK_FILE.write_text(json.dumps(cautious(fit(pooled), *_CAUTION).to_json()) + "\n")
+        # FaceNet is too slow for the larger sets.
         pairs = [training_pairs(LabelledFootage.of_show(show, "facenet")) for show in every[:2]]
-        model = fit(pairs, has_crowd=False)
-        tracks = model.tracks._replace(bias=round(model.tracks.bias - _FACENET_CAUTION, 2))
-        ship("facenet", every[0].enrolment, replace(model, tracks=tracks))
-    print("For any network:", fit(pooled))
+        pairs.append(pairs_of_crops(*LabelledFootage.of_crops(given.data, "facenet")))
+        ship("facenet", every[0].enrolment, cautious(fit(pairs, has_crowd=False), *_CAUTION))
     for table, rows in tables.items():
         publish(table, rows, given.write)
 

@@ -27,11 +27,12 @@ from pml_face.archive.groups import pending
 from pml_face.archive.naming_queue import BACKLOG, INDEX, own_job
 from pml_face.archive.recordings import Recording
 from pml_face.archive.regroup import merge
+from pml_face.archive.relink import relink
 from pml_face.archive.results import Indexed
 from pml_face.archive.schema import REPLACED
-from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.store import Footage, VideoFile
-from pml_face.archive.tracks import count_tracks, is_large
+from pml_face.archive.tracks import count_tracks, is_large, tracks_in
 from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.extraction import Extractor
 from pml_face.faces import Track, TrackBatch
@@ -43,15 +44,13 @@ from pml_face.media.files import pictures_in
 from pml_face.media.timebase import Timebase
 from pml_face.names import counted, listing
 from pml_face.threads import threaded_map
-from pml_face.timeline.windows import Windows
+from pml_face.timeline.windows import WINDOW_TRACKS, Windows
 from pml_face.tracking.photos import Photo, read_photo
 
 log = logging.getLogger(__name__)
 
 #: The progress titles for the videos that are read and the minutes that are transcribed.
 VIDEOS_STEP, SPEECH_STEP = "Videos", "Speech"
-# New groups are merged and named once this many are waiting, or when the run ends.
-_GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
 # Each new track pays for revisiting so many old ones, which ends the backlog before W is due again.
 _REVISITS = 5
 _UNFINISHED = """
@@ -159,7 +158,7 @@ class IndexRun:
             self._failures += (each for each in outcomes if isinstance(each, ClipError))
             self._added_photos += outcomes.count(True)
             self._unchanged += outcomes.count(False)
-            self._catch_up_if_due(_PHOTO_FACES_WORTH_MERGING)
+            self._catch_up_if_due()
 
     def _hashed(self, path: Path) -> VideoFile:
         """Hash a file, using the video stream chosen for this run or when it was last indexed."""
@@ -213,7 +212,7 @@ class IndexRun:
                     video, is_added = store.store(db, file, footage)
                     for other in others:
                         store.link(db, other, video)
-                self._catch_up_if_due(_GROUPS_WORTH_MERGING)
+                self._catch_up_if_due()
                 self._added += is_added
                 self._unchanged += len(others) + (not is_added)
 
@@ -250,10 +249,10 @@ class IndexRun:
                 removed_videos=pruned.videos,
             )
 
-    def _catch_up_if_due(self, groups: int) -> None:
-        """Call `catch_up` if at least this many groups are waiting to be merged."""
+    def _catch_up_if_due(self) -> None:
+        """Call `catch_up` if as many new tracks are waiting as `scan` would group at once."""
         with self.database.reading() as db:
-            is_due = len(pending(db, "merge")) >= groups
+            is_due = len(tracks_in(db, pending(db, "merge"))) >= WINDOW_TRACKS
         if is_due:
             catch_up(self.database, self._known)
 
@@ -266,7 +265,7 @@ def catch_up(database: Database, known: guesses.IdentifierCache, is_thorough: bo
     """
     with database.reading() as db:
         new = pending(db, "merge")
-        tracks = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(new))
+        tracks = tracks_in(db, new)
         is_outgrown = bool(new) and metric.is_outgrown(db)
         revisits = _REVISITS * len(tracks) if is_large(db) and not is_thorough else math.inf
     if is_outgrown:
@@ -277,7 +276,7 @@ def catch_up(database: Database, known: guesses.IdentifierCache, is_thorough: bo
         old = column(
             db, "SELECT * FROM merging_queue ORDER BY 1 LIMIT ?", most if share < 1 else -1
         )
-    merge(database, sorted({*old, *new}), tracks)
+    merge(database, relink(database, new, old), tracks)
     with database.reading() as db:
         has_news = new or old or value(db, _UNFINISHED)
     if has_news:
@@ -329,7 +328,8 @@ def _read_video(
     ]
     if isinstance(recording, ClipError):
         raise recording
-    return Footage(found, window.videos[0].reached, recording)
+    scenes = {track: scene for track, scene, _ in rows}
+    return Footage(found, window.videos[0].reached, recording, scenes)
 
 
 def add_photos(

@@ -15,6 +15,7 @@ import numpy as np
 import safetensors.numpy
 
 from pml_face.archive import history
+from pml_face.archive.clothes import with_clothes
 from pml_face.archive.database import Database
 from pml_face.archive.gallery import gallery_for
 from pml_face.archive.people import numbers_by_name
@@ -247,7 +248,7 @@ def _sample_for(db: Connection, change: int | None) -> _Sample | None:
     query += " WHERE ended IS NULL AND made < ? GROUP BY track"
     people = dict(map(tuple, db.execute(query, (change,)))) if change else {}
     labelled = np.array(list(people), int)[spread(len(people), _MOST_LABELLED)].tolist()
-    tracks = load_tracks(db, "id", [*_runs_of_tracks(db), *labelled], known)
+    tracks = with_clothes(db, load_tracks(db, "id", [*_runs_of_tracks(db), *labelled], known))
     return _Sample(change, tracks, [people.get(track, -1) for track in tracks.ids], known)
 
 

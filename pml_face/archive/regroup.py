@@ -10,13 +10,13 @@ from pml_face.archive import groups, metric, settings
 from pml_face.archive.database import Database
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
-from pml_face.archive.tracks import load_tracks, pair_positions, total_evidence
+from pml_face.archive.tracks import load_tracks, pair_positions, total_evidence, tracks_in
 from pml_face.arrays import Floats, Integers
 from pml_face.identity import Calibration, Template, TrackTable, by_group, link
 from pml_face.identity.groups import CLEAR, split
 from pml_face.identity.label_rules import groups_told_apart
 from pml_face.identity.probability import Means
-from pml_face.metric.neighbour_codes import Codes, nearest_codes
+from pml_face.metric.neighbour_codes import nearest_codes
 
 Pairs: TypeAlias = list[tuple[int, int]]
 
@@ -32,7 +32,7 @@ SELECT "group" FROM group_labels WHERE is_by_group AND "group" IN (SELECT value 
 UNION SELECT "group" FROM splits CROSS JOIN tracks ON id = track"""
 
 
-class _Division(NamedTuple):
+class Division(NamedTuple):
     """The tracks of some linked groups, with the group, the person and the evidence of each."""
 
     tracks: Integers
@@ -52,10 +52,9 @@ def merge(database: Database, numbers: Sequence[int], new_tracks: Collection[int
         with database.reading() as db:
             known, footage = metric.calibration_with_w(db, for_good=True), total_evidence(db)
             batch = {groups.current_group(db, n) for n in numbers[first : first + _GROUPS_AT_ONCE]}
-            everybody = groups.codes(db)
-        near = _near(*everybody, batch)
+        near = candidates(database, batch)
         with database.reading() as db:
-            means = groups.stored(db, sorted({*near, *column(db, _LARGEST)}))
+            means = groups.stored(db, near)
             sizes = _sizes(db, means)
             apart = _apart(db, list(means), _smallest(sizes))
         linked = [
@@ -73,9 +72,22 @@ def merge(database: Database, numbers: Sequence[int], new_tracks: Collection[int
                     _apply(db, step, divisions, known)
                     _keep_ignored(db, new_tracks)
         with database.writing() as db:
-            done = (among(numbers[first : first + _GROUPS_AT_ONCE]),)
-            db.execute(f"""DELETE FROM pending WHERE "group" {AMONG} AND step = 'merge'""", done)
-            db.execute(f'DELETE FROM merging_queue WHERE "group" {AMONG}', done)
+            dequeue(db, numbers[first : first + _GROUPS_AT_ONCE])
+
+
+def candidates(database: Database, numbers: Collection[int]) -> list[int]:
+    """Return these groups, and the stored ones that they may merge with, in order."""
+    with database.reading() as db:
+        (everybody, codes), largest = groups.codes(db), column(db, _LARGEST)
+    nearest = nearest_codes(codes, codes[np.isin(everybody, list(numbers))], 1 + _NEIGHBOURS)
+    return sorted({*numbers, *largest, *everybody[nearest].ravel().tolist()})
+
+
+def dequeue(db: Connection, numbers: Iterable[int]) -> None:
+    """Note that these groups no longer wait to be merged."""
+    done = (among(numbers),)
+    db.execute(f"""DELETE FROM pending WHERE "group" {AMONG} AND step = 'merge'""", done)
+    db.execute(f'DELETE FROM merging_queue WHERE "group" {AMONG}', done)
 
 
 def _linked(
@@ -99,7 +111,7 @@ def _steps(linked: list[list[int]], sizes: Mapping[int, int]) -> Iterator[list[l
 
 
 def _apply(
-    db: Connection, step: list[list[int]], divisions: list[_Division | None], known: Calibration
+    db: Connection, step: list[list[int]], divisions: list[Division | None], known: Calibration
 ) -> None:
     """Merge or divide each set of linked groups, and link it anew if some must stay apart.
 
@@ -114,7 +126,7 @@ def _apply(
         inner = [(a, b) for a, b in apart if a != b and a in means and b in means]
         for own in _linked(means, inner, known, total_evidence(db)) if inner else [linked]:
             if own and division:
-                _divide(db, {number: means[number] for number in own}, division, known)
+                divide(db, {number: means[number] for number in own}, division, known)
             elif own:
                 groups.unite(db, {number: means[number] for number in own})
     settings.new_generation(db)
@@ -154,10 +166,10 @@ def _are_two_people(clear: TrackTable, known: Calibration) -> bool:
     return bool(clear and split(known.means(clear.faces), known).any())
 
 
-def _division(database: Database, linked: list[int], known: Calibration) -> _Division | None:
+def _division(database: Database, linked: list[int], known: Calibration) -> Division | None:
     """Find the people among these groups' tracks, which are read in short transactions."""
     with database.reading() as db:
-        ids = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG} ORDER BY id', among(linked))
+        ids = tracks_in(db, linked)
     rows, means = list[tuple[int, int]](), []
     for first in range(0, len(ids), _TRACKS_AT_ONCE):
         with database.reading() as db:
@@ -170,15 +182,15 @@ def _division(database: Database, linked: list[int], known: Calibration) -> _Div
         Means(*map(np.concatenate, zip(*means, strict=True))),
         np.array(rows).T,
     )
-    return _Division(tracks, olds, split(summary, known), summary.evidence)
+    return Division(tracks, olds, split(summary, known), summary.evidence)
 
 
-def _divide(
-    db: Connection, linked: Mapping[int, Template], found: _Division, known: Calibration
+def divide(
+    db: Connection, linked: Mapping[int, Template], found: Division, known: Calibration
 ) -> None:
     """Share these groups' tracks among their people. A group's id goes with most of its tracks."""
-    now = set(column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(linked)))
-    is_kept = np.isin(found.tracks, list(now)) & np.isin(found.groups, list(linked))
+    now = tracks_in(db, linked)
+    is_kept = np.isin(found.tracks, now) & np.isin(found.groups, list(linked))
     tracks, olds, people, evidence = (each[is_kept] for each in found)
     homes = {
         n: int(np.bincount(people[olds == n], evidence[olds == n], 1).argmax()) for n in linked
@@ -197,11 +209,6 @@ def _divide(
         else:
             groups.add(db, [own], known, may_merge=False)
     groups.recompute(db, heirs.values(), tracks[moves].tolist())
-
-
-def _near(everybody: Integers, codes: Codes, numbers: set[int]) -> set[int]:
-    nearest = nearest_codes(codes, codes[np.isin(everybody, list(numbers))], 1 + _NEIGHBOURS)
-    return {*numbers, *everybody[nearest].ravel().tolist()}
 
 
 def _sizes(db: Connection, numbers: Iterable[int]) -> dict[int, int]:

@@ -268,6 +268,11 @@ CREATE TABLE IF NOT EXISTS confidences (
     track INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE,
     confidence REAL NOT NULL
 );
+CREATE TABLE IF NOT EXISTS clothes (
+    track INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE,
+    scene INTEGER NOT NULL,
+    colours BLOB NOT NULL
+);
 DELETE FROM sidecars;
 UPDATE hearings SET subtitles = 'outdated';
 

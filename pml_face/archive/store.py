@@ -1,11 +1,13 @@
 """This module stores a video's tracks, as a new video or as an update of an indexed one."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from pml_face.archive import (
+    clothes,
     groups,
     lines,
     marks,
@@ -53,6 +55,8 @@ class Footage:
     groups: list[list[list[Track]]]
     duration: float
     recording: Recording
+    #: The number of each track's scene, within which clothes stay the same. A photo has none.
+    scenes: Mapping[Track, int] = field(default_factory=dict)
 
     @property
     def tracks(self) -> list[Track]:
@@ -85,6 +89,7 @@ def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]
     recordings.describe(db, video, footage.recording)
     kept = [[[t for t in scene if t in new] for scene in group] for group in footage.groups]
     numbers = insert_tracks(db, video, [scene for group in kept for scene in group])
+    clothes.store(db, numbers, footage.scenes)
     members = ([numbers[track] for scene in group for track in scene] for group in kept)
     groups.add(db, sorted(filter(None, members)), settings.base_calibration(db))
     note_meetings(db, video)

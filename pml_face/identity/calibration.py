@@ -9,20 +9,22 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Floats, unit_rows
-from pml_face.identity.probability import BY_COSINE, MatchModel, Means, Terms, Weights, sureness
+from pml_face.identity.probability import (
+    BY_COSINE,
+    MatchModel,
+    Means,
+    Terms,
+    for_any_network,
+    sureness,
+)
 from pml_face.identity.template import Faces, Template
 from pml_face.metric import Space
 
 #: Two faces below this quality cannot be told from each other.
 TOO_POOR = 0.2
 _NOBODY = 0.85  # the cosine to the unrecognisable direction at which a face has no identity left
-#: For a face network with no weights of its own. They are near the fit to both SFace and EdgeFace
-#: that pipelines/probability.py prints, with lower constants for caution.
-ANY_NETWORK = MatchModel(
-    tracks=Weights(7.6, 4.5, 4.0, -11.2, closeness=4.8, clothes=7.0, prior=0.73),
-    enrolled=Weights(8.5, 3.4, 3.0, -16.8, closeness=16.5, prior=0.55),
-    halves=Weights(2.1, 0.0, 7.0, -5.6),
-)
+_FAIR = 0.35  # the quality below which two faces are alike just by being poor
+_MOST_SHARED = 0.99
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ class Calibration:
         """The weights of the log odds that two sets of faces are one person."""
         if self.fitted:
             return self.fitted
-        return ANY_NETWORK if self.unrecognisable else MatchModel(BY_COSINE, BY_COSINE)
+        return for_any_network() if self.unrecognisable else MatchModel(BY_COSINE, BY_COSINE)
 
     def directions(self, templates: Sequence[Template]) -> Floats:
         """Return the templates' means as unit rows in `space`, so that dot products are cosines."""
@@ -130,25 +132,22 @@ class Calibration:
         scalars = np.array([(each.evidence, each.quality) for each in templates], np.float32)
         return Means(learned, plain, *scalars.T)
 
-    def terms(self, first: Means, second: Means, discounts_poorness: bool = False) -> Terms:
+    def terms(self, first: Means, second: Means) -> Terms:
         """Return what their faces say of each of the first sets with each of the second.
 
-        With `discounts_poorness`, and always if there is no `space`, the cosines lose what two
-        faces share just by being poor.
+        The cosines lose what two faces share just by being poor. A `space` takes most of that
+        out, but not from two faces that are both very poor.
         """
-        learned, plain = (
-            one @ other.swapaxes(-1, -2) for one, other in zip(first[:2], second[:2], strict=True)
-        )
         ours, theirs = first.quality[..., None], second.quality[..., None, :]
-        bias = self.shared_poorness(ours, theirs) if discounts_poorness or not self.space else 0
-        is_too_poor = np.maximum(ours, theirs) < TOO_POOR
+        shared = (1 - (np.maximum(ours, theirs) / _FAIR) ** 2).clip(0, _MOST_SHARED)
+        if not self.space:
+            shared = np.maximum(shared, self.shared_poorness(ours, theirs))
         learned, plain = (
-            np.where(is_too_poor, -1, (c - bias) / (1 - bias)) for c in (learned, plain)
+            self.in_room_units((one @ other.swapaxes(-1, -2) - shared) / (1 - shared))
+            for one, other in zip(first[:2], second[:2], strict=True)
         )
         one, other = sureness(first.evidence)[..., None], sureness(second.evidence)[..., None, :]
-        return Terms.of(
-            self.in_room_units(learned), self.in_room_units(plain), np.minimum(one, other)
-        )
+        return Terms.of(learned, plain, np.minimum(one, other))
 
     def in_room_units(self, cosines: Floats) -> Floats:
         """Return how far these lie above the same-person cosine, on a scale for all networks."""
@@ -160,7 +159,7 @@ class Calibration:
         A network pulls all poor faces toward one direction, by about 1 − quality each. Taking it
         out again leaves (cos − b) / (1 − b), which multiplies a distance by 1 / (1 − b).
         """
-        return np.minimum(self.poor_bias * (1 - first) * (1 - second), 0.99)
+        return np.minimum(self.poor_bias * (1 - first) * (1 - second), _MOST_SHARED)
 
     @cached_property
     def _nobody(self) -> Floats:

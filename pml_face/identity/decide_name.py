@@ -103,9 +103,8 @@ def claims(
         if person in columns and templates[at].is_telling:
             is_possible[group_of[at], columns[person]] = True
     is_allowed = is_possible[rows] & np.array([each.is_recognisable for each in probes])[:, None]
-    if (
-        identifier.goes_by_probability
-    ):  # a group's mean says more than one track, unless that is sure
+    if identifier.goes_by_probability:
+        # A group's mean says more than one track, unless that is sure.
         is_allowed[: len(templates)] &= found.margins[: len(templates)] >= BEYOND_DOUBT
     for at, person in labels.are_not:
         if person in columns:
@@ -172,8 +171,7 @@ def _belonging(
     """Return the probability that each track is the person of its group, if there is one."""
     if not identifier.has_probability:
         return [None] * len(templates)
-    known = identifier.calibration
-    by_face = membership(known.means(templates), groups, known, identifier.footage)
+    by_face = membership(templates, groups, identifier.calibration, identifier.footage)
     # It joined with these odds at least, though perhaps by its clothes.
     return list(probability(by_face.clip(JOINING.log_odds)).tolist())
 

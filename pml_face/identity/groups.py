@@ -1,6 +1,6 @@
 """Grouping tracks by person, without names. docs/probability.md explains the rule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from pml_face.identity.calibration import Calibration
 from pml_face.identity.clothes_cue import best_of, compare_clothes
 from pml_face.identity.policy import JOINING, MERGING, SPLITTING
 from pml_face.identity.probability import Means, Terms, log_share
+from pml_face.identity.template import Template
 from pml_face.identity.track_table import TrackTable
 
 Item = TypeVar("Item")
@@ -91,6 +92,12 @@ def most_different_halves(tracks: Means, calibration: Calibration) -> tuple[Term
     return terms, (tracks.plain @ means[best].T).argmax(axis=1) == 1
 
 
+def in_footage(first: Means, second: Means, known: Calibration, footage: float) -> Terms:
+    """Return the terms, all but clothes, for tracks in footage with this much evidence."""
+    larger = np.maximum(first.evidence[..., None], second.evidence[..., None, :])
+    return known.terms(first, second)._replace(prior=log_share(larger, footage))
+
+
 def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Item]]:
     """Return the items of each group, in order."""
     found: dict[int, list[Item]] = {}
@@ -119,13 +126,11 @@ class Sets:
     @classmethod
     def of(cls, tracks: TrackTable, known: Calibration, footage: float = 0.0) -> "Sets":
         """Make a set of each track."""
-        learned, plain, evidence, quality = known.means(tracks.faces)
-        weighted = np.column_stack([learned, plain, quality]) * evidence[:, None]
-        sums = np.column_stack([weighted, evidence, [f.is_recognisable for f in tracks.faces]])
+        sums = _sums_of(tracks.faces, known)
         pairs = np.zeros((2, len(tracks), len(tracks)), np.float32)
         pairs[0, *tracks.apart.T] = pairs[0, *tracks.apart.T[::-1]] = 1
-        compare_clothes(tracks, learned @ learned.T, known, pairs)
-        return cls(sums.astype(np.float32), pairs, known, max(footage, float(evidence.sum())))
+        compare_clothes(tracks, pairs)
+        return cls(sums, pairs, known, max(footage, tracks.evidence))
 
     def grouped(self, groups: Integers) -> "Sets":
         """Return the unions of these sets, given group numbers from 0 with no gaps."""
@@ -142,10 +147,8 @@ class Sets:
 
     def terms(self, first: Means, second: Means, pairs: Floats) -> Terms:
         """Return the terms of each of the first sets with each of the second."""
-        terms = self._known.terms(first, second)
-        larger = np.maximum(first.evidence[..., None], second.evidence[..., None, :])
-        clothes = (1 - terms.weaker) * best_of(pairs[1])
-        return terms._replace(clothes=clothes, prior=log_share(larger, self._footage))
+        terms = in_footage(first, second, self._known, self._footage)
+        return terms._replace(clothes=(1 - terms.weaker) * best_of(pairs[1]))
 
     def log_odds(self, rows: Integers, founding: float = 0.0) -> Floats:
         """Return the log odds that each of these sets is one person with each set.
@@ -214,21 +217,28 @@ def _summed(values: Floats, groups: Integers, axis: int) -> Floats:
     return sums
 
 
+def _sums_of(faces: Sequence[Template], known: Calibration) -> Floats:
+    learned, plain, evidence, quality = known.means(faces)
+    weighted = np.column_stack([learned, plain, quality]) * evidence[:, None]
+    return np.column_stack([weighted, evidence, [f.is_recognisable for f in faces]]).astype("f4")
+
+
 def _means_of(sums: Floats) -> Means:
     learned, plain = np.split(sums[..., :-3], 2, axis=-1)
     evidence = sums[..., -2].clip(1e-12)
     return Means(unit_rows(learned), unit_rows(plain), evidence, sums[..., -3] / evidence)
 
 
-def membership(tracks: Means, groups: Integers, known: Calibration, footage: float) -> Floats:
+def membership(
+    faces: Sequence[Template], groups: Integers, known: Calibration, footage: float
+) -> Floats:
     """Return the log odds, by its face alone, that each track is the person of its group.
 
     `groups` are numbered from 0. A track that is alone in its group is certain to be.
     """
-    weighted = np.column_stack([tracks.learned, tracks.plain, tracks.quality, np.ones(len(groups))])
-    sums = np.pad(weighted * tracks.evidence[:, None], [(0, 0), (0, 1)])
-    rest = _means_of((_summed(sums, groups, 0)[groups] - sums)[:, None])
-    terms = known.terms(tracks.at((slice(None), None)), rest)
-    prior = log_share(np.maximum(tracks.evidence, rest.evidence[:, 0]), footage)[:, None, None]
-    found = known.weights.tracks.log_odds(terms._replace(prior=prior))[:, 0, 0]
+    sums = _sums_of(faces, known)
+    own, rest = (
+        _means_of(each[:, None]) for each in (sums, _summed(sums, groups, 0)[groups] - sums)
+    )
+    found = known.weights.tracks.log_odds(in_footage(own, rest, known, footage))[:, 0, 0]
     return np.where(np.bincount(groups)[groups] > 1, found, np.inf)

@@ -13,12 +13,13 @@ from pml_face.errors import UsageError
 from pml_face.identity import shortlist
 from pml_face.identity.calibration import TOO_POOR, Calibration
 from pml_face.identity.gallery import Gallery, Member
-from pml_face.identity.groups import by_group
+from pml_face.identity.groups import by_group, in_footage
 from pml_face.identity.policy import CERTAIN, MERGING, NAMING, QUESTION, Policy
 from pml_face.identity.probability import (
     BY_COSINE,
     Means,
     Terms,
+    amount,
     log_share,
     probability,
     rounded_confidence,
@@ -34,6 +35,8 @@ Rule: TypeAlias = Thresholds | StrangerRule
 
 #: The least margins of a face that the user is asked about, and of one that is beyond doubt.
 NEAR_MISS, BEYOND_DOUBT = (use.log_odds - NAMING.log_odds for use in (QUESTION, CERTAIN))
+# Changes of a cosine, in room units: none, and a grid on which the one that gives a name is sought.
+_AS_SEEN, _SHIFTS = np.zeros(1, np.float32), np.arange(-80, 81, dtype=np.float32) / 20
 _ODDS_PER_THRESHOLD = 12  # turns a distance within a threshold into a margin
 
 
@@ -111,65 +114,86 @@ class Identifier:
             found = self.distances(templates, chances)
             return Matches(found.values, _margins_within(found.limits, found.values), None)
         known, probes = self.calibration, self.calibration.means(templates)
-        terms = self._terms(probes, self._means)
-        distances = (1 - known.same_person - known.room * (terms.learned + terms.plain) / 2).clip(0)
-        log_odds = self._log_odds(probes, len(self.gallery.names))
+        faces = known.terms(probes, self._means)
+        distances = (1 - known.same_person - known.room * (faces.learned + faces.plain) / 2).clip(0)
+        log_odds = self._log_odds(probes, len(self.gallery.names))[0]
         if (limit := self.policy.threshold) is None:
             return Matches(distances, log_odds - self.policy.log_odds, log_odds)
         return Matches(distances, _margins_within(np.array(limit), distances), log_odds)
 
     def terms(self, templates: Sequence[Template]) -> Terms:
-        """Return the terms of the log odds that each template is each person."""
-        return self._terms(self.calibration.means(templates), self._means)
+        """Return the terms of the log odds that each template is each person, as enrolled."""
+        probes = self.calibration.means(templates)
+        return self._as_enrolled(probes, self._means, len(self.gallery.names))
 
     def confidence(self, clip: Template, person: int) -> float | None:
         """Return the probability that a clip is this person, without preparing the others."""
         if not self.has_probability:
             return None
+        return rounded_confidence(probability(self._log_odds_of(person, [clip])).item())
+
+    def _log_odds_of(self, person: int, clips: list[Template], shifts: Floats = _AS_SEEN) -> Floats:
         own = np.flatnonzero(self.gallery.people == person).tolist()
         alone = replace(self, gallery=Gallery([self.gallery.members[at] for at in own]))
-        if max(clip.quality, alone.people[0].quality) < TOO_POOR:
-            return None
-        log_odds = alone._log_odds(self.calibration.means([clip]), len(self.gallery.names))
-        return rounded_confidence(probability(log_odds).item())
+        return alone._log_odds(self.calibration.means(clips), len(self.gallery.names), shifts)[
+            ..., 0
+        ]
 
-    def _log_odds(self, probes: Means, people: int) -> Floats:
-        """Return the odds of each person, by their enrolled clips or by their labelled tracks."""
-        found = np.full((len(probes.evidence), len(self.gallery.names)), -np.inf, np.float32)
-        weights, sizes = self.calibration.weights, probes.evidence[:, None]
+    def _log_odds(self, probes: Means, people: int, shifts: Floats = _AS_SEEN) -> Floats:
+        """Return the odds of each person, by their enrolled clips or by their labelled tracks.
+
+        The shape is (n_shifts, n_probes, n_people), for cosines that are higher by each shift.
+        """
+        shape = len(shifts), len(probes.evidence), len(self.gallery.names)
+        found, weights = np.full(shape, -np.inf, np.float32), self.calibration.weights
         for are_tracks, (columns, means) in self._sources.items():
             if are_tracks:
                 # These share the probe's light, so naming by them is as risky as a merge. They
                 # count as sure, as a gallery does not say how many tracks each stands for.
-                prior = log_share(np.maximum(sizes, means.evidence), self.footage)
-                terms = self._terms(probes, means)._replace(weaker=sureness(sizes), prior=prior)
-                own = weights.tracks.log_odds(terms) - (MERGING.log_odds - NAMING.log_odds)
+                terms = in_footage(probes, means, self.calibration, self.footage)
+                terms = terms._replace(weaker=sureness(probes.evidence[:, None]))
+                own = weights.tracks.log_odds(terms.shifted(shifts[:, None, None]))
+                own -= MERGING.log_odds - NAMING.log_odds
             else:
-                prior = log_share(sizes, self.footage, rounded_up(people))
-                own = weights.enrolled.log_odds(self._terms(probes, means)._replace(prior=prior))
-            found[:, columns] = np.maximum(found[:, columns], own)
+                terms = self._as_enrolled(probes, means, people)
+                own = weights.enrolled.log_odds(terms.shifted(shifts[:, None, None]))
+            found[..., columns] = np.maximum(found[..., columns], own)
         return found
 
-    def _terms(self, probes: Means, people: Means) -> Terms:
-        prior = log_share(
-            probes.evidence[:, None], self.footage, rounded_up(len(self.gallery.names))
-        )
-        # A label can be on a face as poor as the probe, and then their poorness alone is alike.
-        return self.calibration.terms(probes, people, discounts_poorness=True)._replace(prior=prior)
+    def _as_enrolled(self, probes: Means, means: Means, people: int) -> Terms:
+        sizes = probes.evidence[:, None]
+        prior = log_share(sizes, self.footage, rounded_up(people))
+        return self.calibration.terms(probes, means)._replace(prior=prior, amount=amount(sizes))
+
+    def _slack(self, clips: Sequence[Template], people: Integers) -> Floats:
+        """Return how far each clip's cosine with its person could fall and still give their name.
+
+        It is negative if the probability is too low for a name.
+        """
+        slack = np.full(len(clips), -np.inf)
+        for person, rows in by_group(range(len(clips)), people).items():
+            curves = self._log_odds_of(person, [clips[row] for row in rows], _SHIFTS).T
+            slack[rows] = [-np.interp(self.policy.log_odds, curve, _SHIFTS) for curve in curves]
+        is_recognisable = [clip.is_recognisable for clip in clips]
+        return np.where(is_recognisable, slack * self.calibration.room, -np.inf)
 
     def distances(
         self, templates: Sequence[Template], chances: Integers | None = None, top: int | None = 1
     ) -> Distances:
         """Return the distance and the threshold from each template to each person.
 
-        `chances` gives for each template how many comparisons share its false-alarm rate. In a
-        large gallery only a shortlist is measured, with at least the `top` nearest people, and the
-        other distances are infinite. With `top=None`, everybody is measured.
+        With a probability, the threshold lies where that would just allow the nearest person's
+        name. Without one, `chances` gives for each template how many comparisons share its
+        false-alarm rate. In a large gallery only a shortlist is measured, with at least the `top`
+        nearest people, and the other distances are infinite. With `top=None`, all are measured.
         """
         probes = [each.weighed if self.policy.uses_views else each.features for each in templates]
         values, usual = self._measure(probes, top)
         if self.policy.threshold is not None:
             return Distances(values, np.full(values.shape, self.policy.threshold))
+        if self.has_probability:
+            limits = values.min(axis=1) + self._slack(templates, values.argmin(axis=1))
+            return Distances(values, np.broadcast_to(limits.clip(0)[:, None], values.shape))
         qualities, limits = np.array([each.quality for each in templates]), np.empty(values.shape)
         rates = self.policy.rate / (np.ones(len(probes)) if chances is None else chances)
         for rate in np.unique(rates).tolist():

@@ -4,8 +4,11 @@ Its log odds are linear in a few terms. pipelines/probability.py fits their weig
 and docs/probability.md explains them.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -49,6 +52,8 @@ class Terms(NamedTuple):
         What their best-matching clothes say, from −1 up, as far as their faces leave doubt.
     prior
         The logarithm of the chance that they are one person, before their faces are seen.
+    amount
+        How much footage a probe has, from 0 to 1. The more, the nearer a look-alike's mean comes.
     """
 
     learned: Floats
@@ -57,11 +62,17 @@ class Terms(NamedTuple):
     closeness: Floats
     clothes: Floats | float = 0.0
     prior: Floats | float = 0.0
+    amount: Floats | float = 0.0
 
     @classmethod
     def of(cls, learned: Floats, plain: Floats, weaker: Floats) -> Self:
         """Return the terms that come from the faces alone."""
         return cls(learned, plain, weaker, ((learned + plain) / 2 - _STRANGERS).clip(0) ** 2)
+
+    def shifted(self, change: Floats) -> "Terms":
+        """Return the terms that the pairs would have if both cosines were so much higher."""
+        faces = Terms.of(self.learned + change, self.plain + change, self.weaker)
+        return Terms(*faces[:4], *self[4:])
 
 
 class Weights(NamedTuple):
@@ -74,6 +85,7 @@ class Weights(NamedTuple):
     closeness: float = 0.0
     clothes: float = 0.0
     prior: float = 0.0
+    amount: float = 0.0
 
     def log_odds(self, terms: Terms) -> Floats:
         """Return the log odds that each pair is one person."""
@@ -111,9 +123,24 @@ class MatchModel:
 BY_COSINE = Weights(bias=0.9, learned=6, plain=6, weaker=-2, clothes=11)
 
 
+#: The file of the weights for a face network that has none of its own.
+ANY_NETWORK_FILE = Path(__file__).with_name("any_network.json")
+
+
+@cache
+def for_any_network() -> MatchModel:
+    """Return the cautious weights that are fitted to SFace and EdgeFace together."""
+    return MatchModel.from_json(json.loads(ANY_NETWORK_FILE.read_bytes()))
+
+
 def sureness(evidence: Floats) -> Floats:
     """Return how sure a mean with this much evidence is, from 0 to 1."""
     return np.sqrt(evidence / (evidence + _HALF_SURE))
+
+
+def amount(evidence: Floats) -> Floats:
+    """Return the term `amount` of a probe with this much evidence."""
+    return evidence / (evidence + _UNSEEN)
 
 
 def log_share(evidence: Floats, footage: float, people: int = 0) -> Floats:

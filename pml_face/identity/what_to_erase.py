@@ -9,11 +9,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
+from pml_face.identity.groups import in_footage
 from pml_face.identity.identifier import Identifier
 from pml_face.identity.policy import NAMING, NEAR_ERASURE
-from pml_face.identity.probability import log_share
 from pml_face.identity.template import Template
 
 _LEAST_MARGIN = NEAR_ERASURE.log_odds - NAMING.log_odds
@@ -51,8 +49,7 @@ def margins_of_groups(
     theirs, others = (
         calibration.means(own) for own in ([Template.summed(person)], [*groups.values()])
     )
-    prior = log_share(np.maximum(theirs.evidence, others.evidence), known.footage)
-    margins = weights.log_odds(calibration.terms(theirs, others)._replace(prior=prior))[0]
+    margins = weights.log_odds(in_footage(theirs, others, calibration, known.footage))[0]
     found = zip(groups.items(), (margins - NAMING.log_odds).tolist(), strict=True)
     return {
         n: margin for (n, own), margin in found if margin >= _LEAST_MARGIN and own.is_recognisable

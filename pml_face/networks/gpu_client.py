@@ -3,14 +3,13 @@
 import os
 import pickle
 import secrets
-import socket
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from io import BufferedRWPair
-from multiprocessing.connection import Client, Connection
+from multiprocessing.connection import Client
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
@@ -19,6 +18,7 @@ import numpy as np
 from pml_face.arrays import Floats, Image
 from pml_face.errors import ResourceError
 from pml_face.networks.device import Device, worker_environment
+from pml_face.networks.gpu_channel import Channel
 
 _DIED = "the process that runs the GPU died; try --device cpu"
 _starting = threading.Lock()
@@ -48,45 +48,46 @@ class GpuServer:
 
     def check(self) -> None:
         """Wait until the server is ready. Raises `ResourceError` if the GPU cannot be used."""
-        self._call(None)
+        with self._channel() as channel:
+            _call(channel, None)
 
     def network(self, blueprint: object) -> Callable[[Sequence[Image]], list[Floats]]:
         """Load a network from its blueprint, and return the function that runs it there."""
-        name = self._call(blueprint)
+        with self._channel() as channel:
+            name = _call(channel, blueprint)
 
         def run(images: Sequence[Image]) -> list[Floats]:
-            return self._call((name, len(images), images[0].shape), images)
+            shape = (len(images), *images[0].shape)
+            with self._channel() as channel:
+                np.stack(images, out=channel.arrays([(shape, "u1")])[0])
+                return [each.copy() for each in channel.arrays(_call(channel, (name, shape)))]
 
         return run
 
-    def _call(self, request: object, images: Sequence[Image] = ()) -> Any:
-        idle = _idle_streams(self)
+    @contextmanager
+    def _channel(self) -> Iterator[Channel]:
+        """Lend an idle channel, or a new one."""
+        idle = _idle_channels(self)
         try:
-            stream = self._stream(idle)
-            pickle.dump(request, stream)
-            for image in images:
-                stream.write(np.ascontiguousarray(image).data)
-            stream.flush()
-            answer = pickle.load(stream)
-        except (EOFError, OSError, pickle.UnpicklingError) as error:
+            try:
+                channel = idle.pop()
+            except IndexError:
+                channel = Channel.offered(Client(self.address, authkey=self.key))
+            try:
+                yield channel
+            except BaseException:
+                channel.close()  # after an interruption, its answer may still come
+                raise
+        except (EOFError, OSError) as error:
             raise ResourceError(_DIED) from error
-        idle.append(stream)  # not after an interruption, as its answer may still come
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
-
-    def _stream(self, idle: list[BufferedRWPair]) -> BufferedRWPair:
-        try:
-            return idle.pop()
-        except IndexError:
-            return as_stream(Client(self.address, authkey=self.key))
+        idle.append(channel)
 
 
-def as_stream(connection: Connection) -> BufferedRWPair:
-    """Return an authenticated connection as a file, which moves pixels without copying them."""
-    with connection, socket.socket(fileno=socket.dup(connection.fileno())) as own:
-        own.setblocking(True)
-        return own.makefile("rwb")  # which keeps the socket open
+def _call(channel: Channel, request: object) -> Any:
+    channel.connection.send(request)
+    if isinstance(answer := channel.connection.recv(), Exception):
+        raise answer
+    return answer
 
 
 def shared(device: Device) -> Device:
@@ -109,12 +110,14 @@ def or_cpu(device: Device) -> Device:
 
 
 @cache
-def _idle_streams(server: GpuServer) -> list[BufferedRWPair]:
+def _idle_channels(server: GpuServer) -> list[Channel]:
     return []
 
 
 def start_server(name: str) -> tuple[Popen[bytes], GpuServer]:
     """Start a server for a torch device. It ends when its standard input is closed."""
+    if not hasattr(os, "memfd_create"):
+        raise ResourceError("faces are read on a GPU only on Linux, which includes WSL")
     # Not multiprocessing, which Dask's workers may not use, and which would import __main__ again.
     command = [sys.executable, "-P", "-m", "pml_face.networks.gpu_server", name]
     environment = os.environ | worker_environment(1) | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -43,16 +43,19 @@ class TorchNetwork:
 
     def __call__(self, images: Image) -> list[Floats]:
         """Return the outputs for images of shape (n, height, width, 3)."""
-        return self.joined([torch.from_numpy(images)])[0]
+        return self.joined([images])[0]
 
     @torch.inference_mode()
-    def joined(self, requests: list[torch.Tensor]) -> list[list[Floats]]:
+    def joined(self, requests: list[Image]) -> list[list[Floats]]:
         """Run several batches of one image size as one, and return each one's outputs."""
-        pixels = torch.cat([each.to(self._device, non_blocking=True) for each in requests])
+        edges = list(pairwise(accumulate(map(len, requests), initial=0)))
+        shape = (edges[-1][1], *requests[0].shape[1:])
+        pixels = torch.empty(shape, dtype=torch.uint8, device=self._device)
+        for (start, end), images in zip(edges, requests, strict=True):
+            pixels[start:end].copy_(torch.from_numpy(images), non_blocking=True)
         most = _power_of_two(min(_MOST_PIXELS // _area(pixels), _MOST_IMAGES) // 2 + 1)
         parts = list(map(self._retrying, pixels.split(most)))
         outputs = list(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
-        edges = pairwise(accumulate(map(len, requests), initial=0))
         return [[each[start:end] for each in outputs] for start, end in edges]
 
     def _run(self, pixels: torch.Tensor) -> list[Floats]:

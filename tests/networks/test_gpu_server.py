@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from multiprocessing import AuthenticationError
+from multiprocessing import AuthenticationError, Pipe
 from multiprocessing.connection import Client
 from pathlib import Path
 
@@ -20,14 +20,17 @@ from pml_face.faces.detectors.mtcnn import STAGES
 from pml_face.faces.detectors.yunet import YuNet
 from pml_face.networks import device, gpu_client
 from pml_face.networks.device import Device
+from pml_face.networks.gpu_channel import Channel
 from pml_face.networks.gpu_client import GpuServer
-from pml_face.networks.gpu_server import Batcher
+from pml_face.networks.gpu_server import Server
 from pml_face.networks.runtime import load_network
+from pml_face.networks.torch_network import TorchNetwork
 from pml_face.timeline import scan
 from tests.support.commands import wait_until
 from tests.support.videos import ANN, frames_of
 
-GPU = Device("cuda")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the GPU server needs Linux")
+GPU, SIZES = Device("cuda"), [(2, 24), (1, 400), (3, 24)]
 
 
 @pytest.fixture(scope="module")
@@ -92,17 +95,24 @@ def test_threads_each_get_their_own_answers():
         assert_allclose(ours[0], theirs[0], atol=1e-4)
 
 
-def test_waiting_requests_of_a_kind_run_as_one_batch_and_the_oldest_first():
-    batcher, calls = Batcher(), []
-
-    def doubled(items):
-        calls.append(items)
-        return [2 * each for each in items]
-
-    futures = [batcher.submit(number % 2, doubled, number) for number in range(5)]
-    batcher.run_next(), batcher.run_next()
-    assert calls == [[0, 2, 4], [1, 3]]
-    assert [each.result(0) for each in futures] == [0, 2, 4, 6, 8]
+def test_waiting_requests_of_a_kind_run_as_one_batch(monkeypatch):
+    batches, joined = [], TorchNetwork.joined
+    monkeypatch.setattr(
+        TorchNetwork, "joined", lambda self, own: batches.append(len(own)) or joined(self, own)
+    )
+    ends = [Pipe() for _ in range(3)]
+    clients = [Channel.offered(ours) for ours, _ in ends]
+    served, server = [Channel.accepted(theirs) for _, theirs in ends], Server("cpu")
+    server.answer([(served[0], STAGES[0])])
+    name, random = clients[0].connection.recv(), np.random.default_rng(0)
+    images = [random.integers(0, 256, (n, side, side, 3), "u1") for n, side in SIZES]
+    for client, own in zip(clients, images, strict=True):
+        client.write([own])
+    server.answer((each, (name, own.shape)) for each, own in zip(served, images, strict=True))
+    assert batches == [2, 1]
+    for client, own in zip(clients, images, strict=True):
+        found = client.arrays(client.connection.recv())
+        assert_allclose(found[0], load_network(STAGES[0], Device())(own)[0], atol=1e-4)
 
 
 @pytest.mark.usefixtures("gpu")
