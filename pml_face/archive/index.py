@@ -78,6 +78,8 @@ class IndexRun:
     _added: int = 0
     _added_photos: int = 0
     _unchanged: int = 0
+    #: How many new tracks have yet to be grouped with the others.
+    _waiting: int = 0
     _failures: list[ClipError] = field(default_factory=list)
     #: Each file's size and modification time when it was hashed.
     _states: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
@@ -86,17 +88,14 @@ class IndexRun:
         """Index these files and folders, except those in `besides` or excluded by the archive."""
         copies: dict[str, list[VideoFile]] = {}
         (self.listed, changed), stills = self._list(sources, set(besides)), []
-        for path in progress.steps(changed, "Checking files"):
-            try:
-                with confined_to(str(path)):
-                    if path.is_file() and Clip(path).is_stills:
-                        stills.append(path)
-                    elif path.is_dir() and not pictures_in(path):
-                        raise UnreadableClipError(str(path), "it holds no videos or photos")
-                    elif not self._link_if_known(file := self._hashed(path)):
-                        copies.setdefault(file.digest, []).append(file)
-            except ClipError as error:
-                self._failures.append(error)
+        with closing(threaded_map(self._examined, changed)) as examined:
+            for item in progress.steps(examined, "Checking files", len(changed)):
+                if isinstance(item, ClipError):
+                    self._failures.append(item)
+                elif isinstance(item, Path):
+                    stills.append(item)
+                elif not self._link_if_known(*item):
+                    copies.setdefault(item[0].digest, []).append(item[0])
         if copies:
             self._read_all(list(copies.values()))
         self._read_photos(stills)
@@ -158,6 +157,8 @@ class IndexRun:
             self._failures += (each for each in outcomes if isinstance(each, ClipError))
             self._added_photos += outcomes.count(True)
             self._unchanged += outcomes.count(False)
+            with self.database.reading() as db:
+                self._waiting = len(pending(db, "merge"))
             self._catch_up_if_due()
 
     def _hashed(self, path: Path) -> VideoFile:
@@ -173,16 +174,27 @@ class IndexRun:
         clip = Clip(path, stream=stream if self.stream is None else self.stream)
         return VideoFile(clip, path.resolve(), signs, clip.digest())
 
-    def _link_if_known(self, file: VideoFile) -> bool:
+    def _examined(self, path: Path) -> tuple[VideoFile, Recording | None] | Path | ClipError:
+        """Return a photo's path, or a video's file and, if it may be known, its `Recording`."""
+        try:
+            with confined_to(str(path)):
+                if path.is_file() and Clip(path).is_stills:
+                    return path
+                if path.is_dir() and not pictures_in(path):
+                    raise UnreadableClipError(str(path), "it holds no videos or photos")
+                file = self._hashed(path)
+                with self.database.reading() as db:
+                    fps = settings.source_of(db).settings.fps
+                    video = recordings.with_digest(db, file.digest)
+                    is_likely = video or recordings.may_know(db, file.clip)
+                return file, Recording.of(file.clip, fps) if is_likely else None
+        except ClipError as error:
+            return error
+
+    def _link_if_known(self, file: VideoFile, recording: Recording | None) -> bool:
         """Link the file to an indexed video with the same frames, and return whether one exists."""
-        with self.database.reading() as db:
-            video, fps = (
-                recordings.with_digest(db, file.digest),
-                settings.source_of(db).settings.fps,
-            )
-            if not (video or recordings.may_know(db, file.clip)):
-                return False
-        recording = Recording.of(file.clip, fps)
+        if recording is None:
+            return False
         with self.database.writing() as db:
             is_known = store.recognise(db, file, recording) is not None
         self._unchanged += is_known
@@ -212,6 +224,7 @@ class IndexRun:
                     video, is_added = store.store(db, file, footage)
                     for other in others:
                         store.link(db, other, video)
+                self._waiting += len(footage.tracks)
                 self._catch_up_if_due()
                 self._added += is_added
                 self._unchanged += len(others) + (not is_added)
@@ -251,9 +264,8 @@ class IndexRun:
 
     def _catch_up_if_due(self) -> None:
         """Call `catch_up` if as many new tracks are waiting as `scan` would group at once."""
-        with self.database.reading() as db:
-            is_due = len(tracks_in(db, pending(db, "merge"))) >= WINDOW_TRACKS
-        if is_due:
+        if self._waiting >= WINDOW_TRACKS:
+            self._waiting = 0
             catch_up(self.database, self._known)
 
 

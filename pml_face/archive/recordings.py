@@ -126,7 +126,7 @@ def offset_in(db: Connection, video: int, recording: Recording) -> float | None:
 
 def may_know(db: Connection, clip: Clip) -> bool:
     """Return whether a known video starts with the same frames. Only those frames are read."""
-    if clip.is_stills:
+    if clip.is_stills or not value(db, "SELECT 1 FROM recordings"):
         return False
     with clip.open_video() as video:
         opening = Fingerprint.opening_of(video)
