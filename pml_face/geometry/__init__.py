@@ -2,6 +2,7 @@
 
 from pml_face.geometry.earth_mover import Flow, Matching, emd, point_cloud_emd
 from pml_face.geometry.grassmann import (
+    canonical_correlations,
     direction_overlaps,
     map_bases,
     principal_angles,
@@ -27,6 +28,7 @@ __all__ = [
     "Scaling",
     "Signature",
     "Transport",
+    "canonical_correlations",
     "direction_overlaps",
     "emd",
     "ground_distances",

@@ -109,6 +109,18 @@ def projection_distance(a: Bases, b: Bases) -> Floats:
     return np.sqrt(np.maximum(squares, 0))
 
 
+def canonical_correlations(a: Bases, b: Bases) -> Floats:
+    """Return the cosines of the principal angles of every pair, largest first.
+
+    Returns
+    -------
+    array of shape (n, m, the smaller rank)
+    """
+    rows = b.swapaxes(1, 2).reshape(-1, b.shape[1])
+    products = ((rows @ own).reshape(len(b), b.shape[2], -1) for own in a)
+    return np.array([np.linalg.svdvals(each) for each in products]).clip(0, 1)
+
+
 def principal_angles(a: Floats, b: Floats) -> Floats:
     """Return the principal angles in radians, smallest first, of two (dim, rank) bases."""
     a, b = a[:, a.any(axis=0)], b[:, b.any(axis=0)]

@@ -8,11 +8,17 @@ from pml_face.learn.methods import METHODS, make_estimator
 from pml_face.learn.paper import NearestSubspace, PaperPML
 from pml_face.learn.pml import PML
 from pml_face.learn.projection_kernel import ProjectionKernel
+from pml_face.learn.rivals import AHISD, CDL, CHISD, DCC, MSM
 from pml_face.learn.transport import NearestEMD, NearestSinkhorn
 
 __all__ = [
+    "AHISD",
+    "CDL",
+    "CHISD",
+    "DCC",
     "GDA",
     "METHODS",
+    "MSM",
     "PML",
     "PMLGDA",
     "AutoPML",

@@ -7,6 +7,7 @@ from pml_face.learn.base import ClipClassifier
 from pml_face.metric import SubspaceMatcher
 from pml_face.metric.fit_w import fit_auto
 from pml_face.metric.matcher import FitResult
+from pml_face.metric.paper_cost import DescentSettings
 from pml_face.metric.pca import PRINCIPAL_AXES
 from pml_face.metric.training_data import Labelled
 
@@ -20,16 +21,17 @@ class AutoPML(ClipClassifier):
         The most directions kept of a probe. It is held to what the median training clip has.
     dim : int
         How many principal axes W acts on. It is the identity on all other directions.
-    alpha : float
-        The weight of different-person scatter against same-person scatter.
+    alpha, rounds, cg_steps, cost, penalty
+        The descent's settings, as for `PML`.
     shrinkage : float, optional
         How near the identity W starts: 1 is the identity, and 0 whitens each person's variation.
     mean_weight : float, optional
         The share of the distance that the signed cosine between mean directions has.
     random_state : int
-        Seeds the cross-validation that chooses `shrinkage`, `mean_weight` and `rounds` if None.
-    rounds : int, optional
-        Rounds of PML's descent from that start. With 0, W is the start itself.
+        Seeds the cross-validation that chooses `shrinkage` and `mean_weight` if None.
+    centred : bool, optional
+        Whether frames are centred. By default they are if plain averaging misnames a held-out clip.
+        If they are not, nothing is cross-validated.
 
     Attributes
     ----------
@@ -41,11 +43,15 @@ class AutoPML(ClipClassifier):
         self,
         rank: int = 10,
         dim: int = PRINCIPAL_AXES,
-        alpha: float = 0.2,
+        alpha: float = DescentSettings.alpha,
         shrinkage: float | None = None,
         mean_weight: float | None = None,
         random_state: int = 0,
-        rounds: int | None = None,
+        rounds: int = DescentSettings.rounds,
+        cg_steps: int = DescentSettings.cg_steps,
+        cost: str = DescentSettings.cost,
+        penalty: float = DescentSettings.penalty,
+        centred: bool | None = None,
     ) -> None:
         self.rank = rank
         self.dim = dim
@@ -54,6 +60,10 @@ class AutoPML(ClipClassifier):
         self.mean_weight = mean_weight
         self.random_state = random_state
         self.rounds = rounds
+        self.cg_steps = cg_steps
+        self.cost = cost
+        self.penalty = penalty
+        self.centred = centred
 
     @property
     def components_(self) -> Floats:
@@ -64,11 +74,11 @@ class AutoPML(ClipClassifier):
     def learn(self, data: Labelled) -> FitResult:
         return fit_auto(
             data,
+            DescentSettings(self.alpha, self.rounds, self.cg_steps, self.cost, self.penalty),
             rank=self.rank,
             dim=self.dim,
-            alpha=self.alpha,
             shrinkage=self.shrinkage,
             mean_weight=self.mean_weight,
-            rounds=self.rounds,
+            centred=self.centred,
             seed=self.random_state,
         )

@@ -1,9 +1,7 @@
 """The baselines that average a clip's frames."""
 
-import numpy as np
-
 from pml_face.learn.base import ClipClassifier
-from pml_face.metric import Space, SubspaceMatcher
+from pml_face.metric import SubspaceMatcher
 from pml_face.metric.discriminants import fit_lda
 from pml_face.metric.matcher import FitResult
 from pml_face.metric.training_data import Labelled
@@ -13,9 +11,7 @@ class NearestMean(ClipClassifier):
     """Nearest clip by the cosine of mean unit-length features (method `mean`)."""
 
     def learn(self, data: Labelled) -> FitResult:
-        return FitResult(
-            SubspaceMatcher(Space(np.zeros(data.clips[0].shape[1])), 1, mean_weight=1.0)
-        )
+        return FitResult(SubspaceMatcher.averaging(data.n_features))
 
 
 class LDAMean(ClipClassifier):

@@ -7,6 +7,7 @@ from pml_face.learn.gda import GDA, PMLGDA
 from pml_face.learn.mean_baselines import LDAMean, NearestMean
 from pml_face.learn.paper import NearestSubspace, PaperPML
 from pml_face.learn.pml import PML
+from pml_face.learn.rivals import AHISD, CDL, CHISD, DCC, MSM
 from pml_face.learn.transport import NearestEMD, NearestSinkhorn
 from pml_face.settings import Training, not_one_of
 
@@ -21,6 +22,11 @@ METHODS: dict[str, type[ClipClassifier]] = {
     "lda-mean": LDAMean,
     "emd": NearestEMD,
     "sinkhorn": NearestSinkhorn,
+    "msm": MSM,
+    "dcc": DCC,
+    "ahisd": AHISD,
+    "chisd": CHISD,
+    "cdl": CDL,
 }
 
 

@@ -7,9 +7,10 @@ from sklearn.utils.validation import check_is_fitted
 from pml_face.arrays import Floats
 from pml_face.learn.base import ClipClassifier
 from pml_face.metric import SubspaceMatcher
-from pml_face.metric.fit_w import DescentSettings, fit_paper, usable_rank
+from pml_face.metric.fit_w import fit_paper
 from pml_face.metric.matcher import FitResult
-from pml_face.metric.pca import PRINCIPAL_AXES, principal_space
+from pml_face.metric.paper_cost import DescentSettings
+from pml_face.metric.pca import PRINCIPAL_AXES, principal_space, usable_rank
 from pml_face.metric.training_data import Labelled
 
 
@@ -26,7 +27,7 @@ class NearestSubspace(ClipClassifier):
         self.rank = rank
 
     def learn(self, data: Labelled) -> FitResult:
-        rank = usable_rank(data.clips, self.rank, min(PRINCIPAL_AXES, data.clips[0].shape[1]))
+        rank = usable_rank(data.clips, self.rank, min(PRINCIPAL_AXES, data.n_features))
         return FitResult(SubspaceMatcher(principal_space(data), rank), {"rank": rank})
 
 
@@ -40,8 +41,8 @@ class PaperPML(ClipClassifier):
     dim : int
         d: W maps G(q, D) to G(q, d). It is held to D.
     alpha : float
-        The weight of different-person scatter against same-person scatter.
-    rounds, steps : int
+        The weight of different-person pairs against same-person pairs.
+    rounds, cg_steps : int
         Rounds of QR normalisation, and conjugate gradient steps in each.
 
     Attributes
@@ -51,13 +52,13 @@ class PaperPML(ClipClassifier):
     """
 
     def __init__(
-        self, rank: int = 10, dim: int = 200, alpha: float = 0.2, rounds: int = 3, steps: int = 3
+        self, rank: int = 10, dim: int = 200, alpha: float = 0.2, rounds: int = 3, cg_steps: int = 3
     ) -> None:
         self.rank = rank
         self.dim = dim
         self.alpha = alpha
         self.rounds = rounds
-        self.steps = steps
+        self.cg_steps = cg_steps
 
     @property
     def components_(self) -> Floats:
@@ -66,5 +67,5 @@ class PaperPML(ClipClassifier):
         return matcher.space.axes if matcher.w is None else matcher.space.axes @ matcher.w
 
     def learn(self, data: Labelled) -> FitResult:
-        settings = DescentSettings(self.alpha, self.rounds, self.steps)
+        settings = DescentSettings(self.alpha, self.rounds, self.cg_steps, "paper")
         return fit_paper(data, settings, rank=self.rank, dim=self.dim)

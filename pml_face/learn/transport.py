@@ -6,6 +6,7 @@ from pml_face.learn.auto import AutoPML
 from pml_face.learn.base import ClipClassifier
 from pml_face.metric import SubspaceMatcher, TransportMatcher
 from pml_face.metric.matcher import FitResult
+from pml_face.metric.paper_cost import DescentSettings
 from pml_face.metric.pca import PRINCIPAL_AXES
 from pml_face.metric.training_data import Labelled
 
@@ -21,7 +22,7 @@ class NearestEMD(ClipClassifier):
         The share of a probe that must be matched. The rest may be somebody else.
     shortlist : int
         How many of the projection metric's nearest people are compared by transport.
-    rank, dim, alpha, shrinkage, mean_weight, random_state, rounds
+    rank, dim, alpha, shrinkage, mean_weight, random_state, rounds, cg_steps, cost, penalty, centred
         As for `AutoPML`.
     """
 
@@ -33,11 +34,15 @@ class NearestEMD(ClipClassifier):
         shortlist: int = 20,
         rank: int = 10,
         dim: int = PRINCIPAL_AXES,
-        alpha: float = 0.2,
+        alpha: float = DescentSettings.alpha,
         shrinkage: float | None = None,
         mean_weight: float | None = None,
         random_state: int = 0,
-        rounds: int | None = None,
+        rounds: int = DescentSettings.rounds,
+        cg_steps: int = DescentSettings.cg_steps,
+        cost: str = DescentSettings.cost,
+        penalty: float = DescentSettings.penalty,
+        centred: bool | None = None,
     ) -> None:
         self.centres = centres
         self.entry_centres = entry_centres
@@ -50,6 +55,10 @@ class NearestEMD(ClipClassifier):
         self.mean_weight = mean_weight
         self.random_state = random_state
         self.rounds = rounds
+        self.cg_steps = cg_steps
+        self.cost = cost
+        self.penalty = penalty
+        self.centred = centred
 
     #: λ of the Sinkhorn distance, for costs between 0 and 2. None is the exact solver.
     _sharpness: float | None = None

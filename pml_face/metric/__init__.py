@@ -1,5 +1,8 @@
 """Fit W (`fit_w`) and compare clips under it (the matchers), with no need for scikit-learn."""
 
+from pml_face.metric.canonical_correlations import CanonicalMatcher
+from pml_face.metric.covariances import CovarianceMatcher
+from pml_face.metric.hulls import HullMatcher
 from pml_face.metric.kernel_matcher import KernelMatcher
 from pml_face.metric.matcher import Index, Matcher, frames_by_person
 from pml_face.metric.space import Space
@@ -12,6 +15,9 @@ PARTS: dict[str, type] = {
     "subspace": SubspaceMatcher,
     "kernel": KernelMatcher,
     "transport": TransportMatcher,
+    "canonical": CanonicalMatcher,
+    "hull": HullMatcher,
+    "covariance": CovarianceMatcher,
 }
 
 __all__ = [

@@ -1,16 +1,19 @@
-"""Held-out tests: select parameters within the training data, and test gains for significance."""
+"""Select a method's settings by cross-validation within the training data."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from pml_face.arrays import Clips, Floats, Integers, unit_rows
-from pml_face.metric.matcher import FitResult
-from pml_face.metric.training_data import GroupedTracks, Labelled
+from pml_face.arrays import Clips, Floats, Integers
+from pml_face.metric.matcher import FitResult, Matcher
+from pml_face.metric.training_data import Labelled
 
-Choice = TypeVar("Choice", bound=Hashable)
+#: A value for each of some settings, by name.
+Choice: TypeAlias = dict[str, Any]
 
 _FOLDS = 3
 _TEMPERATURE = 0.3  # of a margin, in standard deviations of the distances to other people
@@ -35,54 +38,73 @@ def clip_folds(data: Labelled, seed: int) -> Iterator[tuple[Integers, Integers]]
         yield np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
 
 
-def select_matcher(
+def choices(**settings: tuple[Any, Sequence[Any]]) -> list[Choice]:
+    """Return every combination of the settings, each given as (its value or None, what to try)."""
+    values = [dict.fromkeys(tried) if given is None else [given] for given, tried in settings.values()]
+    return [dict(zip(settings, each, strict=True)) for each in product(*values)]
+
+
+def fit_best(
     data: Labelled,
-    fits: Callable[[Labelled, Sequence[Choice]], Iterable[FitResult]],
+    matchers: Callable[[Labelled, Sequence[Choice]], Iterable[Matcher]],
     candidates: Sequence[Choice],
     seed: int,
-    needs_significance: bool = True,
-) -> Choice:
-    """Return the candidate whose matcher cross-validates best. The first is the default.
+    needs_significance: bool = False,
+) -> FitResult:
+    """Fit the candidate that cross-validates best. The first is the default.
 
-    `fits(training, candidates)` yields a fit for each in turn, so that they can share work.
+    `matchers(training, candidates)` yields a matcher for each in turn, so that they can share work.
     """
 
-    def trial(training: Labelled, probes: Clips) -> Iterator[tuple[Choice, Floats]]:
-        for candidate, fit in zip(candidates, fits(training, candidates), strict=True):
-            yield candidate, training.index(fit.matcher).distances(probes)
+    def trial(training: Labelled, probes: Clips) -> Iterator[Floats]:
+        for matcher in matchers(training, candidates):
+            yield training.index(matcher).distances(probes)
 
-    return cross_validate(data, trial, candidates[0], seed, needs_significance)
+    best = cross_validate(data, trial, candidates, seed, needs_significance)
+    return FitResult(next(iter(matchers(data, [best]))), best)
 
 
 def cross_validate(
     data: Labelled,
-    trial: Callable[[Labelled, Clips], Iterable[tuple[Choice, Floats]]],
-    default: Choice,
+    trial: Callable[[Labelled, Clips], Iterable[Floats]],
+    candidates: Sequence[Choice],
     seed: int,
     needs_significance: bool = True,
 ) -> Choice:
-    """Return the choice with the least loss on held-out clips, or `default` if too few are.
+    """Return the candidate with the least loss on held-out clips, or the first if too few are.
 
-    `trial(training, probes)` yields each choice with its distances from the probes to the people.
-    With `needs_significance`, a choice must beat the default by more than chance would.
+    `trial(training, probes)` yields each candidate's distances from the probes to the people.
+    With `needs_significance`, a candidate must beat the first by more than chance would.
     """
+    if len(candidates) == 1 or data.n_people == 1:
+        return candidates[0]
     data = data.sample(seed)
     folds = list(clip_folds(data, seed))
     if sum(len(held_out) for _, held_out in folds) < _MIN_PROBES:
-        return default
+        return candidates[0]
     losses = defaultdict(list)
     for training, held_out in folds:
-        for choice, distances in trial(data.subset(training), data.clips_at(held_out)):
-            losses[choice].append(_clip_losses(distances, data.people[held_out]))
-    best, best_gain = default, _MIN_GAIN
-    for choice, loss in losses.items():
-        gains = np.concatenate(losses[default]) - np.concatenate(loss)
-        if gains.mean() > best_gain and (is_significant(gains) or not needs_significance):
-            best, best_gain = choice, gains.mean()
-    return best
+        for number, distances in enumerate(trial(data.subset(training), data.clips_at(held_out))):
+            losses[number].append(_clip_losses(distances, data.people[held_out]))
+    best, best_gain = 0, _MIN_GAIN
+    for number, loss in losses.items():
+        gains = np.concatenate(losses[0]) - np.concatenate(loss)
+        if gains.mean() > best_gain and (_is_significant(gains) or not needs_significance):
+            best, best_gain = number, gains.mean()
+    return candidates[best]
 
 
-def is_significant(gains: Floats) -> bool:
+def makes_errors(matcher: Matcher, data: Labelled, seed: int) -> bool:
+    """Return whether a matcher that learned nothing from the data misnames any held-out clip."""
+    data = replace(data, views=()).sample(seed)
+    for training, held_out in clip_folds(data, seed):
+        distances = data.subset(training).index(matcher).distances(data.clips_at(held_out))
+        if (distances.argmin(axis=1) != data.people[held_out]).any():
+            return True
+    return False
+
+
+def _is_significant(gains: Floats) -> bool:
     """Return whether the mean of paired gains is more than two standard errors above zero."""
     return bool(gains.mean() > _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)))
 
@@ -96,17 +118,3 @@ def _clip_losses(distances: Floats, truth: Integers) -> Floats:
     margins = np.where(is_own, np.inf, distances).min(axis=1) - distances[is_own]
     with np.errstate(over="ignore"):  # an infinite exponential gives the right loss, 0
         return 1 / (1 + np.exp(margins / (_TEMPERATURE * distances[~is_own].std() + 1e-9)))
-
-
-def track_losses(data: GroupedTracks, w: Floats, held_out: Integers) -> Floats:
-    """Return each held-out track's logistic loss under W, which grows as another group nears it."""
-    means = unit_rows(np.array([frames.mean(axis=0) for frames in data.tracks]) @ w)
-    members = np.unique(data.groups)[:, None] == data.groups
-    members[:, held_out] = False
-    cosines = means[held_out] @ unit_rows(members.astype(np.float32) @ means).T
-    is_own = data.groups[held_out, None] == np.unique(data.groups)
-    if not (others := cosines[~is_own]).size:
-        return np.zeros(len(held_out))
-    rivals = data.is_different[held_out] @ members.T & ~is_own
-    nearest = np.where(rivals, cosines, others.mean()).max(axis=1)
-    return np.logaddexp(0, 2 + (nearest - cosines[is_own]) / (others.std() + 1e-6))

@@ -9,13 +9,36 @@ from functools import partial
 
 import numpy as np
 
-from pml_face.arrays import Bases, Clips, Floats, Integers
-from pml_face.geometry import qr_normalise, scatter_matrices, subspaces
+from pml_face.arrays import Bases, Floats, Integers
+from pml_face.geometry import qr_normalise, scatter_matrices
 
 log = logging.getLogger(__name__)
 
 _MAX_CONDITION = 1e4
 _TOLERANCE = 1e-6
+_FULL_STEP_DIM = 200  # a narrower W has a smaller norm, and takes shorter steps
+
+
+@dataclass(frozen=True)
+class DescentSettings:
+    """What a descent minimises, and for how long.
+
+    Attributes
+    ----------
+    alpha : float
+        The weight of different-person pairs against same-person pairs.
+    rounds, cg_steps : int
+        The number of rounds, and of conjugate gradient steps in each.
+    cost : {"distance", "paper", "none"}
+    penalty : float
+        λ, which holds W near its start under the distance cost. More overfits less, and gains less.
+    """
+
+    alpha: float = 0.2
+    rounds: int = 3
+    cg_steps: int = 3
+    cost: str = "distance"
+    penalty: float = 0.02
 
 
 @dataclass(frozen=True)
@@ -37,29 +60,8 @@ def gradient(w: Floats, scatter: Floats) -> Floats:
     return 2 * (pulled @ (w.T @ w) + w @ (w.T @ pulled))
 
 
-def training_subspaces(clips: Clips, people: Integers, rank: int) -> tuple[Bases, Integers]:
-    """Return a subspace for each clip, and the person of each subspace.
-
-    A person's only clip is halved, to give a same-person pair.
-    """
-    is_alone = np.bincount(people)[people] == 1
-    runs = [
-        np.array_split(clip, 2 if alone and len(clip) > 1 else 1)
-        for clip, alone in zip(clips, is_alone, strict=True)
-    ]
-    bases = subspaces([run for clip in runs for run in clip], rank)
-    return bases, np.repeat(people, [len(clip) for clip in runs])
-
-
 def minimise_paper_cost(
-    bases: Bases,
-    people: Integers,
-    start: Floats,
-    *,
-    alpha: float,
-    rounds: int,
-    steps: int,
-    step_size: float = 1.0,
+    bases: Bases, people: Integers, start: Floats, settings: DescentSettings
 ) -> Descent:
     """Minimise the paper's cost over W, in rounds.
 
@@ -69,11 +71,10 @@ def minimise_paper_cost(
     ----------
     bases : array of shape (n, dim, rank)
     start : array of shape (dim, mapped_dim)
-    step_size : float
-        The length of each round's first step, when ‖W‖²_F = mapped_dim.
     """
-    w, costs = _rescaled(start), list[tuple[float, ...]]()
-    for _ in range(rounds):
+    w, costs, alpha = _rescaled(start), list[tuple[float, ...]](), settings.alpha
+    step_size = min(1.0, math.sqrt(start.shape[1] / _FULL_STEP_DIM))
+    for _ in range(settings.rounds):
         within, between = scatter_matrices(qr_normalise(bases, w), people)
         scatter = within / (1 + alpha) - alpha / (1 + alpha) * between  # finite for any α
         if not costs:
@@ -81,7 +82,7 @@ def minimise_paper_cost(
         if step_size < _TOLERANCE or np.linalg.norm(gradient(w, scatter)) < 1e-12:
             break
         objective = partial(cost, scatter=scatter), partial(gradient, scatter=scatter)
-        if (descended := descend(*objective, w, steps, step_size)) is None:
+        if (descended := descend(*objective, w, settings.cg_steps, step_size)) is None:
             log.warning("PML stopped after %d rounds: W was about to lose rank", len(costs))
             break
         # J has degree 4 in W, so W would run off to infinity or zero. The metric ignores scale.

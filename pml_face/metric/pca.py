@@ -1,12 +1,15 @@
-"""Centre the training frames and find their principal axes (PCA), on which W then acts."""
+"""What the training frames span: their centre, their principal axes and their clips' ranks."""
 
 import numpy as np
 
-from pml_face.arrays import Floats, spread, unit_rows
+from pml_face.arrays import Clips, Floats, spread, unit_rows
+from pml_face.geometry import ranks, subspaces
 from pml_face.metric.space import Space
 from pml_face.metric.training_data import Labelled
 
 PRINCIPAL_AXES = 300
+USUAL_RANK = 10
+_TRIED_RANKS = (USUAL_RANK, 3, 1)
 _FRAMES_FOR_AXES = 6000
 
 
@@ -30,12 +33,12 @@ def shrunken_centre(data: Labelled) -> Floats:
     return centre * trust * (1 - left_in)
 
 
-def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
-    """Return the map that centres frames and projects them on `count` principal axes.
+def principal_space(data: Labelled, count: int = PRINCIPAL_AXES, centres: bool = True) -> Space:
+    """Return the map that centres frames, if it `centres`, and projects them on `count` principal axes.
 
     Views shape the axes, but not the centre.
     """
-    centred, data = Space(shrunken_centre(data)), data.with_views_as_clips()
+    centred, data = Space(centres * shrunken_centre(data)), data.with_views_as_clips()
     clips = data.clips_at(spread(len(data.clips), _FRAMES_FOR_AXES))
     per_clip = max(1, _FRAMES_FOR_AXES // len(clips))
     frames = np.vstack(centred.apply([clip[spread(len(clip), per_clip)] for clip in clips]))
@@ -48,3 +51,16 @@ def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
     # Few frames span few axes. The map must stay wide, or all subspaces would coincide in it.
     filling = np.random.default_rng(0).normal(size=(len(axes), count - axes.shape[1]))
     return Space(centred.centre, np.linalg.qr(np.hstack([axes, filling]))[0])
+
+
+def usable_rank(clips: Clips, rank: int, dim: int, quantile: float = 1.0) -> int:
+    """Return `rank`, capped at this quantile of the clips' own ranks and at half of `dim`."""
+    sample = [clips[i] for i in spread(len(clips), 200)]
+    own = np.quantile(ranks(subspaces(sample, rank)), quantile, method="higher")
+    return max(1, min(int(own), dim // 2))
+
+
+def usable_ranks(data: Labelled, rank: int | None, dim: int) -> list[int]:
+    """Return the usable form of `rank`, or if that is None, of a few ranks to choose among."""
+    most = usable_rank(data.clips, rank or USUAL_RANK, min(dim, data.n_features))
+    return [most] if rank else list(dict.fromkeys(min(each, most) for each in _TRIED_RANKS))

@@ -37,6 +37,11 @@ class SubspaceMatcher(Matcher):
     pooled_rank: int | None = None
     w: Floats | None = None
 
+    @classmethod
+    def averaging(cls, n_features: int) -> "SubspaceMatcher":
+        """Return the matcher that learns nothing: the cosine of means, to the nearest clip."""
+        return cls(Space(np.zeros(n_features)), rank=1, mean_weight=1.0)
+
     def transform(self, clips: Clips) -> list[Features]:
         mapped = self.space.apply(clips)
         return mapped if self.w is None else [frames @ self.w for frames in mapped]

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from pml_face.arrays import Clips, Features, Integers, Mask
 from pml_face.metric.matcher import Index, Matcher
 
-_SAMPLED_PEOPLE, _SAMPLED_CLIPS_EACH = 100, 12
+_SAMPLED_CLIPS, _SAMPLED_PEOPLE = 1200, 100
+_SAMPLED_CLIPS_EACH = 4, 12  # the limit for one person lies between these
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Labelled:
     def n_people(self) -> int:
         return int(self.people.max()) + 1
 
+    @property
+    def n_features(self) -> int:
+        return self.clips[0].shape[1]
+
     def clips_at(self, indices: Integers) -> list[Features]:
         return [self.clips[i] for i in indices]
 
@@ -67,19 +72,33 @@ class Labelled:
         clips = [*self.clips, *(own for own in self.views if own is not None)]
         return Labelled(clips, self.people[order], self.groups[order])
 
-    def sample(self, seed: int) -> "Labelled":
-        """Return a random subset of bounded size, preferring people with several clips.
+    def with_lone_clips_halved(self) -> "Labelled":
+        """Return the clips with each person's only one cut in two, to give a same-person pair."""
+        is_alone = np.bincount(self.people)[self.people] == 1
+        runs = [
+            np.array_split(clip, 2 if alone and len(clip) > 1 else 1)
+            for clip, alone in zip(self.clips, is_alone, strict=True)
+        ]
+        order = np.repeat(range(len(runs)), list(map(len, runs)))
+        return Labelled([run for own in runs for run in own], self.people[order], self.groups[order])
+
+    def averaged(self) -> "Labelled":
+        """Return the data with each clip's mean as its only frame."""
+        means = [frames.mean(axis=0, keepdims=True) for frames in self.clips]
+        return Labelled(means, self.people, self.groups)
+
+    def sample(self, seed: int, most: int = _SAMPLED_CLIPS) -> "Labelled":
+        """Return at most `most` random clips, preferring people with several.
 
         It costs the same to search however large the data set is.
         """
         random = np.random.default_rng(seed)
         people = random.permutation(self.n_people)
         people = people[np.argsort(np.bincount(self.people)[people] < 2, kind="stable")]
-        kept = [
-            random.permutation(np.flatnonzero(self.people == person))[:_SAMPLED_CLIPS_EACH]
-            for person in people[:_SAMPLED_PEOPLE]
-        ]
-        return self.subset(np.sort(np.concatenate(kept)))
+        people = people[:_SAMPLED_PEOPLE]
+        each = np.clip(most // len(people), *_SAMPLED_CLIPS_EACH)
+        kept = [random.permutation(np.flatnonzero(self.people == one))[:each] for one in people]
+        return self.subset(np.sort(np.concatenate(kept)[:most]))
 
 
 @dataclass(frozen=True)
@@ -102,13 +121,6 @@ class GroupedTracks:
     def members(self) -> list[Integers]:
         """Return the indices of each group's tracks, with groups in order of first appearance."""
         return [np.flatnonzero(self.groups == each) for each in dict.fromkeys(self.groups.tolist())]
-
-    def split(self) -> tuple[Integers, Integers]:
-        """Return indices to train on and to hold out: every third of a group, from its second."""
-        is_held_out = np.zeros(len(self.groups), bool)
-        for own in self.members():
-            is_held_out[own[1::3]] = True
-        return np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
 
     def subset(self, indices: Integers) -> "GroupedTracks":
         tracks = [self.tracks[at] for at in indices.tolist()]

@@ -55,7 +55,7 @@ def estimator_for(settings: Training, source: Provenance | None, people: int) ->
     if people == 1 and not is_known:
         return NearestMean()
     if is_known and isinstance(estimator, AutoPML):
-        estimator.set_params(mean_weight=_MEAN_WEIGHT)
+        estimator.set_params(mean_weight=_MEAN_WEIGHT, centred=True)
     return estimator
 
 
