@@ -1,17 +1,21 @@
-"""Regenerate the tables of docs/accuracy.md. It takes about an hour on two cores."""
+"""Regenerate the tables of docs/benchmarks.md that compare the methods."""
 
 import argparse
 import logging
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean, median
+from typing import Any
 
 import numpy as np
+from scipy.stats import sem
 from tables import percent, publish
 
 from pml_face import Recognizer
 from pml_face.arrays import Features
-from pml_face.evaluation import evaluate
+from pml_face.evaluation import Evaluation, evaluate
 from pml_face.evaluation.splits import random_splits
 from pml_face.extraction import Example
 from pml_face.extraction.export import extract
@@ -21,18 +25,10 @@ from pml_face.settings import Protocol
 
 Table = Iterator[dict[str, object]]
 Labelled = tuple[list[Features], list[str]]
-COLUMNS = [
-    "auto",
-    "mean",
-    "lda-mean",
-    "pm",
-    "pml",
-    "pml-paper",
-    "gda",
-    "pml-gda",
-    "emd",
-    "sinkhorn",
-]
+OURS = ["auto", "pml", "pml-paper", "pml-gda", "emd", "sinkhorn"]
+COLUMNS = [*OURS, *(name for name in METHODS if name not in OURS)]
+DESCENDING = ["pml", "auto"]
+EMBEDDERS = ["sface", "edgeface", "facenet", "hog", "pixels"]
 DATA_TITLES = {
     "lfw_sets": "LFW photos",
     "lfw_16px": "LFW at 16 pixels",
@@ -52,6 +48,10 @@ class Row:
         title = DATA_TITLES[self.data]
         return f"{title}, `{self.embedder}`" if self.embedder else title
 
+    def evaluate(self, root: Path, **options: Any) -> Evaluation:
+        own: dict[str, Any] = {key: value for key, value in vars(self).items() if key != "data"}
+        return evaluate(root / self.data, **own, **options)
+
     def examples(self, root: Path) -> tuple[Example, ...]:
         return extract(root / self.data, embedder=self.embedder, cropped=self.cropped).examples
 
@@ -69,18 +69,50 @@ class Row:
             yield gallery, probes
 
 
-PIXELS, HOG, FACENET = (Row("lfw_sets", name) for name in ("pixels", "hog", "facenet"))
-TINY, TINY_JOINED = (Row("lfw_16px", name, cropped=True) for name in ("facenet", "facenet+hog"))
-ROWS = [PIXELS, HOG, FACENET, TINY, TINY_JOINED, Row("yaleb"), Row("eth80", gallery_clips=5)]
+PHOTOS = [Row("lfw_sets", name) for name in ("sface", "facenet", "hog", "pixels")]
+SFACE, FACENET, HOG, PIXELS = PHOTOS
+SMALL = [Row("lfw_16px", name, cropped=True) for name in ("sface", "facenet", "facenet+hog")]
+TINY, YALE, ETH = SMALL[1], Row("yaleb"), Row("eth80", gallery_clips=5)
+ROWS = [*PHOTOS, *SMALL, YALE, ETH]
 
 
-def identification(root: Path) -> Table:
-    for row in ROWS:
-        options = {key: value for key, value in vars(row).items() if key != "data"}
-        results = evaluate(root / row.data, methods=COLUMNS, **options).methods
-        yield _ranked(str(row), {name: results[name].rank1_by_split for name in COLUMNS})
+def identification(root: Path) -> dict[str, list[dict[str, object]]]:
+    """Return the tables of all methods and of what the descent adds, which share their fits."""
+    scores, starts, timings = {}, {}, []
+    for row in progress(ROWS):
+        found = row.evaluate(root, methods=COLUMNS)
+        unmoved = row.evaluate(root, methods=DESCENDING, cost="none")
+        scores[str(row)], starts[str(row)] = (
+            {name: result.rank1_by_split for name, result in each.methods.items()}
+            for each in (found, unmoved)
+        )
+        timings.append(found.timing)
+    title = f"{FACENET}, with 40% of frames from another person"
+    scores[title] = with_bystanders(root, COLUMNS)
+    starts[title] = with_bystanders(root, DESCENDING, cost="none")
 
-    scores: dict[str, list[float]] = {name: [] for name in COLUMNS}
+    times = {
+        "Time to fit (s)": ("fit_seconds", 1),
+        "Time for a query (ms)": ("query_seconds", 1000),
+    }
+    table = [_ranked(title, own) for title, own in scores.items()]
+    for title, (field, factor) in times.items():
+        usual = {n: factor * median(getattr(each[n], field) for each in timings) for n in COLUMNS}
+        table.append({"Data and embedder": title} | {n: f"{t:.2f}" for n, t in usual.items()})
+    return {"identification": table, "descent": [_gains(t, starts[t], scores[t]) for t in scores]}
+
+
+def progress(rows: Sequence[Row]) -> Iterator[Row]:
+    for row in rows:
+        print(row, file=sys.stderr, flush=True)
+        yield row
+
+
+def with_bystanders(
+    root: Path, methods: Sequence[str], **params: Any
+) -> dict[str, Sequence[float]]:
+    """Return each method's rank-1 by split, when 40% of each probe shows somebody else."""
+    scores: dict[str, list[float]] = {name: [] for name in methods}
     random = np.random.default_rng(0)
     for gallery, (probes, people) in FACENET.splits(root):
         mixed = []
@@ -88,18 +120,48 @@ def identification(root: Path) -> Table:
             other = probes[random.choice(np.flatnonzero(np.array(people) != person))]
             foreign = round(0.4 * len(frames))
             mixed.append(np.vstack([frames[foreign:], other[:foreign]]))
-        for name in COLUMNS:
-            scores[name].append(METHODS[name]().fit(*gallery).score(mixed, people))
-    yield _ranked(f"{FACENET}, with 40% of frames from another person", scores)
+        for name in methods:
+            scores[name].append(METHODS[name](**params).fit(*gallery).score(mixed, people))
+    return dict(scores)
+
+
+def _gains(
+    title: str, starts: Mapping[str, Sequence[float]], ends: Mapping[str, Sequence[float]]
+) -> dict[str, object]:
+    """The rank-1 at each start, and the descent's gain with its standard error over the splits."""
+    row: dict[str, object] = {"Data and embedder": title}
+    for name in DESCENDING:
+        gains = 100 * np.subtract(ends[name], starts[name])
+        row[f"`{name}` at its start"] = percent(fmean(starts[name]))
+        row[f"`{name}`: the descent adds"] = f"{gains.mean():+z.1f} ± {sem(gains):.1f}"
+    return row
+
+
+def another_day(root: Path) -> Table:
+    days = root / "webcam/gallery", root / "webcam/probe"
+    for enrolled, (gallery, probes) in {"The first": days, "The second": days[::-1]}.items():
+        for embedder in EMBEDDERS:
+            row: dict[str, object] = {"Day enrolled": enrolled, "Embedder": f"`{embedder}`"}
+            for method in ("auto", "mean", "pml"):
+                model = Recognizer.train(gallery, embedder=embedder, method=method)
+                row[method] = percent(evaluate(probes, model=model).methods["model"].rank1)
+            yield row
 
 
 def open_set(root: Path) -> Table:
-    for row in (FACENET, HOG):
-        found = evaluate(root / row.data, embedder=row.embedder, methods="auto", strangers=0.5)
-        rates = found.methods["auto"].at_threshold
+    for row, method in (
+        (SFACE, "auto"),
+        (FACENET, "auto"),
+        (HOG, "auto"),
+        (YALE, "auto"),
+        (YALE, "pm"),
+        (YALE, "gda"),
+    ):
+        found = row.evaluate(root, methods=method, strangers=0.5)
+        rates = found.methods[method].at_threshold
         assert rates is not None
         assert rates.strangers_named is not None
-        yield {"Data and embedder": row} | {
+        yield {"Data and embedder": row, "Method": f"`{method}`"} | {
             "Enrolled people named rightly (%)": percent(rates.known_named),
             "Enrolled people named wrongly (%)": percent(rates.known_misnamed),
             "Strangers named (%)": percent(rates.strangers_named),
@@ -107,7 +169,7 @@ def open_set(root: Path) -> Table:
 
 
 def enrolment(root: Path) -> Table:
-    for row in (PIXELS, HOG, FACENET, TINY, Row("yaleb")):
+    for row in (PIXELS, HOG, FACENET, TINY, YALE):
         scores: dict[str, list[float]] = {
             "auto, trained on 4 people": [],
             "auto, trained on half of the people": [],
@@ -160,15 +222,18 @@ def _ranked(title: str, scores: Mapping[str, Sequence[float]]) -> dict[str, obje
 
 
 def main() -> None:
-    tables = {t.__name__: t for t in (identification, open_set, enrolment, balanced)}
+    tables = {t.__name__: t for t in (another_day, open_set, enrolment, balanced)}
+    names = ["identification", *tables]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
-    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--write", action="store_true", help="update the docs")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in arguments.only:
-        publish(name, list(tables[name](arguments.data)), arguments.write)
+        made = {name: list(tables[name](arguments.data))} if name in tables else None
+        for marker, rows in (made or identification(arguments.data)).items():
+            publish(marker, rows, arguments.write)
 
 
 if __name__ == "__main__":

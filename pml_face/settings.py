@@ -3,8 +3,9 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -18,6 +19,8 @@ from pydantic import (
 from pml_face.errors import UsageError
 
 Part = TypeVar("Part", bound=BaseModel)
+#: A TOML file of settings, or what such a file would hold.
+Config: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 #: The settings that take an object as well as a name.
 STAGES = ("detector", "embedder")
 _OWN = "own:"
@@ -37,9 +40,9 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def _checked(cls, values: dict[str, Any], source: str) -> Self:
+    def _checked(cls, values: dict[str, Any], source: str, strict: bool = False) -> Self:
         try:
-            return cls(**values)
+            return cls.model_validate(values, strict=strict)
         except ValidationError as error:
             fault = error.errors()[0]
             key = str(fault["loc"][0])
@@ -109,13 +112,37 @@ class Reading(_Frozen):
         return [str(entry) if isinstance(entry, Path) else entry for entry in entries]
 
 
-class Training(_Frozen):
-    """The settings for fitting a model. None leaves a value to the method."""
+class Parameters(_Frozen):
+    """The parameters of the methods in `pml_face.learn`. None leaves a value to the method."""
 
-    method: str = "auto"
     rank: Count | None = Field(default=None, ge=1, le=256)
     dim: Count | None = Field(default=None, ge=2)
     alpha: Number | None = Field(default=None, ge=0)
+    rounds: Count | None = Field(default=None, ge=0, le=1000)
+    cg_steps: Count | None = Field(default=None, ge=1, le=1000)
+    cost: Literal["distance", "paper", "none"] | None = None
+    penalty: Number | None = Field(default=None, ge=0)
+    shrinkage: Number | None = Field(default=None, ge=1e-6, le=1)
+    mean_weight: Number | None = Field(default=None, ge=0, le=1)
+    centre_weight: Number | None = Field(default=None, ge=0, le=1)
+    pooled: bool | None = None
+    angles: Count | None = Field(default=None, ge=1)
+    with_mean: bool | None = None
+    centres: Count | None = Field(default=None, ge=1)
+    entry_centres: Count | None = Field(default=None, ge=1)
+    matched: Number | None = Field(default=None, ge=1e-6, le=1)
+    shortlist: Count | None = Field(default=None, ge=1)
+
+    @classmethod
+    def check(cls, values: Mapping[str, Any]) -> None:
+        """Raise `UsageError` if one of these parameters has a wrong type or is out of range."""
+        cls._checked({key: values[key] for key in cls.model_fields if key in values}, "", True)
+
+
+class Training(Parameters):
+    """The settings for fitting a model."""
+
+    method: str = "auto"
     views: Count = Field(default=8, ge=0, le=100)
     false_alarm: Number = Field(default=0.01, gt=0, lt=1)
     seed: Count = Field(default=0, ge=0, lt=2**32)
@@ -197,12 +224,22 @@ class Settings(Extraction, Reading, Training, Protocol, Adaptation):
     """All settings, under the names of their flags."""
 
     @classmethod
-    def resolve(cls, config: str | os.PathLike[str] | None = None, **given: Any) -> Self:
-        """Combine a TOML file with keyword arguments, of which None means "not given"."""
-        from_file = {} if config is None else _read_toml(Path(config))
+    def resolve(
+        cls, config: Config = None, groups: Iterable[type[BaseModel]] = (), /, **given: Any
+    ) -> Self:
+        """Combine a TOML file with keyword arguments, of which None means "not given".
+
+        With `groups`, an argument of any other group is refused. A file may serve several jobs.
+        """
+        from_file = dict(config or {}) if isinstance(config, Mapping | None) else _read_toml(config)
         if from_file:
-            cls._checked(from_file, f"{config}: ")
+            cls._checked(from_file, "" if isinstance(config, Mapping) else f"{config}: ")
         overrides = {key: value for key, value in given.items() if value is not None}
+        usable = {key for group in groups for key in group.model_fields} or set(cls.model_fields)
+        for key in overrides.keys() & cls.model_fields.keys() - usable:
+            job = next(job for group, job in _JOBS.items() if key in group.model_fields)
+            hint = "; the descent's are cg_steps" if key == "steps" else ""
+            raise UsageError(f"{key} is a setting for {job}, and has no effect here{hint}")
         for stage in STAGES:
             if not isinstance(own := overrides.get(stage, ""), str):
                 overrides |= {stage: _OWN + type(own).__name__, f"own_{stage}": own}
@@ -213,6 +250,15 @@ class Settings(Extraction, Reading, Training, Protocol, Adaptation):
         return kind(**{name: getattr(self, name) for name in kind.model_fields})
 
 
+_JOBS: dict[type[BaseModel], str] = {
+    Extraction: "finding and embedding faces",
+    Reading: "reading clips",
+    Training: "training",
+    Protocol: "evaluate",
+    Adaptation: "adapt",
+}
+
+
 def not_one_of(kind: str, name: str, known: list[str]) -> str:
     """Return the message for an unknown name, with the closest match or else the choices."""
     close = difflib.get_close_matches(name.lower(), known, n=1)
@@ -220,9 +266,9 @@ def not_one_of(kind: str, name: str, known: list[str]) -> str:
     return f"unknown {kind} {name!r}; {hint}"
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:

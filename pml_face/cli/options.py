@@ -50,13 +50,22 @@ class FeatureFlags:
 @dataclass(frozen=True, kw_only=True)
 class LearningFlags:
     method: str | None = None
-    """auto (default), pml, pml-paper, pm, gda, pml-gda, mean, lda-mean, emd or sinkhorn."""
+    """auto (default), pml, pml-paper, pm, gda, pml-gda, mean, lda-mean, emd, sinkhorn, msm, dcc,
+    ahisd, chisd or cdl."""
     rank: int | None = None
-    """Directions kept of each clip (default 10)."""
+    """Directions kept of each clip (default 10, or fewer if the method chooses so)."""
     dim: int | None = None
     """Dimension that W maps to (default 200), or for auto acts on (default 300)."""
     alpha: float | None = None
-    """Weight of different-person scatter (default 0.2)."""
+    """Weight of different-person pairs (default 0.2)."""
+    cost: str | None = None
+    """What the descent of auto or pml lowers: distance (default), paper or none."""
+    rounds: int | None = None
+    """Rounds of the descent (default 3)."""
+    cg_steps: int | None = None
+    """Conjugate gradient steps in each round (default 3)."""
+    penalty: float | None = None
+    """How strongly the cost `distance` holds W near its start (default 0.02)."""
     views: int | None = None
     """Degraded copies of each photo that auto learns from (default 8; 0 turns them off)."""
     false_alarm: float | None = None

@@ -3,6 +3,7 @@
 from pml_face.evaluation.comparison import Comparison, Difference, compare
 from pml_face.evaluation.footage import FootageEvaluation, evaluate_footage
 from pml_face.evaluation.identification import evaluate
+from pml_face.evaluation.replays import Replay, replay
 from pml_face.evaluation.results import Evaluation, Lead, MethodResult
 from pml_face.evaluation.verification import PairEvaluation, PairResult, evaluate_pairs
 
@@ -15,8 +16,10 @@ __all__ = [
     "MethodResult",
     "PairEvaluation",
     "PairResult",
+    "Replay",
     "compare",
     "evaluate",
     "evaluate_footage",
     "evaluate_pairs",
+    "replay",
 ]

@@ -1,17 +1,17 @@
 """The comparison of several embedders on the same splits, with paired confidence intervals."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from typing import Any
 
 from pml_face.datasets import DataSetLike, load_dataset
 from pml_face.errors import UsageError
-from pml_face.evaluation.identification import draw_splits, run_splits
+from pml_face.evaluation.identification import common_examples, draw_splits, run_splits
 from pml_face.evaluation.results import Evaluation, Lead, paired_difference
-from pml_face.evaluation.study import Study
-from pml_face.settings import Settings
+from pml_face.evaluation.run_record import record_run
+from pml_face.evaluation.study import Study, refuse
+from pml_face.settings import Config
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,20 @@ class Comparison:
 
     evaluations: dict[str, Evaluation]
     differences: tuple[Difference, ...]
+    run: dict[str, Any] = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "embedders": {name: each.to_json() for name, each in self.evaluations.items()},
             "differences": [asdict(each) for each in self.differences],
+            "run": self.run,
         }
 
 
 def compare(
     dataset: DataSetLike,
     embedders: Sequence[str] | Mapping[str, Any],
-    config: str | os.PathLike[str] | None = None,
+    config: Config = None,
     *,
     by: str | None = None,
     **options: Any,
@@ -51,32 +53,23 @@ def compare(
     named = dict(embedders) if isinstance(embedders, Mapping) else {e: e for e in embedders}
     if len(named) < 2:
         raise UsageError("name at least two embedders to compare")
+    base = Study.plan(None, config, options)
+    if not base.settings.strangers:
+        refuse(options, ["false_alarm"], "without --strangers")
+    base.check_used([base])
+    studies = [base.varied({"embedder": each}) for each in named.values()]
     entries = load_dataset(dataset, by)
-    studies = {name: Study.plan(None, config, _own(each, options)) for name, each in named.items()}
-    examples = {name: study.read(entries) for name, study in studies.items()}
-    worst = [min(each, key=lambda e: e.is_usable) for each in zip(*examples.values(), strict=True)]
+    read = [(study, study.read(entries)) for study in studies]
+    common, seed = common_examples([examples for _, examples in read]), base.settings.seed
     evaluations = {
-        name: run_splits(study, examples[name], draw_splits(study, worst))
-        for name, study in studies.items()
+        name: run_splits(study, examples, draw_splits(study, common))
+        for name, (study, examples) in zip(named, read, strict=True)
     }
-    seed = next(iter(studies.values())).settings.seed
     differences = tuple(
         Difference(a, b, *paired_difference(result, evaluations[b].methods[method], seed), method)
         for a, b in combinations(evaluations, 2)
         for method, result in evaluations[a].methods.items()
     )
-    return Comparison(evaluations, differences)
-
-
-def _own(embedder: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """Return the options for one embedder, without the weights of the others."""
-    own = options | {"embedder": embedder}
-    settings = Settings.resolve(
-        **{key: own.get(key) for key in ("embedder", "detector", "weights")}
-    )
-    networks = [*settings.embedder.split("+"), settings.detector]
-    if bare := [entry for entry in settings.weights if "=" not in entry]:
-        raise UsageError(f"say whose weights {bare[0]} are: --weights NAME=FILE")
-    return own | {
-        "weights": [e for e in settings.weights if e.partition("=")[0] in networks] or None
-    }
+    used = {name: study.settings.embedder for name, study in zip(named, studies, strict=True)}
+    run = record_run(base, read, dataset, {}, ["embedder"], by=by, embedders=used)
+    return Comparison(evaluations, differences, run)

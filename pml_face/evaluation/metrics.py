@@ -71,6 +71,14 @@ def equal_error_rate(genuine: Floats, impostor: Floats) -> float:
     return _crossing(accepts, 1 - _count_within(genuine, thresholds) / len(genuine))
 
 
+def area_under_curve(genuine: Floats, impostor: Floats) -> float:
+    """Return the area under the ROC curve (AUC): how often a genuine distance is the lower.
+
+    A tie counts against it.
+    """
+    return float(1 - _count_within(impostor, genuine).mean() / len(impostor))
+
+
 def equal_error_interval(
     genuine: list[Floats], impostor: list[Floats], seed: int
 ) -> tuple[float, float] | None:

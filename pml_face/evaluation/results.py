@@ -4,7 +4,7 @@ All rates are fractions, and None is a rate that the data is too small to measur
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import combinations
@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 
 from pml_face.arrays import Floats
-from pml_face.evaluation import metrics
+from pml_face.evaluation import metrics, score_files
+from pml_face.evaluation.fit_log import Timing
 from pml_face.evaluation.rates import SHARED_RATE, UNSTATED, Subgroups, Tally
 from pml_face.evaluation.trial import Trial
-from pml_face.files.outputs import OutputKind
-from pml_face.files.table import fill_table
 from pml_face.identity import Gallery
 from pml_face.learn import NearestSubspace
 from pml_face.learn.base import FitResult
@@ -29,9 +28,7 @@ _LAST_RANK = 20
 
 Curve = tuple[tuple[float, float], ...]
 
-_SCORE_COLUMNS = ["method", "split", "probe", "person", "candidate", "genuine", "distance"]
-PAIR_SCORE_COLUMNS = ["method", "fold", "first", "second", "same", "distance"]
-SCORES = OutputKind("a table of scores")
+_SCORE_COLUMNS = ["method", "split", "probe", "person", "candidate", "genuine", "distance", "score"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,8 @@ class MethodResult:
 
     `rank1` is the mean over splits. The other rates pool the splits. `cmc` has the
     accuracy at ranks 1, 2 and so on. `roc` and `dir_curve` are (false rate, true rate) points.
-    The intervals are at 95%, bootstrapped over people.
+    The intervals are at 95%, bootstrapped over people. `settings` are those that the most fits
+    really had.
     """
 
     rank1: float
@@ -84,6 +82,7 @@ class MethodResult:
     cmc: tuple[float, ...]
     eer: float | None
     eer_interval: tuple[float, float] | None
+    auc: float | None
     tar_at_far: dict[str, float | None]
     roc: Curve
     dir_at_far: dict[str, float | None]
@@ -92,6 +91,8 @@ class MethodResult:
     per_person: dict[str, PersonResult]
     confusions: tuple[Confusion, ...]
     subgroups: Subgroups
+    settings: dict[str, Any] = field(default_factory=dict)
+    settings_by_split: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ class Evaluation:
     """The result of `evaluate`: the protocol, each method's figures, and the raw trials.
 
     `fits` has what each method learned on the first split, and `gallery` that split's gallery.
+    `run` records the software, the settings and the data.
     """
 
     protocol: dict[str, Any]
@@ -119,6 +121,8 @@ class Evaluation:
     trials: dict[str, list[Trial]] = field(repr=False)
     fits: dict[str, FitResult] = field(repr=False)
     gallery: Gallery = field(repr=False)
+    timing: dict[str, Timing] = field(repr=False)
+    run: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def differences(self) -> tuple[Lead, ...]:
@@ -131,8 +135,13 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         methods = {name: asdict(result) for name, result in self.methods.items()}
-        differences = list(map(asdict, self.differences))
-        return {"protocol": self.protocol, "methods": methods, "differences": differences}
+        return {
+            "protocol": self.protocol,
+            "methods": methods,
+            "differences": list(map(asdict, self.differences)),
+            "timing": {name: asdict(each) for name, each in self.timing.items()},
+            "run": self.run,
+        }
 
     def unlearned(self) -> Trial:
         """Return the first split's trial under the projection metric with no learning."""
@@ -141,26 +150,31 @@ class Evaluation:
         return Trial.run(first.probes, first.people, index)
 
     def write_scores(self, path: str | Path, force: bool = False) -> None:
-        """Write a CSV file of every distance from a probe to a person.
-
-        The distance is empty where no face was found.
-        """
+        """Write a CSV file of every distance from a probe to a person, and its pooled score."""
         rows = (
-            [method, split, probe.entry.clip.name, probe.entry.person, person, int(own), score(d)]
+            [method, split, *row]
             for method, trials in self.trials.items()
             for split, trial in enumerate(trials, start=1)
-            for probe, distances, owns in zip(
-                trial.probes, trial.distances, trial.is_own, strict=True
-            )
-            for person, d, own in zip(trial.people, distances, owns, strict=True)
+            for row in _score_rows(trial)
         )
-        with SCORES.writing(path, force) as scratch:
-            fill_table(scratch, _SCORE_COLUMNS, rows)
+        score_files.write_score_table(path, _SCORE_COLUMNS, rows, force)
+
+    def write_bob(self, folder: str | Path, force: bool = False) -> list[Path]:
+        """Write each method's scores into a folder for bob.measure, and return the files."""
+        pooled = {name: _scores_by_person(trials) for name, trials in self.trials.items()}
+        rates = {name: (np.hstack(own), np.hstack(other)) for name, (own, other) in pooled.items()}
+        return score_files.write_bob_files(folder, rates, force)
 
 
-def score(distance: float) -> float | None:
-    """Return a distance for a CSV file, or None if it is not finite."""
-    return float(distance) if np.isfinite(distance) else None
+def _score_rows(trial: Trial) -> Iterator[list[object]]:
+    """Yield a row for each probe and person. A probe with no face has only its genuine score."""
+    scores = score_files.similarities(trial.false_accept_rates)
+    for row, probe in enumerate(trial.probes):
+        for column, person in enumerate(trial.people):
+            is_own, entry = trial.is_own[row, column], probe.entry
+            distance = score_files.distance_cell(trial.distances[row, column])
+            score = scores[row, column].item() if is_own or trial.has_face[row] else None
+            yield [entry.clip.name, entry.person, person, int(is_own), distance, score]
 
 
 def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
@@ -184,6 +198,7 @@ def summarise(trials: Sequence[Trial], seed: int) -> MethodResult:
         cmc=tuple(float(np.mean(ranks <= rank)) for rank in range(1, last_rank + 1)),
         eer=metrics.equal_error_rate(all_genuine, all_impostor) if comparisons else None,
         eer_interval=metrics.equal_error_interval(genuine, impostor, seed) if comparisons else None,
+        auc=metrics.area_under_curve(all_genuine, all_impostor) if comparisons else None,
         tar_at_far=metrics.true_accept_rates(
             all_genuine, all_impostor, FALSE_ACCEPT_RATES, comparisons
         ),
@@ -220,10 +235,7 @@ def _by_subgroup(trials: Sequence[Trial]) -> Tally:
     """Count each subgroup's errors, with one threshold for all, as there would be in use."""
     tally = Tally()
     for trial in trials if any(probe.entry.subgroup for t in trials for probe in t.probes) else ():
-        is_impostor = ~trial.is_own & trial.has_face[:, None]
-        accepted = (
-            metrics.false_accept_rates(trial.distances, trial.distances[is_impostor]) <= SHARED_RATE
-        )
+        is_impostor, accepted = trial.is_impostor, trial.false_accept_rates <= SHARED_RATE
         for row, probe in enumerate(trial.probes):
             errors: dict[str, float] = {}
             is_named = trial.limits is not None and trial.distances[row].min() <= trial.limits[row]
@@ -265,8 +277,7 @@ def _scores_by_person(trials: Sequence[Trial]) -> tuple[list[Floats], list[Float
     """
     genuine, impostor = defaultdict(list), defaultdict(list)
     for trial in trials:
-        is_impostor = ~trial.is_own & trial.has_face[:, None]
-        scores = metrics.false_accept_rates(trial.distances, trial.distances[is_impostor])
+        is_impostor, scores = trial.is_impostor, trial.false_accept_rates
         for row, probe in enumerate(trial.probes):
             genuine[probe.entry.person].append(scores[row, trial.is_own[row]])
             impostor[probe.entry.person].append(scores[row, is_impostor[row]])

@@ -97,7 +97,7 @@ def save_splits(
     Clips are named relative to the data set, so the file can be moved with it.
     """
     rows = (
-        (number, role, examples[position].entry.person, _name(examples[position], root))
+        (number, role, examples[position].entry.person, relative_name(examples[position], root))
         for number, split in enumerate(splits, start=1)
         for role, positions in (("gallery", split.gallery), ("probe", split.probes))
         for position in positions
@@ -110,7 +110,7 @@ def load_splits(path: str | Path, examples: Sequence[Example], root: Path) -> li
     """Read splits from a CSV file, as `save_splits` writes it."""
     known = defaultdict(list)
     for position, example in enumerate(examples):
-        known[example.entry.person, _name(example, root)].append(position)
+        known[example.entry.person, relative_name(example, root)].append(position)
     roles: dict[str, dict[int, str]] = defaultdict(dict)
     for row in read_table(Path(path), _COLUMNS):
         person, clip, role = (
@@ -135,7 +135,8 @@ def load_splits(path: str | Path, examples: Sequence[Example], root: Path) -> li
     ]
 
 
-def _name(example: Example, root: Path) -> str:
+def relative_name(example: Example, root: Path) -> str:
+    """Return a clip's name within its data set, which stays the same when that is moved."""
     clip = example.entry.clip
     if clip.path and clip.path.is_relative_to(root):
         clip = replace(clip, source=clip.path.relative_to(root))

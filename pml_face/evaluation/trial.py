@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pml_face.arrays import Floats, Integers, Mask
+from pml_face.evaluation.metrics import false_accept_rates
 from pml_face.extraction import Example
 from pml_face.identity import Calibration, Identifier
 from pml_face.metric import Index
@@ -71,6 +72,16 @@ class Trial:
     @cached_property
     def has_face(self) -> Mask:
         return np.isfinite(self.distances[:, 0])
+
+    @cached_property
+    def is_impostor(self) -> Mask:
+        """The mask of impostor comparisons. A probe with no face makes none."""
+        return ~self.is_own & self.has_face[:, None]
+
+    @property
+    def false_accept_rates(self) -> Floats:
+        """The distances on a scale that all trials share, on which they can be pooled."""
+        return false_accept_rates(self.distances, self.distances[self.is_impostor])
 
     @cached_property
     def own(self) -> Floats:

@@ -84,9 +84,14 @@ def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence
         fill_table(scratch, header, rows)
 
 
-def fill_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write CSV in place, as UTF-8 with a BOM, escaping text that could run as a formula."""
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+def fill_table(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8-sig"
+) -> None:
+    """Write CSV in place, escaping text that could run as a formula.
+
+    The default encoding has the byte-order mark that spreadsheets need.
+    """
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
         _write_rows(file, header, rows)
 
 

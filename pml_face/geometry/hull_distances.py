@@ -45,6 +45,6 @@ def convex_hull_distances(a: Clips, b: Clips) -> Floats:
 def _affine_hulls(sets: Clips, rank: int) -> tuple[Floats, Floats]:
     """Return each set's mean, and the orthonormal rows of its leading directions about it."""
     means = np.array([points.mean(axis=0, dtype=np.float64) for points in sets])
-    # Differences from a point of the set are exact zeros where it repeats, unlike those from a mean.
+    # A repeated point differs from itself by exactly zero, but from a mean by rounding.
     offsets = [(points - points[0]).astype(np.float64) for points in sets]
     return means, subspaces([own - own.mean(axis=0) for own in offsets], rank).swapaxes(1, 2)

@@ -54,12 +54,15 @@ class Level:
     def between(
         cls, length: int, genuine: Floats, nearest_others: Floats, entries: int, rate: float
     ) -> "Level":
-        """Set the threshold midway between genuine and impostor distances, for a small gallery."""
+        """Set the threshold midway between genuine and impostor distances, for a small gallery.
+
+        It never accepts more than `rate` of the gallery's own impostors, as strangers come as near.
+        """
         wrong = float(np.median(nearest_others))
         right = min(float(np.median(genuine)), wrong)
         slope = (wrong - right) * _ASSUMED_SLOPE
-        middle = right + _TOWARD_IMPOSTORS * (wrong - right)
-        return cls(length, entries, middle + slope * math.log(rate / _USUAL_RATE), slope)
+        middle = right + _TOWARD_IMPOSTORS * (wrong - right) + slope * math.log(rate / _USUAL_RATE)
+        return cls(length, entries, min(middle, float(np.quantile(nearest_others, rate))), slope)
 
     def at(self, entries: float) -> float:
         """Return the threshold for a gallery of `entries` people. More people make it stricter."""

@@ -29,9 +29,10 @@ class AutoPML(ClipClassifier):
         The share of the distance that the signed cosine between mean directions has.
     random_state : int
         Seeds the cross-validation that chooses `shrinkage` and `mean_weight` if None.
-    centred : bool, optional
-        Whether frames are centred. By default they are if plain averaging misnames a held-out clip.
-        If they are not, nothing is cross-validated.
+    centre_weight : float, optional
+        The share of the training frames' centre that is subtracted before clips are compared. By
+        default it is 1 if plain averaging misnames a held-out clip. If it names them all, the share
+        may be as low as 0.5, and nothing is cross-validated.
 
     Attributes
     ----------
@@ -51,7 +52,7 @@ class AutoPML(ClipClassifier):
         cg_steps: int = DescentSettings.cg_steps,
         cost: str = DescentSettings.cost,
         penalty: float = DescentSettings.penalty,
-        centred: bool | None = None,
+        centre_weight: float | None = None,
     ) -> None:
         self.rank = rank
         self.dim = dim
@@ -63,7 +64,7 @@ class AutoPML(ClipClassifier):
         self.cg_steps = cg_steps
         self.cost = cost
         self.penalty = penalty
-        self.centred = centred
+        self.centre_weight = centre_weight
 
     @property
     def components_(self) -> Floats:
@@ -79,6 +80,6 @@ class AutoPML(ClipClassifier):
             dim=self.dim,
             shrinkage=self.shrinkage,
             mean_weight=self.mean_weight,
-            centred=self.centred,
+            centre_weight=self.centre_weight,
             seed=self.random_state,
         )

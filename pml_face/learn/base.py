@@ -1,8 +1,9 @@
 """The base class of the estimators: input checks, and classifying by the nearest person."""
 
+import inspect
+import logging
 from abc import ABC, abstractmethod
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,9 +13,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pml_face.arrays import Features, Floats
-from pml_face.errors import DataError, UsageError
+from pml_face.errors import DataError
 from pml_face.metric.matcher import FitResult
 from pml_face.metric.training_data import Labelled
+from pml_face.settings import Parameters
+
+log = logging.getLogger(__name__)
 
 
 class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
@@ -28,25 +32,10 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     classes_ : array of shape (n_people,)
     matcher_ : Matcher
     chosen_ : dict
-        The parameters that the training clips decided.
+        The parameters that the training clips decided or limited.
     costs_ : tuple of tuples
         PML's cost at each step of each round, for methods that run it.
     """
-
-    #: The closed range of each numeric parameter. Integer bounds ask for an integer.
-    _ranges: ClassVar[dict[str, tuple[float, float]]] = {
-        "rank": (1, 10**6),
-        "dim": (1, 10**6),
-        "rounds": (0, 10**6),
-        "steps": (1, 10**6),
-        "centres": (1, 10**6),
-        "entry_centres": (1, 10**6),
-        "shortlist": (1, 10**9),
-        "alpha": (0.0, np.finfo(float).max),
-        "shrinkage": (1e-6, 1.0),
-        "mean_weight": (0.0, 1.0),
-        "matched": (1e-6, 1.0),
-    }
 
     @abstractmethod
     def learn(self, data: Labelled) -> FitResult:
@@ -54,7 +43,9 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from clips `X` of people `y`. `groups` may give each clip's session."""
-        self._check_parameters()
+        changed = self.changed_parameters().keys() & Parameters.model_fields.keys()
+        if idle := sorted(changed - self.parameters().keys()):
+            log.warning("%r makes no use of %s", self, ", ".join(idle))
         if y is None:
             raise DataError("fit requires y to be passed, but the target y is None")
         clips, labels = checked_clips(self, X, reset=True), column_or_1d(y, warn=True)
@@ -70,6 +61,16 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         self.matcher_, self.chosen_, self.costs_ = result.matcher, result.chosen, result.costs
         self._index = self.matcher_.index(clips, data.people)
         return self
+
+    def parameters(self) -> dict[str, Any]:
+        """Return the parameters that are not None and have an effect, given the others."""
+        own = {name: value for name, value in self._plain_params().items() if value is not None}
+        idle = {"penalty"} if own.get("cost") == "paper" else set()
+        if own.get("cost") == "none":
+            idle = {"alpha", "rounds", "cg_steps", "penalty"}
+        elif own.get("rounds") == 0:
+            idle = {"alpha", "cost", "cg_steps", "penalty"}
+        return {name: own[name] for name in Parameters.model_fields if name in own.keys() - idle}
 
     def distances(self, X: Any) -> Floats:
         """Return each clip's distance to each of `classes_`, of shape (n_clips, n_people)."""
@@ -99,15 +100,18 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _check_parameters(self) -> None:
-        defaults = type(self)().get_params()
-        for name, value in self.get_params().items():
-            if name in self._ranges and value is not defaults[name]:
-                low, high = self._ranges[name]
-                kind = Integral if isinstance(low, int) else Real
-                if not (isinstance(value, kind) and low <= float(value) <= high):
-                    wanted = "an integer" if kind is Integral else "a number"
-                    raise UsageError(f"{name} must be {wanted} from {low:g} to {high:g}: {value!r}")
+    def _plain_params(self) -> dict[str, Any]:
+        """Return `get_params` with Python's numbers for NumPy's, which a search may have set."""
+        given = self.get_params(deep=False).items()
+        return {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in given
+        }
+
+    def changed_parameters(self) -> dict[str, Any]:
+        """Return the parameters that differ from their defaults, or raise for a bad value."""
+        Parameters.check(own := self._plain_params())
+        defaults = inspect.signature(type(self)).parameters
+        return {name: value for name, value in own.items() if value != defaults[name].default}
 
 
 def checked_clips(estimator: BaseEstimator, X: Any, reset: bool = False) -> list[Features]:

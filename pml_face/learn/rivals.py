@@ -1,15 +1,15 @@
 """The image-set methods that papers compare PML with.
 
 They see the frames as `pm` does, centred and on their principal axes. Cross-validation on the
-training clips, seeded by `random_state`, chooses each parameter that is None.
+training clips, seeded by `random_state`, chooses each parameter that is None. With `pooled`, all
+of a person's frames are one gallery clip, where the originals take the nearest of their clips.
 """
 
 from pml_face.learn.base import ClipClassifier
 from pml_face.metric.canonical_correlations import fit_dcc, fit_msm
 from pml_face.metric.covariances import fit_cdl
-from pml_face.metric.hulls import HullMatcher, fit_affine_hulls
+from pml_face.metric.hulls import fit_affine_hulls, fit_convex_hulls
 from pml_face.metric.matcher import FitResult
-from pml_face.metric.pca import principal_space
 from pml_face.metric.training_data import Labelled
 
 
@@ -19,20 +19,25 @@ class MSM(ClipClassifier):
     Parameters
     ----------
     rank : int, optional
-        The most directions kept of a clip.
+        The most directions kept of a clip. At 1, a clip is the line through its mean.
     angles : int, optional
         How many of the largest canonical correlations are averaged. The original takes one.
     """
 
     def __init__(
-        self, rank: int | None = None, angles: int | None = None, random_state: int = 0
+        self,
+        rank: int | None = None,
+        angles: int | None = None,
+        pooled: bool | None = None,
+        random_state: int = 0,
     ) -> None:
         self.rank = rank
         self.angles = angles
+        self.pooled = pooled
         self.random_state = random_state
 
     def learn(self, data: Labelled) -> FitResult:
-        return fit_msm(data, self.rank, self.angles, self.random_state)
+        return fit_msm(data, self.rank, self.angles, self.pooled, self.random_state)
 
 
 class DCC(ClipClassifier):
@@ -40,8 +45,10 @@ class DCC(ClipClassifier):
 
     Parameters
     ----------
-    rank, dim : int, optional
-        The most directions kept of a clip, and the dimension that the learned map has.
+    rank : int, optional
+        As for `MSM`.
+    dim : int
+        The dimension that subspaces are mapped to.
     shrinkage : float, optional
         Of the scatter matrices toward the identity.
     rounds : int
@@ -51,19 +58,23 @@ class DCC(ClipClassifier):
     def __init__(
         self,
         rank: int | None = None,
-        dim: int | None = None,
+        dim: int = 150,
         shrinkage: float | None = None,
         rounds: int = 3,
+        pooled: bool | None = None,
         random_state: int = 0,
     ) -> None:
         self.rank = rank
         self.dim = dim
         self.shrinkage = shrinkage
         self.rounds = rounds
+        self.pooled = pooled
         self.random_state = random_state
 
     def learn(self, data: Labelled) -> FitResult:
-        return fit_dcc(data, self.rank, self.dim, self.shrinkage, self.rounds, self.random_state)
+        return fit_dcc(
+            data, self.rank, self.dim, self.shrinkage, self.rounds, self.pooled, self.random_state
+        )
 
 
 class AHISD(ClipClassifier):
@@ -75,19 +86,26 @@ class AHISD(ClipClassifier):
         The most directions of a hull about its clip's mean.
     """
 
-    def __init__(self, rank: int | None = None, random_state: int = 0) -> None:
+    def __init__(
+        self, rank: int | None = None, pooled: bool | None = None, random_state: int = 0
+    ) -> None:
         self.rank = rank
+        self.pooled = pooled
         self.random_state = random_state
 
     def learn(self, data: Labelled) -> FitResult:
-        return fit_affine_hulls(data, self.rank, self.random_state)
+        return fit_affine_hulls(data, self.rank, self.pooled, self.random_state)
 
 
 class CHISD(ClipClassifier):
     """The distance between convex hulls, by Cevikalp and Triggs, 2010 (method `chisd`)."""
 
+    def __init__(self, pooled: bool | None = None, random_state: int = 0) -> None:
+        self.pooled = pooled
+        self.random_state = random_state
+
     def learn(self, data: Labelled) -> FitResult:
-        return FitResult(HullMatcher(principal_space(data), rank=None))
+        return fit_convex_hulls(data, self.pooled, self.random_state)
 
 
 class CDL(ClipClassifier):

@@ -22,7 +22,7 @@ class NearestEMD(ClipClassifier):
         The share of a probe that must be matched. The rest may be somebody else.
     shortlist : int
         How many of the projection metric's nearest people are compared by transport.
-    rank, dim, alpha, shrinkage, mean_weight, random_state, rounds, cg_steps, cost, penalty, centred
+    rank, dim, alpha, and the rest
         As for `AutoPML`.
     """
 
@@ -42,7 +42,7 @@ class NearestEMD(ClipClassifier):
         cg_steps: int = DescentSettings.cg_steps,
         cost: str = DescentSettings.cost,
         penalty: float = DescentSettings.penalty,
-        centred: bool | None = None,
+        centre_weight: float | None = None,
     ) -> None:
         self.centres = centres
         self.entry_centres = entry_centres
@@ -58,7 +58,7 @@ class NearestEMD(ClipClassifier):
         self.cg_steps = cg_steps
         self.cost = cost
         self.penalty = penalty
-        self.centred = centred
+        self.centre_weight = centre_weight
 
     #: λ of the Sinkhorn distance, for costs between 0 and 2. None is the exact solver.
     _sharpness: float | None = None

@@ -5,6 +5,7 @@ from pml_face.metric.covariances import CovarianceMatcher
 from pml_face.metric.hulls import HullMatcher
 from pml_face.metric.kernel_matcher import KernelMatcher
 from pml_face.metric.matcher import Index, Matcher, frames_by_person
+from pml_face.metric.pooled_matcher import PooledMatcher
 from pml_face.metric.space import Space
 from pml_face.metric.subspace_matcher import SubspaceMatcher
 from pml_face.metric.transport_matcher import TransportMatcher
@@ -18,6 +19,7 @@ PARTS: dict[str, type] = {
     "canonical": CanonicalMatcher,
     "hull": HullMatcher,
     "covariance": CovarianceMatcher,
+    "pooled": PooledMatcher,
 }
 
 __all__ = [

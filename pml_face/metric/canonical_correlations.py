@@ -1,4 +1,4 @@
-"""Compare clips by canonical correlations: the mutual subspace method, and its discriminant form."""
+"""The mutual subspace method, and discriminant canonical correlations (DCC)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,16 @@ import numpy as np
 
 from pml_face.arrays import Bases, Clips, Features, Floats, Integers, Mask
 from pml_face.geometry import canonical_correlations, projection_kernel, qr_normalise, ranks
-from pml_face.metric.cross_validation import Choice, choices, fit_best
+from pml_face.metric.cross_validation import Choice, choices
 from pml_face.metric.matcher import Comparison, FitResult, Matcher
 from pml_face.metric.pca import PRINCIPAL_AXES, principal_space, usable_ranks
+from pml_face.metric.pooled_matcher import fit_best_pooling
+from pml_face.metric.space import Space
 from pml_face.metric.subspace_matcher import SubspaceMatcher
 from pml_face.metric.training_data import Labelled
 
 _ANGLES = (1, 3)
-_DCC_DIMS, _DCC_SHRINKAGES = (150, 50), (0.3,)
+_DCC_SHRINKAGES = (0.8, 0.3, 0.03)
 _NEIGHBOURS = 5  # of each kind for each clip, which keeps a round linear in the number of clips
 
 
@@ -43,40 +45,51 @@ class CanonicalMatcher(Matcher):
         return (1 - cosines.sum(axis=2) / counts).clip(0)
 
 
-def fit_msm(data: Labelled, rank: int | None, angles: int | None, seed: int) -> FitResult:
+def fit_msm(
+    data: Labelled, rank: int | None, angles: int | None, pooled: bool | None, seed: int
+) -> FitResult:
     """Fit the mutual subspace method, which learns nothing but the parameters that are None."""
 
     def matchers(training: Labelled, candidates: Sequence[Choice]) -> Iterator[Matcher]:
         space = principal_space(training)
         for each in candidates:
-            yield CanonicalMatcher(SubspaceMatcher(space, each["rank"]), each["angles"])
+            yield CanonicalMatcher(_subspaces(space, each["rank"]), each["angles"])
 
     candidates = [
         {"rank": each, "angles": count}
         for each in usable_ranks(data, rank, PRINCIPAL_AXES)
         for count in dict.fromkeys(min(tried, each) for tried in ([angles] if angles else _ANGLES))
     ]
-    return fit_best(data, matchers, candidates, seed)
+    return fit_best_pooling(data, matchers, candidates, pooled, seed)
 
 
 def fit_dcc(
-    data: Labelled, rank: int | None, dim: int | None, shrinkage: float | None, rounds: int, seed: int
+    data: Labelled,
+    rank: int | None,
+    dim: int,
+    shrinkage: float | None,
+    rounds: int,
+    pooled: bool | None,
+    seed: int,
 ) -> FitResult:
     """Fit discriminant canonical correlations. Parameters that are None are cross-validated."""
 
     def matchers(training: Labelled, candidates: Sequence[Choice]) -> Iterator[Matcher]:
-        space = principal_space(training, max(PRINCIPAL_AXES, *dims))
-        paired = training.sample(seed).with_lone_clips_halved()
+        space = principal_space(training, max(PRINCIPAL_AXES, dim))
+        sample = training.sample(seed)
         for each in candidates:
-            plain = SubspaceMatcher(space, each["rank"])
-            bases = plain.bases(paired.clips)
-            w = discriminant_map(bases, paired.people, each["dim"], each["shrinkage"], rounds)
+            plain = _subspaces(space, each["rank"])
+            bases = plain.bases(sample.clips)
+            w = discriminant_map(bases, sample.people, dim, each["shrinkage"], rounds)
             yield CanonicalMatcher(replace(plain, w=w), each["rank"])
 
-    dims = [min(each, data.n_features) for each in ([dim] if dim else _DCC_DIMS)]
-    tried = usable_ranks(data, rank, min(dims))
-    candidates = choices(rank=(None, tried), dim=(None, dims), shrinkage=(shrinkage, _DCC_SHRINKAGES))
-    return fit_best(data, matchers, candidates, seed)
+    dim = min(dim, data.n_features)
+    candidates = choices(
+        rank=(None, usable_ranks(data, rank, dim)),
+        dim=(dim, ()),
+        shrinkage=(shrinkage, _DCC_SHRINKAGES),
+    )
+    return fit_best_pooling(data, matchers, candidates, pooled, seed)
 
 
 def discriminant_map(
@@ -102,6 +115,11 @@ def discriminant_map(
         within, between = (_shrunk(each, shrinkage) for each in (within, between))
         w = eigh(between, within)[1][:, ::-1].astype(np.float32)[:, :dim]
     return np.ascontiguousarray(w[:, :dim])
+
+
+def _subspaces(space: Space, rank: int) -> SubspaceMatcher:
+    """Return the reduction of clips to subspaces, which at rank 1 is their mean, as for `pml`."""
+    return SubspaceMatcher(space, rank, mean_weight=float(rank == 1))
 
 
 def _nearest(overlaps: Floats, allowed: Mask) -> tuple[Integers, Integers]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -40,7 +39,9 @@ def clip_folds(data: Labelled, seed: int) -> Iterator[tuple[Integers, Integers]]
 
 def choices(**settings: tuple[Any, Sequence[Any]]) -> list[Choice]:
     """Return every combination of the settings, each given as (its value or None, what to try)."""
-    values = [dict.fromkeys(tried) if given is None else [given] for given, tried in settings.values()]
+    values = [
+        dict.fromkeys(tried) if given is None else [given] for given, tried in settings.values()
+    ]
     return [dict(zip(settings, each, strict=True)) for each in product(*values)]
 
 
@@ -94,14 +95,15 @@ def cross_validate(
     return candidates[best]
 
 
-def makes_errors(matcher: Matcher, data: Labelled, seed: int) -> bool:
-    """Return whether a matcher that learned nothing from the data misnames any held-out clip."""
-    data = replace(data, views=()).sample(seed)
-    for training, held_out in clip_folds(data, seed):
+def is_faultless(matcher: Matcher, data: Labelled, seed: int) -> bool:
+    """Return whether clips can be held out, and a matcher that learned nothing names them all."""
+    data = Labelled.of(data.clips, data.people).sample(seed)
+    folds = list(clip_folds(data, seed)) if data.n_people > 1 else []
+    for training, held_out in folds:
         distances = data.subset(training).index(matcher).distances(data.clips_at(held_out))
         if (distances.argmin(axis=1) != data.people[held_out]).any():
-            return True
-    return False
+            return False
+    return bool(folds)
 
 
 def _is_significant(gains: Floats) -> bool:

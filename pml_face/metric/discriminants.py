@@ -42,7 +42,9 @@ def _lda_matchers(data: Labelled, candidates: Sequence[Choice]) -> Iterator[Subs
         filling = np.eye(len(whitening))[:, : max(0, _MIN_DIRECTIONS - discriminants.shape[1])]
         directions = np.linalg.qr(np.hstack([discriminants, filling]))[0]
         learned = Space(space.centre, space.matrix() @ whitening @ directions)
-        yield SubspaceMatcher(learned, 1, mean_weight=1.0, pooled_rank=1 if each["pooled"] else None)
+        yield SubspaceMatcher(
+            learned, 1, mean_weight=1.0, pooled_rank=1 if each["pooled"] else None
+        )
 
 
 def with_kernel_discriminants(fit: FitResult, data: Labelled) -> FitResult:

@@ -19,11 +19,17 @@ import numpy as np
 
 from pml_face.arrays import Clips, Floats, Integers, Mask, spread
 from pml_face.geometry import subspaces
-from pml_face.metric.cross_validation import Choice, choices, cross_validate, fit_best, makes_errors
+from pml_face.metric.cross_validation import Choice, choices, cross_validate, fit_best, is_faultless
 from pml_face.metric.distance_cost import minimise_distance_cost
 from pml_face.metric.matcher import FitResult
 from pml_face.metric.paper_cost import Descent, DescentSettings, minimise_paper_cost
-from pml_face.metric.pca import PRINCIPAL_AXES, USUAL_RANK, principal_space, usable_rank
+from pml_face.metric.pca import (
+    PRINCIPAL_AXES,
+    USUAL_RANK,
+    cautious_centre_weight,
+    principal_space,
+    usable_rank,
+)
 from pml_face.metric.space import Space
 from pml_face.metric.subspace_matcher import SubspaceMatcher
 from pml_face.metric.training_data import GroupedTracks, Labelled
@@ -52,7 +58,7 @@ def fit_auto(
     dim: int,
     shrinkage: float | None,
     mean_weight: float | None,
-    centred: bool | None,
+    centre_weight: float | None,
     seed: int,
 ) -> FitResult:
     """Fit a square W that acts on `dim` principal axes and keeps all other directions.
@@ -65,12 +71,12 @@ def fit_auto(
     candidates = choices(
         shrinkage=(shrinkage, _SHRINKAGES), mean_weight=(mean_weight, _MEAN_WEIGHTS)
     )
-    if centred is None:
+    averaging = SubspaceMatcher.averaging(data.n_features)
+    if centre_weight is None and is_faultless(averaging, data, seed):
         # Clips that averaging never confuses, as those of one session, cannot show what would beat
-        # it on another day. Then the fit stays near it.
-        centred = makes_errors(SubspaceMatcher.averaging(data.n_features), data, seed)
-    if not centred:
-        candidates = candidates[:1]
+        # it on another day. So they choose nothing, and their centre is not fully trusted.
+        centre_weight, candidates = cautious_centre_weight(data), candidates[:1]
+    centre_weight = 1.0 if centre_weight is None else centre_weight
 
     def trial(training: Labelled, probes: Clips) -> Iterator[Floats]:
         """Try the candidates at their initial W, which the penalised descent moves little."""
@@ -86,15 +92,19 @@ def fit_auto(
             yield by_subspace + each["mean_weight"] * (by_mean - by_subspace)
 
     best = cross_validate(data, trial, candidates, seed)
-    space, everything = principal_space(data, dim, centred), data.with_views_as_clips()
+    space, everything = principal_space(data, dim), data.with_views_as_clips()
     mapped = space.apply(everything.clips)
     start = whitening_with_views(data, space, mapped)(best["shrinkage"]).astype(np.float32)
     whitened = replace(everything, clips=[frames @ start for frames in mapped])
     # The descent works on the term that decides: the subspaces, or the lines through the means.
-    descent = _descent(whitened, 1 if best["mean_weight"] >= _MEANS_DECIDE else rank, settings, seed)
-    learned = replace(space, core=start @ descent.w)
+    descent = _descent(
+        whitened, 1 if best["mean_weight"] >= _MEANS_DECIDE else rank, settings, seed
+    )
+    learned = Space(centre_weight * space.centre, space.axes, start @ descent.w)
     matcher = SubspaceMatcher(learned, rank, best["mean_weight"], pooled_rank)
-    return _result(matcher, {"rank": rank, "dim": dim, **best, "centred": centred}, descent)
+    return _result(
+        matcher, {"rank": rank, "dim": dim, **best, "centre_weight": centre_weight}, descent
+    )
 
 
 def fit_pml(
@@ -129,7 +139,8 @@ def fit_pml(
         pooled=(pooled, [True, False]),
     )
     best = fit_best(data, starts, candidates, seed, needs_significance=True)
-    assert isinstance(start := best.matcher, SubspaceMatcher)
+    start = best.matcher
+    assert isinstance(start, SubspaceMatcher)
     whitened = Labelled(start.space.apply(data.clips), data.people, data.groups)
     descent = _descent(whitened, start.rank, settings, seed)
     learned = Space(start.space.centre, start.space.matrix() @ descent.w)

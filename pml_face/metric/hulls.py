@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from pml_face.arrays import Clips, Features, Floats, spread
 from pml_face.geometry.hull_distances import affine_hull_distances, convex_hull_distances
-from pml_face.metric.cross_validation import Choice, choices, fit_best
+from pml_face.metric.cross_validation import Choice, choices
 from pml_face.metric.matcher import Comparison, FitResult, Matcher
 from pml_face.metric.pca import PRINCIPAL_AXES, principal_space, usable_ranks
+from pml_face.metric.pooled_matcher import fit_best_pooling
 from pml_face.metric.space import Space
 from pml_face.metric.training_data import Labelled
 
@@ -44,8 +43,8 @@ class HullMatcher(Matcher):
         return self.transform(clips)
 
 
-def fit_affine_hulls(data: Labelled, rank: int | None, seed: int) -> FitResult:
-    """Fit the affine hull distance, which learns nothing but its rank, if that is None."""
+def fit_affine_hulls(data: Labelled, rank: int | None, pooled: bool | None, seed: int) -> FitResult:
+    """Fit the affine hull distance, which learns nothing but the parameters that are None."""
 
     def matchers(training: Labelled, candidates: Sequence[Choice]) -> Iterator[Matcher]:
         space = principal_space(training)
@@ -53,4 +52,13 @@ def fit_affine_hulls(data: Labelled, rank: int | None, seed: int) -> FitResult:
 
     # Two hulls with half the dimension each would always meet.
     tried = usable_ranks(data, rank, min(PRINCIPAL_AXES, data.n_features) - 1)
-    return fit_best(data, matchers, choices(rank=(None, tried)), seed)
+    return fit_best_pooling(data, matchers, choices(rank=(None, tried)), pooled, seed)
+
+
+def fit_convex_hulls(data: Labelled, pooled: bool | None, seed: int) -> FitResult:
+    """Fit the convex hull distance, which learns nothing but `pooled`, if that is None."""
+
+    def matchers(training: Labelled, _: Sequence[Choice]) -> Iterator[Matcher]:
+        yield HullMatcher(principal_space(training), rank=None)
+
+    return fit_best_pooling(data, matchers, [{}], pooled, seed)

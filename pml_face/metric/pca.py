@@ -21,24 +21,36 @@ def shrunken_centre(data: Labelled) -> Floats:
     """
     if data.n_people == 1:
         return np.zeros(data.clips[0].shape[1])
-    means = np.zeros((data.n_people, data.clips[0].shape[1]))
+    centre, spread_of_people = _centre_of_people(data)
+    trust = max(0.0, 1 - spread_of_people**2 / data.n_people)
+    # What is left in must not dwarf the differences between people.
+    return centre * trust * (1 - min(1 / data.n_people, 2 * spread_of_people))
+
+
+def cautious_centre_weight(data: Labelled) -> float:
+    """Return the share of the centre to subtract when probes may have another centre.
+
+    It is a half, or more if the rest would dwarf the differences between people.
+    """
+    return round(max(0.5, 1 - 2 * _centre_of_people(data)[1]), 3)
+
+
+def _centre_of_people(data: Labelled) -> tuple[Floats, float]:
+    """Return the mean of the people's means, and their spread about it relative to its length."""
+    means = np.zeros((data.n_people, data.n_features))
     for clip, person in zip(data.clips, data.people, strict=True):
         means[person] += unit_rows(clip.astype(np.float64)).mean(axis=0)
     means /= np.bincount(data.people)[:, None]
     centre = means.mean(axis=0)
-    variance, size = means.var(axis=0, ddof=1).sum(), max(centre @ centre, 1e-12)
-    trust = max(0.0, 1 - variance / len(means) / size)
-    # What is left in must not dwarf the differences between people.
-    left_in = min(1 / len(means), 2 * np.sqrt(variance / size))
-    return centre * trust * (1 - left_in)
+    return centre, float(means.var(axis=0, ddof=1).sum() / max(centre @ centre, 1e-12)) ** 0.5
 
 
-def principal_space(data: Labelled, count: int = PRINCIPAL_AXES, centres: bool = True) -> Space:
-    """Return the map that centres frames, if it `centres`, and projects them on `count` principal axes.
+def principal_space(data: Labelled, count: int = PRINCIPAL_AXES) -> Space:
+    """Return the map that centres frames and projects them on `count` principal axes.
 
     Views shape the axes, but not the centre.
     """
-    centred, data = Space(centres * shrunken_centre(data)), data.with_views_as_clips()
+    centred, data = Space(shrunken_centre(data)), data.with_views_as_clips()
     clips = data.clips_at(spread(len(data.clips), _FRAMES_FOR_AXES))
     per_clip = max(1, _FRAMES_FOR_AXES // len(clips))
     frames = np.vstack(centred.apply([clip[spread(len(clip), per_clip)] for clip in clips]))

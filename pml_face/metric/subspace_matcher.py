@@ -47,8 +47,14 @@ class SubspaceMatcher(Matcher):
         return mapped if self.w is None else [frames @ self.w for frames in mapped]
 
     def bases(self, clips: Clips) -> Bases:
-        """Return orthonormal bases of the clips' subspaces in the learned space."""
-        return self._bases(self.space.apply(clips), self.rank)
+        """Return orthonormal bases of the clips' subspaces in the learned space.
+
+        If only means count, each is the line through its clip's mean.
+        """
+        mapped = self.space.apply(clips)
+        if self.mean_weight == 1:
+            mapped = [frames.mean(axis=0, keepdims=True) for frames in mapped]
+        return self._bases(mapped, self.rank)
 
     def against(self, clips: Clips) -> Comparison:
         return self._entries(clips, self.rank)

@@ -80,7 +80,9 @@ class Labelled:
             for clip, alone in zip(self.clips, is_alone, strict=True)
         ]
         order = np.repeat(range(len(runs)), list(map(len, runs)))
-        return Labelled([run for own in runs for run in own], self.people[order], self.groups[order])
+        return Labelled(
+            [run for own in runs for run in own], self.people[order], self.groups[order]
+        )
 
     def averaged(self) -> "Labelled":
         """Return the data with each clip's mean as its only frame."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -17,19 +18,20 @@ from pml_face.identity.strangers import StrangerRule
 from pml_face.identity.threshold import Thresholds
 from pml_face.learn import AutoPML, ClipClassifier, NearestMean, make_estimator
 from pml_face.learn.base import Labelled
+from pml_face.learn.methods import check_used, with_estimator_as_settings
 from pml_face.metric import Matcher
 from pml_face.metric.cross_validation import clip_folds
 from pml_face.people import gallery_thresholds, label_audit
 from pml_face.people.gallery_thresholds import Fold
 from pml_face.people.model import Fit, Provenance, calibration_of
 from pml_face.people.results import Suspect
-from pml_face.settings import Training
+from pml_face.settings import Parameters, Training
 
 log = logging.getLogger(__name__)
 
 # These methods use cosine distance, or nearly so, so the embedder's calibration applies to them.
 _WITH_ONE_PERSON = ("auto", "mean")
-_MEAN_WEIGHT = 0.9
+_CALIBRATED = {"mean_weight": 0.9, "centre_weight": 1.0}  # the form of `auto` that it describes
 _PERSON_FOLDS = 5  # a fit on fewer people has different distances, so each fold holds out few
 # On small matrices BLAS threads gain nothing, and on a busy machine they slow each other down.
 _CLIPS_WORTH_THREADS = 1000
@@ -55,8 +57,30 @@ def estimator_for(settings: Training, source: Provenance | None, people: int) ->
     if people == 1 and not is_known:
         return NearestMean()
     if is_known and isinstance(estimator, AutoPML):
-        estimator.set_params(mean_weight=_MEAN_WEIGHT, centred=True)
+        estimator.set_params(**_CALIBRATED)
     return estimator
+
+
+def for_refit(before: Training, options: dict[str, Any]) -> Training:
+    """Return the settings for a refit, or raise `UsageError` for an option that has no effect.
+
+    An estimator that is given as `method` brings all its parameters, so none of the old ones stay.
+    """
+    if not isinstance(options.get("method"), str | None):
+        before = before.model_copy(update=dict.fromkeys(Parameters.model_fields))
+    training = before.updated(options := with_estimator_as_settings(options))
+    check_used([training], options)
+    return training
+
+
+def limits_met(asked: Parameters | ClipClassifier, chosen: dict[str, Any]) -> list[str]:
+    """Return a phrase for each parameter that was set, and that the data made a fit change."""
+    given = dict(asked) if isinstance(asked, Parameters) else asked.changed_parameters()
+    return [
+        f"{name} {given[name]} ran as {used}"
+        for name, used in chosen.items()
+        if given.get(name) not in (None, used)
+    ]
 
 
 def fit_gallery(
@@ -100,6 +124,8 @@ def fit_gallery(
                 settings, gallery, tuned, learned_fit.matcher, by_clip, list(suspects)
             )
     if advise:
+        for phrase in limits_met(settings, learned_fit.chosen):
+            log.warning("The %s, as the clips allow no more", phrase)
         _warn_if_strict(rule, data, by_clip, held_out, settings.false_alarm)
     fit = Fit(learned_fit.matcher, learned_fit.chosen, learned_fit.costs, rule)
     return fit, [suspects[index] for index in sorted(suspects)]
@@ -107,7 +133,9 @@ def fit_gallery(
 
 def _strangers(settings: Training, source: Provenance | None) -> Strangers | None:
     """Return the embedder's impostor statistics, if they apply to this method's distances."""
-    return calibration_of(source).strangers if settings.method in _WITH_ONE_PERSON else None
+    is_usual = all(getattr(settings, name) in (None, value) for name, value in _CALIBRATED.items())
+    applies = settings.method == "mean" or (settings.method == "auto" and is_usual)
+    return calibration_of(source).strangers if applies else None
 
 
 def _calibrated(

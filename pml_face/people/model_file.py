@@ -72,7 +72,7 @@ def save_model(model: Model, path: Path, force: bool = False) -> None:
         "format_version": FORMAT_VERSION,
         "is_edited": model.is_edited,
         "source": model.source and model.source.to_json(),
-        "training": model.training.model_dump(),
+        "training": model.training.model_dump(exclude_none=True),
         **learned,
         "feature_dim": gallery.dim,
         "gallery": listing_of(gallery),

@@ -64,14 +64,16 @@ class Recognizer(People):
     def train(cls, dataset: DataSetLike, config: PathLike | None = None, **options: Any) -> Self:
         """Train a model on a folder `PERSON/CLIP`, a CSV file, or a mapping of people to clips.
 
-        `options` are the fields of `Settings`, and override the TOML file `config`.
+        `options` are the fields of `Settings`, and override the TOML file `config`. `method` may
+        be an estimator of `pml_face.learn`, whose parameters are then used and saved.
         """
-        from pml_face.learn import make_estimator
+        from pml_face.learn.methods import check_used, with_estimator_as_settings
         from pml_face.people.fit import fit_gallery
 
-        settings = Settings.resolve(config, **options)
+        options = with_estimator_as_settings(options)
+        settings = Settings.resolve(config, (Extraction, Reading, Training), **options)
         training, reading = settings.part(Training), settings.part(Reading)
-        make_estimator(training)  # so that a wrong method fails before the long work
+        check_used([training], options, settings.model_fields_set)  # before the long work
         entries = load_dataset(dataset)
         if not entries:
             raise DataError("training needs at least one person, and the data set has nobody")
@@ -259,8 +261,9 @@ class Recognizer(People):
 
     def refit(self, **options: Any) -> None:
         """Fit the model again on its own gallery. `options` are the fields of `Training`."""
-        before = self.model.training
-        training = before.updated(options)
+        from pml_face.people.fit import for_refit
+
+        training = for_refit(before := self.model.training, options)
         if self.model.source and training.views_used not in (0, before.views_used):
             log.warning("A model holds no pictures to make new views from; for those, train again")
         self._fit(training, self.model.gallery.members)

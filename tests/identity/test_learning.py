@@ -1,13 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from pml_face.arrays import unit_rows
 from pml_face.identity import TrackTable, learn, link
 from pml_face.identity.probability import BY_COSINE, MatchModel
-from pml_face.metric import Space, fit_w
-from pml_face.metric.training_data import GroupedTracks
+from pml_face.metric import fit_w
+from pml_face.metric.paper_cost import DescentSettings
 from tests.support.templates import AXES, KNOWN, face, template
 
 POSES = AXES[20:23]
@@ -67,31 +66,18 @@ def test_look_alikes_who_share_a_frame_raise_the_bar():
     assert learn(TrackTable(templates, pairs), KNOWN).same_person > KNOWN.same_person
 
 
-#: Whitening undoes only part of a wide change of pose. Where there is none, the descent overfits.
-by_pose = pytest.mark.parametrize(("between", "helps"), [(0.0, False), (1.5, True)])
-
-
-@by_pose
-def test_the_descent_is_kept_only_if_held_out_tracks_gain(between, helps):
+def gain_of_the_descent(between, monkeypatch):
+    """How many times wider the gap is on other footage than under the whitening alone."""
     table, owners = footage(tracks_each=40, between=between)
-    are_neighbours = np.isin((owners[:, None] - owners) % 5, [1, 4])
-    data = GroupedTracks([each.features for each in table.faces], owners, are_neighbours)
-    start = fit_w.whiten_tracks(data)
-    descended = fit_w.descend_on_tracks(data, start)
-    later = footage(seed=1, between=between)
-    before, after = (
-        gap(replace(KNOWN, learned=Space(np.zeros(60), w)), *later) for w in (start, descended)
-    )
-    assert after > 1.5 * before if helps else after < before / 1.5
-    np.testing.assert_array_equal(fit_w.fit_to_tracks(data), descended if helps else start)
+    descended = learn(table, KNOWN, owners.tolist())
+    monkeypatch.setattr(fit_w, "TRACK_DESCENT", DescentSettings(rounds=0))
+    whitened, later = learn(table, KNOWN, owners.tolist()), footage(seed=1, between=between)
+    return gap(descended, *later) / gap(whitened, *later)
 
 
-@by_pose
-def test_footage_gets_the_descent_only_where_it_helps(between, helps, monkeypatch):
-    table, owners = footage(tracks_each=40, between=between)
-    tested = learn(table, KNOWN, owners.tolist())
-    monkeypatch.setattr(fit_w, "MIN_HELD_OUT_TRACKS", 10**9)
-    whitened = learn(table, KNOWN, owners.tolist())
-    assert np.allclose(tested.learned.matrix(), whitened.learned.matrix()) != helps
-    later = footage(seed=1, between=between)
-    assert gap(tested, *later) >= (2 if helps else 1) * gap(whitened, *later)
+def test_the_descent_undoes_a_change_of_pose_that_is_too_wide_for_the_whitening(monkeypatch):
+    assert gain_of_the_descent(1.5, monkeypatch) > 2
+
+
+def test_the_descent_does_not_overfit_where_the_whitening_is_enough(monkeypatch):
+    assert gain_of_the_descent(0.0, monkeypatch) > 0.9

@@ -6,10 +6,10 @@ import pymanopt
 import pytest
 from numpy.testing import assert_allclose
 
-from pml_face.learn import PaperPML
+from pml_face.learn import PML, AutoPML, PaperPML
 from pml_face.metric.conjugate_gradient import PSDFixedRank
-from pml_face.metric.distance_cost import PairCost, minimise_distance_cost
-from pml_face.metric.paper_cost import cost, gradient
+from pml_face.metric.distance_cost import ContrastiveCost, minimise_distance_cost
+from pml_face.metric.paper_cost import DescentSettings, cost, gradient
 from tests.support.features import flat, random_bases, synthetic
 
 
@@ -33,19 +33,56 @@ def pairs_of(random):
 def test_the_true_distances_gradient_matches_finite_differences(seed):
     random = np.random.default_rng(seed)
     w, direction = random.normal(size=(2, 8, 6))
-    loss = PairCost.of(*pairs_of(random), w)
+    loss = ContrastiveCost(*pairs_of(random), w, DescentSettings(penalty=1e-3))
     slope = (loss(w + 1e-6 * direction) - loss(w - 1e-6 * direction)) / 2e-6
     assert np.sum(loss.gradient(w) * direction) == pytest.approx(slope, rel=1e-4)
 
 
 def test_the_true_distances_descent_lowers_its_cost_and_needs_both_kinds_of_pair():
     bases, is_same, is_different = pairs_of(np.random.default_rng(0))
-    (path,) = minimise_distance_cost(bases, is_same, is_different, np.eye(8), steps=4).costs
-    assert len(path) == 5
-    assert (np.diff(path) < 0).all()
-    assert (
-        minimise_distance_cost(bases, is_same, is_different & False, np.eye(8), steps=4).costs == ()
-    )
+    clips, settings = list(bases.swapaxes(1, 2)), DescentSettings(rounds=2, cg_steps=4)
+    costs = minimise_distance_cost(clips, 2, is_same, is_different, settings).costs
+    assert [len(path) for path in costs] == [5, 5]
+    assert (np.diff(costs) < 0).all()
+    assert minimise_distance_cost(clips, 2, is_same, is_different & False, settings).costs == ()
+
+
+def test_the_penalty_holds_w_near_its_start_however_long_the_descent():
+    bases, *pairs = pairs_of(np.random.default_rng(0))
+
+    def departure(penalty):
+        settings = DescentSettings(rounds=5, cg_steps=20, penalty=penalty)
+        w = minimise_distance_cost(list(bases.swapaxes(1, 2)), 2, *pairs, settings).w
+        return np.linalg.norm(w @ w.T - np.eye(8))
+
+    assert 0 < 10 * departure(10) < departure(0.1) < departure(0.001)
+
+
+@pytest.mark.parametrize("method", [PML, AutoPML])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"alpha": 2},
+        {"rounds": 1},
+        {"cg_steps": 1},
+        {"penalty": 1},
+        {"cost": "paper"},
+        {"cost": "none"},
+    ],
+    ids=str,
+)
+def test_each_setting_of_the_descent_moves_w(method, change):
+    data = flat(synthetic(nuisance=2))
+    usual, changed = (method(**each).fit(*data) for each in ({}, change))
+    assert len(usual.costs_) == 3
+    assert np.abs(usual.components_ - changed.components_).max() > 1e-3
+
+
+def test_an_estimator_says_when_another_setting_makes_one_idle(caplog):
+    PML(cost="paper", alpha=0.5).fit(*flat(synthetic()))
+    assert not caplog.text
+    PML(cost="none", alpha=0.5).fit(*flat(synthetic()))
+    assert "no use of alpha" in caplog.text
 
 
 def test_fast_projection_equals_pymanopts():
@@ -62,9 +99,10 @@ def test_every_conjugate_gradient_step_lowers_the_cost(seed):
 
 
 @pytest.mark.parametrize("alpha", [0, 1e-9, 0.2, 1, 50, 1e12, 1e300])
-def test_no_alpha_gives_nan(alpha):
+@pytest.mark.parametrize("method", [PaperPML, PML])
+def test_no_alpha_gives_nan(method, alpha):
     clips, people = flat(synthetic())
-    model = PaperPML(rank=3, dim=20, alpha=alpha, rounds=5, steps=10).fit(clips, people)
+    model = method(rank=3, dim=20, alpha=alpha, rounds=5, cg_steps=10).fit(clips, people)
     assert np.isfinite(model.distances(clips)).all()
     assert np.linalg.matrix_rank(model.components_) == 20
 
@@ -77,7 +115,7 @@ from pml_face.metric.fit_w import DescentSettings, fit_pml
 from pml_face.metric.training_data import Labelled
 
 data = Labelled.of(list(np.random.default_rng(0).normal(size=(36, 4, 12))), np.arange(36) // 4)
-fit = fit_pml(data, DescentSettings(0.2, 1, 2), rank=2, dim=8, pooled=None, cost="paper", seed=0)
+fit = fit_pml(data, DescentSettings(), rank=2, dim=8, shrinkage=None, pooled=None, seed=0)
 assert fit.costs
 assert not sys.modules.keys() & {"sklearn", "torch", "cv2"}
 """
