@@ -18,6 +18,7 @@ from pml_face.metric.training_data import Labelled
 
 _ANGLES = (1, 3)
 _DCC_SHRINKAGES = (0.8, 0.3, 0.03)
+_TIE_BREAK = 1e-3  # in favour of the leading principal axes, which hold the clips themselves
 _NEIGHBOURS = 5  # of each kind for each clip, which keeps a round linear in the number of clips
 
 
@@ -113,6 +114,7 @@ def discriminant_map(
         within, between = (_scatter(rows, mapped, *_nearest(overlaps, kind)) for kind in kinds)
         # Both are shrunk, so that directions which no pair shows are kept, and weigh alike.
         within, between = (_shrunk(each, shrinkage) for each in (within, between))
+        between += np.diag(np.linspace(_TIE_BREAK, 0, len(between)))
         w = eigh(between, within)[1][:, ::-1].astype(np.float32)[:, :dim]
     return np.ascontiguousarray(w[:, :dim])
 
