@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/accuracy.md that show what each part of the learning adds."""
+"""Regenerate the tables of docs/benchmarks.md that show what each part of the learning adds."""
 
 import argparse
 import logging
@@ -13,12 +13,11 @@ from unittest.mock import patch
 
 from accuracy import ROWS, Row
 from real_footage import EMBEDDERS
-from shows import Scan, shows
+from shows import Scan, seasons, shows
 from tables import percent, percents, publish
 
 from pml_face import Recognizer
 from pml_face.datasets import load_dataset
-from pml_face.evaluation import evaluate
 from pml_face.identity import footage_pairs
 from pml_face.learn import ClipClassifier
 from pml_face.metric import fit_w
@@ -32,7 +31,7 @@ VARIANTS: dict[str, tuple[int, dict[str, Any]]] = {
     "auto": (Training().views, {}),
     "No views": (0, {}),
     "No whitening": (Training().views, {"shrinkage": 1.0}),
-    "No descent": (Training().views, {"rounds": 0}),
+    "No descent": (Training().views, {"cost": "none"}),
     "Subspace alone": (Training().views, {"mean_weight": 0.0}),
     "Mean alone": (Training().views, {"mean_weight": 1.0}),
 }
@@ -44,10 +43,9 @@ def estimator(embedder: str | None, changes: dict[str, Any]) -> ClipClassifier:
 
 
 def on_splits(data: Path, row: Row) -> Iterator[float]:
-    options = {key: value for key, value in vars(row).items() if key != "data"}
     for views, changes in VARIANTS.values():
         methods = {"it": estimator(row.embedder, changes)}
-        found = evaluate(data / row.data, methods=methods, views=views, splits=SPLITS, **options)
+        found = row.evaluate(data, methods=methods, views=views, splits=SPLITS)
         yield found.methods["it"].rank1
 
 
@@ -64,14 +62,14 @@ def from_photos(photos: Any, embedder: str, score: Callable[[Model], float]) -> 
 def in_footage(data: Path) -> Iterator[dict[str, object]]:
     """Each row adds one part of what `scan` and `cluster` learn to the row before."""
     never = 10**9
-    no_descent = {"MIN_HELD_OUT_TRACKS": never}
-    parts: dict[str, tuple[ModuleType, Mapping[str, float]]] = {
+    no_descent = {"TRACK_DESCENT": replace(fit_w.TRACK_DESCENT, rounds=0)}
+    parts: dict[str, tuple[ModuleType, Mapping[str, object]]] = {
         "No W": (footage_pairs, {"FEWEST_TRACKS": never}),
         "The footage's unrecognisable direction": (fit_w, {"TRACK_SHRINKAGE": 1.0, **no_descent}),
         "Whitening": (fit_w, no_descent),
-        "The descent, if it helps": (fit_w, {"MIN_HELD_OUT_TRACKS": fit_w.MIN_HELD_OUT_TRACKS}),
+        "The descent": (fit_w, {"TRACK_DESCENT": fit_w.TRACK_DESCENT}),
     }
-    for show in shows(data):
+    for show in [*shows(data), seasons(data)]:
         for embedder in EMBEDDERS:
             scan = Scan(show, embedder=embedder)
             for part, (module, constants) in parts.items():
@@ -104,14 +102,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--write", action="store_true", help="update the docs")
+    parser.add_argument("--only", choices=["footage", "clips"], help="make just one of the tables")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    publish("footage-ablation", list(in_footage(arguments.data)), arguments.write)
-    table = [
-        {"Data and embedder": title} | dict(zip(VARIANTS, map(percent, scores), strict=True))
-        for title, scores in rows(arguments.data)
-    ]
-    publish("ablation", table, arguments.write)
+    if arguments.only != "clips":
+        publish("footage-ablation", list(in_footage(arguments.data)), arguments.write)
+    if arguments.only != "footage":
+        table = [
+            {"Data and embedder": title} | dict(zip(VARIANTS, map(percent, scores), strict=True))
+            for title, scores in rows(arguments.data)
+        ]
+        publish("ablation", table, arguments.write)
 
 
 if __name__ == "__main__":

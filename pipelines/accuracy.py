@@ -24,6 +24,8 @@ from pml_face.learn import METHODS
 from pml_face.settings import Protocol
 
 Table = Iterator[dict[str, object]]
+#: Each method's rank-1 on each split.
+Scores = Mapping[str, Sequence[float]]
 Labelled = tuple[list[Features], list[str]]
 OURS = ["auto", "pml", "pml-paper", "pml-gda", "emd", "sinkhorn"]
 COLUMNS = [*OURS, *(name for name in METHODS if name not in OURS)]
@@ -78,8 +80,10 @@ ROWS = [*PHOTOS, *SMALL, YALE, ETH]
 
 def identification(root: Path) -> dict[str, list[dict[str, object]]]:
     """Return the tables of all methods and of what the descent adds, which share their fits."""
-    scores, starts, timings = {}, {}, []
-    for row in progress(ROWS):
+    scores, starts = dict[str, Scores](), dict[str, Scores]()
+    timings = []
+    for row in ROWS:
+        print(row, file=sys.stderr)
         found = row.evaluate(root, methods=COLUMNS)
         unmoved = row.evaluate(root, methods=DESCENDING, cost="none")
         scores[str(row)], starts[str(row)] = (
@@ -102,15 +106,7 @@ def identification(root: Path) -> dict[str, list[dict[str, object]]]:
     return {"identification": table, "descent": [_gains(t, starts[t], scores[t]) for t in scores]}
 
 
-def progress(rows: Sequence[Row]) -> Iterator[Row]:
-    for row in rows:
-        print(row, file=sys.stderr, flush=True)
-        yield row
-
-
-def with_bystanders(
-    root: Path, methods: Sequence[str], **params: Any
-) -> dict[str, Sequence[float]]:
+def with_bystanders(root: Path, methods: Sequence[str], **params: Any) -> Scores:
     """Return each method's rank-1 by split, when 40% of each probe shows somebody else."""
     scores: dict[str, list[float]] = {name: [] for name in methods}
     random = np.random.default_rng(0)
@@ -122,12 +118,10 @@ def with_bystanders(
             mixed.append(np.vstack([frames[foreign:], other[:foreign]]))
         for name in methods:
             scores[name].append(METHODS[name](**params).fit(*gallery).score(mixed, people))
-    return dict(scores)
+    return scores
 
 
-def _gains(
-    title: str, starts: Mapping[str, Sequence[float]], ends: Mapping[str, Sequence[float]]
-) -> dict[str, object]:
+def _gains(title: str, starts: Scores, ends: Scores) -> dict[str, object]:
     """The rank-1 at each start, and the descent's gain with its standard error over the splits."""
     row: dict[str, object] = {"Data and embedder": title}
     for name in DESCENDING:
@@ -212,7 +206,7 @@ def balanced(root: Path) -> Table:
     }
 
 
-def _ranked(title: str, scores: Mapping[str, Sequence[float]]) -> dict[str, object]:
+def _ranked(title: str, scores: Scores) -> dict[str, object]:
     """Means in percent, with the best in bold."""
     means = {name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()}
     best = max(means.values())

@@ -1,13 +1,15 @@
-"""Regenerate the scaling table of docs/speed.md. Run it on an idle Linux machine."""
+"""Regenerate the scaling tables of speed.md and benchmarks.md, on an idle Linux machine."""
 
 import argparse
 import logging
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from footage import PML_FACE, grid_gallery, loop
+from plain_descent import plain_descent
 from stopwatch import best_of, run
 from tables import publish
 
@@ -15,8 +17,10 @@ from pml_face import Recognizer
 from pml_face.datasets import load_dataset
 from pml_face.extraction.export import extract
 from pml_face.files.table import write_table
+from pml_face.geometry import subspaces
 from pml_face.learn import PaperPML
 from pml_face.metric import Space, SubspaceMatcher
+from pml_face.metric.paper_cost import DescentSettings, minimise_paper_cost
 
 Row = dict[str, object]
 FIT = """
@@ -93,18 +97,43 @@ def memory(data: Path, scratch: Path) -> Row:
     return row(what, long.peak_megabytes, "3 min", short.peak_megabytes, "MB")
 
 
+def descent(clips: int) -> Row:
+    """Time the paper's descent and a plain version of it, on subspaces in G(5, 64), with d = 32."""
+    random, people = np.random.default_rng(0), np.arange(clips) // 5
+    means = random.standard_normal((people[-1] + 1, 64))
+    bases = subspaces([means[person] + random.standard_normal((8, 64)) for person in people], 5)
+    problem = bases, people, np.eye(64, 32), DescentSettings(cost="paper")
+    ours = minimise_paper_cost(*problem).w  # which also imports all that it needs
+    times = [time.process_time()]
+    minimise_paper_cost(*problem)
+    times.append(time.process_time())
+    plain = plain_descent(*problem, step_size=(32 / 200) ** 0.5)
+    fast, slow = np.diff([*times, time.process_time()])
+    return {
+        "Clips": f"{clips:,}",
+        "pml-face (s)": f"{fast:.3f}",
+        "Plain (s)": f"{slow:.2f}",
+        "Ratio": f"{slow / fast:.0f}",
+        "Largest difference in W": f"{np.abs(ours - plain).max():.0e}",
+    }
+
+
 def main() -> None:
     # A child's peak memory starts from its parent's, so those that measure it come first.
     benchmarks = {each.__name__: each for each in (memory, fit, extraction, auto, search)}
+    names = [*benchmarks, "descent"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
-    parser.add_argument("--only", nargs="+", choices=benchmarks, default=list(benchmarks))
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--write", action="store_true", help="update the docs")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as scratch:
-        rows = [benchmarks[name](arguments.data, Path(scratch)) for name in arguments.only]
-    publish("scaling", rows, arguments.write)
+        chosen = [benchmarks[name] for name in arguments.only if name in benchmarks]
+        if rows := [each(arguments.data, Path(scratch)) for each in chosen]:
+            publish("scaling", rows, arguments.write)
+    if "descent" in arguments.only:
+        publish("plain-descent", [descent(100), descent(1000)], arguments.write)
 
 
 if __name__ == "__main__":

@@ -139,13 +139,18 @@ class Parameters(_Frozen):
         cls._checked({key: values[key] for key in cls.model_fields if key in values}, "", True)
 
 
-class Training(Parameters):
+class Seeding(_Frozen):
+    """The seed of all random choices."""
+
+    seed: Count = Field(default=0, ge=0, lt=2**32)
+
+
+class Training(Parameters, Seeding):
     """The settings for fitting a model."""
 
     method: str = "auto"
     views: Count = Field(default=8, ge=0, le=100)
     false_alarm: Number = Field(default=0.01, gt=0, lt=1)
-    seed: Count = Field(default=0, ge=0, lt=2**32)
 
     @property
     def views_used(self) -> int:

@@ -110,7 +110,7 @@ def test_clusters_are_the_people_and_no_stranger_joins(data, talkers, networks, 
 
 
 @pytest.mark.parametrize(
-    ("name", "gallery_clips", "least"), [("yaleb", 3, 0.99), ("eth80", 5, 0.89)]
+    ("name", "gallery_clips", "least"), [("yaleb", 3, 0.99), ("eth80", 5, 0.95)]
 )
 def test_accuracy_on_ready_features(data, name, gallery_clips, least):
     results = evaluate(data / name, methods="pml,auto", gallery_clips=gallery_clips).methods

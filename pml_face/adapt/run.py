@@ -27,7 +27,7 @@ from pml_face.files.table import write_table
 from pml_face.media import files
 from pml_face.names import counted
 from pml_face.networks.device import choose_device
-from pml_face.settings import Adaptation, Extraction, Reading, Settings
+from pml_face.settings import Adaptation, Extraction, Reading, Seeding, Settings
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,8 @@ def adapt(
     Called again after an interruption, it goes on from its last checkpoint. `options` are the
     fields of `Settings`; `weights` names the checkpoint to start from.
     """
-    settings, folder = Settings.resolve(config, **options | {"embedder": "dinov2"}), Path(out)
+    groups, folder = (Extraction, Reading, Adaptation, Seeding), Path(out)
+    settings = Settings.resolve(config, groups, **options | {"embedder": "dinov2"})
     extraction, reading = settings.part(Extraction), settings.part(Reading)
     if folder.exists() and not (folder / _CHECKPOINT).exists() and files.visible(folder):
         raise DataError(f"{folder}: the folder is not empty, and holds no run to resume")

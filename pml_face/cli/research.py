@@ -1,6 +1,7 @@
 """Commands that evaluate accuracy, export features and adapt an embedder."""
 
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +19,11 @@ from pml_face.cli.options import (
     given,
     require,
 )
+from pml_face.cli.result_files import ResultFiles
 from pml_face.errors import UsageError
 from pml_face.names import counted
 from pml_face.report import formats
+from pml_face.report.run_tables import settings_rows
 from pml_face.stores import open_people
 
 if TYPE_CHECKING:
@@ -28,10 +31,11 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    dataset: str,
+    dataset: str | None = None,
     /,
     *,
     methods: str | None = None,
+    grid: list[str] | None = None,
     embedders: str | None = None,
     gallery_clips: int | None = None,
     probe_clips: int | None = None,
@@ -39,11 +43,16 @@ def evaluate(
     strangers: float | None = None,
     model: Path | None = None,
     pairs: Path | None = None,
+    restricted: bool | None = None,
     truth: Path | None = None,
+    replay: Path | None = None,
     by: str | None = None,
     save_splits: Path | None = None,
     load_splits: Path | None = None,
     scores: Path | None = None,
+    bob: Path | None = None,
+    latex: Path | None = None,
+    figures: Path | None = None,
     report: Path | None = None,
     features: FeatureFlags | None = None,
     learning: LearningFlags | None = None,
@@ -57,9 +66,11 @@ def evaluate(
     ----------
     dataset
         A folder PERSON/CLIP, or a CSV file with the columns path and person. With --truth, a model
-        or an archive.
+        or an archive. With --replay, it is needed only if the data set has moved.
     methods
         Comma-separated (default auto,pml,pm,mean).
+    grid
+        NAME=VALUE,VALUE: try each value of a setting on the same splits. Give it again for more.
     embedders
         Comma-separated: compare these on the same splits, with paired intervals.
     gallery_clips
@@ -74,6 +85,10 @@ def evaluate(
         Test this model, with every clip as a probe.
     pairs
         Measure verification on this CSV file with the columns first, second, same and fold.
+    restricted
+        With --pairs, fit on the other folds' pairs alone, and use no names.
+    replay
+        Repeat the run whose --json output is in this file, and say what differs.
     truth
         Score naming in footage against this CSV file, with the columns video, time, person, left,
         top, right and bottom.
@@ -85,58 +100,80 @@ def evaluate(
         Use the splits in this CSV file.
     scores
         Write every distance to this CSV file.
+    bob
+        Write each method's scores into this folder, for bob.measure.
+    latex
+        Write the table to this LaTeX file.
+    figures
+        Write CMC, ROC, DET, FNIR against FPIR, convergence and sweeps into this folder, as PDF.
     report
         Write an HTML report to this file.
     """
     from pml_face import evaluation
-    from pml_face.evaluation.results import SCORES
+    from pml_face.evaluation.grid import parse_grid
     from pml_face.evaluation.splits import SPLITS
-    from pml_face.report.page import EVALUATION_REPORT
 
     drawing: dict[str, Any] = dict(
         gallery_clips=gallery_clips, probe_clips=probe_clips, splits=splits, strangers=strangers
     )
     files: dict[str, Any] = dict(save_splits=save_splits, load_splits=load_splits)
-    fitting = given(features, learning) | {"methods": methods, "seed": None, "config": None}
-    _refuse("--model", model, drawing | files | fitting)
+    outputs = ResultFiles(scores=scores, bob=bob, latex=latex, figures=figures, report=report)
+    single = dict(model=model, pairs=pairs, grid=grid) | asdict(outputs)
+    fitting = given(features, learning) | {"methods": methods, "grid": grid}
+    if restricted and not (pairs or replay):
+        raise UsageError("--restricted has no meaning without --pairs")
+    _refuse("--model", model, drawing | files | fitting | {"seed": None, "config": None})
     _refuse("--pairs", pairs, drawing | files)
     _refuse("--load-splits", load_splits, drawing)
-    single = dict(model=model, pairs=pairs, scores=scores, report=report)
     _refuse("--embedders", embedders, files | single | {"embedder": features and features.embedder})
+    recorded = dict(embedders=embedders, truth=truth, by=by, restricted=restricted)
+    _refuse("--replay", replay, drawing | fitting | recorded | {"save_splits": save_splits})
+    if dataset is None and replay is None:
+        raise UsageError("give a data set to evaluate, or --replay")
     if truth:
         fixed: dict[str, Any] = given(features, learning) | drawing | files | single
         naming = NamingFlags(**{key: fixed.pop(key, None) for key in ("false_alarm", "min_face")})
         _refuse("--truth", truth, fixed | {"methods": methods, "embedders": embedders})
-        recognizer = open_people(Path(dataset), **given(naming, reading))
+        recognizer = open_people(Path(dataset or ""), **given(naming, reading))
         _show_footage(evaluation.evaluate_footage(recognizer, truth, by=by), json)
         return
-    outputs = [(save_splits, SPLITS), (scores, SCORES), (report, EVALUATION_REPORT)]
-    check_outputs(
-        outputs, [dataset, model, pairs, load_splits, *files_named(features, reading)], force
-    )
+    swept = parse_grid(grid or [])
+    inputs = [dataset, model, pairs, load_splits, replay, *files_named(features, reading)]
+    check_outputs([(save_splits, SPLITS), *outputs.planned(swept)], inputs, force)
 
-    options: dict[str, Any] = (
-        given(features, learning, reading) | drawing | {"methods": methods, "by": by}
-    )
-    if embedders:
-        _compare(evaluation.compare(dataset, embedders.replace(",", " ").split(), **options), json)
-        return
-    result = (
-        evaluation.evaluate_pairs(dataset, pairs, model=model, **options)
-        if pairs
-        else evaluation.evaluate(dataset, model=model, force=force, **files, **options)
-    )
+    options: dict[str, Any] = given(features, learning, reading) | drawing
+    options |= {"methods": methods, "by": by}
+    result: Evaluation | PairEvaluation | Comparison
+    repeated = None
+    if replay or dataset is None:
+        moved = dict(model=model, pairs=pairs, load_splits=load_splits)
+        repeated = evaluation.replay(replay or "", dataset, **moved, **given(reading))
+        result = repeated.result
+    elif embedders:
+        result = evaluation.compare(dataset, embedders.replace(",", " ").split(), **options)
+    elif pairs:
+        options |= {"restricted": bool(restricted), "grid": swept}
+        result = evaluation.evaluate_pairs(dataset, pairs, model=model, **options)
+    else:
+        options |= files | {"force": force, "grid": swept}
+        result = evaluation.evaluate(dataset, model=model, **options)
     if json:
-        console.show_json(result.to_json())
+        console.show_json((repeated or result).to_json())
+    elif isinstance(result, evaluation.Comparison):
+        _show_comparison(result)
     else:
         _summarise(result)
         console.say(formats.legend(result), "dim")
-    if scores:
-        result.write_scores(scores, force)
-    if report:
-        from pml_face.report.evaluation import write_evaluation_report
-
-        write_evaluation_report(result, report, force)
+    if repeated:
+        for difference in repeated.differences:
+            console.warn(difference)
+        console.remark(
+            f"The replay gave {'the same' if repeated.same_figures else 'other'} figures"
+        )
+    if isinstance(result, evaluation.Comparison):
+        _refuse("a comparison of embedders", result, asdict(outputs))
+    else:
+        outputs.write(result, force)
 
 
 def extract(
@@ -228,9 +265,10 @@ def _summarise(result: "Evaluation | PairEvaluation") -> None:
     console.say(formats.protocol_sentence(result.protocol))
     console.show_table(rows, numeric=list(rows[0])[1:])
     leads = [each for each in getattr(result, "differences", ()) if each.first == rows[0]["Method"]]
-    for table in filter(None, [list(map(formats.lead_row, leads)), formats.subgroup_rows(result)]):
+    tables = list(map(formats.lead_row, leads)), formats.subgroup_rows(result)
+    for table in filter(None, [*tables, settings_rows(result)]):
         console.say()
-        console.show_table(table, numeric=["Lead", "People"])
+        console.show_table(table, numeric=["Lead", "People", "Fit (s)", "Query (ms)"])
 
 
 def _show_footage(result: "FootageEvaluation", json: bool) -> None:
@@ -253,10 +291,7 @@ def _show_footage(result: "FootageEvaluation", json: bool) -> None:
     console.say("Percent of the listed faces; brackets hold 95% intervals.", "dim")
 
 
-def _compare(comparison: "Comparison", json: bool) -> None:
-    if json:
-        console.show_json(comparison.to_json())
-        return
+def _show_comparison(comparison: "Comparison") -> None:
     for result in comparison.evaluations.values():
         _summarise(result)
         console.say()

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from pml_face.errors import UsageError
 from pml_face.evaluation.study import Study
 from pml_face.learn.methods import uses
 from pml_face.settings import Extraction, Parameters, Settings, not_one_of
 
+Item = TypeVar("Item")
 #: The values to try, by the name of their setting.
 Grid: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -85,5 +86,18 @@ def combined(studies: Sequence[Study], grid: Grid) -> dict[str, Any]:
     """Return the first study's protocol, with the grid, its cells and all the studies' notes."""
     notes = dict.fromkeys(note for study in studies for note in study.protocol["notes"])
     cells = {title: cell for study in studies for title, cell in study.cells.items()}
+    methods = list(dict.fromkeys(cell["method"] for cell in cells.values()))
+
+    def place(title: str) -> list[int]:
+        """Each method's cells stand together, in the order of the grid."""
+        cell = cells[title]
+        return [methods.index(cell["method"]), *(grid[k].index(cell[k]) for k in grid if k in cell)]
+
+    cells = {title: cells[title] for title in sorted(cells, key=place)}
     protocol = studies[0].protocol | {"notes": list(notes)}
     return protocol | {"grid": dict(grid), "cells": cells} if grid else protocol
+
+
+def in_order(by_title: Mapping[str, Item], protocol: Mapping[str, Any]) -> dict[str, Item]:
+    """Return what each method has, in the order of the protocol's cells if there is a grid."""
+    return {title: by_title[title] for title in protocol.get("cells", by_title)}

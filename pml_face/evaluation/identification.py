@@ -11,7 +11,7 @@ from pml_face.datasets import DataSetLike, load_dataset
 from pml_face.datasets.dataset import dataset_folder
 from pml_face.errors import DataError, UsageError
 from pml_face.evaluation import splits as splitting
-from pml_face.evaluation.grid import Grid, checked_grid, combined, sweep
+from pml_face.evaluation.grid import Grid, checked_grid, combined, in_order, sweep
 from pml_face.evaluation.metrics import wilson_interval
 from pml_face.evaluation.results import Evaluation, MethodResult, summarise
 from pml_face.evaluation.run_record import record_run
@@ -93,11 +93,12 @@ def evaluate(
     run = record_run(base, read, dataset, files, grid, by=by, grid=grid)
     if save_splits:
         splitting.save_splits(save_splits, splits, common, root, force)
+    protocol = combined(studies, grid)
     merged: dict[str, Any] = {
-        field: {name: each for part in parts for name, each in getattr(part, field).items()}
+        field: in_order({k: v for part in parts for k, v in getattr(part, field).items()}, protocol)
         for field in ("methods", "trials", "fits", "timing")
     }
-    return replace(parts[0], protocol=combined(studies, grid), run=run, **merged)
+    return replace(parts[0], protocol=protocol, run=run, **merged)
 
 
 def common_examples(readings: Sequence[Sequence[Example]]) -> list[Example]:

@@ -63,7 +63,7 @@ def record_run(
         "libraries": {"python": platform.python_version()} | _library_versions(),
         "platform": platform.platform(),
         "seed": base.settings.seed,
-        "settings": _settings(base, varied),
+        "settings": _settings(base, varied, is_ready=read[0][0].protocol["embedder"] is None),
         "methods": methods,
         "arguments": {name: value for name, value in arguments.items() if value},
         "dataset": str(Path(dataset).absolute()) if _is_path(dataset) else None,  # type: ignore[arg-type]
@@ -79,7 +79,7 @@ def record_run(
     }
 
 
-def _settings(base: Study, varied: Collection[str]) -> dict[str, Any]:
+def _settings(base: Study, varied: Collection[str], is_ready: bool) -> dict[str, Any]:
     """Return the settings that apply, defaults included, as a later version may have others."""
     typed = base.settings.model_fields_set
     if base.model:
@@ -87,6 +87,8 @@ def _settings(base: Study, varied: Collection[str]) -> dict[str, Any]:
     else:
         names = {*Extraction.model_fields, *READING, *Training.model_fields, *Protocol.model_fields}
         names -= {"method", "methods", *varied}
+        if is_ready:  # no face was read
+            names -= {*Extraction.model_fields, "views"}
         if "embedder" in varied:  # each then has its own default detector
             names -= {"detector"} - typed
     return base.settings.model_dump(mode="json", include=names)
@@ -97,7 +99,7 @@ def _library_versions() -> dict[str, str | None]:
     found = {
         name: next(iter(metadata.distributions(name=name)), None) for name in _LIBRARIES.split()
     }
-    return {name: each and each.version for name, each in found.items()}
+    return {name: each.version if each else None for name, each in found.items()}
 
 
 def _clip_digest(example: Example) -> str:

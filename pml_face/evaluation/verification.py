@@ -13,7 +13,7 @@ from pml_face.datasets.dataset import dataset_folder
 from pml_face.errors import UsageError
 from pml_face.evaluation import metrics, score_files
 from pml_face.evaluation.fit_log import FitLog, Timing
-from pml_face.evaluation.grid import Grid, checked_grid, combined, sweep
+from pml_face.evaluation.grid import Grid, checked_grid, combined, in_order, sweep
 from pml_face.evaluation.identification import DRAWING
 from pml_face.evaluation.pair_list import Pair, read_pairs
 from pml_face.evaluation.pair_scorer import PairScorer
@@ -140,8 +140,8 @@ def evaluate_pairs(
 
     files, arguments = {"model": model, "pairs": pairs}, {"by": by, "restricted": restricted}
     return PairEvaluation(
-        combined(studies, grid),
-        results,
+        protocol := combined(studies, grid),
+        in_order(results, protocol),
         listed,
         entries,
         distances=found,

@@ -21,7 +21,7 @@ class AutoPML(ClipClassifier):
         The most directions kept of a probe. It is held to what the median training clip has.
     dim : int
         How many principal axes W acts on. It is the identity on all other directions.
-    alpha, rounds, cg_steps, cost, penalty
+    alpha, rounds, steps, cost, penalty
         The descent's settings, as for `PML`.
     shrinkage : float, optional
         How near the identity W starts: 1 is the identity, and 0 whitens each person's variation.
@@ -49,7 +49,7 @@ class AutoPML(ClipClassifier):
         mean_weight: float | None = None,
         random_state: int = 0,
         rounds: int = DescentSettings.rounds,
-        cg_steps: int = DescentSettings.cg_steps,
+        steps: int = DescentSettings.cg_steps,
         cost: str = DescentSettings.cost,
         penalty: float = DescentSettings.penalty,
         centre_weight: float | None = None,
@@ -61,7 +61,7 @@ class AutoPML(ClipClassifier):
         self.mean_weight = mean_weight
         self.random_state = random_state
         self.rounds = rounds
-        self.cg_steps = cg_steps
+        self.steps = steps
         self.cost = cost
         self.penalty = penalty
         self.centre_weight = centre_weight
@@ -75,7 +75,7 @@ class AutoPML(ClipClassifier):
     def learn(self, data: Labelled) -> FitResult:
         return fit_auto(
             data,
-            DescentSettings(self.alpha, self.rounds, self.cg_steps, self.cost, self.penalty),
+            DescentSettings(self.alpha, self.rounds, self.steps, self.cost, self.penalty),
             rank=self.rank,
             dim=self.dim,
             shrinkage=self.shrinkage,

@@ -20,6 +20,9 @@ from pml_face.settings import Parameters
 
 log = logging.getLogger(__name__)
 
+#: The names in `Settings` of the parameters that have another one there.
+SETTING_NAMES = {"steps": "cg_steps", "random_state": "seed"}
+
 
 class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     """A classifier that assigns a clip to the nearest person among the training clips.
@@ -63,8 +66,12 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         return self
 
     def parameters(self) -> dict[str, Any]:
-        """Return the parameters that are not None and have an effect, given the others."""
-        own = {name: value for name, value in self._plain_params().items() if value is not None}
+        """Return, as settings, the parameters that are set and have an effect."""
+        own = {
+            name: value
+            for name, value in _as_settings(self.get_params()).items()
+            if value is not None
+        }
         idle = {"penalty"} if own.get("cost") == "paper" else set()
         if own.get("cost") == "none":
             idle = {"alpha", "rounds", "cg_steps", "penalty"}
@@ -100,18 +107,20 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _plain_params(self) -> dict[str, Any]:
-        """Return `get_params` with Python's numbers for NumPy's, which a search may have set."""
-        given = self.get_params(deep=False).items()
-        return {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in given
-        }
-
     def changed_parameters(self) -> dict[str, Any]:
-        """Return the parameters that differ from their defaults, or raise for a bad value."""
-        Parameters.check(own := self._plain_params())
-        defaults = inspect.signature(type(self)).parameters
-        return {name: value for name, value in own.items() if value != defaults[name].default}
+        """Return, as settings, the parameters that are not at their defaults. It checks all."""
+        Parameters.check(own := _as_settings(self.get_params(deep=False)))
+        declared = inspect.signature(type(self)).parameters.values()
+        defaults = _as_settings({each.name: each.default for each in declared})
+        return {name: value for name, value in own.items() if value != defaults[name]}
+
+
+def _as_settings(params: dict[str, Any]) -> dict[str, Any]:
+    """Return parameters under their settings' names, with Python's numbers for NumPy's."""
+    return {
+        SETTING_NAMES.get(name, name): value.item() if isinstance(value, np.generic) else value
+        for name, value in params.items()
+    }
 
 
 def checked_clips(estimator: BaseEstimator, X: Any, reset: bool = False) -> list[Features]:

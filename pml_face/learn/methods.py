@@ -6,7 +6,7 @@ from typing import Any
 
 from pml_face.errors import UsageError
 from pml_face.learn.auto import AutoPML
-from pml_face.learn.base import ClipClassifier
+from pml_face.learn.base import SETTING_NAMES, ClipClassifier
 from pml_face.learn.gda import GDA, PMLGDA
 from pml_face.learn.mean_baselines import LDAMean, NearestMean
 from pml_face.learn.paper import NearestSubspace, PaperPML
@@ -43,8 +43,8 @@ def make_estimator(settings: Training) -> ClipClassifier:
     if settings.method not in METHODS:
         raise UsageError(not_one_of("method", settings.method, list(METHODS)))
     estimator = METHODS[settings.method]()
-    given = settings.model_dump(exclude_none=True) | {"random_state": settings.seed}
-    estimator.set_params(**{key: given[key] for key in estimator.get_params() if key in given})
+    given = {key: getattr(settings, SETTING_NAMES.get(key, key)) for key in estimator.get_params()}
+    estimator.set_params(**{key: value for key, value in given.items() if value is not None})
     return estimator
 
 
@@ -54,8 +54,7 @@ def settings_of(estimator: object) -> dict[str, Any] | None:
     if method is None:
         return None
     assert isinstance(estimator, ClipClassifier)
-    changed = estimator.changed_parameters()
-    return {"method": method, "seed": changed.pop("random_state", None)} | changed
+    return {"method": method} | estimator.changed_parameters()
 
 
 def with_estimator_as_settings(options: dict[str, Any]) -> dict[str, Any]:

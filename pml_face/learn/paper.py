@@ -42,8 +42,8 @@ class PaperPML(ClipClassifier):
         d: W maps G(q, D) to G(q, d). It is held to D.
     alpha : float
         The weight of different-person pairs against same-person pairs.
-    rounds, cg_steps : int
-        Rounds of QR normalisation, and conjugate gradient steps in each.
+    rounds, steps : int
+        Rounds of QR normalisation, and conjugate gradient steps in each (`--cg-steps`).
 
     Attributes
     ----------
@@ -52,13 +52,13 @@ class PaperPML(ClipClassifier):
     """
 
     def __init__(
-        self, rank: int = 10, dim: int = 200, alpha: float = 0.2, rounds: int = 3, cg_steps: int = 3
+        self, rank: int = 10, dim: int = 200, alpha: float = 0.2, rounds: int = 3, steps: int = 3
     ) -> None:
         self.rank = rank
         self.dim = dim
         self.alpha = alpha
         self.rounds = rounds
-        self.cg_steps = cg_steps
+        self.steps = steps
 
     @property
     def components_(self) -> Floats:
@@ -67,5 +67,5 @@ class PaperPML(ClipClassifier):
         return matcher.space.axes if matcher.w is None else matcher.space.axes @ matcher.w
 
     def learn(self, data: Labelled) -> FitResult:
-        settings = DescentSettings(self.alpha, self.rounds, self.cg_steps, "paper")
+        settings = DescentSettings(self.alpha, self.rounds, self.steps, "paper")
         return fit_paper(data, settings, rank=self.rank, dim=self.dim)

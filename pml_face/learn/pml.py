@@ -14,7 +14,7 @@ class PML(PaperPML):
     ----------
     rank : int, optional
         q: the most directions kept of a clip. At 1, a clip is the line through its mean.
-    dim, alpha, rounds, cg_steps
+    dim, alpha, rounds, steps
         As for `PaperPML`.
     pooled : bool, optional
         Whether a person is one subspace of rank 3q, or one of rank q for each clip.
@@ -35,7 +35,7 @@ class PML(PaperPML):
         dim: int = 200,
         alpha: float = DescentSettings.alpha,
         rounds: int = DescentSettings.rounds,
-        cg_steps: int = DescentSettings.cg_steps,
+        steps: int = DescentSettings.cg_steps,
         pooled: bool | None = None,
         cost: str = DescentSettings.cost,
         random_state: int = 0,
@@ -46,7 +46,7 @@ class PML(PaperPML):
         self.dim = dim
         self.alpha = alpha
         self.rounds = rounds
-        self.cg_steps = cg_steps
+        self.steps = steps
         self.pooled = pooled
         self.cost = cost
         self.random_state = random_state
@@ -56,7 +56,7 @@ class PML(PaperPML):
     def learn(self, data: Labelled) -> FitResult:
         return fit_pml(
             data,
-            DescentSettings(self.alpha, self.rounds, self.cg_steps, self.cost, self.penalty),
+            DescentSettings(self.alpha, self.rounds, self.steps, self.cost, self.penalty),
             rank=self.rank,
             dim=self.dim,
             shrinkage=self.shrinkage,

@@ -39,7 +39,7 @@ class NearestEMD(ClipClassifier):
         mean_weight: float | None = None,
         random_state: int = 0,
         rounds: int = DescentSettings.rounds,
-        cg_steps: int = DescentSettings.cg_steps,
+        steps: int = DescentSettings.cg_steps,
         cost: str = DescentSettings.cost,
         penalty: float = DescentSettings.penalty,
         centre_weight: float | None = None,
@@ -55,7 +55,7 @@ class NearestEMD(ClipClassifier):
         self.mean_weight = mean_weight
         self.random_state = random_state
         self.rounds = rounds
-        self.cg_steps = cg_steps
+        self.steps = steps
         self.cost = cost
         self.penalty = penalty
         self.centre_weight = centre_weight

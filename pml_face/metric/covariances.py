@@ -68,7 +68,7 @@ def fit_cdl(data: Labelled, dim: int | None, with_mean: bool | None, seed: int) 
             space = Space(widest.centre, widest.matrix()[:, : each["dim"]])
             vectors = log_covariances(space.apply(training.clips), each["with_mean"])
             vectors -= vectors.mean(axis=0)
-            scale = max(np.sum(vectors**2) / len(vectors), 1e-12)
+            scale = max(float(np.sum(vectors**2)) / len(vectors), 1e-12)
             coefficients = kernel_discriminants(vectors @ vectors.T / scale, training)
             yield CovarianceMatcher(space, each["with_mean"], vectors.T @ coefficients / scale)
 

@@ -37,7 +37,8 @@ class ContrastiveCost:
         counted = is_same & is_different.any(axis=1, keepdims=True)
         self._weights = counted / counted.sum(axis=1, keepdims=True).clip(1)
         self._weights /= counted.any(axis=1).sum()
-        self._is_different, self._measured_at = is_different, np.empty(0)
+        self._is_different = is_different
+        self._measured_at: Floats = np.empty(0)
         strangers = self._measure(w)[0][is_different]
         self._usual, self._temperature = strangers.mean(), max(strangers.std(), _MIN_TEMPERATURE)
 
@@ -97,7 +98,8 @@ def minimise_distance_cost(
     Each round reduces the clips to subspaces under the W so far, and takes conjugate gradient
     steps. If no clip has both kinds of pair, W stays the identity.
     """
-    w, costs = np.eye(clips[0].shape[1]), list[tuple[float, ...]]()
+    w: Floats = np.eye(clips[0].shape[1])
+    costs = []
     if not (is_same.any(axis=1) & is_different.any(axis=1)).any():
         return Descent(w, ())
     for _ in range(settings.rounds):

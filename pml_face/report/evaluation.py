@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from pml_face.evaluation import Evaluation, PairEvaluation
 from pml_face.evaluation.trial import Trial
 from pml_face.metric import Space, SubspaceMatcher
-from pml_face.report import formats, plots
+from pml_face.report import figures, formats, plots
 from pml_face.report.page import EVALUATION_REPORT, page
+from pml_face.report.run_tables import run_facts, settings_rows
 
 _MOST_MISTAKES, _PEOPLE_DRAWN, _CLIPS_DRAWN = 24, 6, 20
+_MOST_LEADS = 15  # beyond it, only the first method is held against the others
 
-Figures = dict[str, bytes]
+Figures = dict[str, Figure]
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,27 @@ def write_evaluation_report(
 ) -> None:
     """Write an identification or verification evaluation as one self-contained HTML page."""
     is_pairs = isinstance(evaluation, PairEvaluation)
-    leads = list(map(formats.lead_row, getattr(evaluation, "differences", ())))
+    summary = [
+        row | {"AUC": formats.percent(evaluation.methods[row["Method"]].auc)}
+        for row in formats.summary_rows(evaluation)
+    ]
+    differences = getattr(evaluation, "differences", ())
+    if len(differences) > _MOST_LEADS:
+        differences = [each for each in differences if each.first == summary[0]["Method"]]
+    leads = list(map(formats.lead_row, differences))
     text = page(
         "evaluation.html",
         sentence=formats.protocol_sentence(evaluation.protocol),
         protocol=evaluation.protocol,
-        tables=[formats.summary_rows(evaluation), leads, formats.subgroup_rows(evaluation)],
+        tables=[summary, leads, formats.subgroup_rows(evaluation)],
         legend=formats.legend(evaluation),
         methods=evaluation.methods,
-        sections=_sections(evaluation),
+        settings=settings_rows(evaluation),
+        facts=run_facts(evaluation.run),
+        sections={
+            heading: {caption: plots.rendered(figure) for caption, figure in own.items()}
+            for heading, own in _sections(evaluation).items()
+        },
         mistakes={} if isinstance(evaluation, PairEvaluation) else _mistakes(evaluation),
         has_people=not is_pairs,
     )
@@ -54,35 +69,26 @@ def write_evaluation_report(
 
 
 def _sections(evaluation: Evaluation | PairEvaluation) -> dict[str, Figures]:
-    """Return the report's SVG figures, by section and title."""
-    curves: Figures = {}
-    if any((roc := {name: result.roc for name, result in evaluation.methods.items()}).values()):
-        curves["ROC"] = plots.curves(roc, "False accepts (%)", "True accepts (%)", log=True)
+    """Return the report's figures, by section and caption."""
+    summing_up = {
+        "Settings swept, with 95% intervals": {c: f for _, c, f in figures.sweeps(evaluation)},
+        "Curves": {caption: figure for _, caption, figure in figures.curves(evaluation)},
+    }
+    descents = {n: plots.convergence({n: f.costs}) for n, f in evaluation.fits.items() if f.costs}
     if isinstance(evaluation, PairEvaluation):
         same = np.array([pair.same for pair in evaluation.pairs])
         spreads = {n: plots.histograms(d[same], d[~same]) for n, d in evaluation.distances.items()}
-        return {"Curves": curves, "Distances": spreads}
+        return summing_up | {"Distances": spreads, "PML's convergence, on the first fold": descents}
 
-    results = evaluation.methods.items()
-    cmc = {name: list(enumerate(result.cmc, start=1)) for name, result in results}
-    curves = {"CMC": plots.curves(cmc, "Rank", "Identified (%)", log=False)} | curves
-    if any((open_set := {name: result.dir_curve for name, result in results}).values()):
-        figure = plots.curves(open_set, "False alarms (%)", "Named rightly (%)", log=True)
-        curves["Detection and identification"] = figure
     first = {name: trials[0] for name, trials in evaluation.trials.items() if name != "pm"}
     trials = {"Before learning (pm)": evaluation.unlearned()} | first
-    return {
-        "Curves": curves,
+    return summing_up | {
         "Distances before and after learning, on the first split": {
             name: plots.histograms(trial.distances[trial.is_own], trial.distances[~trial.is_own])
             for name, trial in trials.items()
         },
         "Probes before and after W, on the first split": _scatter_plots(evaluation),
-        "PML's convergence, on the first split": {
-            name: plots.convergence(fitted.costs)
-            for name, fitted in evaluation.fits.items()
-            if fitted.costs
-        },
+        "PML's convergence, on the first split": descents,
     }
 
 
@@ -91,20 +97,20 @@ def _scatter_plots(evaluation: Evaluation) -> Figures:
 
     They show the people with the most probes.
     """
-    usable = [p for p in next(iter(evaluation.trials.values()))[0].probes if p.is_usable]
-    counts = Counter(probe.entry.person for probe in usable).most_common(_PEOPLE_DRAWN)
-    drawn = [[p for p in usable if p.entry.person == name][:_CLIPS_DRAWN] for name, _ in counts]
-    clips, figures = [probe.clip.features for own in drawn for probe in own], {}
-    people = np.repeat(range(len(drawn)), list(map(len, drawn)))
-    for name, fitted in evaluation.fits.items() if len(clips) > 2 else ():
-        after = fitted.matcher
-        if isinstance(after, SubspaceMatcher) and _has_w(after):
+    drawings = {}
+    for name, fitted in evaluation.fits.items():
+        usable = [probe for probe in evaluation.trials[name][0].probes if probe.is_usable]
+        counts = Counter(probe.entry.person for probe in usable).most_common(_PEOPLE_DRAWN)
+        drawn = [[p for p in usable if p.entry.person == who][:_CLIPS_DRAWN] for who, _ in counts]
+        clips = [probe.clip.features for own in drawn for probe in own]
+        people, after = np.repeat(range(len(drawn)), list(map(len, drawn))), fitted.matcher
+        if len(clips) > 2 and isinstance(after, SubspaceMatcher) and _has_w(after):
             before = replace(after, space=Space(after.space.centre), w=None)
             for when, matcher in (("before", before), ("after", after)):
-                figures[f"{name}, {when} W: {len(drawn)} people"] = plots.scatter(
+                drawings[f"{name}, {when} W: {len(drawn)} people"] = plots.scatter(
                     matcher.against(clips)(clips), people
                 )
-    return figures
+    return drawings
 
 
 def _has_w(matcher: SubspaceMatcher) -> bool:

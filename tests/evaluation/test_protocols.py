@@ -24,7 +24,7 @@ def test_figures_follow_from_the_exported_scores(tmp_path):
     evaluation = evaluate(write_npy(synthetic(clips=6), tmp_path / "set"), methods="mean", splits=3)
     evaluation.write_scores(tmp_path / "scores.csv")
     probes = {}
-    for row in csv.DictReader((tmp_path / "scores.csv").read_text("utf-8-sig").splitlines()):
+    for row in csv.DictReader((tmp_path / "scores.csv").read_text("utf-8").splitlines()):
         probes.setdefault((row["split"], row["probe"]), []).append(
             (float(row["distance"]), row["genuine"])
         )
@@ -117,6 +117,40 @@ def test_pairs_are_judged_by_fits_that_never_saw_their_people(pair_list, monkeyp
     assert result.accuracy_by_fold == (1, 1, 1, 1)
     assert fitted == [6] * 4
     assert result.tar_at_far["0.01"] is None
+
+
+def test_a_restricted_fit_sees_the_other_folds_pairs_and_no_names(pair_list, monkeypatch):
+    fitted, learn = [], AutoPML.learn
+    monkeypatch.setattr(AutoPML, "learn", lambda *a: fitted.append(a[1]) or learn(*a))
+    named = evaluate_pairs(*pair_list, methods="auto", restricted=True)
+    assert [np.bincount(data.people).tolist() for data in fitted] == [[2] * 6] * 4
+    misnamed = [replace(each, person="anybody") for each in load_dataset(pair_list[0])]
+    monkeypatch.chdir(pair_list[0])
+    blind = evaluate_pairs(misnamed, pair_list[1], methods="auto", restricted=True)
+    np.testing.assert_array_equal(blind.distances["auto"], named.distances["auto"])
+    assert named.methods["auto"].auc == 1
+
+
+def test_a_pair_list_can_be_swept_and_replayed(pair_list, cli, tmp_path):
+    flags = ["--pairs", pair_list[1], "--restricted", "--methods", "pm", "--grid", "rank=1,3"]
+    outcome = cli("evaluate", pair_list[0], *flags, "--figures", tmp_path / "figures", "--json")
+    assert [each["settings"]["rank"] for each in outcome.json["methods"].values()] == [1, 3]
+    assert (tmp_path / "figures/grid-rank.pdf").exists()
+    (tmp_path / "result.json").write_text(outcome.out)
+    again = cli("evaluate", "--replay", tmp_path / "result.json", "--json").json
+    assert again["replay"] == {"same_figures": True, "differences": []}
+    assert again["protocol"]["restricted"]
+
+
+def test_a_threshold_that_is_far_off_its_rate_draws_a_note(tmp_path):
+    people = synthetic(people=12, clips=6, nuisance=0.1)
+    Recognizer.train(first(dict(list(people.items())[:4]), 3)).save(tmp_path / "m.pml")
+    probes = {name: own[3:] for name, own in people.items()}
+    assert not evaluate(probes, model=tmp_path / "m.pml").protocol["notes"]
+    probes["twin"] = probes.pop("p00")
+    probes["other twin"] = probes.pop("p01")
+    (note,) = evaluate(probes, model=tmp_path / "m.pml").protocol["notes"]
+    assert "set for 1% false alarms, but names 20.0% of strangers" in note
 
 
 def test_pairs_can_test_a_model(pair_list):

@@ -5,11 +5,12 @@ import numpy as np
 import pymanopt
 import pytest
 from numpy.testing import assert_allclose
+from plain_descent import plain_descent
 
 from pml_face.learn import PML, AutoPML, PaperPML
 from pml_face.metric.conjugate_gradient import PSDFixedRank
 from pml_face.metric.distance_cost import ContrastiveCost, minimise_distance_cost
-from pml_face.metric.paper_cost import DescentSettings, cost, gradient
+from pml_face.metric.paper_cost import DescentSettings, cost, gradient, minimise_paper_cost
 from tests.support.features import flat, random_bases, synthetic
 
 
@@ -64,7 +65,7 @@ def test_the_penalty_holds_w_near_its_start_however_long_the_descent():
     [
         {"alpha": 2},
         {"rounds": 1},
-        {"cg_steps": 1},
+        {"steps": 1},
         {"penalty": 1},
         {"cost": "paper"},
         {"cost": "none"},
@@ -85,6 +86,14 @@ def test_an_estimator_says_when_another_setting_makes_one_idle(caplog):
     assert "no use of alpha" in caplog.text
 
 
+def test_the_papers_descent_equals_a_plain_loop_over_pairs():
+    bases, people = random_bases(np.random.default_rng(0), 12, 8, 2), np.arange(12) // 3
+    problem = bases, people, np.eye(8, 8), DescentSettings(cost="paper")
+    plain = plain_descent(*problem, step_size=(8 / 200) ** 0.5)
+    assert np.abs(plain - np.eye(8)).max() > 0.1
+    assert_allclose(minimise_paper_cost(*problem).w, plain, atol=1e-8)
+
+
 def test_fast_projection_equals_pymanopts():
     point, vector = np.random.default_rng(0).normal(size=(2, 9, 4))
     theirs = pymanopt.manifolds.PSDFixedRank(9, 4).projection(point, vector)
@@ -102,7 +111,7 @@ def test_every_conjugate_gradient_step_lowers_the_cost(seed):
 @pytest.mark.parametrize("method", [PaperPML, PML])
 def test_no_alpha_gives_nan(method, alpha):
     clips, people = flat(synthetic())
-    model = method(rank=3, dim=20, alpha=alpha, rounds=5, cg_steps=10).fit(clips, people)
+    model = method(rank=3, dim=20, alpha=alpha, rounds=5, steps=10).fit(clips, people)
     assert np.isfinite(model.distances(clips)).all()
     assert np.linalg.matrix_rank(model.components_) == 20
 

@@ -65,6 +65,12 @@ def test_autos_descent_improves_on_its_whitening_start():
     assert descended.fit(*gallery).score(*probes) > start.fit(*gallery).score(*probes) + 0.3
 
 
+def test_auto_trusts_the_centre_less_where_averaging_names_every_held_out_clip():
+    easy, hard = (flat(synthetic(people=12, nuisance=each)) for each in (0.1, 2))
+    assert AutoPML().fit(*easy).chosen_["centre_weight"] == 0.5
+    assert AutoPML().fit(*hard).chosen_["centre_weight"] == 1
+
+
 def test_transport_ignores_frames_of_a_bystander():
     people = synthetic(people=7, frames=10, nuisance=0.1)
     bystander = people.pop("p06")[0]

@@ -71,9 +71,7 @@ def test_the_evaluation_report_draws_every_figure_and_the_mistakes(cli, demo, tm
     ]
     assert cli("evaluate", people, *options, "--report", tmp_path / "r.html").status == 0
     page = open_page(tmp_path / "r.html")
-    assert (
-        page.locator(".plot").count() == 3 + 4 + 4 + 1
-    )  # curves, distances, clips and one descent
+    assert page.locator(".plot").count() == 4 + 4 + 4 + 2  # curves, distances, clips and descents
     assert "<b>wrong.mp4" in page.locator("details").first.inner_text()
     assert page.locator(".mistake img").count() >= 3
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
