@@ -164,7 +164,8 @@ def test_the_guide_works_as_typed(cli, tmp_path, monkeypatch):
     write_npy(synthetic(clips=5, dim=16), tmp_path / "people")
     for block in (text for kind, text in code_blocks(ROOT / "docs/study.md") if kind == "sh"):
         command, _, target = block.partition(" > ")
-        assert (outcome := cli(*shlex.split(command)[1:])).status == 0, outcome.err
+        outcome = cli(*shlex.split(command)[1:])
+        assert outcome.status == 0, outcome.err
         if target:
             (tmp_path / target.strip()).write_text(outcome.out)
     assert "the same figures" in outcome.err
