@@ -31,8 +31,8 @@ class AutoPML(ClipClassifier):
         Seeds the cross-validation that chooses `shrinkage` and `mean_weight` if None.
     centre_weight : float, optional
         The share of the training frames' centre that is subtracted before clips are compared. By
-        default it is 1 if plain averaging misnames a held-out clip. If it names them all, the share
-        may be as low as 0.5, and nothing is cross-validated.
+        default it is 1, unless plain averaging names all of 30 or more held-out clips rightly. Then
+        it may be as low as 0.5, and nothing is cross-validated.
 
     Attributes
     ----------

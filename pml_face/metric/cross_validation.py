@@ -96,14 +96,14 @@ def cross_validate(
 
 
 def is_faultless(matcher: Matcher, data: Labelled, seed: int) -> bool:
-    """Return whether clips can be held out, and a matcher that learned nothing names them all."""
+    """Return whether enough clips can be held out, and an unlearned matcher names them all."""
     data = Labelled.of(data.clips, data.people).sample(seed)
     folds = list(clip_folds(data, seed)) if data.n_people > 1 else []
     for training, held_out in folds:
         distances = data.subset(training).index(matcher).distances(data.clips_at(held_out))
         if (distances.argmin(axis=1) != data.people[held_out]).any():
             return False
-    return bool(folds)
+    return sum(len(held_out) for _, held_out in folds) >= _MIN_PROBES
 
 
 def _is_significant(gains: Floats) -> bool:
