@@ -125,10 +125,8 @@ class PairScorer:
         ends, size = np.array(links, int).reshape(-1, 2).T, len(self.examples)
         graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(size, size))
         people = connected_components(graph, directed=False)[1]
-        kept = {at: self.examples[at] for at in sorted(paired)}
-        return list(kept.values()), Gallery(
-            [Member(str(people[at]), e.clip) for at, e in kept.items()]
-        )
+        members = [Member(str(people[at]), self.examples[at].clip) for at in sorted(paired)]
+        return [self.examples[at] for at in paired], Gallery(members)
 
 
 def _person(example: Example) -> object:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from pml_face.arrays import Clips, Features, Floats
-from pml_face.geometry import ground_distances
 from pml_face.metric.cross_validation import Choice, choices, fit_best
 from pml_face.metric.discriminants import kernel_discriminants
-from pml_face.metric.matcher import Comparison, FitResult, Matcher
+from pml_face.metric.matcher import CoordinateMatcher, FitResult, Matcher
 from pml_face.metric.pca import principal_space
 from pml_face.metric.space import Space
 from pml_face.metric.training_data import Labelled
@@ -21,24 +19,14 @@ _CLIPS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
-class CovarianceMatcher(Matcher):
+class CovarianceMatcher(CoordinateMatcher):
     """Compares clips by the Euclidean distance between `log_covariances` times `directions`."""
 
     space: Space
     with_mean: bool
     directions: Floats
 
-    def transform(self, clips: Clips) -> list[Features]:
-        """Return each clip's discriminant coordinates, as one row."""
-        return list(self._coordinates(clips)[:, None])
-
-    def against(self, clips: Clips) -> Comparison:
-        return partial(self._compare, self._coordinates(clips))
-
-    def _compare(self, entries: Floats, probes: Clips) -> Floats:
-        return ground_distances(self._coordinates(probes), entries)
-
-    def _coordinates(self, clips: Clips) -> Floats:
+    def coordinates(self, clips: Clips) -> Floats:
         return log_covariances(self.space.apply(clips), self.with_mean) @ self.directions
 
 

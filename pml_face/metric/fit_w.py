@@ -97,14 +97,12 @@ def fit_auto(
     start = whitening_with_views(data, space, mapped)(best["shrinkage"]).astype(np.float32)
     whitened = replace(everything, clips=[frames @ start for frames in mapped])
     # The descent works on the term that decides: the subspaces, or the lines through the means.
-    descent = _descent(
-        whitened, 1 if best["mean_weight"] >= _MEANS_DECIDE else rank, settings, seed
-    )
+    deciding_rank = 1 if best["mean_weight"] >= _MEANS_DECIDE else rank
+    descent = _descent(whitened, deciding_rank, settings, seed)
     learned = Space(centre_weight * space.centre, space.axes, start @ descent.w)
     matcher = SubspaceMatcher(learned, rank, best["mean_weight"], pooled_rank)
-    return _result(
-        matcher, {"rank": rank, "dim": dim, **best, "centre_weight": centre_weight}, descent
-    )
+    chosen = {"rank": rank, "dim": dim, **best, "centre_weight": centre_weight}
+    return _result(matcher, chosen, descent)
 
 
 def fit_pml(

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from pml_face.arrays import Clips, Features, Floats, Integers, spread
+from pml_face.geometry import ground_distances
 
 _PROBES_AT_ONCE = 128
 
@@ -67,6 +69,24 @@ class Matcher(ABC):
         ]
         index = self.index([*clips, *mixed], entries)
         return Index(index.compare, sides[index.people] // 2)
+
+
+class CoordinateMatcher(Matcher):
+    """A matcher that turns each clip into one point, and takes the Euclidean distance."""
+
+    @abstractmethod
+    def coordinates(self, clips: Clips) -> Floats:
+        """Return the clips' points, of shape (n_clips, n_coordinates)."""
+
+    def transform(self, clips: Clips) -> list[Features]:
+        """Return each clip's coordinates, as one row."""
+        return list(self.coordinates(clips)[:, None])
+
+    def against(self, clips: Clips) -> Comparison:
+        return partial(self._compare, self.coordinates(clips))
+
+    def _compare(self, entries: Floats, probes: Clips) -> Floats:
+        return ground_distances(self.coordinates(probes), entries)
 
 
 @dataclass(frozen=True)
