@@ -37,13 +37,24 @@ class SubspaceMatcher(Matcher):
     pooled_rank: int | None = None
     w: Floats | None = None
 
+    @classmethod
+    def averaging(cls, n_features: int) -> "SubspaceMatcher":
+        """Return the matcher that learns nothing: the cosine of means, to the nearest clip."""
+        return cls(Space(np.zeros(n_features)), rank=1, mean_weight=1.0)
+
     def transform(self, clips: Clips) -> list[Features]:
         mapped = self.space.apply(clips)
         return mapped if self.w is None else [frames @ self.w for frames in mapped]
 
     def bases(self, clips: Clips) -> Bases:
-        """Return orthonormal bases of the clips' subspaces in the learned space."""
-        return self._bases(self.space.apply(clips), self.rank)
+        """Return orthonormal bases of the clips' subspaces in the learned space.
+
+        If only means count, each is the line through its clip's mean.
+        """
+        mapped = self.space.apply(clips)
+        if self.mean_weight == 1:
+            mapped = [frames.mean(axis=0, keepdims=True) for frames in mapped]
+        return self._bases(mapped, self.rank)
 
     def against(self, clips: Clips) -> Comparison:
         return self._entries(clips, self.rank)
