@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from pipelines.archive_footage import Indexed
+from pipelines.labelled_footage import LabelledFootage
+from pipelines.probability import in_crops
 from pipelines.shows import Scan, followed_share, shows
-from pml_face import Archive, Recognizer
+from pml_face import Archive, Recognizer, open_people
 from pml_face.evaluation import evaluate
 from pml_face.extraction.export import extract
 from pml_face.media.file_search import find_videos
@@ -157,6 +159,28 @@ def test_the_sitcoms_people_are_named_and_grouped_and_nobody_else_is(data, netwo
     assert found["Unenrolled people named (%)"] <= 0.01
     talks = scan_videos(scanned.recognizer, [data / "talks"])
     assert sum(any(each.person for each in talk.intervals) for talk in talks) <= 1
+
+
+def test_tiny_crops_of_different_people_stay_apart(data, sface):
+    for crops in LabelledFootage.of_crops(data, "sface"):
+        found = in_crops(crops)
+        assert float(found["Strangers named (%)"]) <= 5
+        assert float(found["Clustering precision (%)"]) >= 98
+
+
+def test_a_model_and_an_archive_give_the_same_names(data, sface, tmp_path):
+    sitcom = shows(data)[0]
+    footage = [sitcom.footage, *sorted((data / "seasons/clips").iterdir())[:12]]
+    archive = Archive.create(tmp_path / "a.pmla", **sface)
+    archive.index(footage)
+    archive.enroll_all(sitcom.photos)
+    by_model, by_archive = (
+        [[(each.person, round(each.start, 2)) for each in video.intervals] for video in scanned]
+        for people in (Recognizer.train(sitcom.photos, **sface), open_people(archive.path))
+        for scanned in [scan_videos(people, footage)]
+    )
+    assert by_model == by_archive
+    assert len({person for person, _ in by_model[0]}) >= 6
 
 
 def test_weights_that_we_do_not_know_name_nobody_who_is_left_out(data, sface):

@@ -15,6 +15,9 @@ from pml_face.people.results import ModelInfo
 from pml_face.settings import Extraction, Overrides, Reading, Training
 
 FORMAT_VERSION = 4
+_BY_PROBABILITY = (
+    "estimated by the same-person probability, which gives each clip its own threshold"
+)
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,7 @@ class Model:
 
     def info(self) -> ModelInfo:
         source, thresholds, members = self.source, self.fit.thresholds, self.gallery.members
+        has_probability = self.identifier(Overrides()).has_probability
         return ModelInfo(
             format_version=self.format_version,
             method=self.training.method,
@@ -113,7 +117,7 @@ class Model:
             threshold=thresholds.typical(len(self.gallery.names), self.training.false_alarm),
             false_alarm=self.training.false_alarm,
             false_alarm_measured=thresholds.is_measured,
-            threshold_basis=thresholds.basis,
+            threshold_basis=_BY_PROBABILITY if has_probability else thresholds.basis,
             cropped=bool(source and source.cropped),
             views=sum(len(m.clip.views) for m in members if m.clip.views is not None),
         )

@@ -3,7 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pml_face.identity import Gallery, Identifier, Labels, Member, Policy, TrackTable, name
+from pml_face.identity import (
+    Gallery,
+    Identifier,
+    Labels,
+    Member,
+    Policy,
+    Template,
+    TrackTable,
+    name,
+)
 from pml_face.identity.strangers import StrangerRule
 from pml_face.metric import Space, SubspaceMatcher
 from tests.support.templates import KNOWN, clip, face, template
@@ -123,3 +132,21 @@ def test_the_same_likeness_counts_for_less_in_a_larger_crowd():
     known = identifier(Policy(0.01))
     few, many = (known.in_footage(KNOWN, size).matches([GOOD]).margins[0, 0] for size in (5, 5000))
     assert many < few - 1
+
+
+@pytest.mark.parametrize("quality", [0.1, 0.3, 0.6, 1.0])
+def test_a_clip_is_classified_as_the_same_face_in_footage_is_named(quality):
+    known = identifier(Policy(0.01))
+    clips = [template(face(0, cosine), quality) for cosine in np.linspace(0.05, 0.95, 19)]
+    found, named = known.distances(clips), [names([each], known=known)[0] for each in clips]
+    assert found.is_named.tolist() == [each == "0" for each in named]
+    assert set(named) == {"0", None}
+    assert np.ptp(found.nearest_limits) < 0.05
+
+
+def test_a_look_alike_needs_more_likeness_the_more_footage_there_is_of_them():
+    known, one = identifier(Policy(0.01)), template(face(0, 0.5))
+    known = replace(known, footage=1000)
+    few, many = (known.terms([Template.summed([one] * n)]) for n in (2, 200))
+    odds = [KNOWN.weights.enrolled.log_odds(each._replace(prior=0))[0, 0] for each in (few, many)]
+    assert odds[1] < odds[0] - 2

@@ -26,12 +26,13 @@ def made_up_track(features, start, end, quality=0.9):
     )
 
 
-def add_video(archive, name, tracks):
-    """As `index` would, with each track in a group of its own to begin with."""
+def add_video(archive, name, tracks, as_one=False):
+    """As `index` would, with each track in a group of its own, or all `as_one` in one scene."""
     path = Path(f"/made-up/{name}.mp4")
     file = store.VideoFile(Clip(path), path, "", f"{name:0>64}")
     recording = recordings.Recording(None, Timebase())
-    seen = store.Footage([[[track]] for track in tracks], tracks[-1].end, recording)
+    groups = [[tracks]] if as_one else [[[track]] for track in tracks]
+    seen = store.Footage(groups, tracks[-1].end, recording, dict.fromkeys(tracks * as_one, 0))
     with Database(archive.path).writing() as db:
         store.store(db, file, seen)
     index.catch_up(Database(archive.path), guesses.IdentifierCache())
