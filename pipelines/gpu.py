@@ -25,6 +25,7 @@ from pml_face.networks.device import usable_cores
 
 Table = Iterator[dict[str, object]]
 SECONDS, HEIGHTS = 120, (360, 396, 432, 468, 504, 540)
+_SHORT = 20  # seconds on the CPU
 
 
 class Bench:
@@ -84,10 +85,8 @@ class Bench:
         return {
             "`scan` of an hour of 720p": partial(scan, 60),
             f"`index` of {len(self.drama) * len(HEIGHTS)} short clips": lambda: index(self.clips),
-            "`scan` of 12 minutes": partial(scan, 12),
             "`scan` of 35 minutes of 432p with few faces": few_faces,
             "`scan` of 2 minutes": partial(scan, 2),
-            f"`index` of {len(self.drama)} short clips": partial(index, self.drama[0].parent),
             "`classify` of one clip": classify,
             "`redact` of 10 seconds of 720p": redact,
             "`scan` of 12 minutes with `edgeface`": partial(scan, 12, "edgeface"),
@@ -98,17 +97,22 @@ def processes() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(usable_cores(), get_context("fork"))
 
 
+def seconds_on(device: str, command: Callable[[], list[object]]) -> float:
+    return run([*PML_FACE, *command(), "--device", device]).seconds
+
+
 def jobs(bench: Bench) -> Table:
+    # The networks are prepared once on each machine, which is not timed.
+    seconds_on("cuda", lambda: ["scan", bench.model(), bench.drama[0], "--no-cache"])
     for title, command in bench.commands().items():
-        cpu, cuda, auto = (
-            run([*PML_FACE, *command(), "--device", device]).seconds
-            for device in ("cpu", "cuda", "auto")
-        )
-        print(f"{title}: {cpu:.1f}, {cuda:.1f} and {auto:.1f} s", flush=True)
+        cpu, auto = (seconds_on(device, command) for device in ("cpu", "auto"))
+        # In the long jobs, `auto` is the GPU.
+        cuda = f"{seconds_on('cuda', command):.1f} s" if cpu < _SHORT else ""
+        print(f"{title}: {cpu:.1f} s, {auto:.1f} s with auto, {cuda}", flush=True)
         yield {
             "Job": title,
             "`cpu`": f"{cpu:.1f} s",
-            "`cuda`": f"{cuda:.1f} s",
+            "`cuda`": cuda,
             "`auto`": f"{auto:.1f} s",
             "Times as fast with `auto`": f"{cpu / auto:.2f}",
         }
@@ -143,16 +147,17 @@ def naming(bench: Bench) -> Table:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (decoding, naming, jobs)}
+    tables = {table.__name__: table for table in (jobs, decoding, naming)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--write", action="store_true", help="update the docs")
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
         bench = Bench(given.data.resolve(), Path(folder))
         for name in given.only:
-            publish(f"gpu-{name}", list(tables[name](bench)), write=False)
+            publish(f"gpu-{name}", list(tables[name](bench)), given.write)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ from pml_face.networks.device import usable_cores
 _WORTH_A_PROCESS, _WORTH_AN_IDLE_CORE = 120.0, 25.0
 _FOR_OPENING, _FOR_A_PICTURE = 1.0, 0.5  # the seconds of video that take as long
 _CORES_OF_ONE_PROCESS = 3
-# The seconds of footage for each core at which a GPU has made up for its start. `auto` stays on the
-# CPU until pipelines/gpu.py has shown where that is, also for small frames with few faces.
-SECONDS_WORTH_A_GPU = math.inf
+# The seconds of footage for each core at which a GPU has made up for its start, with room to spare
+# for small frames with few faces. pipelines/gpu.py times jobs on either side of it.
+SECONDS_WORTH_A_GPU = 120.0
 _MOST_TASKS_FOR_A_CLIP = 10_000  # a damaged header can claim years
 
 

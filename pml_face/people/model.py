@@ -16,7 +16,7 @@ from pml_face.settings import Extraction, Overrides, Reading, Training
 
 FORMAT_VERSION = 4
 _BY_PROBABILITY = (
-    "estimated by the same-person probability, which gives each clip its own threshold"
+    "estimated by the same-person probability, with a threshold for each clip"
 )
 
 
