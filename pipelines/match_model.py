@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from pml_face.evaluation.footage import STRANGER
 from pml_face.identity import Calibration, Template, by_group, learn
-from pml_face.identity.groups import Sets, most_different_halves
+from pml_face.identity.groups import FOUNDING, Sets, most_different_halves
 from pml_face.identity.probability import MatchModel, Terms, Weights, for_any_network
 
 _STAGES = (1, 0.5, 0.25, 0.1, 0)  # the groups of a person, as a share of their tracks
@@ -135,8 +135,9 @@ def _of_tracks(footage: LabelledFootage, known: Calibration) -> Iterator[Pairs]:
         sets, is_listed = singles.grouped(groups), np.isin(people, footage.names)
         is_anybody = is_listed | (people == STRANGER)
         is_known = np.outer(is_listed, is_anybody) | np.outer(is_anybody, is_listed)
-        sizes = np.sqrt(sets.means.evidence)
-        weights = np.triu(is_known & (sets.pairs[0] == 0), 1) * np.outer(sizes, sizes)
+        sizes, is_founded = np.sqrt(sets.means.evidence), sets.means.evidence >= FOUNDING
+        may_merge = (sets.pairs[0] == 0) & (is_founded[:, None] | is_founded)
+        weights = np.triu(is_known & may_merge, 1) * np.outer(sizes, sizes)
         terms = sets.terms(sets.means, sets.means, sets.pairs)
         yield Pairs.of(terms, people[:, None] == people, weights)
 

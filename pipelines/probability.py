@@ -30,9 +30,8 @@ Row = dict[str, object]
 NETWORKS = ("sface", "edgeface")
 _BANDS = (0, 0.8, 0.9, 0.99, 1)
 _SUBSETS = 20
-# The log odds taken from `tracks` and `enrolled` where the weights have not been tested by leaving
-# a set out. With less, FaceNet merges people of the shows that it is fitted to.
-_CAUTION = 3.0, 1.0
+# In log odds. With less, an unknown network names guests, and FaceNet merges people.
+_CAUTION, _FACENET_CAUTION = 1.0, 3.0
 
 
 def in_a_show(show: Show, archive: Archive, bands: Counter[tuple[int, bool]]) -> Row:
@@ -168,11 +167,13 @@ def main() -> None:
         with patch.object(Calibration, "weights", fit(pairs)):
             tables["tiny-crops"] += ({"Network": f"`{network}`"} | in_crops(own) for own in crops)
     if given.write:
-        ANY_NETWORK_FILE.write_text(json.dumps(cautious(fit(pooled), *_CAUTION).to_json()) + "\n")
+        ANY_NETWORK_FILE.write_text(
+            json.dumps(cautious(fit(pooled), _CAUTION, _CAUTION).to_json()) + "\n"
+        )
         # FaceNet is too slow for the larger sets.
         pairs = [training_pairs(LabelledFootage.of_show(show, "facenet")) for show in every[:2]]
         pairs.append(pairs_of_crops(*LabelledFootage.of_crops(given.data, "facenet")))
-        ship("facenet", every[0].enrolment, cautious(fit(pairs, has_crowd=False), *_CAUTION))
+        ship("facenet", every[0].enrolment, cautious(fit(pairs, has_crowd=False), _FACENET_CAUTION))
     for table, rows in tables.items():
         publish(table, rows, given.write)
 

@@ -132,15 +132,16 @@ class Calibration:
         scalars = np.array([(each.evidence, each.quality) for each in templates], np.float32)
         return Means(learned, plain, *scalars.T)
 
-    def terms(self, first: Means, second: Means) -> Terms:
+    def terms(self, first: Means, second: Means, is_known: bool = False) -> Terms:
         """Return what their faces say of each of the first sets with each of the second.
 
-        The cosines lose what two faces share just by being poor. A `space` takes most of that
-        out, but not from two faces that are both very poor.
+        The cosines lose what two faces share just by being poor. In one footage, a `space`
+        takes most of that out, unless both are very poor. If the second `is_known`, as a label or
+        an enrolled clip, it does not.
         """
         ours, theirs = first.quality[..., None], second.quality[..., None, :]
         shared = (1 - (np.maximum(ours, theirs) / _FAIR) ** 2).clip(0, _MOST_SHARED)
-        if not self.space:
+        if is_known or not self.space:
             shared = np.maximum(shared, self.shared_poorness(ours, theirs))
         learned, plain = (
             self.in_room_units((one @ other.swapaxes(-1, -2) - shared) / (1 - shared))

@@ -3,17 +3,19 @@
 import numpy as np
 
 from pml_face.arrays import Floats
+from pml_face.identity.calibration import Calibration
 from pml_face.identity.track_table import CLOTHES, TrackTable
 
 _ALIKE_BY_CHANCE = 0.7  # clothes this alike mean nothing in any scene
 _USUAL = 0.75  # the quantile of two people's likeness that one person's must pass
 _SHARPNESS = 12  # the power at which a sum of pairs is nearly their maximum
+_UNRELATED = 0.7  # so far below the same-person cosine, in room units, two faces are two people
 
 
-def compare_clothes(tracks: TrackTable, pairs: Floats) -> None:
-    """Fill in the second plane of `Sets.pairs`, given its first.
+def compare_clothes(tracks: TrackTable, cosines: Floats, known: Calibration, pairs: Floats) -> None:
+    """Fill in the second plane of `Sets.pairs`, given its first and the faces' cosines.
 
-    Each pair says from −1 to 1. Faces that share a frame show how alike people dress there.
+    Each pair says from −1 to 1. The strangers of a scene show how alike people dress in it.
     """
     if (cue := tracks.cues.get(CLOTHES)) is None:
         return
@@ -22,7 +24,8 @@ def compare_clothes(tracks: TrackTable, pairs: Floats) -> None:
         if len(own := np.flatnonzero((scenes == scene) & (cue.weights > 0))) < 2:
             continue
         alike, both = cue.vectors[own] @ cue.vectors[own].T, np.ix_(own, own)
-        usual = np.quantile(alike[np.triu(pairs[0][both] > 0, 1)].tolist() or [1.0], _USUAL)
+        are_two = (pairs[0][both] > 0) | (known.in_room_units(cosines[both]) < -_UNRELATED)
+        usual = np.quantile(alike[np.triu(are_two, 1)].tolist() or [1.0], _USUAL)
         support = (alike - max(usual, _ALIKE_BY_CHANCE)).clip(0)
         said = (support + (alike - _ALIKE_BY_CHANCE).clip(max=0)) / (1 - _ALIKE_BY_CHANCE)
         pairs[1][both] = (1 + said).clip(0.01) ** _SHARPNESS * (1 - np.eye(len(own)))

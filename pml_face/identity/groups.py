@@ -92,10 +92,12 @@ def most_different_halves(tracks: Means, calibration: Calibration) -> tuple[Term
     return terms, (tracks.plain @ means[best].T).argmax(axis=1) == 1
 
 
-def in_footage(first: Means, second: Means, known: Calibration, footage: float) -> Terms:
+def in_footage(
+    first: Means, second: Means, known: Calibration, footage: float, is_known: bool = False
+) -> Terms:
     """Return the terms, all but clothes, for tracks in footage with this much evidence."""
     larger = np.maximum(first.evidence[..., None], second.evidence[..., None, :])
-    return known.terms(first, second)._replace(prior=log_share(larger, footage))
+    return known.terms(first, second, is_known)._replace(prior=log_share(larger, footage))
 
 
 def by_group(items: Iterable[Item], groups: Iterable[int]) -> dict[int, list[Item]]:
@@ -129,7 +131,8 @@ class Sets:
         sums = _sums_of(tracks.faces, known)
         pairs = np.zeros((2, len(tracks), len(tracks)), np.float32)
         pairs[0, *tracks.apart.T] = pairs[0, *tracks.apart.T[::-1]] = 1
-        compare_clothes(tracks, pairs)
+        learned = _means_of(sums).learned
+        compare_clothes(tracks, learned @ learned.T, known, pairs)
         return cls(sums, pairs, known, max(footage, tracks.evidence))
 
     def grouped(self, groups: Integers) -> "Sets":

@@ -114,7 +114,7 @@ class Identifier:
             found = self.distances(templates, chances)
             return Matches(found.values, _margins_within(found.limits, found.values), None)
         known, probes = self.calibration, self.calibration.means(templates)
-        faces = known.terms(probes, self._means)
+        faces = known.terms(probes, self._means, is_known=True)
         distances = (1 - known.same_person - known.room * (faces.learned + faces.plain) / 2).clip(0)
         log_odds = self._log_odds(probes, len(self.gallery.names))[0]
         if (limit := self.policy.threshold) is None:
@@ -150,7 +150,7 @@ class Identifier:
             if are_tracks:
                 # These share the probe's light, so naming by them is as risky as a merge. They
                 # count as sure, as a gallery does not say how many tracks each stands for.
-                terms = in_footage(probes, means, self.calibration, self.footage)
+                terms = in_footage(probes, means, self.calibration, self.footage, is_known=True)
                 terms = terms._replace(weaker=sureness(probes.evidence[:, None]))
                 own = weights.tracks.log_odds(terms.shifted(shifts[:, None, None]))
                 own -= MERGING.log_odds - NAMING.log_odds
@@ -163,7 +163,8 @@ class Identifier:
     def _as_enrolled(self, probes: Means, means: Means, people: int) -> Terms:
         sizes = probes.evidence[:, None]
         prior = log_share(sizes, self.footage, rounded_up(people))
-        return self.calibration.terms(probes, means)._replace(prior=prior, amount=amount(sizes))
+        terms = self.calibration.terms(probes, means, is_known=True)
+        return terms._replace(prior=prior, amount=amount(sizes))
 
     def _slack(self, clips: Sequence[Template], people: Integers) -> Floats:
         """Return how far each clip's cosine with its person could fall and still give their name.

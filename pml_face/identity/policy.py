@@ -22,7 +22,7 @@ class Use:
 
 # A smaller error gives fewer right answers for fewer wrong ones. docs/probability.md has figures.
 #: Two groups become one. A mistake here spreads, as the group goes on to attract more.
-MERGING = Use(0.1)
+MERGING = Use(0.05)
 #: A track moves to a finished group, which it hardly changes.
 JOINING = Use(0.25)
 #: A group's two halves are parted.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pml_face import Recognizer
+from pml_face import Clip, Recognizer
 from pml_face.learn import METHODS
 from pml_face.people.model_file import FORMAT_VERSION
 from tests.support.features import flat, synthetic
@@ -54,7 +54,13 @@ def test_a_later_file_keeps_its_views_and_its_answers(version, rule):
         answer = recognizer.classify(frames_of(person, 0.2))
         assert answer.person == wanted["person"]
         assert answer.candidates[0].distance == pytest.approx(wanted["distance"], abs=0.02)
-        assert answer.threshold == pytest.approx(wanted["threshold"], abs=0.02)
+        threshold = answer.threshold
+        if (known := recognizer.identifier).has_probability:  # the saved rule is left for pairs
+            row = np.array([[each.distance for each in answer.candidates]])
+            (clip,) = recognizer.extractor.features([Clip.of(frames_of(person, 0.2))])
+            quality = np.array([known.calibration.template(clip).quality])
+            threshold = known.rule.limits(row, [], quality, known.policy.rate).item()
+        assert threshold == pytest.approx(wanted["threshold"], abs=0.02)
 
 
 def test_a_format_4_file_keeps_its_calibration_and_qualities():
