@@ -9,6 +9,7 @@ import numpy as np
 
 from pml_face.arrays import Clips, Floats, Integers
 from pml_face.metric.matcher import FitResult, Matcher
+from pml_face.metric.subspace_matcher import SubspaceMatcher
 from pml_face.metric.training_data import Labelled
 
 #: A value for each of some settings, by name.
@@ -17,7 +18,8 @@ Choice: TypeAlias = dict[str, Any]
 _FOLDS = 3
 _TEMPERATURE = 0.3  # of a margin, in standard deviations of the distances to other people
 _MIN_GAIN = 0.002
-_MIN_PROBES = 30
+#: Fewer held-out clips than this decide nothing.
+MIN_PROBES = 30
 _STANDARD_ERRORS = 2.0
 
 
@@ -81,7 +83,7 @@ def cross_validate(
         return candidates[0]
     data = data.sample(seed)
     folds = list(clip_folds(data, seed))
-    if sum(len(held_out) for _, held_out in folds) < _MIN_PROBES:
+    if sum(len(held_out) for _, held_out in folds) < MIN_PROBES:
         return candidates[0]
     losses = defaultdict(list)
     for training, held_out in folds:
@@ -95,15 +97,18 @@ def cross_validate(
     return candidates[best]
 
 
-def is_faultless(matcher: Matcher, data: Labelled, seed: int) -> bool:
-    """Return whether enough clips can be held out, and an unlearned matcher names them all."""
-    data = Labelled.of(data.clips, data.people).sample(seed)
-    folds = list(clip_folds(data, seed)) if data.n_people > 1 else []
-    for training, held_out in folds:
-        distances = data.subset(training).index(matcher).distances(data.clips_at(held_out))
-        if (distances.argmin(axis=1) != data.people[held_out]).any():
-            return False
-    return sum(len(held_out) for _, held_out in folds) >= _MIN_PROBES
+def errors_of_averaging(data: Labelled, seed: int) -> list[bool]:
+    """Return for each clip that can be held out whether plain averaging misnames it.
+
+    Clips that it never confuses, as those of one session, cannot show what would beat it on
+    another day. So they should choose no settings.
+    """
+    data, errors = Labelled.of(data.clips, data.people).sample(seed), []
+    averaging = SubspaceMatcher.averaging(data.n_features)
+    for training, held_out in clip_folds(data, seed) if data.n_people > 1 else ():
+        distances = data.subset(training).index(averaging).distances(data.clips_at(held_out))
+        errors += (distances.argmin(axis=1) != data.people[held_out]).tolist()
+    return errors
 
 
 def _is_significant(gains: Floats) -> bool:

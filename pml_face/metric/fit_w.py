@@ -19,7 +19,14 @@ import numpy as np
 
 from pml_face.arrays import Clips, Floats, Integers, Mask, spread
 from pml_face.geometry import subspaces
-from pml_face.metric.cross_validation import Choice, choices, cross_validate, fit_best, is_faultless
+from pml_face.metric.cross_validation import (
+    MIN_PROBES,
+    Choice,
+    choices,
+    cross_validate,
+    errors_of_averaging,
+    fit_best,
+)
 from pml_face.metric.distance_cost import minimise_distance_cost
 from pml_face.metric.matcher import FitResult
 from pml_face.metric.paper_cost import Descent, DescentSettings, minimise_paper_cost
@@ -36,7 +43,7 @@ from pml_face.metric.training_data import GroupedTracks, Labelled
 from pml_face.metric.whitening import WithinCovariance, whitening_with_views
 
 # The first of each is the default, which stands unless the training clips clearly prefer another.
-_SHRINKAGES = (0.7, 0.3, 0.1)
+_SHRINKAGES = [0.7, 0.3, 0.1]
 _MEAN_WEIGHTS = (0.8, 0.5, 0.25, 0.0)
 _MEANS_DECIDE = 0.2  # from this weight on, as their cosine varies far more than the subspaces do
 _POOLED_CLIPS = 3  # a person's subspace has room for this many clips' directions
@@ -71,12 +78,10 @@ def fit_auto(
     candidates = choices(
         shrinkage=(shrinkage, _SHRINKAGES), mean_weight=(mean_weight, _MEAN_WEIGHTS)
     )
-    averaging = SubspaceMatcher.averaging(data.n_features)
-    if centre_weight is None and is_faultless(averaging, data, seed):
-        # Clips that averaging never confuses, as those of one session, cannot show what would beat
-        # it on another day. So they choose nothing, and their centre is not fully trusted.
-        centre_weight, candidates = cautious_centre_weight(data), candidates[:1]
-    centre_weight = 1.0 if centre_weight is None else centre_weight
+    if centre_weight is None:
+        centre_weight, errors = 1.0, errors_of_averaging(data, seed)
+        if len(errors) >= MIN_PROBES and not any(errors):
+            centre_weight, candidates = cautious_centre_weight(data), candidates[:1]
 
     def trial(training: Labelled, probes: Clips) -> Iterator[Floats]:
         """Try the candidates at their initial W, which the penalised descent moves little."""
@@ -117,8 +122,8 @@ def fit_pml(
 ) -> FitResult:
     """Fit a W that whitens the frames, reduces them to `dim` dimensions, and then descends.
 
-    Parameters that are None are cross-validated at the initial W. `pml_face.learn.PML` describes
-    them all.
+    The training clips decide what is None, at the initial W. `pml_face.learn.PML` describes all the
+    parameters.
     """
     dim = min(dim, data.n_features)
     most = usable_rank(data.clips, rank or USUAL_RANK, dim)
@@ -131,10 +136,11 @@ def fit_pml(
             pooled_rank = _pooled_rank(each["rank"], dim) if each["pooled"] else None
             yield SubspaceMatcher(space, each["rank"], float(each["rank"] == 1), pooled_rank)
 
+    ranks, shrinkages, poolings = [most, 1], _SHRINKAGES, [True, False]
+    if not any(errors := errors_of_averaging(data, seed)):  # then stay near it
+        ranks, shrinkages, poolings = [1 if errors else most], _SHRINKAGES[:1], [False]
     candidates = choices(
-        rank=(rank and most, [most, 1]),
-        shrinkage=(shrinkage, _SHRINKAGES),
-        pooled=(pooled, [True, False]),
+        rank=(rank and most, ranks), shrinkage=(shrinkage, shrinkages), pooled=(pooled, poolings)
     )
     best = fit_best(data, starts, candidates, seed, needs_significance=True)
     start = best.matcher

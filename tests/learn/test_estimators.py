@@ -71,6 +71,12 @@ def test_auto_trusts_the_centre_less_where_averaging_names_every_held_out_clip()
     assert AutoPML().fit(*hard).chosen_["centre_weight"] == 1
 
 
+def test_pml_stays_near_averaging_where_that_makes_no_error_unless_a_rank_is_given():
+    easy = flat(synthetic(nuisance=0.1))
+    assert [PML(rank).fit(*easy).chosen_["rank"] for rank in (None, 4)] == [1, 4]
+    assert not PML().fit(*easy).chosen_["pooled"]
+
+
 def test_transport_ignores_frames_of_a_bystander():
     people = synthetic(people=7, frames=10, nuisance=0.1)
     bystander = people.pop("p06")[0]
