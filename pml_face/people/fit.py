@@ -150,12 +150,19 @@ def _calibrated(
     trusted = np.repeat(~np.isin(range(len(occasions)), suspects), list(map(len, occasions)))
     spread_out = Gallery([each for own in occasions for each in own])
     data = labelled(spread_out, settings)
-    if spread_out.can_measure_false_alarms:
+
+    def measured() -> Thresholds:
         by_person = _fitted(estimator, data, _person_folds(data, settings.seed))
         return gallery_thresholds.measured(data, by_person, trusted, settings.false_alarm)
+
+    if spread_out.can_measure_false_alarms:
+        return measured()
     if len(spread_out.members) > len(gallery.members):
         by_clip = _fitted(estimator, data, clip_folds(data, settings.seed))
-    return gallery_thresholds.midway(data, by_clip, whole, settings.false_alarm)
+    midway = gallery_thresholds.midway(data, by_clip, whole, settings.false_alarm)
+    # Too few people to measure a rate can still show that midway is too loose.
+    has_strangers = by_clip and data.n_people >= 2 * _PERSON_FOLDS
+    return gallery_thresholds.capped(midway, measured()) if has_strangers else midway
 
 
 def _fitted(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,6 +76,20 @@ def midway(data: Labelled, folds: Sequence[Fold], whole: Matcher, rate: float) -
     found = map(findings, folds or [Fold(whole, everything, everything)])
     return Thresholds(
         *_levels(found, level, data.n_people), is_measured=False, basis=basis, rate=rate
+    )
+
+
+def capped(thresholds: Thresholds, limit: Thresholds) -> Thresholds:
+    """Return the thresholds, with each level replaced by that of `limit` where that is stricter."""
+
+    def stricter(*levels: Sequence[Level]) -> tuple[Level, ...]:
+        return tuple(min(two, key=lambda each: each.threshold) for two in zip(*levels, strict=True))
+
+    return replace(
+        thresholds,
+        naming=stricter(thresholds.naming, limit.naming),
+        pairing=stricter(thresholds.pairing, limit.pairing),
+        basis=thresholds.basis + ", or nearer if people left out of the fit ask for that",
     )
 
 

@@ -5,6 +5,7 @@ from sklearn.svm import SVC
 
 from pml_face import Recognizer
 from pml_face.errors import UsageError
+from pml_face.evaluation import evaluate
 from pml_face.identity.threshold import Level
 from pml_face.learn import METHODS, NearestSubspace, PaperPML
 from pml_face.learn.base import SETTING_NAMES
@@ -69,3 +70,10 @@ def test_a_small_gallerys_threshold_does_not_accept_its_own_impostors():
     genuine, nearest_others = np.full(50, 0.2), np.linspace(0.3, 1.3, 101)
     assert Level.between(1, genuine, nearest_others, 10, 0.01).threshold == pytest.approx(0.31)
     assert Level.between(1, genuine, nearest_others + 1, 10, 0.01).threshold == pytest.approx(1)
+
+
+def test_a_dozen_people_show_that_a_midway_threshold_is_too_loose():
+    people = synthetic(people=48, dim=16, nuisance=0.3)
+    result = evaluate(people, methods="gda", strangers=0.75, splits=3).methods["gda"]
+    assert result.at_threshold.strangers_named < 0.05
+    assert result.at_threshold.known_named > 5 * result.at_threshold.strangers_named
