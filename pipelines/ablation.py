@@ -70,7 +70,7 @@ def in_footage(data: Path) -> Iterator[dict[str, object]]:
         "The descent": (fit_w, {"TRACK_DESCENT": fit_w.TRACK_DESCENT}),
     }
     for show in [*shows(data), seasons(data)]:
-        for embedder in EMBEDDERS:
+        for embedder in EMBEDDERS[: 1 if show == seasons(data) else None]:
             scan = Scan(show, embedder=embedder)
             for part, (module, constants) in parts.items():
                 with patch.multiple(module, **constants):  # type: ignore[call-overload]
