@@ -64,7 +64,7 @@ from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
 from pml_face.people import Change, Recognizer
 from pml_face.people.label_audit import doubtful_names
-from pml_face.settings import Overrides, Reading, Settings
+from pml_face.settings import Extraction, Overrides, Reading, Settings
 from pml_face.timeline import Line, Timeline
 from pml_face.timeline.scan import MAX_GAP, ScanOptions
 
@@ -134,7 +134,7 @@ class Archive:
 
         The archive stores its extraction settings, and refuses others once it holds embeddings.
         """
-        settings = Settings.resolve(config, **options)
+        settings = Settings.resolve(config, (Extraction, Reading), **options)
         Extractor.of(settings)  # which refuses an unknown network before a file is made for it
         database = Database(Path(path))
         database.prepare(create=True)
@@ -481,8 +481,10 @@ class Archive:
     @_renaming
     def refit(self, **options: Any) -> Change:
         """Refit the metric to the footage and labels. `options` are the fields of `Training`."""
+        from pml_face.people.fit import for_refit  # here, as it imports scikit-learn
+
         with self._database.writing() as db:
-            training = metric.training_of(db).updated(options)
+            training = for_refit(metric.training_of(db), options)
             if not self._identifier.members.gallery(db).members:
                 raise DataError("there is nothing to learn from yet; label a group first")
             change = history.begin_change(db, None, summary := f"Refitted {training.method}")

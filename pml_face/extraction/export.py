@@ -18,7 +18,7 @@ from pml_face.files.storage import distinct_names, remove_leftovers
 from pml_face.files.table import table_text
 from pml_face.media.files import is_features, visible
 from pml_face.names import counted
-from pml_face.settings import Settings
+from pml_face.settings import Extraction, Reading, Settings
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,10 @@ def extract(
 
     Files there that an earlier export did not write are replaced only with `force`.
     """
-    settings, entries = Settings.resolve(config, **options), load_dataset(dataset)
+    settings, entries = (
+        Settings.resolve(config, (Extraction, Reading), **options),
+        load_dataset(dataset),
+    )
     if out is not None and not force:
         _check_folder(Path(out))
     extractor = Extractor.of(settings)

@@ -14,7 +14,7 @@ from pml_face.networks.calibrations import shipped
 from pml_face.people.results import ModelInfo
 from pml_face.settings import Extraction, Overrides, Reading, Training
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _BY_PROBABILITY = "estimated by the same-person probability, with a threshold for each clip"
 
 

@@ -139,6 +139,7 @@ def _pair_cells(result: "PairResult") -> dict[str, str]:
     return {
         "Accuracy": percent(result.accuracy) + spread,
         "EER": percent(result.eer),
+        "AUC": percent(result.auc),
         "TAR": percent(result.tar_at_far[_FALSE_RATE]),
     }
 

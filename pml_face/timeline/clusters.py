@@ -19,7 +19,7 @@ from pml_face.files.table import fill_table, relative_to_table
 from pml_face.identity import by_group
 from pml_face.media import Clip
 from pml_face.media.file_search import find_videos
-from pml_face.settings import Settings
+from pml_face.settings import Extraction, Reading, Settings
 from pml_face.timeline.windows import ScanProgress, Windows
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ def cluster(
     """
     if likeness is not None and not -1 <= likeness <= 1:
         raise UsageError(f"likeness is a cosine, from -1 to 1, not {likeness}")
-    settings = Settings.resolve(config, **options)
+    settings = Settings.resolve(config, (Extraction, Reading), **options)
     extractor = Extractor.of(settings)
     if not extractor.encoder.knows_faces:
         log.warning(

@@ -17,7 +17,7 @@ from pml_face.files.outputs import OutputKind
 from pml_face.files.table import fill_table
 from pml_face.media import Clip, ClipLike
 from pml_face.media.file_search import find_videos
-from pml_face.settings import Settings
+from pml_face.settings import Extraction, Reading, Settings
 
 _TABLE, _FEATURES = "faces.csv", "features.npy"
 # Left and right are the picture's, not the person's.
@@ -46,7 +46,7 @@ def track(
     video: ClipLike, config: str | os.PathLike[str] | None = None, **options: Any
 ) -> Iterator[Track]:
     """Yield each face track of a video when it ends. `options` are the fields of `Settings`."""
-    extractor = Extractor.of(Settings.resolve(config, **options))
+    extractor = Extractor.of(Settings.resolve(config, (Extraction, Reading), **options))
     with closing(extractor.tracks([Clip.of(video)])) as streams:
         for clip, stream in streams:
             is_stills = clip.is_stills
@@ -68,7 +68,7 @@ def write_tracks(
     table, features = Path(out, _TABLE), Path(out, _FEATURES)
     _SIGHTINGS.check(table, force)
     _MATRIX.check(features, force)
-    extractor = Extractor.of(Settings.resolve(config, **options))
+    extractor = Extractor.of(Settings.resolve(config, (Extraction, Reading), **options))
     clips = [Clip(each) for each in find_videos(sources)]
     failures: list[ClipError] = []
     tracks = sightings = 0

@@ -63,6 +63,15 @@ def test_a_later_file_keeps_its_views_and_its_answers(version, rule):
         assert threshold == pytest.approx(wanted["threshold"], abs=0.02)
 
 
+@pytest.mark.parametrize("method", ["dcc", "ahisd", "cdl"])
+def test_a_format_5_file_keeps_a_rivals_distances(method):
+    recognizer = Recognizer.load(FIXTURES / f"format-5-{method}.pml")
+    saved = json.loads((FIXTURES / "format-5.json").read_text())
+    assert recognizer.info().format_version == 5
+    found = recognizer.identifier.index.distances([np.array(saved["probe"])])
+    np.testing.assert_allclose(found[0], saved[method], atol=1e-3)
+
+
 def test_a_format_4_file_keeps_its_calibration_and_qualities():
     new, old = (Recognizer.load(FIXTURES / f"format-{n}-strangers.pml").identifier for n in (4, 2))
     assert (new.calibration.two_people, new.calibration.strangers.learned_mean) == (0.85, 0.2)
