@@ -31,7 +31,7 @@ NETWORKS = ("sface", "edgeface")
 _BANDS = (0, 0.8, 0.9, 0.99, 1)
 _SUBSETS = 20
 # In log odds. With less, an unknown network names guests, and FaceNet merges people.
-_CAUTION, _FACENET_CAUTION = 1.0, 3.0
+_CAUTION, _FACENET_CAUTION = 1.0, 5.0
 
 
 def in_a_show(show: Show, archive: Archive, bands: Counter[tuple[int, bool]]) -> Row:
@@ -170,8 +170,8 @@ def main() -> None:
         ANY_NETWORK_FILE.write_text(
             json.dumps(cautious(fit(pooled), _CAUTION, _CAUTION).to_json()) + "\n"
         )
-        # FaceNet is too slow for the larger sets.
-        pairs = [training_pairs(LabelledFootage.of_show(show, "facenet")) for show in every[:2]]
+        # FaceNet is too slow for the larger sets, so the two smaller ones count twice.
+        pairs = [training_pairs(LabelledFootage.of_show(show, "facenet")) for show in every[:2]] * 2
         pairs.append(pairs_of_crops(*LabelledFootage.of_crops(given.data, "facenet")))
         ship("facenet", every[0].enrolment, cautious(fit(pairs, has_crowd=False), _FACENET_CAUTION))
     for table, rows in tables.items():
