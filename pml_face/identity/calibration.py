@@ -1,7 +1,7 @@
 """The calibration of an embedder: its typical cosine similarities for one person and for two."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
@@ -86,9 +86,9 @@ class Calibration:
         return replace(read, strangers=strangers, unrecognisable=tuple(read.unrecognisable))
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            key: value for key, value in asdict(self).items() if key not in ("learned", "fitted")
-        }
+        stored = (each.name for each in fields(self) if each.name not in ("learned", "fitted"))
+        strangers = self.strangers and asdict(self.strangers)
+        return {name: getattr(self, name) for name in stored} | {"strangers": strangers}
 
     @property
     def room(self) -> float:
