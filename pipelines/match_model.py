@@ -13,11 +13,13 @@ from scipy.special import expit
 from pml_face.evaluation.footage import STRANGER
 from pml_face.identity import Calibration, Template, by_group, learn
 from pml_face.identity.groups import FOUNDING, Sets, most_different_halves
-from pml_face.identity.probability import MatchModel, Terms, Weights, for_any_network
+from pml_face.identity.probability import BY_COSINE, MatchModel, Terms, Weights, for_any_network
 
 _STAGES = (1, 0.5, 0.25, 0.1, 0)  # the groups of a person, as a share of their tracks
 _MOST_TRACKS, _MOST_PAIRS = 1200, 4000
 _RIDGE, _EVENNESS = 1e-4, 1e-2
+# W is learned under a fixed rule here, so that no fit depends on the one before it.
+_UNFITTED = MatchModel(BY_COSINE, BY_COSINE)
 # The odds must rise with the cosine everywhere, or the faintest face would match anybody.
 _LEAST = Weights(-np.inf, learned=1, plain=1, weaker=-np.inf, amount=-np.inf)
 _MOST = Weights(*[np.inf] * len(_LEAST))._replace(amount=0)
@@ -53,7 +55,7 @@ def training_pairs(whole: LabelledFootage) -> dict[str, Pairs]:
     found: dict[str, list[tuple[float, Pairs]]] = {"tracks": [], "enrolled": [], "halves": []}
     for share, part in _lengths(whole):
         sample = part.only(np.arange(len(part.tracks)) < _MOST_TRACKS)
-        known = learn(sample.tracks, replace(part.known.calibration, fitted=None))
+        known = learn(sample.tracks, replace(part.known.calibration, fitted=_UNFITTED))
         found["tracks"] += [(share, each) for each in _of_tracks(sample, known)]
         found["enrolled"] += [(share, each) for each in _of_enrolled(part, known)]
         found["halves"] += [(share, each) for each in _of_halves(part, known)]

@@ -42,10 +42,13 @@ def link(
     if len(groups) < 2:
         return groups
     singles = Sets.of(tracks, calibration, footage)
-    least = MERGING.log_odds + caution
+    least, joining = (use.log_odds + caution for use in (MERGING, JOINING))
     groups = merged(singles.grouped(groups), least, FOUNDING)
-    groups = _moved(singles, groups, JOINING.log_odds + caution)
+    groups = _moved(singles, groups, joining)
     groups = merged(singles.grouped(groups), least, FOUNDING)[groups]
+    # A group that is worth less than one clear track joins another as a track would.
+    whole = singles.grouped(groups)
+    groups = _moved(whole, np.arange(len(whole.sums)), joining, CLEAR)[groups]
     # The poor faces that no clearer group has taken may still group among themselves.
     rest = singles.grouped(groups)
     is_founded = rest.means.evidence >= FOUNDING
@@ -198,11 +201,12 @@ def merged(sets: Sets, least: float, founding: float = 0.0) -> Integers:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def _moved(singles: Sets, groups: Integers, least: float) -> Integers:
-    """Move each track to the group that it suits best, if that is no smaller than its own."""
+def _moved(singles: Sets, groups: Integers, least: float, most: float = np.inf) -> Integers:
+    """Move each set with less evidence than `most` to the larger group that it suits best."""
     odds, evidence = singles.log_odds_with(groups), np.bincount(groups, singles.means.evidence)
     best, moved = odds.argmax(axis=1), groups.copy()
     wants_to = (odds.max(axis=1) >= least) & (evidence[best] > evidence[groups])
+    wants_to &= singles.means.evidence < most
     for row in sorted(np.flatnonzero(wants_to), key=lambda row: -odds[row, best[row]]):
         if not singles.pairs[0, row, moved == best[row]].any():
             moved[row] = best[row]
