@@ -153,8 +153,11 @@ class Study:
             extractor, dim = self.model.extractor, self.model.model.gallery.dim
         else:
             extractor, dim = Extractor.of(self.settings), None
+        if (is_ready := all(entry.clip.is_features for entry in entries)) and not self.model:
+            has_views = self.options.get("views") and not self.estimators
+            idle = [*Extraction.model_fields, *(["views"] if has_views else [])]
+            refuse(self.options, idle, "on ready features, in which no face is read")
         examples = read_examples(entries, extractor, dim)
-        is_ready = all(entry.clip.is_features for entry in entries)
         if not self.model and not is_ready:
             self.source = Provenance.of(extractor)
             views = max(training.views_used for training in self.methods.values())

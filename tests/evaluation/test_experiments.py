@@ -84,6 +84,13 @@ def test_a_wrong_or_idle_setting_is_refused_before_any_clip_is_read(cli, flags, 
     assert cli("evaluate", "no-such-folder", *flags.split()).fails(2, message)
 
 
+@pytest.mark.parametrize(
+    "flags", ["--grid embedder=hog,pixels", "--embedders hog,pixels", "--grid views=0,4", "--fps 3"]
+)
+def test_ready_features_are_never_titled_with_a_setting_that_did_not_run(cli, people, flags):
+    assert cli("evaluate", people, *flags.split()).fails(2, "no effect on ready features")
+
+
 def test_a_setting_of_another_job_is_refused_but_a_file_may_hold_it(people, tmp_path, caplog):
     with pytest.raises(UsageError, match="steps is a setting for adapt"):
         evaluate(people, steps=3)
