@@ -1,13 +1,13 @@
 """Sweeps of settings, in which each combination of values is evaluated as a method of its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
 from typing import Any, TypeAlias, TypeVar
 
 from pml_face.errors import UsageError
-from pml_face.evaluation.study import Study
+from pml_face.evaluation.study import GROUPS, Study
 from pml_face.learn.methods import uses
 from pml_face.settings import Extraction, Parameters, Settings, not_one_of
 
@@ -34,21 +34,24 @@ def parse_grid(flags: Iterable[str]) -> dict[str, list[str]]:
 
 def checked_grid(base: Study, grid: Grid | None) -> dict[str, list[Any]]:
     """Return the grid with its values validated and without repeats, or raise `UsageError`."""
+    if not isinstance(grid, Mapping | None):
+        raise UsageError('a grid is one mapping from settings to lists, such as {"rank": [3, 10]}')
     checked = {}
     for name, values in (grid or {}).items():
-        if name in Settings.model_fields and name not in _OF_A_FIT + _OF_A_STUDY:
-            raise UsageError(f"a grid cannot sweep {name}; run evaluate once for each value")
         if name not in Settings.model_fields:
             raise UsageError(not_one_of("setting", name, _OF_A_FIT + _OF_A_STUDY))
+        is_list = isinstance(values, Collection) and not isinstance(values, str)
+        if not is_list or not len(values) or None in values:
+            raise UsageError(f"the grid needs a list of values for {name}")
+        parsed = (getattr(Settings.resolve(None, GROUPS, **{name: each}), name) for each in values)
+        checked[name] = list(dict.fromkeys(parsed))
+        if name not in _OF_A_FIT + _OF_A_STUDY:
+            raise UsageError(f"a grid cannot sweep {name}; run evaluate once for each value")
         typed = {key for key, value in base.options.items() if value is not None}
         if name in typed or (name == "method" and "methods" in typed):
             raise UsageError(f"give {name} by itself or in the grid, not both")
         if base.model or (base.estimators and name in _OF_A_FIT):
             raise UsageError(f"a grid cannot sweep {name} for a model or an estimator object")
-        if isinstance(values, str) or not len(values) or None in values:
-            raise UsageError(f"the grid needs a list of values for {name}")
-        parsed = (getattr(Settings.resolve(**{name: value}), name) for value in values)
-        checked[name] = list(dict.fromkeys(parsed))
     if (cells := prod(map(len, checked.values()))) > MAX_CELLS:
         raise UsageError(f"the grid has {cells} cells, and the limit is {MAX_CELLS}")
     return checked
@@ -76,9 +79,9 @@ def sweep(base: Study, grid: Grid) -> list[Study]:
                 studies[key].methods[title] = tried
                 if name in base.estimators:
                     studies[key].estimators[title] = base.estimators[name]
-    for name in grid.keys() - {name for used in titles.values() for name in used}:
+    if idle := [name for name in grid if not any(name in used for used in titles.values())]:
         swept = dict.fromkeys(used["method"] for used in titles.values())
-        raise UsageError(f"{name} has no effect on {', '.join(swept)}")
+        raise UsageError(f"{idle[0]} has no effect on {', '.join(swept)}")
     return [study for study in studies.values() if study.methods or study.model]
 
 

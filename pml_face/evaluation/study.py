@@ -36,6 +36,8 @@ from pml_face.settings import (
 log = logging.getLogger(__name__)
 
 ModelLike: TypeAlias = Recognizer | str | os.PathLike[str]
+#: The groups of settings that an evaluation takes.
+GROUPS = (Extraction, Reading, Training, Protocol)
 
 
 @dataclass
@@ -69,7 +71,7 @@ class Study:
         own = _own_estimators(options.get("methods"))
         options = options | {"methods": list(own)} if own else options
         estimators = {name: each for name, each in own.items() if not isinstance(each, str)}
-        settings = Settings.resolve(config, (Extraction, Reading, Training, Protocol), **options)
+        settings = Settings.resolve(config, GROUPS, **options)
         if model is not None:
             return cls(config, options, settings, _opened(model, settings, options), {})
         typed = {key for key in ("method", "methods") if options.get(key)}

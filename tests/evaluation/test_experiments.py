@@ -67,6 +67,7 @@ def test_embedders_can_be_swept_drawn_and_replayed(demo, cli, tmp_path):
         ("--grid rnk=1,2", "did you mean 'rank'"),
         ("--grid rank=1,two", "bad value 'two' for rank"),
         ("--grid splits=1,2", "cannot sweep splits"),
+        ("--grid steps=1,3", "the descent's are cg_steps"),
         ("--grid rank=1,2 --rank 3", "not both"),
         ("--grid method=pm,nope", "unknown method 'nope'"),
         ("--grid alpha=1,2 --methods pm,mean", "alpha has no effect on pm, mean"),
@@ -89,6 +90,12 @@ def test_a_wrong_or_idle_setting_is_refused_before_any_clip_is_read(cli, flags, 
 )
 def test_ready_features_are_never_titled_with_a_setting_that_did_not_run(cli, people, flags):
     assert cli("evaluate", people, *flags.split()).fails(2, "no effect on ready features")
+
+
+@pytest.mark.parametrize("grid", [{"rank": 3}, {"rank": "3,10"}, [{"rank": [3]}]])
+def test_a_grid_of_another_shape_is_refused(people, grid):
+    with pytest.raises(UsageError, match="list"):
+        evaluate(people, grid=grid)
 
 
 def test_a_setting_of_another_job_is_refused_but_a_file_may_hold_it(people, tmp_path, caplog):
