@@ -77,8 +77,8 @@ def replay(
     options = {name: value for name, value in options.items() if value is not None}
     old, before = _read(Path(path))
     allowed = [*Reading.model_fields, *(name for name in _FILES if name in old.files)]
-    for name in options.keys() - set(allowed):
-        raise UsageError(f"a replay takes its settings from {path}, so {name} cannot be given")
+    if fixed := [name for name in options if name not in allowed]:
+        raise UsageError(f"a replay takes its settings from {path}, so {fixed[0]} cannot be given")
     if old.objects:
         raise DataError(
             f"{path}: the run took Python objects, which no file holds: {listing(old.objects)}"
@@ -100,8 +100,8 @@ def replay(
     result = job(dataset, **given)
 
     after = _figures(json.loads(json.dumps(result.to_json())))
-    found = [*_changed_inputs(old, _Run(**result.run)), *_changed_figures(before, after)]
-    return Replay(result, before == after, tuple(found))
+    changed = list(_changed_figures(before, after))
+    return Replay(result, not changed, (*_changed_inputs(old, _Run(**result.run)), *changed))
 
 
 def _read(path: Path) -> tuple[_Run, dict[str, dict[str, Any]]]:
@@ -157,11 +157,23 @@ def _changed_inputs(old: _Run, new: _Run) -> Iterator[str]:
 def _changed_figures(
     before: dict[str, dict[str, Any]], after: dict[str, dict[str, Any]]
 ) -> Iterator[str]:
-    for method in _differing(before, after):
+    """Yield a sentence for each method that differs. A field that is new since does not count."""
+    for method in before | after:
+        if method not in before or method not in after:
+            yield f"{method}: only the {'replay' if method in after else 'file'} has it"
+            continue
         old, new = before[method], after[method]
-        changed = _differing(old, new)
-        moves = [f"{key} was {old[key]}, and is {new[key]}" for key in _HEADLINES if key in changed]
-        yield f"{method}: {'; '.join(moves) or f'its {listing(changed)} changed'}"
+        if changed := [key for key in old if old[key] != new.get(key)]:
+            moves = [
+                f"{key} was {_percent(old[key])}, and is {_percent(new.get(key))}"
+                for key in _HEADLINES
+                if key in changed
+            ]
+            yield f"{method}: {'; '.join(moves) or f'its {listing(changed)} changed'}"
+
+
+def _percent(figure: object) -> str:
+    return f"{100 * figure:.5g}%" if isinstance(figure, int | float) else str(figure)
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -141,6 +141,22 @@ def test_a_replay_says_what_differs(people, tmp_path):
     assert again.differences[4].startswith("mean: rank1 was")
 
 
+def test_a_replay_says_why_whenever_its_figures_are_other(people, tmp_path):
+    record = evaluate(people, methods="mean,pm", splits=1).to_json()
+    methods, path = record["methods"], tmp_path / "result.json"
+
+    def again():
+        path.write_text(json.dumps(record))
+        return (found := replay(path)).same_figures, found.differences
+
+    del methods["mean"]["auc"]  # as from a version without it
+    assert again() == (True, ())
+    rank1, methods["mean"]["rank1"] = methods["mean"]["rank1"], 1 / 7
+    del methods["pm"]
+    moved = f"mean: rank1 was 14.286%, and is {100 * rank1:.5g}%"
+    assert again() == (False, (moved, "pm: only the replay has it"))
+
+
 def test_a_replay_notices_another_model_in_the_same_file(people, tmp_path):
     Recognizer.train(people, method="pm").save(model := tmp_path / "m.pml")
     path = saved(evaluate(people, model=model), tmp_path)
