@@ -63,7 +63,7 @@ def record_run(
         "libraries": {"python": platform.python_version()} | _library_versions(),
         "platform": platform.platform(),
         "seed": base.settings.seed,
-        "settings": _settings(base, varied, is_ready=read[0][0].protocol["embedder"] is None),
+        "settings": _settings(base, varied, read[0][0].protocol),
         "methods": methods,
         "arguments": {name: value for name, value in arguments.items() if value},
         "dataset": str(Path(dataset).absolute()) if _is_path(dataset) else None,  # type: ignore[arg-type]
@@ -79,7 +79,7 @@ def record_run(
     }
 
 
-def _settings(base: Study, varied: Collection[str], is_ready: bool) -> dict[str, Any]:
+def _settings(base: Study, varied: Collection[str], protocol: dict[str, Any]) -> dict[str, Any]:
     """Return the settings that apply, defaults included, as a later version may have others."""
     typed = base.settings.model_fields_set
     if base.model:
@@ -87,8 +87,10 @@ def _settings(base: Study, varied: Collection[str], is_ready: bool) -> dict[str,
     else:
         names = {*Extraction.model_fields, *READING, *Training.model_fields, *Protocol.model_fields}
         names -= {"method", "methods", *varied}
-        if is_ready:  # no face was read
+        if protocol["embedder"] is None:  # no face was read
             names -= {*Extraction.model_fields, "views"}
+        if protocol["kind"] != "random splits":
+            names -= Protocol.model_fields.keys()
         if "embedder" in varied:  # each then has its own default detector
             names -= {"detector"} - typed
     return base.settings.model_dump(mode="json", include=names)

@@ -40,7 +40,8 @@ def protocol_sentence(protocol: Mapping[str, Any]) -> str:
     data = f"{counted(protocol['clips'], 'clip')} of {people}"
     if protocol["kind"] == "pairs":
         folds = counted(protocol["folds"], "fold")
-        return f"{data}, {features}; {protocol['pairs']} pairs in {folds}."
+        kind = ", by the restricted protocol" if protocol["restricted"] else ""
+        return f"{data}, {features}; {protocol['pairs']} pairs in {folds}{kind}."
     splits = counted(protocol["splits"], protocol["kind"].removesuffix("s"))
     probes = counted(protocol["probes"], "probe")
     if protocol["stranger_probes"]:

@@ -142,6 +142,13 @@ def test_a_pair_list_can_be_swept_and_replayed(pair_list, cli, tmp_path):
     assert again["protocol"]["restricted"]
 
 
+def test_a_pair_lists_result_says_its_protocol_and_claims_no_splits(pair_list, cli):
+    command = ["evaluate", pair_list[0], "--pairs", pair_list[1], "--methods", "mean"]
+    assert "restricted" in cli(*command, "--restricted").out
+    assert "restricted" not in cli(*command).out
+    assert not {"splits", "gallery_clips"} & cli(*command, "--json").json["run"]["settings"].keys()
+
+
 def test_a_threshold_that_is_far_off_its_rate_draws_a_note(tmp_path):
     people = synthetic(people=12, clips=6, nuisance=0.1)
     Recognizer.train(first(dict(list(people.items())[:4]), 3)).save(tmp_path / "m.pml")
