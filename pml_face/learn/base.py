@@ -46,9 +46,7 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from clips `X` of people `y`. `groups` may give each clip's session."""
-        changed = self.changed_parameters().keys() & Parameters.model_fields.keys()
-        if idle := sorted(changed - self.parameters().keys()):
-            log.warning("%r makes no use of %s", self, ", ".join(idle))
+        self.warn_of_idle_parameters()
         if y is None:
             raise DataError("fit requires y to be passed, but the target y is None")
         clips, labels = checked_clips(self, X, reset=True), column_or_1d(y, warn=True)
@@ -78,6 +76,13 @@ class ClipClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         elif own.get("rounds") == 0:
             idle = {"alpha", "cost", "cg_steps", "penalty"}
         return {name: own[name] for name in Parameters.model_fields if name in own.keys() - idle}
+
+    def warn_of_idle_parameters(self) -> list[str]:
+        """Warn of the parameters that were changed and have no effect, and return their names."""
+        changed = self.changed_parameters().keys() & Parameters.model_fields.keys()
+        if idle := sorted(changed - self.parameters().keys()):
+            log.warning("%r makes no use of %s", self, ", ".join(idle))
+        return idle
 
     def distances(self, X: Any) -> Floats:
         """Return each clip's distance to each of `classes_`, of shape (n_clips, n_people)."""

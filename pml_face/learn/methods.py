@@ -62,7 +62,12 @@ def with_estimator_as_settings(options: dict[str, Any]) -> dict[str, Any]:
     if isinstance(method := options.get("method"), str | None):
         return options
     if (own := settings_of(method)) is None:
-        raise UsageError(f"a model can hold the methods of pml_face.learn, but not {method!r}")
+        kind = method if isinstance(method, type) else type(method).__name__
+        hint = "; give its best_estimator_" if hasattr(method, "best_estimator_") else ""
+        raise UsageError(f"a model can hold an estimator of pml_face.learn, but not {kind}{hint}")
+    # A search over `cost` and `alpha` can end on a pair of which one is idle.
+    for name in method.warn_of_idle_parameters():
+        del own[name]
     return own | {key: v for key, v in options.items() if key != "method" and v is not None}
 
 

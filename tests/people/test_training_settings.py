@@ -7,7 +7,7 @@ from pml_face import Recognizer
 from pml_face.errors import UsageError
 from pml_face.evaluation import evaluate
 from pml_face.identity.threshold import Level
-from pml_face.learn import METHODS, NearestSubspace, PaperPML
+from pml_face.learn import METHODS, PML, NearestSubspace, PaperPML
 from pml_face.learn.base import SETTING_NAMES
 from pml_face.settings import Training
 from tests.support.features import flat, synthetic, write_npy
@@ -30,6 +30,16 @@ def test_a_tuned_estimator_is_saved_and_refitted_as_it_was(tmp_path):
     np.testing.assert_allclose(found, tuned.distances(probes), atol=1e-5)
     loaded.refit(method=NearestSubspace())
     assert loaded.info().chosen == {"rank": 6}
+
+
+def test_a_search_that_ends_on_an_idle_parameter_can_still_be_trained(caplog):
+    people = synthetic()
+    search = GridSearchCV(PML(), {"cost": ["none"], "alpha": [2]}, cv=2).fit(*flat(people))
+    caplog.clear()
+    assert Recognizer.train(people, method=search.best_estimator_).model.training.cost == "none"
+    assert "makes no use of alpha" in caplog.text
+    with pytest.raises(UsageError, match="not GridSearchCV; give its best_estimator_"):
+        Recognizer.train(people, method=search)
 
 
 def test_the_descents_flags_reach_the_fit(cli, tmp_path):
