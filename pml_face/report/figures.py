@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from pml_face.evaluation import Evaluation, PairEvaluation
-from pml_face.files.outputs import OutputKind
+from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.report import plots
 
 FIGURE = OutputKind("a figure")
@@ -24,13 +24,21 @@ def figure_paths(folder: str | Path, grid: Iterable[str]) -> list[Path]:
 def write_figures(
     evaluation: Evaluation | PairEvaluation, folder: str | Path, force: bool = False
 ) -> list[Path]:
-    """Write each figure that the data suffice for into a folder as PDF, and return the files."""
+    """Write each figure that the data suffice for into a folder as PDF, and return the files.
+
+    An earlier run's unchanged figure is deleted if this run has none in its place, or else a paper
+    would show it beside the new table.
+    """
     figures = {name: figure for name, _, figure in (*curves(evaluation), *sweeps(evaluation))}
     if costs := {name: fit.costs for name, fit in evaluation.fits.items() if fit.costs}:
         figures["convergence"] = plots.convergence(costs)
     paths = [Path(folder) / f"{name}.pdf" for name in figures]
     for path, figure in zip(paths, figures.values(), strict=True):
         FIGURE.write(path, plots.rendered(figure, "pdf"), force)
+    known = figure_paths(folder, evaluation.protocol.get("grid", ()))
+    stale = [path for path in known if path not in paths and path.is_file()]
+    for path in Ledger(Path(folder)).untouched(stale, FIGURE, [""]):
+        path.unlink()
     return paths
 
 

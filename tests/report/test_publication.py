@@ -69,6 +69,16 @@ def test_figures_are_pdf_files_without_type_3_fonts_and_the_same_each_time(resul
         assert b"/Type3" not in one.read_bytes()
 
 
+def test_an_earlier_runs_figure_does_not_stay_among_the_new_ones(result, tmp_path):
+    without_descent = evaluate(synthetic(), methods="mean", splits=1)
+    convergence = write_figures(result, tmp_path)[-1]
+    write_figures(without_descent, tmp_path)
+    assert not convergence.exists()
+    convergence.write_text("mine")
+    write_figures(without_descent, tmp_path, force=True)
+    assert convergence.read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("flag", "given", "mine"),
     [("--latex", "t.tex", "t.tex"), ("--figures", ".", "det.pdf"), ("--bob", ".", "mean.scores")],
