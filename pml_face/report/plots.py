@@ -19,7 +19,7 @@ Curves: TypeAlias = Mapping[str, Sequence[tuple[float, float]]]
 Estimate: TypeAlias = tuple[float, tuple[float, float] | None]
 
 _DASHES, _MARKERS = ("-", "--", "-.", ":"), "os^DvP"
-_WIDTH, _HEIGHT, _LEGEND_LINE = 4.4, 3.2, 0.19  # in inches
+_WIDTH, _HEIGHT, _PANEL_HEIGHT, _LEGEND_LINE = 4.4, 3.2, 2.0, 0.19  # in inches
 _DET_TICKS = (0.001, 0.01, 0.1, 1, 5, 20, 50, 80, 95)
 _METADATA = {
     "svg": {"Date": None},
@@ -94,11 +94,13 @@ def sweep(
 def convergence(costs: Mapping[str, Sequence[Sequence[float]]]) -> Figure:
     """Return a panel for each method, with its cost at each conjugate gradient step.
 
-    Each round is a line of its own, as the normalisation between rounds changes the cost.
+    Each round is a line of its own, as the normalisation between rounds changes the cost. Up to
+    four panels are stacked, so that they stay legible in a paper's column.
     """
-    columns = min(len(costs), 3)
+    columns = min(-(-len(costs) // 4), 3)
     rows = -(-len(costs) // columns)
-    figure = Figure(figsize=(_WIDTH * columns, _HEIGHT * rows), layout="constrained")
+    size = _WIDTH * columns, max(_HEIGHT, _PANEL_HEIGHT * rows)
+    figure = Figure(figsize=size, layout="constrained")
     for place, (name, rounds) in enumerate(costs.items(), start=1):
         axes, first = _axes(figure, "Conjugate gradient step", "Cost", (rows, columns, place)), 0
         for path in rounds:

@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from pml_face.evaluation import evaluate
+from pml_face.report import plots
 from pml_face.report.figures import write_figures
 from pml_face.report.latex import write_latex
 from tests.support.features import synthetic, write_npy
@@ -67,6 +68,11 @@ def test_figures_are_pdf_files_without_type_3_fonts_and_the_same_each_time(resul
         assert one.read_bytes() == other.read_bytes()
         assert one.read_bytes().startswith(b"%PDF")
         assert b"/Type3" not in one.read_bytes()
+
+
+def test_a_few_methods_convergence_is_as_wide_as_the_other_figures():
+    stacked = plots.convergence({name: [[2, 1]] for name in "abc"})
+    assert stacked.get_figwidth() == plots.cmc({"a": [0.5, 1]}).get_figwidth()
 
 
 def test_an_earlier_runs_figure_does_not_stay_among_the_new_ones(result, tmp_path):
