@@ -14,7 +14,7 @@ from pml_face.report.figures import write_figures
 from pml_face.report.latex import write_latex
 from tests.support.features import synthetic, write_npy
 
-AWKWARD = r"[_50%] & $\bad{^~#<"
+AWKWARD = r"[_50%] & $\bad{^~#< αλΩ"
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +48,7 @@ def test_the_table_has_the_figures_with_the_best_in_bold(result, tmp_path):
     best = max(result.methods.values(), key=lambda each: each.rank1)
     assert rf"\textbf{{{100 * best.rank1:.1f}}} $\pm$ {100 * best.rank1_std:.1f}" in text
     assert r"{[}\_50\%] \& \$\textbackslash{}bad\{" in text
+    assert r"$\alpha$$\lambda$$\Omega$" in text
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
