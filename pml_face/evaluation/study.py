@@ -36,6 +36,8 @@ from pml_face.settings import (
 log = logging.getLogger(__name__)
 
 ModelLike: TypeAlias = Recognizer | str | os.PathLike[str]
+#: The groups of settings that an evaluation takes.
+GROUPS = (Extraction, Reading, Training, Protocol)
 
 
 @dataclass
@@ -69,7 +71,7 @@ class Study:
         own = _own_estimators(options.get("methods"))
         options = options | {"methods": list(own)} if own else options
         estimators = {name: each for name, each in own.items() if not isinstance(each, str)}
-        settings = Settings.resolve(config, (Extraction, Reading, Training, Protocol), **options)
+        settings = Settings.resolve(config, GROUPS, **options)
         if model is not None:
             return cls(config, options, settings, _opened(model, settings, options), {})
         typed = {key for key in ("method", "methods") if options.get(key)}
@@ -153,8 +155,11 @@ class Study:
             extractor, dim = self.model.extractor, self.model.model.gallery.dim
         else:
             extractor, dim = Extractor.of(self.settings), None
+        if (is_ready := all(entry.clip.is_features for entry in entries)) and not self.model:
+            has_views = self.options.get("views") and not self.estimators
+            idle = [*Extraction.model_fields, *(["views"] if has_views else [])]
+            refuse(self.options, idle, "on ready features, in which no face is read")
         examples = read_examples(entries, extractor, dim)
-        is_ready = all(entry.clip.is_features for entry in entries)
         if not self.model and not is_ready:
             self.source = Provenance.of(extractor)
             views = max(training.views_used for training in self.methods.values())

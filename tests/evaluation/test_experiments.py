@@ -67,6 +67,7 @@ def test_embedders_can_be_swept_drawn_and_replayed(demo, cli, tmp_path):
         ("--grid rnk=1,2", "did you mean 'rank'"),
         ("--grid rank=1,two", "bad value 'two' for rank"),
         ("--grid splits=1,2", "cannot sweep splits"),
+        ("--grid steps=1,3", "the descent's are cg_steps"),
         ("--grid rank=1,2 --rank 3", "not both"),
         ("--grid method=pm,nope", "unknown method 'nope'"),
         ("--grid alpha=1,2 --methods pm,mean", "alpha has no effect on pm, mean"),
@@ -82,6 +83,19 @@ def test_embedders_can_be_swept_drawn_and_replayed(demo, cli, tmp_path):
 )
 def test_a_wrong_or_idle_setting_is_refused_before_any_clip_is_read(cli, flags, message):
     assert cli("evaluate", "no-such-folder", *flags.split()).fails(2, message)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--grid embedder=hog,pixels", "--embedders hog,pixels", "--grid views=0,4", "--fps 3"]
+)
+def test_ready_features_are_never_titled_with_a_setting_that_did_not_run(cli, people, flags):
+    assert cli("evaluate", people, *flags.split()).fails(2, "no effect on ready features")
+
+
+@pytest.mark.parametrize("grid", [{"rank": 3}, {"rank": "3,10"}, [{"rank": [3]}]])
+def test_a_grid_of_another_shape_is_refused(people, grid):
+    with pytest.raises(UsageError, match="list"):
+        evaluate(people, grid=grid)
 
 
 def test_a_setting_of_another_job_is_refused_but_a_file_may_hold_it(people, tmp_path, caplog):
@@ -125,6 +139,22 @@ def test_a_replay_says_what_differs(people, tmp_path):
         "Clips that have another content or label (1): p01/1.npy",
     )
     assert again.differences[4].startswith("mean: rank1 was")
+
+
+def test_a_replay_says_why_whenever_its_figures_are_other(people, tmp_path):
+    record = evaluate(people, methods="mean,pm", splits=1).to_json()
+    methods, path = record["methods"], tmp_path / "result.json"
+
+    def again():
+        path.write_text(json.dumps(record))
+        return (found := replay(path)).same_figures, found.differences
+
+    del methods["mean"]["auc"]  # as from a version without it
+    assert again() == (True, ())
+    rank1, methods["mean"]["rank1"] = methods["mean"]["rank1"], 1 / 7
+    del methods["pm"]
+    moved = f"mean: rank1 was 14.286%, and is {100 * rank1:.5g}%"
+    assert again() == (False, (moved, "pm: only the replay has it"))
 
 
 def test_a_replay_notices_another_model_in_the_same_file(people, tmp_path):

@@ -9,11 +9,12 @@ import pytest
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from pml_face.evaluation import evaluate
+from pml_face.report import plots
 from pml_face.report.figures import write_figures
 from pml_face.report.latex import write_latex
 from tests.support.features import synthetic, write_npy
 
-AWKWARD = r"[_50%] & $\bad{^~#<"
+AWKWARD = r"[_50%] & $\bad{^~#< αλΩ"
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,7 @@ def test_the_table_has_the_figures_with_the_best_in_bold(result, tmp_path):
     best = max(result.methods.values(), key=lambda each: each.rank1)
     assert rf"\textbf{{{100 * best.rank1:.1f}}} $\pm$ {100 * best.rank1_std:.1f}" in text
     assert r"{[}\_50\%] \& \$\textbackslash{}bad\{" in text
+    assert r"$\alpha$$\lambda$$\Omega$" in text
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -67,6 +69,21 @@ def test_figures_are_pdf_files_without_type_3_fonts_and_the_same_each_time(resul
         assert one.read_bytes() == other.read_bytes()
         assert one.read_bytes().startswith(b"%PDF")
         assert b"/Type3" not in one.read_bytes()
+
+
+def test_a_few_methods_convergence_is_as_wide_as_the_other_figures():
+    stacked = plots.convergence({name: [[2, 1]] for name in "abc"})
+    assert stacked.get_figwidth() == plots.cmc({"a": [0.5, 1]}).get_figwidth()
+
+
+def test_an_earlier_runs_figure_does_not_stay_among_the_new_ones(result, tmp_path):
+    without_descent = evaluate(synthetic(), methods="mean", splits=1)
+    convergence = write_figures(result, tmp_path)[-1]
+    write_figures(without_descent, tmp_path)
+    assert not convergence.exists()
+    convergence.write_text("mine")
+    write_figures(without_descent, tmp_path, force=True)
+    assert convergence.read_text() == "mine"
 
 
 @pytest.mark.parametrize(
