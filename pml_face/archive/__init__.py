@@ -1,7 +1,7 @@
 """The archive stores the face tracks of many videos, and the user's labels, in one SQLite file."""
 
 from pml_face.archive.archive import Archive
-from pml_face.archive.labels import ClientView
+from pml_face.archive.client_view import ClientView, SideEffectError
 from pml_face.archive.results import (
     ArchiveInfo,
     Companion,
@@ -14,6 +14,7 @@ from pml_face.archive.results import (
     ScreenTime,
     Sidecars,
     TrackInfo,
+    TranscriptLine,
     VideoInfo,
 )
 from pml_face.people import Change
@@ -33,7 +34,9 @@ __all__ = [
     "Question",
     "Removed",
     "ScreenTime",
+    "SideEffectError",
     "Sidecars",
     "TrackInfo",
+    "TranscriptLine",
     "VideoInfo",
 ]

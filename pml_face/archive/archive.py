@@ -2,12 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, Concatenate, ParamSpec, TypeVar
+from typing import IO, Any
 
 from pml_face.archive import (
     drawn_faces,
@@ -15,10 +14,10 @@ from pml_face.archive import (
     exclusions,
     gallery,
     guesses,
-    history,
     ids,
     index,
     labels,
+    line_edits,
     lines,
     metric,
     naming_queue,
@@ -30,23 +29,26 @@ from pml_face.archive import (
 )
 from pml_face.archive.archive_people import ArchivePeople
 from pml_face.archive.backup import back_up, back_up_into, restore
+from pml_face.archive.client_view import ClientView
 from pml_face.archive.database import Database
+from pml_face.archive.editor import Editor
 from pml_face.archive.filters import FileFilter, PeopleFilter
-from pml_face.archive.labels import ClientView
 from pml_face.archive.listing import Lister
-from pml_face.archive.naming_queue import own_job
+from pml_face.archive.look_alikes import LookAlike, likeliest
 from pml_face.archive.results import (
     ArchiveInfo,
     Companion,
     Forgotten,
     Found,
     Indexed,
+    PackedSidecars,
     Person,
     Question,
     Removed,
     ScreenTime,
     Sidecars,
     TrackInfo,
+    TranscriptLine,
     VideoInfo,
 )
 from pml_face.archive.settings import adopt_settings, record_networks, source_of
@@ -55,50 +57,21 @@ from pml_face.archive.tracks import boxes_between, thumbnail_of
 from pml_face.archive.videos import clip_at, is_former_path
 from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike, Entry, load_dataset
-from pml_face.errors import ArchiveError, DataError, UsageError
+from pml_face.errors import ArchiveError, UsageError
 from pml_face.extraction import Extractor
 from pml_face.identity import Gallery, Identifier, Member
-from pml_face.identity.what_to_erase import Erasure
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
 from pml_face.people import Change, Recognizer
-from pml_face.people.label_audit import doubtful_names
 from pml_face.settings import Overrides, Reading, Settings
-from pml_face.timeline import Line, Timeline
+from pml_face.timeline import Timeline
 from pml_face.timeline.scan import MAX_GAP, ScanOptions
 
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 Several = str | Iterable[str]
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result", bound=Change)
-
-
-def _renaming(
-    method: Callable[Concatenate["Archive", Arguments], Result],
-) -> Callable[Concatenate["Archive", Arguments], Result]:
-    """Wrap a change so that its transaction is short.
-
-    The gallery is loaded before it, and the guesses that it has queued are recomputed after it.
-    """
-
-    @wraps(method)
-    def wrapped(self: "Archive", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        self._identifier.members.prepare(self._database)
-        change = method(self, *args, **kwargs)
-        if kwargs.get("dry_run"):
-            return change
-        try:
-            more = guesses.name_queued(self._database, self._identifier, own_job())
-        except KeyboardInterrupt as interruption:
-            finish = "`pml-face index ARCHIVE` finishes the guesses"
-            interruption.add_note(f"do not repeat it, as this is saved: {change.summary}. {finish}")
-            raise
-        return replace(change, renamed_tracks=change.renamed_tracks + more)
-
-    return wrapped
 
 
 class Archive:
@@ -119,6 +92,7 @@ class Archive:
         self.path = Path(path)
         self._database, self._identifier = Database(self.path), guesses.IdentifierCache()
         self._database.prepare(create=False)
+        self._editor = Editor(self._database, self._identifier)
         self._extractors: dict[object, Extractor] = {}
         self._has_finished_erasure = False
         try:
@@ -215,13 +189,11 @@ class Archive:
         done = run.run(places, prune, list(besides))
         return transcription.after(done, run.listed if places else None) if transcription else done
 
-    @_renaming
     def remove(self, videos: PathLike | Iterable[PathLike]) -> Removed:
         """Remove videos, given as files, folders or ids. Re-indexing restores their labels."""
         if not (places := _listed(videos)):
             raise UsageError("give at least one video or folder")
-        with self._database.writing() as db:
-            return remove.remove(db, self.path, places)
+        return self._editor.run(partial(remove.remove, self._database, self._identifier, places))
 
     def find(
         self,
@@ -340,6 +312,16 @@ class Archive:
         with self.browsing() as lister:
             return lister.review(count).questions
 
+    def look_alikes(
+        self, count: int = 10, of: str | None = None, skipped: Iterable[str] = ()
+    ) -> list[LookAlike]:
+        """Return the pairs that are likeliest to be one person, or those `of` one person's id."""
+        self._identifier.members.prepare(self._database)
+        with self._database.reading() as db:
+            if (known := self._identifier(db)) is None:
+                return []
+            return likeliest(db, Lister(db, self.path), known, count, of, set(skipped))
+
     @contextmanager
     def browsing(self) -> Iterator[Lister]:
         """Yield a `Lister` on one snapshot, so that its lists agree. Writers wait until it ends."""
@@ -365,7 +347,6 @@ class Archive:
         with self._database.reading() as db:
             return boxes_between(db, ids.number(video, "v"), start, end)
 
-    @_renaming
     def label(
         self,
         name: str,
@@ -378,6 +359,8 @@ class Archive:
     ) -> Change:
         """Label tracks or groups as this person, or with `is_them=False` as not this person.
 
+        Ids of lines, such as `l12`, say who speaks those, and rename no face.
+
         Parameters
         ----------
         besides : ids of tracks
@@ -387,36 +370,40 @@ class Archive:
         shown : ClientView, optional
             What the client was showing. The change is refused if that is out of date.
         """
-        with self._changing_names() as db:
-            asked = name, _listed(ids), is_them, _listed(besides), is_move, shown
-            summary = labels.label(db, *asked)
+        given, others = _listed(ids), _listed(besides)
+
+        def write(db: Connection) -> str:
+            if line_edits.are_lines(given + others):
+                if others:
+                    raise UsageError("only faces can be left out of a label")
+                return line_edits.give(db, name, given, is_them, shown)
+            summary = labels.label(db, name, given, is_them, others, is_move, shown)
             if is_them and not gallery.gallery_of(db, people.number_of(db, name)).members:
                 log.warning(
                     "These faces are too poor to recognise %s by; name a clearer one too", name
                 )
-            return self._finish_change(db, summary)
+            return summary
 
-    @_renaming
+        return self._editor.change(write)
+
+    def reword(self, line: str, words: str, *, shown: ClientView | None = None) -> Change:
+        """Correct the words of the transcript's line with this id."""
+        return self._editor.change(lambda db: line_edits.reword(db, line, words, shown))
+
     def ignore(self, ids: str | Iterable[str], *, shown: ClientView | None = None) -> Change:
         """Exclude tracks or groups from all results, until a label or `undo` brings them back."""
-        with self._database.writing() as db:
-            return self._finish_change(db, labels.ignore(db, _listed(ids), shown))
+        return self._editor.change(lambda db: labels.ignore(db, _listed(ids), shown))
 
-    @_renaming
     def split(
         self, tracks: str | Iterable[str], *, together: bool = True, shown: ClientView | None = None
     ) -> Change:
         """Move tracks out of their group permanently, into one new group or into one each."""
-        with self._database.writing() as db:
-            return self._finish_change(db, labels.split(db, _listed(tracks), together, shown))
+        return self._editor.change(lambda db: labels.split(db, _listed(tracks), together, shown))
 
-    @_renaming
     def choose_portrait(self, track: str, *, shown: ClientView | None = None) -> Change:
         """Use a confirmed track's thumbnail as its person's portrait."""
-        with self._database.writing() as db:
-            return self._finish_change(db, labels.choose_portrait(db, track, shown))
+        return self._editor.change(lambda db: labels.choose_portrait(db, track, shown))
 
-    @_renaming
     def add_face(
         self,
         name: str,
@@ -430,68 +417,52 @@ class Archive:
         if time > 0 and time >= self.video(video).duration:
             raise UsageError("that time is beyond the video's end")
         track = drawn_faces.drawn_track(self.clip_of(video), time, box, self.extractor.finder)
-        with self._changing_names() as db:
-            number = drawn_faces.add_drawn(db, ids.number(video, "v"), track)
-            summary = labels.label(db, name, [f"t{number}"], True, seen=shown)
-            drawn_faces.note_drawn(db, number, history.last_change(db))
-            return self._finish_change(db, summary)
+        number = ids.number(video, "v")
+        return self._editor.change(lambda db: drawn_faces.add_named(db, number, track, name, shown))
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
         """Enroll a person from photos or clips that are not in the archive."""
         name = spelling_among(self.names(), person)
         return self.enroll_all([Entry(clip, name) for clip in as_clips(clips)])
 
-    @_renaming
     def enroll_all(self, dataset: DataSetLike) -> Change:
         """Enroll every person in a data set. Each person is a separate change for `undo`."""
         with self._database.reading() as db:
             known = self._identifier(db)
         members = self._members(load_dataset(dataset), known)
-        with self._changing_names() as db:
+
+        def write(db: Connection) -> str:
             record_networks(db, self.extractor)
             added = gallery.enroll(db, members)
-            summary = f"Enrolled {counted(added.total(), 'clip')}"
-            summary += f" of {listing(list(added))}" if added else ""
-            change = history.last_change(db) if added else None
-            return Change(summary, guesses.update_guesses(db, self._identifier.members), change)
+            whose = f" of {listing(list(added))}" if added else ""
+            return f"Enrolled {counted(added.total(), 'clip')}{whose}"
 
-    @_renaming
+        return self._editor.change(write)
+
     def rename(self, old: str, new: str, *, shown: ClientView | None = None) -> Change:
         """Rename a person. If the new name exists already, merge the two people."""
-        with self._changing_names() as db:
-            labels.check_view(db, shown)
-            last, summary = history.last_change(db), people.rename(db, old, new)
-            change = history.last_change(db)
-            return Change(
-                summary,
-                guesses.update_guesses(db, self._identifier.members),
-                None if change == last else change,
-            )
+        return self._editor.change(lambda db: people.rename(db, old, new, shown))
 
-    @_renaming
     def undo(self, only: int | None = None) -> Change:
         """Undo the latest change. With `only`, refuse unless that is the change's id."""
-        with self._database.writing() as db:
-            before, summary = metric.metric_version(db), history.undo(db, only)
-            renamed = guesses.update_guesses(db, self._identifier.members)
-            if metric.metric_version(db) != before:  # a refit named every group, and so must this
-                naming_queue.take_over(db, own_job())
-            return Change(summary, renamed)
+        return self._editor.undo(only)
 
-    @_renaming
+    def redo(self, only: int | None = None) -> Change:
+        """Make the change again that this object last undid, if nothing has changed since.
+
+        With `only`, refuse unless that was the change's id.
+        """
+        return self._editor.redo(only)
+
+    def undone(self) -> list[Change]:
+        """List the changes that `redo` can make again, the next one first."""
+        with self._database.reading() as db:
+            return [Change(each.summary, 0, each.id) for each in self._editor.undone(db)[::-1]]
+
     def refit(self, **options: Any) -> Change:
         """Refit the metric to the footage and labels. `options` are the fields of `Training`."""
-        with self._database.writing() as db:
-            training = metric.training_of(db).updated(options)
-            if not self._identifier.members.gallery(db).members:
-                raise DataError("there is nothing to learn from yet; label a group first")
-            change = history.begin_change(db, None, summary := f"Refitted {training.method}")
-            metric.refit(db, training)
-            renamed = guesses.update_guesses(db, self._identifier.members)
-            naming_queue.take_over(db, own_job())
-            return Change(summary, renamed, change)
+        return self._editor.refit(options)
 
-    @_renaming
     def forget(
         self,
         person: str,
@@ -499,6 +470,7 @@ class Archive:
         *,
         tracks: bool | None = None,
         also: str | Iterable[str] = (),
+        besides: str | Iterable[str] = (),
         dry_run: bool = False,
         shown: ClientView | None = None,
     ) -> Forgotten:
@@ -510,42 +482,32 @@ class Archive:
             Whether to erase their faces too: those that are confirmed or match by themselves.
             Without a `clip` it must be given, as both choices can do harm.
         also : ids of tracks
-            Near misses that should be erased with those.
+            Near misses that should be erased with those. None may have another name.
+        besides : ids of tracks
+            Tracks that should stay, such as wrong guesses.
         dry_run : bool
             Only report what would be erased.
         """
-        erase.check_request(clip, tracks, bool(also), dry_run)
+        asked = erase.Request(person, clip, tracks, _listed(also), _listed(besides), dry_run, shown)
         if (
             self._has_finished_erasure
             and spelling_among(known := self.names(), person) not in known
         ):
             return Forgotten(f"Finished an interrupted erasure; nobody is called {person}", 0)
+        self._identifier.members.prepare(self._database)
         if tracks and self._database.is_writable:  # a stale guess must not decide what is erased
             guesses.finish_naming(self._database, self._identifier, person)
-        with self._erasing(dry_run) as db:
-            labels.check_view(db, shown)
-            if clip is not None:
-                return Forgotten(f"Forgot {clip}", erase.forget_clip(db, person, clip))
-            number = people.number_of(db, person)
-            chosen = erase.of_person(db, number, self._identifier(db)) if tracks else None
-            chosen = chosen and chosen.including(labels.existing(db, _listed(also)))
-            labels.check_view(db, shown, chosen.sure if chosen else ())
-            done = erase.describe(
-                Lister(db, self.path), people.name_of(db, number), chosen, dry_run
-            )
-            if dry_run:
-                return done
-            return replace(done, renamed_tracks=erase.forget_person(db, number, chosen))
+        return self._editor.erase(
+            lambda db: erase.forget(db, Lister(db, self.path), asked, self._identifier), dry_run
+        )
 
-    @_renaming
     def erase(self, tracks: str | Iterable[str], *, dry_run: bool = False) -> Forgotten:
         """Permanently erase these tracks, in the same way as `forget` erases a person's."""
         if not (given := _listed(tracks)):
             raise UsageError("give at least one id of a track")
-        with self._erasing(dry_run) as db:
-            chosen = Erasure(numbers := labels.existing(db, given))
-            done = erase.describe(Lister(db, self.path), None, chosen, dry_run)
-            return replace(done, renamed_tracks=0 if dry_run else erase.forget_tracks(db, numbers))
+        return self._editor.erase(
+            lambda db: erase.forget_tracks(db, Lister(db, self.path), given, dry_run), dry_run
+        )
 
     def timelines(
         self,
@@ -589,9 +551,10 @@ class Archive:
             self._database, self._identifier, self._overrides, items, request, people_filter
         )
 
-    def transcript(self, **query: Any) -> list[Line]:
+    def transcript(self, **query: Any) -> list[TranscriptLine]:
         """Return transcript lines in order of video and time. `query` is as for `transcripts`."""
-        return [line for each in self.transcripts(**query) for line in each.lines]
+        with self._database.reading() as db:
+            return [line for own in self._lines(db, **query).values() for line in own]
 
     def transcripts(
         self,
@@ -608,10 +571,9 @@ class Archive:
         `Outputs` can write these. With `says`, only lines that contain all its words are kept.
         `timelines` explains the other arguments.
         """
-        items = self._files(video, since, until)
         with self._database.reading() as db:
-            owners = PeopleFilter.of(db, Lister(db, self.path), _listed(person or ())).wanted
-            return lines.transcripts(db, items, owners, says, confirmed)
+            found = self._lines(db, person, says, confirmed, video, since, until)
+            return [lines.as_timeline(db, *key, own) for key, own in found.items()]
 
     def write_sidecars(
         self, folder: PathLike, *, with_guesses: bool = False, **query: Any
@@ -622,11 +584,11 @@ class Archive:
         """
         return self._sidecar_writer(with_guesses, query).write(Path(folder))
 
-    def make_sidecars(
-        self, *, with_guesses: bool = False, **query: Any
-    ) -> Iterator[tuple[Path, bytes]]:
-        """Yield each XMP sidecar's relative path and content, without writing the files."""
-        return self._sidecar_writer(with_guesses, query).made()
+    def pack_sidecars(
+        self, into: IO[bytes], *, with_guesses: bool = False, **query: Any
+    ) -> PackedSidecars:
+        """Write the XMP sidecars to an open file, as a zip file that mirrors their folders."""
+        return self._sidecar_writer(with_guesses, query).pack(into)
 
     def origins(self) -> list[str]:
         """Return the `origin` of every current or former timeline, for `Outputs.withdraw_cuts`."""
@@ -672,26 +634,20 @@ class Archive:
             self._extractors[key] = source.extractor(reading, min_face)
         return self._extractors[key]
 
-    def _finish_change(self, db: Connection, summary: str) -> Change:
-        return Change(
-            summary, guesses.update_guesses(db, self._identifier.members), history.last_change(db)
-        )
-
-    @contextmanager
-    def _erasing(self, dry_run: bool) -> Iterator[Connection]:
-        with self._database.reading() if dry_run else self._database.writing() as db:
-            yield db
-        if not dry_run:
-            self._identifier.clear()
-            erase.sweep(self._database)
-
-    @contextmanager
-    def _changing_names(self) -> Iterator[Connection]:
-        with self._database.writing() as db:
-            known = set(doubtful_names(list(people.numbers_by_name(db))))
-            yield db
-            for warning in sorted(set(doubtful_names(list(people.numbers_by_name(db)))) - known):
-                log.warning("%s", warning)
+    def _lines(
+        self,
+        db: Connection,
+        person: Several | None = None,
+        says: str | None = None,
+        confirmed: bool = False,
+        video: Several = (),
+        since: str | None = None,
+        until: str | None = None,
+    ) -> dict[tuple[int, str], list[TranscriptLine]]:
+        lister = Lister(db, self.path)
+        items = FileFilter(_listed(video), since, until).among(lister.files())
+        owners = PeopleFilter.of(db, lister, _listed(person or ())).wanted
+        return lines.select(db, items, owners, says, confirmed)
 
     def _members(self, entries: list[Entry], known: Identifier | None = None) -> list[Member]:
         with self._database.reading() as db:

@@ -10,7 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pml_face.archive import groups, marks, settings, tracks, videos
+from pml_face.archive import groups, history, labels, marks, settings, tracks, videos
+from pml_face.archive.client_view import ClientView
 from pml_face.archive.database import Database
 from pml_face.archive.sql import Connection, column
 from pml_face.arrays import Floats, Image
@@ -159,6 +160,14 @@ def _best_match_near(image: Image, box: Floats, wanted: Image) -> tuple[float, F
     around = cut_box(image, box + np.concatenate([-margin, margin]), _SEARCH_SCALE * _TEMPLATE_SIDE)
     _, score, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, wanted, cv2.TM_CCOEFF_NORMED))
     return score, box + np.tile(np.array(corner) * boxes.sizes(box) / _TEMPLATE_SIDE - margin, 2)
+
+
+def add_named(db: Connection, video: int, track: Track, name: str, shown: ClientView | None) -> str:
+    """Store a drawn track and its label as one change, and return the change's summary."""
+    number = add_drawn(db, video, track)
+    summary = labels.label(db, name, [f"t{number}"], True, seen=shown)
+    note_drawn(db, number, history.last_change(db))
+    return summary
 
 
 def add_drawn(db: Connection, video: int, track: Track) -> int:

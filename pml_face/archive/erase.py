@@ -1,16 +1,18 @@
 """Erasing people and tracks for good, and leaving no trace of them in the file or the cache."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pml_face.archive import backup, groups, guesses, lines, marks, people, settings
+from pml_face.archive import backup, groups, guesses, labels, lines, marks, people, settings
+from pml_face.archive.client_view import ClientView, check_person, check_view
 from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Forgotten
-from pml_face.archive.schema import IGNORED
+from pml_face.archive.schema import GIVEN_LINES, IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks, whole_track
-from pml_face.errors import ArchiveError, NotFoundError, UsageError
+from pml_face.errors import ArchiveError, DataError, NotFoundError, UsageError
 from pml_face.extraction import cache
 from pml_face.identity import Identifier, Template
 from pml_face.identity.what_to_erase import Erasure, Unnamed, choose, margins_of_groups
@@ -33,6 +35,9 @@ UNION SELECT id FROM tracks WHERE nearest = ?1 AND is_certain AND id IN {IGNORED
 _BESIDE = f"""
 SELECT second FROM meetings WHERE first {AMONG}
 UNION SELECT first FROM meetings WHERE second {AMONG}"""
+_REMOVED_EDITS = f"""
+SELECT line, video, start, end FROM edited_lines
+WHERE line NOT IN (SELECT id FROM lines) AND line NOT IN (SELECT line FROM {GIVEN_LINES})"""
 _UNNAMED = """
 SELECT id, "group", iif(id IN (SELECT value FROM json_each(?3)), 0, iif(nearest = ?1, margin, NULL))
 FROM tracks WHERE +person IS NULL AND NOT ifnull(nearest != ?1 AND margin >= 0, 0) AND id IN (
@@ -42,25 +47,77 @@ FROM tracks WHERE +person IS NULL AND NOT ifnull(nearest != ?1 AND margin >= 0, 
 )"""
 
 
-def forget_person(db: Connection, person: int, erasure: Erasure | None) -> int:
-    """Erase a person and the tracks in `erasure`, and return how many other tracks were renamed.
+@dataclass(frozen=True)
+class Request:
+    """A request to forget somebody. `Archive.forget` explains the fields."""
 
-    If `erasure` is None, their tracks are kept.
-    """
-    everyone = people.merged_into(db, person)
-    if erasure is None:
-        _note(db, column(db, f"SELECT digest FROM clips WHERE person {AMONG}", among(everyone)))
+    person: str
+    clip: str | None
+    tracks: bool | None
+    also: Sequence[str]
+    besides: Sequence[str]
+    dry_run: bool
+    shown: ClientView | None
+
+    def __post_init__(self) -> None:
+        if self.clip is not None and (self.tracks or self.dry_run):
+            raise UsageError("give either a clip to forget, or --tracks or --dry-run")
+        if (self.also or self.besides) and not self.tracks:
+            raise UsageError("tracks can be added or spared only if the person's own are erased")
+        if self.clip is None and self.tracks is None:
+            raise UsageError("say whether their faces go too: set tracks to true or to false")
+
+
+def forget(
+    db: Connection, lister: Lister, asked: Request, known: guesses.IdentifierCache
+) -> Forgotten:
+    """Erase a person or one of their clips, or in a dry run only report what would go."""
+    check_view(db, asked.shown)
+    if asked.clip is not None:
+        return Forgotten(f"Forgot {asked.clip}", forget_clip(db, asked.person, asked.clip))
+    person = people.number_of(db, asked.person)
+    everyone, name = people.merged_into(db, person), people.name_of(db, person)
+    if not asked.tracks:
+        check_person(db, asked.shown, person)
+        verb = "Would forget" if asked.dry_run else "Forgot"
+        done = Forgotten(f"{verb} the name {name}; their faces stay", 0, dry_run=asked.dry_run)
     else:
+        chosen = _chosen(db, person, asked, known(db))
+        said = len(lines.said_by(db, chosen.sure, everyone))
+        done = replace(_describe(lister, name, chosen, asked.dry_run), lines=said)
+    if asked.dry_run:
+        return done
+    if asked.tracks:
         marks.erase_labelled(db, everyone)
-        _erase(db, erasure.sure)
+        _erase(db, chosen.sure, everyone)
+    else:
+        _note(db, column(db, f"SELECT digest FROM clips WHERE person {AMONG}", among(everyone)))
     people.erase(db, person)
-    return guesses.relearn(db)
+    return replace(done, renamed_tracks=guesses.relearn(db))
 
 
-def forget_tracks(db: Connection, tracks: Collection[int]) -> int:
-    """Erase these tracks, and return how many other tracks were renamed."""
-    _erase(db, tracks)
-    return guesses.relearn(db)
+def _chosen(db: Connection, person: int, asked: Request, known: Identifier | None) -> Erasure:
+    """Return what goes with a person, after the user's additions and exceptions."""
+    also, spared = labels.existing(db, asked.also), set(labels.existing(db, asked.besides))
+    found = of_person(db, person, known).including(also)
+    chosen = replace(found, sure=[track for track in found.sure if track not in spared])
+    check_view(db, asked.shown, chosen.sure)
+    check_person(db, asked.shown, person)
+    query = f"SELECT id, name FROM tracks JOIN current_names USING (person) WHERE id {AMONG}"
+    if other := db.execute(f"{query} AND person != ?", (among(also), person)).fetchone():
+        raise DataError(f"nothing was erased, as t{other['id']} has the name {other['name']}")
+    return chosen
+
+
+def forget_tracks(db: Connection, lister: Lister, given: Sequence[str], dry_run: bool) -> Forgotten:
+    """Erase these tracks, or in a dry run only report that."""
+    tracks = labels.existing(db, given)
+    done = _describe(lister, None, Erasure(tracks), dry_run)
+    done = replace(done, lines=len(lines.said_by(db, tracks, ())))
+    if dry_run:
+        return done
+    _erase(db, tracks, ())
+    return replace(done, renamed_tracks=guesses.relearn(db))
 
 
 def forget_clip(db: Connection, name: str, clip: str) -> int:
@@ -112,28 +169,21 @@ def sweep(database: Database, may_leave: bool = False) -> bool:
     return True
 
 
-def _erase(db: Connection, tracks: Collection[int]) -> None:
+def _erase(db: Connection, tracks: Collection[int], speakers: Collection[int]) -> None:
     for track in tracks:
         marks.note_erased(db, *whole_track(db, track))
-    lines.silence_tracks(db, tracks)
+    lines.erase_lines(db, tracks, speakers)
+    # In a removed video, corrected words may be those of any face that was on screen.
+    for line, video, start, end in db.execute(_REMOVED_EDITS).fetchall():
+        if any(at[0, 0] < end and start < at[-1, 1] for at in marks.erased_places(db, video)):
+            db.execute("DELETE FROM edited_lines WHERE line = ?", (line,))
     groups.delete_tracks(db, tracks)
-    lines.purge_words(db)
     _note(db, None)  # a face can be in any clip that was ever read, under any network
 
 
 def _note(db: Connection, digests: list[str] | None) -> None:
     """Record the clips whose cached features `sweep` must delete. `None` means all clips."""
     settings.write_setting(db, _UNSWEPT, [*(settings.read_setting(db, _UNSWEPT) or []), digests])
-
-
-def check_request(clip: str | None, tracks: bool | None, has_more: bool, dry_run: bool) -> None:
-    """Raise `UsageError` if the arguments of `Archive.forget` conflict or are incomplete."""
-    if clip is not None and (tracks or dry_run):
-        raise UsageError("give either a clip to forget, or --tracks or --dry-run")
-    if has_more and not tracks:
-        raise UsageError("further tracks can go only together with the person's own")
-    if clip is None and tracks is None:
-        raise UsageError("say whether their faces go too: set tracks to true or to false")
 
 
 def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
@@ -164,11 +214,8 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
     return choose(sure, unnamed, by_group, set(column(db, _BESIDE, among(sure), among(sure))))
 
 
-def describe(lister: Lister, name: str | None, chosen: Erasure | None, dry_run: bool) -> Forgotten:
-    """Return the report of an erasure. If `chosen` is None, only the name is erased."""
-    if chosen is None:
-        summary = f"{'Would forget' if dry_run else 'Forgot'} the name {name}; their faces stay"
-        return Forgotten(summary, 0, dry_run=dry_run)
+def _describe(lister: Lister, name: str | None, chosen: Erasure, dry_run: bool) -> Forgotten:
+    """Return the report of an erasure of tracks, and with them of the person of this `name`."""
     erased = tuple(lister.tracks_by_id(chosen.sure).values())
     near = lister.tracks_by_id(chosen.near_misses)
     are_photos = list({track.video_id: track.is_photo for track in erased}.values())

@@ -10,6 +10,7 @@ from pathlib import Path
 from pml_face.archive import ids, people
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import VideoInfo
+from pml_face.archive.schema import GIVEN_LINES
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.errors import NotFoundError, UsageError
 from pml_face.media.dates import iso_date
@@ -100,16 +101,17 @@ class PeopleFilter:
         return any((self.together, self.confirmed, self.speaking, self.without, has_groups))
 
     def videos(self, db: Connection) -> set[int] | None:
-        """Return the ids of the videos that show a wanted person or group. None means all."""
+        """Return the ids of the videos that a wanted person or group is in. None means all."""
         if not self.wanted:
             return None
         numbers = among(map(people.numbers_by_name(db).__getitem__, self.names))
         groups = among(each for each in self.wanted if isinstance(each, int))
         query = (
             f"SELECT video FROM screen_times WHERE person {AMONG} "
-            f'UNION SELECT video FROM tracks WHERE "group" {AMONG}'
+            f'UNION SELECT video FROM tracks WHERE "group" {AMONG} '
+            f"UNION SELECT video FROM {GIVEN_LINES} JOIN lines ON id = line WHERE person {AMONG}"
         )
-        return set(column(db, query, numbers, groups))
+        return set(column(db, query, numbers, groups, numbers))
 
     def admits(self, owner: str | int | None, is_confirmed: bool | None) -> bool:
         """Return whether a track or a line of this person or group is wanted."""

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from pml_face.archive import groups
 from pml_face.archive.sql import AMONG, Connection, among, value
-from pml_face.errors import DataError
 
 
 class LabelRecord(NamedTuple):
@@ -60,12 +59,14 @@ def reinstate(db: Connection, record: LabelRecord) -> None:
 
 
 def begin_change(db: Connection, person: int | None, summary: str) -> int:
-    """Record a new change, and return its id.
-
-    A random token is stored too. It survives an undo, and tells this history from others.
-    """
-    db.execute("INSERT INTO change_tokens VALUES (NULL, randomblob(8))")
+    """Record a new change, and return its id."""
+    add_token(db)
     return value(db, "INSERT INTO changes VALUES (NULL, ?, ?) RETURNING id", person, summary)
+
+
+def add_token(db: Connection) -> None:
+    """Store a change's random token. It survives an undo, and tells this history from others."""
+    db.execute("INSERT INTO change_tokens VALUES (NULL, randomblob(8))")
 
 
 def last_change(db: Connection) -> int | None:
@@ -80,13 +81,8 @@ def descends_from(db: Connection, earlier: Connection) -> bool:
     return last is None or bool(value(db, query, *last))
 
 
-def undo(db: Connection, only: int | None) -> str:
-    """Undo the latest change, and return its summary."""
-    if not (last := db.execute("SELECT id, summary FROM changes ORDER BY id DESC").fetchone()):
-        raise DataError("there is nothing to undo")
-    if only not in (None, last["id"]):
-        raise DataError("nothing was undone, as that is no longer the last change")
-    groups.undo_regrouping(db, last["id"])
-    db.execute("DELETE FROM changes WHERE id = ?", (last["id"],))
+def undo(db: Connection, change: int) -> None:
+    """Delete the latest change, which has this id, with all that it made."""
+    groups.undo_regrouping(db, change)
+    db.execute("DELETE FROM changes WHERE id = ?", (change,))
     db.execute("DELETE FROM people WHERE id NOT IN (SELECT person FROM names)")
-    return last["summary"]

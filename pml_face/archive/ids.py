@@ -5,8 +5,8 @@ from typing import Literal
 
 from pml_face.errors import NotFoundError, UsageError
 
-Kind = Literal["t", "g", "p", "v"]
-_NOUNS = {"t": "track", "g": "group", "p": "person", "v": "video"}
+Kind = Literal["t", "g", "p", "v", "l"]
+_NOUNS = {"t": "track", "g": "group", "p": "person", "v": "video", "l": "line"}
 
 
 def parse(text: str, kinds: str) -> tuple[str, int]:

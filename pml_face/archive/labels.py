@@ -2,10 +2,10 @@
 
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
 
 from pml_face.archive import groups, history, ids, people
+from pml_face.archive.client_view import ClientView, check_effects, check_view
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.errors import DataError, UsageError
@@ -13,30 +13,6 @@ from pml_face.identity.label_rules import GroupMember, Label, covered_by_group_l
 from pml_face.names import counted, spelling_among
 
 log = logging.getLogger(__name__)
-
-_LARGEST_ID = 2**63 - 1
-
-
-@dataclass(frozen=True)
-class ClientView:
-    """A `ClientView` records what a client was showing, so that stale requests can be refused.
-
-    Attributes
-    ----------
-    change : int
-        The id of the archive's last change, or 0. Nothing later may concern the same tracks.
-    people : mapping
-        By id, the names that the request uses. Each must still be that person's.
-    own : sequence of int
-        Later changes that the user knows of, as they made them.
-    erased : sequence of str, optional
-        The tracks that the preview of an erasure listed. No other may be erased.
-    """
-
-    change: int
-    people: Mapping[str, str] = field(default_factory=dict)
-    own: Sequence[int] = ()
-    erased: Sequence[str] | None = None
 
 
 def label(
@@ -63,8 +39,10 @@ def label(
     by_group |= dict.fromkeys(by_group.keys() & column(db, query, known, is_them), False)
     others = set(existing(db, besides)).difference(by_group)
     check_view(db, seen, {*by_group, *others})
+    if is_them:
+        _check_overruled(db, by_group, known, seen)
     summary = f"Labelled {counted(len(by_group), 'track')} as {'' if is_them else 'not '}{name}"
-    summary += f", and left out {len(others)}" if others else ""
+    summary += f", and {len(others)} as somebody else" if others else ""
     if not known and re.fullmatch(r"[tg][0-9]+|.*\?", name):
         log.warning("The new name %s looks like an id or a guess; `undo` takes it back", name)
     person, change = people.begin_change_of(db, name, summary)
@@ -76,7 +54,6 @@ def label(
         groups.split(db, [mixed], change)
     say(db, change, person, dict.fromkeys(others, False), is_them=False)
     if is_them:
-        _warn_of_overruled(db, list(by_group), person)
         query = f"UPDATE ignored SET ended = ? WHERE track {AMONG} AND ended IS NULL"
         db.execute(query, (change, among(by_group)))
     say(db, change, person, by_group, is_them)
@@ -141,7 +118,7 @@ def ignore(db: Connection, given: Sequence[str], seen: ClientView | None) -> str
     if not wanted:
         raise DataError("those tracks are ignored already, or have names; give their own ids")
     change = history.begin_change(db, None, summary := f"Ignored {counted(len(wanted), 'track')}")
-    _warn_of_overruled(db, list(wanted), 0)
+    _check_overruled(db, wanted, 0, seen)
     db.executemany("INSERT INTO ignored VALUES (?, ?, NULL)", ((track, change) for track in wanted))
     query = f"UPDATE labels SET ended = ? WHERE track {AMONG} AND ended IS NULL AND is_them"
     db.execute(query, (change, among(wanted)))
@@ -185,26 +162,15 @@ def _of_group(db: Connection, group: int, person: int, is_them: bool) -> list[in
     return covered_by_group_label(members, [Label(*row) for row in label_rows], person, is_them)
 
 
-def _warn_of_overruled(db: Connection, tracks: list[int], person: int) -> None:
-    for name, count in db.execute(
+def _check_overruled(
+    db: Connection, tracks: Collection[int], person: int, seen: ClientView | None
+) -> None:
+    """Warn of the tracks that are confirmed as somebody else, or refuse if the client must ask."""
+    rows = db.execute(
         "SELECT name, count(*) FROM current_labels JOIN current_names USING (person) "
         f"WHERE track {AMONG} AND is_them AND person != ? GROUP BY name",
         (among(tracks), person),
-    ):
+    ).fetchall()
+    check_effects(seen, [f"{name} would lose {counted(n, 'confirmed face')}" for name, n in rows])
+    for name, count in rows:
         log.warning("%s had been confirmed as %s", counted(count, "track"), name)
-
-
-def check_view(db: Connection, shown: ClientView | None, tracks: Collection[int] = ()) -> None:
-    """Raise `DataError` if the names or tracks have changed since the client showed them."""
-    if shown is None:
-        return
-    for person, name in shown.people.items():
-        if people.name_of(db, ids.number(person, "p")) != name:
-            raise DataError(f"nothing was saved, as {name} has been renamed or forgotten meanwhile")
-    latest = min(max(shown.change, 0), _LARGEST_ID)
-    for table in ("labels", "ignored", "splits"):
-        query = f"SELECT 1 FROM {table} WHERE track {AMONG} AND made > ? AND made NOT {AMONG}"
-        if value(db, query, among(tracks), latest, among(shown.own)):
-            raise DataError("nothing was saved, as those faces have been changed meanwhile")
-    if shown.erased is not None and set(tracks) - {ids.number(t, "t") for t in shown.erased}:
-        raise DataError("nothing was erased, as more faces would go now; look at them again")

@@ -1,35 +1,40 @@
-"""This module stores and searches transcript lines. Each takes its speaker from a track."""
+"""This module stores and searches transcript lines. Their speakers are tracks, or are given."""
 
 import logging
-import re
 import sqlite3
-import unicodedata
-import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pml_face.archive import ids
-from pml_face.archive.results import VideoInfo
-from pml_face.archive.schema import IGNORED, PRESENT
+from pml_face.archive import ids, line_edits, settings
+from pml_face.archive.results import TranscriptLine, VideoInfo
+from pml_face.archive.schema import GIVEN_LINES, IGNORED, LINE_TEXT, OVERRULED, PRESENT
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.archive.videos import timebase_of
+from pml_face.archive.word_index import checksum, fts_query
 from pml_face.errors import UsageError
 from pml_face.limits import MAX_QUERY_LENGTH
-from pml_face.names import counted, with_plain_letters, without_accents
-from pml_face.timeline import Line, Timeline
-from pml_face.timeline.lines import minutes_in
+from pml_face.names import counted
+from pml_face.timeline import Timeline
+from pml_face.timeline.lines import minutes_in, same_speech
 
 log = logging.getLogger(__name__)
 
-# Scripts that put no spaces between words: Thai to Myanmar, Khmer, kana and Han.
-_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
-_HANGUL = re.compile("([\uac00-\ud7a3])")
-_MIN_CHECKSUM_WORDS = 4
+# `own` is the face that seems to say a line, and `face` the same unless the user has overruled it.
 _SPOKEN = f"""(
-    SELECT lines.*, person, ifnull(is_confirmed, 0) AS is_confirmed, "group", tracks.id AS speaker
-    FROM lines LEFT JOIN tracks ON tracks.id = track AND track NOT IN {IGNORED}
+    SELECT lines.id, lines.video, lines.start, lines.end, {LINE_TEXT} AS text,
+        ifnull(given.person, face.person) AS person, given.person NOT NULL AS is_checked,
+        ifnull(face.is_confirmed, 0) AS is_confirmed, face."group", face.id AS speaker
+    FROM lines LEFT JOIN {GIVEN_LINES} given ON given.line = lines.id
+    LEFT JOIN tracks own ON own.id = track AND track NOT IN {IGNORED}
+    LEFT JOIN tracks face ON face.id = own.id AND (own.person = given.person OR NOT {OVERRULED})
     WHERE lines.{PRESENT}
 )"""
+# The edited lines that are no longer stored, as their video was removed or is being heard anew.
+_WAITING = f"""
+SELECT *, (SELECT text FROM wordings WHERE line = own.line ORDER BY made DESC) AS text,
+    line IN (SELECT line FROM {GIVEN_LINES}) AS is_given
+FROM edited_lines own WHERE video = ? AND line NOT IN (SELECT id FROM lines)
+AND line IN (SELECT line FROM speakers UNION SELECT line FROM wordings) ORDER BY line"""
 
 
 class TranscriptSource(NamedTuple):
@@ -96,24 +101,89 @@ def put_lines(
     source: TranscriptSource,
     lines: Iterable[StoredLine],
 ) -> None:
-    """Replace the transcript of these minutes of a video, leaving out erased lines."""
+    """Replace the transcript of these minutes of a video. Edited lines keep their ids and edits.
+
+    Erased lines are left out, and so are those of erased faces, whose `track` is negative.
+    """
     db.execute(f"DELETE FROM lines WHERE video = ? AND minute {AMONG}", (video, among(minutes)))
     for minute in minutes:
         db.execute("REPLACE INTO hearings VALUES (?,?,?,?,?)", (video, minute, *source[:3]))
         db.execute(
             "REPLACE INTO audio_streams VALUES (?,?,?)", (video, minute, source.audio_stream)
         )
-    for track, start, end, text in (line for line in lines if not _is_blocked(db, video, line)):
-        row = video, minutes.start, track, round(start, 3), round(end, 3), text
-        number = value(db, "INSERT INTO lines VALUES (NULL,?,?,?,?,?,?) RETURNING id", *row)
-        db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, _searchable(text)))
+    edited, rest = _find_edited(db, video, minutes, list(lines))
+    for line in filter(_is_of_an_erased_face, rest):
+        silence(db, video, line)
+    last = settings.read_setting(db, "last_line") or 0
+    new = dict(enumerate((e for e in rest if not _is_blocked(db, video, e)), start=last + 1))
+    settings.write_setting(db, "last_line", last + len(new))
+    for number, (track, start, end, text) in (edited | new).items():
+        place = minutes.start, round(start, 3), round(end, 3)
+        db.execute(
+            "INSERT INTO lines (id, video, track, minute, start, end, text) VALUES (?,?,?,?,?,?,?)",
+            (number, video, track, *place, text),
+        )
+        query = "UPDATE edited_lines SET (minute, start, end) = (?, ?, ?) WHERE line = ?"
+        db.execute(query, (*place, number))
+    line_edits.index_words(db, edited | new)
 
 
-def silence_tracks(db: Connection, tracks: Collection[int]) -> None:
-    """Block these tracks' lines from being stored again. Call it before erasing the tracks."""
-    query = f"SELECT video, track, start, end, text FROM lines WHERE track {AMONG}"
-    for video, *line in db.execute(query, (among(tracks),)).fetchall():
+def _find_edited(
+    db: Connection, video: int, minutes: range, heard: list[StoredLine]
+) -> tuple[dict[int, StoredLine], list[StoredLine]]:
+    """Return the newly heard lines that stand for edited ones, by those ids, and the other lines.
+
+    An edited line that is now heard in parts is joined again. Corrected words that nothing stands
+    for remain a line of their own.
+    """
+    found = {}
+    for edit in db.execute(_WAITING, (video,)).fetchall():
+        span, is_reworded = (edit["start"], edit["end"]), edit["text"] is not None
+        same_words = [e for e in heard if edit["sign"] and checksum(e.text) == edit["sign"]]
+        if edit["minute"] in minutes and same_words:
+            parts = [min(same_words, key=lambda each: abs(each.start - span[0]))]
+        else:
+            places = same_speech(span, [each[1:3] for each in heard], not is_reworded)
+            parts = [heard[at] for at in places]
+        if parts:
+            longest = max(parts, key=lambda each: each.end - each.start)
+            text, end = " ".join(each.text for each in parts), max(each.end for each in parts)
+            line = StoredLine(longest.track, parts[0].start, end, text)
+        elif is_reworded and edit["minute"] in minutes:
+            line = StoredLine(None, *span, edit["text"])
+        else:
+            continue
+        if edit["is_given"] or not (_is_of_an_erased_face(line) or _is_blocked(db, video, line)):
+            heard = [each for each in heard if each not in parts]
+            found[edit["line"]] = line._replace(track=None) if _is_of_an_erased_face(line) else line
+        else:
+            db.execute("DELETE FROM edited_lines WHERE line = ?", (edit["line"],))
+    return found, heard
+
+
+def _is_of_an_erased_face(line: StoredLine) -> bool:
+    return line.track is not None and line.track < 0
+
+
+def said_by(db: Connection, tracks: Collection[int], people: Collection[int]) -> list[int]:
+    """Return the ids of the lines that these tracks say, or that were given to these people."""
+    query = f"SELECT id FROM lines WHERE track {AMONG}"
+    theirs = among(column(db, query, among(tracks)))
+    query = f"""SELECT lines.id FROM lines JOIN tracks own ON own.id = track WHERE lines.id {AMONG}
+    AND (NOT {OVERRULED} OR (lines.id, own.person) IN {GIVEN_LINES})"""
+    return sorted({*column(db, query, theirs), *line_edits.given_to(db, people)})
+
+
+def erase_lines(db: Connection, tracks: Collection[int], people: Collection[int]) -> None:
+    """Erase the lines of `said_by` for good. Call it before erasing the tracks."""
+    doomed = among(said_by(db, tracks, people))
+    query = f"DELETE FROM lines WHERE id {AMONG} RETURNING video, track, start, end, text"
+    for video, *line in db.execute(query, (doomed,)).fetchall():
         silence(db, video, StoredLine(*line))
+    query = f"DELETE FROM edited_lines WHERE line {AMONG} RETURNING video, start, end, sign"
+    db.executemany("INSERT INTO silences VALUES (?,?,?,?)", db.execute(query, (doomed,)).fetchall())
+    db.execute(f"UPDATE lines SET track = NULL WHERE track {AMONG}", (among(tracks),))
+    purge_words(db)
 
 
 def silence(db: Connection, video: int, line: StoredLine) -> None:
@@ -122,20 +192,14 @@ def silence(db: Connection, video: int, line: StoredLine) -> None:
     It is matched by time, and by a checksum of its text in case the subtitles are shifted.
     """
     if not _is_blocked(db, video, line):
-        row = video, line.start, line.end, _checksum(line.text)
+        row = video, line.start, line.end, checksum(line.text)
         db.execute("INSERT INTO silences VALUES (?,?,?,?)", row)
 
 
 def _is_blocked(db: Connection, video: int, line: StoredLine) -> bool:
     overlaps = "2 * (min(end, ?3) - max(start, ?2)) >= min(end - start, ?3 - ?2)"
     query = f"SELECT 1 FROM silences WHERE video = ?1 AND ({overlaps} OR sign = ?4)"
-    return bool(value(db, query, video, line.start, line.end, _checksum(line.text)))
-
-
-def _checksum(text: str) -> int | None:
-    """Return the CRC-32 of a line's words, or None if they are so few that anybody may say them."""
-    words = _words(text).split()
-    return zlib.crc32(" ".join(words).encode()) if len(words) >= _MIN_CHECKSUM_WORDS else None
+    return bool(value(db, query, video, line.start, line.end, checksum(line.text)))
 
 
 def clear_lines(db: Connection, video: int) -> None:
@@ -152,8 +216,7 @@ def purge_words(db: Connection) -> None:
 def reindex_words(db: Connection) -> None:
     """Refill the full-text index from the stored lines."""
     db.execute("DELETE FROM words")
-    rows = ((line, _searchable(text)) for line, text in db.execute("SELECT id, text FROM lines"))
-    db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", list(rows))
+    line_edits.index_words(db, column(db, "SELECT id FROM lines"))
 
 
 def load_lines(
@@ -166,48 +229,21 @@ def load_lines(
     query = f"SELECT * FROM {_SPOKEN} LEFT JOIN current_names USING (person) WHERE video {AMONG}"
     if says is None:
         yield from db.execute(f"{query} ORDER BY video, start, id", (among(videos),))
-    elif (phrases := _fts_query(says)) and videos_heard(db):
+    elif (phrases := fts_query(says)) and videos_heard(db):
         query += (
             " AND id IN (SELECT rowid FROM words WHERE words MATCH ?) ORDER BY video, start, id"
         )
         yield from db.execute(query, (among(videos), phrases))
 
 
-def _fts_query(says: str) -> str:
-    """Return an FTS5 query that requires every word of `says`.
-
-    Each word is quoted and has only letters and digits, so none can act as an operator.
-    """
-    words = (word for word in says.split() if _words(word).strip())
-    # The second spelling is that of a format-2 index, which a read-only disk keeps.
-    return " AND ".join(f'("{_searchable(word)}" OR "{_words(word)}")' for word in words)
-
-
-def _searchable(text: str) -> str:
-    """Normalise text for the full-text index.
-
-    Korean attaches particles to words, so each Hangul syllable becomes a separate token.
-    """
-    return _HANGUL.sub(r" \1 ", with_plain_letters(_words(text)))
-
-
-def _words(text: str) -> str:
-    """Strip accents and punctuation, and split scripts without spaces into characters.
-
-    Stored checksums depend on this, so it must not change.
-    """
-    letters = (c if unicodedata.category(c)[0] in "LNM" else " " for c in without_accents(text))
-    return _UNSPACED.sub(r" \1 ", "".join(letters))
-
-
-def transcripts(
+def select(
     db: Connection,
     items: Sequence[VideoInfo],
     owners: Collection[str | int] = (),
     says: str | None = None,
     confirmed: bool = False,
-) -> list[Timeline]:
-    """Return each transcribed video's transcript, as a timeline that has only `lines`.
+) -> dict[tuple[int, str], list[TranscriptLine]]:
+    """Return the lines of each transcribed video, by its id and its path.
 
     If the lines are filtered, videos with no matching line are left out.
     """
@@ -217,17 +253,13 @@ def transcripts(
     for each in items:  # of several copies, the first stands for all
         paths.setdefault(ids.number(each.id, "v"), each.path)
     warn_of_untranscribed(db, items)
-    found: dict[int, list[Line]] = {video: [] for video in paths if video in transcribed}
+    found: dict[int, list[TranscriptLine]] = {v: [] for v in paths if v in transcribed}
     for row in load_lines(db, found, says):
         line = line_of(row, paths[row["video"]])
         if (not owners or line.owner in owners) and (line.confirmed or not confirmed):
             found[row["video"]].append(line)
     is_excerpt = bool(owners or confirmed or says is not None)
-    return [
-        _transcript(db, video, paths[video], lines)
-        for video, lines in found.items()
-        if lines or not is_excerpt
-    ]
+    return {(video, paths[video]): own for video, own in found.items() if own or not is_excerpt}
 
 
 def warn_of_untranscribed(db: Connection, items: Sequence[VideoInfo]) -> None:
@@ -241,14 +273,16 @@ def warn_of_untranscribed(db: Connection, items: Sequence[VideoInfo]) -> None:
         )
 
 
-def line_of(row: sqlite3.Row, path: str) -> Line:
-    """Convert a row from `load_lines` to a `Line`."""
+def line_of(row: sqlite3.Row, path: str) -> TranscriptLine:
+    """Convert a row from `load_lines` to a `TranscriptLine`."""
     track, group = (f"t{row['speaker']}", f"g{row['group']}") if row["speaker"] else (None, None)
-    fields = row["start"], row["end"], row["name"], bool(row["is_confirmed"]), row["text"]
-    return Line(path, *fields, track, group, f"v{row['video']}")
+    checked = bool(row["is_checked"])
+    said = row["start"], row["end"], row["name"], checked or bool(row["is_confirmed"]), row["text"]
+    return TranscriptLine(path, *said, track, group, f"v{row['video']}", f"l{row['id']}", checked)
 
 
-def _transcript(db: Connection, video: int, path: str, lines: list[Line]) -> Timeline:
+def as_timeline(db: Connection, video: int, path: str, lines: list[TranscriptLine]) -> Timeline:
+    """Return a timeline that has only these lines of a video."""
     row = db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()
     timebase = timebase_of(db, row, path)
     return Timeline(

@@ -1,6 +1,7 @@
 """`Lister` lists the archive's people, tracks, videos and review questions."""
 
 import json
+import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -29,20 +30,30 @@ from pml_face.archive.results import (
     Question,
     ScreenTime,
     TrackInfo,
+    TranscriptLine,
     VideoInfo,
 )
-from pml_face.archive.schema import HIDDEN, IGNORED, PRESENT, SHOWN
+from pml_face.archive.schema import GIVEN_LINES, HIDDEN, IGNORED, PRESENT, SHOWN
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, value
-from pml_face.archive.tracks import count_tracks
+from pml_face.archive.tracks import count_tracks, whole_track
 from pml_face.archive.videos import Locator, exists
+from pml_face.arrays import Floats
+from pml_face.errors import NotFoundError
+from pml_face.names import with_plain_letters, without_accents
 from pml_face.people import Change
 from pml_face.timeline.lines import minutes_in
 
+_GIVEN_TIME = f"""(
+    SELECT {{0}}, total(end - start) AS given FROM {GIVEN_LINES} CROSS JOIN lines ON id = line
+    WHERE {PRESENT} GROUP BY {{0}}
+)"""
 # The queries of people and groups give the fields of `Person`.
-_PEOPLE = """
+_PEOPLE = f"""
 SELECT 'p' || person AS key, name, ifnull(seconds, 0) AS seconds, ifnull(tracks, 0),
-    ifnull(videos, 0), ifnull(confirmed, 0), 't' || face, ifnull(photos, 0) AS photos, speaking
-FROM current_names LEFT JOIN person_totals USING (person)"""
+    ifnull(videos, 0), ifnull(confirmed, 0), 't' || face, ifnull(photos, 0) AS photos,
+    ifnull(ifnull(speaking, 0) + given, speaking)
+FROM current_names LEFT JOIN person_totals USING (person)
+LEFT JOIN {_GIVEN_TIME.format("person")} USING (person)"""
 _GROUP = """SELECT 'g' || "group" AS key, NULL, seconds, tracks, videos, 0, 't' || face, photos"""
 _GROUPS = f"{_GROUP}, speaking FROM group_totals"
 _IS_IGNORED = f"{PRESENT} AND id IN {IGNORED}"
@@ -78,6 +89,14 @@ class Counts:
     photos: int
     tracks: int
     ignored: int
+
+
+@dataclass(frozen=True)
+class Presence:
+    """A person who is seen somewhere, and whether any of their faces there is `confirmed`."""
+
+    person: str
+    confirmed: bool
 
 
 class Lister:
@@ -123,8 +142,9 @@ class Lister:
         wanted, given = ("1", []) if only is None else (f"video {AMONG}", [_numbers(only, "v")])
         rows = self._db.execute(
             "SELECT name, path, round(seconds, 3), tracks, confirmed, date, 'p' || person, "
-            "'v' || video, round(ifnull(speaking, 0), 3), duration, "
+            "'v' || video, round(ifnull(speaking, 0) + ifnull(given, 0), 3), duration, "
             "(SELECT count(*) FROM hearings WHERE video = videos.id) FROM screen_times "
+            f"LEFT JOIN {_GIVEN_TIME.format('person, video')} USING (person, video) "
             "JOIN current_names USING (person) JOIN videos ON videos.id = video "
             f"LEFT JOIN dates USING (video) WHERE NOT is_photo AND {wanted} ORDER BY name, path",
             given,
@@ -147,12 +167,6 @@ class Lister:
         places = column(self._db, f"SELECT video {own} ORDER BY total(seconds) DESC, 1", *given)
         names = column(self._db, f"{people} ORDER BY seconds DESC, name", *given)
         return names, [f"v{video}" for video in places]
-
-    def has_screen_time(self, only: Iterable[str] | None = None) -> bool:
-        """Return whether `screen_time` would list anything."""
-        wanted, given = ("1", []) if only is None else (f"video {AMONG}", [_numbers(only, "v")])
-        query = f"SELECT 1 FROM screen_times WHERE NOT is_photo AND {wanted}"
-        return bool(value(self._db, query, *given))
 
     def companions(self, person: int) -> list[Companion]:
         """List the named people who appear together with this person, most shared time first."""
@@ -198,10 +212,61 @@ class Lister:
             return self._videos("state != 'replaced' ORDER BY path")
         return self._videos(f"id {AMONG} ORDER BY path", among(only))
 
-    def page_of_videos(self, are_photos: bool, limit: int, offset: int) -> list[VideoInfo]:
-        """List some of the photos or of the videos, in the order of `videos`."""
-        own = "(duration = 0) = ? AND state != 'replaced' ORDER BY path LIMIT ? OFFSET ?"
-        return self._videos(own, are_photos, limit, offset)
+    def page_of_videos(self, limit: int, offset: int) -> list[VideoInfo]:
+        """List some of the videos, in order of path."""
+        own = "(duration = 0) = 0 AND state != 'replaced' ORDER BY path LIMIT ? OFFSET ?"
+        return self._videos(own, limit, offset)
+
+    def page_of_photos(self, limit: int, offset: int) -> list[VideoInfo]:
+        """List some of the photos, the newest first and those with no date last."""
+        order = "ORDER BY date DESC, path"
+        page = (
+            "SELECT id FROM videos LEFT JOIN dates ON video = id "
+            f"WHERE (duration = 0) = 1 AND state != 'replaced' {order} LIMIT ? OFFSET ?"
+        )
+        return self._videos(f"id IN ({page}) {order}", limit, offset)
+
+    def files_with(self, words: str) -> list[int]:
+        """Return the ids of the files whose path, date and people have these words, by path."""
+        rows = self._db.execute(
+            "SELECT id, path, ifnull(date, ''), (SELECT ifnull(group_concat(name, ' '), '') "
+            "FROM screen_times JOIN current_names USING (person) WHERE video = id) "
+            "FROM videos LEFT JOIN dates ON video = id WHERE state != 'replaced' ORDER BY path"
+        )
+        return [n for n, path, *rest in rows if has_words(words, os.fsdecode(path), *rest)]
+
+    def lines_of(self, video: VideoInfo) -> list[TranscriptLine]:
+        """List a video's lines of speech."""
+        rows = lines.load_lines(self._db, [ids.number(video.id, "v")])
+        return [lines.line_of(row, video.path) for row in rows]
+
+    def appearances(
+        self, person: str, limit: int, offset: int
+    ) -> list[tuple[VideoInfo, list[TrackInfo]]]:
+        """List some of a person's videos, the newest first, each with their tracks in it."""
+        page = (
+            "SELECT video FROM screen_times LEFT JOIN dates USING (video) WHERE person = ? "
+            "AND NOT is_photo ORDER BY date DESC, seconds DESC, video LIMIT ? OFFSET ?"
+        )
+        own, number = (
+            f"SELECT id FROM tracks WHERE person = ? AND video = ? AND {SHOWN}",
+            ids.number(person, "p"),
+        )
+        return [
+            (self.videos([v])[0], [*self.tracks_by_id(column(self._db, own, number, v)).values()])
+            for v in column(self._db, page, number, limit, offset)
+        ]
+
+    def clearest_view(self, of: str) -> tuple[str, float, Floats]:
+        """Return the video's id, the time and the box of the best sight of a track or a person."""
+        kind, number = self.existing(of, "tp")
+        if kind == "p":
+            best = "SELECT face FROM person_totals WHERE person = ? AND confirmed"
+            if (number := value(self._db, best, number)) is None:
+                raise NotFoundError(f"{of} has no confirmed face")
+        video, track = whole_track(self._db, number)
+        at = int(track.qualities.argmax())
+        return f"v{video}", float(track.times[at]), track.boxes[at]
 
     def _videos(self, condition: str, *parameters: object) -> list[VideoInfo]:
         rows = self._db.execute(
@@ -282,7 +347,7 @@ class Lister:
         return settings.last_restore(self._db)
 
     def has_speech(self) -> bool:
-        return bool(column(self._db, "SELECT 1 FROM hearings LIMIT 1"))
+        return bool(column(self._db, "SELECT 1 FROM lines LIMIT 1"))
 
     def ids_by_name(self) -> dict[str, str]:
         return {name: f"p{number}" for name, number in numbers_by_name(self._db).items()}
@@ -319,15 +384,15 @@ class Lister:
         found = self.tracks_by_id(column(self._db, query, _numbers(tracks, "t")))
         return [found[n] for each in tracks if (n := ids.number(each, "t")) in found]
 
-    def casts(self, of: Iterable[str]) -> dict[str, list[str]]:
-        """Map each of these videos' ids to the names of its people, longest screen time first."""
+    def casts(self, of: Iterable[str]) -> dict[str, list[Presence]]:
+        """Map each of these videos' ids to its named people, longest screen time first."""
         found = defaultdict(list)
-        for video, name in self._db.execute(
-            "SELECT video, name FROM screen_times JOIN current_names USING (person) "
+        for video, name, confirmed in self._db.execute(
+            "SELECT video, name, confirmed FROM screen_times JOIN current_names USING (person) "
             f"WHERE video {AMONG} ORDER BY seconds DESC, name",
             (_numbers(of, "v"),),
         ):
-            found[f"v{video}"].append(name)
+            found[f"v{video}"].append(Presence(name, confirmed > 0))
         return found
 
     def review(self, count: int, skipped: Iterable[str] = ()) -> Review:
@@ -376,6 +441,12 @@ class Lister:
             video_id=f"v{row['video']}",
             is_photo=row["end"] == 0,
         )
+
+
+def has_words(words: str, *texts: str) -> bool:
+    """Return whether every word occurs in the texts, whatever its case and accents."""
+    whole = with_plain_letters(without_accents(" ".join(texts)))
+    return all(word in whole for word in with_plain_letters(without_accents(words)).split())
 
 
 def _numbers(given: Iterable[str], kind: ids.Kind) -> str:

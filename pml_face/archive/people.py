@@ -8,6 +8,8 @@ import hashlib
 import secrets
 
 from pml_face.archive import history, settings
+from pml_face.archive.client_view import ClientView, check_effects, check_person, check_view
+from pml_face.archive.schema import GIVEN_LINES
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.errors import NotFoundError
 from pml_face.names import spelling_among
@@ -89,20 +91,24 @@ def _hashed(name: str, salt: str) -> str:
     return hashlib.sha256((salt + name.casefold()).encode()).hexdigest()[:12]
 
 
-def rename(db: Connection, old: str, new: str) -> str:
+def rename(db: Connection, old: str, new: str, shown: ClientView | None) -> str:
     """Rename a person, merging them if the new name exists, and return a summary."""
+    check_view(db, shown)
     person = number_of(db, old)
     old, new = name_of(db, person), spelling_among(numbers_by_name(db), new)
     if old == new:
         return f"{old} has that name already"
     target = numbers_by_name(db).get(new, person)
+    if target != person:
+        check_person(db, shown, person)
+        check_effects(shown, [f"{new} exists already, so {old} would be merged into them"])
     summary = f"Renamed {old} to {new}" if target == person else f"Merged {old} into {new}"
     change = history.begin_change(db, target, summary)
     _end(db, "names", person, change)
     if target == person:
         db.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", (person, new, change))
     else:
-        _move_labels_and_clips(db, person, target, change)
+        _move_to(db, person, target, change)
     return summary
 
 
@@ -154,8 +160,8 @@ def _remove_name_from_history(db: Connection, person: int) -> None:
     db.execute("UPDATE names SET name = 'Person p' || person WHERE name = ?", (name,))
 
 
-def _move_labels_and_clips(db: Connection, person: int, target: int, change: int) -> None:
-    """Move a person's labels and clips to `target`. If two labels conflict, the positive wins."""
+def _move_to(db: Connection, person: int, target: int, change: int) -> None:
+    """Move a person's labels, clips and lines to `target`. If two conflict, the positive wins."""
     values = {"person": person, "heir": target, "change": change}
     for statement in (
         "UPDATE labels SET ended = :change WHERE person = :heir AND ended IS NULL AND NOT is_them "
@@ -165,6 +171,11 @@ def _move_labels_and_clips(db: Connection, person: int, target: int, change: int
         "AND track NOT IN (SELECT track FROM current_labels WHERE person = :heir)",
         "INSERT INTO clips SELECT :heir, :change, NULL, name, digest, part, session, is_loose, "
         "thumbnail, arrays FROM clips WHERE person = :person AND ended IS NULL",
+        "INSERT INTO speakers SELECT DISTINCT line, :heir, 0, :change FROM speakers "
+        "WHERE person = :person AND NOT is_them "
+        f"AND line NOT IN (SELECT line FROM {GIVEN_LINES} WHERE person IN (:person, :heir))",
+        f"INSERT INTO speakers SELECT line, :heir, 1, :change FROM {GIVEN_LINES} "
+        "WHERE person = :person",
     ):
         db.execute(statement, values)
     _end(db, "labels", person, change)

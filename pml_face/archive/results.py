@@ -1,10 +1,11 @@
-"""An archive returns these types. An id is a letter and a number: `t7`, `g3`, `p1` or `v2`."""
+"""An archive's result types. An id is a letter and a number: `t7`, `g3`, `p1`, `v2`, `l9`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pml_face.errors import ClipError
 from pml_face.people.results import Change
+from pml_face.timeline import Line
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,17 @@ class Found(TrackInfo):
 
 
 @dataclass(frozen=True)
+class TranscriptLine(Line):
+    """A line of speech with its id.
+
+    It is `checked` if the user has given it to `person`. Otherwise its face was chosen by the lips.
+    """
+
+    line: str
+    checked: bool
+
+
+@dataclass(frozen=True)
 class Person:
     """This is a named person, or a group if `person` is None. `face` is their clearest track."""
 
@@ -117,6 +129,18 @@ class Sidecars:
 
 
 @dataclass(frozen=True)
+class PackedSidecars:
+    """This lists the files whose sidecars are in a zip file, and a message for each that failed.
+
+    The zip file is to be unpacked into the one of `folders`. Only Windows has one for each drive.
+    """
+
+    files: tuple[str, ...]
+    failures: tuple[str, ...]
+    folders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Question:
     """A question asks the user whether some tracks of one group show `person`.
 
@@ -140,6 +164,8 @@ class Forgotten(Change):
     erased: tuple[TrackInfo, ...] = ()
     near_misses: tuple[TrackInfo, ...] = ()
     dry_run: bool = False
+    #: How many lines of speech go too.
+    lines: int = 0
 
 
 @dataclass(frozen=True)

@@ -268,6 +268,29 @@ CREATE TABLE IF NOT EXISTS confidences (
     track INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE,
     confidence REAL NOT NULL
 );
+CREATE TABLE IF NOT EXISTS edited_lines (
+    line INTEGER PRIMARY KEY,
+    video INTEGER NOT NULL,
+    minute INTEGER NOT NULL,
+    start REAL NOT NULL,
+    end REAL NOT NULL,
+    sign INTEGER
+);
+CREATE INDEX IF NOT EXISTS edited_lines_by_video ON edited_lines (video);
+CREATE TABLE IF NOT EXISTS speakers (
+    line INTEGER NOT NULL REFERENCES edited_lines ON DELETE CASCADE,
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    is_them INTEGER NOT NULL,
+    made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE
+);
+CREATE INDEX IF NOT EXISTS speakers_by_line ON speakers (line);
+CREATE TABLE IF NOT EXISTS wordings (
+    line INTEGER NOT NULL REFERENCES edited_lines ON DELETE CASCADE,
+    text TEXT NOT NULL,
+    made INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE
+);
+CREATE INDEX IF NOT EXISTS wordings_by_line ON wordings (line);
+INSERT OR IGNORE INTO settings SELECT 'last_line', ifnull(max(id), 0) FROM lines;
 DELETE FROM sidecars;
 UPDATE hearings SET subtitles = 'outdated';
 
@@ -351,6 +374,24 @@ FITNESS = (
     "quality + is_confirmed * (1 + iif(is_confirmed, "
     "(SELECT ifnull(max(made), 0) FROM portraits WHERE track = id), 0))"
 )
+#: The lines that the user has given to somebody and not taken back, as `line` and `person`.
+GIVEN_LINES = """(
+    SELECT line, person FROM (
+        SELECT line, person, max(made) AS made FROM speakers WHERE is_them GROUP BY line
+    ) said WHERE NOT EXISTS (
+        SELECT 1 FROM speakers WHERE line = said.line AND person = said.person AND made > said.made
+    )
+)"""
+#: A condition on a row of `lines` and its track `own`: the user has said that it is not that face's
+#: person, or has given it to anybody.
+OVERRULED = f"""(lines.id IN (SELECT line FROM speakers) AND (
+    lines.id IN (SELECT line FROM {GIVEN_LINES}) OR ifnull((
+        SELECT NOT is_them FROM speakers WHERE line = lines.id AND person = own.person
+        ORDER BY made DESC
+    ), 0)
+))"""
+#: The words of a row of `lines`, as the user last corrected them or else as they were heard.
+LINE_TEXT = "ifnull((SELECT text FROM wordings WHERE line = lines.id ORDER BY made DESC), text)"
 
 # The search index's own tables are SQLite's to define.
 _TABLES = "SELECT sql FROM sqlite_master WHERE sql NOT NULL AND tbl_name NOT GLOB 'words_*'"

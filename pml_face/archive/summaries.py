@@ -6,7 +6,7 @@ recomputes those before it commits.
 
 from typing import NamedTuple
 
-from pml_face.archive.schema import EXTENT, FITNESS, SHOWN
+from pml_face.archive.schema import EXTENT, FITNESS, OVERRULED, SHOWN
 from pml_face.archive.sql import Connection, column, value
 
 MOST_FACES = 12  # in one question, so that all can be seen at once
@@ -14,7 +14,8 @@ _SAMPLES_PER_GROUP = 4
 _UNCERTAINTY_SCALE = 1.0  # the log odds from the threshold over which priority falls by e
 _MOST_EXEMPLARS = 200  # ten times what the gallery takes, as poor ones are passed over
 
-_SPOKEN = "(SELECT sum(end - start) FROM lines WHERE track = own.id)"
+# The lines that the user has given to somebody are added when a summary is read.
+_SPOKEN = f"(SELECT sum(end - start) FROM lines WHERE track = own.id AND NOT {OVERRULED})"
 _IS_HEARD = "EXISTS (SELECT 1 FROM hearings WHERE video = own.video)"
 _EARLIER = "ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW"
 # With `reached`, the latest end of the earlier rows, a moment counts once even if a mirror shows

@@ -19,7 +19,6 @@ from pml_face.archive.lines import (
     TranscriptSource,
     note_silent,
     put_lines,
-    silence,
     transcript_sources,
 )
 from pml_face.archive.listing import Lister
@@ -219,8 +218,6 @@ def _store(db: Connection, task: _Task, lines: Collection[Utterance]) -> None:
     if videos.duration_of(db, video) != passage.duration:  # it was removed, or read again
         return
     rows = [StoredLine(e.face, e.start, min(e.end, passage.duration), e.text) for e in lines]
-    for row in rows:
-        if row.track is not None and row.track < 0:
-            silence(db, video, row)
     tracks = {None, *column(db, "SELECT id FROM tracks WHERE video = ?", video)}
-    put_lines(db, video, passage.minutes, task.source, (r for r in rows if r.track in tracks))
+    kept = (row for row in rows if row.track in tracks or (row.track or 0) < 0)
+    put_lines(db, video, passage.minutes, task.source, kept)

@@ -85,5 +85,8 @@ FORMAT_3_TRIGGERS = "".join(
         _on_any_change("ignored", _IGNORED),
         _on_any_change("portraits", _TRACK),
         _on_any_change("lines", _TRACK),
+        _on_any_change(
+            "speakers", _STALE.format("id = (SELECT track FROM lines WHERE id = ROW.line)")
+        ),
     ]
 )

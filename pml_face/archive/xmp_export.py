@@ -2,12 +2,14 @@
 
 import logging
 import os
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import IO
 
 from pml_face import progress
 from pml_face.archive import (
@@ -21,7 +23,7 @@ from pml_face.archive import (
 )
 from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
-from pml_face.archive.results import Sidecars, VideoInfo
+from pml_face.archive.results import PackedSidecars, Sidecars, VideoInfo
 from pml_face.archive.sql import Connection, value
 from pml_face.errors import DataError, PmlFaceError
 from pml_face.files.storage import remove_leftovers, replacing
@@ -35,6 +37,7 @@ from pml_face.media.xmp.edits import edits_of
 from pml_face.media.xmp.merge import EditScope, FaceLabel
 from pml_face.media.xmp.packet import Node
 from pml_face.media.xmp.regions import Region
+from pml_face.names import printable
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +64,25 @@ class Writer:
     only: Collection[str]
     with_guesses: bool
 
-    def made(self) -> Iterator[tuple[Path, bytes]]:
-        """Yield each sidecar's relative path and content, merged with any existing sidecar."""
-        tree, made = self._tree(None), []
-        for file in (each for each in self.files if each.state == "present"):
-            if (merged := self._merged(file, sidecars_of(Path(file.path)))).content:
-                made.append(replace(merged, content=b"", remaining=None))
-                yield Path(f"{tree[file.path]}.xmp"), merged.content
+    def pack(self, into: IO[bytes]) -> PackedSidecars:
+        """Write a zip file of the sidecars, each merged with the one beside its file.
+
+        One that fails does not stop the others.
+        """
+        tree, made, written, failures = self._tree(None), [], [], list[str]()
+        with zipfile.ZipFile(into, "w") as packed:
+            for file in self.files:
+                with _collecting_errors(failures, path := Path(file.path)):
+                    if file.state != "present":
+                        raise DataError(f"{path} is missing")
+                    if (merged := self._merged(file, sidecars_of(path))).content:
+                        made.append(replace(merged, content=b"", remaining=None))
+                        written.append(path)
+                        name = printable(f"{tree[file.path].as_posix()}.xmp")
+                        packed.writestr(name, merged.content)
         self._record_exported(made)
+        tops = {str(path.parents[len(tree[str(path)].parts) - 1]) for path in written}
+        return PackedSidecars(tuple(map(str, written)), tuple(failures), tuple(sorted(tops)))
 
     def write(self, folder: Path) -> Sidecars:
         """Write the sidecars below `folder`, mirroring the files' paths.

@@ -64,6 +64,9 @@ def _show_erasure(done: "Forgotten", archive: Path, json: bool) -> None:
         console.show_json(asdict(done) | {"erase_command": command if near else None})
         return
     show_brief(done, json)
+    if done.lines:
+        verb = "would go" if done.dry_run else "went"
+        console.say(f"{counted(done.lines, 'line')} of speech {verb} too")
     if done.dry_run:
         _show_tracks(done.erased)
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pml_face
 from pml_face.cli import console
-from pml_face.cli.options import Force, Json, check_folders, given
+from pml_face.cli.options import Force, Json, check_folders, check_outputs, given
 from pml_face.cli.search import ItemFlags, shortened
 from pml_face.report.formats import clock
 
@@ -21,6 +21,7 @@ def transcript(
     says: str | None = None,
     confirmed: bool = False,
     subtitles: Path | None = None,
+    text: Path | None = None,
     items: ItemFlags | None = None,
     force: Force = False,
     json: Json = False,
@@ -37,11 +38,15 @@ def transcript(
         Only the lines whose speaker is no guess.
     subtitles
         Write the lines into this folder as WebVTT, with voice tags.
+    text
+        Write the lines to this file as plain text, with their times and speakers.
     """
     from pml_face.report.outputs import Outputs
 
     opened = pml_face.Archive(archive)
+    outputs = Outputs(transcript=subtitles, text=text)
     check_folders(subtitles)
+    check_outputs(outputs.files, [archive], force)
     found = opened.transcripts(person=person, says=says, confirmed=confirmed, **given(items))
     lines = [line for each in found for line in each.lines]
     if json:
@@ -53,18 +58,22 @@ def transcript(
     if not (found or (held := opened.info()).heard or held.untranscribed):
         console.warn("`index --speech` has found no sound or subtitles in this archive")
     videos = [each.path for each in opened.videos() if not each.is_photo]
-    for failure in (failures := Outputs(transcript=subtitles).write(found, force, videos)):
+    for failure in (failures := outputs.write(found, force, videos)):
         console.error(failure)
     return 1 if failures else 0
 
 
 def _row(line: "Line") -> dict[str, str]:
+    from pml_face.archive import TranscriptLine
     from pml_face.report.exports import caption
 
+    assert isinstance(line, TranscriptLine)
     return {
+        "Line": line.line,
         "Video": shortened(line.video),
         "Start": clock(line.start),
         "End": clock(line.end),
         "Speaker": caption(line) if line.person else f"({line.group})" if line.group else "",
+        "Checked": "yes" if line.checked else "",
         "Text": line.text,
     }

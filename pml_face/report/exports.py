@@ -1,10 +1,10 @@
-"""Exports of timelines as CSV, WebVTT subtitles, annotated video and cut-out clips."""
+"""Exports of timelines as CSV, WebVTT subtitles, plain text, annotated video and cut-out clips."""
 
 import html
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from pml_face.media import Clip
 from pml_face.media.files import OUR_SUBTITLES
 from pml_face.media.video_copy import CopyOptions, write_copy, write_part
 from pml_face.media.video_writer import Target
-from pml_face.report.formats import UNKNOWN
+from pml_face.report.formats import UNKNOWN, clock
 from pml_face.timeline import Interval, Line, Timeline
 
 if TYPE_CHECKING:
@@ -139,6 +139,19 @@ def transcript_text(timeline: Timeline) -> str:
         for each in timeline.lines
     ]
     return "\n".join([f"WEBVTT - Who says what{OUR_SUBTITLES}\n", *cues])
+
+
+def plain_transcript(timelines: Iterable[Timeline]) -> str:
+    """Return the transcripts as plain text: each video's path, and a paragraph for each turn."""
+    blocks = []
+    for timeline in (each for each in timelines if each.lines):
+        blocks.append(timeline.video)
+        for (speaker, owner), turn in groupby(timeline.lines, lambda e: (caption(e), e.owner)):
+            # Lines that have no speaker may be those of several people.
+            for own in [list(turn)] if owner else ([line] for line in turn):
+                words = " ".join(line.text for line in own)
+                blocks.append(f"[{clock(own[0].start)}] {speaker}: {words}")
+    return "".join(f"{block}\n\n" for block in blocks).removesuffix("\n")
 
 
 def write_annotated(timeline: Timeline, annotator: "BoxAnnotator", target: Target) -> None:

@@ -17,6 +17,7 @@ from pml_face.files.outputs import Ledger, OutputKind
 from pml_face.files.storage import distinct_names, remove_leftovers
 from pml_face.media.files import ANNOTATED
 from pml_face.media.video_writer import Target
+from pml_face.names import printable
 from pml_face.report import editors, elan, exports
 from pml_face.report.formats import UNKNOWN
 from pml_face.report.page import SCAN_REPORT
@@ -34,6 +35,7 @@ _FILES = {
     "boxes": OutputKind("a table of boxes"),
     "report": SCAN_REPORT,
     "otio": OutputKind("a timeline"),
+    "text": OutputKind("a transcript as text"),
     "reel": OutputKind("a reel"),
 }
 _FOLDERS = {
@@ -69,9 +71,10 @@ class _OutputFile:
 class Outputs:
     """The export formats to write timelines in, each with its path.
 
-    `csv`, `boxes`, `report`, `otio` and `reel` are files, and the rest are folders. A `reel` is
-    MP4, OpenTimelineIO or an EDL, by its suffix. `otio` and `edl` then hold it too. `font` is for
-    the names in annotated copies. Those and `boxes` need timelines with `keep_boxes`.
+    `csv`, `boxes`, `report`, `otio`, `text` and `reel` are files, and the rest are folders. `text`
+    is the transcript. A `reel` is MP4, OpenTimelineIO or an EDL, by its suffix. `otio` and `edl`
+    then hold it too. `font` is for the names in annotated copies. Those and `boxes` need timelines
+    with `keep_boxes`.
     """
 
     def __init__(
@@ -83,6 +86,7 @@ class Outputs:
         otio: Place = None,
         subtitles: Place = None,
         transcript: Place = None,
+        text: Place = None,
         annotate: Place = None,
         edl: Place = None,
         elan: Place = None,
@@ -91,7 +95,7 @@ class Outputs:
         font: Place = None,
     ) -> None:
         self.font = Path(font) if font else None
-        self._files = _given(csv=csv, boxes=boxes, report=report, otio=otio, reel=reel)
+        self._files = _given(csv=csv, boxes=boxes, report=report, otio=otio, text=text, reel=reel)
         if reel and Path(reel).suffix.lower() not in (".mp4", ".otio", ".edl"):
             raise UsageError(f"the reel {reel} must end in .mp4, .otio or .edl")
         self._folders = _given(
@@ -192,29 +196,36 @@ class Outputs:
         stale = {
             path for path, (start, end) in found.items() if start not in starts or end not in ends
         }
-        absent = {_origin(each) for each in timelines if stale and not _is_available(each)}
+        absent = {_origin(each) for each in timelines if stale and not is_available(each)}
         unwritable = {path: origin for path, origin in wanted.items() if origin in absent}
         return delete_stale(
             folder, _FOLDERS["cuts"], stale, origins, unwritable | self._failed_cuts, is_forgotten
         )
 
-    def pack(self, timelines: Sequence[Timeline], among: Sequence[str], into: IO[bytes]) -> None:
+    def pack(
+        self, timelines: Sequence[Timeline], among: Sequence[str], into: IO[bytes]
+    ) -> list[str]:
         """Write the only output to an open file, as a zip file if it is a folder.
 
-        No temporary file gets a name on disk.
+        Return a message for each member that could not be made. No temporary file gets a name.
         """
-        planned = self._output_files(timelines, among)
+        planned, failures = self._output_files(timelines, among), []
         if self._files:
-            return next(planned).write(into)
+            next(planned).write(into)
+            return []
         with zipfile.ZipFile(into, "w") as packed:
             for output in planned:
                 name = output.path.relative_to(self._folders[output.form]).as_posix()
                 with TemporaryFile() as made:
-                    output.write(made)
+                    try:
+                        output.write(made)
+                    except (ClipError, OutputError) as error:
+                        failures.append(str(error))
+                        continue
                     made.seek(0)
-                    with packed.open(name, "w", force_zip64=True) as member:
+                    with packed.open(printable(name), "w", force_zip64=True) as member:
                         shutil.copyfileobj(made, member)
-        return None
+        return list(dict.fromkeys(failures))
 
     def _stale(self, form: str, current: set[Path], only: Sequence[str] = ()) -> set[Path]:
         """Return the files of this format on disk that are not among those in `current`."""
@@ -235,6 +246,7 @@ class Outputs:
             "boxes": lambda _: exports.boxes_text(timelines),
             "report": lambda _: scan_report(timelines, self._files["report"]),
             "otio": lambda _: editors.otio_text(films),
+            "text": lambda _: exports.plain_transcript(films),
         }
         if reel := self._files.get("reel"):
             texts["reel"] = partial(_write_reel, films, reel.suffix.lower())
@@ -311,7 +323,8 @@ def _edges(cut: Path) -> tuple[object, object]:
     return (cut.parent, video, start), (cut.parent, video, end)
 
 
-def _is_available(timeline: Timeline) -> bool:
+def is_available(timeline: Timeline) -> bool:
+    """Return whether a timeline's file is at hand, and still holds what was indexed."""
     try:
         return timeline.is_photo or Path(exports.source_of(timeline).name).exists()
     except ClipError:

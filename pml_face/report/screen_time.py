@@ -1,9 +1,11 @@
 """The exports of each person's screen time in each video, as a CSV file and as a chart."""
 
 import io
+import logging
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +13,8 @@ from pml_face.files.outputs import OutputKind
 from pml_face.names import counted, printable
 from pml_face.report.exports import output_stems
 from pml_face.report.formats import clock
+
+log = logging.getLogger(__name__)
 
 TABLE, CHART = OutputKind("a table of screen time"), OutputKind("a chart of screen time")
 CHART_FORMATS = ("png", "svg", "pdf")
@@ -51,7 +55,18 @@ def chart(
     videos = sorted(video for video, _ in by_video.most_common(MOST_VIDEOS))
     seconds = {(row.video, row.person): row.seconds for row in rows}
     grid = [[seconds.get((video, name), 0) for name in people] for video in videos] or [[0]]
-    style = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "pml-face"}
+    style: dict[str, object] = {
+        "text.parse_math": False,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "pml-face",
+    }
+    stems = output_stems([Path(video) for video in videos])
+    fonts, lacking = _fonts_for("".join(map(_short, [*people, *stems])))
+    if lacking and form != "svg":
+        log.warning(
+            "No installed font has %s; a chart in SVG leaves that to its viewer", lacking[:20]
+        )
+    style["font.family"] = [*fonts, "sans-serif"]
     with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
         figure = Figure(figsize=(1 + 0.7 * len(people), 0.4 + 0.26 * len(videos)))
         axes, longest = figure.add_axes((0, 0, 1, 1)), max(map(max, grid))
@@ -60,7 +75,6 @@ def chart(
             for x, time in ((x, time) for x, time in enumerate(own) if time):
                 colour = "white" if time > 0.6 * longest else "black"
                 axes.text(x + 0.5, y + 0.5, clock(time), ha="center", va="center", c=colour, size=9)
-        stems = output_stems([Path(video) for video in videos])
         axes.set_xticks(_middles(people), map(_short, people), rotation=40, ha="left")
         axes.set_yticks(_middles(videos), map(_short, stems))
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
@@ -78,6 +92,25 @@ def chart(
         axes.set_xlabel(f"Time on screen{more}")
         figure.savefig(buffer := io.BytesIO(), format=form, dpi=130, bbox_inches="tight")
     return buffer.getvalue()
+
+
+def _fonts_for(text: str) -> tuple[list[str], str]:
+    """Return the installed font families that a text needs, and the letters that none has."""
+    from matplotlib import font_manager
+
+    usual = font_manager.FontEntry(fname=font_manager.findfont("DejaVu Sans"), name="DejaVu Sans")
+    # Matplotlib's last resort has every letter, as a box.
+    others = (each for each in font_manager.fontManager.ttflist if "Last Resort" not in each.name)
+    families, lacking = [], {letter for letter in text if letter.isalnum()}
+    for font in [usual, *sorted(others, key=lambda each: ("Sans" not in each.name, each.name))]:
+        with suppress(OSError, RuntimeError):  # the list may be older than the disk
+            letters = font_manager.get_font(font.fname).get_charmap()
+            if found := {letter for letter in lacking if ord(letter) in letters}:
+                families.append(font.name)
+                lacking -= found
+        if not lacking:
+            break
+    return families, "".join(sorted(lacking))
 
 
 def _middles(labels: Sequence[str]) -> list[float]:

@@ -72,6 +72,9 @@ def test_a_near_miss_that_has_been_named_meanwhile_is_not_erased(twins):
     with pytest.raises(DataError, match="have been changed"):
         twins.forget("Ann", tracks=True, also="t2", shown=shown)
     assert len(all_tracks(twins)) == 6
+    with pytest.raises(DataError, match="t3 has the name Twin"):
+        twins.forget("Ann", tracks=True, also="t3", shown=shown)
+    shown = ClientView(twins.label("Twin", "t3", is_them=False).id, erased=shown.erased)
     twins.forget("Ann", tracks=True, also="t3", shown=shown)
     assert {"t2", "t3"} & state_of(twins).keys() == {"t2"}
 

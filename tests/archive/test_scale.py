@@ -140,7 +140,7 @@ def browse(archive):
         view.samples(each.id for each in view.people(False, 5, 0))
         view.person("p1"), view.person("g2"), view.companions(1), view.review(3), view.counts()
         view.tracks_of("p1", True, 5, 0), view.tracks_of("p1", False, 5, 0)
-        view.casts(each.id for each in view.page_of_videos(False, 1, 0))
+        view.casts(each.id for each in view.page_of_videos(1, 0))
     archive.thumbnail("p1")
 
 
