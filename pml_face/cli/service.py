@@ -20,6 +20,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8765,
     folder: list[Path] | None = None,
+    read_only: bool = False,
     allow_host: list[str] | None = None,
     max_upload: float = 200,
     naming: NamingFlags | None = None,
@@ -38,6 +39,8 @@ def serve(
         The port (default 8765; 0 takes any free one).
     folder
         Let the app add this folder, and those within it. Give it again for more.
+    read_only
+        Print a link that can search and watch, and change nothing.
     allow_host
         Answer to this host name too, as behind a proxy.
     max_upload
@@ -54,7 +57,7 @@ def serve(
         if json:
             console.show_line({"link": link})
         else:
-            console.say(f"Serving {file} at {link} (Ctrl-C stops it)")
+            console.say(f"Serving {file}{' read-only' * read_only} at {link} (Ctrl-C stops it)")
 
     with suppress(KeyboardInterrupt):
         server.serve(
@@ -62,6 +65,7 @@ def serve(
             host,
             port,
             hosts=allow_host or (),
+            read_only=read_only,
             announce=announce,
             folders=folder or (),
             max_upload=max_upload,

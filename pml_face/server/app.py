@@ -21,15 +21,19 @@ from pml_face.errors import UsageError
 from pml_face.people import PeopleStore
 from pml_face.server import problems
 from pml_face.server.archive_api import archive_routes
+from pml_face.server.exports import export_routes
 from pml_face.server.guard import Guard
 from pml_face.server.index_job import IndexJob
 from pml_face.server.maintenance_api import largest_backup, maintenance_routes, refuse_if_restored
 from pml_face.server.media_api import media_routes
-from pml_face.server.pages import page_routes
+from pml_face.server.moment_pages import moment_pages
+from pml_face.server.pages import Renderer, file_pages, upkeep_pages
 from pml_face.server.people_api import model_routes, naming_routes
+from pml_face.server.people_pages import people_pages
 from pml_face.server.query_api import query_routes
 from pml_face.server.redaction_api import redaction_routes
 from pml_face.server.responses import AnyJson, render
+from pml_face.server.search_page import FaceSearches, search_page, search_routes
 from pml_face.server.upload_queue import UploadQueue
 from pml_face.server.uploads import FOR_UPLOADS
 from pml_face.settings import Reading
@@ -48,6 +52,7 @@ def create_app(
     hosts: Iterable[str] = (),
     any_address: bool = False,
     max_upload: float = MAX_UPLOAD,
+    read_only: bool = False,
     **options: Any,
 ) -> FastAPI:
     """Return the ASGI application for a model or an archive.
@@ -60,6 +65,8 @@ def create_app(
         The host names to answer to besides loopback's, and whether to answer to any IP address.
     max_upload
         The largest request, in megabytes.
+    read_only
+        Refuse every request but those that search and watch.
     options
         As for `Recognizer.load`.
     """
@@ -67,6 +74,8 @@ def create_app(
         raise UsageError("the token must be ASCII letters, digits or signs, with no spaces")
     if not 0 < max_upload < 10**6:
         raise UsageError(f"max_upload must be a number of megabytes, not {max_upload}")
+    if read_only and (folders := list(folders)):
+        raise UsageError("a read-only service adds no folders; leave out --folder")
     app = FastAPI(
         title="pml-face", version=metadata.version("pml-face"), docs_url=None, redoc_url=None
     )
@@ -77,7 +86,7 @@ def create_app(
         responses=problems.RESPONSES,
         default_response_class=AnyJson,
     )
-    served = open_people(path, create=True, **options | FOR_UPLOADS)
+    served = open_people(path, create=not read_only, **options | FOR_UPLOADS)
     site = _Site(app, api, path, list(folders), max_upload, options)
     max_backup = _add_own_routes(served, site)
     api.include_router(naming_routes(served, max_upload))
@@ -90,7 +99,7 @@ def create_app(
     for error in problems.FORESEEN:
         app.add_exception_handler(error, problems.answer)
     known = {"localhost", *(host.lower() for host in hosts)}
-    app.add_middleware(Guard, token, known, any_address, max_upload, max_backup)
+    app.add_middleware(Guard, token, known, any_address, max_upload, max_backup, read_only)
     return app
 
 
@@ -131,5 +140,12 @@ def _add_archive_routes(served: ArchivePeople, site: _Site) -> Callable[[], floa
     api.include_router(query_routes(archive))
     api.include_router(redaction_routes(archive))
     api.include_router(maintenance_routes(archive, indexer))
-    site.app.include_router(page_routes(archive, indexer, site.max_upload))
+    api.include_router(export_routes(archive))
+    api.include_router(search_routes(searches := FaceSearches(archive)))
+    show = Renderer(archive, site.max_upload)
+    site.app.include_router(people_pages(archive, show))
+    site.app.include_router(file_pages(archive, show))
+    site.app.include_router(moment_pages(archive, show))
+    site.app.include_router(search_page(archive, show, searches))
+    site.app.include_router(upkeep_pages(archive, show, indexer))
     return partial(largest_backup, archive)

@@ -18,6 +18,7 @@ from pml_face.server.schemas import (
     IndexRequest,
     LabelRequest,
     PortraitRequest,
+    RewordRequest,
     SplitRequest,
     UndoRequest,
     done,
@@ -97,11 +98,18 @@ def archive_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
 
     @routes.post("/label")
     def label(asked: LabelRequest) -> ChangeResponse:
-        """Label tracks or groups as this person, or with `not` as not this person."""
+        """Label tracks, groups or lines as this person, or with `not` as not this person."""
         label = partial(archive.label, asked.person, asked.ids, is_them=not asked.is_not)
         return done(
             lambda: label(besides=asked.besides, is_move=asked.move, shown=asked.shown),
             ChangeResponse,
+        )
+
+    @routes.post("/reword")
+    def reword(asked: RewordRequest) -> ChangeResponse:
+        """Correct the words of a line of the transcript."""
+        return done(
+            lambda: archive.reword(asked.line, asked.text, shown=asked.shown), ChangeResponse
         )
 
     @routes.post("/split")
@@ -135,6 +143,11 @@ def archive_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
     def undo(asked: UndoRequest | None = None) -> ChangeResponse:
         """Undo the last change."""
         return done(lambda: archive.undo(asked.id if asked else None), ChangeResponse)
+
+    @routes.post("/redo")
+    def redo(asked: UndoRequest | None = None) -> ChangeResponse:
+        """Make the change again that this service last undid, if nothing has changed since."""
+        return done(lambda: archive.redo(asked.id if asked else None), ChangeResponse)
 
     @routes.post("/index", status_code=202)
     def index(asked: IndexRequest) -> Progress:

@@ -3,6 +3,7 @@
 The file never has a name on disk, so it cannot be left behind there.
 """
 
+import json
 from collections.abc import Callable
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -11,6 +12,10 @@ from urllib.parse import quote
 from fastapi.responses import Response, StreamingResponse
 
 from pml_face.files.storage import safe_name
+from pml_face.server.notices import plain
+from pml_face.server.schemas import captured_warnings
+
+_MOST_WARNINGS = 3  # a header must stay small
 
 
 def openapi_file(*kinds: str) -> dict[str, Any]:
@@ -20,14 +25,21 @@ def openapi_file(*kinds: str) -> dict[str, Any]:
 
 
 def download(name: str, write: Callable[[IO[bytes]], object]) -> Response:
-    """Return a response that downloads, under `name`, whatever `write` writes to an open file."""
+    """Return a response that downloads, under `name`, whatever `write` writes to an open file.
+
+    The header `X-Warnings` has what it has logged, as a JSON list.
+    """
     spool = TemporaryFile()  # noqa: SIM115, as it must outlast this call
-    write(spool)
+    with captured_warnings() as warnings:
+        write(spool)
     spool.seek(0)
     stem, dot, suffix = name.rpartition(".")
     name = quote(safe_name(stem) + dot + suffix)
     return StreamingResponse(
         iter(lambda: spool.read(2**20), b""),
         media_type="application/octet-stream",
-        headers={"Content-Disposition": f"attachment; filename*=utf-8''{name}"},
+        headers={
+            "Content-Disposition": f"attachment; filename*=utf-8''{name}",
+            "X-Warnings": json.dumps([plain(each) for each in warnings[-_MOST_WARNINGS:]]),
+        },
     )

@@ -20,6 +20,8 @@ from starlette.responses import (
 )
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pml_face.server import read_only
+
 # A browser that has logged in knows the secret path, in storage that no other port can read.
 _REDIRECT_SCRIPT = (
     "const { pathname, search, hash } = location, { home } = localStorage;"
@@ -50,6 +52,8 @@ class Guard:
 
     Programs send the token. Browsers send a cookie, and would send it to every port of the host, so
     it is tied to a secret path under which they find the app. Neither gives away the token.
+
+    If `is_read_only`, only searching and watching pass, and the link's token is a derived one.
     """
 
     app: ASGIApp
@@ -59,6 +63,7 @@ class Guard:
     max_upload: float  # megabytes
     #: Gives the limit for a backup, which is written to disk and never decoded.
     max_backup: Callable[[], float] | None = None
+    is_read_only: bool = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -72,7 +77,11 @@ class Guard:
             is_at_home = _same(scope["path"][: len(self._home)], self._home)
             home = self._home if is_at_home else ""
             scope = {**scope, "path": scope["path"].removeprefix(home) or "/"}
-            scope["state"] = {**scope.get("state", {}), "home": home}
+            scope["state"] = {
+                **scope.get("state", {}),
+                "home": home,
+                "is_read_only": self.is_read_only,
+            }
             handler = self._answer_for(Request(scope)) or self.app
             await handler(scope, self._limited(scope, receive), send_guarded)
 
@@ -84,19 +93,28 @@ class Guard:
         if _is_cross_site(request, host):
             return _refusal(request, 403, "requests from other sites are refused")
         login = self._derived("cookie")
-        if request.scope["path"] == "/" and _same(request.query_params.get("token"), self.token):
+        if request.scope["path"] == "/" and self._accepts(request.query_params.get("token")):
             answer = RedirectResponse(f"{self._home}/", 303)
             answer.set_cookie(_COOKIE, login, path=self._home, httponly=True, samesite="lax")
             return answer
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        is_program = scheme.lower() == "bearer" and _same(bearer.strip(), self.token)
+        is_program = scheme.lower() == "bearer" and self._accepts(bearer.strip())
         if not (is_program or (request.state.home and _same(request.cookies.get(_COOKIE), login))):
             is_browser = "sec-fetch-site" in request.headers or _wants_a_page(request)
             return _refusal(request, 401, _NOT_LOGGED_IN if is_browser else _NO_TOKEN)
+        if self.is_read_only and not read_only.allows(request.method, request.scope["path"]):
+            return _refusal(request, 403, read_only.REFUSAL)
         megabytes, too_large = self._limit(request.scope)
         if int(request.headers.get("content-length", 0)) > megabytes * 1e6:
             return _refusal(request, 413, too_large)
         return None
+
+    def _accepts(self, token: str | None) -> bool:
+        return _same(token, self.token) or _same(token, self._links_token)
+
+    @property
+    def _links_token(self) -> str:
+        return read_only.viewers_token(self.token) if self.is_read_only else self.token
 
     @property
     def _home(self) -> str:
@@ -105,7 +123,7 @@ class Guard:
 
     def _derived(self, purpose: str) -> str:
         """Return a secret for this purpose, derived from the token by HMAC."""
-        return hmac.new(self.token.encode(), purpose.encode(), "sha256").hexdigest()
+        return hmac.new(self._links_token.encode(), purpose.encode(), "sha256").hexdigest()
 
     def _knows(self, host: str) -> bool:
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]

@@ -1,5 +1,6 @@
 """The background job that indexes a folder, and the check of which folders may be indexed."""
 
+import logging
 import os
 import time
 from collections.abc import Iterable
@@ -15,8 +16,10 @@ from pml_face.archive.index import PHOTOS_STEP, SPEECH_STEP, VIDEOS_STEP
 from pml_face.errors import NotFoundError, UsageError
 from pml_face.media import files
 from pml_face.media.file_search import files_under, is_media
-from pml_face.names import printable
+from pml_face.names import listing, printable
 from pml_face.server.job import Cancelled, Job, Step
+from pml_face.server.notices import plain
+from pml_face.server.schemas import captured_warnings
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Progress:
     """The status of the latest indexing job.
 
     `problems` has a line for each video that failed, or for what stopped the whole job.
+    `skipped` says which files were passed over, and why.
     """
 
     state: Literal["idle", "running", "done", "cancelled", "failed"] = "idle"
@@ -42,6 +46,7 @@ class Progress:
     added_photos: int = 0
     #: How many videos were listened to.
     heard: int = 0
+    skipped: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,11 @@ class IndexJob(Job[Progress]):
     def _add(self, folder: Path, options: dict[str, Any]) -> Progress:
         videos = files_under(folder, is_media)
         outside = [video for video in videos if not self.allows(video.resolve())]
-        done = self._index([folder] if videos else [], options | {"besides": outside})
+        with captured_warnings(logging.INFO) as remarks, captured_warnings() as warnings:
+            done = self._index([folder] if videos else [], options | {"besides": outside})
+        skipped = [each for each in remarks if each.startswith("Passed over") or each in warnings]
+        if done.missing:
+            skipped += [f"Missing, and kept with their names: {listing(done.missing_videos)}"]
         problems = [f"{video}: it is a link out of the allowed folders" for video in outside]
         problems += (f"{path} has taken another's place" for path in done.replaced_videos)
         problems += map(str, done.failures) if videos else [f"{folder} holds no videos or photos"]
@@ -124,6 +133,7 @@ class IndexJob(Job[Progress]):
             labels=done.labels,
             added_photos=done.added_photos,
             heard=done.heard,
+            skipped=tuple(plain(printable(each)) for each in dict.fromkeys(skipped)),
         )
 
     def _index(self, places: list[Path], options: dict[str, Any]) -> Indexed:

@@ -10,12 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import APIRouter, Query
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse, Response
 
 from pml_face.archive import Archive, VideoInfo
-from pml_face.errors import DataError
+from pml_face.arrays import Image
+from pml_face.errors import ClipError, DataError, NotFoundError
+from pml_face.faces.boxes import squared
+from pml_face.faces.crops import cut_box
 from pml_face.media import Clip, read_frames
 from pml_face.media.audio_copy import is_heard_in_browsers
 from pml_face.media.pictures import encode_jpeg, resize
@@ -27,6 +31,8 @@ VideoId = Annotated[str, InPath(examples=["v1"])]
 Seconds = Annotated[float, Query(ge=0, le=10**7)]
 
 PART_SECONDS = 6
+_EVERY_FRAME = 60  # frames a second
+_PORTRAIT_SIDE, _PORTRAIT_MARGIN = 288, 1.5
 
 
 def media_routes(archive: Archive) -> APIRouter:
@@ -67,13 +73,22 @@ def media_routes(archive: Archive) -> APIRouter:
         clip = clip_of(video)
         return "file" if clip.stream is None and is_heard_in_browsers(Path(clip.name)) else "parts"
 
+    def frame_at(video: str, time: float) -> Image:
+        part = replace(archive.clip_of(video), start=time, end=time + 1)
+        with closing(read_frames(part, _EVERY_FRAME)) as frames:
+            return next(frames).image
+
     @routes.get("/videos/{video}/picture", **openapi_file("image/jpeg"))
-    def picture(video: VideoId, height: Annotated[int, Query(ge=1, le=4320)] = 108) -> Response:
-        """Return a photo, or a frame near a video's start, as JPEG of at most this height."""
-        start = min(archive.video(video).duration / 3, 5)
-        part = replace(archive.clip_of(video), start=start, end=start + 1)
-        with closing(read_frames(part, 1)) as frames:
-            image = next(frames).image
+    def picture(
+        video: VideoId,
+        height: Annotated[int, Query(ge=1, le=4320)] = 108,
+        time: Annotated[float | None, Query(ge=0, le=10**7)] = None,
+    ) -> Response:
+        """Return a photo, or a video's frame at a time or near its start, as JPEG.
+
+        It has at most this height.
+        """
+        image = frame_at(video, min(archive.video(video).duration / 3, 5) if time is None else time)
         height = min(height, len(image))
         width = max(1, round(image.shape[1] * height / len(image)))
         return Response(encode_jpeg(resize(image, width, height)), media_type="image/jpeg")
@@ -96,5 +111,19 @@ def media_routes(archive: Archive) -> APIRouter:
     def thumbnail(of: Annotated[str, InPath(examples=["t1", "p1"])]) -> Response:
         """Return the face thumbnail of a track or of a person, as JPEG."""
         return Response(archive.thumbnail(of), media_type="image/jpeg")
+
+    @routes.get("/portraits/{of}", **openapi_file("image/jpeg"))
+    def portrait(of: Annotated[str, InPath(examples=["t1", "p1"])]) -> Response:
+        """Return a larger picture of that face from its file, or failing that the thumbnail."""
+        try:
+            with archive.browsing() as view:
+                video, time, box = view.clearest_view(of)
+            image = frame_at(video, max(time - 1e-3, 0))
+        except (ClipError, NotFoundError):
+            return thumbnail(of)
+        square = squared(box * np.tile(image.shape[1::-1], 2), _PORTRAIT_MARGIN)
+        return Response(
+            encode_jpeg(cut_box(image, square, _PORTRAIT_SIDE)), media_type="image/jpeg"
+        )
 
     return routes

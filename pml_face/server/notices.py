@@ -17,6 +17,8 @@ _PLAINER = (
         "; its names, apart from drawn boxes, return if you add it again",
     ),
     (r"; `undo` takes it back$", ""),
+    (r"; --include lifts a pattern$", ""),
+    (r"; `pml-face index --speech` does that$", ""),
     (r"^Refitted \S+$", "Learned again from the footage"),
 )
 

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from starlette.exceptions import HTTPException
 
+from pml_face.archive import SideEffectError
 from pml_face.errors import ClipError, DataError, NotFoundError, PmlFaceError, UsageError
 from pml_face.names import printable
 from pml_face.server.responses import render
@@ -23,12 +24,13 @@ class Problem:
 _MEANINGS = {
     400: "An argument is wrong.",
     401: "The token is missing or wrong.",
-    403: "The host name, the origin or the folder is not allowed.",
+    403: "The host name, the origin or the folder is not allowed, or the link is read-only.",
     404: "There is no such person, track, group or video.",
     409: "The model or the archive does not hold what this needs, or is busy with a folder.",
     412: "The page was opened before a backup was restored.",
     413: "The upload is too large.",
     422: "A field is malformed, or the clip cannot be used.",
+    428: "The change has `effects` that `shown.accepted` does not list.",
     429: "Too many uploads are waiting.",
     503: "The model, the archive or a network's weights cannot be read or written.",
 }
@@ -36,7 +38,13 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning} for status, meaning in _MEANINGS.items()
 }
 FORESEEN = (PmlFaceError, OSError, HTTPException, RequestValidationError)
-_STATUSES = {NotFoundError: 404, UsageError: 400, ClipError: 422, DataError: 409}
+_STATUSES = {
+    SideEffectError: 428,
+    NotFoundError: 404,
+    UsageError: 400,
+    ClipError: 422,
+    DataError: 409,
+}
 
 
 def answer(request: Request, error: Exception) -> Response:
@@ -45,7 +53,8 @@ def answer(request: Request, error: Exception) -> Response:
     headers = getattr(error, "headers", None)
     if "text/html" in request.headers.get("accept", "") and request.app.state.has_pages:
         return render(request, "problem.html", status, problem=detail)
-    return JSONResponse({"detail": printable(detail)}, status, headers)
+    more = {"effects": error.effects} if isinstance(error, SideEffectError) else {}
+    return JSONResponse({"detail": printable(detail), **more}, status, headers)
 
 
 def _explain(error: Exception) -> tuple[int, str]:

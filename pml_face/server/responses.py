@@ -2,11 +2,14 @@
 
 import json
 import os
+from calendar import month_name
+from functools import cache, partial
 from typing import Any
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from lucide.jinja import lucide
 
 from pml_face.names import counted, counted_items, printable
 from pml_face.report.formats import clock
@@ -26,7 +29,10 @@ _TEMPLATES.filters |= {
     "plain": plain,
     "file_name": os.path.basename,
     "folder_name": os.path.dirname,
+    "month": lambda date: f"{month_name[int(date[5:7] or 0)]} {date[:4]}".strip(),
+    "sentence": lambda text: text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?"),
 }
+_TEMPLATES.globals["icon"] = cache(partial(lucide, size=None, aria_hidden="true"))
 
 
 class AnyJson(JSONResponse):
@@ -38,5 +44,7 @@ class AnyJson(JSONResponse):
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     """Return an HTML response made from one of the app's templates."""
-    page = _TEMPLATES.get_template(template).render(values, home=request.state.home)
+    page = _TEMPLATES.get_template(template).render(
+        values, url=request.url, home=request.state.home, can_edit=not request.state.is_read_only
+    )
     return HTMLResponse(printable(page), status)

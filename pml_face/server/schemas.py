@@ -51,6 +51,7 @@ class ForgetRequest(GuardedRequest):
         bool | None, Field(description="An archive must be told whether their faces go too.")
     ] = None
     also: Annotated[list[str], Field(description="Near misses to erase as well.")] = []
+    besides: Annotated[list[str], Field(description="Tracks to spare.")] = []
     dry_run: bool = False
 
 
@@ -86,7 +87,7 @@ class IgnoreRequest(GuardedRequest):
 
 
 class LabelRequest(GuardedRequest):
-    """A request to label tracks or groups as a person, or as not that person."""
+    """A request to label tracks, groups or lines as a person, or as not that person."""
 
     person: Name
     ids: Annotated[list[str], Field(min_length=1, examples=[["g1", "t2"]])]
@@ -116,10 +117,17 @@ class DrawRequest(GuardedRequest):
     box: tuple[Fraction, Fraction, Fraction, Fraction]
 
 
-class UndoRequest(StrictRequest):
-    """A request to undo the last change."""
+class RewordRequest(GuardedRequest):
+    """A request to correct the words of a line."""
 
-    id: Annotated[int | None, Field(description="Refuse, unless this change is the last.")] = None
+    line: Annotated[str, Field(examples=["l1"])]
+    text: str
+
+
+class UndoRequest(StrictRequest):
+    """A request to undo the last change, or to redo the one that was last undone."""
+
+    id: Annotated[int | None, Field(description="Refuse, unless it is this change.")] = None
 
 
 @dataclass(frozen=True)
@@ -147,11 +155,13 @@ class RemoveResponse(Removed):
 
 
 @contextmanager
-def captured_warnings() -> Iterator[list[str]]:
-    """Yield a list that holds the warnings that this thread logged, once the block has ended."""
+def captured_warnings(level: int = logging.WARNING) -> Iterator[list[str]]:
+    """Yield a list that holds what this thread logged from `level` up, once the block has ended."""
     handler, ours, warnings = BufferingHandler(_MOST_WARNINGS), threading.get_ident(), list[str]()
-    handler.addFilter(lambda record: record.thread == ours and record.levelno >= logging.WARNING)
+    handler.addFilter(lambda record: record.thread == ours and record.levelno >= level)
     (logger := logging.getLogger("pml_face")).addHandler(handler)
+    if not logger.isEnabledFor(level):
+        logger.setLevel(level)
     try:
         yield warnings
     finally:

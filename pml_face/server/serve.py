@@ -16,6 +16,7 @@ import uvicorn
 from pml_face.errors import PmlFaceError, ResourceError, UsageError
 from pml_face.people import PeopleStore
 from pml_face.server.app import create_app
+from pml_face.server.read_only import viewers_token
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ def serve(
     port: int = 8765,
     *,
     hosts: Iterable[str] = (),
+    read_only: bool = False,
     announce: Callable[[str], None] = lambda link: log.info("Open %s", link),
     **options: Any,
 ) -> None:
@@ -39,12 +41,18 @@ def serve(
         bound = ipaddress.ip_address(address)
         own = [host] if bound.is_loopback else [host, socket.gethostname()]
         app = create_app(
-            path, token, hosts=[*own, *hosts], any_address=not bound.is_loopback, **options
+            path,
+            token,
+            hosts=[*own, *hosts],
+            any_address=not bound.is_loopback,
+            read_only=read_only,
+            **options,
         )
         if not bound.is_loopback:
             log.warning("Other machines can reach this port, and its traffic is not encrypted")
         threading.Thread(target=_warm_up, args=(app.state.served,), daemon=True).start()
         shown = "localhost" if bound.is_unspecified else f"[{host}]" if ":" in host else host
+        token = viewers_token(token) if read_only else token
         announce(f"http://{shown}:{port}/?token={quote(token, safe='')}")
         # No access log, as addresses hold people's names and the token.
         config = uvicorn.Config(

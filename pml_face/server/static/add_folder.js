@@ -1,6 +1,8 @@
 // The Add page, which browses for a folder, starts indexing it and shows the job's progress.
 import { api, clock, counted, element, fileName, home } from "./api.js";
-import { enqueue, on, refresh } from "./app.js";
+import "./app.js";
+import { enqueue, refresh } from "./changes.js";
+import { on } from "./events.js";
 
 const [job, chooser, field] = ["#job", "#folders", "[name=folder]"].map((each) => document.querySelector(each));
 const line = (text, className = "") => element("p", { className }, text);
@@ -8,8 +10,9 @@ const KEPT = "The files that were finished are kept, and adding the folder again
 const UNITS = { Photos: ["photo"], Speech: ["stretch of speech", "stretches of speech"] };
 let polling;
 
-function show({ state, folder, steps, added, unchanged, pruned, labels, heard, added_photos, problems, videos, finished, seconds_left }) {
-  const faults = problems.map((problem) => line(problem, "problem"));
+function show({ state, folder, steps, added, unchanged, pruned, labels, heard, added_photos, problems, skipped, videos, finished, seconds_left }) {
+  const list = (title, texts, className) => (texts.length ? [element("h2", {}, title), ...texts.map((text) => line(text, className))] : []);
+  const faults = [...list("Problems", problems, "problem"), ...list("Skipped", skipped, "quiet")];
   const wasRunning = sessionStorage.isAdding;
   sessionStorage.isAdding = state === "running" ? "yes" : "";
   document.querySelector("[data-action=cancel]").hidden = state !== "running";
@@ -21,8 +24,8 @@ function show({ state, folder, steps, added, unchanged, pruned, labels, heard, a
     job.replaceChildren(line(`Adding ${folder}…`), element("progress", share === null ? {} : { value: share }), line(count + left, "quiet"));
     polling = setTimeout(pollJob, 500);
   } else if (state === "done") {
-    const kinds = [added > added_photos || !added ? counted(added - added_photos, "video") : "", added_photos ? counted(added_photos, "photo") : ""];
-    const summary = line(`Added ${kinds.filter(Boolean).join(" and ")}${unchanged ? `; the archive had ${unchanged} already` : ""}. `);
+    const kinds = [added > added_photos ? counted(added - added_photos, "video") : "", added_photos ? counted(added_photos, "photo") : ""];
+    const summary = line(`${added ? `Added ${kinds.filter(Boolean).join(" and ")}` : "Nothing was added"}${unchanged ? `; the archive had ${unchanged} already` : ""}. `);
     if (pruned) summary.append(`Removed ${counted(pruned, "file")}. `);
     if (labels) summary.append(`Read ${counted(labels, "name")} from XMP. `);
     if (heard) summary.append(`Listened to ${counted(heard, "video")}. `);
@@ -48,9 +51,15 @@ function pollJob() {
 
 async function browse(within) {
   const { parent, folders } = await api(`folders?${new URLSearchParams({ within })}`);
-  const choice = (path, text) => element("button", { type: "button", onclick: () => enqueue(() => browse(path)) }, text);
+  const choice = (path, text, isUp = false) => {
+    const button = document.querySelector("#folder").content.firstElementChild.cloneNode(true);
+    button.classList.toggle("up", isUp);
+    button.lastElementChild.textContent = button.title = text;
+    button.onclick = ({ detail }) => enqueue(() => browse(path).then(() => detail || chooser.firstElementChild.focus()));
+    return button;
+  };
   field.value = within;
-  chooser.replaceChildren(...(within ? [choice(parent ?? "", "↑ Up")] : []), ...folders.map((path) => choice(path, within ? fileName(path) : path)));
+  chooser.replaceChildren(...(within ? [choice(parent ?? "", "Up", true)] : []), ...folders.map((path) => choice(path, within ? fileName(path) : path)));
 }
 
 on({

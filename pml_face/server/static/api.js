@@ -21,7 +21,7 @@ export async function call(route, body, signal) {
   });
   if (!response.ok) {
     const problem = await response.json().catch(() => ({ detail: "Something went wrong in pml-face." }));
-    throw Object.assign(new Error(problem.detail), { status: response.status });
+    throw Object.assign(new Error(problem.detail), { status: response.status, effects: problem.effects });
   }
   return response;
 }
@@ -29,13 +29,14 @@ export async function call(route, body, signal) {
 /** Call an API route, and return its JSON. */
 export const api = async (route, body) => (await call(`${home}/api/${route}`, body)).json();
 
-/** Save the response of an API route as a download. */
+/** Save the response of an API route as a download, and return its name and the server's warnings. */
 export async function save(route) {
   const response = await call(`${home}/api/${route}`);
   const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
   const link = element("a", { href: URL.createObjectURL(await response.blob()), download: name });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  return { name, warnings: JSON.parse(response.headers.get("X-Warnings")) };
 }
 
 export const counted = (count, noun, plural = `${noun}s`) => `${count} ${count === 1 ? noun : plural}`;
@@ -55,6 +56,12 @@ export function clock(seconds) {
 }
 
 export const fileName = (path) => path.split(/[\\/]/).pop();
+
+/** Return the tracks of the faces in an element: those that are ticked or have no tick as `ids`, and the others as `besides`. */
+export function facesIn(holder) {
+  const tracks = (selector) => [...holder.querySelectorAll(`${selector} [data-play]`)].map((face) => face.dataset.play);
+  return { ids: tracks("figure:not(:has(.tick:not(:checked)))"), besides: tracks("figure:has(.tick:not(:checked))") };
+}
 
 /** Return a track's name, with a question mark if it is a guess, or "" if it has none. */
 export const caption = (track) => (track.person ? track.person + (track.confirmed ? "" : "?") : "");

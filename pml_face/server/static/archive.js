@@ -1,9 +1,17 @@
-// The Archive page, which downloads and restores backups, and names ignored faces.
-import { api, save } from "./api.js";
-import { enqueue, leaveFor, on } from "./app.js";
+// The Archive page, which restores backups, and names ignored faces.
+import { api } from "./api.js";
+import { enqueue, leaveFor } from "./changes.js";
+import { on } from "./events.js";
 import "./group_cards.js";
+import { ask } from "./notice.js";
 
-on({
-  backup: () => enqueue(() => save("backup")),
-  restore: (form) => enqueue(() => api("restore", new FormData(form)).then(() => leaveFor("/", "The backup is restored"))),
-});
+const input = document.querySelector("#backup");
+const EFFECT = "The archive becomes exactly that backup. Names given since are lost, and people forgotten since come back. This cannot be undone.";
+
+on({ "choose-backup": () => input.click() });
+input.onchange = async () => {
+  const [[file], form] = [input.files, new FormData()];
+  form.append("backup", file);
+  input.value = "";
+  if (await ask(`Restore ${file.name}?`, EFFECT, "Restore", true)) enqueue(() => api("restore", form).then(() => leaveFor("/", "The backup is restored")));
+};

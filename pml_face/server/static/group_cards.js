@@ -1,35 +1,34 @@
-// The cards of unnamed groups. A typed name labels the faces on the card, and the focus moves to the next card.
-import { change, on, page, shownAt } from "./app.js";
-import "./moment_dialog.js";
+// The cards of unnamed groups. A typed name labels the card's ticked faces, and the focus moves to the next card.
+import { facesIn } from "./api.js";
+import "./app.js";
+import { change, page, shownAt } from "./changes.js";
+import { on } from "./events.js";
+import { showNotice } from "./notice.js";
 
-const cards = (root) => [...root.querySelectorAll("#groups .card")];
+const cards = (root = document) => [...root.querySelectorAll("#groups .card")];
+const fieldOf = (card) => card.querySelector("[name=person]");
 
 on({
   "name-card"(form, { person }) {
     const card = form.closest(".card");
+    const { ids, besides } = facesIn(card);
     if (card.inert) return;
-    const ids = [...card.querySelectorAll("[data-play]")].map((face) => face.dataset.play);
-    const next = cards(document).slice(cards(document).indexOf(card) + 1).find((each) => !each.inert);
-    if (matchMedia("(pointer: fine)").matches) next?.querySelector("input").focus({ preventScroll: true });
+    if (!ids.length) return showNotice("Tick at least one face", { isProblem: true });
+    const next = cards().slice(cards().indexOf(card) + 1).find((each) => !each.inert);
+    if (next && matchMedia("(pointer: fine)").matches) fieldOf(next).focus({ preventScroll: true });
     card.inert = true;
-    const release = () => card.setAttribute("data-done", "");
-    change("label", { person, ids, shown: shownAt(card, person) }, { ifSaved: release, ifFailed: release });
+    const ifFailed = () => Object.assign(card.dataset, { failed: "" });
+    change("label", { person, ids, besides, shown: shownAt(card, person) }, { ifSaved: () => card.remove(), ifFailed });
   },
 });
 
-// Keep a card that has the focus or typed text through a refresh, so that its faces do not change.
-page.carryOver = (fresh) => {
-  for (const [place, card] of cards(document).entries()) {
-    const field = card.querySelector("input");
-    const freshCard = cards(fresh).find((each) => each.dataset.key === card.dataset.key);
-    if (card.hasAttribute("data-done")) {
-      if (freshCard && facesOf(freshCard) === facesOf(card)) freshCard.querySelector("input").value = field.value; // it failed
-    } else if (field.value || field === document.activeElement) {
-      if (freshCard && facesOf(freshCard) === facesOf(card)) card.dataset.change = freshCard.dataset.change;
-      if (freshCard) freshCard.replaceWith(card);
-      else fresh.querySelector("#groups")?.insertBefore(card, cards(fresh)[Math.max(0, place - 1)] ?? null);
-    }
+// A card that the user is working on keeps its faces, so that a name never goes to others.
+page.prepare = (fresh) => {
+  const facesOf = (card) => card && [...card.querySelectorAll("[data-play]")].map((face) => face.dataset.play).join();
+  for (const card of cards()) {
+    const twin = cards(fresh).find((each) => each.dataset.key === card.dataset.key);
+    const isInUse = fieldOf(card)?.value || card.contains(document.activeElement) || facesIn(card).besides.length;
+    const isWaiting = card.inert && !("failed" in card.dataset);
+    card.toggleAttribute("data-kept", isWaiting || (Boolean(isInUse) && !card.inert && facesOf(twin) !== facesOf(card)));
   }
 };
-
-const facesOf = (card) => [...card.querySelectorAll("[data-play]")].map((face) => face.dataset.play).join();

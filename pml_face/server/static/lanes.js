@@ -1,4 +1,4 @@
-// The timeline under a video, with a lane for each person and each of the larger groups.
+// The lanes under a video, one for each person and each of the larger groups.
 import { caption, clock, element, home } from "./api.js";
 import { colourOf } from "./player.js";
 
@@ -28,10 +28,10 @@ function lane(player, owner, tracks) {
   return element("div", { className: "lane" }, link, strip);
 }
 
-/** Fill `holder` with the lanes of the player's tracks: named people first, each kind by screen time. */
-export function drawLanes(holder, player) {
+/** Draw the lanes of the player's tracks under its slider: named people first, each kind by screen time. */
+export function drawLanes(player) {
   const owners = [...Map.groupBy(player.tracks.values(), (track) => player.ownerOf(track))].sort((a, b) => seconds(b[1]) - seconds(a[1]));
   const [named, unnamed] = [true, false].map((isNamed) => owners.filter(([, [track]]) => Boolean(track.person) === isNamed));
   const rest = unnamed.splice(UNNAMED_LANES).flatMap(([, own]) => own);
-  holder.replaceChildren(...[...named, ...unnamed, ...(rest.length ? [[null, rest]] : [])].map((each) => lane(player, ...each)));
+  player.controls.timeline.querySelector(".lanes").replaceChildren(...[...named, ...unnamed, ...(rest.length ? [[null, rest]] : [])].map((each) => lane(player, ...each)));
 }

@@ -1,7 +1,7 @@
 // The video player, which draws face boxes and names over the picture.
 // A format that the browser cannot play is fetched in parts, which the server converts.
 import { api, call, caption, element, home } from "./api.js";
-import { idsByName } from "./app.js";
+import { idsByName } from "./changes.js";
 import { Controls } from "./player_controls.js";
 
 const PART = 6; // seconds, as the server cuts them
@@ -12,7 +12,7 @@ const WINDOW = 30; // seconds of boxes that are fetched at once
  *
  * The golden angle keeps the hues apart.
  */
-export const colourOf = (id) => `hsl(${78 + 137.5 * Number(id.slice(1))} ${id[0] === "p" ? "65% 38%" : "45% 62%"})`;
+export const colourOf = (id) => `hsl(${78 + 137.5 * Number(id.slice(1))} ${id[0] === "p" ? "60% 33%" : "45% 62%"})`;
 
 /** Position an element on a box in fractions of the picture, and return the element. */
 export function place(box, [left, top, right, bottom]) {
@@ -23,29 +23,31 @@ export function place(box, [left, top, right, bottom]) {
 
 /** A player of one video or photo, with the boxes and names of its tracks. */
 export class Player {
-  /** Create a player for the video with this id inside `holder`. `wanted` is the track to highlight. */
-  static async open(holder, id, wanted) {
-    const info = await api(`videos/${id}`);
+  /**
+   * Create a player for the video with this id inside `holder`.
+   *
+   * The options are the track that is `wanted`, the `start` and `end` of what to play, and the callbacks `onface` and `ontime`.
+   */
+  static async open(holder, id, options) {
+    const [info, tracks] = await Promise.all([api(`videos/${id}`), api(`tracks?of=${id}`)]);
     const playback = info.state === "present" && !info.is_photo ? await api(`videos/${id}/playback`).catch(() => "parts") : "file";
-    const player = new Player(holder, info, playback === "parts", wanted);
-    await player.reload();
-    return player;
+    return new Player(holder, tracks, { info, isInParts: playback === "parts", ...options });
   }
 
-  constructor(holder, info, isInParts, wanted) {
-    Object.assign(this, { info, isInParts, wanted, offset: 0, target: 0 });
-    this.tracks = new Map();
+  constructor(holder, tracks, options) {
+    const { info, isInParts } = options;
+    const parts = document.importNode(document.querySelector("#player-parts").content, true);
+    Object.assign(this, { offset: 0, target: 0, start: 0, end: info.duration, elements: [...parts.children] }, options);
     this.shown = new Map();
-    this.windows = new Map();
     this.parts = new Map();
     this.closing = new AbortController();
-    this.video = element("video", { playsInline: true, preload: "auto" });
-    this.boxes = element("div", { className: "boxes", onpointerdown: (event) => this.press(event) });
-    this.message = element("p", { textContent: "Loading…" });
-    this.screen = element("div", { className: "screen" }, this.video, this.boxes, this.message);
-    this.controls = new Controls(this);
-    this.controls.element.hidden = info.is_photo;
-    holder.prepend(this.screen, this.controls.element);
+    this.screen = parts.querySelector(".screen");
+    [this.video, this.boxes, this.message] = this.screen.children;
+    this.boxes.onpointerdown = (event) => this.press(event);
+    this.boxes.onclick = (event) => event.detail || this.press(event); // by the keyboard
+    this.controls = new Controls(this, parts);
+    this.setTracks(tracks);
+    holder.prepend(parts);
 
     this.video.onloadedmetadata = () => (this.isPlayable ? this.begin() : this.fallBack());
     this.video.ondurationchange = () => this.isReady && !this.isPlayable && this.fallBack(this.target);
@@ -70,9 +72,13 @@ export class Player {
 
   /** Fetch the tracks' names and boxes again. */
   async reload() {
-    this.tracks = new Map((await api(`tracks?of=${this.info.id}`)).map((track) => [track.track, track]));
+    this.setTracks(await api(`tracks?of=${this.info.id}`));
+  }
+
+  setTracks(tracks) {
+    this.tracks = new Map(tracks.map((track) => [track.track, track]));
     this.ids = idsByName();
-    this.windows.clear();
+    this.windows = new Map();
     this.highlight(this.wanted);
   }
 
@@ -149,11 +155,12 @@ export class Player {
     this.video.removeAttribute("src");
     this.video.load();
     this.dropParts(() => true);
+    for (const each of this.elements) each.remove();
   }
 
   toggle() {
-    const isAtEnd = this.time >= this.info.duration - 0.1;
-    this.seek(isAtEnd ? 0 : this.time, !this.isPlaying);
+    const isAtEnd = !this.isPlaying && this.time >= this.end - 0.1;
+    this.seek(isAtEnd ? this.start : this.time, !this.isPlaying);
   }
 
   /** Move the loaded video to the target time, and play or pause it. */
@@ -200,18 +207,18 @@ export class Player {
 
   /** Return each track's box rows around a time, or none until they have been fetched. */
   sightings(time) {
-    const start = WINDOW * Math.floor(time / WINDOW);
-    if (!this.windows.has(start)) {
-      this.windows.set(start, {});
+    const [start, { windows }] = [WINDOW * Math.floor(time / WINDOW), this]; // a late answer must not reach newer windows
+    if (!windows.has(start)) {
+      windows.set(start, {});
       const route = `videos/${this.info.id}/boxes?start=${start}&end=${start + WINDOW}`;
       const arrive = (found) => {
-        if (found) this.windows.set(start, found);
-        else this.windows.delete(start);
+        if (found) windows.set(start, found);
+        else windows.delete(start);
         this.drawn = null;
       };
       api(route).then(arrive, () => setTimeout(arrive, 3000));
     }
-    return this.windows.get(start);
+    return windows.get(start);
   }
 
   /** Draw the boxes for the current time, on every animation frame. */
@@ -219,6 +226,7 @@ export class Player {
     if (this.closing.signal.aborted) return;
     requestAnimationFrame(() => this.draw());
     const time = this.time;
+    if (this.isPlaying && time >= this.end && this.end < this.info.duration) this.seek(time, false);
     this.controls.show(time);
     if (time === this.drawn) return;
     this.drawn = time;
@@ -239,8 +247,9 @@ export class Player {
   }
 
   newBox(track) {
-    const box = element("div", { className: "box" }, element("span", { textContent: caption(track) }));
+    const box = element(this.onface ? "button" : "div", { className: "box" }, element("span", { textContent: caption(track) }));
     if (!track.person) box.append(this.portraitOf(track.group));
+    if (this.onface) box.ariaLabel = caption(track) || "Unnamed face";
     box.dataset.track = track.track;
     box.classList.toggle("guessed", Boolean(track.person) && !track.confirmed);
     box.classList.toggle("wanted", track.track === this.wanted);

@@ -1,12 +1,15 @@
 // The Redact page, which chooses who stays visible, previews the copy and adds boxes over missed faces.
 import { api, clock, element, home } from "./api.js";
-import { enqueue, on, showNotice } from "./app.js";
-import { dragBox } from "./drag_box.js";
+import "./app.js";
+import { enqueue } from "./changes.js";
+import { BY_KEYS, drawBoxes } from "./drag_box.js";
+import { on } from "./events.js";
+import { showNotice } from "./notice.js";
 import { place } from "./player.js";
 
 const AROUND = 1; // seconds before and after the moment at which a box is drawn
 const $ = (selector) => document.querySelector(selector);
-const [form, screen, drawing] = [$("#redaction"), $(".screen"), $("[data-action=draw]")];
+const [form, screen, drawing] = [$("#redaction"), $("#preview .screen"), $("[data-action=draw]")];
 const [media, layer] = screen.children;
 const route = `videos/${form.dataset.video}/redaction`;
 const isVideo = media.tagName === "VIDEO";
@@ -39,7 +42,7 @@ function listAdded() {
       return element("label", {}, text, input);
     };
     const remove = element("button", { type: "button", onclick: () => listAdded(added.splice(added.indexOf(each), 1)) }, "Remove");
-    return element("li", { className: "row spaced" }, "Your box", ...(isVideo ? [field("start", "from second "), field("end", "to ")] : []), remove);
+    return element("li", { className: "row" }, "Your box", ...(isVideo ? [field("start", "from second "), field("end", "to ")] : []), remove);
   };
   $("#added").replaceChildren(...added.map(row));
   showChanges();
@@ -49,7 +52,7 @@ function setDrawing(isOn) {
   drawing.setAttribute("aria-pressed", isOn);
   screen.classList.toggle("drawing", isOn);
   if (isOn && isVideo) media.pause();
-  if (isOn) showNotice("Drag a box around what is to be covered");
+  if (isOn) showNotice(`Drag a box around what is to be covered. ${BY_KEYS}`);
 }
 
 function moments(holder, found, describe, nothing) {
@@ -96,13 +99,12 @@ on({
 });
 form.onchange = media.ontimeupdate = showChanges;
 media.onload = media.onloadedmetadata = () => screen.style.setProperty("--aspect", isVideo ? media.videoWidth / media.videoHeight : media.naturalWidth / media.naturalHeight);
-layer.onpointerdown = (start) =>
-  dragBox(start, screen, sketch, (box) => {
-    const time = Math.round(10 * (media.currentTime ?? 0)) / 10;
-    added.push({ box, start: Math.max(0, Number((time - AROUND).toFixed(1))), end: time + AROUND });
-    sketch.hidden = true;
-    setDrawing(false);
-    showNotice("The box is added. Its times are above the picture");
-    listAdded();
-  });
+drawBoxes(screen, sketch, (box) => {
+  const time = Math.round(10 * (media.currentTime ?? 0)) / 10;
+  added.push({ box, start: Math.max(0, Number((time - AROUND).toFixed(1))), end: time + AROUND });
+  sketch.hidden = true;
+  setDrawing(false);
+  showNotice("The box is added. Its times are above the picture");
+  listAdded();
+});
 enqueue(pollJob);

@@ -1,72 +1,114 @@
-// The Review page, which asks one question at a time, answered by a key.
+// The Review pages, which ask one question at a time, answered by a key.
 // The next question shows at once, while the answer is being saved.
-import { change, enqueue, on, onKeys, page, refresh, showNotice, shownAt, undoLast } from "./app.js";
-import "./moment_dialog.js";
+import { facesIn } from "./api.js";
+import "./app.js";
+import { change, enqueue, page, refresh, shownAt, undo } from "./changes.js";
+import { on, onKeys } from "./events.js";
+import { showNotice } from "./notice.js";
 
 const MOST_SKIPPED = 2000; // faces, as they go into the address
-const steps = []; // for each answer null, and for each skip its question
-const answered = new Set(); // faces whose answers are still on their way
-let isPinned = true;
+const steps = []; // each answer and skip on this page, with its question and its change's id
+const undone = new Map(); // the steps that redo can bring back, by id
+const answered = new Set(); // the questions whose answers are still on their way
 
 const current = () => document.querySelector(".question");
-const facesOf = (question, which = "input") => [...question.querySelectorAll(`.asked ${which}`)].map((box) => box.value);
+const facesOf = (question) => [...question.querySelectorAll(".asked [data-play]")].map((face) => face.dataset.play);
 const skipped = () => new URLSearchParams(location.search).get("skip")?.split(" ").filter(Boolean) ?? [];
-const skipOnly = (ids) => history.replaceState(null, "", `?${new URLSearchParams({ skip: ids.slice(-MOST_SKIPPED).join(" ") })}`);
-const startOver = () => {
-  isPinned = false;
-};
 
-function answer(person, isThem) {
-  const question = current();
-  const [all, ids] = [facesOf(question), facesOf(question, ":checked")];
-  if (!ids.length) return showNotice("Tick at least one face", true);
-  const asked = question.dataset.person;
-  const said = isThem ? { besides: all.filter((id) => !ids.includes(id)), move: true } : { not: true };
-  const shown = shownAt(question, person ?? asked);
-  shown.people[question.dataset.personId] = asked;
-  const saved = () => all.forEach((id) => void answered.delete(id));
-  for (const id of all) answered.add(id);
-  question.remove();
-  steps.push(null);
-  change("label", { person: person ?? asked, ids, ...said, shown }, { ifSaved: saved, ifFailed: () => startOver(saved()) });
+function skipOnly(ids) {
+  const address = new URL(location);
+  address.searchParams.set("skip", ids.slice(-MOST_SKIPPED).join(" "));
+  history.replaceState(null, "", address);
+}
+
+/** Show a question again, ahead of all others. */
+function bringBack(question) {
+  for (const each of document.querySelectorAll(".question")) each.removeAttribute("data-kept");
+  document.querySelector("#questions").prepend(question);
+}
+
+function drop(step) {
+  if (steps.includes(step)) steps.splice(steps.indexOf(step), 1);
+}
+
+function requestFor(question, name, isThem) {
+  const { person, merged } = question.dataset;
+  const { ids, besides } = facesIn(question.querySelector(".asked"));
+  const shown = shownAt(question, ...[person, name, merged].filter(Boolean));
+  if (merged && isThem) return ["rename", { old: merged, new: person, shown }];
+  return ids.length ? ["label", { person: name ?? person, ids, ...(isThem ? { besides, move: true } : { not: true }), shown }] : null;
+}
+
+function answer(name, isThem) {
+  const step = { question: current() };
+  const request = requestFor(step.question, name, isThem);
+  if (!request) return showNotice("Tick at least one face", { isProblem: true });
+  const ifSaved = (id) => {
+    step.id = id;
+    answered.delete(step.question);
+  };
+  const ifFailed = () => {
+    answered.delete(step.question);
+    step.question.remove();
+    drop(step);
+  };
+  answered.add(step.question);
+  step.question.remove();
+  steps.push(step);
+  change(...request, { ifSaved, ifFailed });
 }
 
 function skip() {
-  steps.push(current());
+  steps.push({ question: current(), isSkip: true });
   skipOnly([...skipped(), ...facesOf(current())]);
   current().remove();
   enqueue(refresh);
 }
 
-page.afterUndo = startOver;
-
+/** Return to the last question at once, so that the next key answers it, and undo its answer. */
 function goBack() {
-  const question = steps.pop();
-  if (!question) return undoLast(startOver);
-  skipOnly(skipped().filter((id) => !facesOf(question).includes(id)));
-  document.querySelector("#questions").prepend(question);
-  showNotice("Went back to the question that you skipped");
-  enqueue(refresh);
+  const step = steps.pop();
+  if (!step) return showNotice("You have answered nothing on this page. History has the other changes");
+  bringBack(step.question);
+  if (step.isSkip) skipOnly(skipped().filter((id) => !facesOf(step.question).includes(id)));
+  enqueue(() => {
+    undone.set(step.id, step);
+    return step.id ? undo(step.id, () => step.question.remove()) : refresh();
+  });
 }
 
-// The question that the user is looking at stays, so a key never answers another.
-page.carryOver = (fresh) => {
-  const pinned = isPinned && current();
-  const taken = new Set([...answered, ...skipped(), ...(pinned ? facesOf(pinned) : [])]);
-  for (const each of fresh.querySelectorAll(".question")) if (facesOf(each).some((id) => taken.has(id))) each.remove();
-  if (pinned) fresh.querySelector("#questions").prepend(pinned);
-  isPinned = true;
+page.undoKey = goBack;
+page.afterUndo = (id) => {
+  const step = steps.find((each) => each.id === id);
+  if (!step) return;
+  drop(step);
+  undone.set(id, step);
+  bringBack(step.question);
+};
+page.afterRedo = (id) => {
+  undone.get(id)?.question.remove();
+  if (undone.has(id)) steps.push(undone.get(id));
 };
 
-const ifAsked = (act) => () => (current() && !document.querySelector("dialog[open]") ? act() : false);
+// The question that the user is looking at stays, so a key never answers another.
+page.prepare = (fresh) => {
+  const known = new Set([...fresh.querySelectorAll("#names option")].map((each) => each.value));
+  while (current() && ![current().dataset.person, current().dataset.merged].every((name) => !name || known.has(name))) current().remove();
+  for (const each of document.querySelectorAll(".question")) each.toggleAttribute("data-kept", each === current());
+  const taken = new Set([...skipped(), ...[...answered, current()].filter(Boolean).flatMap(facesOf)]);
+  for (const each of fresh.querySelectorAll(".question")) if (facesOf(each).some((id) => taken.has(id))) each.remove();
+};
+
+const ifFree = (act) => () => (document.querySelector("dialog[open]") ? false : act());
+const ifAsked = (act) => ifFree(() => (current() ? act() : false));
 const [yes, no] = [true, false].map((isThem) => ifAsked(() => answer(null, isThem)));
-const toggle = (number) => ifAsked(() => current().querySelectorAll(".asked input")[number - 1]?.click());
+const toggle = (number) => ifAsked(() => current().querySelectorAll(".tick")[number - 1]?.click());
 
 on({ yes, no, skip, back: goBack, other: (_, { person }) => answer(person, true) });
 onKeys({
   y: yes,
   n: no,
   s: ifAsked(skip),
-  u: goBack,
+  u: ifFree(goBack),
   ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((number) => [number, toggle(number)])),
 });

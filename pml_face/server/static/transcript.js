@@ -1,40 +1,50 @@
-// The transcript beside the player. A click on a line seeks to it.
-import { api, caption, clock, element } from "./api.js";
-import { colourOf } from "./player.js";
+// The transcript beside the player, in which a line is played, given to a speaker or corrected.
+import { change, lastChange, shownAt, spelling } from "./changes.js";
+import { on } from "./events.js";
 
-/** The list of a video's lines of speech, which scrolls with its player. */
-export class Transcript {
-  constructor(list, player) {
-    Object.assign(this, { list, player, lines: [] });
-  }
+const editor = document.querySelector("#line-editor");
+const wordsOf = (line) => line.querySelector(".words").textContent;
+let editing;
 
-  /** Fetch the lines again, with their speakers' current names. */
-  async reload() {
-    this.lines = this.player.info.is_photo ? [] : await api(`transcript?video=${this.player.info.id}`);
-    const place = this.list.scrollTop;
-    this.list.replaceChildren(...this.lines.map((line) => this.item(line)));
-    this.list.hidden = !this.lines.length;
-    this.list.scrollTop = place;
-    this.current = undefined;
-    this.follow(this.player.time);
-  }
+function give(line, person, origin, more = {}) {
+  change("label", { person, ids: [line], ...more, shown: shownAt(origin, person) });
+}
 
-  item(line) {
-    const speaker = element("b", { dir: "auto", textContent: caption(line) || (line.track ? "Unnamed" : "") });
-    const time = element("span", { className: "quiet", textContent: clock(line.start) });
-    const button = element("button", { type: "button" }, time, speaker, element("span", { dir: "auto", textContent: line.text }));
-    button.onclick = () => this.player.seek(line.start, this.player.isPlaying);
-    if (line.track) button.style.setProperty("--colour", colourOf(this.player.ownerOf(line)));
-    return element("li", {}, button);
-  }
+/** Highlight the line that is being spoken, and keep it in view unless the user is in the list. */
+export function followTranscript(time) {
+  const list = document.querySelector("#transcript ol");
+  if (!list) return;
+  const line = [...list.children].findLast(({ dataset }) => dataset.start <= time && time < dataset.end);
+  const former = list.querySelector("[aria-current]");
+  if (line === former) return;
+  former?.removeAttribute("aria-current");
+  line?.setAttribute("aria-current", "true");
+  if (line && !list.matches(":hover, :focus-within")) list.scrollTop = line.offsetTop - list.clientHeight / 3;
+}
 
-  /** Highlight the line that is being spoken, and keep it in view unless the pointer is over the list. */
-  follow(time) {
-    const item = this.list.children[this.lines.findLastIndex(({ start, end }) => start <= time && time < end)];
-    if (item === this.current) return;
-    this.current?.removeAttribute("aria-current");
-    this.current = item;
-    item?.setAttribute("aria-current", "true");
-    if (item && !this.list.matches(":hover")) this.list.scrollTop = item.offsetTop - this.list.clientHeight / 3;
-  }
+/** Let the transcript's buttons work, with this player. */
+export function connectTranscript(player) {
+  on({
+    "go-to-line": (button) => player.seek(Number(button.closest("li").dataset.start), player.isPlaying),
+    "confirm-line"(button) {
+      const { key, person } = button.closest("li").dataset;
+      give(key, person, button);
+    },
+    "edit-line"(button) {
+      const line = button.closest("li");
+      const { person, text } = editor.firstElementChild.elements;
+      editing = { ...line.dataset, text: wordsOf(line) };
+      [person.value, text.value, editor.dataset.change] = [editing.person, editing.text, lastChange()];
+      player.seek(Number(editing.start), false);
+      editor.showModal();
+      person.select();
+    },
+    "save-line"(form, { person, text }) {
+      const [name, isReworded] = [spelling(person), text !== editing.text];
+      editor.close();
+      if (isReworded) change("reword", { line: editing.key, text, shown: shownAt(form) });
+      if (name && name !== editing.person) give(editing.key, name, form);
+      else if (!name && editing.person) give(editing.key, editing.person, form, { not: true });
+    },
+  });
 }

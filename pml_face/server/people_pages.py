@@ -1,0 +1,109 @@
+"""The pages that show people and groups, review guesses, and forget somebody."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+
+from pml_face.archive import Archive, Person, ids
+from pml_face.archive.listing import Lister
+from pml_face.server.pages import CARDS, FACES, Page, PageNumber, Renderer
+
+#: Ids of tracks, with spaces between them.
+Tracks = Annotated[str, Query(max_length=30_000)]
+_QUESTIONS_AHEAD = 8  # so that the next is there while the answers before it are being saved
+_FIRST_PEOPLE, _COMPANIONS, _VIDEOS, _KNOWN_FACES = 16, 8, 4, 6
+
+
+def people_pages(archive: Archive, show: Renderer) -> APIRouter:
+    """Return the routes of the pages about people."""
+    routes = APIRouter(include_in_schema=False)
+
+    @routes.get("/")
+    def overview(request: Request, page: PageNumber = 1) -> HTMLResponse:
+        def read(view: Lister) -> dict[str, Any]:
+            known, nameless = _with_faces(view), view.count_groups()
+            groups = Page.read(partial(view.people, False), page, CARDS)
+            return dict(
+                named=Page.of(known, 1, _FIRST_PEOPLE if nameless else FACES),
+                known=len(known),
+                nameless=nameless,
+                groups=groups,
+                samples=view.samples(each.id for each in groups.items),
+            )
+
+        return show(request, "people", read)
+
+    @routes.get("/people")
+    def everybody(request: Request, page: PageNumber = 1) -> HTMLResponse:
+        def read(view: Lister) -> dict[str, Any]:
+            return dict(named=Page.of(known := _with_faces(view), page, FACES), known=len(known))
+
+        return show(request, "everybody", read)
+
+    @routes.get("/people/{owner}")
+    def person(
+        request: Request,
+        owner: str,
+        guesses: PageNumber = 1,
+        confirmed: PageNumber = 1,
+        rejected: PageNumber = 1,
+        videos: PageNumber = 1,
+    ) -> HTMLResponse:
+        def read(view: Lister) -> dict[str, Any]:
+            whose = view.person(owner)
+            unsure = Page.read(partial(view.tracks_of, owner, False), guesses, FACES)
+            if whose.person is None:
+                return dict(owner=whose, faces=unsure)
+            return dict(
+                owner=whose,
+                has_portrait=bool(whose.tracks) or whose.id in view.enrolled(),
+                guesses=unsure,
+                confirmed=Page.read(partial(view.tracks_of, owner, True), confirmed, FACES),
+                rejected=Page.read(partial(view.rejected, owner), rejected, FACES),
+                appearances=Page.read(partial(view.appearances, owner), videos, _VIDEOS),
+                companions=view.companions(ids.number(owner, "p"))[:_COMPANIONS],
+            )
+
+        return show(request, "person" if ids.parse(owner, "pg")[0] == "p" else "group", read)
+
+    @routes.get("/forget/{owner}")
+    def forget(request: Request, owner: str) -> HTMLResponse:
+        with archive.browsing() as view:
+            # The history is read first, so that a change during the preview makes it stale.
+            whose, history = view.person(f"p{ids.number(owner, 'p')}"), view.history(1)
+        preview = archive.forget(whose.person or "", tracks=True, dry_run=True)
+        values = dict(owner=whose, preview=preview, seen=history[0].id if history else 0)
+        return show(request, "forget", lambda _: values)
+
+    @routes.get("/review")
+    def review(request: Request, skip: Tracks = "") -> HTMLResponse:
+        def read(view: Lister) -> dict[str, Any]:
+            found = view.review(_QUESTIONS_AHEAD, skip.split())
+            known = _known_faces(view, {each.person_id for each in found.questions})
+            return dict(questions=found.questions, left=found.faces, known=known, skip=skip.split())
+
+        return show(request, "review", read)
+
+    @routes.get("/same")
+    def same(request: Request, skip: Tracks = "", of: str | None = None) -> HTMLResponse:
+        pairs = archive.look_alikes(_QUESTIONS_AHEAD, of, skip.split())
+
+        def read(view: Lister) -> dict[str, Any]:
+            known = _known_faces(view, {each.person.id for each in pairs})
+            return dict(questions=pairs, known=known, skip=skip.split())
+
+        return show(request, "same", read)
+
+    return routes
+
+
+def _with_faces(view: Lister) -> list[Person]:
+    enrolled = view.enrolled()
+    return [each for each in view.people(True, None, 0) if each.tracks or each.id in enrolled]
+
+
+def _known_faces(view: Lister, people: set[str]) -> dict[str, list[str]]:
+    """Return a few confirmed tracks of each of these people, to compare others with."""
+    return {p: [t.track for t in view.tracks_of(p, True, _KNOWN_FACES, 0)] for p in people}

@@ -1,0 +1,30 @@
+// The page that forgets a person. Its button always says how many faces will go, and no other does.
+import { counted } from "./api.js";
+import "./app.js";
+import { change, page, shownAt } from "./changes.js";
+import { on } from "./events.js";
+
+const form = document.querySelector("#forgetting");
+const valuesOf = (selector) => [...form.querySelectorAll(selector)].flatMap((each) => each.value.split(" ")).filter(Boolean);
+const going = () => valuesOf(".tick:checked, [name=unseen]");
+const takesFaces = () => form.elements.tracks.value === "yes";
+
+function show() {
+  const button = form.querySelector(".danger");
+  button.disabled = !form.querySelector("[name=tracks]:checked");
+  button.lastElementChild.textContent = takesFaces() ? `Forget, and erase ${counted(going().length, "face")}` : button.disabled ? "Forget" : "Forget the name";
+}
+
+on({
+  forget() {
+    const { person } = form.dataset;
+    const faces = takesFaces() ? { also: valuesOf("#near :checked"), besides: valuesOf("section:not(#near) .tick:not(:checked)") } : {};
+    const shown = { ...shownAt(form, person), erased: takesFaces() ? going() : [] };
+    change("forget", { person, tracks: takesFaces(), ...faces, shown }, { isForGood: true, ifSaved: () => "/" });
+  },
+});
+// Enter on a tick would submit the form.
+form.onkeydown = (event) => void (event.key === "Enter" && event.target.matches("input") && event.preventDefault());
+form.onchange = page.draw = show;
+addEventListener("pageshow", show);
+show();
