@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -16,13 +17,14 @@ import made_up
 from archive_footage import Indexed
 from playwright.sync_api import Locator, Page, sync_playwright
 from service import running
-from shows import shows
+from shows import Show, seasons, shows
 from tables import percent, publish
 
 from pml_face import Archive
+from pml_face.evaluation.footage import OBJECT, STRANGER
 
 Table = Iterator[dict[str, object]]
-ACTIONS, TRACKS, PEOPLE, REPEATS = 25, 20_000, 500, 9
+ACTIONS, TRACKS, PEOPLE, REPEATS = 20, 20_000, 500, 9
 
 
 @contextmanager
@@ -31,6 +33,11 @@ def opened(archive: Path) -> Iterator[Page]:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(next(lines)["link"])
         yield page
+
+
+def cast_of(show: Show) -> list[str]:
+    """Return all who recur in a show, also those of whom it has no photos."""
+    return sorted(show.counts.keys() - {OBJECT, STRANGER})
 
 
 def settle(page: Page) -> None:
@@ -42,13 +49,14 @@ class User:
 
     def __init__(self, page: Page, indexed: Indexed) -> None:
         self.page, self.home, self.indexed, self.ticks = page, page.url.rstrip("/"), indexed, 0
+        page.route(re.compile("/api/(thumbnails|portraits)/"), lambda route: route.abort())
 
     def act(self) -> bool:
         return self.correct() or self.name_a_card()
 
     def correct(self) -> bool:
         """Reject the wrong faces on somebody's page."""
-        self.page.goto(f"{self.home}/")
+        self.page.goto(f"{self.home}/people")
         links = self.page.locator(".named a").all()
         for name, address in [
             (a.locator("b").inner_text(), a.evaluate("a => a.href")) for a in links
@@ -62,19 +70,15 @@ class User:
         return False
 
     def name_a_card(self) -> bool:
-        """The first that shows one of the cast. If it shows others too, sort it on its page."""
+        """The first that shows one of the cast. Faces of others on it are unticked."""
         self.page.goto(f"{self.home}/")
+        cast = cast_of(self.indexed.show)
         for card in self.page.locator("#groups .card").all():
-            seen = list(self.faces(card).values())
-            if name := next((who for who in seen if who in self.indexed.show.people), None):
-                field = card.locator("input")
-                if set(seen) != {name}:
-                    card.locator("a").click()
-                    faces = self.faces(self.page.locator("#faces"))
-                    self.tick([track for track, who in faces.items() if who == name])
-                    field = self.page.get_by_label("Name of the ticked faces")
-                field.fill(name)
-                field.press("Enter")
+            faces = self.faces(card)
+            if name := next((who for who in faces.values() if who in cast), None):
+                self.tick([track for track, who in faces.items() if who != name])
+                card.locator("[name=person]").fill(name)
+                self.page.keyboard.press("Enter")
                 return True
         return False
 
@@ -87,11 +91,11 @@ class User:
     def tick(self, tracks: list[str]) -> None:
         self.ticks += len(tracks)
         for track in tracks:
-            self.page.locator(f"input[value={track}]").check()
+            self.page.locator(f"input[value={track}]").click()
 
 
 def naming(data: Path, scratch: Path) -> Table:
-    for show, embedder in product(shows(data), ("sface", "edgeface")):
+    for show, embedder in product([*shows(data), seasons(data)], ("sface", "edgeface")):
         archive = Archive.create(scratch / f"{show.title}-{embedder}.pmla", embedder=embedder)
         archive.index(show.footage)
         with opened(archive.path) as page:
@@ -99,7 +103,7 @@ def naming(data: Path, scratch: Path) -> Table:
             while actions < ACTIONS and user.act():
                 settle(page)
                 actions += 1
-        right, wrong = map(percent, indexed.shares(indexed.names(), show.people))
+        right, wrong = map(percent, indexed.shares(indexed.names(), cast_of(show)))
         row = {
             "Show": f"{show.title}, `{embedder}`",
             "Changes made": actions,
@@ -127,7 +131,7 @@ def answering(archive: Path) -> Table:
             return seconds
 
         def name_a_card() -> float:
-            (field := page.locator("#groups input").first).fill(f"New {time.perf_counter()}")
+            (field := page.locator("#groups [name=person]").first).fill(f"New {time.perf_counter()}")
             return timed(partial(field.press, "Enter"), partial(settle, page))
 
         yes = partial(page.keyboard.press, "y")

@@ -32,6 +32,8 @@ PAGES = [
     "/search",
     "/add",
     "/archive",
+    "/same",
+    "/forget/p1",
     "/static/app.js",
 ]
 

@@ -10,7 +10,18 @@ from playwright.sync_api import expect
 from pml_face.cli.demo_videos import Role, film
 from tests.server.write_lock import write_lock
 from tests.support.archives import all_tracks, group_of, state_of, track_in, videos_of
-from tests.support.pages import MARKUP, does, press, settles, tick, type_name, visit
+from tests.support.pages import (
+    MARKUP,
+    agree,
+    choose,
+    does,
+    download,
+    press,
+    settles,
+    tick,
+    type_name,
+    visit,
+)
 from tests.support.serving import Server
 from tests.support.videos import ANN, BOB, CAT, write_pictures
 
@@ -24,9 +35,9 @@ def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
     settles(page)
     server.restart()
     page.reload()
-    expect(page.locator(".card b")).to_have_text(["Bob", MARKUP])
+    expect(page.locator(".named b")).to_have_text(["Bob", MARKUP])
 
-    page.get_by_role("link", name="Bob").click()
+    page.locator(".named .face").first.click()
     cats = [track_in(archive, f"{CAT}-{number}").track for number in (1, 2)]
     tick(page, *cats)
     type_name(page, page.get_by_label("Move to"), "Cat")
@@ -41,22 +52,21 @@ def test_naming_and_correcting_people_outlasts_a_restart(page, server, archive):
     press(page, "Use as portrait", "Chose a portrait")
     assert archive.person("p2").face == portrait
 
-    page.get_by_text("Rename", exact=True).click()
+    choose(page, "More", "Rename")
     expect(page.get_by_label("New name")).to_have_value("Bob")
     type_name(page, page.get_by_label("New name"), "Łukasz")
     expect(page.locator("h1")).to_have_text("Łukasz")
-    visit(page, "/?q=LUKASZ+X")
-    expect(page.locator(".empty")).to_contain_text("Nobody has such a name")
-    visit(page, "/?q=LUK+%C5%82uk")
-    page.get_by_role("link", name="Łukasz").click()
-    page.get_by_text("Download").click()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Table").click()
-    assert download.value.path().read_text("utf-8").count(".mp4,Łukasz,") == 3
-    page.get_by_text("Forget", exact=True).click()
+    visit(page, "/search?q=LUKASZ+ZZZ")
+    expect(page.locator(".empty")).to_contain_text("No name, line of speech or file")
+    page.get_by_role("searchbox").fill("LUK łuk")
+    page.keyboard.press("Enter")
+    expect(page.locator("#files .tile")).to_have_count(3)
+    page.locator("#people a").click()
+    table = download(page, lambda: choose(page, "Export", "Table of moments"))
+    assert table.read_text("utf-8").count(".mp4,Łukasz,") == 3
+    choose(page, "More", "Forget")
     page.get_by_label("Only the name").check()
-    expect(page.locator("body")).not_to_have_class("busy")
-    does(page, page.get_by_role("button", name="Forget for good").click, "their faces stay")
+    press(page, "Forget the name", "their faces stay")
     assert archive.names() == [MARKUP, "Cat"]
 
 
@@ -65,29 +75,23 @@ def test_faces_are_erased_ignored_and_removed_and_a_backup_brings_all_back(page,
     archive.label("Ann", group_of(archive, ANN))
     before, bobs = state_of(archive), group_of(archive, BOB)
     page.get_by_role("link", name="Archive").click()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download a backup").click()
-    backup = download.value.path()
+    backup = download(page, page.get_by_role("button", name="Download a backup").click)
 
-    page.goto("/people/p1")
-    page.get_by_text("Forget", exact=True).click()
+    visit(page, "/forget/p1")
     page.get_by_label("The name, and their faces").check()
-    expect(page.locator("#erasure")).to_contain_text("erase 4 faces in 3 videos")
-    expect(page.locator("body")).not_to_have_class("busy")
-    does(page, page.get_by_role("button", name="Forget for good").click, "erased 4 faces")
+    press(page, "Forget, and erase 4 faces", "erased 4 faces")
     page.goto(f"/people/{bobs}")
     does(page, page.get_by_role("button", name="Ignore these 3").click, "Ignored 3 faces")
     page.goto(f"/videos/{track_in(archive, f'{CAT}-1').video_id}")
-    expect(page.locator(".lane")).to_have_count(1)
-    page.get_by_text("Remove from the archive").click()
-    does(page, page.get_by_role("button", name="Remove this video").click, "Removed 1 video")
+    expect(page.locator(".lanes .lane")).to_have_count(1)
+    choose(page, "More", "Remove from the archive")
+    agree(page, "cannot be undone", "Remove", "Removed 1 video")
     assert len(state_of(archive)) == len(before) - 8
 
     page.get_by_role("link", name="Archive").click()
     type_name(page, page.get_by_label(f"Name of group {bobs}"), "Bob")
-    page.get_by_text("Restore a backup").click()
-    page.get_by_label("Backup file").set_input_files(backup)
-    does(page, page.get_by_role("button", name="Restore").click, "restored")
+    page.locator("#backup").set_input_files(backup)
+    agree(page, "Names given since are lost", "Restore", "restored")
     assert state_of(archive) == before
 
 
@@ -98,21 +102,21 @@ def test_guesses_are_reviewed_from_any_keyboard_and_confirmed_together(page, arc
     archive.label("Bob", track_in(archive, f"{BOB}-1").track)
     visit(page, "/review")
     expect(page.locator("#left")).to_contain_text("5 faces left")
-    first = page.locator("h1:visible").inner_text()
+    first = page.locator("h2:visible").inner_text()
     for _ in range(2):
         page.keyboard.press("s")
     expect(page.locator(".empty:visible")).to_contain_text("that you skipped")
     for _ in range(2):
         page.keyboard.press("u")
-    expect(page.locator("h1:visible")).to_have_text(first)
+    expect(page.locator("h2:visible")).to_have_text(first)
 
     settles(page)
     page.get_by_label("Another name").first.focus()
     page.keyboard.press("Escape")
-    asked = [each.get_attribute("value") for each in page.locator(".asked input:visible").all()]
+    asked = [each.get_attribute("value") for each in page.locator(".asked .tick:visible").all()]
     page.keyboard.press("1")
     cyrillic = {"key": "\u043d", "code": "KeyY"}
-    does(page, lambda: page.dispatch_event("body", "keydown", cyrillic), "and left out 1")
+    does(page, lambda: page.dispatch_event("body", "keydown", cyrillic), "and 1 as somebody else")
     left_out, *rest = (archive.tracks(each)[0] for each in asked)
     assert (left_out.person, {each.confirmed for each in rest}) == (None, {True})
 
@@ -145,75 +149,62 @@ def paste(page, picture):
 
 def test_search_takes_a_drag_or_a_paste_and_keeps_its_results(page, archive, tmp_path):
     def nearest():
+        page.wait_for_url("**/search?*found=*")
         settles(page)
         track = page.locator("#matches [data-play]").first.get_attribute("data-play")
         return archive.tracks(track)[0].group
 
     pair = film([Role(ANN, [8], 0, 0.1), Role(BOB, [8], 0, 0.1, seat=1)])
-    visit(page, "/search")
-    paste(page, write_pictures(tmp_path, pair) / "1.png")
-    expect(page.locator("#state")).to_contain_text("several people")
-    found = {choice.click() or nearest() for choice in page.locator("#choices button").all()}
+    picture, found = write_pictures(tmp_path, pair) / "1.png", set()
+    for number in (1, 2):
+        visit(page, "/videos")
+        paste(page, picture)
+        page.get_by_role("button", name=f"Look for face {number}").click()
+        found.add(nearest())
     assert found == {group_of(archive, ANN), group_of(archive, BOB)}
 
-    for person in (ANN, BOB):  # the second comes while the first is under way
+    visit(page, "/search")
+    for person in (ANN, BOB):
         photo = pillow_heif.from_pillow(
             PIL.Image.fromarray(next(film([Role(person, [8], 0, 0.1)])))
         )
         photo.save(tmp_path / f"{person}.heic")
+    for person in (ANN, BOB):  # the second comes while the first is under way
         drag_in(page, tmp_path / f"{person}.heic")
-    expect(page.locator("#choices button")).to_have_count(1)
     assert nearest() == (bobs := group_of(archive, BOB))
     page.locator("#matches").get_by_text("Select all").click()
     type_name(page, page.get_by_label("Name", exact=True), "Found")
     page.get_by_role("link", name="Videos").click()
     page.go_back()
-    expect(page.locator("#matches label b").first).to_have_text("Found")
+    expect(page.locator("#matches .name").first).to_have_text("Found")
     page.locator("#matches input").first.check()
     expect(page.get_by_label("Name", exact=True)).to_have_value("")
     page.locator("#matches [data-play]").last.click()
     page.get_by_role("link", name="More like this").click()
-    expect(page.locator("#state")).to_contain_text("nearest come first")
+    expect(page.locator("h1")).to_have_text("Faces like this one")
     assert nearest() == bobs
 
 
-def test_adding_a_folder_shows_progress_and_every_page_fits_a_phone(page, archive, footage, demo):
+def test_adding_a_folder_shows_progress_and_what_was_skipped(page, archive, footage, demo):
     shutil.copytree(demo.people / "s27", footage / "more")
     (footage / "more/broken.mp4").write_text("no video")
+    (footage / "more/notes.txt").write_text("no picture")
     visit(page, "/add")
     page.get_by_role("button", name=str(footage)).click()
-    page.get_by_role("button", name="more").click()
-    expect(page.get_by_label("Folder")).to_have_value(str(footage / "more"))
+    page.get_by_role("button", name="more", exact=True).click()
+    expect(page.get_by_label("Folder", exact=True)).to_have_value(str(footage / "more"))
     with write_lock(archive.path):  # holds the job up
         page.get_by_role("button", name="Add").click()
         expect(page.locator("progress").first).to_be_visible()
     expect(page.locator("#job")).to_contain_text("Added 3 videos")
     expect(page.locator("#job .problem")).to_contain_text("broken.mp4")
+    expect(page.locator("#job")).to_contain_text(
+        f"Passed over 1 other file in {footage}/more (.txt)"
+    )
 
-    visit(page, "/videos?q=MORE")
-    expect(page.locator(".listed")).to_have_count(3)
+    visit(page, "/search?q=MORE")
+    expect(page.locator("#files .tile")).to_have_count(3)
     page.wait_for_function("() => document.querySelector('.picture img').naturalWidth > 0")
-    page.get_by_text("Remove", exact=True).first.click()
-    press(page, "Remove this video", "Removed 1 video")
-    expect(page.locator(".listed")).to_have_count(2)
-
-    archive.label("Wolfeschlegelsteinhausenbergerdorff" * 2, track_in(archive, f"{ANN}-1").track)
-    page.set_viewport_size({"width": 360, "height": 700})
-    for address in [
-        "/",
-        "/people/p1",
-        f"/people/{group_of(archive, BOB)}",
-        "/review",
-        "/videos",
-        "/videos/v1",
-        "/search",
-        "/add",
-        "/archive",
-    ]:
-        page.goto(address)
-        expect(page.locator("nav")).to_be_visible()
-        expect(page.locator("body")).not_to_have_class("busy")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, address
 
 
 def test_a_job_that_is_cancelled_or_dies_does_not_look_alive(page, server, archive, footage, demo):
@@ -221,7 +212,7 @@ def test_a_job_that_is_cancelled_or_dies_does_not_look_alive(page, server, archi
     shutil.copytree(demo.people / "s27", footage / "more")
     visit(page, "/add")
     assert server.client.post("/api/index", json={"folder": ' "" '}).status_code == 400
-    page.get_by_label("Folder").fill("more")
+    page.get_by_label("Folder", exact=True).fill("more")
     with write_lock(archive.path):
         page.get_by_role("button", name="Add").click()
         expect(page.locator("#job")).to_contain_text("0 of 3 videos done")

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from pml_face import Clip
 from pml_face.redaction.face_search import every_frame
 from tests.support.archives import track_in
-from tests.support.pages import MARKUP, settles, visit
+from tests.support.pages import MARKUP, choose, settles, visit
 from tests.support.videos import ANN
 
 
@@ -18,7 +18,7 @@ def networks_at_hand(models, monkeypatch):
 def test_a_user_keeps_somebody_covers_more_and_downloads(archive, page, tmp_path):
     archive.label(MARKUP, (track := track_in(archive, f"{ANN}-1")).track)
     visit(page, f"/videos/{track.video_id}")
-    page.get_by_text("Redact a copy").click()
+    choose(page, "More", "Redact a copy")
     settles(page)
     page.get_by_role("checkbox", name="Keep").check()
     page.get_by_role("button", name="Make a preview").click()

@@ -29,9 +29,9 @@ def test_a_video_plays_with_names_and_sound_in_any_format(page, archive, footage
     archive.label(MARKUP, group_of(archive, BOB))
     visit(page, "/videos")
     page.get_by_role("link", name="meeting.mp4").click()
-    expect(page.locator(".lane")).to_have_count(4)
-    page.get_by_role("link", name=MARKUP).click()
-    page.locator(f"[data-play={track_in(archive, 'tape', 8).track}]").click()
+    expect(page.locator(".lanes .lane")).to_have_count(4)
+    page.locator(".lanes").get_by_role("link", name=MARKUP).click()
+    page.locator(f"button[data-play={track_in(archive, 'tape', 8).track}]").click()
     is_playing(page, after=1)
     expect(page.locator("dialog .box")).to_have_text(MARKUP)
     expect(page.locator("dialog .controls")).to_contain_text("0:13 /")
@@ -41,9 +41,15 @@ def test_a_name_is_corrected_while_watching(page, archive):
     archive.label("Oops", group_of(archive, BOB))
     (bob,) = (each for each in archive.tracks("p1") if "meeting" in each.video)
     visit(page, f"/videos/{bob.video_id}")
-    strip = page.locator(".strip").first
+    strip = page.locator(".lanes .strip").first
     strip.click(position={"x": strip.bounding_box()["width"] * 3.3 / 14, "y": 9})
-    expect(page).to_have_url(re.compile(r"#3\.[2-4]$"))
+    expect(page).to_have_url(re.compile(r"#3\.[2-4]\d$"))
+    page.keyboard.press("+")
+    slider, lane = (each.bounding_box() for each in (page.get_by_label("Time", exact=True), strip))
+    assert (slider["x"], slider["width"]) == (lane["x"], lane["width"])
+    assert lane["width"] > 1.5 * page.locator(".timeline").bounding_box()["width"]
+    page.get_by_label("Speed").select_option("2")
+    assert page.evaluate("document.querySelector('video').playbackRate") == 2
     page.reload()
     expect(page.locator(".controls")).to_contain_text("0:03 /")
     page.keyboard.press("Space")
@@ -54,7 +60,7 @@ def test_a_name_is_corrected_while_watching(page, archive):
     page.keyboard.type("Bob\n")
     is_playing(page, after=paused_at)
     expect(page.locator(f".box[data-track={bob.track}]")).to_have_text("Bob")
-    expect(page.locator(".lane", has_text="Bob")).to_have_count(1)
+    expect(page.locator(".lanes .lane", has_text="Bob")).to_have_count(1)
     assert videos_of(archive, "Bob") == {"meeting"}
     archive.forget("Bob", tracks=False)
     assert videos_of(archive, "Oops") == {f"{BOB}-1", f"{BOB}-2"}
@@ -65,10 +71,10 @@ def test_a_box_is_drawn_around_a_face_that_was_missed(page, archive):
     missed = track_in(archive, f"{ANN}-1")
     *_, left, top, right, bottom = archive.boxes(missed.video_id, 0, 1)[missed.track][0]
     archive.erase(missed.track)
-    visit(page, f"/videos/{missed.video_id}")
+    visit(page, f"/videos/{missed.video_id}#0.13")  # between two frames that the archive samples
     expect(page.locator(".screen p")).to_be_hidden()
     page.keyboard.press("a")
-    x, y, width, height = page.locator(".screen").bounding_box().values()
+    x, y, width, height = page.locator("#player .screen").bounding_box().values()
     page.mouse.move(x + right * width, y + bottom * height)
     page.mouse.down()
     page.mouse.move(x + left * width, y + top * height, steps=3)
@@ -81,5 +87,11 @@ def test_a_box_is_drawn_around_a_face_that_was_missed(page, archive):
     first = archive.boxes(missed.video_id, 0, 1)[drawn.track][0]
     assert first[2:] == pytest.approx([left, top, right, bottom], abs=0.01)
     assert videos_of(archive, "Ann") == {f"{ANN}-1"}
-    press(page, "Undo", "Undid")
+    press(page, "Undo", "Undone")
     assert archive.tracks(missed.video_id) == []
+
+    for key in ("a", "ArrowDown", "Shift+ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    type_name(page, page.get_by_label("Name of this face"), "By keys")
+    (rows,) = archive.boxes(missed.video_id, 0, 1).values()
+    assert rows[0, 2:] == pytest.approx([0.45, 0.41, 0.56, 0.61], abs=0.001)

@@ -4,19 +4,29 @@ from playwright.sync_api import expect
 
 from tests.server.conftest import page, server  # noqa: F401
 from tests.speech.script import ANNS, NOBODYS
-from tests.support.pages import MARKUP, press, settles, visit
+from tests.support.archives import state_of
+from tests.support.pages import (
+    MARKUP,
+    choose,
+    does,
+    download,
+    press,
+    serious_faults,
+    settles,
+    visit,
+)
 
 
 def test_words_lead_to_their_line_beside_the_player_which_follows_the_names(archive, page):  # noqa: F811
     archive.label(MARKUP, archive.transcript()[0].track)
-    visit(page, "/search")
-    page.get_by_label("Words that are said").fill("jerry")
-    page.get_by_role("button", name="Search", exact=True).click()
-    expect(page.locator("#said tr")).to_contain_text([ANNS[1]])
+    visit(page, "/")
+    page.get_by_role("searchbox").fill("JERRY")
+    page.keyboard.press("Enter")
+    expect(page.locator("#said a")).to_contain_text([ANNS[1]])
     page.locator("#said a").click()
     settles(page)
     current = page.locator("#transcript [aria-current]")
-    expect(current).to_contain_text(MARKUP + ANNS[1])
+    expect(current).to_contain_text(f"{MARKUP}?{ANNS[1]}")
     assert (
         page.locator("#transcript").bounding_box()["x"]
         > page.locator("#player").bounding_box()["width"]
@@ -24,5 +34,30 @@ def test_words_lead_to_their_line_beside_the_player_which_follows_the_names(arch
     page.get_by_role("button", name=NOBODYS).click()
     expect(current).to_contain_text(NOBODYS)
     page.wait_for_function("Math.abs(document.querySelector('video').currentTime - 6.2) < 0.1")
-    press(page, "Undo", "Undid")
+    does(page, lambda: choose(page, "History", "Undo"), "Undone")
     expect(page.locator("#transcript li").first).to_contain_text("Unnamed")
+
+
+def test_a_line_is_confirmed_given_to_anybody_and_reworded(archive, page):  # noqa: F811
+    def edit(number, speaker, notice, words=None):
+        page.get_by_role("button", name="Edit this line").nth(number).click()
+        page.get_by_label("Speaker", exact=True).fill(speaker)
+        if words:
+            page.get_by_role("textbox", name="Words").fill(words)
+        press(page, "Save", notice)
+
+    archive.label("Ann", archive.transcript()[0].track)
+    faces = state_of(archive)
+    visit(page, "/videos/v1")
+    expect(page.locator("#transcript .name.guess")).to_have_count(2)
+    press(page, "Confirm this speaker", "Gave 1 line to Ann")
+    edit(1, "", "not said by Ann")
+    edit(3, "Narrator", "Gave 1 line to Narrator", MARKUP)
+    expect(page.locator("#transcript .name")).to_have_text(["Ann", "Narrator"])
+    expect(page.locator("#transcript .words").last).to_have_text(MARKUP)
+    assert state_of(archive) == faces
+    text = download(page, lambda: choose(page, "Export", "Transcript")).read_text("utf-8")
+    assert f"[0:06.2] Narrator: {MARKUP}" in text
+    assert serious_faults(page) == []
+    visit(page, "/people/p2")
+    expect(page.locator("#owner")).to_contain_text("speaking for 0:02")
