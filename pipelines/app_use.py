@@ -55,16 +55,16 @@ class User:
         return self.correct() or self.name_a_card()
 
     def correct(self) -> bool:
-        """Reject the wrong faces on somebody's page."""
-        self.page.goto(f"{self.home}/people")
-        links = self.page.locator(".named a").all()
-        for name, address in [
-            (a.locator("b").inner_text(), a.evaluate("a => a.href")) for a in links
-        ]:
-            self.page.goto(address)
-            faces = self.faces(self.page.locator("#guesses"))
-            if wrong := [track for track, who in faces.items() if who != name]:
-                self.tick(wrong)
+        """Reject the wrong faces on somebody's page. Pages that have none are not opened."""
+        archive = self.indexed.archive
+        for person in archive.people(named=True):
+            guesses = (
+                self.indexed.who([t.track]) for t in archive.tracks(person.id, confirmed=False)
+            )
+            if set(guesses) - {None, person.person}:
+                self.page.goto(f"{self.home}/people/{person.id}")
+                faces = self.faces(self.page.locator("#guesses"))
+                self.tick([track for track, who in faces.items() if who != person.person])
                 self.page.get_by_role("button", name="Not them").click()
                 return True
         return False
@@ -131,7 +131,9 @@ def answering(archive: Path) -> Table:
             return seconds
 
         def name_a_card() -> float:
-            (field := page.locator("#groups [name=person]").first).fill(f"New {time.perf_counter()}")
+            (field := page.locator("#groups [name=person]").first).fill(
+                f"New {time.perf_counter()}"
+            )
             return timed(partial(field.press, "Enter"), partial(settle, page))
 
         yes = partial(page.keyboard.press, "y")

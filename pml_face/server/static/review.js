@@ -54,6 +54,8 @@ function answer(name, isThem) {
   };
   answered.add(step.question);
   step.question.remove();
+  // The questions that wait may be about the same faces.
+  for (const each of document.querySelectorAll(".question")) if (facesOf(each).some((id) => facesOf(step.question).includes(id))) each.remove();
   steps.push(step);
   change(...request, { ifSaved, ifFailed });
 }
