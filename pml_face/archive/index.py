@@ -27,11 +27,12 @@ from pml_face.archive.groups import pending
 from pml_face.archive.naming_queue import BACKLOG, INDEX, own_job
 from pml_face.archive.recordings import Recording
 from pml_face.archive.regroup import merge
+from pml_face.archive.relink import relink
 from pml_face.archive.results import Indexed
 from pml_face.archive.schema import REPLACED
-from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.store import Footage, VideoFile
-from pml_face.archive.tracks import count_tracks, is_large
+from pml_face.archive.tracks import count_tracks, is_large, tracks_in
 from pml_face.errors import ClipError, UnreadableClipError, confined_to
 from pml_face.extraction import Extractor
 from pml_face.faces import Track, TrackBatch
@@ -43,15 +44,13 @@ from pml_face.media.files import pictures_in
 from pml_face.media.timebase import Timebase
 from pml_face.names import counted, listing
 from pml_face.threads import threaded_map
-from pml_face.timeline.windows import Windows
+from pml_face.timeline.windows import WINDOW_TRACKS, Windows
 from pml_face.tracking.photos import Photo, read_photo
 
 log = logging.getLogger(__name__)
 
 #: The progress titles for the videos that are read and the minutes that are transcribed.
 VIDEOS_STEP, SPEECH_STEP = "Videos", "Speech"
-# New groups are merged and named once this many are waiting, or when the run ends.
-_GROUPS_WORTH_MERGING, _PHOTO_FACES_WORTH_MERGING = 200, 1000
 # Each new track pays for revisiting so many old ones, which ends the backlog before W is due again.
 _REVISITS = 5
 _UNFINISHED = """
@@ -79,6 +78,8 @@ class IndexRun:
     _added: int = 0
     _added_photos: int = 0
     _unchanged: int = 0
+    #: How many new tracks have yet to be grouped with the others.
+    _waiting: int = 0
     _failures: list[ClipError] = field(default_factory=list)
     #: Each file's size and modification time when it was hashed.
     _states: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
@@ -87,17 +88,14 @@ class IndexRun:
         """Index these files and folders, except those in `besides` or excluded by the archive."""
         copies: dict[str, list[VideoFile]] = {}
         (self.listed, changed), stills = self._list(sources, set(besides)), []
-        for path in progress.steps(changed, "Checking files"):
-            try:
-                with confined_to(str(path)):
-                    if path.is_file() and Clip(path).is_stills:
-                        stills.append(path)
-                    elif path.is_dir() and not pictures_in(path):
-                        raise UnreadableClipError(str(path), "it holds no videos or photos")
-                    elif not self._link_if_known(file := self._hashed(path)):
-                        copies.setdefault(file.digest, []).append(file)
-            except ClipError as error:
-                self._failures.append(error)
+        with closing(threaded_map(self._examined, changed)) as examined:
+            for item in progress.steps(examined, "Checking files", len(changed)):
+                if isinstance(item, ClipError):
+                    self._failures.append(item)
+                elif isinstance(item, Path):
+                    stills.append(item)
+                elif not self._link_if_known(*item):
+                    copies.setdefault(item[0].digest, []).append(item[0])
         if copies:
             self._read_all(list(copies.values()))
         self._read_photos(stills)
@@ -159,7 +157,9 @@ class IndexRun:
             self._failures += (each for each in outcomes if isinstance(each, ClipError))
             self._added_photos += outcomes.count(True)
             self._unchanged += outcomes.count(False)
-            self._catch_up_if_due(_PHOTO_FACES_WORTH_MERGING)
+            with self.database.reading() as db:
+                self._waiting = len(pending(db, "merge"))
+            self._catch_up_if_due()
 
     def _hashed(self, path: Path) -> VideoFile:
         """Hash a file, using the video stream chosen for this run or when it was last indexed."""
@@ -174,16 +174,27 @@ class IndexRun:
         clip = Clip(path, stream=stream if self.stream is None else self.stream)
         return VideoFile(clip, path.resolve(), signs, clip.digest())
 
-    def _link_if_known(self, file: VideoFile) -> bool:
+    def _examined(self, path: Path) -> tuple[VideoFile, Recording | None] | Path | ClipError:
+        """Return a photo's path, or a video's file and, if it may be known, its `Recording`."""
+        try:
+            with confined_to(str(path)):
+                if path.is_file() and Clip(path).is_stills:
+                    return path
+                if path.is_dir() and not pictures_in(path):
+                    raise UnreadableClipError(str(path), "it holds no videos or photos")
+                file = self._hashed(path)
+                with self.database.reading() as db:
+                    fps = settings.source_of(db).settings.fps
+                    video = recordings.with_digest(db, file.digest)
+                    is_likely = video or recordings.may_know(db, file.clip)
+                return file, Recording.of(file.clip, fps) if is_likely else None
+        except ClipError as error:
+            return error
+
+    def _link_if_known(self, file: VideoFile, recording: Recording | None) -> bool:
         """Link the file to an indexed video with the same frames, and return whether one exists."""
-        with self.database.reading() as db:
-            video, fps = (
-                recordings.with_digest(db, file.digest),
-                settings.source_of(db).settings.fps,
-            )
-            if not (video or recordings.may_know(db, file.clip)):
-                return False
-        recording = Recording.of(file.clip, fps)
+        if recording is None:
+            return False
         with self.database.writing() as db:
             is_known = store.recognise(db, file, recording) is not None
         self._unchanged += is_known
@@ -213,7 +224,8 @@ class IndexRun:
                     video, is_added = store.store(db, file, footage)
                     for other in others:
                         store.link(db, other, video)
-                self._catch_up_if_due(_GROUPS_WORTH_MERGING)
+                self._waiting += len(footage.tracks)
+                self._catch_up_if_due()
                 self._added += is_added
                 self._unchanged += len(others) + (not is_added)
 
@@ -250,11 +262,10 @@ class IndexRun:
                 removed_videos=pruned.videos,
             )
 
-    def _catch_up_if_due(self, groups: int) -> None:
-        """Call `catch_up` if at least this many groups are waiting to be merged."""
-        with self.database.reading() as db:
-            is_due = len(pending(db, "merge")) >= groups
-        if is_due:
+    def _catch_up_if_due(self) -> None:
+        """Call `catch_up` if as many new tracks are waiting as `scan` would group at once."""
+        if self._waiting >= WINDOW_TRACKS:
+            self._waiting = 0
             catch_up(self.database, self._known)
 
 
@@ -266,7 +277,7 @@ def catch_up(database: Database, known: guesses.IdentifierCache, is_thorough: bo
     """
     with database.reading() as db:
         new = pending(db, "merge")
-        tracks = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(new))
+        tracks = tracks_in(db, new)
         is_outgrown = bool(new) and metric.is_outgrown(db)
         revisits = _REVISITS * len(tracks) if is_large(db) and not is_thorough else math.inf
     if is_outgrown:
@@ -277,7 +288,7 @@ def catch_up(database: Database, known: guesses.IdentifierCache, is_thorough: bo
         old = column(
             db, "SELECT * FROM merging_queue ORDER BY 1 LIMIT ?", most if share < 1 else -1
         )
-    merge(database, sorted({*old, *new}), tracks)
+    merge(database, relink(database, new, old), tracks)
     with database.reading() as db:
         has_news = new or old or value(db, _UNFINISHED)
     if has_news:
@@ -329,7 +340,8 @@ def _read_video(
     ]
     if isinstance(recording, ClipError):
         raise recording
-    return Footage(found, window.videos[0].reached, recording)
+    scenes = {track: scene for track, scene, _ in rows}
+    return Footage(found, window.videos[0].reached, recording, scenes)
 
 
 def add_photos(

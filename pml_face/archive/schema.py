@@ -291,6 +291,11 @@ CREATE TABLE IF NOT EXISTS wordings (
 );
 CREATE INDEX IF NOT EXISTS wordings_by_line ON wordings (line);
 INSERT OR IGNORE INTO settings SELECT 'last_line', ifnull(max(id), 0) FROM lines;
+CREATE TABLE IF NOT EXISTS clothes (
+    track INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE,
+    scene INTEGER NOT NULL,
+    colours BLOB NOT NULL
+);
 DELETE FROM sidecars;
 UPDATE hearings SET subtitles = 'outdated';
 
