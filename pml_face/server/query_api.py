@@ -1,5 +1,6 @@
 """The routes that report who appears when and who says what, and screen time."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
@@ -83,16 +84,16 @@ def query_routes(archive: Archive) -> APIRouter:
         """Download each named person's screen time in each video, as a table or a chart."""
         if asked.form == "csv":
             rows = archive.screen_time(**asked.options())
-            content = records_text(ScreenTime, rows).encode(errors="backslashreplace")
+            make = partial(_table, rows)
         else:
             files = archive.video_ids(**asked.options())
             with archive.browsing() as view:
                 people, videos = view.by_screen_time(files)
                 rows = view.screen_time(videos[: screen_time.MOST_VIDEOS])
-            content = screen_time.chart(rows, asked.form, people, len(videos))
+            make = partial(screen_time.chart, rows, asked.form, people, len(videos))
         if not rows:
             raise DataError("there is nothing to export: nobody with a name is in such a video")
-        answer = download(f"screen-time.{asked.form}", lambda file: file.write(content))
+        answer = download(f"screen-time.{asked.form}", lambda file: file.write(make()))
         if asked.form == "png":
             answer.headers["Content-Type"] = "image/png"
         return answer
@@ -103,3 +104,7 @@ def query_routes(archive: Archive) -> APIRouter:
         return archive.companions(person)
 
     return routes
+
+
+def _table(rows: list[ScreenTime]) -> bytes:
+    return records_text(ScreenTime, rows).encode(errors="backslashreplace")

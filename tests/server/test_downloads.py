@@ -67,3 +67,10 @@ def test_a_search_by_a_face_pages_through_all_its_matches(archive, client, monke
     assert ['rel="next"' in each for each in lists] == [True, False]
     found = [track for each in lists for track in re.findall(r'data-play="(t\d+)"', each)]
     assert sorted(found) == sorted(each.track for each in archive.tracks(group_of(archive, ANN)))
+
+
+def test_the_chart_takes_letters_from_other_fonts_and_warns_if_none_has_them(archive, client):
+    archive.label("\U0001d49cnn", group_of(archive, ANN))  # of Matplotlib's fonts, only in STIX
+    assert warnings_of(client.get("/api/screen-time/file?form=png")) == ""
+    archive.label("\U00030edd", group_of(archive, BOB))
+    assert "No installed font has" in warnings_of(client.get("/api/screen-time/file?form=png"))
