@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from pml_face.archive import (
     drawn_faces,
@@ -553,8 +553,8 @@ class Archive:
 
     def transcript(self, **query: Any) -> list[TranscriptLine]:
         """Return transcript lines in order of video and time. `query` is as for `transcripts`."""
-        with self._database.reading() as db:
-            return [line for own in self._lines(db, **query).values() for line in own]
+        found = [line for each in self.transcripts(**query) for line in each.lines]
+        return cast(list[TranscriptLine], found)
 
     def transcripts(
         self,
@@ -571,9 +571,10 @@ class Archive:
         `Outputs` can write these. With `says`, only lines that contain all its words are kept.
         `timelines` explains the other arguments.
         """
+        items = self._files(video, since, until)
         with self._database.reading() as db:
-            found = self._lines(db, person, says, confirmed, video, since, until)
-            return [lines.as_timeline(db, *key, own) for key, own in found.items()]
+            owners = PeopleFilter.of(db, Lister(db, self.path), _listed(person or ())).wanted
+            return lines.transcripts(db, items, owners, says, confirmed)
 
     def write_sidecars(
         self, folder: PathLike, *, with_guesses: bool = False, **query: Any
@@ -633,21 +634,6 @@ class Archive:
             reading = self._reading.model_copy(update={"cache": cache})
             self._extractors[key] = source.extractor(reading, min_face)
         return self._extractors[key]
-
-    def _lines(
-        self,
-        db: Connection,
-        person: Several | None = None,
-        says: str | None = None,
-        confirmed: bool = False,
-        video: Several = (),
-        since: str | None = None,
-        until: str | None = None,
-    ) -> dict[tuple[int, str], list[TranscriptLine]]:
-        lister = Lister(db, self.path)
-        items = FileFilter(_listed(video), since, until).among(lister.files())
-        owners = PeopleFilter.of(db, lister, _listed(person or ())).wanted
-        return lines.select(db, items, owners, says, confirmed)
 
     def _members(self, entries: list[Entry], known: Identifier | None = None) -> list[Member]:
         with self._database.reading() as db:

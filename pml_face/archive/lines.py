@@ -236,14 +236,14 @@ def load_lines(
         yield from db.execute(query, (among(videos), phrases))
 
 
-def select(
+def transcripts(
     db: Connection,
     items: Sequence[VideoInfo],
     owners: Collection[str | int] = (),
     says: str | None = None,
     confirmed: bool = False,
-) -> dict[tuple[int, str], list[TranscriptLine]]:
-    """Return the lines of each transcribed video, by its id and its path.
+) -> list[Timeline]:
+    """Return each transcribed video's transcript, as a timeline that has only `lines`.
 
     If the lines are filtered, videos with no matching line are left out.
     """
@@ -259,7 +259,7 @@ def select(
         if (not owners or line.owner in owners) and (line.confirmed or not confirmed):
             found[row["video"]].append(line)
     is_excerpt = bool(owners or confirmed or says is not None)
-    return {(video, paths[video]): own for video, own in found.items() if own or not is_excerpt}
+    return [_transcript(db, v, paths[v], own) for v, own in found.items() if own or not is_excerpt]
 
 
 def warn_of_untranscribed(db: Connection, items: Sequence[VideoInfo]) -> None:
@@ -281,8 +281,7 @@ def line_of(row: sqlite3.Row, path: str) -> TranscriptLine:
     return TranscriptLine(path, *said, track, group, f"v{row['video']}", f"l{row['id']}", checked)
 
 
-def as_timeline(db: Connection, video: int, path: str, lines: list[TranscriptLine]) -> Timeline:
-    """Return a timeline that has only these lines of a video."""
+def _transcript(db: Connection, video: int, path: str, lines: list[TranscriptLine]) -> Timeline:
     row = db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()
     timebase = timebase_of(db, row, path)
     return Timeline(

@@ -1,7 +1,7 @@
 """The command that prints an archive's transcript."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pml_face
 from pml_face.cli import console
@@ -10,7 +10,7 @@ from pml_face.cli.search import ItemFlags, shortened
 from pml_face.report.formats import clock
 
 if TYPE_CHECKING:
-    from pml_face.timeline import Line
+    from pml_face.archive import TranscriptLine
 
 
 def transcript(
@@ -48,7 +48,7 @@ def transcript(
     check_folders(subtitles)
     check_outputs(outputs.files, [archive], force)
     found = opened.transcripts(person=person, says=says, confirmed=confirmed, **given(items))
-    lines = [line for each in found for line in each.lines]
+    lines = cast("list[TranscriptLine]", [line for each in found for line in each.lines])
     if json:
         console.show_json(lines)
     elif lines:
@@ -63,11 +63,9 @@ def transcript(
     return 1 if failures else 0
 
 
-def _row(line: "Line") -> dict[str, str]:
-    from pml_face.archive import TranscriptLine
+def _row(line: "TranscriptLine") -> dict[str, str]:
     from pml_face.report.exports import caption
 
-    assert isinstance(line, TranscriptLine)
     return {
         "Line": line.line,
         "Video": shortened(line.video),

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request, UploadFile
 from fastapi.responses import RedirectResponse, Response
 
-from pml_face.archive import Archive
+from pml_face.archive import Archive, ids
 from pml_face.archive.listing import Lister, has_words
 from pml_face.server.pages import CARDS, FACES, Page, PageNumber, Renderer
 from pml_face.server.schemas import captured_warnings
@@ -22,10 +22,14 @@ _KEPT, _LESS_ALIKE, _LINES = 32, 20, 50
 
 @dataclass(frozen=True)
 class Ranking:
-    """The ids of the tracks that match a face, and of the nearest `others`."""
+    """The ids of the tracks that match a face, and of the nearest `others`.
+
+    `face` stands for the query, unless that was an upload.
+    """
 
     matches: list[str]
     others: list[str]
+    face: str | None
 
     @property
     def is_cut_off(self) -> bool:
@@ -52,8 +56,11 @@ class FaceSearches:
             if len(matches := [each.track for each in found if each.match]) < top:
                 break
         others = [each.track for each in found if not each.match][:_LESS_ALIKE]
+        face = query.get("like")
+        if face and ids.parse(face, "tgp")[0] == "g":
+            face = self._archive.person(face).face
         search = Search(secrets.token_hex(8))
-        self._kept[self._key(search.id)] = Ranking(matches, others)
+        self._kept[self._key(search.id)] = Ranking(matches, others, face)
         if len(self._kept) > _KEPT:
             self._kept.popitem(last=False)
         return search
@@ -104,7 +111,6 @@ def search_page(archive: Archive, show: Renderer, searches: FaceSearches) -> API
             shown = Page.of(matches, page, FACES)
             return dict(
                 ranking=ranking,
-                like=next(iter(matches + others), None) if like[:1] == "g" else like,
                 matches=Page(view.in_order(shown.items), page, shown.has_more),
                 others=Page(view.in_order([] if shown.has_more else others), 1, False),
             )
