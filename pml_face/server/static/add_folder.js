@@ -66,7 +66,7 @@ on({
   add(form, { folder, exclude, prune, frames, speech, audio_stream }) {
     const patterns = { exclude: [exclude.trim()].filter(Boolean), include: new FormData(form).getAll("include") };
     const options = { prune: Boolean(prune), frames: Boolean(frames), speech: Boolean(speech), audio_stream: speech && audio_stream ? Number(audio_stream) : null };
-    enqueue(() => api("index", { folder, ...patterns, ...options }).then(pollJob));
+    enqueue(() => api("index", { folder, ...patterns, ...options }).then(pollJob).then(() => job.scrollIntoView({ block: "nearest" })));
   },
   cancel: () => enqueue(() => api("index/cancel", {})),
 });
