@@ -257,6 +257,11 @@ class Lister:
             for v in column(self._db, page, number, limit, offset)
         ]
 
+    def thumbnails(self, tracks: Iterable[str]) -> dict[str, bytes]:
+        """Return the JPEG thumbnails of those of these tracks that exist, by id."""
+        query = f"SELECT 't' || track, thumbnail FROM faces WHERE track {AMONG}"
+        return dict(map(tuple, self._db.execute(query, (_numbers(tracks, "t"),))))
+
     def clearest_view(self, of: str) -> tuple[str, float, Floats]:
         """Return the video's id, the time and the box of the best sight of a track or a person."""
         kind, number = self.existing(of, "tp")

@@ -1,6 +1,5 @@
 """The routes that search and label an archive."""
 
-from base64 import b64encode
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -11,6 +10,7 @@ from pml_face.archive import Archive, ArchiveInfo, Found, Person, Question, Trac
 from pml_face.extraction.face_choices import faces_in
 from pml_face.server.index_job import Folders, IndexJob, Progress
 from pml_face.server.media_api import VideoId
+from pml_face.server.responses import data_url
 from pml_face.server.schemas import (
     ChangeResponse,
     DrawRequest,
@@ -75,9 +75,7 @@ def archive_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
     def faces(clip: UploadFile) -> list[FaceToChoose]:
         """List the different people in an uploaded photo or clip, the most prominent first."""
         return [
-            FaceToChoose(
-                f.start, *f.at, f"data:image/jpeg;base64,{b64encode(f.thumbnail).decode()}"
-            )
+            FaceToChoose(f.start, *f.at, data_url(f.thumbnail))
             for f in faces_in(archive.extractor, clip_of(clip))
         ]
 

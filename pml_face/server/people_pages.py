@@ -9,10 +9,11 @@ from fastapi.responses import HTMLResponse
 from pml_face.archive import Archive, Person, ids
 from pml_face.archive.listing import Lister
 from pml_face.server.pages import CARDS, FACES, Page, PageNumber, Renderer
+from pml_face.server.responses import data_url
 
 #: Ids of tracks, with spaces between them.
 Tracks = Annotated[str, Query(max_length=30_000)]
-_QUESTIONS_AHEAD = 8  # so that the next is there while the answers before it are being saved
+_QUESTIONS_AHEAD = 5  # so that the next is there while the answers before it are being saved
 _FIRST_PEOPLE, _COMPANIONS, _VIDEOS, _KNOWN_FACES = 16, 8, 4, 6
 
 
@@ -81,8 +82,9 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
     def review(request: Request, skip: Tracks = "") -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
             found = view.review(_QUESTIONS_AHEAD, skip.split())
-            known = _known_faces(view, {each.person_id for each in found.questions})
-            return dict(questions=found.questions, left=found.faces, known=known, skip=skip.split())
+            asked = [track.track for each in found.questions for track in each.tracks]
+            faces = _faces_to_compare(view, asked, {each.person_id for each in found.questions})
+            return dict(faces, questions=found.questions, left=found.faces, skip=skip.split())
 
         return show(request, "review", read)
 
@@ -91,8 +93,9 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
         pairs = archive.look_alikes(_QUESTIONS_AHEAD, of, skip.split())
 
         def read(view: Lister) -> dict[str, Any]:
-            known = _known_faces(view, {each.person.id for each in pairs})
-            return dict(questions=pairs, known=known, skip=skip.split())
+            asked = [track for each in pairs for track in each.tracks]
+            faces = _faces_to_compare(view, asked, {each.person.id for each in pairs})
+            return dict(faces, questions=pairs, skip=skip.split())
 
         return show(request, "same", read)
 
@@ -104,6 +107,11 @@ def _with_faces(view: Lister) -> list[Person]:
     return [each for each in view.people(True, None, 0) if each.tracks or each.id in enrolled]
 
 
-def _known_faces(view: Lister, people: set[str]) -> dict[str, list[str]]:
-    """Return a few confirmed tracks of each of these people, to compare others with."""
-    return {p: [t.track for t in view.tracks_of(p, True, _KNOWN_FACES, 0)] for p in people}
+def _faces_to_compare(view: Lister, asked: list[str], people: set[str]) -> dict[str, Any]:
+    """Return a few `known` tracks of each person, and the `pictures` of those and of the asked.
+
+    The pictures go into the page, so that a question never shows before its faces do.
+    """
+    known = {p: [t.track for t in view.tracks_of(p, True, _KNOWN_FACES, 0)] for p in people}
+    pictures = view.thumbnails([*asked, *(track for own in known.values() for track in own)])
+    return dict(known=known, pictures={track: data_url(jpeg) for track, jpeg in pictures.items()})

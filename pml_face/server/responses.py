@@ -2,6 +2,7 @@
 
 import json
 import os
+from base64 import b64encode
 from calendar import month_name
 from functools import cache, partial
 from typing import Any
@@ -40,6 +41,11 @@ class AnyJson(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def data_url(jpeg: bytes) -> str:
+    """Return a URL that holds a picture itself."""
+    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
