@@ -64,7 +64,7 @@ from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import counted, listing, spelling_among
 from pml_face.people import Change, Recognizer
-from pml_face.settings import Overrides, Reading, Settings
+from pml_face.settings import Extraction, Overrides, Reading, Settings
 from pml_face.timeline import Timeline
 from pml_face.timeline.scan import MAX_GAP, ScanOptions
 
@@ -108,7 +108,7 @@ class Archive:
 
         The archive stores its extraction settings, and refuses others once it holds embeddings.
         """
-        settings = Settings.resolve(config, **options)
+        settings = Settings.resolve(config, (Extraction, Reading), **options)
         Extractor.of(settings)  # which refuses an unknown network before a file is made for it
         database = Database(Path(path))
         database.prepare(create=True)

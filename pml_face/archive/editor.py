@@ -74,10 +74,11 @@ class Editor:
 
     def refit(self, options: dict[str, object]) -> Change:
         """Refit the metric with these fields of `Training`, as a change that can be undone."""
+        from pml_face.people.fit import for_refit  # here, as it imports scikit-learn
 
         def job() -> Change:
             with self._database.writing() as db:
-                training = metric.training_of(db).updated(options)
+                training = for_refit(metric.training_of(db), options)
                 if not self._identifiers.members.gallery(db).members:
                     raise DataError("there is nothing to learn from yet; label a group first")
                 change = history.begin_change(db, None, summary := f"Refitted {training.method}")
