@@ -1,6 +1,5 @@
 """The routes that search and label an archive."""
 
-from base64 import b64encode
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -11,6 +10,7 @@ from pml_face.archive import Archive, ArchiveInfo, Found, Person, Question, Trac
 from pml_face.extraction.face_choices import faces_in
 from pml_face.server.index_job import Folders, IndexJob, Progress
 from pml_face.server.media_api import VideoId
+from pml_face.server.responses import data_url
 from pml_face.server.schemas import (
     ChangeResponse,
     DrawRequest,
@@ -18,6 +18,7 @@ from pml_face.server.schemas import (
     IndexRequest,
     LabelRequest,
     PortraitRequest,
+    RewordRequest,
     SplitRequest,
     UndoRequest,
     done,
@@ -74,9 +75,7 @@ def archive_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
     def faces(clip: UploadFile) -> list[FaceToChoose]:
         """List the different people in an uploaded photo or clip, the most prominent first."""
         return [
-            FaceToChoose(
-                f.start, *f.at, f"data:image/jpeg;base64,{b64encode(f.thumbnail).decode()}"
-            )
+            FaceToChoose(f.start, *f.at, data_url(f.thumbnail))
             for f in faces_in(archive.extractor, clip_of(clip))
         ]
 
@@ -97,11 +96,18 @@ def archive_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
 
     @routes.post("/label")
     def label(asked: LabelRequest) -> ChangeResponse:
-        """Label tracks or groups as this person, or with `not` as not this person."""
+        """Label tracks, groups or lines as this person, or with `not` as not this person."""
         label = partial(archive.label, asked.person, asked.ids, is_them=not asked.is_not)
         return done(
             lambda: label(besides=asked.besides, is_move=asked.move, shown=asked.shown),
             ChangeResponse,
+        )
+
+    @routes.post("/reword")
+    def reword(asked: RewordRequest) -> ChangeResponse:
+        """Correct the words of a line of the transcript."""
+        return done(
+            lambda: archive.reword(asked.line, asked.text, shown=asked.shown), ChangeResponse
         )
 
     @routes.post("/split")
@@ -135,6 +141,11 @@ def archive_routes(archive: Archive, index_job: IndexJob) -> APIRouter:
     def undo(asked: UndoRequest | None = None) -> ChangeResponse:
         """Undo the last change."""
         return done(lambda: archive.undo(asked.id if asked else None), ChangeResponse)
+
+    @routes.post("/redo")
+    def redo(asked: UndoRequest | None = None) -> ChangeResponse:
+        """Make the change again that this service last undid, if nothing has changed since."""
+        return done(lambda: archive.redo(asked.id if asked else None), ChangeResponse)
 
     @routes.post("/index", status_code=202)
     def index(asked: IndexRequest) -> Progress:
