@@ -161,14 +161,10 @@ def labels_on(db: Connection, tracks: TrackTable) -> Labels:
     return Labels(are, are_not)
 
 
-def relearn(db: Connection, removed: Collection[int] | None = None) -> int:
-    """Refit every metric, as each may depend on erased data, and return the number of renames.
-
-    If only the tracks in `removed` are gone, a large archive keeps a W that never saw them.
-    """
+def relearn(db: Connection) -> int:
+    """Refit every metric, as each may depend on erased data, and return the number of renames."""
     metric.unlearn(db)
-    if removed is None or not is_large(db) or metric.may_have_seen(db, removed):
-        metric.learn_again(db)
+    metric.learn_again(db)
     settings.new_generation(db)
     return update_guesses(db)
 

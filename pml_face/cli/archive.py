@@ -113,23 +113,33 @@ def label(
     *ids: str,
     is_not: Annotated[bool, Parameter(name="--not")] = False,
     ignore: bool = False,
+    words: str | None = None,
     json: Json = False,
 ) -> None:
-    """Name groups or tracks. The person's other tracks are then named too.
+    """Name groups or tracks, and so the person's other tracks, or say who speaks a line.
 
     Parameters
     ----------
     ids
-        As find and people print them, such as g3 or t120.
+        As find, people and transcript print them, such as g3, t120 or l12.
     is_not
         Say that they are not this person.
     ignore
         Give only ids, of what is no face or nobody of interest. It is left out of every answer.
+    words
+        Give only a line's id, and these become its words.
     """
     if name is None or (ignore and is_not):
         raise UsageError("give a name and ids, with or without --not, or give --ignore and ids")
+    if words is not None and (ids or is_not or ignore):
+        raise UsageError("with --words, give the id of one line and nothing else")
     opened = pml_face.Archive(archive)
-    change = opened.ignore([name, *ids]) if ignore else opened.label(name, ids, is_them=not is_not)
+    if words is not None:
+        change = opened.reword(name, words)
+    elif ignore:
+        change = opened.ignore([name, *ids])
+    else:
+        change = opened.label(name, ids, is_them=not is_not)
     show_brief(change, json)
 
 

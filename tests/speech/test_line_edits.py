@@ -48,6 +48,12 @@ def test_a_line_goes_to_anybody_and_renames_no_face(archive, cli):
     assert speaking(archive) == {"Ann": 1.8, "Eve": 1.6}
 
 
+def test_words_are_corrected_by_label(archive, cli):
+    assert cli("label", archive.path, "l1", "--words", "It is early.").status == 0
+    assert cli("label", archive.path, "Ann", "l1", "--words", "No").fails(2, "--words")
+    assert said(archive)[0] == (None, "It is early.")
+
+
 def test_edits_are_searched_undone_and_redone(edited):
     def found():
         return [len(edited.transcript(says=word)) for word in ("okapi", "naive")]
