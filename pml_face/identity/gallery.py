@@ -1,13 +1,14 @@
 """The gallery: the enrolled clips of known people, with which probes are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pml_face.arrays import Features, Floats, Integers, spread, unit_rows
+from pml_face.identity.calibration import Calibration
 from pml_face.identity.template import Template
 from pml_face.metric.neighbour_codes import Codes
 
@@ -70,6 +71,23 @@ class Member:
     def total(self) -> Floats:
         """The sum of the clip's unit-length embeddings."""
         return unit_rows(self.clip.features).sum(axis=0)
+
+    def template(self, known: Calibration) -> Template:
+        """Return its template, which is kept, as an archive asks for it after every label.
+
+        Each frame of an enrolled clip counts as an occasion, as it may be a folder of photos. That
+        overrates a video, which is the safe side, as more evidence asks for more likeness.
+        """
+        if (found := self._templates.get(known.unrecognisable)) is None:
+            whole = known.template(self.clip)
+            occasions = 1 if self.is_track else len(whole.weights)
+            found = replace(whole, weights=whole.weights * occasions)
+            self._templates[known.unrecognisable] = found
+        return found
+
+    @cached_property
+    def _templates(self) -> dict[tuple[float, ...], Template]:
+        return {}
 
     @classmethod
     def of(cls, person: str, title: str, seen: Template, video: str = "") -> "Member":

@@ -12,7 +12,7 @@ from pml_face.arrays import Clips, Floats, Integers, Mask, unit_rows
 from pml_face.errors import UsageError
 from pml_face.identity import shortlist
 from pml_face.identity.calibration import TOO_POOR, Calibration
-from pml_face.identity.gallery import Gallery, Member
+from pml_face.identity.gallery import Gallery
 from pml_face.identity.groups import by_group, in_footage
 from pml_face.identity.policy import CERTAIN, MERGING, NAMING, QUESTION, Policy
 from pml_face.identity.probability import (
@@ -247,23 +247,14 @@ class Identifier:
     @cached_property
     def people(self) -> list[Template]:
         """One template for each person, with their mean embedding and all their evidence."""
-        by_person = by_group(map(self._template, self.gallery.members), self.gallery.people)
+        templates = (member.template(self.calibration) for member in self.gallery.members)
+        by_person = by_group(templates, self.gallery.people)
         return [Template.summed(by_person[number]) for number in range(len(by_person))]
 
     @property
     def directions(self) -> Floats:
         """Each person's mean as a unit vector, without W."""
         return self._means.plain
-
-    def _template(self, member: Member) -> Template:
-        """Count each frame of an enrolled clip as an occasion, as it may be a folder of photos.
-
-        That overrates a video, which is the safe side, as more evidence asks for more likeness.
-        """
-        whole = self.calibration.template(member.clip)
-        return replace(
-            whole, weights=whole.weights * (1 if member.is_track else len(whole.weights))
-        )
 
     @cached_property
     def _means(self) -> Means:
