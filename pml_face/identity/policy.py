@@ -24,7 +24,7 @@ class Use:
 #: Two groups become one. A mistake here spreads, as the group goes on to attract more.
 MERGING = Use(0.05)
 #: A track moves to a finished group, which it hardly changes.
-JOINING = Use(0.35)
+JOINING = Use(0.25)
 #: A group's two halves are parted.
 SPLITTING = Use(0.5)
 #: Two tracks teach W what one person looks like. A mistake would confirm itself.
