@@ -200,6 +200,19 @@ def test_an_erasure_counts_what_is_ticked_and_offers_nobody_elses_face(page, arc
     assert before - left == offered - {spared}
 
 
+def test_a_spared_face_stays_spared_when_forgetting_is_refused(page, archive):
+    page.allowed.append("409")
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    spared = track_in(archive, f"{ANN}-2").track
+    visit(page, "/forget/p1")
+    page.get_by_label("The name, and their faces").check()
+    page.locator(f".tick[value={spared}]").uncheck()
+    archive.label("Ann", spared)  # which moves it to another list
+    press(page, "Forget, and erase 3 faces", "changed meanwhile")
+    press(page, "Forget, and erase 3 faces", "Forgot Ann")
+    assert spared in state_of(archive)
+
+
 def test_an_old_tab_brings_nobody_back_and_overrules_nothing(page, archive):
     page.allowed += ["404", "409"]
     archive.label("Ann", track_in(archive, f"{ANN}-1").track)

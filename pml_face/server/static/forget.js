@@ -7,6 +7,7 @@ import { on } from "./events.js";
 const form = document.querySelector("#forgetting");
 const valuesOf = (selector) => [...form.querySelectorAll(selector)].flatMap((each) => each.value.split(" ")).filter(Boolean);
 const going = () => valuesOf(".tick:checked, [name=unseen]");
+const chosen = new Map(); // each tick that the user has changed, as a refresh can move its face to another list
 const takesFaces = () => form.elements.tracks.value === "yes";
 
 function show() {
@@ -25,6 +26,13 @@ on({
 });
 // Enter on a tick would submit the form.
 form.onkeydown = (event) => void (event.key === "Enter" && event.target.matches("input") && event.preventDefault());
-form.onchange = page.draw = show;
+form.onchange = ({ target }) => {
+  if (target.matches(".tick")) chosen.set(target.value, target.checked);
+  show();
+};
+page.draw = () => {
+  for (const box of form.querySelectorAll(".tick")) box.checked = chosen.get(box.value) ?? box.defaultChecked;
+  show();
+};
 addEventListener("pageshow", show);
 show();
