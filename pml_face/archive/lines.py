@@ -2,7 +2,8 @@
 
 import logging
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pml_face.archive import ids, line_edits, settings
@@ -105,13 +106,14 @@ def put_lines(
 
     Erased lines are left out, and so are those of erased faces, whose `track` is negative.
     """
-    db.execute(f"DELETE FROM lines WHERE video = ? AND minute {AMONG}", (video, among(minutes)))
+    query = f"DELETE FROM lines WHERE video = ? AND minute {AMONG} RETURNING id, text"
+    former = dict(map(tuple, db.execute(query, (video, among(minutes)))))
     for minute in minutes:
         db.execute("REPLACE INTO hearings VALUES (?,?,?,?,?)", (video, minute, *source[:3]))
         db.execute(
             "REPLACE INTO audio_streams VALUES (?,?,?)", (video, minute, source.audio_stream)
         )
-    edited, rest = _find_edited(db, video, minutes, list(lines))
+    edited, rest = _find_edited(db, video, minutes, list(lines), former)
     for line in filter(_is_of_an_erased_face, rest):
         silence(db, video, line)
     last = settings.read_setting(db, "last_line") or 0
@@ -129,22 +131,26 @@ def put_lines(
 
 
 def _find_edited(
-    db: Connection, video: int, minutes: range, heard: list[StoredLine]
+    db: Connection, video: int, minutes: range, heard: list[StoredLine], former: Mapping[int, str]
 ) -> tuple[dict[int, StoredLine], list[StoredLine]]:
     """Return the newly heard lines that stand for edited ones, by those ids, and the other lines.
 
     An edited line that is now heard in parts is joined again. Corrected words that nothing stands
-    for remain a line of their own.
+    for remain a line of their own. `former` has the words of the replaced lines, by id.
     """
-    found = {}
+    found, unchanged = {}, _unchanged(former, heard)
+    recognised = set(unchanged.values())
     for edit in db.execute(_WAITING, (video,)).fetchall():
         span, is_reworded = (edit["start"], edit["end"]), edit["text"] is not None
-        same_words = [e for e in heard if edit["sign"] and checksum(e.text) == edit["sign"]]
-        if edit["minute"] in minutes and same_words:
+        free = [each for each in heard if each not in recognised]
+        same_words = [e for e in free if edit["sign"] and checksum(e.text) == edit["sign"]]
+        if edit["line"] in unchanged:
+            parts = [unchanged[edit["line"]]]
+        elif edit["minute"] in minutes and same_words:
             parts = [min(same_words, key=lambda each: abs(each.start - span[0]))]
         else:
-            places = same_speech(span, [each[1:3] for each in heard], not is_reworded)
-            parts = [heard[at] for at in places]
+            places = same_speech(span, [each[1:3] for each in free], not is_reworded)
+            parts = [free[at] for at in places]
         if parts:
             longest = max(parts, key=lambda each: each.end - each.start)
             text, end = " ".join(each.text for each in parts), max(each.end for each in parts)
@@ -159,6 +165,13 @@ def _find_edited(
         else:
             db.execute("DELETE FROM edited_lines WHERE line = ?", (edit["line"],))
     return found, heard
+
+
+def _unchanged(former: Mapping[int, str], heard: Sequence[StoredLine]) -> dict[int, StoredLine]:
+    """Return, by their former ids, the lines whose words occur once before and once now."""
+    before, now = Counter(former.values()), Counter(each.text for each in heard)
+    once = {each.text: each for each in heard if before[each.text] == now[each.text] == 1}
+    return {line: once[text] for line, text in former.items() if text in once}
 
 
 def _is_of_an_erased_face(line: StoredLine) -> bool:

@@ -94,6 +94,23 @@ def test_an_edit_follows_its_words_when_the_subtitles_are_shifted(edited, footag
     assert said(edited)[:2] == EDITED[1::-1]
 
 
+def hear(archive, footage, *cues):
+    """Index subtitles that have these words from 0, 2, 4 and 6 seconds on."""
+    times = (f"00:00:0{at},200 --> 00:00:0{at + 1},800" for at in range(0, 8, 2))
+    text = "".join(f"1\n{time}\n{cue}\n\n" for time, cue in zip(times, cues, strict=False) if cue)
+    (footage / "talk.srt").write_text(text, "utf-8")
+    assert archive.index(footage, speech=True).heard == 1
+
+
+@pytest.mark.parametrize("cues", [(None, "Who is it?", "Mee."), (None, "Who is it?")])
+def test_the_edit_of_a_short_line_never_replaces_a_line_shifted_there(archive, footage, cues):
+    hear(archive, footage, "Who is it?", "Mee.")
+    archive.label("Eve", line := archive.transcript()[1].line)
+    archive.reword(line, "Me.")
+    hear(archive, footage, *cues)
+    assert sorted(said(archive), key=str) == [("Eve", "Me."), (None, "Who is it?")]
+
+
 @pytest.mark.parametrize(
     ("heard", "may_be_longer", "found"),
     [
