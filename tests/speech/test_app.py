@@ -1,5 +1,7 @@
 """The transcript in the browser."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.server.conftest import page, server  # noqa: F401
@@ -61,3 +63,20 @@ def test_a_line_is_confirmed_given_to_anybody_and_reworded(archive, page):  # no
     assert serious_faults(page) == []
     visit(page, "/people/p2")
     expect(page.locator("#owner")).to_contain_text("speaking for 0:02")
+
+
+def test_a_refused_edit_keeps_what_was_typed_and_saves_no_half_of_it(archive, page):  # noqa: F811
+    page.allowed += ["400", "409", "422"]
+    visit(page, "/videos/v1")
+    archive.reword("l1", "From another tab")
+    page.get_by_role("button", name="Edit this line").first.click()
+    page.get_by_label("Speaker", exact=True).fill("Eve")
+    words = page.get_by_role("textbox", name="Words")
+    for typed, refusal in [("Mine", "changed meanwhile"), (" ", "a line must have")]:
+        words.fill(typed)
+        press(page, "Save", re.compile(refusal, re.IGNORECASE))
+        expect(words).to_have_value(typed)
+        assert archive.names() == []
+    words.fill("Mine")
+    press(page, "Save", "Gave 1 line to Eve")
+    assert [each.text for each in archive.transcript(person="Eve")] == ["Mine"]

@@ -6,8 +6,32 @@ const editor = document.querySelector("#line-editor");
 const wordsOf = (line) => line.querySelector(".words").textContent;
 let editing;
 
-function give(line, person, origin, more = {}) {
-  change("label", { person, ids: [line], ...more, shown: shownAt(origin, person) });
+/** Open the editor of a line, with this speaker and these words in its fields. */
+function edit(line, typed) {
+  const { person, text } = editor.firstElementChild.elements;
+  editing = line;
+  [person.value, text.value] = [typed.person, typed.text];
+  editor.showModal();
+  person.select();
+}
+
+/** Save a line's words and then its speaker. If either is refused, the editor returns with what was typed. */
+function save(form, typed) {
+  const [line, name] = [editing, spelling(typed.person)];
+  const person = name || line.person;
+  const shown = shownAt(form, person);
+  function ifFailed() {
+    if (editor.open) return;
+    delete editor.dataset.change; // the page is about to show how the line is now
+    edit(line, typed);
+  }
+  function saveSpeaker() {
+    line.text = typed.text;
+    if (name !== line.person) change("label", { person, ids: [line.key], not: !name, shown }, { ifFailed });
+  }
+  editor.close();
+  if (typed.text === line.text) saveSpeaker();
+  else change("reword", { line: line.key, text: typed.text, shown }, { ifSaved: saveSpeaker, ifFailed });
 }
 
 /** Highlight the line that is being spoken, and keep it in view unless the user is in the list. */
@@ -28,23 +52,15 @@ export function connectTranscript(player) {
     "go-to-line": (button) => player.seek(Number(button.closest("li").dataset.start), player.isPlaying),
     "confirm-line"(button) {
       const { key, person } = button.closest("li").dataset;
-      give(key, person, button);
+      change("label", { person, ids: [key], shown: shownAt(button, person) });
     },
     "edit-line"(button) {
-      const line = button.closest("li");
-      const { person, text } = editor.firstElementChild.elements;
-      editing = { ...line.dataset, text: wordsOf(line) };
-      [person.value, text.value, editor.dataset.change] = [editing.person, editing.text, lastChange()];
-      player.seek(Number(editing.start), false);
-      editor.showModal();
-      person.select();
+      const item = button.closest("li");
+      const line = { ...item.dataset, text: wordsOf(item) };
+      editor.dataset.change = lastChange();
+      player.seek(Number(line.start), false);
+      edit(line, line);
     },
-    "save-line"(form, { person, text }) {
-      const [name, isReworded] = [spelling(person), text !== editing.text];
-      editor.close();
-      if (isReworded) change("reword", { line: editing.key, text, shown: shownAt(form) });
-      if (name && name !== editing.person) give(editing.key, name, form);
-      else if (!name && editing.person) give(editing.key, editing.person, form, { not: true });
-    },
+    "save-line": save,
   });
 }
