@@ -135,6 +135,17 @@ def test_back_returns_to_the_question_that_it_undoes_and_goes_no_further(page, a
     assert state_of(archive) == before
 
 
+def test_the_notice_covers_no_answer_in_review(page, archive):
+    for name, person in (("Ann", ANN), ("Bob", BOB)):
+        archive.label(name, track_in(archive, f"{person}-1").track)
+    visit(page, "/review")
+    does(page, lambda: page.keyboard.press("y"), "Marked")
+    for width in (1280, 360):
+        page.set_viewport_size({"width": width, "height": 500})
+        notice, answers = (page.locator(e).bounding_box() for e in ("#status", ".answers:visible"))
+        assert notice["y"] + notice["height"] <= answers["y"]
+
+
 def test_overruling_a_name_or_merging_is_asked_first_and_look_alikes_are_offered(page, archive):
     page.allowed += ["404", "428"]
     archive.label("Ann", (first := track_in(archive, f"{ANN}-1")).track)
