@@ -13,6 +13,7 @@ from pml_face.archive import (
     exclusions,
     history,
     ids,
+    line_edits,
     lines,
     recordings,
     schema,
@@ -239,6 +240,14 @@ class Lister:
         """List a video's lines of speech."""
         rows = lines.load_lines(self._db, [ids.number(video.id, "v")])
         return [lines.line_of(row, video.path) for row in rows]
+
+    def lines_given_to(self, person: str) -> list[TranscriptLine]:
+        """List the lines that the user has given to the person with this id."""
+        given = line_edits.given_to(self._db, [ids.number(person, "p")])
+        query = f"SELECT DISTINCT video FROM lines WHERE id {AMONG} AND {PRESENT} ORDER BY video"
+        wanted = {f"l{line}" for line in given}
+        videos = self.videos(column(self._db, query, among(given)))
+        return [line for video in videos for line in self.lines_of(video) if line.line in wanted]
 
     def appearances(
         self, person: str, limit: int, offset: int

@@ -19,7 +19,7 @@ from pml_face.server.responses import render
 
 Item = TypeVar("Item")
 PageNumber = Annotated[int, Query(ge=1, le=10**6)]
-CARDS, FACES = 48, 120
+CARDS, FACES, LINES = 48, 120, 50
 _CHANGES = 20
 
 

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from pml_face.archive import Archive, Person, ids
 from pml_face.archive.listing import Lister
-from pml_face.server.pages import CARDS, FACES, Page, PageNumber, Renderer
+from pml_face.server.pages import CARDS, FACES, LINES, Page, PageNumber, Renderer
 from pml_face.server.responses import data_url
 
 #: Ids of tracks, with spaces between them.
@@ -51,14 +51,17 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
         confirmed: PageNumber = 1,
         rejected: PageNumber = 1,
         videos: PageNumber = 1,
+        said: PageNumber = 1,
     ) -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
             whose = view.person(owner)
             unsure = Page.read(partial(view.tracks_of, owner, False), guesses, FACES)
             if whose.person is None:
                 return dict(owner=whose, faces=unsure)
+            is_only_heard = whose.speaking_seconds and not whose.tracks
             return dict(
                 owner=whose,
+                lines=Page.of(view.lines_given_to(owner) if is_only_heard else [], said, LINES),
                 has_portrait=bool(whose.tracks) or whose.id in view.enrolled(),
                 guesses=unsure,
                 confirmed=Page.read(partial(view.tracks_of, owner, True), confirmed, FACES),

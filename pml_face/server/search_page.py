@@ -11,13 +11,13 @@ from fastapi.responses import RedirectResponse, Response
 
 from pml_face.archive import Archive, ids
 from pml_face.archive.listing import Lister, has_words
-from pml_face.server.pages import CARDS, FACES, Page, PageNumber, Renderer
+from pml_face.server.pages import CARDS, FACES, LINES, Page, PageNumber, Renderer
 from pml_face.server.schemas import captured_warnings
 from pml_face.server.uploads import Pointing, clip_of
 
 Words = Annotated[str, Query(max_length=500)]
 _TOPS = (500, 5000, 50_000)  # each is tried in turn, while all that it finds are matches
-_KEPT, _LESS_ALIKE, _LINES = 32, 20, 50
+_KEPT, _LESS_ALIKE = 32, 20
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def search_page(archive: Archive, show: Renderer, searches: FaceSearches) -> API
                 q=q.strip(),
                 people=Page.of(named, people, CARDS),
                 faceless={p.id for p in named if not p.tracks} - enrolled,
-                lines=Page.of(lines, said, _LINES),
+                lines=Page.of(lines, said, LINES),
                 files=shown,
                 casts=view.casts(each.id for each in shown.items),
                 counts=dict(people=len(named), lines=len(lines), files=len(numbers)),

@@ -63,6 +63,8 @@ def test_a_line_is_confirmed_given_to_anybody_and_reworded(archive, page):  # no
     assert serious_faults(page) == []
     visit(page, "/people/p2")
     expect(page.locator("#owner")).to_contain_text("speaking for 0:02")
+    expect(page.locator("#owner").get_by_role("link", name="Moments")).to_have_count(0)
+    expect(page.locator("#said a")).to_contain_text([MARKUP])
 
 
 def test_a_refused_edit_keeps_what_was_typed_and_saves_no_half_of_it(archive, page):  # noqa: F811
