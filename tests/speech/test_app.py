@@ -1,7 +1,5 @@
 """The transcript in the browser."""
 
-import re
-
 from playwright.sync_api import expect
 
 from tests.server.conftest import page, server  # noqa: F401
@@ -65,6 +63,10 @@ def test_a_line_is_confirmed_given_to_anybody_and_reworded(archive, page):  # no
     expect(page.locator("#owner")).to_contain_text("speaking for 0:02")
     expect(page.locator("#owner").get_by_role("link", name="Moments")).to_have_count(0)
     expect(page.locator("#said a")).to_contain_text([MARKUP])
+    visit(page, "/forget/p2")
+    page.get_by_label("The name, and their faces").check()
+    press(page, "Forget, and erase 0 faces and what they say", "Forgot Narrator")
+    assert MARKUP not in [each.text for each in archive.transcript()]
 
 
 def test_a_refused_edit_keeps_what_was_typed_and_saves_no_half_of_it(archive, page):  # noqa: F811
@@ -74,9 +76,10 @@ def test_a_refused_edit_keeps_what_was_typed_and_saves_no_half_of_it(archive, pa
     page.get_by_role("button", name="Edit this line").first.click()
     page.get_by_label("Speaker", exact=True).fill("Eve")
     words = page.get_by_role("textbox", name="Words")
-    for typed, refusal in [("Mine", "changed meanwhile"), (" ", "a line must have")]:
+    for typed, refusal in [("Mine", "changed meanwhile"), (" ", "line must have")]:
         words.fill(typed)
-        press(page, "Save", re.compile(refusal, re.IGNORECASE))
+        press(page, "Save", refusal)
+        expect(page.get_by_role("alert")).to_contain_text(refusal)
         expect(words).to_have_value(typed)
         assert archive.names() == []
     words.fill("Mine")

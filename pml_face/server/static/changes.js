@@ -95,6 +95,7 @@ export function change(route, body, { asks = false, isForGood = false, ...hooks 
  * Run a request, refresh the page and show the notice that the request returns.
  *
  * `ifSaved` gets the id of the change, and may return the URL of a page that should show the result instead.
+ * `ifFailed` gets the reason.
  */
 async function attempt(request, { ifSaved, ifFailed }) {
   const slow = setTimeout(() => document.querySelector("dialog[open]") || showNotice("Saving…", { stays: true }), 500);
@@ -106,7 +107,7 @@ async function attempt(request, { ifSaved, ifFailed }) {
     if (error.status === RESTORED) address = "/";
     outcome = [sentence(error.message), { isProblem: !error.isChoice }];
     failures++;
-    ifFailed?.();
+    ifFailed?.(outcome[0]);
   }
   clearTimeout(slow);
   leaving = address && [address, ...outcome];

@@ -13,7 +13,8 @@ const takesFaces = () => form.elements.tracks.value === "yes";
 function show() {
   const button = form.querySelector(".danger");
   button.disabled = !form.querySelector("[name=tracks]:checked");
-  button.lastElementChild.textContent = takesFaces() ? `Forget, and erase ${counted(going().length, "face")}` : button.disabled ? "Forget" : "Forget the name";
+  const speech = Number(form.dataset.lines) ? " and what they say" : "";
+  button.lastElementChild.textContent = takesFaces() ? `Forget, and erase ${counted(going().length, "face")}${speech}` : button.disabled ? "Forget" : "Forget the name";
 }
 
 on({

@@ -6,11 +6,12 @@ const editor = document.querySelector("#line-editor");
 const wordsOf = (line) => line.querySelector(".words").textContent;
 let editing;
 
-/** Open the editor of a line, with this speaker and these words in its fields. */
-function edit(line, typed) {
+/** Open the editor of a line, with this speaker and these words in its fields, and any reason why they were refused. */
+function edit(line, typed, refusal = "") {
   const { person, text } = editor.firstElementChild.elements;
   editing = line;
   [person.value, text.value] = [typed.person, typed.text];
+  editor.querySelector("[role=alert]").textContent = refusal;
   editor.showModal();
   person.select();
 }
@@ -20,10 +21,10 @@ function save(form, typed) {
   const [line, name] = [editing, spelling(typed.person)];
   const person = name || line.person;
   const shown = shownAt(form, person);
-  function ifFailed() {
+  function ifFailed(refusal) {
     if (editor.open) return;
     delete editor.dataset.change; // the page is about to show how the line is now
-    edit(line, typed);
+    edit(line, typed, refusal);
   }
   function saveSpeaker() {
     line.text = typed.text;
