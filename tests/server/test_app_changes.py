@@ -135,6 +135,17 @@ def test_back_returns_to_the_question_that_it_undoes_and_goes_no_further(page, a
     assert state_of(archive) == before
 
 
+def test_the_notice_covers_no_answer_in_review(page, archive):
+    for name, person in (("Ann", ANN), ("Bob", BOB)):
+        archive.label(name, track_in(archive, f"{person}-1").track)
+    visit(page, "/review")
+    does(page, lambda: page.keyboard.press("y"), "Marked")
+    for width in (1280, 360):
+        page.set_viewport_size({"width": width, "height": 500})
+        notice, answers = (page.locator(e).bounding_box() for e in ("#status", ".answers:visible"))
+        assert notice["y"] + notice["height"] <= answers["y"]
+
+
 def test_overruling_a_name_or_merging_is_asked_first_and_look_alikes_are_offered(page, archive):
     page.allowed += ["404", "428"]
     archive.label("Ann", (first := track_in(archive, f"{ANN}-1")).track)
@@ -198,6 +209,19 @@ def test_an_erasure_counts_what_is_ticked_and_offers_nobody_elses_face(page, arc
     press(page, "Forget, and erase 4 faces", "Forgot Ann and erased 4 faces")
     left = {f"t{number}" for (number,) in sql(archive.path, "SELECT id FROM tracks")}
     assert before - left == offered - {spared}
+
+
+def test_a_spared_face_stays_spared_when_forgetting_is_refused(page, archive):
+    page.allowed.append("409")
+    archive.label("Ann", track_in(archive, f"{ANN}-1").track)
+    spared = track_in(archive, f"{ANN}-2").track
+    visit(page, "/forget/p1")
+    page.get_by_label("The name, and their faces").check()
+    page.locator(f".tick[value={spared}]").uncheck()
+    archive.label("Ann", spared)  # which moves it to another list
+    press(page, "Forget, and erase 3 faces", "changed meanwhile")
+    press(page, "Forget, and erase 3 faces", "Forgot Ann")
+    assert spared in state_of(archive)
 
 
 def test_an_old_tab_brings_nobody_back_and_overrules_nothing(page, archive):

@@ -61,3 +61,27 @@ def test_a_line_is_confirmed_given_to_anybody_and_reworded(archive, page):  # no
     assert serious_faults(page) == []
     visit(page, "/people/p2")
     expect(page.locator("#owner")).to_contain_text("speaking for 0:02")
+    expect(page.locator("#owner").get_by_role("link", name="Moments")).to_have_count(0)
+    expect(page.locator("#said a")).to_contain_text([MARKUP])
+    visit(page, "/forget/p2")
+    page.get_by_label("The name, and their faces").check()
+    press(page, "Forget, and erase 0 faces and what they say", "Forgot Narrator")
+    assert MARKUP not in [each.text for each in archive.transcript()]
+
+
+def test_a_refused_edit_keeps_what_was_typed_and_saves_no_half_of_it(archive, page):  # noqa: F811
+    page.allowed += ["400", "409", "422"]
+    visit(page, "/videos/v1")
+    archive.reword("l1", "From another tab")
+    page.get_by_role("button", name="Edit this line").first.click()
+    page.get_by_label("Speaker", exact=True).fill("Eve")
+    words = page.get_by_role("textbox", name="Words")
+    for typed, refusal in [("Mine", "changed meanwhile"), (" ", "line must have")]:
+        words.fill(typed)
+        press(page, "Save", refusal)
+        expect(page.get_by_role("alert")).to_contain_text(refusal)
+        expect(words).to_have_value(typed)
+        assert archive.names() == []
+    words.fill("Mine")
+    press(page, "Save", "Gave 1 line to Eve")
+    assert [each.text for each in archive.transcript(person="Eve")] == ["Mine"]
