@@ -151,13 +151,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/datasets.md describes")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
-    parser.add_argument("--write", action="store_true", help="update the docs")
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
         bench = Bench(given.data.resolve(), Path(folder))
         for name in given.only:
-            publish(f"gpu-{name}", list(tables[name](bench)), given.write)
+            publish(f"gpu-{name}", list(tables[name](bench)), write=False)
 
 
 if __name__ == "__main__":
