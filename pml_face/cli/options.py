@@ -95,7 +95,7 @@ class ReadingFlags:
     weights: list[str] | None = None
     """The embedder's FILE, or NAME=FILE once for each network, as in yunet=FILE."""
     device: str | None = None
-    """auto (default, which reads faces on the CPU), cpu, cuda or cuda:N."""
+    """auto (default, which takes a GPU for long jobs), cpu, cuda or cuda:N."""
     jobs: int | None = None
     """Processes that read at once (default: as many as the footage repays, up to the cores)."""
     scheduler: str | None = None
