@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from shows import Scan, Show, sightings_of
@@ -57,13 +57,13 @@ class LabelledFootage:
         return cls._of("Crowd", videos, people, recognizer)
 
     @classmethod
-    def of_crops(cls, data: Path, network: str) -> Iterator[Self]:
+    def of_crops(cls, data: Path, **networks: Any) -> Iterator[Self]:
         """Yield runs of tiny crops twice, with half of the people enrolled from crops or photos."""
 
         def enrolled(name: str) -> Recognizer:
             halved = sorted((data / name).iterdir())[::2]
             known = {person.name: sorted(person.iterdir())[:2] for person in halved}
-            return Recognizer.train(known, embedder=network, cropped=name == "lfw_16px")
+            return Recognizer.train(known, cropped=name == "lfw_16px", **networks)
 
         clips = [
             run for own in sorted(data.glob("lfw_16px/*")) for run in sorted(own.iterdir())[2:]

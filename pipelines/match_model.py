@@ -18,8 +18,8 @@ from pml_face.identity.probability import BY_COSINE, MatchModel, Terms, Weights,
 _STAGES = (1, 0.5, 0.25, 0.1, 0)  # the groups of a person, as a share of their tracks
 _MOST_TRACKS, _MOST_PAIRS = 1200, 4000
 _RIDGE, _EVENNESS = 1e-4, 1e-2
-# W is learned under a fixed rule here, so that no fit depends on the one before it.
-_UNFITTED = MatchModel(BY_COSINE, BY_COSINE)
+# W is learned under a fixed, strict rule here, so that no fit depends on the one before it.
+_UNFITTED = MatchModel(BY_COSINE._replace(bias=0.9), BY_COSINE)
 # The odds must rise with the cosine everywhere, or the faintest face would match anybody.
 _LEAST = Weights(-np.inf, learned=1, plain=1, weaker=-np.inf, amount=-np.inf)
 _MOST = Weights(*[np.inf] * len(_LEAST))._replace(amount=0)

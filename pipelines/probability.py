@@ -148,7 +148,7 @@ def main() -> None:
     for network in NETWORKS:
         sets = [LabelledFootage.of_show(show, network) for show in every]
         sets.append(LabelledFootage.of_crowd(crowd, network))
-        crops = list(LabelledFootage.of_crops(given.data, network))
+        crops = list(LabelledFootage.of_crops(given.data, embedder=network))
         pooled += (pairs := [*map(training_pairs, sets), pairs_of_crops(*crops)])
         if given.write:
             ship(network, every[0].enrolment, fit(pairs))
@@ -172,7 +172,7 @@ def main() -> None:
         )
         # FaceNet is too slow for the larger sets, so the two smaller ones count twice.
         pairs = [training_pairs(LabelledFootage.of_show(show, "facenet")) for show in every[:2]] * 2
-        pairs.append(pairs_of_crops(*LabelledFootage.of_crops(given.data, "facenet")))
+        pairs.append(pairs_of_crops(*LabelledFootage.of_crops(given.data, embedder="facenet")))
         ship("facenet", every[0].enrolment, cautious(fit(pairs, has_crowd=False), _FACENET_CAUTION))
     for table, rows in tables.items():
         publish(table, rows, given.write)

@@ -162,7 +162,7 @@ def test_the_sitcoms_people_are_named_and_grouped_and_nobody_else_is(data, netwo
 
 
 def test_tiny_crops_of_different_people_stay_apart(data, sface):
-    for crops in LabelledFootage.of_crops(data, "sface"):
+    for crops in LabelledFootage.of_crops(data, **sface):
         found = in_crops(crops)
         assert float(found["Strangers named (%)"]) <= 5
         assert float(found["Clustering precision (%)"]) >= 98
@@ -175,7 +175,7 @@ def test_a_model_and_an_archive_give_the_same_names(data, sface, tmp_path):
     archive.index(footage)
     archive.enroll_all(sitcom.photos)
     by_model, by_archive = (
-        [[(each.person, round(each.start, 2)) for each in video.intervals] for video in scanned]
+        [{(each.person, round(each.start, 2)) for each in video.intervals} for video in scanned]
         for people in (Recognizer.train(sitcom.photos, **sface), open_people(archive.path))
         for scanned in [scan_videos(people, footage)]
     )

@@ -120,7 +120,7 @@ class MatchModel:
 
 
 #: For features of which only a same-person cosine is known. It is a rule, and no probability.
-BY_COSINE = Weights(bias=0.9, learned=6, plain=6, weaker=-2, clothes=11)
+BY_COSINE = Weights(bias=1.2, learned=6, plain=6, weaker=-2, clothes=11)
 
 
 #: The file of the weights for a face network that has none of its own.

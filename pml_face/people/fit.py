@@ -161,7 +161,8 @@ def _calibrated(
         by_clip = _fitted(estimator, data, clip_folds(data, settings.seed))
     midway = gallery_thresholds.midway(data, by_clip, whole, settings.false_alarm)
     # Too few people to measure a rate can still show that midway is too loose.
-    has_strangers = by_clip and data.n_people >= 2 * _PERSON_FOLDS
+    # Those with one clip do not count, as the audit cannot tell if two of them are one person.
+    has_strangers = by_clip and (np.bincount(data.people) > 1).sum() >= 2 * _PERSON_FOLDS
     return gallery_thresholds.capped(midway, measured()) if has_strangers else midway
 
 

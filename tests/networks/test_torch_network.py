@@ -30,7 +30,7 @@ def test_common_batches_are_padded_to_a_few_sizes_with_the_same_results():
 
 def test_joined_requests_each_get_their_own_rows():
     requests = [IMAGES[:3], IMAGES[3:4], IMAGES[4:9]]
-    answers = in_torch(module := Means()).joined(list(map(torch.from_numpy, requests)))
+    answers = in_torch(module := Means()).joined(requests)
     assert module.sizes == [9]
     for images, (means,) in zip(requests, answers, strict=True):
         assert_allclose(means, images.mean((1, 2)), rtol=1e-5)
