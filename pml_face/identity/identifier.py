@@ -135,9 +135,8 @@ class Identifier:
     def _log_odds_of(self, person: int, clips: list[Template], shifts: Floats = _AS_SEEN) -> Floats:
         own = np.flatnonzero(self.gallery.people == person).tolist()
         alone = replace(self, gallery=Gallery([self.gallery.members[at] for at in own]))
-        return alone._log_odds(self.calibration.means(clips), len(self.gallery.names), shifts)[
-            ..., 0
-        ]
+        probes = self.calibration.means(clips)
+        return alone._log_odds(probes, len(self.gallery.names), shifts)[..., 0]
 
     def _log_odds(self, probes: Means, people: int, shifts: Floats = _AS_SEEN) -> Floats:
         """Return the odds of each person, by their enrolled clips or by their labelled tracks.
