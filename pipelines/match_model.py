@@ -99,6 +99,7 @@ def fit(sets: Sequence[dict[str, Pairs]], has_crowd: bool = True) -> MatchModel:
 
 def cautious(model: MatchModel, tracks: float, enrolled: float = 0.0) -> MatchModel:
     """Return the weights with the log odds of these two kinds lowered."""
+    assert model.enrolled
     return replace(
         model,
         tracks=model.tracks._replace(bias=round(model.tracks.bias - tracks, 2)),

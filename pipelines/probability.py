@@ -172,8 +172,9 @@ def main() -> None:
         )
         # FaceNet is too slow for the larger sets, so the two smaller ones count twice.
         pairs = [training_pairs(LabelledFootage.of_show(show, "facenet")) for show in every[:2]] * 2
-        pairs.append(pairs_of_crops(*LabelledFootage.of_crops(given.data, embedder="facenet")))
-        ship("facenet", every[0].enrolment, cautious(fit(pairs, has_crowd=False), _FACENET_CAUTION))
+        model = cautious(fit(pairs, has_crowd=False), _FACENET_CAUTION)
+        # No weights both name its poor footage and spare clear strangers, as its threshold does.
+        ship("facenet", every[0].enrolment, replace(model, enrolled=None))
     for table, rows in tables.items():
         publish(table, rows, given.write)
 

@@ -133,21 +133,21 @@ def _apply(
 
 
 def _keep_ignored(db: Connection, new: Collection[int]) -> None:
-    """Ignore the new tracks that have joined an ignored group, as part of that same change.
+    """Ignore the new tracks that have joined a mostly ignored group, as part of that same change.
 
     That is not done if the group's faces are those of a known person.
     """
     db.execute(
-        f"""WITH new AS (SELECT id, "group" FROM tracks WHERE id {AMONG}), wholly AS (
+        f"""WITH new AS (SELECT id, "group" FROM tracks WHERE id {AMONG}), mostly AS (
             SELECT "group", max(made) AS made FROM tracks
             LEFT JOIN (SELECT * FROM ignored WHERE ended IS NULL) ON track = id
             WHERE "group" IN (
                 SELECT "group" FROM new
                 INTERSECT SELECT "group" FROM ignored CROSS JOIN tracks ON id = track
             ) AND id NOT IN (SELECT id FROM new)
-            GROUP BY "group" HAVING count(made) = count(*) AND ifnull(max(margin), -1) < 0
+            GROUP BY "group" HAVING 2 * count(made) > count(*) AND ifnull(max(margin), -1) < 0
         )
-        INSERT INTO ignored SELECT id, made, NULL FROM new JOIN wholly USING ("group")
+        INSERT INTO ignored SELECT id, made, NULL FROM new JOIN mostly USING ("group")
         WHERE id NOT IN {IGNORED} AND NOT EXISTS (SELECT 1 FROM current_labels WHERE track = id)""",
         (among(new),),
     )

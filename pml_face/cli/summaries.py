@@ -30,13 +30,19 @@ def contents_of(recognizer: "Recognizer") -> str:
 
 def show_fit(recognizer: "Recognizer") -> None:
     """Print a model's method and threshold, and whether a refit would help."""
+    from pml_face.identity.probability import probability
+
     summary = recognizer.info()
     chosen = ", ".join(
         f"{name.replace('_', ' ')} {value}" for name, value in summary.chosen.items()
     )
     console.say(f"Method: {summary.method}" + (f" ({chosen})" if chosen else ""))
     rate = f"{100 * summary.false_alarm:g}% false-alarm rate"
-    console.say(f"Threshold: {summary.threshold:.3f}; its {rate} is {summary.threshold_basis}")
+    if (known := recognizer.identifier).goes_by_probability:
+        least = probability(known.policy.log_odds)
+        console.say(f"Threshold: a name needs a probability of {least:.2f}, for a {rate}")
+    else:
+        console.say(f"Threshold: {summary.threshold:.3f}; its {rate} is {summary.threshold_basis}")
     if summary.enrolled_since_fit:
         amount = counted(summary.enrolled_since_fit, "clip")
         gain, model = "learn from them", recognizer.model

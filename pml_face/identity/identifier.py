@@ -101,7 +101,8 @@ class Identifier:
     @property
     def has_probability(self) -> bool:
         """Whether names rest on the fitted probability, and not on a threshold from the gallery."""
-        return isinstance(self.rule, StrangerRule) and bool(self.calibration.unrecognisable)
+        known, is_calibrated = self.calibration, isinstance(self.rule, StrangerRule)
+        return is_calibrated and bool(known.unrecognisable and known.weights.enrolled)
 
     @property
     def goes_by_probability(self) -> bool:
@@ -154,6 +155,7 @@ class Identifier:
                 own = weights.tracks.log_odds(terms.shifted(shifts[:, None, None]))
                 own -= MERGING.log_odds - NAMING.log_odds
             else:
+                assert weights.enrolled
                 terms = self._as_enrolled(probes, means, people)
                 own = weights.enrolled.log_odds(terms.shifted(shifts[:, None, None]))
             found[..., columns] = np.maximum(found[..., columns], own)
@@ -230,7 +232,9 @@ class Identifier:
         policy = self.policy.overridden(overrides.false_alarm, overrides.threshold)
         if overrides.min_confidence:
             if not self.has_probability:
-                raise UsageError("min_confidence needs a face network, and the method auto or mean")
+                raise UsageError(
+                    "min_confidence needs a face network other than facenet, and auto or mean"
+                )
             policy = replace(policy, min_confidence=overrides.min_confidence)
         return self if policy is self.policy else replace(self, policy=policy)
 

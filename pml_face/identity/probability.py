@@ -101,14 +101,14 @@ class MatchModel:
     ----------
     tracks : Weights
         Two tracks or groups of the same footage.
-    enrolled : Weights
-        A track or a group, and a known person's photos and labelled tracks.
+    enrolled : Weights, optional
+        A track or a group, and a known person's photos. Without them, a threshold gives names.
     halves : Weights, optional
         The two most different parts of one group's clear tracks.
     """
 
     tracks: Weights
-    enrolled: Weights
+    enrolled: Weights | None = None
     halves: Weights | None = None
 
     @classmethod

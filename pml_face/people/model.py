@@ -15,7 +15,7 @@ from pml_face.people.results import ModelInfo
 from pml_face.settings import Extraction, Overrides, Reading, Training
 
 FORMAT_VERSION = 5
-_BY_PROBABILITY = "estimated by the same-person probability, with a threshold for each clip"
+_BY_PROBABILITY = "met by the same-person probability, so each clip has its own threshold"
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,12 @@ def test_an_ignored_group_stays_ignored_in_later_videos_until_that_is_undone(twi
     assert twins.info().tracks == 12
 
 
+def test_a_group_stays_ignored_though_a_few_of_its_tracks_never_were(twins):
+    twins.ignore(["t1", "t2", "t3", "t4", "t5"])
+    film(twins, "2")
+    assert twins.info().ignored == 11
+
+
 def test_ignoring_some_of_a_groups_tracks_hides_no_later_ones(twins):
     twins.ignore(["t1", "t2"])
     film(twins, "2")
