@@ -53,7 +53,7 @@ class Trial:
         """
         has_face, people = np.array([probe.is_usable for probe in probes]), identifier.gallery.names
         distances, limits = np.full((len(probes), len(people)), np.inf), np.zeros(len(probes))
-        if usable := [identifier.calibration.template(p.clip) for p in probes if p.is_usable]:
+        if usable := [identifier.probe(p.clip) for p in probes if p.is_usable]:
             found = identifier.distances(usable, top=None)
             distances[has_face], limits[has_face] = found.values, found.nearest_limits
         return cls(probes, people, distances, limits)

@@ -46,6 +46,7 @@ def main_face_features(
         portraits=tuple(portraits[index] for index in kept),
         others=count_others(clip, chosen, rest, calibration),
         strays=_strays(clip, chosen, rest, fps),
+        is_stills=clip.is_stills,
     )
 
 

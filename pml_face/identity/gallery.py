@@ -1,7 +1,7 @@
 """The gallery: the enrolled clips of known people, with which probes are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,7 @@ class ClipFeatures:
     views: Features | None = field(default=None, repr=False)
     others: int = 0
     strays: tuple[str, ...] = ()
+    is_stills: bool = False
 
     @property
     def sample_qualities(self) -> Floats:
@@ -80,8 +81,7 @@ class Member:
         """
         if (found := self._templates.get(known.unrecognisable)) is None:
             whole = known.template(self.clip)
-            occasions = 1 if self.is_track else len(whole.weights)
-            found = replace(whole, weights=whole.weights * occasions)
+            found = whole if self.is_track else whole.as_occasions()
             self._templates[known.unrecognisable] = found
         return found
 

@@ -12,7 +12,7 @@ from pml_face.arrays import Clips, Floats, Integers, Mask, unit_rows
 from pml_face.errors import UsageError
 from pml_face.identity import shortlist
 from pml_face.identity.calibration import TOO_POOR, Calibration
-from pml_face.identity.gallery import Gallery
+from pml_face.identity.gallery import ClipFeatures, Gallery
 from pml_face.identity.groups import by_group, in_footage
 from pml_face.identity.policy import CERTAIN, MERGING, NAMING, QUESTION, Policy
 from pml_face.identity.probability import (
@@ -126,6 +126,11 @@ class Identifier:
         """Return the terms of the log odds that each template is each person, as enrolled."""
         probes = self.calibration.means(templates)
         return self._as_enrolled(probes, self._means, len(self.gallery.names))
+
+    def probe(self, clip: ClipFeatures) -> Template:
+        """Return the template by which a clip is classified."""
+        whole = self.calibration.template(clip)
+        return whole.as_occasions() if clip.is_stills else whole
 
     def confidence(self, clip: Template, person: int) -> float | None:
         """Return the probability that a clip is this person, without preparing the others."""

@@ -1,7 +1,7 @@
 """The `Template`: the weighted embeddings of one track, photo, clip or group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -76,6 +76,10 @@ class Template:
         whole = cls.pooled(parts, most=sum(len(part.features) for part in parts))
         evidence = np.array([whole.evidence], np.float32)
         return cls(whole.mean[None], evidence, whole.quality, whole.is_recognisable)
+
+    def as_occasions(self) -> "Template":
+        """Return it with each frame counted as a track, as separate photos have separate noise."""
+        return replace(self, weights=self.weights * len(self.weights))
 
     @property
     def evidence(self) -> float:

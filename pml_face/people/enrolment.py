@@ -42,7 +42,7 @@ def members_of(
     """
     clips = [example.clip for example in examples]
     if known and clips:
-        found = known.distances(list(map(known.calibration.template, clips)))
+        found = known.distances(list(map(known.probe, clips)))
         for at in np.flatnonzero(found.is_named).tolist():
             _check(examples[at], known.gallery.names[found.nearest[at]])
     warn_of_others(clips, remedy)

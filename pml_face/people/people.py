@@ -198,7 +198,7 @@ def _identified(
     if not clips:
         return
     names = known.gallery.names
-    templates = list(map(known.calibration.template, clips))
+    templates = list(map(known.probe, clips))
     found = known.distances(templates, top=top if quota is None else None)
     labels = found.nearest if quota is None else balanced_labels(found.values, quota)
     is_open = quota is None and not closed_set

@@ -150,3 +150,10 @@ def test_a_look_alike_needs_more_likeness_the_more_footage_there_is_of_them():
     few, many = (known.terms([Template.summed([one] * n)]) for n in (2, 200))
     odds = [KNOWN.weights.enrolled.log_odds(each._replace(prior=0))[0, 0] for each in (few, many)]
     assert odds[1] < odds[0] - 2
+
+
+def test_separate_photos_must_be_more_alike_than_the_frames_of_one_video():
+    known, video = identifier(Policy(0.01)), clip([face(0, 0.5)] * 5, quality=0.7)
+    probes = [known.probe(video), known.probe(replace(video, is_stills=True))]
+    of_video, of_photos = known.distances(probes).nearest_limits
+    assert of_photos < of_video - 0.03
