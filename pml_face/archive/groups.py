@@ -11,7 +11,7 @@ import numpy as np
 from pml_face.archive import naming_queue, settings
 from pml_face.archive.naming_queue import BACKLOG, INDEX
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
-from pml_face.archive.tracks import is_large, load_tracks, members_of
+from pml_face.archive.tracks import is_large, load_tracks, members_of, tracks_in
 from pml_face.arrays import Floats, Integers, spread
 from pml_face.identity import Calibration, Template, TrackTable, by_group
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, Codes, codes_of, likeness
@@ -105,7 +105,7 @@ def unite(db: Connection, means: Mapping[int, Template]) -> int:
     heir, *rest = means
     if not rest:
         return heir
-    moved = column(db, f'SELECT id FROM tracks WHERE "group" {AMONG}', among(rest))
+    moved = tracks_in(db, rest)
     job = INDEX if _has_news(db, means) else BACKLOG
     total = value(
         db, f"SELECT sum(scene_groups) FROM groups WHERE id {AMONG}", among([heir, *rest])
