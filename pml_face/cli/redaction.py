@@ -17,7 +17,10 @@ def redact(
     keep: list[str] | None = None,
     hide: list[str] | None = None,
     style: Literal["fill", "blur", "pixels"] = "fill",
+    shape: Literal["oval", "box"] = "oval",
+    margin: float | None = None,
     add: Path | None = None,
+    uncover: Path | None = None,
     mute: bool = False,
     report: Path | None = None,
     min_face: int | None = None,
@@ -42,8 +45,14 @@ def redact(
         Cover only whoever might be this person. Give it again for more.
     style
         How to cover (default fill). A blurred or pixelated face can sometimes be recovered.
+    shape
+        The shape of a face's cover (default oval).
+    margin
+        The share of a face's size that its cover adds on each side (default 0.23).
     add
         A CSV file of more boxes to cover, with the columns of --boxes.
+    uncover
+        A CSV file like that of --add. It drops the automatic covers whose centre is in a box.
     mute
         Leave out the sound.
     report
@@ -52,6 +61,7 @@ def redact(
         Smallest face to look for, in pixels (default 16, and more beyond 1080p).
     """
     from pml_face import redaction
+    from pml_face.redaction.choices import DEFAULT_MARGIN
     from pml_face.report.redaction import REDACTION_REPORT, write_redaction_report
 
     if flags := given(reading).keys() & {"cropped", "stream"}:
@@ -59,7 +69,7 @@ def redact(
     known = open_people(people, **given(reading)) if people else None
     if known and not (keep or hide or known.keeps_tracks):
         raise UsageError("a model goes with --keep or --hide; without them, every face is covered")
-    check_outputs([(report, REDACTION_REPORT)], [*sources, out, people, add], force)
+    check_outputs([(report, REDACTION_REPORT)], [*sources, out, people, add, uncover], force)
     check_folders(out.parent)
     weights = given(reading).get("weights", [])
     yunet = [each.partition("=")[2] for each in weights if each.startswith("yunet=")]
@@ -71,7 +81,10 @@ def redact(
             keep=keep or (),
             hide=hide or (),
             style=style,
+            shape=shape,
+            margin=DEFAULT_MARGIN if margin is None else margin,
             add=add or (),
+            uncover=uncover or (),
             mute=mute,
             force=force,
             min_face=min_face,

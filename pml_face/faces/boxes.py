@@ -33,15 +33,15 @@ def separation(a: Floats, b: Floats) -> Floats:
 
 
 def iou(box: Floats, others: Floats) -> Floats:
-    """Return the intersection over union (IoU) of one box with each of the others."""
-    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
-    shared = sides.clip(0).prod(axis=1)
-    return shared / (sizes(box).prod() + sizes(others).prod(axis=1) - shared)
+    """Return the intersection over union (IoU) of one box with each of the others.
+
+    Any two arrays of boxes will do that broadcast.
+    """
+    sides = np.minimum(box[..., 2:], others[..., 2:]) - np.maximum(box[..., :2], others[..., :2])
+    shared = sides.clip(0).prod(axis=-1)
+    return shared / (sizes(box).prod(axis=-1) + sizes(others).prod(axis=-1) - shared).clip(1e-12)
 
 
 def pairwise_iou(first: Floats, second: Floats) -> Floats:
     """Return the IoU of every pair of boxes, with shape (len(first), len(second))."""
-    ours = first[:, None]
-    sides = np.minimum(ours[..., 2:], second[:, 2:]) - np.maximum(ours[..., :2], second[:, :2])
-    shared = sides.clip(0).prod(axis=2)
-    return shared / (sizes(ours).prod(axis=2) + sizes(second).prod(axis=1) - shared).clip(1e-12)
+    return iou(first[:, None], second)

@@ -32,8 +32,12 @@ LEARNING = Use(0.02)
 #: A face gets a name, and is erased with that person. The user's false-alarm rate scales this.
 NAMING = Use(0.25)
 SEARCH = Use(0.2)
-#: A named face may stay visible in a redacted copy.
-REDACTION = Use(0.03)
+#: A named face stays visible in a redacted copy, as far as its samples agree.
+REDACTION = Use(0.2)
+#: One sample of a face is still the person of its track.
+HANDOVER = Use(0.5)
+#: An unnamed face stays visible, as it is nobody who must be hidden.
+STRANGER = Use(0.03)
 #: A face keeps its name whatever its group is called, and whoever shares the frame.
 CERTAIN = Use(0.01)
 #: A face that is not named becomes a review question.
@@ -87,10 +91,6 @@ class Policy:
         is_same = false_alarm in (None, self.false_alarm)
         return self if is_same else replace(self, false_alarm=false_alarm or 0)
 
-    def for_use(self, use: Use, share_of_people: float = 1.0) -> Self:
-        """Return the policy for another use, which is never looser than this one.
-
-        The error is for all the people together, so each may have more if only a share of them is
-        at stake.
-        """
-        return replace(self, use=Use(min(self.use.error, use.error / share_of_people)))
+    def for_use(self, use: Use) -> Self:
+        """Return the policy for another use, which is never looser than this one."""
+        return replace(self, use=Use(min(self.use.error, use.error)))

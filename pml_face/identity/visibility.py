@@ -1,119 +1,96 @@
 """The rules for which faces may stay visible in a redacted copy.
 
-A track's name is not enough: each sample of the face must support it. Cosines are measured from the
-same-person cosine, in units of `Calibration.room`. pipelines/redaction.py shows what the constants
-trade.
+A track needs a confident name, and each sample of its face must then agree with it, as a dissolve
+or a crossing can put another person on the same track.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from enum import IntEnum
 from itertools import compress
 from typing import Protocol, TypeVar
 
 import numpy as np
 
-from pml_face.arrays import Floats, Mask
+from pml_face.arrays import Floats, Integers, Mask
+from pml_face.identity.groups import CLEAR, FOUNDING
 from pml_face.identity.identifier import Identifier
+from pml_face.identity.policy import HANDOVER, REDACTION, STRANGER
 from pml_face.identity.template import Faces, Samples, Template
 
-# The similarity that a track needs to the person's other tracks, by its duration. A short track is
-# weaker evidence.
-_TRACK_SECONDS, _TRACK_BARS = (1.0, 3.0), (0.05, -0.7)
-# The same for one sample, by its evidence. A clear face must be more similar.
-_SAMPLE_EVIDENCE, _SAMPLE_BARS = (0.2, 0.7), (-0.85, -0.35)
-_CLEAR = 0.3  # the evidence that a sample needs to show that it is not somebody
-_PLAIN, _UNLIKE = 0.55, -0.8  # the same for a stranger, and the similarity that they must be below
+
+class Evidence(IntEnum):
+    """What one sample says about showing its face."""
+
+    AGAINST = -1
+    NONE = 0
+    FOR = 1
 
 
 class SampledTrack(Faces, Protocol):
-    """A named track whose face was embedded at regular times."""
+    """A track whose face was embedded at regular times.
+
+    `confidence` is the probability of its name, and None if it has no name or no probability.
+    """
 
     person: str | None
-    is_confirmed: bool
-
-    @property
-    def seconds(self) -> float: ...
+    confidence: float | None
 
 
 Sampled = TypeVar("Sampled", bound=SampledTrack)
 
 
+def is_permitted(person: str | None, keep: Collection[str], hide: Collection[str]) -> bool:
+    """Return whether somebody may be seen. None stands for strangers."""
+    return person not in hide and (person in keep if keep else bool(hide))
+
+
 def judge_samples(
-    known: Identifier, tracks: Iterable[Sampled], keep: Collection[str], hide: Collection[str]
-) -> Iterator[tuple[Sampled, Mask, Mask]]:
-    """Yield each track that may stay visible, with masks of its passing and its clear samples.
-
-    If `keep` is empty, a face passes if it is certainly nobody in `hide`.
-    """
-    templates = {each: known.calibration.template(each) for each in tracks}
-    by_person = defaultdict(list)
-    for each in templates:
-        by_person[each.person].append(each)
-    unwanted = [known.people[at] for at, name in enumerate(known.gallery.names) if name in hide]
-    unwanted += (_sum([templates[c] for c in by_person[name]]) for name in hide if by_person[name])
+    known: Identifier, tracks: Sequence[Sampled], keep: Collection[str], hide: Collection[str]
+) -> Iterator[tuple[Sampled, Integers]]:
+    """Yield each track that might be shown, with the `Evidence` of each of its samples."""
+    wholes = {each: known.calibration.template(each) for each in tracks}
+    names = {each.person for each in tracks if each.person and _is_confident(each)}
+    seen_as = {
+        name: Template.summed([wholes[t] for t in tracks if t.person == name and _is_confident(t)])
+        for name in sorted(names)
+    }
+    enrolled = dict(zip(known.gallery.names, known.people, strict=True))
+    unwanted = [each[name] for each in (enrolled, seen_as) for name in hide if name in each]
+    wanted = [each for name, each in seen_as.items() if is_permitted(name, keep, hide)]
     # Without a clear face of somebody to hide, any stranger could be them.
-    knows_hidden = set(hide) <= set(known.gallery.names)
-    for person, own in by_person.items():
-        if person in hide or (keep and person not in keep) or not (person or knows_hidden):
+    shows_strangers = is_permitted(None, keep, hide) and set(hide) <= set(enrolled)
+    for track, whole in wholes.items():
+        if track.person and not is_permitted(track.person, keep, hide):
             continue
-        sums = np.array([templates[each].evidence * templates[each].mean for each in own])
-        for track, rest in zip(own, sums.sum(axis=0) - sums, strict=True):
-            samples = _samples(known, track)
-            if person is None:
-                is_good = _of_a_stranger(known, templates[track], samples, unwanted)
-            else:
-                is_good = _of_the_person(known, track, templates[track], samples, rest)
-                is_good &= _unlike_hidden(known, track, templates[track], samples, unwanted)
-            yield track, is_good, np.array([each.evidence >= _CLEAR for each in samples])
+        samples = _samples(known, track)
+        if track.person and _is_confident(track):
+            references = [_anchor(known, track.person, whole, samples), seen_as[track.person]]
+            is_shown = track.confidence == 1 or _odds(known, [whole], unwanted)[0] < 0
+        elif shows_strangers and not track.person:
+            is_other = _odds(known, [whole], unwanted)[0] < -STRANGER.log_odds
+            references, is_shown = [whole], is_other and whole.evidence >= CLEAR
+        else:
+            references, is_shown = wanted, False
+        odds = _odds(known, samples, references)
+        agrees = (odds >= HANDOVER.log_odds) & (odds > _odds(known, samples, unwanted))
+        is_clear = np.array([each.evidence >= FOUNDING for each in samples])
+        yield track, _evidence(agrees & is_shown, is_clear & ~agrees)
 
 
-def _of_the_person(
-    known: Identifier,
-    track: SampledTrack,
-    whole: Template,
-    samples: list[Template],
-    rest: Floats,
-) -> Mask:
-    """Return which samples match the person in the gallery, or their other faces in the video."""
-    margins = known.matches([whole, *samples]).margins
+def _is_confident(track: SampledTrack) -> bool:
+    return track.confidence is None or track.confidence >= 1 - REDACTION.error
+
+
+def _evidence(is_for: Mask, is_against: Mask) -> Integers:
+    return np.select([is_against, is_for], [Evidence.AGAINST, Evidence.FOR], Evidence.NONE)
+
+
+def _anchor(known: Identifier, person: str, whole: Template, samples: list[Template]) -> Template:
+    """Return the samples of a track that match its person by themselves, or else all of it."""
+    margins = known.matches(samples).margins
     nearest = np.array(known.gallery.names)[margins.argmax(axis=1)]
-    is_match = (margins.max(axis=1) >= 0) & (nearest == track.person)
-    is_sure = is_match[0] or track.is_confirmed
-    if not is_sure and _leads(known, [whole], [_as_one(rest)])[0] < np.interp(
-        track.seconds, _TRACK_SECONDS, _TRACK_BARS
-    ):
-        return np.zeros(len(samples), bool)
-    sure = list(compress(samples, is_match[1:])) or ([whole] if is_sure else [])
-    person = _as_one(rest + sum(each.evidence * each.mean for each in sure) / max(len(sure), 1))
-    bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
-    return is_match[1:] | (_leads(known, samples, [person]) >= bars)
-
-
-def _unlike_hidden(
-    known: Identifier,
-    track: SampledTrack,
-    whole: Template,
-    samples: list[Template],
-    unwanted: list[Template],
-) -> Mask:
-    """Return which samples are more similar to their own track than to anybody to hide.
-
-    None passes if the track's name is a guess and the track also matches somebody to hide.
-    """
-    if not unwanted:
-        return np.ones(len(samples), bool)
-    is_other = track.is_confirmed or _leads(known, [whole], unwanted)[0] < 0
-    return is_other & (_leads(known, samples, unwanted) < _leads(known, samples, [whole]))
-
-
-def _of_a_stranger(
-    known: Identifier, whole: Template, samples: list[Template], unwanted: list[Template]
-) -> Mask:
-    """Return which samples of an unnamed track are certainly nobody to hide. It must be clear."""
-    is_other = whole.evidence >= _PLAIN and _leads(known, [whole], unwanted)[0] < _UNLIKE
-    bars = np.interp([each.evidence for each in samples], _SAMPLE_EVIDENCE, _SAMPLE_BARS)
-    is_alike = _leads(known, samples, [whole]) >= np.maximum(bars, _leads(known, samples, unwanted))
-    return is_alike & is_other
+    own = list(compress(samples, (margins.max(axis=1) >= 0) & (nearest == person)))
+    return Template.summed(own) if own else whole
 
 
 def _samples(known: Identifier, track: SampledTrack) -> list[Template]:
@@ -121,16 +98,10 @@ def _samples(known: Identifier, track: SampledTrack) -> list[Template]:
     return [known.calibration.template(Samples(*each)) for each in own]
 
 
-def _leads(known: Identifier, templates: list[Template], others: list[Template]) -> Floats:
-    """Return each template's best cosine with `others`, as a margin over the same-person cosine."""
+def _odds(known: Identifier, faces: list[Template], people: list[Template]) -> Floats:
+    """Return each face's best log odds of being one of these people, at an even prior."""
+    if not people:
+        return np.full(len(faces), -np.inf)
     calibration = known.calibration
-    cosines = calibration.directions(templates) @ calibration.directions(others).T
-    return (cosines.max(axis=1) - calibration.same_person) / calibration.room
-
-
-def _sum(templates: list[Template]) -> Template:
-    return _as_one(np.sum([each.evidence * each.mean for each in templates], axis=0))
-
-
-def _as_one(total: Floats) -> Template:
-    return Template(total[None], np.ones(1, np.float32), 1.0)
+    terms = calibration.terms(calibration.means(faces), calibration.means(people))
+    return calibration.weights.tracks.log_odds(terms).max(axis=1)

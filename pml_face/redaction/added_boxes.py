@@ -7,6 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from pml_face.arrays import Floats
 from pml_face.errors import DataError, UsageError
 from pml_face.files.table import Row, read_table
 
@@ -18,13 +21,15 @@ _FURTHEST_EDGE = 2.0  # a face's box may hang over the frame, and pixels would b
 class Added:
     """An extra box to cover, in fractions of the frame, from `start` to `end` in seconds.
 
-    A photo has no times.
+    A photo has no times. A box that moves has a `path` in place of `box`: rows of a time and a box,
+    which are interpolated, and held before the first and after the last.
     """
 
     video: str | os.PathLike[str]
     box: Sequence[float]
     start: float = 0.0
     end: float = math.inf
+    path: Sequence[Sequence[float]] = ()
 
     def __post_init__(self) -> None:
         left, top, right, bottom = self.box
@@ -34,6 +39,11 @@ class Added:
             raise UsageError("a box needs left before right and top before bottom, in the frame")
         if not 0 <= self.start <= self.end:
             raise UsageError(f"end ({self.end:g} s) is before start ({self.start:g} s)")
+
+    def at(self, times: Floats) -> Floats:
+        """Return its box at each of these times."""
+        keys = np.array(sorted(map(tuple, self.path)) or [(0, *self.box)], float)
+        return np.column_stack([np.interp(times, keys[:, 0], edge) for edge in keys[:, 1:].T])
 
 
 def read_boxes(table: Path, sources: Sequence[Path]) -> list[Added]:
@@ -47,9 +57,10 @@ def read_boxes(table: Path, sources: Sequence[Path]) -> list[Added]:
             places[text] = _source_of(row, sources)
         if (source := places[text]) is None:
             continue
-        times = {key: row.seconds(key) for key in ("start", "end") if row.has(key)}
+        start = row.seconds("start") if row.has("start") else 0.0
+        end = row.seconds("end") if row.has("end") else math.inf
         try:
-            found.append(Added(source, [row.number(e, is_signed=True) for e in _EDGES], **times))
+            found.append(Added(source, [row.number(e, is_signed=True) for e in _EDGES], start, end))
         except UsageError as error:
             raise row.error(str(error)) from error
     if not found:

@@ -13,23 +13,23 @@ from pml_face.faces.detectors.rotation import refined
 from pml_face.faces.quality import face_quality
 from pml_face.faces.rotation import levelled
 from pml_face.media import Frame
+from pml_face.redaction.heads import SAME_HEAD
 from pml_face.redaction.sightings import as_rows
 
-SAME_FACE = 0.3  # the IoU above which two boxes are one face
 _PAUSE = 0.35  # seconds between samples. Longer is faster, and notices a change of person later
 
 
 @dataclass(eq=False)
 class CandidateTrack:
-    """A track that might be left visible, with embeddings sampled at `times`.
+    """A track that might be left visible, with embeddings of the rows that are `sampled`.
 
     `rows` has a row (time, until, left, top, right, bottom) for each frame.
     """
 
     person: str | None
-    is_confirmed: bool
+    confidence: float | None
     rows: Floats
-    times: list[float] = field(default_factory=list)
+    sampled: list[int] = field(default_factory=list)
     _features: list[Floats] = field(default_factory=list)
     _qualities: list[float] = field(default_factory=list)
 
@@ -41,21 +41,17 @@ class CandidateTrack:
     def sample_qualities(self) -> Floats:
         return np.array(self._qualities)
 
-    @property
-    def seconds(self) -> float:
-        return float(self.rows[-1, 1] - self.rows[0, 0])
-
-    def due(self) -> Iterator[Floats]:
+    def due(self) -> Iterator[int]:
         """Yield the rows to sample: the first, the last, and others at regular intervals."""
         last = -np.inf
-        for row in self.rows:
-            if row[0] - last >= _PAUSE or row[0] == self.rows[-1, 0]:
-                last = row[0]
-                yield row
+        for at, time in enumerate(self.rows[:, 0].tolist()):
+            if time - last >= _PAUSE or at == len(self.rows) - 1:
+                last = time
+                yield at
 
-    def add(self, time: float, features: Floats, quality: float) -> None:
-        """Record the embedding and quality of the face sampled at `time`."""
-        self.times.append(time)
+    def add(self, row: int, features: Floats, quality: float) -> None:
+        """Record the embedding and quality of the face in one of the rows."""
+        self.sampled.append(row)
         self._features.append(features)
         self._qualities.append(quality)
 
@@ -70,13 +66,14 @@ def sampling(
     due = defaultdict(list)  # by the millisecond, as stored times have lost some digits
     for candidate in candidates:
         for row in candidate.due():
-            due[_tick(row[0])].append((candidate, row[2:]))
+            due[_tick(candidate.rows[row, 0])].append((candidate, row))
     for frame, faces in searched:
-        for candidate, box in due.pop(_tick(frame.time), []) if faces else []:
-            if (overlaps := boxes.iou(box, as_rows(frame, faces)[:, :4])).max() > SAME_FACE:
+        for candidate, row in due.pop(_tick(frame.time), []) if faces else []:
+            overlaps = boxes.iou(candidate.rows[row, 2:], as_rows(frame, faces)[:, :4])
+            if overlaps.max() > SAME_HEAD:
                 (face,) = refined(detector, [(frame.image, faces[overlaps.argmax()])])
                 quality = face_quality(frame.image, face, crops.patch(frame.image, face))
-                candidate.add(frame.time, encoder.embed([levelled(frame.image, face)])[0], quality)
+                candidate.add(row, encoder.embed([levelled(frame.image, face)])[0], quality)
         yield frame, faces
 
 

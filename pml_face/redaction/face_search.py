@@ -1,10 +1,12 @@
 """Face detection in every frame, tuned for recall."""
 
-from collections.abc import Container, Generator, Iterable, Iterator
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pml_face.arrays import Image
-from pml_face.faces import Face
+from pml_face.faces import Face, boxes, crops
 from pml_face.faces.detectors import Detector
 from pml_face.faces.detectors.rotation import RotationSearch
 from pml_face.faces.detectors.yunet import YuNet
@@ -12,12 +14,16 @@ from pml_face.faces.search import FaceSearch, Found, Preset
 from pml_face.media import Clip, Frame
 from pml_face.media.deinterlace import progressive
 from pml_face.media.frame import Warn
-from pml_face.media.pictures import read_picture
+from pml_face.media.pictures import read_picture, resize_quickly
 
 _NATIVE = 16  # the smallest face at which YuNet searches a frame at its own size
 _ZOOM, _ZOOM_UP_TO = 1.4, 720  # a small frame is enlarged by so much, up to that many pixels
 _TALLEST, _TALLEST_PHOTO = 1080, 4000  # pixels. Beyond them, a smaller copy is searched
 _CHECK_ZOOM = 0.7  # against the first search. At another scale, it misses other faces
+# The second look is at a square of so many pixels, which is so many faces wide.
+_SECOND_LOOK, _CONTEXT = 96, 3
+_MIDDLE, _SAME_FACE = boxes.squared(np.array([0, 0, 1, 1]) * _SECOND_LOOK, 1 / _CONTEXT), 0.25
+_LARGEST_FALL = 0.25  # of its score, so that one bad crop cannot undo a clear find
 _FRAMES_IN_BATCH, _PIXELS_IN_BATCH = 8, 8_000_000
 
 
@@ -30,6 +36,29 @@ class HighRecallYuNet(YuNet):
     def smallest_face(self, image: Image) -> float:
         """Return the size in pixels of the smallest face to look for in this image."""
         return self.min_face or _smallest(image, _TALLEST)
+
+    def rescored(self, images: Sequence[Image], found: Found) -> Found:
+        """Average each doubtful score with that of a second look, mirrored and at a fixed scale.
+
+        A face scores about the same again, while most objects owe their score to chance.
+        """
+        pictures = [
+            crops.cut_box(image, boxes.squared(face.box, _CONTEXT), _SECOND_LOOK, resize_quickly)
+            for image, faces in zip(images, found, strict=True)
+            for face in faces
+            if face.confidence < self.sure
+        ]
+        looks = iter(self._infer([each[:, ::-1].copy() for each in pictures]) if pictures else ())
+
+        def again(face: Face) -> Face:
+            if face.confidence >= self.sure:
+                return face
+            rows = next(looks)
+            is_own = boxes.iou(_MIDDLE, rows[:, :4]) > _SAME_FACE
+            second = rows[is_own, -1].max(initial=face.confidence - _LARGEST_FALL)
+            return replace(face, confidence=(face.confidence + second) / 2)
+
+        return [list(map(again, faces)) for faces in found]
 
 
 def every_frame(
@@ -62,18 +91,15 @@ def search(
         smallest = own.smallest_face(images[0])
         if is_photo:
             smallest = own.min_face or _smallest(images[0], _TALLEST_PHOTO)
-        return own.detect(images, smallest / _CHECK_ZOOM if is_check else smallest)
+        found = own.detect(images, smallest / _CHECK_ZOOM if is_check else smallest)
+        return detector.rescored(images, found)
 
     def rotated(rotations: RotationSearch, batch: list[Frame], found: Found) -> Found:
         if is_check:
             return found
         if is_photo:
             return [rotations.at_every_angle(batch[0].image, found[0])]
-        # A face that is found at another angle is added, and takes no other's place.
-        return [
-            faces + [each for each in more if not any(each is face for face in faces)]
-            for faces, more in zip(found, rotations.in_video(batch, found), strict=True)
-        ]
+        return rotations.in_video(batch, found)
 
     preset = Preset(upright, rotated, frames=_FRAMES_IN_BATCH, pixels=_PIXELS_IN_BATCH)
     return FaceSearch(detector, preset, replace(detector.device, threads=None).workers)(frames)

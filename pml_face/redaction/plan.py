@@ -1,174 +1,182 @@
-"""Planning of a redaction: name tracks, detect faces in every frame, and choose those to hide."""
+"""The plan of a redacted copy: which heads are covered in which frames, and by what."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from pml_face import progress
-from pml_face.arrays import Floats
-from pml_face.errors import ClipError, UnreadableClipError, confined_to
-from pml_face.identity import Identifier
-from pml_face.media import Clip, Frame
-from pml_face.media.frame import Warn
-from pml_face.redaction.candidates import CandidateTrack, sampling
-from pml_face.redaction.face_search import HighRecallYuNet, every_frame, search
-from pml_face.redaction.sightings import ROUNDING, FrameBoxes, Sightings
-from pml_face.redaction.visible_runs import VisibleRun, choose, faces_of, short_of_others
-from pml_face.timeline.scan import Scanner, ScanOptions
+from pml_face.arrays import Floats, Integers
+from pml_face.errors import UsageError
+from pml_face.faces import boxes
+from pml_face.identity.visibility import Evidence
+from pml_face.redaction import summary
+from pml_face.redaction.added_boxes import Added
+from pml_face.redaction.candidates import CandidateTrack
+from pml_face.redaction.choices import Choices, Decision
+from pml_face.redaction.heads import Head
+from pml_face.redaction.outlines import steadied, with_margin
+from pml_face.redaction.results import Doubt, Visible
+from pml_face.redaction.search import SearchedFile, in_frames
+from pml_face.redaction.sightings import FrameBoxes, Sightings
+from pml_face.redaction.stretch import Cause, State, Stretch
+from pml_face.redaction.visible_frames import is_visible
 
-log = logging.getLogger(__name__)
-
-_FRAGMENT = 1.5  # seconds. A shorter unnamed track is usually the kept face turning away
-_TRACKED_SCORE = 0.7  # the detection score given to tracked boxes, which store none
+_DECIDED: dict[str, State] = {"keep": "visible", "hide": "covered", "delete": "deleted"}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The faces to hide and to show in one file.
+    """What a copy of one file will show. `stretches` are automatic, and lack the added boxes."""
 
-    `visible` has, for each visible run, its person and the indices of its faces in `seen`.
-    """
-
-    seen: Sightings
-    visible: Sequence[tuple[str | None, list[int]]]
-    #: The boxes of tracks that are not shown. A separate detection pass found them, at another
-    #: scale.
-    tracked: FrameBoxes
-    warnings: Sequence[str] = ()
-
-    @property
-    def faces(self) -> tuple[FrameBoxes, FrameBoxes]:
-        """The boxes to hide, and the boxes to show."""
-        is_shown = np.zeros(len(self.seen.faces.frames), bool)
-        is_shown[[at for _, own in self.visible for at in own]] = True
-        return self.seen.faces.only(~is_shown).plus(self.tracked), self.seen.faces.only(is_shown)
-
-
-@dataclass(frozen=True)
-class SearchResults:
-    """The faces that were detected in all the files of a redaction.
-
-    All files are searched first, as a person's faces in one help to recognise them in another.
-    """
-
-    searched: dict[Path, Sightings | ClipError]
-    candidates: dict[CandidateTrack, Path]
-    warnings: dict[Path, list[str]] = field(default_factory=dict)
-    #: The boxes of further tracks, which are always covered.
-    covered: dict[Path, list[Floats]] = field(default_factory=dict)
+    searched: SearchedFile
+    choices: Choices
+    stretches: Sequence[Stretch]
 
     @classmethod
     def of(
-        cls,
-        sources: Sequence[Path],
-        detector: HighRecallYuNet,
-        scanner: Scanner | None,
-        only: Collection[str] = (),
-    ) -> "SearchResults":
-        """Detect the faces in every frame of these files, and embed samples of their tracks.
-
-        If `only` names people, other people's tracks are not sampled, which saves time.
-        """
-        tracks = dict(_tracks(scanner, sources)) if scanner else {}
-        own = {source: tracks.get(source.resolve(), []) for source in sources}
-        searched, warnings = {}, {source: list[str]() for source in sources}
-        for source in progress.steps(sources, "Searching"):
-            sampled = [each for each in own[source] if not only or each.person in only]
-            searched[source] = _search(source, detector, scanner, sampled, warnings[source].append)
-            for text in warnings[source]:
-                log.warning("%s: %s", source, text)
-        return cls(searched, {each: source for source in sources for each in own[source]}, warnings)
-
-    def plans(
-        self, known: Identifier | None, keep: Collection[str], hide: Collection[str]
-    ) -> dict[Path, Plan]:
-        """Return the redaction plan of each file that could be read."""
-        shown, own = (
-            defaultdict[CandidateTrack, list[VisibleRun]](list),
-            defaultdict[Path, list[CandidateTrack]](list),
+        cls, searched: SearchedFile, choices: Choices, judged: Mapping[CandidateTrack, Integers]
+    ) -> "Plan":
+        """Plan a copy, given the `Evidence` of the samples of each track that might be shown."""
+        seen = searched.seen
+        objects = (
+            replace(_whole(seen, each, choices), state="deleted", cause="stillness")
+            for each in searched.objects
         )
-        for each in choose(known, list(self.candidates), keep, hide) if known else ():
-            shown[each.candidate].append(each)
-        for candidate, source in self.candidates.items():
-            own[source].append(candidate)
-        for source, tracks in self.covered.items():
-            own[source] += (CandidateTrack(None, False, rows) for rows in tracks)
-        return {
-            source: _plan(seen, {c: shown[c] for c in own[source]}, self.warnings.get(source, ()))
-            for source, seen in self.searched.items()
-            if isinstance(seen, Sightings)
-        }
+        stretches = [*_named(searched, choices, judged), *objects]
+        for decision in choices.decisions:
+            _decide(seen, stretches, decision)
+        return cls(searched, choices, list(_uncovered(seen, stretches, choices.uncover)))
+
+    def plus(self, late: Iterable[Head], cause: Cause) -> "Plan":
+        """Return the plan with covers for more heads, which a check of the copy has found."""
+        seen = self.searched.seen
+        more = [replace(_whole(seen, each, self.choices), cause=cause) for each in late]
+        return replace(
+            self, stretches=[*self.stretches, *_uncovered(seen, more, self.choices.uncover)]
+        )
+
+    @property
+    def times(self) -> Floats:
+        """The start of every frame, in seconds from the first."""
+        return self.searched.seen.times
+
+    @cached_property
+    def covers(self) -> FrameBoxes:
+        """The rows that `covers.paint` takes for each frame."""
+        is_oval = self.choices.shape == "oval"
+        parts = [(s.frames, s.outlines, is_oval) for s in self.stretches if s.state == "covered"]
+        for each in self.choices.add:
+            frames = _frames_of(self.searched.seen, each)
+            found = with_margin(each.at(self.times[frames]), self.choices.margin, is_face=False)
+            parts.append((frames, found, False))
+        rows = [(np.array(own), np.insert(found, 4, kind, axis=1)) for own, found, kind in parts]
+        return FrameBoxes.of_rows(rows, 5)
+
+    @cached_property
+    def visible(self) -> tuple[Visible, ...]:
+        """The times at which some of a face can be seen."""
+        return summary.visible(self.searched.seen, self.stretches, self.covers)
+
+    @cached_property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """The moments that the user should look at."""
+        return summary.doubts(self.searched, self.choices, self.stretches, self.covers)
 
 
-def _plan(
-    seen: Sightings, chosen: dict[CandidateTrack, list[VisibleRun]], warnings: Sequence[str]
-) -> Plan:
-    @cache
-    def sightings_besides(person: str | None) -> Floats:
-        others = (c for c in chosen if c.person != person and (c.person or c.seconds > _FRAGMENT))
-        rows = np.vstack([np.empty((0, 6)), *(each.rows for each in others)])
-        return rows[rows[:, 0].argsort()]
-
-    visible, tracked = [], list[tuple[int, Floats]]()
-    for candidate, own in chosen.items():
-        runs = [
-            r
-            for each in own
-            for r in short_of_others(seen, each, sightings_besides(candidate.person))
-        ]
-        visible += [(candidate.person, faces_of(seen, run)) for run in runs]
-        rest = candidate.rows
-        for run in runs:
-            rest = rest[(rest[:, 0] < run.first - ROUNDING) | (rest[:, 0] > run.last + ROUNDING)]
-        scored = np.column_stack([rest[:, 2:], np.full(len(rest), _TRACKED_SCORE)])
-        tracked += zip(seen.nearest(rest[:, 0]).tolist(), scored[:, None], strict=True)
-    return Plan(seen, visible, FrameBoxes.of(tracked, 5), warnings)
+def _whole(seen: Sightings, head: Head, choices: Choices) -> Stretch:
+    steady = steadied(head.boxes, float(np.median(seen.durations[head.span])))
+    return Stretch(head.span.start, head.boxes, with_margin(steady, choices.margin))
 
 
-def _tracks(
-    scanner: Scanner, sources: Sequence[Path]
-) -> Iterator[tuple[Path, list[CandidateTrack]]]:
-    if not scanner.extractor.encoder.knows_faces:
-        log.warning("These features know faces poorly; check with care who is left visible")
-    for timeline in scanner.timelines(sources, ScanOptions(0, keep_boxes=True)):
-        own = [
-            CandidateTrack(each.person, b.confirmed, b.rows)
-            for each in timeline.intervals
-            for b in each.boxes
-        ]
-        yield Path(timeline.video).resolve(), own
+def _named(
+    searched: SearchedFile, choices: Choices, judged: Mapping[CandidateTrack, Integers]
+) -> Iterator[Stretch]:
+    """Yield the stretches of all heads, each visible or covered by the evidence that lies on it."""
+    seen, marks = searched.seen, _marks(searched, judged)
+    for head, parts, (evidence, owners) in zip(
+        searched.found.heads, searched.parts, marks, strict=True
+    ):
+        whole = _whole(seen, head, choices)
+        is_shown = is_visible(seen.times[head.span], seen.takes[head.span], parts, evidence)
+        edges = np.flatnonzero(np.diff(parts) | np.diff(is_shown)) + 1
+        for start, stop in pairwise([0, *edges.tolist(), len(parts)]):
+            stretch = whole.part(start, stop)
+            is_telling = owners[start:stop] >= 0
+            if is_shown[start]:
+                stretch = replace(stretch, state="visible")
+                is_telling = evidence[start:stop] == Evidence.FOR
+            if is_telling.any():
+                track = searched.tracks[int(np.bincount(owners[start:stop][is_telling]).argmax())]
+                stretch = replace(stretch, person=track.person, confidence=track.confidence)
+            yield stretch
 
 
-def _search(
-    source: Path,
-    detector: HighRecallYuNet,
-    scanner: Scanner | None,
-    candidates: list[CandidateTrack],
-    warn: Warn,
-) -> Sightings | ClipError:
-    clip = Clip(source)
-    try:
-        with (
-            confined_to(clip.name),
-            progress.task(f"Searching {source.name}", clip.duration()) as update,
-            closing(every_frame(clip, warn)) as read,
+def _marks(searched: SearchedFile, judged: Mapping[CandidateTrack, Integers]) -> list[Integers]:
+    """Return two rows for each head: the `Evidence` in each frame, and the track there, or −1.
+
+    Evidence for a face goes to the head that it overlaps most, and evidence against it to all.
+    """
+    seen, found = searched.seen, searched.found
+    marks = [np.repeat([[Evidence.NONE], [-1]], len(each.boxes), axis=1) for each in found.heads]
+
+    def mark(frames: Integers, places: Floats, said: Integers, owner: int) -> None:
+        ours, rows, overlaps = found.under(frames, places)
+        best = np.zeros(len(frames))
+        np.maximum.at(best, ours, overlaps)
+        for at, number, is_best in zip(
+            ours, found.table.rows[rows, 4].astype(int), overlaps == best[ours], strict=True
         ):
-            found = search(detector, _reporting(read, update), clip.is_stills)
-            if scanner:
-                found = sampling(found, candidates, detector, scanner.extractor.encoder)
-            seen = Sightings.of(found)
-    except ClipError as error:
-        return error
-    return seen if len(seen.times) else UnreadableClipError(clip.name, "no frame can be decoded")
+            own = marks[number][:, frames[at] - found.heads[number].span.start]
+            if said[at] == Evidence.AGAINST or (is_best and own[0] == Evidence.NONE):
+                own[:] = said[at], owner if is_best and owner >= 0 else own[1]
+
+    for number, track in enumerate(searched.tracks):
+        said = np.full(len(track.rows), Evidence.AGAINST if track.person else Evidence.NONE)
+        if track in judged:
+            said[:], said[track.sampled] = Evidence.NONE, judged[track]
+        mark(seen.frame_at(track.rows[:, 0]), track.rows[:, 2:], said, number)
+    forced = in_frames(seen, searched.forced)
+    mark(forced.frames, forced.rows, np.full(len(forced.frames), Evidence.AGAINST), -1)
+    return marks
 
 
-def _reporting(frames: Iterable[Frame], update: progress.Update) -> Iterator[Frame]:
-    for frame in frames:
-        update(frame.time)
-        yield frame
+def _decide(seen: Sightings, stretches: list[Stretch], decision: Decision) -> None:
+    """Change the state of the stretch whose outline holds the decision's point most centrally."""
+    frame, point = int(seen.frame_at(decision.time)), np.array([decision.x, decision.y])
+    there = {n: s.outlines[frame - s.first] for n, s in enumerate(stretches) if frame in s.frames}
+    offsets = {
+        n: np.abs((point - boxes.centres(b)) / boxes.sizes(b)).max() for n, b in there.items()
+    }
+    if offsets and offsets[at := min(offsets, key=offsets.__getitem__)] <= 0.5:
+        stretches[at] = replace(stretches[at], state=_DECIDED[decision.action], cause="user")
+
+
+def _uncovered(
+    seen: Sightings, stretches: Iterable[Stretch], uncover: Sequence[Added]
+) -> Iterator[Stretch]:
+    """Yield the stretches, with the frames deleted in which a cover's centre is in such a box."""
+    spans = [_frames_of(seen, each) for each in uncover]
+    for stretch in stretches:
+        frames, centres = np.array(stretch.frames), boxes.centres(stretch.outlines)
+        is_dropped = np.zeros(len(frames), bool)
+        for each, span in zip(uncover, spans, strict=True) if stretch.state == "covered" else ():
+            if span.start <= frames[-1] and frames[0] < span.stop:
+                area = each.at(seen.times[frames])
+                is_inside = ((area[:, :2] <= centres) & (centres <= area[:, 2:])).all(axis=1)
+                is_dropped |= is_inside & (span.start <= frames) & (frames < span.stop)
+        edges = np.flatnonzero(np.diff(is_dropped)) + 1
+        for start, stop in pairwise([0, *edges.tolist(), len(frames)]):
+            part = stretch.part(start, stop)
+            yield replace(part, state="deleted", cause="user") if is_dropped[start] else part
+
+
+def _frames_of(seen: Sightings, box: Added) -> range:
+    """Return the frames that a box touches. A photo's one frame is always among them."""
+    if len(seen.times) > 1 and box.start > seen.ends[-1]:
+        raise UsageError(
+            f"a box starts at {box.start:g} s, after the end of {box.video}; "
+            "times count from the first frame"
+        )
+    return seen.during(box.start, box.end)

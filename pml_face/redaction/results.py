@@ -24,6 +24,8 @@ class Doubt:
     start: float
     end: float
     reason: str
+    #: Where to look in the middle of that time, as fractions of the frame, if at one place.
+    box: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)

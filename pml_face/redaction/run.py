@@ -1,4 +1,4 @@
-"""The redaction pipeline: name the tracks, detect faces in every frame, and write the copies."""
+"""The `redact` function, which takes files and folders from their search to their copies."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -7,21 +7,15 @@ from pathlib import Path
 from typing import get_args
 
 from pml_face import progress
-from pml_face.errors import ClipError, OutputError, UsageError, confined_to
-from pml_face.identity.policy import REDACTION
-from pml_face.media import Clip
-from pml_face.networks.device import device_for
+from pml_face.errors import ClipError, OutputError, UsageError
 from pml_face.people import People
-from pml_face.redaction import summary
 from pml_face.redaction.added_boxes import Added, by_source, read_boxes
-from pml_face.redaction.face_search import HighRecallYuNet
+from pml_face.redaction.choices import DEFAULT_MARGIN, Choices, Shape
+from pml_face.redaction.covers import Style
 from pml_face.redaction.output_paths import COPY, places
-from pml_face.redaction.plan import SearchResults
+from pml_face.redaction.redactor import Redactor
 from pml_face.redaction.results import Redacted
-from pml_face.redaction.styles import Style
-from pml_face.redaction.writer import RedactionWriter
-from pml_face.settings import Overrides, not_one_of
-from pml_face.timeline.scan import Scanner
+from pml_face.settings import not_one_of
 
 PathLike = str | os.PathLike[str]
 
@@ -34,7 +28,10 @@ def redact(
     keep: str | Iterable[str] = (),
     hide: str | Iterable[str] = (),
     style: Style = "fill",
+    shape: Shape = "oval",
+    margin: float = DEFAULT_MARGIN,
     add: PathLike | Iterable[Added] = (),
+    uncover: PathLike | Iterable[Added] = (),
     mute: bool = False,
     force: bool = False,
     min_face: int | None = None,
@@ -52,63 +49,47 @@ def redact(
         knows faces that a search would miss, such as drawn ones, and those are covered too.
     keep, hide : names
         Cover everybody else, or only whoever might be one of these. With neither, all are covered.
+    margin : float
+        The share of a face's size that its cover adds on each side.
     add : path or boxes
         More to cover: a CSV file with the columns of `--boxes`, or `Added` boxes.
+    uncover : path or boxes
+        The same, for places that need no cover. It drops the automatic ones whose centre is there.
     detector_weights : path, optional
         YuNet's file, if it is not in the usual place.
     """
     if style not in get_args(Style):
         raise UsageError(not_one_of("style", style, list(get_args(Style))))
-    kept, hidden = _names(people, keep), _names(people, hide)
-    if both := set(kept) & set(hidden):
-        raise UsageError(f"{min(both)} cannot be both kept and hidden")
+    choices = Choices(_names(people, keep), _names(people, hide), shape, margin)
     copies = places([sources] if isinstance(sources, str | os.PathLike) else sources, Path(out))
     for each in copies.values():
         COPY.check(each, force)
-    boxes = read_boxes(Path(add), list(copies)) if isinstance(add, str | os.PathLike) else add
-    added = by_source(boxes, list(copies))
-    copier = RedactionWriter(_detector(people, detector_weights, min_face, device), style, mute)
-    scanner = scanner_for(people, kept, hidden) if people and (kept or hidden) else None
-    results = SearchResults.of(list(copies), copier.detector, scanner, kept)
-    if people:
-        covered = {each: people.faces_to_cover(Clip(each), bool(scanner)) for each in copies}
-        results = replace(results, covered=covered)
-    plans, done = results.plans(scanner.identifier if scanner else None, kept, hidden), []
+    added, uncovered = (_boxes(each, list(copies)) for each in (add, uncover))
+    redactor = Redactor.search(
+        list(copies),
+        people,
+        names=bool(choices.keep or choices.hide),
+        only=choices.keep,
+        min_face=min_face,
+        device=device,
+        detector_weights=detector_weights,
+    )
+    done = []
     for source, target in progress.steps(copies.items(), "Writing"):
+        own = replace(choices, add=added[source], uncover=uncovered[source])
         try:
-            if isinstance(failure := results.searched[source], ClipError):
-                raise failure
-            with confined_to(str(source)), COPY.writing(target, force) as scratch:
-                copied = copier.copy(
-                    Clip(source), scratch, target.suffix, plans[source], added[source]
-                )
-            done.append(summary.of_copy(source, target, plans[source], copied))
+            done.append(redactor.write(source, target, own, style, mute, force))
         except OSError as error:  # such as a full disk
             done.append(Redacted(str(source), str(target), error=f"{target}: {error.strerror}"))
         except (ClipError, OutputError, UsageError) as error:
-            done.append(
-                Redacted(str(source), str(target), error=getattr(error, "reason", str(error)))
-            )
+            reason = getattr(error, "reason", str(error))
+            done.append(Redacted(str(source), str(target), error=reason))
     return done
 
 
-def scanner_for(people: People, keep: Sequence[str], hide: Sequence[str]) -> Scanner:
-    """Return a scanner with redaction's strict policy, which leaves no face in the cache."""
-    visible = len(keep) or len(people.people) - len(hide)
-    return Scanner(people, REDACTION, max(visible, 1) / len(people.people), is_cached=False)
-
-
-def _detector(
-    people: People | None, weights: PathLike | None, min_face: int | None, device: str
-) -> HighRecallYuNet:
-    place = (
-        os.fspath(weights) if weights else people.extractor.weights.get("yunet") if people else None
-    )
-    detector = HighRecallYuNet(
-        device_for(device).single(), Overrides.of(min_face=min_face).min_face, place
-    )
-    detector.fingerprint()  # raises for missing weights before the long work
-    return detector
+def _boxes(given: PathLike | Iterable[Added], sources: Sequence[Path]) -> dict[Path, list[Added]]:
+    found = read_boxes(Path(given), sources) if isinstance(given, str | os.PathLike) else given
+    return by_source(found, sources)
 
 
 def _names(people: People | None, given: str | Iterable[str]) -> list[str]:

@@ -1,9 +1,8 @@
 """The writing of a redacted copy, which is searched for missed faces and then written again."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -16,32 +15,16 @@ from pml_face.media import Clip, Frame
 from pml_face.media.pictures import read_header, read_picture, write_picture
 from pml_face.media.video_copy import CopyOptions, write_copy
 from pml_face.media.video_writer import fitted_box
-from pml_face.redaction.added_boxes import Added
-from pml_face.redaction.covers import Covers, cover
+from pml_face.redaction import heads
+from pml_face.redaction.covers import Style, covered_shares, paint
 from pml_face.redaction.face_search import HighRecallYuNet, every_frame, search
+from pml_face.redaction.lost_heads import followed
 from pml_face.redaction.plan import Plan
-from pml_face.redaction.sightings import ROUNDING, FrameBoxes, Sightings, as_rows
-from pml_face.redaction.styles import Style, covered_shares, paint
+from pml_face.redaction.sightings import ROUNDING, FrameBoxes, as_rows
+from pml_face.redaction.stretch import Cause, faces_of
 
-_MOST_CHECKS = 2  # each costs another encoding
-_FOUND, _LEAST_COVERED = (
-    0.6,
-    0.7,
-)  # the score that counts in a check, and the covered share that is too low
-_SHOWN = 0.5  # a find that lies so far within a shown face is that face
-
-
-@dataclass(frozen=True)
-class CopyOutcome:
-    """The outcome of writing one copy: its covers, and what the checks of it found.
-
-    `late` has the faces that only a check found, and `unchecked` those that the last check found.
-    """
-
-    covers: Covers
-    checks: int
-    late: FrameBoxes
-    unchecked: FrameBoxes
+_CHECKS: tuple[Cause, ...] = ("check", "last check")  # each costs another encoding
+_ACCOUNTED_FOR = 0.6  # the share of a find that lies under covers, or on faces that need none
 
 
 @dataclass(frozen=True)
@@ -52,40 +35,34 @@ class RedactionWriter:
     style: Style
     is_mute: bool
 
-    def copy(
-        self, source: Clip, target: Path, suffix: str, plan: Plan, added: Sequence[Added]
-    ) -> CopyOutcome:
+    def copy(self, source: Clip, target: Path, suffix: str, plan: Plan) -> tuple[Plan, int]:
         """Write a redacted copy to `target`, and again whenever a check finds an uncovered face.
 
-        The faces that the last check finds are covered too, though that copy is not searched again.
+        It returns the plan that was written last, and the number of checks. The faces that the last
+        check finds are covered too, though that copy is not searched again.
         """
-        seen, (hidden, shown) = plan.seen, plan.faces
-        late = found = FrameBoxes.of((), 5)
-        before: Covers | None = None
-        for checks in count():
-            covers = cover(seen, hidden.plus(late), shown, added)
-            sizes = self._write(source, target, suffix, seen, covers.boxes)
-            if checks == _MOST_CHECKS:
-                break
-            frames = range(len(seen.times)) if before is None else _changed(before, covers)
-            found = FrameBoxes.of(self._check(Clip(target), frames, sizes, covers.boxes, shown), 5)
-            if not len(found.frames):
-                return CopyOutcome(covers, checks + 1, late, found)
-            late, before = late.plus(found), covers
-        return CopyOutcome(covers, checks, late, found)
+        seen, frames = plan.searched.seen, set(range(len(plan.times)))
+        for checks, cause in enumerate(_CHECKS, start=1):
+            sizes = self._write(source, target, suffix, plan)
+            found = FrameBoxes.of(self._check(Clip(target), frames, sizes, plan))
+            late = followed(source, seen, list(heads.convincing(seen, heads.linked(seen, found))))
+            before, plan = len(plan.stretches), plan.plus(late, cause)
+            new = (each for each in plan.stretches[before:] if each.state == "covered")
+            if not (frames := {frame for each in new for frame in each.frames}):
+                return plan, checks
+        self._write(source, target, suffix, plan)
+        return plan, len(_CHECKS)
 
-    def _write(
-        self, source: Clip, target: Path, suffix: str, seen: Sightings, covers: FrameBoxes
-    ) -> Integers:
-        """Write the copy with these covers, and return each source frame's width and height."""
-        sizes, numbers = np.zeros((len(seen.times), 2), np.int32), iter(range(len(seen.times)))
+    def _write(self, source: Clip, target: Path, suffix: str, plan: Plan) -> Integers:
+        """Write the copy with the plan's covers, and return each source frame's size."""
+        sizes, numbers = np.zeros((len(plan.times), 2), np.int32), iter(range(len(plan.times)))
 
         def draw(image: Image, time: float) -> None:
             frame = next(numbers, None)
-            if frame is None or abs(seen.times[frame] - time) > ROUNDING:
+            if frame is None or abs(plan.times[frame] - time) > ROUNDING:
                 raise UnreadableClipError(source.name, "it changed while it was being redacted")
             sizes[frame] = image.shape[1::-1]
-            paint(image, covers.at(frame), self.style)
+            paint(image, plan.covers.at(frame), self.style)
 
         if source.is_stills:
             draw(image := read_picture(path := Path(source.name), on_white=True), 0.0)
@@ -95,41 +72,23 @@ class RedactionWriter:
         return sizes
 
     def _check(
-        self,
-        copy: Clip,
-        frames: Collection[int],
-        sizes: Integers,
-        covers: FrameBoxes,
-        shown: FrameBoxes,
+        self, copy: Clip, frames: Collection[int], sizes: Integers, plan: Plan
     ) -> Iterator[tuple[int, Floats]]:
-        """Yield each of these frames' numbers, with the faces in it that are wrongly uncovered."""
+        """Yield each of these frames' numbers, with the faces that the plan does not know of."""
+        bare = faces_of(each for each in plan.stretches if each.state != "covered")
         with (
             closing(every_frame(copy, wanted=frames)) as read,
             progress.task("Checking the copy", len(frames)) as update,
         ):
-            searched = zip(
-                sorted(frames),
-                search(self.detector, read, copy.is_stills, is_check=True),
-                strict=False,
-            )
+            found = search(self.detector, read, copy.is_stills, is_check=True)
+            searched = zip(sorted(frames), found, strict=False)
             for done, (number, (frame, faces)) in enumerate(searched, start=1):
-                rows = _in_source(as_rows(frame, faces), frame, sizes[number])
-                rows = rows[
-                    (rows[:, 4] >= _FOUND)
-                    & (covered_shares(rows, covers.at(number)) < _LEAST_COVERED)
-                ]
-                own = shown.at(number)[:, :4]
-                is_shown = (covered_shares(rows, own) > _SHOWN) | (
-                    boxes.pairwise_iou(rows[:, :4], own) > _SHOWN / 2
-                ).any(axis=1)
-                yield number, rows[~is_shown]
+                rows, own = _in_source(as_rows(frame, faces), frame, sizes[number]), bare.at(number)
+                known = np.vstack([plan.covers.at(number), np.insert(own, 4, False, axis=1)])
+                is_known = covered_shares(rows, known) >= _ACCOUNTED_FOR
+                is_known |= (boxes.pairwise_iou(rows[:, :4], own) > heads.SAME_HEAD).any(axis=1)
+                yield number, rows[~is_known]
                 update(done)
-
-
-def _changed(before: Covers, after: Covers) -> set[int]:
-    """Return the numbers of the frames whose covers have changed."""
-    old, new = before.boxes, after.boxes
-    return {n for n in np.unique(new.frames).tolist() if not np.array_equal(old.at(n), new.at(n))}
 
 
 def _in_source(rows: Floats, frame: Frame, size: Integers) -> Floats:

@@ -16,7 +16,7 @@ from pydantic import Field
 from pml_face.archive import Archive
 from pml_face.errors import DataError, NotFoundError
 from pml_face.redaction import Added, Doubt, Visible, redact
-from pml_face.redaction.styles import Style
+from pml_face.redaction.covers import Style
 from pml_face.server.downloads import openapi_file
 from pml_face.server.job import Job, Step
 from pml_face.server.media_api import VideoId

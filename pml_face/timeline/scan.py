@@ -119,9 +119,8 @@ class Scanner:
     """Finds the face tracks of videos, names them, and joins them into intervals."""
 
     people: People
-    #: A use that is stricter than plain naming, and the share of people for `Policy.for_use`.
+    #: A use that is stricter than plain naming.
     use: Use | None = None
-    share_of_people: float = 1.0
     #: Whether features and thumbnails may be left in the cache.
     is_cached: bool = True
 
@@ -131,7 +130,7 @@ class Scanner:
         known = self.people.for_footage()
         if self.use is None:
             return known
-        return replace(known, policy=known.policy.for_use(self.use, self.share_of_people))
+        return replace(known, policy=known.policy.for_use(self.use))
 
     @cached_property
     def extractor(self) -> Extractor:

@@ -13,7 +13,7 @@ from pml_face import Archive, Clip, Recognizer
 from pml_face.errors import DataError, UsageError
 from pml_face.extraction import cache
 from pml_face.media.spherical import spherical_tags
-from pml_face.redaction import Added, plan, redact
+from pml_face.redaction import Added, redact, search
 from pml_face.redaction.face_search import every_frame
 from tests.support.archives import all_tracks
 from tests.support.commands import start, with_room
@@ -110,11 +110,11 @@ def test_a_denial_in_the_archive_hides(pair, sface, tmp_path):
 
 
 def test_the_check_covers_what_the_search_missed(pair, monkeypatch, cli, open_page):
-    def half_blind(*arguments, search=plan.search):
-        for frame, faces in search(*arguments):
+    def half_blind(*arguments, whole=search.search):
+        for frame, faces in whole(*arguments):
             yield frame, [each for each in faces if each.box[0] < 160]
 
-    monkeypatch.setattr(plan, "search", half_blind)
+    monkeypatch.setattr(search, "search", half_blind)
     out, report = pair.with_name("out.mp4"), pair.with_name("report.html")
     (done,) = cli("redact", pair, "--out", out, "--report", report, "--json").json
     assert not any(bare(out, RIGHT))
