@@ -48,7 +48,7 @@ def redact(
     shape
         The shape of a face's cover (default oval).
     margin
-        The share of a face's size that its cover adds on each side (default 0.23).
+        The share of a face's size that its cover adds on each side (default 0.25).
     add
         A CSV file of more boxes to cover, with the columns of --boxes.
     uncover

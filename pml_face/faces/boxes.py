@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pml_face.arrays import Floats
+from pml_face.arrays import Floats, Mask
 
 
 def sizes(boxes: Floats) -> Floats:
@@ -24,6 +24,11 @@ def squared(boxes: Floats, scale: float = 1.0) -> Floats:
 def shifted(boxes: Floats, offsets: Floats) -> Floats:
     """Return the boxes with each edge moved by its offset, a fraction of the box's size."""
     return boxes + offsets * np.tile(sizes(boxes), 2)
+
+
+def contain(boxes: Floats, points: Floats) -> Mask:
+    """Return whether each box holds its point (x, y). The arrays broadcast."""
+    return np.asarray(((boxes[..., :2] <= points) & (points <= boxes[..., 2:])).all(axis=-1))
 
 
 def separation(a: Floats, b: Floats) -> Floats:

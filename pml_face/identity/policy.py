@@ -32,10 +32,11 @@ LEARNING = Use(0.02)
 #: A face gets a name, and is erased with that person. The user's false-alarm rate scales this.
 NAMING = Use(0.25)
 SEARCH = Use(0.2)
-#: A named face stays visible in a redacted copy, as far as its samples agree.
-REDACTION = Use(0.2)
-#: One sample of a face is still the person of its track.
-HANDOVER = Use(0.5)
+#: A named face stays visible in a redacted copy, as far as its samples agree. It is just below
+#: the error of `JOINING`, which is all that is known of a track that joined by its clothes.
+REDACTION = Use(0.24)
+#: One sample of a face may still be the person of its track. Below this, another has taken over.
+HANDOVER = Use(0.8)
 #: An unnamed face stays visible, as it is nobody who must be hidden.
 STRANGER = Use(0.03)
 #: A face keeps its name whatever its group is called, and whoever shares the frame.

@@ -11,10 +11,10 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from pml_face.arrays import Floats, Integers, Mask
+from pml_face.arrays import Floats, Integers
 from pml_face.identity.groups import CLEAR, FOUNDING
 from pml_face.identity.identifier import Identifier
-from pml_face.identity.policy import HANDOVER, REDACTION, STRANGER
+from pml_face.identity.policy import HANDOVER, MERGING, REDACTION, SPLITTING, STRANGER
 from pml_face.identity.template import Faces, Samples, Template
 
 
@@ -63,26 +63,27 @@ def judge_samples(
         if track.person and not is_permitted(track.person, keep, hide):
             continue
         samples = _samples(known, track)
+        hidden = _odds(known, [whole], unwanted)[0]
         if track.person and _is_confident(track):
             references = [_anchor(known, track.person, whole, samples), seen_as[track.person]]
-            is_shown = track.confidence == 1 or _odds(known, [whole], unwanted)[0] < 0
+            least, is_shown = HANDOVER, track.confidence == 1 or hidden < MERGING.log_odds
         elif shows_strangers and not track.person:
-            is_other = _odds(known, [whole], unwanted)[0] < -STRANGER.log_odds
-            references, is_shown = [whole], is_other and whole.evidence >= CLEAR
-        else:
-            references, is_shown = wanted, False
+            references, least = [whole], SPLITTING
+            is_shown = hidden < -STRANGER.log_odds and whole.evidence >= CLEAR
+        else:  # it may be the end of a shown person's track, as they turn away
+            references, least, is_shown = wanted, MERGING, False
         odds = _odds(known, samples, references)
-        agrees = (odds >= HANDOVER.log_odds) & (odds > _odds(known, samples, unwanted))
-        is_clear = np.array([each.evidence >= FOUNDING for each in samples])
-        yield track, _evidence(agrees & is_shown, is_clear & ~agrees)
+        odds[odds < _odds(known, samples, unwanted)] = -np.inf
+        is_against = (odds < least.log_odds) & [each.evidence >= FOUNDING for each in samples]
+        is_for = is_shown & (odds >= SPLITTING.log_odds)
+        yield (
+            track,
+            np.select([is_against, is_for], [Evidence.AGAINST, Evidence.FOR], Evidence.NONE),
+        )
 
 
 def _is_confident(track: SampledTrack) -> bool:
     return track.confidence is None or track.confidence >= 1 - REDACTION.error
-
-
-def _evidence(is_for: Mask, is_against: Mask) -> Integers:
-    return np.select([is_against, is_for], [Evidence.AGAINST, Evidence.FOR], Evidence.NONE)
 
 
 def _anchor(known: Identifier, person: str, whole: Template, samples: list[Template]) -> Template:

@@ -19,7 +19,7 @@ _SECONDS_SEEN, _LEAST_SCORES, _LEAST_IN_A_PHOTO = (0.0, 0.3), (0.75, 0.62), 0.45
 #: A face with this score is a face, however it behaves.
 SURE = 0.83
 # An object is at most this share of the frame's height, and its pixels drift by less than this.
-_LARGEST_OBJECT, _STILL = 0.11, 0.03
+_LARGEST_OBJECT, _STILL = 0.11, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +71,9 @@ def linked(seen: Sightings, faces: FrameBoxes) -> list[Head]:
             if overlaps[chain, face] > SAME_HEAD:
                 live[chain].append(now + face)
                 new.remove(now + face)
+        # A chain whose face went to another chain ends, or the two would share that head by turns.
+        is_met = (overlaps > SAME_HEAD).any(axis=1)
+        live = [each for each, met in zip(live, is_met, strict=True) if each[-1] >= now or not met]
         live += (started := [[face] for face in sorted(new)])
         chains += started
     return [Head(faces.frames[chain], faces.rows[chain]) for chain in chains]

@@ -44,7 +44,10 @@ class _Follower:
             found = self.box + np.tile(self.speed, 2)
         self.box, self.speed = found, boxes.centres(found) - boxes.centres(self.box)
         is_in_frame = bool((boxes.sizes(found.clip(0, 1)) > 0).all())
-        return is_in_frame and not (boxes.iou(found, detected.at(frame)[:, :4]) > SAME_HEAD).any()
+        # Where a face is detected, this head is either that one, or behind it.
+        faces = detected.at(frame)[:, :4]
+        is_met = (boxes.iou(found, faces) > SAME_HEAD) | boxes.contain(faces, boxes.centres(found))
+        return is_in_frame and not is_met.any()
 
 
 def followed(clip: Clip, seen: Sightings, heads: Sequence[Head]) -> list[Head]:

@@ -16,11 +16,11 @@ from pml_face.redaction.added_boxes import Added
 from pml_face.redaction.candidates import CandidateTrack
 from pml_face.redaction.choices import Choices, Decision
 from pml_face.redaction.heads import Head
-from pml_face.redaction.outlines import steadied, with_margin
+from pml_face.redaction.outlines import clear_of, steadied, with_margin
 from pml_face.redaction.results import Doubt, Visible
 from pml_face.redaction.search import SearchedFile, in_frames
-from pml_face.redaction.sightings import FrameBoxes, Sightings
-from pml_face.redaction.stretch import Cause, State, Stretch
+from pml_face.redaction.sightings import SCORE, FrameBoxes, Sightings
+from pml_face.redaction.stretch import Cause, State, Stretch, faces_of
 from pml_face.redaction.visible_frames import is_visible
 
 _DECIDED: dict[str, State] = {"keep": "visible", "hide": "covered", "delete": "deleted"}
@@ -47,7 +47,14 @@ class Plan:
         stretches = [*_named(searched, choices, judged), *objects]
         for decision in choices.decisions:
             _decide(seen, stretches, decision)
-        return cls(searched, choices, list(_uncovered(seen, stretches, choices.uncover)))
+        shown = faces_of(each for each in stretches if each.state == "visible")
+        fitted = (
+            replace(each, outlines=clear_of(each.outlines, each.faces, shown, each.first))
+            if each.state == "covered"
+            else each
+            for each in stretches
+        )
+        return cls(searched, choices, list(_uncovered(seen, fitted, choices.uncover)))
 
     def plus(self, late: Iterable[Head], cause: Cause) -> "Plan":
         """Return the plan with covers for more heads, which a check of the copy has found."""
@@ -86,7 +93,9 @@ class Plan:
 
 
 def _whole(seen: Sightings, head: Head, choices: Choices) -> Stretch:
-    steady = steadied(head.boxes, float(np.median(seen.durations[head.span])))
+    steady = steadied(
+        head.boxes, head.in_every_frame(SCORE), float(np.median(seen.durations[head.span]))
+    )
     return Stretch(head.span.start, head.boxes, with_margin(steady, choices.margin))
 
 
@@ -122,20 +131,18 @@ def _marks(searched: SearchedFile, judged: Mapping[CandidateTrack, Integers]) ->
     marks = [np.repeat([[Evidence.NONE], [-1]], len(each.boxes), axis=1) for each in found.heads]
 
     def mark(frames: Integers, places: Floats, said: Integers, owner: int) -> None:
-        ours, rows, overlaps = found.under(frames, places)
+        ours, numbers, overlaps = found.under(frames, places)
         best = np.zeros(len(frames))
         np.maximum.at(best, ours, overlaps)
-        for at, number, is_best in zip(
-            ours, found.table.rows[rows, 4].astype(int), overlaps == best[ours], strict=True
-        ):
+        for at, number, is_best in zip(ours, numbers, overlaps == best[ours], strict=True):
             own = marks[number][:, frames[at] - found.heads[number].span.start]
             if said[at] == Evidence.AGAINST or (is_best and own[0] == Evidence.NONE):
                 own[:] = said[at], owner if is_best and owner >= 0 else own[1]
 
     for number, track in enumerate(searched.tracks):
         said = np.full(len(track.rows), Evidence.AGAINST if track.person else Evidence.NONE)
-        if track in judged:
-            said[:], said[track.sampled] = Evidence.NONE, judged[track]
+        if track in judged:  # a row between two samples says what both of them do
+            said = np.trunc(np.interp(range(len(said)), track.sampled, judged[track])).astype(int)
         mark(seen.frame_at(track.rows[:, 0]), track.rows[:, 2:], said, number)
     forced = in_frames(seen, searched.forced)
     mark(forced.frames, forced.rows, np.full(len(forced.frames), Evidence.AGAINST), -1)
@@ -163,8 +170,7 @@ def _uncovered(
         is_dropped = np.zeros(len(frames), bool)
         for each, span in zip(uncover, spans, strict=True) if stretch.state == "covered" else ():
             if span.start <= frames[-1] and frames[0] < span.stop:
-                area = each.at(seen.times[frames])
-                is_inside = ((area[:, :2] <= centres) & (centres <= area[:, 2:])).all(axis=1)
+                is_inside = boxes.contain(each.at(seen.times[frames]), centres)
                 is_dropped |= is_inside & (span.start <= frames) & (frames < span.stop)
         edges = np.flatnonzero(np.diff(is_dropped)) + 1
         for start, stop in pairwise([0, *edges.tolist(), len(frames)]):

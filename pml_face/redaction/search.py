@@ -19,13 +19,14 @@ from pml_face.redaction.candidates import CandidateTrack, sampling
 from pml_face.redaction.face_search import HighRecallYuNet, every_frame, search
 from pml_face.redaction.lost_heads import followed
 from pml_face.redaction.sightings import SCORE, FrameBoxes, Sightings, placed
-from pml_face.redaction.visible_frames import HeadTable
+from pml_face.redaction.head_table import HeadTable
 from pml_face.timeline.scan import Scanner, ScanOptions
 
 log = logging.getLogger(__name__)
 
 _TRACKED_SCORE = 0.75  # for the boxes of a scan's tracks, which store none
-_SAME_BOX = 0.4  # the IoU at which a detection stands for a stored box
+# The IoU at which a detection stands for a scan's box, and for one that must be covered.
+_LIKE_TRACKED, _LIKE_FORCED = 0.1, 0.5
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,10 @@ def heads_in(
     clip: Clip, seen: Sightings, tracks: Sequence[CandidateTrack], forced: Sequence[Floats]
 ) -> tuple[HeadTable, list[heads.Head]]:
     """Return the heads of a file, and apart from them the still objects that look like faces."""
-    faces = _with(seen.faces, in_frames(seen, [each.rows for each in tracks]), _TRACKED_SCORE)
-    faces = _with(faces, in_frames(seen, forced), 1.0)
-    found = list(heads.convincing(seen, heads.linked(seen, faces)))
+    tracked = in_frames(seen, [each.rows for each in tracks])
+    faces = _with(seen.faces, tracked, _TRACKED_SCORE, _LIKE_TRACKED)
+    faces = _with(faces, in_frames(seen, forced), 1.0, _LIKE_FORCED)
+    found = HeadTable.of(list(heads.convincing(seen, heads.linked(seen, faces)))).whole_heads()
     objects = heads.still_objects(seen, found)
     return HeadTable.of(followed(clip, seen, [h for h in found if h not in objects])), objects
 
@@ -107,10 +109,10 @@ def in_frames(seen: Sightings, tracks: Iterable[Floats]) -> FrameBoxes:
     return FrameBoxes.of_rows(parts, 4)
 
 
-def _with(faces: FrameBoxes, known: FrameBoxes, score: float) -> FrameBoxes:
+def _with(faces: FrameBoxes, known: FrameBoxes, score: float, overlap: float) -> FrameBoxes:
     """Give the detections of known faces at least this score, and add those that were missed."""
     ours, theirs = faces.pairs(known.frames)
-    is_same = boxes.iou(known.rows[ours], faces.rows[theirs, :4]) > _SAME_BOX
+    is_same = boxes.iou(known.rows[ours], faces.rows[theirs, :4]) > overlap
     rows, is_missed = faces.rows.copy(), ~np.isin(range(len(known.rows)), ours[is_same])
     rows[theirs[is_same], SCORE] = rows[theirs[is_same], SCORE].clip(score)
     missed = known.frames[is_missed], placed(known.rows[is_missed], score)
