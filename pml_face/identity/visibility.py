@@ -4,26 +4,33 @@ A track needs a confident name, and each sample of its face must then agree with
 or a crossing can put another person on the same track.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import IntEnum
 from itertools import compress
 from typing import Protocol, TypeVar
 
 import numpy as np
 
-from pml_face.arrays import Floats, Integers
+from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.identity.groups import CLEAR, FOUNDING
 from pml_face.identity.identifier import Identifier
 from pml_face.identity.policy import HANDOVER, MERGING, REDACTION, SPLITTING, STRANGER
 from pml_face.identity.template import Faces, Samples, Template
 
 
+# The share of a track's better log odds below which a sample is `FAINT`. A face that is a quarter
+# of the way into a dissolve falls below it, and so does one that turns away.
+_FAINT = 0.6
+
+
 class Evidence(IntEnum):
-    """What one sample says about showing its face."""
+    """What one sample says about showing its face. `FAINT` is for it, but less than its others."""
 
     AGAINST = -1
     NONE = 0
-    FOR = 1
+    FAINT = 1
+    FOR = 2
 
 
 class SampledTrack(Faces, Protocol):
@@ -49,11 +56,12 @@ def judge_samples(
 ) -> Iterator[tuple[Sampled, Integers]]:
     """Yield each track that might be shown, with the `Evidence` of each of its samples."""
     wholes = {each: known.calibration.template(each) for each in tracks}
-    names = {each.person for each in tracks if each.person and _is_confident(each)}
-    seen_as = {
-        name: Template.summed([wholes[t] for t in tracks if t.person == name and _is_confident(t)])
-        for name in sorted(names)
-    }
+    by_person = defaultdict[str, dict[Sampled, Template]](dict)
+    for track, whole in wholes.items():
+        if track.person and _is_confident(track):
+            by_person[track.person][track] = whole
+    seen_as = {name: Template.summed(list(own.values())) for name, own in by_person.items()}
+    elsewhere = dict(pair for own in by_person.values() for pair in _the_others(own))
     enrolled = dict(zip(known.gallery.names, known.people, strict=True))
     unwanted = [each[name] for each in (enrolled, seen_as) for name in hide if name in each]
     wanted = [each for name, each in seen_as.items() if is_permitted(name, keep, hide)]
@@ -65,7 +73,7 @@ def judge_samples(
         samples = _samples(known, track)
         hidden = _odds(known, [whole], unwanted)[0]
         if track.person and _is_confident(track):
-            references = [_anchor(known, track.person, whole, samples), seen_as[track.person]]
+            references = [_anchor(known, track.person, whole, samples), *elsewhere[track]]
             least, is_shown = HANDOVER, track.confidence == 1 or hidden < MERGING.log_odds
         elif shows_strangers and not track.person:
             references, least = [whole], SPLITTING
@@ -76,10 +84,21 @@ def judge_samples(
         odds[odds < _odds(known, samples, unwanted)] = -np.inf
         is_against = (odds < least.log_odds) & [each.evidence >= FOUNDING for each in samples]
         is_for = is_shown & (odds >= SPLITTING.log_odds)
-        yield (
-            track,
-            np.select([is_against, is_for], [Evidence.AGAINST, Evidence.FOR], Evidence.NONE),
-        )
+        is_strong = is_for & (odds >= _FAINT * np.quantile(odds, 0.75, method="lower"))
+        said = [Evidence.AGAINST, Evidence.FOR, Evidence.FAINT]
+        yield track, np.select([is_against, is_strong, is_for], said, Evidence.NONE)
+
+
+def _the_others(own: Mapping[Sampled, Template]) -> Iterator[tuple[Sampled, list[Template]]]:
+    """Yield each of a person's tracks with the sum of their others, if there are any.
+
+    A track must not vouch for itself, as half of it may be somebody else.
+    """
+    evidence = np.array([each.evidence for each in own.values()], np.float32)
+    sums = evidence[:, None] * np.array([each.mean for each in own.values()])
+    rests = zip(unit_rows(sums.sum(axis=0) - sums), evidence.sum() - evidence, strict=True)
+    for (track, whole), (mean, weight) in zip(own.items(), rests, strict=True):
+        yield track, [Template(mean[None], weight[None], whole.quality)] * bool(weight > 0)
 
 
 def _is_confident(track: SampledTrack) -> bool:

@@ -21,7 +21,7 @@ from pml_face.redaction.results import Doubt, Visible
 from pml_face.redaction.search import SearchedFile, in_frames
 from pml_face.redaction.sightings import SCORE, FrameBoxes, Sightings
 from pml_face.redaction.stretch import Cause, State, Stretch, faces_of
-from pml_face.redaction.visible_frames import is_visible
+from pml_face.redaction.visible_frames import between_samples, is_visible
 
 _DECIDED: dict[str, State] = {"keep": "visible", "hide": "covered", "delete": "deleted"}
 
@@ -115,7 +115,7 @@ def _named(
             is_telling = owners[start:stop] >= 0
             if is_shown[start]:
                 stretch = replace(stretch, state="visible")
-                is_telling = evidence[start:stop] == Evidence.FOR
+                is_telling = evidence[start:stop] > Evidence.NONE
             if is_telling.any():
                 track = searched.tracks[int(np.bincount(owners[start:stop][is_telling]).argmax())]
                 stretch = replace(stretch, person=track.person, confidence=track.confidence)
@@ -141,8 +141,8 @@ def _marks(searched: SearchedFile, judged: Mapping[CandidateTrack, Integers]) ->
 
     for number, track in enumerate(searched.tracks):
         said = np.full(len(track.rows), Evidence.AGAINST if track.person else Evidence.NONE)
-        if track in judged:  # a row between two samples says what both of them do
-            said = np.trunc(np.interp(range(len(said)), track.sampled, judged[track])).astype(int)
+        if track in judged:
+            said = between_samples(len(said), track.sampled, judged[track])
         mark(seen.frame_at(track.rows[:, 0]), track.rows[:, 2:], said, number)
     forced = in_frames(seen, searched.forced)
     mark(forced.frames, forced.rows, np.full(len(forced.frames), Evidence.AGAINST), -1)

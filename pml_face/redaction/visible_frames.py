@@ -1,6 +1,6 @@
 """The frames in which a head stays visible, given the evidence of the samples that lie on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,16 +13,24 @@ _REACH = 2.0  # seconds for which a head stays visible with no further evidence,
 _TRANSITION = 0.7
 
 
+def between_samples(count: int, sampled: Sequence[int], evidence: Integers) -> Integers:
+    """Return the evidence of all rows of a track. Between samples, it is what both agree on."""
+    rows = np.arange(count)
+    last, following = np.searchsorted(sampled, [rows + 1, rows])
+    pairs = evidence[np.clip([last - 1, following], 0, len(sampled) - 1)]
+    return np.asarray(np.clip(Evidence.NONE, pairs.min(axis=0), pairs.max(axis=0)))
+
+
 def is_visible(times: Floats, takes: Integers, parts: Integers, evidence: Integers) -> Mask:
     """Return whether a head may be seen in each of its frames, for which each array has a value.
 
     It must be near a sample that speaks for it, in the same part. The frames from a sample that
-    speaks against it up to the next one for it are covered, and so is the transition around them.
+    speaks against it up to the next strong one for it are covered, and so is the transition.
     """
     is_for, is_against = evidence == Evidence.FOR, evidence == Evidence.AGAINST
-    is_shown = _seconds_from(times, parts, is_for) <= _REACH
+    is_shown = _seconds_from(times, parts, evidence > Evidence.NONE) <= _REACH
     is_shown &= _seconds_from(times, takes, is_against) > _TRANSITION
-    for latest in _neighbours(parts, is_for | is_against):
+    for latest in _neighbours(takes, is_for | is_against):
         is_shown &= (latest < 0) | is_for[latest]
     return is_shown
 
