@@ -1,6 +1,6 @@
 """`ArchivePeople` lets commands that take a model take an archive instead."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,12 +12,14 @@ from pml_face.archive import (
     labels,
     marks,
     metric,
+    people,
     recordings,
     settings,
     timelines,
     videos,
 )
 from pml_face.archive.database import Database
+from pml_face.archive.excerpts import Corrections
 from pml_face.archive.gallery import NOBODY
 from pml_face.archive.results import ArchiveInfo
 from pml_face.archive.sql import Connection
@@ -126,15 +128,20 @@ class ArchivePeople(PeopleStore):
         left_out.update(*(same_as(row) for row, track in enumerate(stored.ids) if track in ignored))
         return Labels(are, are_not, left_out)
 
-    def faces_to_cover(self, clip: Clip, besides_listed: bool) -> list[Floats]:
+    def faces_to_cover(
+        self, clip: Clip, besides_listed: bool, shown: Collection[str] = ()
+    ) -> list[Floats]:
         with self._database.reading() as db:
-            if not (video := self._video_in(db, clip)):
-                return []
-            unlisted = labels.ignored_in(db, video)
-            if self._overrides.min_face:  # detecting again would miss drawn faces too
-                unlisted |= drawn_faces.drawn_in(db, video)
-            own = (t for t in whole_tracks(db, video) if t.id in unlisted or not besides_listed)
-            return [*map(marks.places_of, own), *marks.erased_places(db, video)]
+            video = self._video_in(db, clip)
+            erased = marks.erased_places(db, video) if video else []
+            if video and videos.is_listed(db, video):
+                unlisted = labels.ignored_in(db, video)
+                if self._overrides.min_face:  # detecting again would miss drawn faces too
+                    unlisted |= drawn_faces.drawn_in(db, video)
+                own = (t for t in whole_tracks(db, video) if t.id in unlisted or not besides_listed)
+                return [*map(marks.places_of, own), *erased]
+            corrections = Corrections(db, self._database, [people.number_of(db, n) for n in shown])
+        return [*erased, *corrections.faces_in(clip)]
 
     def info(self) -> ModelInfo:
         with self._database.reading() as db:

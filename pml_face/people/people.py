@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -84,11 +84,17 @@ class People(ABC):
         """Return a function that loads a clip's stored tracks, or None if it must be scanned."""
         return None
 
-    def faces_to_cover(self, clip: Clip, besides_listed: bool) -> list[Floats]:
+    def faces_to_cover(
+        self, clip: Clip, besides_listed: bool, shown: Collection[str] = ()
+    ) -> list[Floats]:
         """Return the stored boxes of the faces in a clip, for redaction.
 
         With `besides_listed`, it omits the faces that `scan` lists. Each row holds a frame's start
         time, its end time and a box.
+
+        For an excerpt or a new encoding of a stored video, it returns the faces that the user has
+        rejected, ignored, drawn or erased. If `shown` names the people who may stay visible, it
+        omits faces that are confirmed as one of them, or were rejected only as other people.
         """
         return []
 
