@@ -108,7 +108,8 @@ def carried(archive: Archive, copies: Sequence[Copy]) -> tuple[str, float]:
     began = time.process_time()
     found = [archive.recognizer().faces_to_cover(Clip(each.path), True) for each in copies]
     seconds = (time.process_time() - began) / len(copies)
-    faces = [covered(face, own) for c, own in zip(copies, found, strict=True) for face in c.faces]
+    rows = ([face.rows for face in own] for own in found)
+    faces = [covered(face, own) for c, own in zip(copies, rows, strict=True) for face in c.faces]
     return f"{sum(map(all, faces))} of {len(faces)} ({np.concatenate(faces).mean():.0%})", seconds
 
 

@@ -1,6 +1,6 @@
 """`ArchivePeople` lets commands that take a model take an archive instead."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,6 @@ from pml_face.archive import (
     labels,
     marks,
     metric,
-    people,
     recordings,
     settings,
     timelines,
@@ -24,7 +23,6 @@ from pml_face.archive.gallery import NOBODY
 from pml_face.archive.results import ArchiveInfo
 from pml_face.archive.sql import Connection
 from pml_face.archive.tracks import load_tracks, whole_tracks
-from pml_face.arrays import Floats
 from pml_face.datasets import DataSetLike
 from pml_face.errors import ClipError, DataError
 from pml_face.extraction import Extractor
@@ -32,6 +30,7 @@ from pml_face.faces import Track
 from pml_face.identity import Identifier, Labels, Policy
 from pml_face.media import Clip, ClipLike
 from pml_face.people import Change, ModelInfo, PeopleStore
+from pml_face.people.corrected_face import CorrectedFace
 from pml_face.people.model import Fit, Model, Provenance
 from pml_face.people.stored_video import StoredVideo, StoredVideoLoader
 from pml_face.settings import Overrides, Reading
@@ -128,20 +127,26 @@ class ArchivePeople(PeopleStore):
         left_out.update(*(same_as(row) for row, track in enumerate(stored.ids) if track in ignored))
         return Labels(are, are_not, left_out)
 
-    def faces_to_cover(
-        self, clip: Clip, besides_listed: bool, shown: Collection[str] = ()
-    ) -> list[Floats]:
+    def faces_to_cover(self, clip: Clip, besides_listed: bool) -> list[CorrectedFace]:
         with self._database.reading() as db:
             video = self._video_in(db, clip)
-            erased = marks.erased_places(db, video) if video else []
+            erased = list(map(CorrectedFace, marks.erased_places(db, video))) if video else []
             if video and videos.is_listed(db, video):
-                unlisted = labels.ignored_in(db, video)
-                if self._overrides.min_face:  # detecting again would miss drawn faces too
-                    unlisted |= drawn_faces.drawn_in(db, video)
-                own = (t for t in whole_tracks(db, video) if t.id in unlisted or not besides_listed)
-                return [*map(marks.places_of, own), *erased]
-            corrections = Corrections(db, self._database, [people.number_of(db, n) for n in shown])
+                return [*self._own_faces(db, video, besides_listed), *erased]
+            corrections = Corrections(db, self._database)
         return [*erased, *corrections.faces_in(clip)]
+
+    def _own_faces(self, db: Connection, video: int, besides_listed: bool) -> list[CorrectedFace]:
+        unlisted = labels.ignored_in(db, video)
+        if self._overrides.min_face:  # detecting again would miss drawn faces too
+            unlisted |= drawn_faces.drawn_in(db, video)
+        found, rejected = [], labels.rejected_in(db, video)
+        for track in whole_tracks(db, video):
+            if track.id in unlisted or not besides_listed:
+                found.append(CorrectedFace(marks.places_of(track)))
+            elif track.id in rejected:
+                found.append(CorrectedFace(marks.places_of(track), *labels.said_of(db, track.id)))
+        return found
 
     def info(self) -> ModelInfo:
         with self._database.reading() as db:

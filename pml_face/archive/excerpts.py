@@ -7,7 +7,7 @@ are decoded, and their frames are compared with the clip's.
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,10 +15,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pml_face.archive import marks, settings, videos
+from pml_face.archive import labels, marks, settings, videos
 from pml_face.archive.database import Database
 from pml_face.archive.schema import IGNORED
-from pml_face.archive.sql import AMONG, Connection, among, column
+from pml_face.archive.sql import Connection, column
 from pml_face.archive.thumbnail_search import ThumbnailSearch
 from pml_face.archive.tracks import whole_track
 from pml_face.arrays import Floats
@@ -26,6 +26,7 @@ from pml_face.errors import ClipError, NotFoundError, confined_to
 from pml_face.faces import boxes
 from pml_face.media import Clip, read_frames
 from pml_face.media.frame_match import SmallFrame, runs_of, source_times
+from pml_face.people.corrected_face import CorrectedFace
 
 log = logging.getLogger(__name__)
 
@@ -42,27 +43,24 @@ _CONVINCING = 0.9  # correlation with a thumbnail. Lower covers more in other ta
 
 _CORRECTED = f"""
 SELECT track FROM drawn
-UNION SELECT track FROM current_labels WHERE NOT is_them AND (? OR person {AMONG})
-EXCEPT SELECT track FROM current_labels WHERE is_them AND person {AMONG}
+UNION SELECT track FROM current_labels WHERE NOT is_them
 UNION SELECT track FROM {IGNORED}"""
 _ERASED_FROM = "SELECT DISTINCT id FROM marks JOIN videos ON id = video WHERE made IS NULL"
 
 
 class Corrections:
-    """The faces that the user has rejected, ignored, drawn or erased, to be found in other clips.
+    """The faces that the user has rejected, ignored, drawn or erased, to find in other clips."""
 
-    `shown` has the ids of the people who may stay visible, as in `People.faces_to_cover`.
-    """
-
-    def __init__(self, db: Connection, database: Database, shown: Collection[int]) -> None:
+    def __init__(self, db: Connection, database: Database) -> None:
         self._database, self._has_warned = database, False
-        numbers = column(db, _CORRECTED, not shown, among(shown), among(shown))
+        numbers = column(db, _CORRECTED)
         tracks = {number: whole_track(db, number) for number in numbers}
         faces = [(video, marks.places_of(track)) for video, track in tracks.values()]
         for video in column(db, _ERASED_FROM):
             faces += ((video, places) for places in marks.erased_places(db, video))
         # The first faces are those of `numbers`, in the same order as their thumbnails.
         self._faces, self._with_thumbnails = [places for _, places in faces], len(numbers)
+        self._said = dict(enumerate(_said_of(db, numbers)))
         self._faces_in = _by_window((video, p[0, 0], p[-1, 1]) for video, p in faces)
         # An erased face has no thumbnail, so those of the tracks around it stand in.
         self._erased = {w for w, own in self._faces_in.items() if own[-1] >= len(numbers)}
@@ -73,13 +71,13 @@ class Corrections:
         self._tracks_in = _by_window((video, t.start, t.end) for video, t in tracks.values())
         self._thumbnails = ThumbnailSearch([t for _, t in tracks.values()]) if tracks else None
 
-    def faces_in(self, clip: Clip) -> list[Floats]:
-        """Return rows of (time, until, box) for each appearance of a corrected face in a clip."""
+    def faces_in(self, clip: Clip) -> list[CorrectedFace]:
+        """Return each appearance of a corrected face in a clip."""
         if not self._faces or clip.is_stream:
             return []
-        return [rows for frames in _batches(clip) for rows in self._search(frames)]
+        return [face for frames in _batches(clip) for face in self._search(frames)]
 
-    def _search(self, frames: list[SmallFrame]) -> Iterator[Floats]:
+    def _search(self, frames: list[SmallFrame]) -> Iterator[CorrectedFace]:
         """Yield the faces in these frames, trying the likeliest windows until too many miss."""
         best = self._thumbnails.best_in(frames) if self._thumbnails else np.empty((0, 3))
         unread = {w: best[self._tracks_in[w], 0].max(initial=0) for w in self._faces_in}
@@ -113,7 +111,9 @@ class Corrections:
                 if found:  # an excerpt goes on in the windows next to it
                     waiting += [(window[0], window[1] - 1), (window[0], window[1] + 1)]
         for face, own in times.items():
-            yield from (_rows(self._faces[face], frames, own, r) for r in runs_of(~np.isnan(own)))
+            for run in runs_of(~np.isnan(own)):
+                rows = _rows(self._faces[face], frames, own, run)
+                yield CorrectedFace(rows, *self._said.get(face, (None, None)))
 
     def _by_frames(self, window: Window, frames: list[SmallFrame]) -> dict[int, Floats]:
         """Map each of a window's faces that the frames show to their times in its video."""
@@ -151,6 +151,14 @@ class Corrections:
         if not self._has_warned:
             log.warning("Your corrections may not hold for a copy of this file: %s", error)
         self._has_warned = True
+
+
+def _said_of(db: Connection, tracks: Iterable[int]) -> Iterator[tuple[set[str] | None, str | None]]:
+    """Yield `is_not` and `person` of each track's `CorrectedFace`."""
+    ignored, drawn = (set(column(db, f"SELECT track FROM {each}")) for each in (IGNORED, "drawn"))
+    for track in tracks:
+        is_not, person = (None, None) if track in ignored else labels.said_of(db, track)
+        yield None if track in drawn else is_not, person
 
 
 def _by_window(spans: Iterable[tuple[int, float, float]]) -> dict[Window, list[int]]:

@@ -130,6 +130,21 @@ def ignored_in(db: Connection, video: int) -> set[int]:
     return set(column(db, f"SELECT id FROM tracks WHERE video = ? AND id IN {IGNORED}", video))
 
 
+def rejected_in(db: Connection, video: int) -> set[int]:
+    """Return the ids of a video's tracks for which a name has been rejected."""
+    query = (
+        "SELECT id FROM tracks JOIN current_labels ON track = id WHERE video = ? AND NOT is_them"
+    )
+    return set(column(db, query, video))
+
+
+def said_of(db: Connection, track: int) -> tuple[set[str], str | None]:
+    """Return the names that were rejected for a track, and the one that was confirmed."""
+    query = """SELECT name FROM current_labels JOIN current_names USING (person)
+        WHERE track = ? AND is_them = ?"""
+    return set(column(db, query, track, False)), next(iter(column(db, query, track, True)), None)
+
+
 def existing(db: Connection, given: Sequence[str]) -> list[int]:
     """Parse track ids into sorted numbers, and raise if one is not in the archive."""
     tracks = sorted({ids.number(each, "t") for each in given})

@@ -18,7 +18,6 @@ from pml_face.identity.identifier import Identifier
 from pml_face.identity.policy import HANDOVER, MERGING, REDACTION, SPLITTING, STRANGER
 from pml_face.identity.template import Faces, Samples, Template
 
-
 # The share of a track's better log odds below which a sample is `FAINT`. A face that is a quarter
 # of the way into a dissolve falls below it, and so does one that turns away.
 _FAINT = 0.6

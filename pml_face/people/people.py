@@ -2,12 +2,12 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from pml_face.arrays import Floats, Integers
+from pml_face.arrays import Integers
 from pml_face.datasets import DataSetLike
 from pml_face.errors import (
     ClipError,
@@ -25,6 +25,7 @@ from pml_face.identity.balanced import balanced_labels, quotas
 from pml_face.media import Clip, ClipLike
 from pml_face.media.clip import as_clips
 from pml_face.names import spelling_among
+from pml_face.people.corrected_face import CorrectedFace
 from pml_face.people.enrolment import WITH_FLAGS, warn_of_others
 from pml_face.people.model import Provenance
 from pml_face.people.results import Candidate, Change, Identification, ModelInfo
@@ -84,17 +85,11 @@ class People(ABC):
         """Return a function that loads a clip's stored tracks, or None if it must be scanned."""
         return None
 
-    def faces_to_cover(
-        self, clip: Clip, besides_listed: bool, shown: Collection[str] = ()
-    ) -> list[Floats]:
-        """Return the stored boxes of the faces in a clip, for redaction.
+    def faces_to_cover(self, clip: Clip, besides_listed: bool) -> list[CorrectedFace]:
+        """Return the stored faces of a clip, for redaction.
 
-        With `besides_listed`, it omits the faces that `scan` lists. Each row holds a frame's start
-        time, its end time and a box.
-
-        For an excerpt or a new encoding of a stored video, it returns the faces that the user has
-        rejected, ignored, drawn or erased. If `shown` names the people who may stay visible, it
-        omits faces that are confirmed as one of them, or were rejected only as other people.
+        With `besides_listed`, it omits those that `scan` lists and that have no rejection. For an
+        excerpt or a new encoding, it returns the rejected, ignored, drawn and erased faces.
         """
         return []
 

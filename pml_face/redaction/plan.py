@@ -103,7 +103,7 @@ def _named(
     searched: SearchedFile, choices: Choices, judged: Mapping[CandidateTrack, Integers]
 ) -> Iterator[Stretch]:
     """Yield the stretches of all heads, each visible or covered by the evidence that lies on it."""
-    seen, marks = searched.seen, _marks(searched, judged)
+    seen, marks = searched.seen, _marks(searched, choices, judged)
     for head, parts, (evidence, owners) in zip(
         searched.found.heads, searched.parts, marks, strict=True
     ):
@@ -122,7 +122,9 @@ def _named(
             yield stretch
 
 
-def _marks(searched: SearchedFile, judged: Mapping[CandidateTrack, Integers]) -> list[Integers]:
+def _marks(
+    searched: SearchedFile, choices: Choices, judged: Mapping[CandidateTrack, Integers]
+) -> list[Integers]:
     """Return two rows for each head: the `Evidence` in each frame, and the track there, or −1.
 
     Evidence for a face goes to the head that it overlaps most, and evidence against it to all.
@@ -144,7 +146,8 @@ def _marks(searched: SearchedFile, judged: Mapping[CandidateTrack, Integers]) ->
         if track in judged:
             said = between_samples(len(said), track.sampled, judged[track])
         mark(seen.frame_at(track.rows[:, 0]), track.rows[:, 2:], said, number)
-    forced = in_frames(seen, searched.forced)
+    denied = (each for each in searched.forced if each.must_be_covered(choices.keep, choices.hide))
+    forced = in_frames(seen, [each.rows for each in denied])
     mark(forced.frames, forced.rows, np.full(len(forced.frames), Evidence.AGAINST), -1)
     return marks
 

@@ -14,12 +14,13 @@ from pml_face.arrays import Floats, Integers
 from pml_face.errors import UnreadableClipError
 from pml_face.faces import Encoder, boxes
 from pml_face.media import Clip, Frame
+from pml_face.people.corrected_face import CorrectedFace
 from pml_face.redaction import heads
 from pml_face.redaction.candidates import CandidateTrack, sampling
 from pml_face.redaction.face_search import HighRecallYuNet, every_frame, search
+from pml_face.redaction.head_table import HeadTable
 from pml_face.redaction.lost_heads import followed
 from pml_face.redaction.sightings import SCORE, FrameBoxes, Sightings, placed
-from pml_face.redaction.head_table import HeadTable
 from pml_face.timeline.scan import Scanner, ScanOptions
 
 log = logging.getLogger(__name__)
@@ -33,15 +34,15 @@ _LIKE_TRACKED, _LIKE_FORCED = 0.1, 0.5
 class SearchedFile:
     """All that is known of the faces in one file, whoever is to be kept.
 
-    `objects` are finds that get no cover unless the user asks. `forced` has the rows (time, until,
-    left, top, right, bottom) of each face that an archive wants covered, whoever is kept.
+    `objects` are finds that get no cover unless the user asks. `forced` are the faces that the
+    user has corrected in an archive.
     """
 
     seen: Sightings
     found: HeadTable
     objects: Sequence[heads.Head]
     tracks: Sequence[CandidateTrack] = ()
-    forced: Sequence[Floats] = ()
+    forced: Sequence[CorrectedFace] = ()
     warnings: Sequence[str] = ()
 
     @cached_property
@@ -88,19 +89,19 @@ def sightings_in(
 
 
 def heads_in(
-    clip: Clip, seen: Sightings, tracks: Sequence[CandidateTrack], forced: Sequence[Floats]
+    clip: Clip, seen: Sightings, tracks: Sequence[CandidateTrack], forced: Sequence[CorrectedFace]
 ) -> tuple[HeadTable, list[heads.Head]]:
     """Return the heads of a file, and apart from them the still objects that look like faces."""
     tracked = in_frames(seen, [each.rows for each in tracks])
     faces = _with(seen.faces, tracked, _TRACKED_SCORE, _LIKE_TRACKED)
-    faces = _with(faces, in_frames(seen, forced), 1.0, _LIKE_FORCED)
+    faces = _with(faces, in_frames(seen, [each.rows for each in forced]), 1.0, _LIKE_FORCED)
     found = HeadTable.of(list(heads.convincing(seen, heads.linked(seen, faces)))).whole_heads()
     objects = heads.still_objects(seen, found)
     return HeadTable.of(followed(clip, seen, [h for h in found if h not in objects])), objects
 
 
 def in_frames(seen: Sightings, tracks: Iterable[Floats]) -> FrameBoxes:
-    """Return the boxes of tracks, whose rows are as in `SearchedFile.forced`, frame by frame."""
+    """Return the boxes of tracks, whose rows are as in `CorrectedFace`, frame by frame."""
     parts = []
     for rows in tracks:
         frames = np.unique(np.concatenate([seen.during(*row[:2]) for row in rows]))

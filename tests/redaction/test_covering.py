@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from pml_face.redaction.styles import covered_shares, paint
 
 from pml_face.redaction import Added
 from pml_face.redaction.covers import cover
 from pml_face.redaction.sightings import FrameBoxes, Sightings
-from pml_face.redaction.styles import covered_shares, paint
 
 RATE, FRAMES = 25, 150
 FACE = np.array([0.4, 0.4, 0.5, 0.55])

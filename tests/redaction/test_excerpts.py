@@ -52,12 +52,13 @@ def decoded(monkeypatch):
     return names
 
 
-def carried(archive, path, **options):
-    return archive.recognizer().faces_to_cover(Clip(path), True, **options)
+def carried(archive, path, shown=("Ann",)):
+    found = archive.recognizer().faces_to_cover(Clip(path), True)
+    return [each.rows for each in found if each.must_be_covered(shown, ())]
 
 
-def spans(archive, path, **options):
-    return [(rows[0, 0], rows[-1, 1]) for rows in carried(archive, path, **options)]
+def spans(archive, path):
+    return [(rows[0, 0], rows[-1, 1]) for rows in carried(archive, path)]
 
 
 def about(*wanted):
@@ -143,7 +144,7 @@ def test_a_drawn_face_holds_for_a_smaller_photo(tmp_path, sface, is_erased):
         archive.erase(["t2"])
     ((row,),) = carried(archive, copy)
     assert row[2:] == pytest.approx(LEFT, abs=0.01)
-    assert bool(carried(archive, copy, shown=["Dan"] * (not is_erased))) == is_erased
+    assert bool(carried(archive, copy, shown=["Dan"])) == is_erased
     assert not holds([row[None]], RIGHT[0], RIGHT[1])
 
 
@@ -152,13 +153,19 @@ def test_an_erased_face_is_found_with_no_thumbnail_left(archive, tmp_path):
     assert spans(archive, encode(tmp_path / "a.mp4", part(2.5, 3.5))) == about((0, 1))
 
 
-def test_a_rejection_counts_only_against_those_who_may_be_shown(rejected, tmp_path):
+def test_a_rejected_face_that_has_another_name_is_shown_only_under_that(rejected, tmp_path):
     excerpt = encode(tmp_path / "excerpt.mp4", part(2, 4))
     rejected.enroll("Bob", photo(tmp_path / "bob.jpg", BOB))
     rejected.label("Grace", track_in(rejected, "talk", 3).track)
     choices = [[], ["Ann"], ["Ann", "Bob"], ["Bob"], ["Grace"], ["Ann", "Grace"]]
     is_covered = [bool(carried(rejected, excerpt, shown=shown)) for shown in choices]
-    assert is_covered == [True, True, True, False, False, False]
+    assert is_covered == [True, True, True, True, False, False]
+
+
+def test_a_rejection_is_carried_to_the_indexed_file_too(rejected, tmp_path):
+    assert spans(rejected, tmp_path / "talk.mp4") == about((2, 4))
+    rejected.enroll("Bob", photo(tmp_path / "bob.jpg", BOB))
+    assert not carried(rejected, tmp_path / "talk.mp4", shown=["Bob"])
 
 
 def test_the_thumbnail_stands_in_for_an_offline_file(rejected, tmp_path, caplog):
