@@ -102,8 +102,9 @@ def listed_frames(
 def as_planned(plan: Plan, frames: Iterable[ListedFrame]) -> Iterator[Covering]:
     """Yield the covers of a plan, exactly, before any check of the copy adds to them."""
     for frame in frames:
-        paint(image := np.full(frame.shape, 255, np.uint8), plan.covers.at(frame.number), "fill")
-        yield Covering(frame, is_covered := image[..., 0] < 128, is_covered)
+        image = np.full(frame.shape[:2], 255, np.uint8)
+        paint(image, plan.covers.at(frame.number), "fill")
+        yield Covering(frame, is_covered := image < 128, is_covered)
 
 
 def as_written(copy: Path, fill: int, frames: Sequence[ListedFrame]) -> Iterator[Covering]:

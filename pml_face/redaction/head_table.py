@@ -17,6 +17,9 @@ _LEAST_JUMP, _TIMES_THE_USUAL, _AROUND = 0.2, 4, 7
 # A find below this score is an ear or hair if its centre is in a sure face's box, widened by so
 # much, in this share of its frames.
 _PART_SCORE, _HEAD, _MOSTLY = 0.8, np.array([-0.3, -0.2, 0.3, 0.1]), 0.6
+# One whose median score is below this may be further out, as the ear of a profile is, or be a
+# body that holds the sure face.
+_POOR_SCORE, _WHOLE_HEAD = 0.6, np.array([-0.6, -0.2, 0.6, 0.2])
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,11 @@ class HeadTable:
 
         def is_part(head: Head) -> bool:
             ours, theirs = self._pairs(head.frames)
-            centres, others = (
-                boxes.centres(head.rows[ours, :4]),
-                boxes.shifted(theirs[:, :4], _HEAD),
-            )
-            is_within = boxes.contain(others, centres) & (theirs[:, SCORE] >= SURE)
+            own, is_poor = head.rows[ours, :4], np.median(head.rows[:, SCORE]) < _POOR_SCORE
+            around = boxes.shifted(theirs[:, :4], _WHOLE_HEAD if is_poor else _HEAD)
+            is_within = boxes.contain(around, boxes.centres(own))
+            is_within |= is_poor & boxes.contain(own, boxes.centres(theirs[:, :4]))
+            is_within &= theirs[:, SCORE] >= SURE
             return len(set(ours[is_within])) >= _MOSTLY * len(head.frames)
 
         return [head for head in self.heads if head.score >= _PART_SCORE or not is_part(head)]
