@@ -35,6 +35,8 @@ SEARCH = Use(0.2)
 #: A named face stays visible in a redacted copy, as far as its samples agree. It is just below
 #: the error of `JOINING`, which is all that is known of a track that joined by its clothes.
 REDACTION = Use(0.24)
+#: A visible name is beyond doubt. One that is not must also be borne out by the face alone.
+UNDOUBTED = Use(0.05)
 #: One sample of a face may still be the person of its track. Below this, another has taken over.
 HANDOVER = Use(0.8)
 #: An unnamed face stays visible, as it is nobody who must be hidden.

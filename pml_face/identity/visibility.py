@@ -15,7 +15,7 @@ import numpy as np
 from pml_face.arrays import Floats, Integers, unit_rows
 from pml_face.identity.groups import CLEAR, FOUNDING
 from pml_face.identity.identifier import Identifier
-from pml_face.identity.policy import HANDOVER, MERGING, REDACTION, SPLITTING, STRANGER
+from pml_face.identity.policy import HANDOVER, MERGING, REDACTION, SPLITTING, STRANGER, UNDOUBTED
 from pml_face.identity.template import Faces, Samples, Template
 
 # The share of a track's better log odds below which a sample is `FAINT`. A face that is a quarter
@@ -50,6 +50,11 @@ def is_permitted(person: str | None, keep: Collection[str], hide: Collection[str
     return person not in hide and (person in keep if keep else bool(hide))
 
 
+def is_doubtful(confidence: float | None) -> bool:
+    """Return whether a name that is sure enough to be shown still leaves some doubt."""
+    return confidence is not None and confidence < 1 - UNDOUBTED.error
+
+
 def judge_samples(
     known: Identifier, tracks: Sequence[Sampled], keep: Collection[str], hide: Collection[str]
 ) -> Iterator[tuple[Sampled, Integers]]:
@@ -74,6 +79,10 @@ def judge_samples(
         if track.person and _is_confident(track):
             references = [_anchor(known, track.person, whole, samples), *elsewhere[track]]
             least, is_shown = HANDOVER, track.confidence == 1 or hidden < MERGING.log_odds
+            if is_doubtful(track.confidence):  # the name may rest on clothes or company
+                own = [enrolled[track.person]] if track.person in enrolled else []
+                alone = _odds(known, [whole], own + elsewhere[track])[0]
+                is_shown = is_shown and whole.is_telling and alone >= HANDOVER.log_odds
         elif shows_strangers and not track.person:
             references, least = [whole], SPLITTING
             is_shown = hidden < -STRANGER.log_odds and whole.evidence >= CLEAR

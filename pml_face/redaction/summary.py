@@ -9,7 +9,7 @@ from scipy.ndimage import find_objects, label
 
 from pml_face.arrays import Floats, Mask
 from pml_face.faces import boxes
-from pml_face.identity.visibility import is_permitted
+from pml_face.identity.visibility import is_doubtful, is_permitted
 from pml_face.redaction.choices import Choices
 from pml_face.redaction.covers import covered_shares
 from pml_face.redaction.heads import SAME_HEAD, SURE, Head
@@ -20,7 +20,6 @@ from pml_face.redaction.stretch import Stretch
 
 _TOGETHER = 1.0  # seconds within which doubts of one kind at one place are one moment
 _PARTLY, _WHOLLY = 0.2, 0.95  # covered shares of a face
-_BEYOND_DOUBT = 0.95  # the confidence of a visible name that needs no look
 _BY_CAUSE = {
     "stillness": "Something here looks a little like a face. It never moves, so it has no cover.",
     "check": "The first search missed a face here, which a check then found.",
@@ -68,7 +67,7 @@ def _doubtful(
         name = each.person or "a stranger"
         is_wanted = is_permitted(each.person, choices.keep, choices.hide)
         if each.state == "visible":
-            if each.cause != "user" and (each.confidence or 1) < _BEYOND_DOUBT:
+            if each.cause != "user" and is_doubtful(each.confidence):
                 yield (
                     f"This face is shown as {name}, at a confidence of {each.confidence:.0%}.",
                     each,
