@@ -16,6 +16,9 @@ _LONGEST_GAP = 0.5  # seconds
 # The best score that earns a cover, by the seconds for which the face was detected. Lower covers
 # more hands and furniture, and higher leaves bowed heads bare. A photo has only one chance.
 _SECONDS_SEEN, _LEAST_SCORES, _LEAST_IN_A_PHOTO = (0.0, 0.3), (0.75, 0.62), 0.45
+# A close-up in profile or in shadow never scores well. It earns a cover by its height in the frame,
+# its median score and the seconds for which it was seen.
+_CLOSE_UP = np.array([0.3, 0.5, 0.25])
 #: A face with this score is a face, however it behaves.
 SURE = 0.83
 # An object is at most this share of the frame's height, and its pixels drift by less than this.
@@ -87,8 +90,10 @@ def seconds_seen(seen: Sightings, head: Head) -> float:
 def convincing(seen: Sightings, found: list[Head]) -> Iterator[Head]:
     """Yield the heads whose best score earns a cover. One that was barely seen needs more."""
     for head in found:
-        least = np.interp(seconds_seen(seen, head), _SECONDS_SEEN, _LEAST_SCORES)
-        if head.score >= (least if len(seen.times) > 1 else _LEAST_IN_A_PHOTO):
+        seconds, usual = seconds_seen(seen, head), np.median(head.rows[:, : SCORE + 1], axis=0)
+        least = np.interp(seconds, _SECONDS_SEEN, _LEAST_SCORES)
+        is_close_up = ([usual[3] - usual[1], usual[SCORE], seconds] >= _CLOSE_UP).all()
+        if is_close_up or head.score >= (least if len(seen.times) > 1 else _LEAST_IN_A_PHOTO):
             yield head
 
 

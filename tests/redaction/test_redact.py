@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -90,6 +91,28 @@ def test_a_kept_face_is_covered_once_it_has_dissolved_into_another(tmp_path, peo
     redact(source, tmp_path / "out.mp4", people=Recognizer.load(people), keep=ANN)
     seen = bare(tmp_path / "out.mp4", LEFT)
     assert (all(seen[:10]), any(seen[18:])) == (True, False)
+
+
+def test_a_stranger_who_takes_over_half_of_a_track_is_covered(data, tmp_path, sface):
+    clips = {each.name: sorted(each.iterdir()) for each in (data / "grid/people").iterdir()}
+    kept, other = (
+        [cv2.resize(frame.image, (240, 192)) for frame in every_frame(Clip(each))]
+        for each in (clips["s29"][-1], data / "grid/strangers/x07.mp4")
+    )
+    shares = np.interp(range(100), [45, 55], [0, 1])
+    pairs = zip(kept + kept[::-1], other + other[::-1], shares, strict=False)
+    frames = [cv2.addWeighted(a, 1 - share, b, share, 0) for a, b, share in pairs]
+    source = encode(tmp_path / "a.mp4", frames, times=[n / 25 for n in range(100)])
+    known = Recognizer.train({name: own[:3] for name, own in clips.items()}, **sface)
+    (done,) = redact(source, tmp_path / "out.mp4", people=known, keep="s29")
+    assert [(each.start, 1 < each.end <= 1.9) for each in done.visible] == [(0, True)]
+
+
+def test_uncover_drops_a_cover(pair, cli):
+    (table := pair.with_name("false.csv")).write_text("left,top,right,bottom\n0,0,0.5,1\n")
+    out = pair.with_name("out.mp4")
+    assert cli("redact", pair, "--out", out, "--uncover", table, "--shape", "box").status == 0
+    assert (set(bare(out, LEFT)), set(bare(out, RIGHT))) == ({True}, {False})
 
 
 def test_a_denial_in_the_archive_hides(pair, sface, tmp_path):
