@@ -8,15 +8,15 @@ from scipy.ndimage import median_filter
 
 from pml_face.arrays import Floats, Integers
 from pml_face.faces import boxes
-from pml_face.redaction.heads import SAME_HEAD, SURE, Head
+from pml_face.redaction.heads import HEAD, SAME_HEAD, SURE, Head
 from pml_face.redaction.sightings import CHANGE, SCORE, FrameBoxes, Sightings
 
 # A jump is a change of a face between frames above both this minimum and this multiple of its
 # median over so many frames. Fast motion changes it in every frame.
 _LEAST_JUMP, _TIMES_THE_USUAL, _AROUND = 0.2, 4, 7
-# A find below this score is an ear or hair if its centre is in a sure face's box, widened by so
-# much, in this share of its frames.
-_PART_SCORE, _HEAD, _MOSTLY = 0.8, np.array([-0.3, -0.2, 0.3, 0.1]), 0.6
+# A find below this score is an ear or hair if its centre is on a sure face's head in this share
+# of its frames.
+_PART_SCORE, _MOSTLY = 0.8, 0.6
 # One whose median score is below this may be further out, as the ear of a profile is, or be a
 # body that holds the sure face.
 _POOR_SCORE, _WHOLE_HEAD = 0.6, np.array([-0.6, -0.2, 0.6, 0.2])
@@ -52,7 +52,7 @@ class HeadTable:
         def is_part(head: Head) -> bool:
             ours, theirs = self._pairs(head.frames)
             own, is_poor = head.rows[ours, :4], np.median(head.rows[:, SCORE]) < _POOR_SCORE
-            around = boxes.shifted(theirs[:, :4], _WHOLE_HEAD if is_poor else _HEAD)
+            around = boxes.shifted(theirs[:, :4], _WHOLE_HEAD if is_poor else HEAD)
             is_within = boxes.contain(around, boxes.centres(own))
             is_within |= is_poor & boxes.contain(own, boxes.centres(theirs[:, :4]))
             is_within &= theirs[:, SCORE] >= SURE

@@ -21,6 +21,8 @@ _SECONDS_SEEN, _LEAST_SCORES, _LEAST_IN_A_PHOTO = (0.0, 0.3), (0.75, 0.62), 0.45
 _CLOSE_UP = np.array([0.3, 0.5, 0.25])
 #: A face with this score is a face, however it behaves.
 SURE = 0.83
+#: How far the hair and ears reach beyond a face's box, in its sizes.
+HEAD = np.array([-0.3, -0.2, 0.3, 0.1])
 # An object is at most this share of the frame's height, and its pixels drift by less than this.
 _LARGEST_OBJECT, _STILL = 0.11, 0.02
 

@@ -13,14 +13,15 @@ from pml_face.faces import boxes
 from pml_face.media import Clip
 from pml_face.redaction import optical_flow
 from pml_face.redaction.face_search import every_frame
-from pml_face.redaction.heads import SAME_HEAD, Head, linked, seconds_seen
-from pml_face.redaction.sightings import FrameBoxes, Sightings, placed
+from pml_face.redaction.heads import HEAD, SAME_HEAD, SURE, Head, linked, seconds_seen
+from pml_face.redaction.sightings import SCORE, FrameBoxes, Sightings, placed
 
 # The seconds for which a head is followed, by its best score. Longer covers more of a turned head,
 # and more of the wall that it has left. A head that was barely seen is not followed for long.
 _SCORES, _SECONDS = (0.62, 0.75, 0.85), (0.2, 0.6, 2.0)
 _BRIEFEST, _TIMES_SEEN = 0.15, 3
 _COASTING = 0.2  # seconds for which a box keeps its speed where its pixels cannot be followed
+_BEHIND = 0.3  # seconds on another head, after which it is that head's pixels that are followed
 
 
 @dataclass
@@ -31,6 +32,7 @@ class _Follower:
     speed: Floats
     frames: range
     coasted: float = 0.0
+    behind: float = 0.0
 
     def step(self, seen: Sightings, before: Image, after: Image, detected: FrameBoxes) -> bool:
         """Move on by one frame, and return whether the head is still there and still undetected."""
@@ -45,9 +47,11 @@ class _Follower:
         self.box, self.speed = found, boxes.centres(found) - boxes.centres(self.box)
         is_in_frame = bool((boxes.sizes(found.clip(0, 1)) > 0).all())
         # Where a face is detected, this head is either that one, or behind it.
-        faces = detected.at(frame)[:, :4]
-        is_met = (boxes.iou(found, faces) > SAME_HEAD) | boxes.contain(faces, boxes.centres(found))
-        return is_in_frame and not is_met.any()
+        rows, centre = detected.at(frame), boxes.centres(found)
+        is_met = (boxes.iou(found, rows[:, :4]) > SAME_HEAD) | boxes.contain(rows[:, :4], centre)
+        if boxes.contain(boxes.shifted(rows[rows[:, SCORE] >= SURE, :4], HEAD), centre).any():
+            self.behind += seen.durations[frame]
+        return is_in_frame and not is_met.any() and self.behind <= _BEHIND
 
 
 def followed(clip: Clip, seen: Sightings, heads: Sequence[Head]) -> list[Head]:

@@ -92,7 +92,7 @@ def heads_in(
     clip: Clip, seen: Sightings, tracks: Sequence[CandidateTrack], forced: Sequence[CorrectedFace]
 ) -> tuple[HeadTable, list[heads.Head]]:
     """Return the heads of a file, and apart from them the still objects that look like faces."""
-    tracked = in_frames(seen, [each.rows for each in tracks])
+    tracked = in_frames(seen, [_up_to_the_last_sighting(each.rows) for each in tracks])
     faces = _with(seen.faces, tracked, _TRACKED_SCORE, _LIKE_TRACKED)
     faces = _with(faces, in_frames(seen, [each.rows for each in forced]), 1.0, _LIKE_FORCED)
     found = HeadTable.of(list(heads.convincing(seen, heads.linked(seen, faces)))).whole_heads()
@@ -108,6 +108,11 @@ def in_frames(seen: Sightings, tracks: Iterable[Floats]) -> FrameBoxes:
         edges = (np.interp(seen.times[frames], rows[:, 0], edge) for edge in rows[:, 2:].T)
         parts.append((frames, np.column_stack(list(edges))))
     return FrameBoxes.of_rows(parts, 4)
+
+
+def _up_to_the_last_sighting(rows: Floats) -> Floats:
+    """Return a track's rows without the time after the last, in which its face may have left."""
+    return np.column_stack([rows[:, 0], rows[:, 1].clip(max=rows[-1, 0]), rows[:, 2:]])
 
 
 def _with(faces: FrameBoxes, known: FrameBoxes, score: float, overlap: float) -> FrameBoxes:

@@ -109,6 +109,12 @@ def test_a_cover_ends_soon_after_its_head_has_gone_and_that_is_a_doubt(search):
     assert ("lost" in doubt.reason, doubt.start) == (True, pytest.approx(2.4, abs=0.1))
 
 
+def test_a_cover_does_not_stay_on_the_head_that_its_own_went_behind(search):
+    in_front = np.array([0.51, 0.3, 0.76, 0.7])
+    heads = search(range(50), others=[find(in_front, 0.9)]).found.heads
+    assert sorted(each.span.stop for each in heads) == [57, FRAMES]
+
+
 def test_a_doubtful_face_is_covered_for_longer_if_it_was_once_sure(search):
     doubtful = covered(planned(search(range(60, 70), score=0.65)))
     assert set(range(60, 70)) < doubtful < covered(planned(search(range(60, 70))))
