@@ -34,6 +34,12 @@ class OutputFlags:
     """Write an HTML report to this file."""
     otio: Path | None = None
     """Write an OpenTimelineIO file, with a marker for each interval."""
+    fcpxml: Path | None = None
+    """Write FCPXML for Final Cut Pro or Resolve: people as keywords, and a sequence of them."""
+    premiere: Path | None = None
+    """Write XML for Premiere: people as clip markers, and a sequence of them."""
+    markers: Path | None = None
+    """Write Resolve's marker lists into this folder, with a colour for each person."""
     edl: Path | None = None
     """Write edit decision lists (CMX 3600) into this folder."""
     elan: Path | None = None

@@ -10,9 +10,9 @@ import numpy as np
 
 from pml_face.media.clip import Clip
 
+NTSC = Fraction(1000, 1001)
 _USUAL_RATE = Fraction(25)
 _TIMECODE = re.compile(r"(\d\d)[:;.](\d\d)[:;.](\d\d)([:;.,])(\d{1,3})")
-_NTSC = Fraction(1000, 1001)
 _COMMON_RATES = (5, 10, 12, 15, 20, 24, 25, 30, 48, 50, 60, 90, 100, 120, 240)
 _FRAMES_TIMED = 1000
 
@@ -46,7 +46,7 @@ class Timebase:
     @property
     def is_drop_frame(self) -> bool:
         written = _TIMECODE.fullmatch(self.timecode or "")
-        return bool(written and written[4] != ":" and self.rate in (30 * _NTSC, 60 * _NTSC))
+        return bool(written and written[4] != ":" and self.rate in (30 * NTSC, 60 * NTSC))
 
     @property
     def first_frame(self) -> int:
@@ -57,20 +57,18 @@ class Timebase:
         labels = (60 * minutes + int(written[3])) * self._per_second + int(written[5])
         return labels - self._dropped * (minutes - minutes // 10)
 
-    def frame_at(self, seconds: float) -> int:
-        """Return the number of the frame that appears `seconds` after the first."""
-        return self.first_frame + round(seconds * self.rate)
+    def timecode_of(self, frame: int) -> str:
+        """Return the SMPTE timecode of a frame, where the video's first is frame 0.
 
-    def label(self, frame: int) -> str:
-        """Return a frame number as an SMPTE timecode.
-
-        Drop-frame skips the first labels of every minute but each tenth.
+        Drop-frame skips the first labels of every minute but each tenth. Past midnight the hours
+        go on from 24, so that a later frame always has a later timecode.
         """
+        frame += self.first_frame
         per_minute = 60 * self._per_second - self._dropped
         tens, rest = divmod(frame, 10 * per_minute + self._dropped)
         frame += self._dropped * (9 * tens + max(rest - self._dropped, 0) // per_minute)
         seconds, frames = divmod(frame, self._per_second)
-        clock = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+        clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
         return f"{clock}{';' if self.is_drop_frame else ':'}{frames:02}"
 
     @property
@@ -99,10 +97,10 @@ def _measured(claimed: Fraction, stamps: Sequence[float]) -> Fraction:
     if abs(rate / nearest - 1) > 0.03:
         return claimed if abs(rate / claimed - 1) < 0.03 else Fraction(max(1, round(rate)))
     # Uneven stamps cannot tell 30 from 29.97, so the rate that the file states decides that.
-    return nearest * (_NTSC if claimed.denominator == _NTSC.denominator else Fraction(1))
+    return nearest * (NTSC if claimed.denominator == NTSC.denominator else Fraction(1))
 
 
 def _standard(rate: Fraction) -> Fraction:
     """Snap a rate to the exact NTSC one, as some files write 30000/1001 as 2997/100."""
-    ntsc = round(rate) * _NTSC
+    ntsc = round(rate) * NTSC
     return ntsc if abs(rate - ntsc) < rate / 100_000 else rate

@@ -181,8 +181,8 @@ def cut_name(stem: str, timeline: Timeline, interval: Interval) -> str:
     `media.file_search` recognises our own clips by this pattern.
     """
     timebase = timeline.timebase
-    labels = (timebase.label(timebase.frame_at(time)) for time in (interval.start, interval.end))
-    span = "-".join(labels).replace(":", ".").replace(";", ".")
+    frames = (round(time * timebase.rate) for time in (interval.start, interval.end))
+    span = "-".join(map(timebase.timecode_of, frames)).replace(":", ".").replace(";", ".")
     return f"{stem}_{span}{'_guess' * is_guess(interval)}.mp4"
 
 

@@ -1,9 +1,10 @@
 """The formatting of numbers, times and evaluation tables, for the terminal and for reports."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from pml_face.names import counted
+from pml_face.names import counted, printable
 
 if TYPE_CHECKING:
     from pml_face.evaluation import (
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 UNKNOWN = "unknown"
 TOO_FEW = "too few"
 _FALSE_RATE = "0.01"
+_BREAKS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+")
 
 
 def percent(fraction: float | None) -> str:
@@ -31,6 +33,11 @@ def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours, minutes = divmod(minutes, 60)
     return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{tenths / 10:04.1f}"
+
+
+def one_line(text: str) -> str:
+    """Return text with a space in place of line breaks, and of all that XML cannot hold."""
+    return _BREAKS.sub(" ", printable(text))
 
 
 def protocol_sentence(protocol: Mapping[str, Any]) -> str:

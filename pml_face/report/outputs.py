@@ -5,7 +5,7 @@ import os
 import shutil
 import traceback
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -18,10 +18,15 @@ from pml_face.files.storage import distinct_names, remove_leftovers
 from pml_face.media.files import ANNOTATED
 from pml_face.media.video_writer import Target
 from pml_face.names import printable
-from pml_face.report import editors, elan, exports
+from pml_face.report import elan, exports
+from pml_face.report.editors.edit import Edit
+from pml_face.report.editors.edl import RESOLVE_COLOURS, edl_texts, marker_texts
+from pml_face.report.editors.fcpxml import fcpxml_text
+from pml_face.report.editors.otio import otio_text
+from pml_face.report.editors.premiere import premiere_text
+from pml_face.report.editors.source import Source, assign_colours
 from pml_face.report.formats import UNKNOWN
 from pml_face.report.page import SCAN_REPORT
-from pml_face.report.reel import Reel
 from pml_face.report.stale_files import CutName, delete_stale
 from pml_face.report.timeline import scan_report
 from pml_face.timeline import Timeline
@@ -35,6 +40,8 @@ _FILES = {
     "boxes": OutputKind("a table of boxes"),
     "report": SCAN_REPORT,
     "otio": OutputKind("a timeline"),
+    "fcpxml": OutputKind("an FCPXML file"),
+    "premiere": OutputKind("an XML file for Premiere"),
     "text": OutputKind("a transcript as text"),
     "reel": OutputKind("a reel"),
 }
@@ -42,12 +49,13 @@ _FOLDERS = {
     "subtitles": OutputKind("a file of subtitles"),
     "transcript": OutputKind("a transcript"),
     "edl": OutputKind("an edit list"),
+    "markers": OutputKind("a list of markers"),
     "elan": OutputKind("an ELAN file"),
     "annotate": OutputKind("an annotated copy"),
     "cuts": OutputKind("a cut-out clip"),
 }
 #: The forms in which one video can have fewer files than it had before, and where those lie.
-_VARYING = {"edl": "*.edl", "cuts": "*/*.mp4"}
+_VARYING = {"edl": "*.edl", "markers": "*.edl", "cuts": "*/*.mp4"}
 
 
 @dataclass(frozen=True)
@@ -71,10 +79,10 @@ class _OutputFile:
 class Outputs:
     """The export formats to write timelines in, each with its path.
 
-    `csv`, `boxes`, `report`, `otio`, `text` and `reel` are files, and the rest are folders. `text`
-    is the transcript. A `reel` is MP4, OpenTimelineIO or an EDL, by its suffix. `otio` and `edl`
-    then hold it too. `font` is for the names in annotated copies. Those and `boxes` need timelines
-    with `keep_boxes`.
+    `csv`, `boxes`, `report`, `otio`, `fcpxml`, `premiere`, `text` and `reel` are files, and the
+    rest are folders. `text` is the transcript. A `reel` is MP4, OpenTimelineIO or an EDL, by its
+    suffix. `otio` and `edl` then hold it too, as `fcpxml` and `premiere` always do. `font` is for
+    the names in annotated copies. Those and `boxes` need timelines with `keep_boxes`.
     """
 
     def __init__(
@@ -84,24 +92,29 @@ class Outputs:
         boxes: Place = None,
         report: Place = None,
         otio: Place = None,
+        fcpxml: Place = None,
+        premiere: Place = None,
         subtitles: Place = None,
         transcript: Place = None,
         text: Place = None,
         annotate: Place = None,
         edl: Place = None,
+        markers: Place = None,
         elan: Place = None,
         cuts: Place = None,
         reel: Place = None,
         font: Place = None,
     ) -> None:
         self.font = Path(font) if font else None
-        self._files = _given(csv=csv, boxes=boxes, report=report, otio=otio, text=text, reel=reel)
+        self._files = _given(csv=csv, boxes=boxes, report=report, text=text)
+        self._files |= _given(otio=otio, fcpxml=fcpxml, premiere=premiere, reel=reel)
         if reel and Path(reel).suffix.lower() not in (".mp4", ".otio", ".edl"):
             raise UsageError(f"the reel {reel} must end in .mp4, .otio or .edl")
         self._folders = _given(
             subtitles=subtitles,
             transcript=transcript,
             edl=edl,
+            markers=markers,
             elan=elan,
             annotate=annotate,
             cuts=cuts,
@@ -162,10 +175,12 @@ class Outputs:
             f.path: f.origin for f in planned if f.form == "cuts" and not f.path.exists()
         }
         for form in _VARYING.keys() & self._folders.keys():
-            whole = [t for t in timelines if not (t.error or t.is_excerpt or t.is_photo)]
-            for only in {
-                each.only for each in whole if form == "cuts" or "reel" not in self._files
-            }:
+            if form == "edl" and "reel" in self._files:
+                continue
+            # An excerpt's clips lie beside the others, while its lists replace the earlier ones.
+            whole = [t for t in timelines if not (t.error or t.is_photo)]
+            whole = [t for t in whole if not (t.is_excerpt and form == "cuts")]
+            for only in {each.only for each in whole}:
                 origins = [_origin(t) for t in whole if t.only == only]
                 stale = self._stale(form, {output.path for output in planned}, only)
                 failed = self._failed_cuts if form == "cuts" else {}
@@ -241,16 +256,20 @@ class Outputs:
     ) -> Iterator[_OutputFile]:
         """Yield every file that these timelines give, in all the formats asked for."""
         films = [each for each in timelines if not (each.error or each.is_photo)]
+        sources = list(map(Source, films))
+        moments = cache(lambda: Edit.of_moments([e for e in sources if not e.path.is_dir()]))
         texts: dict[str, Callable[[Target], str | None]] = {
             "csv": lambda _: exports.intervals_text(timelines),
             "boxes": lambda _: exports.boxes_text(timelines),
             "report": lambda _: scan_report(timelines, self._files["report"]),
-            "otio": lambda _: editors.otio_text(films),
+            "otio": lambda _: otio_text(Edit.of_videos(sources)),
+            "fcpxml": lambda _: fcpxml_text(moments()),
+            "premiere": lambda _: premiere_text(moments()),
             "text": lambda _: exports.plain_transcript(films),
         }
         if reel := self._files.get("reel"):
-            texts["reel"] = partial(_write_reel, films, reel.suffix.lower())
-            texts["otio"] = partial(_write_reel, films, ".otio")
+            texts["reel"] = partial(_write_reel, moments, reel.suffix.lower())
+            texts["otio"] = partial(_write_reel, moments, ".otio")
         yield from (_OutputFile(form, path, texts[form]) for form, path in self._files.items())
         videos = list(
             dict.fromkeys([*among, *(each.video for each in timelines if not each.is_photo)])
@@ -258,16 +277,23 @@ class Outputs:
         paths = [Path(video).absolute() for video in videos]
         stems = dict(zip(videos, exports.output_stems(paths), strict=True))
         names = _folder_names([i.person for t in timelines for i in t.intervals if i.person])
+        colours = assign_colours(sources, RESOLVE_COLOURS) if "markers" in self._folders else {}
         for form, folder in self._folders.items():
             if reel and form == "edl":
                 yield _OutputFile(
-                    form, folder / f"{reel.stem}.edl", partial(_write_reel, films, ".edl")
+                    form, folder / f"{reel.stem}.edl", partial(_write_reel, moments, ".edl")
                 )
                 continue
-            for timeline in films:
-                stem = stems[timeline.video]
-                for name, make in self._files_of(form, timeline, stem, names).items():
-                    yield _OutputFile(form, folder / name, make, _origin(timeline))
+            for source in sources:
+                stem = stems[source.timeline.video]
+                if form == "edl":
+                    files = _numbered(stem, edl_texts(Edit.of_intervals(source)))
+                elif form == "markers":
+                    files = _numbered(f"{stem}.markers", marker_texts(source, colours))
+                else:
+                    files = self._files_of(form, source.timeline, stem, names)
+                for name, make in files.items():
+                    yield _OutputFile(form, folder / name, make, _origin(source.timeline))
 
     def _files_of(
         self, form: str, timeline: Timeline, stem: str, folders: dict[str | None, str]
@@ -280,11 +306,6 @@ class Outputs:
         if form == "elan":
             path = self._folders[form] / f"{stem}.eaf"
             return {path.name: lambda _: elan.elan_text(timeline, path)}
-        if form == "edl":
-            return {
-                f"{stem}{f'.part{number}' * (number > 1)}.edl": lambda _, text=text: text
-                for number, text in enumerate(editors.edl_texts(timeline), start=1)
-            }
         if Path(timeline.video).is_dir():
             log.info(
                 "Passed over %s: a folder of frames cannot be cut or annotated", timeline.video
@@ -300,14 +321,24 @@ class Outputs:
         }
 
 
-def _write_reel(timelines: Sequence[Timeline], suffix: str, target: Target) -> str | None:
-    reel = Reel.of([each for each in timelines if not Path(each.video).is_dir()])
+def _numbered(stem: str, lists: Iterable[str]) -> dict[str, Callable[..., str | None]]:
+    return {
+        f"{stem}{f'.part{number}' * (number > 1)}.edl": lambda _, text=text: text
+        for number, text in enumerate(lists, start=1)
+    }
+
+
+def _write_reel(moments: Callable[[], Edit], suffix: str, target: Target) -> str | None:
+    if not (reel := moments()).events:
+        raise OutputError("no reel was made, as no video has such a moment")
     if suffix == ".mp4":
-        reel.write(target)
+        reel.render(target)
         return None
     if suffix == ".otio":
-        return editors.reel_otio_text(reel)
-    text, *more = editors.reel_edl_texts(reel)
+        return otio_text(reel, by_people=True)
+    if any(each.source.rate != reel.record.rate for each in reel.events):
+        log.warning("The reel mixes frame rates, which not every program reads from an EDL")
+    text, *more = edl_texts(reel)
     if more:
         raise OutputError("the reel has more moments than an EDL can hold; use OpenTimelineIO")
     return text

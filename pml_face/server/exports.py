@@ -43,6 +43,9 @@ class Format:
 FORMATS = (
     Format("Video", "One reel of all moments", "reel", "-reel.mp4", "footage"),
     Format("Video", "A clip of each moment", "cuts", "-cuts.zip", "footage"),
+    Format("For editors", "Final Cut Pro or Resolve", "fcpxml", ".fcpxml"),
+    Format("For editors", "Premiere", "premiere", ".xml"),
+    Format("For editors", "Markers for Resolve", "markers", "-markers.zip"),
     Format("For editors", "The reel, for OpenTimelineIO", "reel-otio", "-reel.otio"),
     Format("For editors", "The reel, as an edit list", "reel-edl", "-reel.edl"),
     Format("For editors", "Each video, for OpenTimelineIO", "otio", ".otio"),

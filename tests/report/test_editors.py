@@ -87,7 +87,7 @@ def test_drop_frame_labels_agree_with_opentimelineio(rate):
     for frame in [*range(1790, 1810), *np.random.default_rng(0).integers(0, 2_000_000, 300)]:
         time = otio.opentime.RationalTime(int(frame), float(rate))
         label = otio.opentime.to_timecode(time, float(rate), drop_frame=True)
-        assert timebase.label(frame) == label
+        assert timebase.timecode_of(frame) == label
         assert Timebase(rate, label).first_frame == frame
 
 
