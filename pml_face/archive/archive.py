@@ -519,6 +519,7 @@ class Archive:
         without: Several = (),
         confirmed: bool = False,
         speaking: bool = False,
+        min_size: float = 0.0,
         video: Several = (),
         since: str | None = None,
         until: str | None = None,
@@ -535,6 +536,8 @@ class Archive:
             Keep only the time in which all of them are seen, these others are not, or no guess is.
         speaking
             Keep only the time in which each of them is saying something.
+        min_size : float
+            Keep only the time in which a face's box has this share of the frame's height.
         video, since, until
             Keep only the files that match a pattern, or that are from these years, months or days.
         """
@@ -545,8 +548,8 @@ class Archive:
             items = lister.files(people_filter.videos(db)) if chosen is None else chosen
             if speaking:
                 lines.warn_of_untranscribed(db, items)
-        usual_gap = 0.0 if together else MAX_GAP
-        request = ScanOptions(usual_gap if max_gap is None else max_gap, None, keep_boxes)
+        gap = (0.0 if together else MAX_GAP) if max_gap is None else max_gap
+        request = ScanOptions(gap, keep_boxes=keep_boxes, min_size=min_size)
         return timelines.of_videos(
             self._database, self._identifier, self._overrides, items, request, people_filter
         )

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from pml_face.archive import ids, people
@@ -18,6 +19,8 @@ from pml_face.media.file_search import is_excluded
 from pml_face.names import counted, person_name
 from pml_face.people.stored_video import NamedTrack
 from pml_face.timeline import spans
+from pml_face.timeline.intervals import has_size
+from pml_face.timeline.scan import ScanOptions
 from pml_face.timeline.spans import Span
 
 log = logging.getLogger(__name__)
@@ -119,21 +122,27 @@ class PeopleFilter:
             is_confirmed or not self.confirmed
         )
 
-    def windows(self, tracks: Sequence[NamedTrack], max_gap: float) -> Sequence[Span]:
+    def windows(self, tracks: Sequence[NamedTrack], options: ScanOptions) -> Sequence[Span]:
         """Return the time spans in which `together` and `without` are satisfied.
 
-        Even a guessed name counts against `without`.
+        Even a guessed name or a small face counts against `without`.
         """
         found: Sequence[Span] = spans.ALWAYS
         for owner in self.wanted if self.together else ():
             own = (
                 t.track for t in tracks if t.owner == owner and self.admits(owner, t.is_confirmed)
             )
-            seen = (span for t in own for span in zip(t.times, t.shown_until, strict=True))
+            seen = (
+                span
+                for t in own
+                for span in compress(
+                    zip(t.times, t.shown_until, strict=True), has_size(t, options.min_size)
+                )
+            )
             found = spans.shared(found, _rounded(spans.joined(seen, _MAX_DETECTION_GAP)))
         others = ((t.track.start, t.track.end) for t in tracks if t.owner in self.without)
         free = spans.outside(_rounded(spans.joined(others)))
-        return spans.shared(spans.joined(found, max_gap), free)
+        return spans.shared(spans.joined(found, options.max_gap), free)
 
 
 def _owner(db: Connection, lister: Lister, text: str) -> str | int:

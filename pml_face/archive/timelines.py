@@ -59,7 +59,7 @@ def of_videos(
             stored = stored_video(db, video, clip, known, known and known.overridden(overrides))
             digests = tuple(recordings.digests_of(db, video))
         made = _filtered(stored, clip, options, wanted)
-        if made.intervals or not wanted.is_excerpt:
+        if made.intervals or not made.is_excerpt:
             yield replace(made, digests=digests, origin=origin)
 
 
@@ -84,7 +84,7 @@ def _filtered(
     stored: StoredVideo, clip: Clip, options: ScanOptions, wanted: PeopleFilter
 ) -> Timeline:
     """Return a video's timeline with only the tracks, lines and times that `wanted` selects."""
-    windows = wanted.windows(stored.tracks, options.max_gap)
+    windows = wanted.windows(stored.tracks, options)
     lines = [
         line
         for line in stored.lines
@@ -99,7 +99,8 @@ def _filtered(
 
     tracks = [each for each in stored.tracks if wanted.admits(each.owner, each.is_confirmed)]
     timeline = Timeline.of(replace(stored, tracks=tracks, lines=lines), clip, options, times_of)
-    return replace(timeline, only=wanted.names, is_excerpt=wanted.is_excerpt)
+    is_excerpt = timeline.is_excerpt or wanted.is_excerpt
+    return replace(timeline, only=wanted.names, is_excerpt=is_excerpt)
 
 
 def _named_tracks(

@@ -1,11 +1,11 @@
-"""Commands that search an archive, list its people and export their appearances."""
+"""Commands that search an archive, and export its people's appearances."""
 
 import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Group, Parameter
 
@@ -17,7 +17,6 @@ from pml_face.cli.options import (
     Json,
     ReadingFlags,
     check_folders,
-    check_outputs,
     given,
     pointing,
 )
@@ -26,10 +25,9 @@ from pml_face.names import counted
 from pml_face.report.formats import clock, with_confidence
 
 if TYPE_CHECKING:
-    from pml_face.archive import Companion, Found, Person, ScreenTime
+    from pml_face.archive import Found
 
 _GUESSES = "A name with ? is a guess. `pml-face label` confirms or corrects it."
-_NUMERIC = ("On screen", "Speaking", "Together", "Tracks", "Confirmed", "Videos", "Photos")
 
 
 @Parameter(name="*", group=Group.create_ordered("Which files"))
@@ -112,90 +110,6 @@ def find(
         console.say(_GUESSES)
 
 
-def people(
-    archive: Path,
-    /,
-    *,
-    top: int | None = None,
-    ignored: bool = False,
-    by: Literal["video"] | None = None,
-    company: Annotated[str | None, Parameter(name="--with")] = None,
-    csv: Path | None = None,
-    chart: Path | None = None,
-    items: ItemFlags | None = None,
-    force: Force = False,
-    json: Json = False,
-) -> None:
-    """List named people and unnamed groups, by screen time.
-
-    Parameters
-    ----------
-    top
-        List only so many.
-    ignored
-        List the groups of ignored tracks instead.
-    by
-        List each named person's time in each video instead.
-    company
-        List who appears with this person instead.
-    csv
-        Write the list to this CSV file.
-    chart
-        With --by video, draw it in this PNG, SVG or PDF file.
-    """
-    from pml_face.archive import Companion, Person, ScreenTime
-    from pml_face.files.table import records_text
-    from pml_face.report import screen_time
-
-    if ignored + bool(by) + (company is not None) > 1:
-        raise UsageError("give only one of --ignored, --by and --with")
-    if (chart or given(items)) and not by:
-        raise UsageError("--chart, --video, --since and --until go with --by video")
-    if chart and (form := chart.suffix[1:].lower()) not in screen_time.CHART_FORMATS:
-        raise UsageError(f"{chart} must end in .png, .svg or .pdf")
-    opened = pml_face.Archive(archive)
-    outputs = [(csv, screen_time.TABLE), (chart, screen_time.CHART)]
-    check_outputs(outputs, [archive, *(opened.paths() if csv or chart else [])], force)
-    listed: Any
-    kind: Any
-    row: Any
-    if by:
-        listed, kind, row = opened.screen_time(**given(items)), ScreenTime, _time_row
-        wanted = top and {each.id for each in opened.people(named=True, limit=top)}
-        listed = [each for each in listed if not wanted or each.id in wanted]
-        nothing = "Nobody with a name is in those videos."
-    elif company is not None:
-        listed, kind, row = opened.companions(company)[:top], Companion, _companion_row
-        nothing = f"Nobody with a name appears with {company}."
-    else:
-        listed = opened.ignored(top) if ignored else opened.people(limit=top)
-        kind, row = Person, _person_row
-        nothing = (
-            "Nothing is ignored."
-            if ignored
-            else "There are no faces yet. `pml-face index` adds videos."
-        )
-    if csv:
-        screen_time.TABLE.write(
-            csv, records_text(kind, listed).encode(errors="backslashreplace"), force
-        )
-    if chart:
-        screen_time.CHART.write(chart, screen_time.chart(listed, form), force)
-    if json:
-        console.show_json(listed)
-    elif listed:
-        rows = list(map(row, listed))
-        if company is None and any(each.speaking_seconds for each in listed):
-            for cells, each in zip(rows, listed, strict=True):
-                spoken = each.speaking_seconds
-                cells["Speaking"] = "not transcribed" if spoken is None else clock(spoken)
-        console.show_table(rows, _NUMERIC)
-        if "Speaking" in rows[0] and not by and (left := opened.info().untranscribed):
-            console.say(f"Speaking leaves out {counted(left, 'video')} with no transcript yet.")
-    else:
-        console.say(nothing)
-
-
 def export(
     archive: Path,
     /,
@@ -206,6 +120,7 @@ def export(
     confirmed: bool = False,
     speaking: bool = False,
     min_confidence: float | None = None,
+    min_size: float = 0.0,
     max_gap: float | None = None,
     model: Path | None = None,
     xmp: Path | None = None,
@@ -231,6 +146,8 @@ def export(
         List only the time in which each person speaks, after `index --speech`.
     min_confidence
         Treat a guess as unknown if its probability is below this, from 0 to 1.
+    min_size
+        List only the time in which a face has this share of the frame's height, such as 0.15.
     max_gap
         Bridge a person's gaps of up to this many seconds (default 3, and 0 with --together).
     model
@@ -242,10 +159,9 @@ def export(
     """
     from pml_face.people.model_file import MODEL
 
-    people, filters = (
-        person or [],
-        dict(together=together, without=without or [], confirmed=confirmed, speaking=speaking),
-    )
+    people = person or []
+    filters: dict[str, Any] = dict(together=together, without=without or [], confirmed=confirmed)
+    filters |= dict(speaking=speaking, min_size=min_size)
     if model and people[1:]:
         raise UsageError("--model takes everybody, or one --person")
     if with_guesses and (confirmed or not xmp):
@@ -299,31 +215,3 @@ def _found_row(found: "Found") -> dict[str, object]:
         "Match": with_confidence("yes", found.confidence) if found.match else "no",
         "Person": found.person + "?" * (not found.confirmed) if found.person else "",
     }
-
-
-def _person_row(person: "Person") -> dict[str, object]:
-    return {
-        "Id": person.id,
-        "Person": person.person or "(unnamed)",
-        "On screen": clock(person.seconds),
-        "Tracks": person.tracks,
-        "Confirmed": person.confirmed_tracks if person.person else "",
-        "Videos": person.videos,
-        "Photos": person.photos,
-    }
-
-
-def _time_row(seen: "ScreenTime") -> dict[str, object]:
-    return {
-        "Person": seen.person,
-        "Video": shortened(seen.video),
-        "Date": (seen.date or "").partition("T")[0],
-        "On screen": clock(seen.seconds),
-        "Tracks": seen.tracks,
-        "Confirmed": seen.confirmed_tracks,
-    }
-
-
-def _companion_row(other: "Companion") -> dict[str, object]:
-    counts = {"Videos": other.videos, "Photos": other.photos}
-    return {"Person": other.person, "Together": clock(other.seconds), **counts}

@@ -32,6 +32,7 @@ def scan(
     *videos: str,
     person: str | None = None,
     max_gap: float = 3.0,
+    min_size: float = 0.0,
     closed_set: bool = False,
     outputs: OutputFlags | None = None,
     naming: NamingFlags | None = None,
@@ -51,6 +52,8 @@ def scan(
         List only this person.
     max_gap
         Bridge a person's gaps of up to this many seconds (default 3).
+    min_size
+        List only the time in which a face has this share of the frame's height, such as 0.15.
     closed_set
         Always name the nearest person, and never say unknown.
     """
@@ -66,6 +69,7 @@ def scan(
         person=person,
         keep_boxes=wanted.needs_boxes,
         closed_set=closed_set,
+        min_size=min_size,
     )
     return show_and_write(list(found), wanted, person and f"{person} was not found", force, json)
 

@@ -1,4 +1,4 @@
-"""The HTML report of a scan, and the contact sheet of clusters."""
+"""The HTML report of a scan, and the contact sheets of clusters and of an archive's people."""
 
 import os
 from collections import defaultdict
@@ -76,6 +76,11 @@ def write_contact_sheet(clustering: Clustering, path: str | Path, force: bool = 
     """Write an HTML page that shows the faces of each cluster."""
     text = page("clusters.html", clusters=clustering.by_cluster(), failures=clustering.failures)
     CONTACT_SHEET.write(path, text.encode(), force)
+
+
+def people_sheet(cards: Sequence[object], left_out: int = 0) -> str:
+    """Return an HTML page with an archive's `Card`s, which says how many groups are `left_out`."""
+    return page("people.html", cards=cards, left_out=left_out)
 
 
 def link(video: str, report: str | Path) -> str:

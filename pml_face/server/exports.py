@@ -9,9 +9,11 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import Response
 
 from pml_face.archive import Archive
+from pml_face.archive.cards import GROUPS_ON_A_SHEET, cards_of, with_largest_groups
 from pml_face.errors import DataError
 from pml_face.names import listing
 from pml_face.report.outputs import Outputs, is_available
+from pml_face.report.timeline import people_sheet
 from pml_face.server.downloads import download, openapi_file
 from pml_face.server.query_api import MomentQuery
 from pml_face.server.read_only import REFUSAL
@@ -57,6 +59,7 @@ FORMATS = (
     Format("Data", "Table of moments", "csv", ".csv", "faces"),
     Format("Data", "Table of face boxes", "boxes", "-boxes.csv", "faces"),
     Format("Data", "Report with pictures", "report", ".html", "faces"),
+    Format("Data", "Contact sheet of people", "people", "-people.html", "faces"),
     Format("Data", "XMP sidecars", "xmp", "-xmp.zip", "faces"),
 )
 _BY_FORM = {each.form: each for each in FORMATS}
@@ -88,6 +91,8 @@ def export_routes(archive: Archive) -> APIRouter:
         """
         options, chosen = asked.options(), _BY_FORM[asked.form]
         name = ", ".join(options.get("person", [archive.path.stem])) + chosen.ending
+        if chosen.form == "people":
+            return download(name, lambda file: _write_people(archive, options, file))
         if chosen.form != "xmp":
             return download(name, lambda file: _write(archive, chosen, options, file))
         if request.state.is_read_only:  # the archive records which sidecars it has written
@@ -116,6 +121,18 @@ def _write(archive: Archive, chosen: Format, options: dict[str, Any], into: IO[b
     if outputs.folders and not zipfile.ZipFile(into).namelist():
         raise _nothing(failures or [_LACKING[chosen.needs]])
     _warn_of(failures)
+
+
+def _write_people(archive: Archive, options: dict[str, Any], into: IO[bytes]) -> None:
+    people = archive.people()
+    if options:
+        seen = {
+            e.person or f"g{e.group}" for t in archive.timelines(**options) for e in t.intervals
+        }
+        people = [each for each in people if (each.person or each.id) in seen]
+    if not (shown := with_largest_groups(people, GROUPS_ON_A_SHEET)):
+        raise _nothing([_LACKING["faces"]])
+    into.write(people_sheet(cards_of(archive, shown), len(people) - len(shown)).encode())
 
 
 def _write_sidecars(archive: Archive, options: dict[str, Any], into: IO[bytes]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from fastapi.responses import Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from pml_face.archive import Archive, Companion, ScreenTime, TranscriptLine
 from pml_face.errors import DataError
@@ -43,6 +43,7 @@ class MomentQuery(FileQuery):
     without: Several = []
     confirmed: bool = False
     speaking: bool = False
+    min_size: Annotated[float, Field(ge=0, le=1), BeforeValidator(lambda given: given or 0)] = 0
 
 
 class TranscriptQuery(FileQuery):

@@ -1,16 +1,20 @@
 """Joining of named tracks into the intervals in which each person is on screen."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pml_face.arrays import Floats
+from pml_face.faces import Track
 from pml_face.identity.probability import rounded_confidence
 from pml_face.people.stored_video import NamedTrack
-from pml_face.timeline.spans import Span, covered_seconds, gaps, joined, shared
+from pml_face.timeline.spans import Span, covered_seconds, gaps, joined, outside, shared
 
 _MIN_DURATION = 0.015  # seconds: less than any frame, and more than rounding
+_JITTER = 0.5  # seconds for which a face may cross `min_size`, either way, with no effect
 
 
 @dataclass(frozen=True)
@@ -90,28 +94,42 @@ class Interval:
 
 
 class IntervalBuilder:
-    """Joins the tracks of each person or unnamed group into intervals, across `max_gap` seconds."""
+    """Joins the tracks of each person or unnamed group into intervals, across `max_gap` seconds.
 
-    def __init__(self, video: str, max_gap: float, keep_boxes: bool) -> None:
+    The time in which a face has under `min_size` of the frame's height is left out, not bridged.
+    """
+
+    def __init__(self, video: str, max_gap: float, keep_boxes: bool, min_size: float = 0) -> None:
         self._video, self._max_gap, self._keep_boxes = video, max_gap + 1e-6, keep_boxes
+        self._min_size = min_size
         #: For each person or group: the open interval, and the quality of its thumbnail.
         self._open: dict[str | int, tuple[Interval, float]] = {}
         self._closed: list[Interval] = []
+        #: For each person or group with an open interval: when their face was too small.
+        self._small = defaultdict[object, list[Span]](list)
 
     def add(self, named: NamedTrack) -> None:
         """Add a track to its person's intervals. Tracks must come roughly in order of start."""
         track, verdict = named.track, named.verdict
+        is_large = has_size(track, self._min_size)
+        seen = [(round(track.start, 3), round(track.end, 3))]
+        if not is_large.all():
+            self._small[named.owner] += _spans_where(track, ~is_large)
+            large = _spans_where(track, is_large)
+            lasting = [span for span in joined(large, _JITTER) if span[1] - span[0] > _JITTER]
+            if not (seen := shared(large, lasting)):
+                return
         confidence = verdict.reported_confidence
-        rows = np.column_stack([track.times, track.shown_until, track.boxes])
+        rows = np.column_stack([track.times, track.shown_until, track.boxes])[is_large]
         boxes = (
             Boxes(f"t{track.id}", bool(named.is_confirmed), rows, confidence),
         ) * self._keep_boxes
-        start, end, quality = round(track.start, 3), round(track.end, 3), track.quality
+        start, end, quality = seen[0][0], seen[-1][1], track.quality
         grown = Interval(self._video, verdict.person, start, end, verdict.distance, track.thumbnail)
         grown = replace(grown, boxes=boxes, nearest=verdict.nearest, confirmed=named.is_confirmed)
-        grown = replace(grown, group=named.group, confidence=confidence)
+        grown = replace(grown, group=named.group, confidence=confidence, gaps=tuple(gaps(seen)))
         if earlier := self._open.get(key := named.owner):
-            if grown.start - earlier[0].end > self._max_gap:
+            if round(track.start, 3) - earlier[0].end > self._max_gap:
                 self._closed.append(earlier[0])
             else:
                 clearer = grown if quality > earlier[1] else earlier[0]
@@ -125,7 +143,32 @@ class IntervalBuilder:
         """Remove and return the intervals that no track starting at `horizon` or later extends."""
         over = [key for key, (each, _) in self._open.items() if each.end + self._max_gap < horizon]
         closed, self._closed = self._closed + [self._open.pop(key)[0] for key in over], []
+        if self._min_size:
+            small = {owner: joined(spans) for owner, spans in self._small.items()}
+            closed = [p for e in closed for p in self._split(e, small.get(e.person or e.group, []))]
+        self._small = defaultdict(list, {owner: self._small[owner] for owner in self._open})
         return sorted(closed, key=lambda each: (each.start, each.end))
+
+    def _split(self, interval: Interval, small: Sequence[Span]) -> Iterator[Interval]:
+        """Split an interval at the gaps that are too long, or in which the face was small."""
+        breaks = [
+            gap
+            for gap in interval.gaps
+            if gap[1] - gap[0] > self._max_gap or covered_seconds(shared([gap], small)) > _JITTER
+        ]
+        return interval.during(outside(breaks))
+
+
+def has_size(track: Track, share: float) -> NDArray[np.bool_]:
+    """Return for each of a track's boxes whether it has this share of the frame's height."""
+    return np.abs(track.boxes[:, 3] - track.boxes[:, 1]) >= share
+
+
+def _spans_where(track: Track, is_kept: NDArray[np.bool_]) -> list[Span]:
+    """Return the time spans of the runs of kept sightings. A miss within a run is part of it."""
+    edges = np.flatnonzero(np.diff(is_kept, prepend=False, append=False))
+    starts, ends = track.times[edges[::2]].tolist(), track.shown_until[edges[1::2] - 1].tolist()
+    return [(round(start, 3), round(end, 3)) for start, end in zip(starts, ends, strict=True)]
 
 
 def _merge_intervals(one: Interval, other: Interval, clearer: Interval) -> Interval:

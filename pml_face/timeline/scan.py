@@ -77,6 +77,7 @@ class Timeline:
             stream=stored.stream,
             only=options.only,
             date=stored.date,
+            is_excerpt=options.min_size > 0,
             lines=tuple(stored.lines),
             audio_stream=stored.audio_stream,
         )
@@ -94,17 +95,21 @@ class ScanOptions:
     person: str | None = None
     keep_boxes: bool = False
     closed_set: bool = False
+    min_size: float = 0.0
 
     def __post_init__(self) -> None:
         if not 0 <= self.max_gap < math.inf:
             raise UsageError(f"max_gap must be a number of seconds from 0 up, not {self.max_gap}")
+        if not 0 <= self.min_size <= 1:
+            share = "a share of the frame's height from 0 to 1, such as 0.15"
+            raise UsageError(f"min_size must be {share}, not {self.min_size:g}")
 
     @property
     def only(self) -> tuple[str, ...]:
         return (self.person,) if self.person else ()
 
     def builder(self, video: str) -> IntervalBuilder:
-        return IntervalBuilder(video, self.max_gap, self.keep_boxes)
+        return IntervalBuilder(video, self.max_gap, self.keep_boxes, self.min_size)
 
     def add(self, named: NamedTrack, builder: IntervalBuilder) -> None:
         """Add a track to the builder, after applying `closed_set` and the `person` filter."""
@@ -179,7 +184,8 @@ class Scanner:
                 yield Timeline(clip.name, error=error.reason)
             else:
                 read = Timeline(clip.name, video.reached, intervals, None, timebase)
-                yield replace(read, stream=clip.stream, only=options.only)
+                is_excerpt = options.min_size > 0
+                yield replace(read, stream=clip.stream, only=options.only, is_excerpt=is_excerpt)
 
     def _closed_intervals(
         self, clips: Sequence[Clip], options: ScanOptions, is_eager: bool = False
@@ -219,13 +225,18 @@ class Scanner:
 
 
 def scan(
-    recognizer: People, video: ClipLike, max_gap: float = MAX_GAP, *, closed_set: bool = False
+    recognizer: People,
+    video: ClipLike,
+    max_gap: float = MAX_GAP,
+    *,
+    closed_set: bool = False,
+    min_size: float = 0.0,
 ) -> Iterator[Interval]:
     """Yield who appears when in one video, in memory that does not grow with its length.
 
-    A person's gaps of up to `max_gap` seconds are bridged. With `closed_set`, nobody is unknown.
+    A person's gaps of up to `max_gap` seconds are bridged. `scan_videos` explains the rest.
     """
-    options = ScanOptions(max_gap, closed_set=closed_set)
+    options = ScanOptions(max_gap, closed_set=closed_set, min_size=min_size)
     yield from Scanner(recognizer).intervals(Clip.of(video), options)
 
 
@@ -237,6 +248,7 @@ def scan_videos(
     person: str | None = None,
     keep_boxes: bool = False,
     closed_set: bool = False,
+    min_size: float = 0.0,
 ) -> Iterator[Timeline]:
     """Yield a timeline for each video in these files and folders, even if some are unreadable.
 
@@ -248,8 +260,11 @@ def scan_videos(
         Fill each interval's `boxes`, which an annotated copy and a table of boxes need.
     closed_set : bool
         Always name the nearest person, however far.
+    min_size : float
+        Keep only the time in which a face's box has this share of the frame's height.
     """
-    options = ScanOptions(max_gap, person and recognizer.known(person), keep_boxes, closed_set)
+    person = person and recognizer.known(person)
+    options = ScanOptions(max_gap, person, keep_boxes, closed_set, min_size)
     yield from Scanner(recognizer).timelines(sources, options)
 
 

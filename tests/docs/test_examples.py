@@ -48,8 +48,9 @@ def run(words, cli):
 
 
 def comparable_lines(output):
-    """Without rules and padding, and without distances, whose last digit varies by processor."""
-    masked = re.sub(r"\b\d\.\d{2,}\b", "#", output.replace("─", ""))
+    """Without rules and padding, and what varies by processor: distances and the clearest frame."""
+    varying = r"\b\d\.\d{2,}\b|\S+ \d:\S+ (left|centre|right)"
+    masked = re.sub(varying, "#", output.replace("─", ""))
     return {" ".join(line.split()) for line in masked.splitlines() if line.strip()}
 
 

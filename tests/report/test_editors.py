@@ -52,6 +52,8 @@ def test_every_export_has_the_very_frames(cli, tape, demo_model, demo, tmp_path,
         for track, name in [("t1", ANN), ("t2", BOB)]:
             cli("label", *arguments, name, track)
     flags = [part for form in ("edl", "elan", "cuts") for part in (f"--{form}", tmp_path)]
+    flags += ["--markers", tmp_path, "--premiere", tmp_path / "a.xml"]
+    flags += ["--fcpxml", tmp_path / "a.fcpxml"]
     assert cli(command, *arguments, "--otio", tmp_path / "a.otio", *flags).status == 0
     step = round(rate / 5)  # a face is first seen in a sampled frame, and last seen at its cut
     starts = [cut + -cut % step for cut in CUTS]
@@ -67,6 +69,15 @@ def test_every_export_has_the_very_frames(cli, tape, demo_model, demo, tmp_path,
 
     edits = otio.adapters.read_from_file(str(tmp_path / "tape.edl"), rate=float(rate)).find_clips()
     assert [frames(edit.source_range) for edit in edits] == [each[1:] for each in wanted]
+
+    sequence = otio.adapters.read_from_file(str(tmp_path / "a.xml"))
+    assert [(e.markers[0].name, *frames(e.source_range)) for e in sequence.find_clips()] == wanted
+    for name, start, end in wanted:
+        keyword = (
+            f'start="{(first + start) / rate}s" duration="{(end - start) / rate}s" value="{name}"'
+        )
+        assert keyword in (tmp_path / "a.fcpxml").read_text()
+        assert f"|M:{name} |D:{end - start}\n" in (tmp_path / "tape.markers.edl").read_text()
 
     tiers = pympi.Eaf(str(tmp_path / "tape.eaf"))
     notes = [note for tier in (ANN, BOB) for note in tiers.get_annotation_data_for_tier(tier)]

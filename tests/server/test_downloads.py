@@ -74,3 +74,14 @@ def test_the_chart_takes_letters_from_other_fonts_and_warns_if_none_has_them(arc
     assert warnings_of(client.get("/api/screen-time/file?form=png")) == ""
     archive.label("\U00030edd", group_of(archive, BOB))
     assert "No installed font has" in warnings_of(client.get("/api/screen-time/file?form=png"))
+
+
+def test_the_contact_sheet_has_those_who_were_asked_for(archive, client):
+    archive.label("Ann", group_of(archive, ANN))
+
+    def cards(query=""):
+        return re.findall(r'"card" id="(\w+)"', client.get(f"/api/export?form=people{query}").text)
+
+    assert sorted(cards()) == sorted(each.id for each in archive.people())
+    assert cards("&person=Ann") == ["p1"]
+    assert cards(f"&video={BOB}-1.mp4") == [group_of(archive, BOB)]

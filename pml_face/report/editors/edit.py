@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 TITLE = "Who appears when, by pml-face"
 #: The frame rates that a sequence can have in every editing program.
-STANDARD_RATES = (24 * NTSC, 24, 25, 30 * NTSC, 30, 50, 60 * NTSC, 60)
+STANDARD_RATES = (*map(Fraction, (24, 25, 30, 50, 60)), 24 * NTSC, 30 * NTSC, 60 * NTSC)
 _USUAL_SIZE = (1920, 1080)
 
 
@@ -107,7 +107,7 @@ class Edit:
         def misfit(rate: Fraction) -> tuple[bool, Fraction]:
             return max(rate / own, own / rate).denominator != 1, abs(rate - own)
 
-        return replace(self, record=Timebase(min(map(Fraction, STANDARD_RATES), key=misfit)))
+        return replace(self, record=Timebase(min(STANDARD_RATES, key=misfit)))
 
     @cached_property
     def placements(self) -> list[Placement]:
