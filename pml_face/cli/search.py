@@ -184,7 +184,7 @@ def export(
     status, failures = show_and_write(timelines, wanted, absent or None, force, json, videos), []
     if wanted.has_cuts and not any(each.is_excerpt for each in timelines):
         # This includes the cuts of other people, and of videos that were removed.
-        everybody = list(opened.timelines(0)) if people or given(items) else []
+        everybody = list(opened.timelines(0)) if people or is_narrow else []
         failures += wanted.withdraw_cuts(
             [*everybody, *timelines], opened.origins(), videos, opened.is_forgotten
         )

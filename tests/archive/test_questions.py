@@ -141,6 +141,13 @@ def test_cuts_of_an_excerpt_leave_the_others_alone(asked, cli, tmp_path):
     assert len(list(tmp_path.glob("Bob/*.mp4"))) == 2
 
 
+def test_an_excerpt_with_no_moment_deletes_no_cut(asked, cli, tmp_path):
+    cli("export", asked.path, "--cuts", tmp_path)
+    assert (cuts := set(tmp_path.glob("*/*.mp4")))
+    assert cli("export", asked.path, "--min-size", 1, "--cuts", tmp_path, "--json").json == []
+    assert set(tmp_path.glob("*/*.mp4")) == cuts
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_spans_agree_with_sets_of_seconds(seed):
     draw = random.Random(seed)
