@@ -4,6 +4,7 @@ import html
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby, takewhile
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -52,11 +53,15 @@ def output_stems(videos: Sequence[PurePath]) -> list[str]:
     for video in videos:
         namesakes[video.stem.casefold()].append(video.parts)
 
+    @cache
+    def shared_levels(name: str) -> int:
+        levels = zip(*namesakes[name], strict=False)
+        return len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+
     def stem(video: PurePath) -> str:
-        if len(own := namesakes[video.stem.casefold()]) == 1:
+        if len(namesakes[name := video.stem.casefold()]) == 1:
             return video.stem
-        shared = takewhile(lambda level: len(set(level)) == 1, zip(*own, strict=False))
-        return "-".join(part.strip(":\\/") for part in video.parts[len(list(shared)) :])
+        return "-".join(part.strip(":\\/") for part in video.parts[shared_levels(name) :])
 
     return distinct_names(map(stem, videos))
 
