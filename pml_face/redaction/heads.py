@@ -77,8 +77,8 @@ def linked(seen: Sightings, faces: FrameBoxes) -> list[Head]:
                 live[chain].append(now + face)
                 new.remove(now + face)
         # A chain whose face went to another chain ends, or the two would share that head by turns.
-        is_met = (overlaps > SAME_HEAD).any(axis=1)
-        live = [each for each, met in zip(live, is_met, strict=True) if each[-1] >= now or not met]
+        pairs = zip(live, overlaps > SAME_HEAD, strict=True)
+        live = [chain for chain, is_near in pairs if chain[-1] >= now or not is_near.any()]
         live += (started := [[face] for face in sorted(new)])
         chains += started
     return [Head(faces.frames[chain], faces.rows[chain]) for chain in chains]
