@@ -70,7 +70,7 @@ def joined(copies: Sequence[Copy], path: Path) -> Copy:
         faces += [
             r * [1, 1, share, 1, share, 1] + [start, start, bar, 0, bar, 0] for r in each.faces
         ]
-        start += Clip(each.path).duration()
+        start += Clip(each.path).duration() or 0
     fit = "scale=640:360:force_original_aspect_ratio=decrease,pad=640:360:-1:-1,setsar=1"
     graph = "".join(f"[{n}]{fit}[v{n}];" for n in range(len(copies)))
     graph += "".join(f"[v{n}]" for n in range(len(copies))) + f"concat={len(copies)},fps=25"
