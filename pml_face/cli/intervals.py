@@ -47,7 +47,7 @@ class OutputFlags:
     cuts: Path | None = None
     """Write each interval as a clip of its own into this folder."""
     reel: Path | None = None
-    """Write the intervals one after another to this MP4 file. --otio and --edl then follow it."""
+    """Join the intervals in this .mp4, .otio or .edl file. --otio and --edl then follow it."""
 
 
 def checked_outputs(
@@ -65,10 +65,17 @@ def checked_outputs(
     return outputs
 
 
+def absence(people: Sequence[str], is_narrow: bool) -> str:
+    """Return what to say if there are no intervals. `is_narrow` is for filters besides a name."""
+    if is_narrow or people[1:]:
+        return "No such moment was found"
+    return f"{people[0]} was not found" if people else "Nobody was found"
+
+
 def show_and_write(
     timelines: list["Timeline"],
     outputs: "Outputs",
-    absent: str | None,
+    absent: str,
     force: bool,
     json: bool,
     among: Sequence[str] = (),
@@ -86,7 +93,7 @@ def show_and_write(
     elif intervals:
         console.show_table(map(_row, intervals), numeric=["Start", "End", "On screen", "Distance"])
     elif len(failures) < len(timelines) or not timelines:
-        console.say(absent or "Nobody was found")
+        console.say(absent)
     failures += outputs.write(timelines, force, among)
     for failure in failures:
         console.error(failure)

@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter
 
 import pml_face
 from pml_face.cli import console
-from pml_face.cli.intervals import OutputFlags, checked_outputs, show_and_write
+from pml_face.cli.intervals import OutputFlags, absence, checked_outputs, show_and_write
 from pml_face.cli.options import (
     Force,
     Json,
@@ -179,9 +179,9 @@ def export(
     if model:
         opened.save_model(model, next(iter(people), None), force)
     videos = [each.path for each in everything if not each.is_photo]
-    is_narrow = people[1:] or any(filters.values()) or given(items)
-    absent = "No such moment was found" if is_narrow else people and f"{people[0]} was not found"
-    status, failures = show_and_write(timelines, wanted, absent or None, force, json, videos), []
+    is_narrow = any(filters.values()) or bool(given(items))
+    absent = absence(people, is_narrow)
+    status, failures = show_and_write(timelines, wanted, absent, force, json, videos), []
     if wanted.has_cuts and not any(each.is_excerpt for each in timelines):
         # This includes the cuts of other people, and of videos that were removed.
         everybody = list(opened.timelines(0)) if people or is_narrow else []

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pml_face.cli import console
-from pml_face.cli.intervals import OutputFlags, checked_outputs, show_and_write
+from pml_face.cli.intervals import OutputFlags, absence, checked_outputs, show_and_write
 from pml_face.cli.options import (
     FeatureFlags,
     Force,
@@ -71,7 +71,8 @@ def scan(
         closed_set=closed_set,
         min_size=min_size,
     )
-    return show_and_write(list(found), wanted, person and f"{person} was not found", force, json)
+    absent = absence([person] if person else [], min_size > 0)
+    return show_and_write(list(found), wanted, absent, force, json)
 
 
 def cluster(

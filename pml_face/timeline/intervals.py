@@ -14,7 +14,7 @@ from pml_face.people.stored_video import NamedTrack
 from pml_face.timeline.spans import Span, covered_seconds, gaps, joined, outside, shared
 
 _MIN_DURATION = 0.015  # seconds: less than any frame, and more than rounding
-_JITTER = 0.5  # seconds for which a face may cross `min_size`, either way, with no effect
+_JITTER = 0.5  # seconds for which a face may cross `min_size` and start or end no interval
 
 
 @dataclass(frozen=True)
@@ -151,12 +151,12 @@ class IntervalBuilder:
 
     def _split(self, interval: Interval, small: Sequence[Span]) -> Iterator[Interval]:
         """Split an interval at the gaps that are too long, or in which the face was small."""
-        breaks = [
-            gap
-            for gap in interval.gaps
-            if gap[1] - gap[0] > self._max_gap or covered_seconds(shared([gap], small)) > _JITTER
-        ]
-        return interval.during(outside(breaks))
+
+        def is_break(gap: Span) -> bool:
+            seen_small = covered_seconds(shared([gap], small))
+            return seen_small > _JITTER or gap[1] - gap[0] - seen_small > self._max_gap
+
+        return interval.during(outside(list(filter(is_break, interval.gaps))))
 
 
 def has_size(track: Track, share: float) -> NDArray[np.bool_]:

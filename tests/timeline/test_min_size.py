@@ -12,9 +12,9 @@ from tests.support.tracks import made_up_track
 from tests.support.videos import ANN, BOB, blank, encode, frames_of
 
 
-def intervals_of(*tracks, step=1):
+def intervals_of(*tracks, step=1, max_gap=3):
     """Each track is a start, and a face's height in each `step` of seconds."""
-    builder = IntervalBuilder("a.mp4", 3, True, 0.2)
+    builder = IntervalBuilder("a.mp4", max_gap, True, 0.2)
     for start, heights in tracks:
         track = made_up_track([1.0], start, start + len(heights))
         track = replace(track, boxes=np.array([[0, 0, 0.1, each] for each in heights]))
@@ -39,6 +39,12 @@ def test_an_absence_and_a_dip_are_bridged_and_a_wide_shot_is_not():
     assert intervals_of(distant, (9, [0.3])) == [(0, 1, 1, 1), (9, 10, 1, 1), (19, 20, 1, 1)]
 
 
+def test_a_dip_splits_nothing_even_if_no_absence_is_bridged():
+    jitter = (0, [0.3, 0.1, 0.1, 0.3, 0.3])
+    assert intervals_of(jitter, step=0.2, max_gap=0) == [(0, 1, 0.6, 3)]
+    assert len(intervals_of(jitter, (6, [0.3]), step=0.2, max_gap=0)) == 2
+
+
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     """ANN is near all the time, and BOB beside her is half as large."""
@@ -56,5 +62,7 @@ def test_a_scan_leaves_out_background_faces_and_keeps_their_cuts(cli, demo_model
     assert people() == {ANN, BOB}
     assert people("--min-size", 0.35) == {ANN}
     assert len(list(tmp_path.glob("*/*.mp4"))) == 2
+    asked = ("scan", demo_model, video, "--closed-set", "--person", BOB, "--min-size", 0.35)
+    assert "No such moment was found" in cli(*asked).out
     for share in ("15", "-0.1", "nan"):
         assert cli("scan", demo_model, video, f"--min-size={share}").fails(2, "from 0 to 1")
