@@ -30,6 +30,9 @@ class MediaInfo:
     pixel_aspect: Fraction = Fraction(1)
     #: The quarter turns, anticlockwise, that a player gives the frames.
     turns: int = 0
+    #: The length in seconds and the start timecode, if the header states them.
+    duration: float | None = None
+    timecode: str | None = None
 
     @classmethod
     def of(cls, clip: Clip, audio_stream: int | None = None) -> "MediaInfo":
@@ -45,7 +48,8 @@ class MediaInfo:
                 if each.codec_context and each.channels
             )
             aspect = Fraction(video.stream.sample_aspect_ratio or 1)
-            return cls(frame.width, frame.height, audio, aspect, round(frame.rotation / 90) % 4)
+            size, turns = (frame.width, frame.height), round(frame.rotation / 90) % 4
+            return cls(*size, audio, aspect, turns, video.duration, video.timecode)
 
     @property
     def shown_size(self) -> tuple[int, int]:

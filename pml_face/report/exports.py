@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby, takewhile
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pml_face.arrays import Floats, Image
-from pml_face.errors import UnreadableClipError
+from pml_face.errors import ClipError, UnreadableClipError
 from pml_face.faces import boxes
 from pml_face.files.storage import distinct_names
 from pml_face.files.table import table_text
@@ -201,6 +201,14 @@ def source_of(timeline: Timeline) -> Clip:
         reason = "it is no longer the video that was indexed; if only its tags changed, index it"
         raise UnreadableClipError(timeline.video, reason)
     return clip
+
+
+def is_available(timeline: Timeline) -> bool:
+    """Return whether a timeline's file is at hand, and still holds what was indexed."""
+    try:
+        return timeline.is_photo or Path(source_of(timeline).name).exists()
+    except ClipError:
+        return False
 
 
 def _boxes_at(seen: Floats, time: float) -> Iterator[Floats]:

@@ -110,6 +110,9 @@ class Outputs:
         self._files |= _given(otio=otio, fcpxml=fcpxml, premiere=premiere, reel=reel)
         if reel and Path(reel).suffix.lower() not in (".mp4", ".otio", ".edl"):
             raise UsageError(f"the reel {reel} must end in .mp4, .otio or .edl")
+        for file, endings in [(fcpxml, (".fcpxml", ".xml")), (premiere, (".xml",))]:
+            if file and not os.fspath(file).lower().endswith(endings):
+                log.warning("To import %s, give it a name that ends in %s", file, endings[0])
         self._folders = _given(
             subtitles=subtitles,
             transcript=transcript,
@@ -211,7 +214,7 @@ class Outputs:
         stale = {
             path for path, (start, end) in found.items() if start not in starts or end not in ends
         }
-        absent = {_origin(each) for each in timelines if stale and not is_available(each)}
+        absent = {_origin(e) for e in timelines if stale and not exports.is_available(e)}
         unwritable = {path: origin for path, origin in wanted.items() if origin in absent}
         return delete_stale(
             folder, _FOLDERS["cuts"], stale, origins, unwritable | self._failed_cuts, is_forgotten
@@ -258,13 +261,19 @@ class Outputs:
         films = [each for each in timelines if not (each.error or each.is_photo)]
         sources = list(map(Source, films))
         moments = cache(lambda: Edit.of_moments([e for e in sources if not e.path.is_dir()]))
+
+        @cache
+        def checked_moments() -> Edit:
+            moments().check_sources()
+            return moments()
+
         texts: dict[str, Callable[[Target], str | None]] = {
             "csv": lambda _: exports.intervals_text(timelines),
             "boxes": lambda _: exports.boxes_text(timelines),
             "report": lambda _: scan_report(timelines, self._files["report"]),
             "otio": lambda _: otio_text(Edit.of_videos(sources)),
-            "fcpxml": lambda _: fcpxml_text(moments()),
-            "premiere": lambda _: premiere_text(moments()),
+            "fcpxml": lambda _: fcpxml_text(checked_moments()),
+            "premiere": lambda _: premiere_text(checked_moments()),
             "text": lambda _: exports.plain_transcript(films),
         }
         if reel := self._files.get("reel"):
@@ -280,9 +289,8 @@ class Outputs:
         colours = assign_colours(sources, RESOLVE_COLOURS) if "markers" in self._folders else {}
         for form, folder in self._folders.items():
             if reel and form == "edl":
-                yield _OutputFile(
-                    form, folder / f"{reel.stem}.edl", partial(_write_reel, moments, ".edl")
-                )
+                if (path := folder / f"{reel.stem}.edl").resolve() != reel.resolve():
+                    yield _OutputFile(form, path, partial(_write_reel, moments, ".edl"))
                 continue
             for source in sources:
                 stem = stems[source.timeline.video]
@@ -352,14 +360,6 @@ def _edges(cut: Path) -> tuple[object, object]:
     """Return a clip's start and its end, each with its person and its video."""
     video, start, end = CutName.of(cut)
     return (cut.parent, video, start), (cut.parent, video, end)
-
-
-def is_available(timeline: Timeline) -> bool:
-    """Return whether a timeline's file is at hand, and still holds what was indexed."""
-    try:
-        return timeline.is_photo or Path(exports.source_of(timeline).name).exists()
-    except ClipError:
-        return False
 
 
 def _origin(timeline: Timeline) -> str:

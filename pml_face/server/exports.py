@@ -12,7 +12,8 @@ from pml_face.archive import Archive
 from pml_face.archive.cards import GROUPS_ON_A_SHEET, cards_of, with_largest_groups
 from pml_face.errors import DataError
 from pml_face.names import listing
-from pml_face.report.outputs import Outputs, is_available
+from pml_face.report.exports import is_available
+from pml_face.report.outputs import Outputs
 from pml_face.report.timeline import people_sheet
 from pml_face.server.downloads import download, openapi_file
 from pml_face.server.query_api import MomentQuery

@@ -325,7 +325,7 @@ def test_a_source_that_has_moved_stays_offline_and_photos_are_left_out(export, t
     document = export(gone, photo, timeline_of(film(tmp_path / "a.mov")))
     assert document.xpath("//asset/@name") == ["gone", "a"]
     assert document.xpath("//format/@width | //asset/@audioChannels") == ["64", "2"]
-    assert re.search("offline: .*gone.mov", caplog.text)
+    assert len(re.findall("offline: .*gone.mov", caplog.text)) == 1
 
 
 @pytest.mark.parametrize(
@@ -377,3 +377,50 @@ def test_lists_of_markers_that_are_not_needed_go_and_a_users_work_stays(tmp_path
         path.write_text("mine")
     assert len(outputs.write(fewer)) == 3
     assert {each.read_text() for each in edited} == {"mine"}
+
+
+@pytest.mark.parametrize("rate", [15, 50, 120])
+def test_a_final_cut_clip_at_another_rate_lies_within_its_asset(rate, export):
+    other = timeline_of("b.mov", [("Ada", FRAMES - 1, FRAMES)], Timebase(Fraction(rate)))
+    document = export(timeline_of("a.mov", timebase=Timebase()), other)
+    clip = document.findall(".//spine/*")[-1]
+    first, after = frames_in(clip, rate)
+    assert first.denominator == (time_of(clip, "duration") * 25).denominator == 1
+    assert FRAMES - 1 < after <= FRAMES
+    assert [each.get("srcFrameRate") for each in clip.iter("conform-rate")] == ["50"] * (rate == 50)
+
+
+def test_an_address_has_no_step_up(export, tmp_path):
+    path = film(tmp_path / "card/a.mov")
+    (tmp_path / "card/below").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "card/below")
+    document = export(timeline_of(tmp_path / "link/../a.mov"))
+    assert document.find(".//media-rep").get("src") == path.as_uri()
+
+
+def test_a_source_that_another_video_has_replaced_is_named(export, tmp_path, caplog, monkeypatch):
+    path = film(tmp_path / "a.mov", timecode="01:00:00:00")
+    indexed = replace(timeline_of(path), digests=(Clip(path).digest(),))
+    with monkeypatch.context() as patch:
+        patch.delattr(Clip, "digest")  # which could take hours for a large archive
+        export(indexed)
+    assert "a.mov" not in caplog.text
+    for rate, timecode in [(25, "02:00:00:00"), (30, "01:00:00:00")]:
+        caplog.clear()
+        film(path, rate, timecode)
+        export(indexed)
+        assert len(re.findall("no longer.*a.mov", caplog.text)) == 1
+
+
+def test_a_reel_may_be_the_very_list_that_edl_asks_for(tmp_path):
+    timelines = [timeline_of("a.mov", timebase=Timebase())]
+    for _ in range(2):
+        assert Outputs(reel=tmp_path / "ada.edl", edl=tmp_path).write(timelines) == []
+    assert len(clips_in(tmp_path / "ada.edl", 25)) == len(MOMENTS)
+
+
+def test_a_name_that_the_program_would_not_import_gets_a_warning(caplog):
+    Outputs(fcpxml="a.FCPXML", premiere="a.xml")
+    assert not caplog.messages
+    Outputs(fcpxml="people", premiere="cut.prproj")
+    assert [each.split()[-1] for each in caplog.messages] == [".fcpxml", ".xml"]

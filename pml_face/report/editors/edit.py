@@ -54,12 +54,13 @@ class Event:
 class Placement:
     """An event's place in the sequence, in the sequence's frames.
 
-    `skip` is its in-point in those frames too, for a format that knows no others.
+    `first` is its in-point in the source's frames, and `skip` is that in the sequence's.
     """
 
     event: Event
     start: int
     length: int
+    first: int
     skip: int
 
 
@@ -114,15 +115,16 @@ class Edit:
         """The place of each event.
 
         One at another rate is rounded inwards, so that it shows no frame of the next shot or the
-        one before, and does not outlast its source.
+        one before. It has at least one frame, and starts earlier if that would outlast its source.
         """
         placed, start = [], 0
         for event in self.events:
             (first, after), scale = event.frames, self.record.rate / event.source.rate
-            available = max(1, math.floor(event.source.frames * scale))
+            available = event.source.frames_at(self.record.rate)
             skip = min(math.ceil(first * scale), available - 1)
             length = min(max(1, math.floor((after - first) * scale)), available - skip)
-            placed.append(Placement(event, start, length, skip))
+            latest = max(0, math.floor(event.source.frames - length / scale))
+            placed.append(Placement(event, start, length, min(first, latest), skip))
             start += length
         return placed
 
@@ -149,10 +151,12 @@ class Edit:
         stems = output_stems([each.path for each in self.sources])
         return dict(zip(self.sources, stems, strict=True))
 
-    def warn_of_offline(self) -> None:
-        """Log which sources the editing program will not find."""
+    def check_sources(self) -> None:
+        """Warn of the sources that an editing program will not find, or that are other videos."""
         if offline := [each.timeline.video for each in self.sources if each.media is None]:
             log.warning("Relink in the editing program what is offline: %s", listing(offline, 3))
+        if replaced := [each.timeline.video for each in self.sources if each.is_replaced]:
+            log.warning("Index again what is no longer the same video: %s", listing(replaced, 3))
 
     def render(self, target: Target) -> None:
         """Encode the sequence as one video."""

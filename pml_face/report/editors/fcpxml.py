@@ -21,7 +21,6 @@ _RATE_NAMES = {Fraction(rate): str(rate) for rate in (24, 25, 30, 48, 50, 60)} |
 
 def fcpxml_text(edit: Edit) -> str:
     """Return an event that holds each source with its keywords and markers, and the sequence."""
-    edit.warn_of_offline()
     edit, root = edit.at_standard_rate(), etree.Element("fcpxml", version="1.10")
     resources, record = add(root, "resources"), edit.record
     event = add(add(root, "library"), "event", name="pml-face")
@@ -41,8 +40,7 @@ def fcpxml_text(edit: Edit) -> str:
         form = format_id(source.rate, *frame)
         key = _add_asset(resources, edit, source, form)
         clips[source] = dict(ref=key, name=name, format=form, tcFormat=_mode(source.timebase))
-        whole = dict(start=_at(source, 0), duration=_time(source.frames, source.rate))
-        clip = add(event, "asset-clip", **clips[source], **whole)
+        clip = add(event, "asset-clip", **clips[source], **_range(source, 0, source.frames))
         _mark(clip, source, source.markers, 0, source.frames)
 
     sequence = add(
@@ -58,11 +56,12 @@ def fcpxml_text(edit: Edit) -> str:
     spine = add(sequence, "spine")
     for place in edit.placements:
         source, (first, after) = place.event.source, place.event.frames
-        times = dict(offset=_time(place.start, record.rate), start=_at(source, first))
+        times = dict(offset=_time(place.start, record.rate), start=_at(source, place.first))
         length = _time(place.length, record.rate)
         clip = add(spine, "asset-clip", **clips[source], **times, duration=length)
-        if source.rate != record.rate:  # or else Final Cut would play 24 frames a second at 25
-            add(clip, "conform-rate", scaleEnabled=0, srcFrameRate=_RATE_NAMES.get(source.rate))
+        # Without this, Final Cut plays 24 frames a second at 25. It refuses one that has no rate.
+        if source.rate != record.rate and source.rate in _RATE_NAMES:
+            add(clip, "conform-rate", scaleEnabled=0, srcFrameRate=_RATE_NAMES[source.rate])
         _mark(clip, source, place.event.markers, first, after)
     return document_text(root)
 
@@ -70,7 +69,7 @@ def fcpxml_text(edit: Edit) -> str:
 def _add_asset(resources: Element, edit: Edit, source: Source, form: str) -> str:
     """Describe a source's file, and return its id."""
     media, key = edit.media_of(source), f"r{len(resources) + 1}"
-    whole = dict(start=_at(source, 0), duration=_time(source.frames, source.rate))
+    whole = _range(source, 0, source.frames)
     described: dict[str, object] = dict(hasVideo=1, format=form, videoSources=1)
     if media.audio:
         described |= dict(hasAudio=1, audioSources=len(media.audio), audioChannels=media.channels)
@@ -84,14 +83,17 @@ def _mark(clip: Element, source: Source, markers: Sequence[Marker], first: int, 
     """Add a keyword range for each interval and a marker for each line, within these frames."""
     for each in markers:
         start = min(max(each.first, first), after - 1)
-        length = max(1, min(each.after, after) - start)
-        times = dict(start=_at(source, start), duration=_time(length, source.rate))
+        times = _range(source, start, max(start + 1, min(each.after, after)))
         if isinstance(each.of, Interval):
             # A guess joins its person's collection. A comma would make two keywords of a name.
             keyword = (each.of.person or UNKNOWN).replace(",", ";")
             add(clip, "keyword", **times, value=keyword, note=each.note or None)
         else:
             add(clip, "marker", **times, value=each.name)
+
+
+def _range(source: Source, first: int, after: int) -> dict[str, str]:
+    return dict(start=_at(source, first), duration=_time(after - first, source.rate))
 
 
 def _at(source: Source, frame: int) -> str:

@@ -23,7 +23,6 @@ _COLOURS = tuple(
 
 def premiere_text(edit: Edit) -> str:
     """Return a project with the sequence and its sound, and a bin of the sources with markers."""
-    edit.warn_of_offline()
     edit = edit if _can_state(edit.record.rate) else edit.at_standard_rate()
     root, project = etree.Element("xmeml", version="4"), _Project(edit)
     children = add(fill(add(root, "project"), name="pml-face"), "children")
@@ -72,7 +71,7 @@ class _Project:
         key, rate = f"masterclip-{self._numbers[source]}", self._timebase(source).rate
         clip = add(parent, "clip", id=key, explodedTracks="true")
         fill(clip, masterclipid=key, ismasterclip=True, name=self._names[source])
-        _add_rate(fill(clip, duration=_length(source, rate)), rate)
+        _add_rate(fill(clip, duration=source.frames_at(rate)), rate)
         sounds = _sounds(self._edit.media_of(source), False)
         self._add_items(*_add_tracks(clip, [sounds]), source, sounds, rate, None)
         self._add_markers(clip, source, source.markers, rate)
@@ -97,7 +96,7 @@ class _Project:
             key = f"clipitem-{next(self._items)}"
             item = add(track.element, "clipitem", id=key, premiereChannelType=layout or None)
             fill(item, masterclipid=f"masterclip-{self._numbers[source]}", name=self._names[source])
-            _add_rate(fill(item, enabled=True, duration=_length(source, rate)), rate)
+            _add_rate(fill(item, enabled=True, duration=source.frames_at(rate)), rate)
             if place:  # Premiere counts even `in` and `out` at the sequence's rate
                 fill(item, start=place.start, end=place.start + place.length)
                 fill(item, in_=place.skip, out=place.skip + place.length)
@@ -121,7 +120,7 @@ class _Project:
         media, timebase = self._edit.media_of(source), self._timebase(source)
         address = source.path.as_uri().replace("file:///", "file://localhost/")
         _add_rate(fill(file, name=source.path.name, pathurl=address), timebase.rate)
-        _add_timecode(fill(file, duration=_length(source, timebase.rate)), timebase)
+        _add_timecode(fill(file, duration=source.frames_at(timebase.rate)), timebase)
         streams = add(file, "media")
         _add_picture(add(streams, "video"), media, timebase.rate)
         for each in media.audio:
@@ -204,7 +203,3 @@ def _add_rate(parent: Element, rate: Fraction) -> None:
 
 def _can_state(rate: Fraction) -> bool:
     return rate in (round(rate), round(rate) * NTSC)
-
-
-def _length(source: Source, rate: Fraction) -> int:
-    return max(1, math.floor(source.frames * rate / source.rate))

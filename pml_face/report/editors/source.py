@@ -1,5 +1,6 @@
 """A source video as an editing program sees it: a file with markers, counted in its own frames."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +12,11 @@ from pml_face.errors import ClipError
 from pml_face.media import Clip
 from pml_face.media.media_info import MediaInfo
 from pml_face.media.timebase import Timebase
-from pml_face.report.exports import caption, is_guess
+from pml_face.report.exports import caption, is_available, is_guess
 from pml_face.report.formats import with_confidence
 from pml_face.timeline import Interval, Line, Timeline
+
+_DURATION_TOLERANCE = 0.1  # seconds, as the sound seldom ends with the last frame
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,9 @@ class Source:
 
     @cached_property
     def path(self) -> Path:
-        return Path(self.timeline.video).absolute()
+        """The file's absolute path, without "..", which a URL would not follow through a link."""
+        path = Path(self.timeline.video).absolute()
+        return path.parent.resolve() / path.name if ".." in path.parts else path
 
     @property
     def timebase(self) -> Timebase:
@@ -85,6 +90,22 @@ class Source:
             return MediaInfo.of(clip, self.timeline.audio_stream)
         except ClipError:
             return None
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether the file now holds another video than the one that was indexed.
+
+        A checksum reads the whole file, so it is compared only if the header gives cause.
+        """
+        if (media := self.media) is None:
+            return False
+        is_as_long = abs((media.duration or 0) - self.timeline.duration) < _DURATION_TOLERANCE
+        is_alike = is_as_long and media.timecode == self.timebase.timecode
+        return not (is_alike or is_available(self.timeline))
+
+    def frames_at(self, rate: Fraction) -> int:
+        """Return the video's length in whole frames of another rate."""
+        return max(1, math.floor(self.frames * rate / self.rate))
 
     def frames_of(self, start: float, end: float) -> tuple[int, int]:
         """Return a time range's first frame and the one after its last.
