@@ -22,6 +22,7 @@ from pml_face.archive import (
     metric,
     naming_queue,
     people,
+    redaction_edits,
     remove,
     search,
     timelines,
@@ -35,6 +36,7 @@ from pml_face.archive.editor import Editor
 from pml_face.archive.filters import FileFilter, PeopleFilter
 from pml_face.archive.listing import Lister
 from pml_face.archive.look_alikes import LookAlike, likeliest
+from pml_face.archive.redaction_edits import RedactionEdits, SavedEdits
 from pml_face.archive.results import (
     ArchiveInfo,
     Companion,
@@ -419,6 +421,21 @@ class Archive:
         track = drawn_faces.drawn_track(self.clip_of(video), time, box, self.extractor.finder)
         number = ids.number(video, "v")
         return self._editor.change(lambda db: drawn_faces.add_named(db, number, track, name, shown))
+
+    def redaction_edits(self, video: str) -> SavedEdits:
+        """Return what the user has chosen for the redacted copy of the file with this id."""
+        with self._database.reading() as db:
+            return redaction_edits.load(db, ids.number(video, "v"))
+
+    def save_redaction_edits(
+        self, video: str, edits: RedactionEdits, version: str | None = None
+    ) -> SavedEdits:
+        """Replace a file's redaction edits, which is no change for `undo`.
+
+        With the `version` that they were based on, refuse if they have changed since.
+        """
+        with self._database.writing() as db:
+            return redaction_edits.save(db, ids.number(video, "v"), edits, version)
 
     def enroll(self, person: str, clips: ClipLike | Iterable[ClipLike]) -> Change:
         """Enroll a person from photos or clips that are not in the archive."""

@@ -354,7 +354,8 @@ class Lister:
 
     def revision(self) -> object:
         """Return a value that changes whenever names or faces change."""
-        return history.last_change(self._db), settings.read_setting(self._db, "era")
+        era = settings.read_setting(self._db, "era")
+        return history.last_change(self._db), era, self.last_restore()
 
     def last_restore(self) -> str:
         """Return a token that changes each time a backup is restored."""

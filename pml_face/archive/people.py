@@ -57,8 +57,17 @@ def add(db: Connection, name: str, change: int) -> int:
 
 def once_called(db: Connection, name: str) -> int | None:
     """Return the id of the person who has or last had this name, following merges, or None."""
+    return _heir(db, "name", name)
+
+
+def name_after_merges(db: Connection, person: int | None) -> str | None:
+    """Return the current name of a person or of whomever they were merged into, or None."""
+    return name_of(db, heir) if (heir := _heir(db, "person", person)) else None
+
+
+def _heir(db: Connection, key: str, wanted: object) -> int | None:
     query = "SELECT person, ended FROM names WHERE {} = ? ORDER BY ended NOT NULL, made DESC"
-    found = db.execute(query.format("name"), (name,)).fetchone()
+    found = db.execute(query.format(key), (wanted,)).fetchone()
     while found and found["ended"]:
         target = value(db, "SELECT person FROM changes WHERE id = ?", found["ended"])
         found = db.execute(query.format("person"), (target,)).fetchone()

@@ -296,6 +296,15 @@ CREATE TABLE IF NOT EXISTS clothes (
     scene INTEGER NOT NULL,
     colours BLOB NOT NULL
 );
+CREATE TABLE IF NOT EXISTS redactions (
+    video INTEGER PRIMARY KEY REFERENCES videos ON DELETE CASCADE,
+    edits TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS redaction_people (
+    video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+    person INTEGER REFERENCES people ON DELETE SET NULL,
+    is_kept INTEGER NOT NULL
+);
 DELETE FROM sidecars;
 UPDATE hearings SET subtitles = 'outdated';
 

@@ -12,6 +12,7 @@ from pml_face.archive import (
     lines,
     marks,
     recordings,
+    redaction_edits,
     seen_regions,
     settings,
     videos,
@@ -72,6 +73,7 @@ def store(db: Connection, file: VideoFile, footage: Footage) -> tuple[int, bool]
     if video in relatives and (turns := _turns(db, video, file, footage.recording)):
         rotate_tracks(db, video, turns)  # its rotation tag was corrected
         marks.turn(db, video, turns)
+        redaction_edits.turn(db, video, turns)
     if video and videos.is_listed(db, video):
         db.execute("UPDATE videos SET duration = ? WHERE id = ?", (footage.duration, video))
         lines.clear_lines(db, video)

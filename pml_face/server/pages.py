@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse
 
 from pml_face.archive import Archive
 from pml_face.archive.listing import Lister
+from pml_face.redaction.choices import DEFAULT_MARGIN
 from pml_face.server.exports import FORMATS
 from pml_face.server.index_job import IndexJob
 from pml_face.server.responses import render
@@ -87,10 +88,14 @@ def file_pages(archive: Archive, show: Renderer) -> APIRouter:
 
     @routes.get("/redact/{video}")
     def redact(request: Request, video: str) -> HTMLResponse:
-        shown = archive.video(video)
-        return show(
-            request, "redact", lambda view: dict(video=shown, cast=view.casts([shown.id])[shown.id])
-        )
+        shown, edits = archive.video(video), archive.redaction_edits(video).edits
+
+        def read(view: Lister) -> dict[str, Any]:
+            seen = (each.person for each in view.casts([shown.id])[shown.id])
+            cast = list(dict.fromkeys([*seen, *edits.keep, *edits.hide]))
+            return dict(video=shown, cast=cast, margin=DEFAULT_MARGIN)
+
+        return show(request, "redact", read)
 
     return routes
 

@@ -7,7 +7,7 @@ REFUSAL = "this link can search and watch, and change nothing"
 _QUESTIONS = {"/api/classify", "/api/verify", "/api/faces", "/api/find", "/api/searches"}
 # These only read, but give away the whole archive or the machine's folders, or serve a change.
 _FOR_OWNERS = (
-    *("/api/backup", "/api/folders", "/api/index", "/api/redaction"),
+    *("/api/backup", "/api/folders", "/api/index"),
     *("/add", "/archive", "/forget", "/redact", "/review", "/same"),
 )
 
@@ -15,7 +15,7 @@ _FOR_OWNERS = (
 def allows(method: str, path: str) -> bool:
     """Return whether a request only searches or watches."""
     if method in ("GET", "HEAD"):
-        return not path.startswith(_FOR_OWNERS)
+        return not (path.startswith(_FOR_OWNERS) or "redaction" in path.split("/"))
     return method == "POST" and path in _QUESTIONS
 
 

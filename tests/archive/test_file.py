@@ -48,6 +48,8 @@ def test_a_format_3_archive_opens_whole(tmp_path):
     wanted = json.loads((FIXTURES / "format-3.pmla.json").read_text())
     assert json.loads(json.dumps(state_of(archive))) == wanted["tracks"]
     assert archive.info().excluded == ("private*",)
+    edits = archive.redaction_edits("v1").edits
+    assert (edits.keep, edits.add[0].box) == (("Ann",), (0.1, 0.2, 0.3, 0.4))
     assert [archive.undo().summary for _ in wanted["changes"]] == wanted["changes"][::-1]
 
 

@@ -266,8 +266,9 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
     command += ["-H", f"Authorization: Bearer {TOKEN}", "--checks", checks, "--seed", "0"]
     command += ["--max-examples", "8", "--phases", "examples,fuzzing"]
-    # That job would outlast the test, and download its detector. test_app_redaction.py has it.
+    # These jobs would outlast the test, and download a detector. test_redaction_api.py has them.
     command += ["--exclude-name", "POST /api/videos/{video}/redaction"]
+    command += ["--exclude-name", "POST /api/videos/{video}/redaction/search"]
     command += ["--request-timeout", "120"]  # to catch a hang; speed is for the benchmarks
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

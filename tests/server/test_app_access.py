@@ -29,7 +29,6 @@ def test_every_page_fits_a_phone_and_has_no_serious_fault_of_accessibility(page,
         "/videos": None,
         "/videos/v1": None,
         f"/videos/{ann.video_id}": page.locator(".box:visible").click,
-        "/redact/v1": None,
         "/photos": page.locator("[data-view]").click,
         "/moments": page.locator("[data-action=play-here]").first.click,
         "/screen-time": None,
@@ -74,6 +73,8 @@ def test_a_read_only_link_searches_and_watches_and_changes_nothing(page, server,
         passed = {path for path in posted if shared.client.post(path).status_code != 403}
         assert passed == {f"/api/{n}" for n in ("classify", "verify", "faces", "find", "searches")}
         for address in ("/api/backup", "/api/folders", "/api/export?form=xmp", "/forget/p1"):
+            assert shared.client.get(address).status_code == 403
+        for address in ("/redact/v1", "/api/redaction", "/api/videos/v1/redaction/edits"):
             assert shared.client.get(address).status_code == 403
         assert shared.client.get("/api/export?form=csv").is_success
         assert archive.path.read_bytes() == before

@@ -8,7 +8,8 @@ from fastapi.testclient import TestClient
 
 from pml_face import Archive, progress
 from pml_face.errors import DataError
-from pml_face.server import create_app, redaction_api
+from pml_face.redaction.redactor import Redactor
+from pml_face.server import create_app
 from tests.support.commands import wait_until
 
 
@@ -31,7 +32,7 @@ def job(request, archive, footage, monkeypatch):
     )
 
     def work(*_, **options):
-        if not options:  # the call that names what a cancelled job has finished
+        if job.kind == "index" and not options:  # which names what a cancelled job finished
             return
         with progress.task("folder/a.mp4", 4) as update:
             update(2)
@@ -40,7 +41,7 @@ def job(request, archive, footage, monkeypatch):
         raise job.error
 
     monkeypatch.setattr(Archive, "index", work)
-    monkeypatch.setattr(redaction_api, "redact", work)
+    monkeypatch.setattr(Redactor, "search", work)
     yield job
     job.may_go_on.set()
 

@@ -26,6 +26,23 @@ def turned(frames, angle):
     return [cv2.warpAffine(f, matrix, (160, 160), borderValue=(48,) * 3) for f in frames]
 
 
+def where_the_patch_is(time):
+    """Its box in fractions of the frame of `sliding_patch`."""
+    left = round(130 + 90 * np.sin(1.5 * time))
+    return [left / 320, 60 / 180, (left + 60) / 320, 120 / 180]
+
+
+def sliding_patch(times):
+    """Frames with no face, in which a red textured square swings over a grey textured ground."""
+    noise = np.random.default_rng(0).integers(60, 255, (2, 30, 54), np.uint8)
+    ground, patch = (cv2.resize(each, (320, 180))[..., None].repeat(3, 2) for each in noise)
+    frames = [ground // 4 + 110 for _ in times]
+    for frame, time in zip(frames, times, strict=True):
+        left = round(320 * where_the_patch_is(time)[0])
+        frame[60:120, left : left + 60] = patch[:60, :60] // np.array([1, 3, 3], np.uint8)
+    return frames
+
+
 def encode(
     path,
     frames,
