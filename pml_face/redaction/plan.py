@@ -33,6 +33,8 @@ class Plan:
     searched: SearchedFile
     choices: Choices
     stretches: Sequence[Stretch]
+    #: The heads that checks of a copy have added.
+    late: Sequence[Head] = ()
 
     @classmethod
     def of(
@@ -56,13 +58,15 @@ class Plan:
         )
         return cls(searched, choices, list(_uncovered(seen, fitted, choices.uncover)))
 
-    def plus(self, late: Iterable[Head], cause: Cause) -> "Plan":
+    def plus(self, late: Sequence[Head], cause: Cause) -> "Plan":
         """Return the plan with covers for more heads, which a check of the copy has found."""
         seen = self.searched.seen
         more = [replace(_whole(seen, each, self.choices), cause=cause) for each in late]
-        return replace(
-            self, stretches=[*self.stretches, *_uncovered(seen, more, self.choices.uncover)]
-        )
+        both = [*self.stretches, *more]  # so that a decision on a nearer head stays with that
+        for decision in self.choices.decisions:
+            _decide(seen, both, decision)
+        decided = _uncovered(seen, both[len(self.stretches) :], self.choices.uncover)
+        return replace(self, stretches=[*self.stretches, *decided], late=[*self.late, *late])
 
     @property
     def times(self) -> Floats:

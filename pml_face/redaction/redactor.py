@@ -101,11 +101,17 @@ class Redactor:
         force: bool = False,
     ) -> Redacted:
         """Write and check a copy. It gets the name `target` only once it is whole."""
-        plan, writer = self.plan(source, choices), RedactionWriter(self.detector, style, mute)
+        return self.write_plan(source, target, self.plan(source, choices), style, mute, force)[0]
+
+    def write_plan(
+        self, source: Path, target: Path, plan: Plan, style: Style, mute: bool, force: bool = False
+    ) -> tuple[Redacted, Plan]:
+        """Write a copy as `write` does, and also return the plan with what its checks found."""
+        writer = RedactionWriter(self.detector, style, mute)
         with confined_to(str(source)), COPY.writing(target, force) as scratch:
             plan, checks = writer.copy(Clip(source), scratch, target.suffix, plan)
         counts = len(plan.times), len(np.unique(plan.covers.frames)), checks
-        return Redacted(str(source), str(target), *counts, plan.visible, plan.doubts)
+        return Redacted(str(source), str(target), *counts, plan.visible, plan.doubts), plan
 
     def _judged(self, choices: Choices) -> Judged:
         """Return the evidence of the samples of all files, which is kept for the latest names."""

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,9 @@ from pml_face.archive.redaction_edits import RedactionEdits
 from pml_face.errors import ClipError, DataError, NotFoundError
 from pml_face.media import Clip
 from pml_face.redaction import Doubt, Visible
+from pml_face.redaction.choices import Choices
+from pml_face.redaction.heads import Head
+from pml_face.redaction.plan import Plan
 from pml_face.redaction.redactor import Redactor
 from pml_face.server.job import Job, Step
 
@@ -38,12 +42,25 @@ class Redaction:
     doubts: tuple[Doubt, ...] = ()
 
 
+@dataclass
+class Search:
+    """The search of one file, and the `late` heads that the checks of its copies have added."""
+
+    source: Path
+    redactor: Redactor
+    late: Sequence[Head] = ()
+
+    def plan(self, choices: Choices) -> Plan:
+        """Return the plan that the editor shows, and that the next copy starts from."""
+        return self.redactor.plan(self.source, choices).plus(self.late, "check")
+
+
 class Searches:
     """The latest searches of an archive's files. Each holds until the names or faces change."""
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self._found: dict[tuple[Path, object], Redactor] = {}
+        self._found: dict[tuple[Path, object], Search] = {}
         self._lock = threading.Lock()
 
     def revision(self) -> object:
@@ -55,16 +72,22 @@ class Searches:
         """Return a video's file. Raise if it is missing or has changed."""
         return Path(self.archive.clip_of(video).name)
 
-    def current(self, source: Path) -> Redactor | None:
+    def choices(self, source: Path, edits: RedactionEdits) -> Choices:
+        """Return the choices that edits make. Raise for a wrong box or an unknown name."""
+        known = self.archive.recognizer().known
+        keep, hide = ([known(name) for name in own] for own in (edits.keep, edits.hide))
+        return replace(edits.choices(source), keep=keep, hide=hide)
+
+    def current(self, source: Path) -> Search | None:
         """Return a file's search, or None if there is none or it is out of date."""
         return self._found.get((source, self.revision()))
 
-    def search(self, source: Path) -> Redactor:
+    def search(self, source: Path) -> Search:
         """Return a file's search, and make it first if there is no current one."""
         key = source, self.revision()
         if (found := self._found.get(key)) is None:
-            found = Redactor.search([source], self.archive.recognizer())
-            if isinstance(failure := found.files[source], ClipError):
+            found = Search(source, Redactor.search([source], self.archive.recognizer()))
+            if isinstance(failure := found.redactor.files[source], ClipError):
                 raise failure
             with self._lock:
                 kept = [each for each in self._found.items() if each[0][1] == key[1]]
@@ -153,8 +176,10 @@ class CopyJob(_RedactionJob):
     def current(self) -> Redaction:
         """Return the status, after deleting the copy if the archive has changed since."""
         with self._lock:
-            if self.status.state == "done" and self._revision != self._searches.revision():
-                job = replace(self.status, state="stale", visible=(), doubts=())
+            has_ended = self.status.state in ("done", "failed")
+            if has_ended and self._revision != self._searches.revision():
+                # The rest of the status may name somebody who has been forgotten.
+                job = Redaction("stale", self.status.id, self.status.video)
                 self._discard()
                 self.status = job
         return self.status
@@ -176,10 +201,11 @@ class CopyJob(_RedactionJob):
         self._folder, self.status = None, Redaction()
 
     def _write(self, source: Path, target: Path, asked: RedactionEdits) -> Redaction:
-        for name in (*asked.keep, *asked.hide):  # before the long search
-            self._searches.archive.recognizer().known(name)
-        redactor = self._searches.search(source)
-        done = redactor.write(source, target, asked.choices(source), asked.style, asked.mute)
+        choices = self._searches.choices(source, asked)  # before the long search
+        search = self._searches.search(source)
+        plan = search.plan(choices)
+        done, checked = search.redactor.write_plan(source, target, plan, asked.style, asked.mute)
+        search.late = checked.late
         return replace(self.status, state="done", visible=done.visible, doubts=done.doubts)
 
     def _busy_message(self) -> str:

@@ -53,18 +53,22 @@ class Window:
 
 
 class Previews:
-    """The latest plans, which are kept so that their covers can be fetched a window at a time."""
+    """The latest plans, which are kept so that their covers can be fetched a window at a time.
+
+    Like its search, a plan holds until the archive's names or faces change.
+    """
 
     def __init__(self, searches: Searches) -> None:
         self._searches = searches
-        self._plans: dict[str, Plan] = {}
+        self._plans: dict[tuple[str, object], Plan] = {}
 
     def plan(self, source: Path, edits: RedactionEdits) -> PlanSummary:
         """Plan a file's covers from its search. Raise `DataError` if there is no current one."""
-        if (redactor := self._searches.current(source)) is None:
+        revision = self._searches.revision()
+        if (search := self._searches.current(source)) is None:
             raise DataError("that file has not been searched since the archive last changed")
-        key, plan = secrets.token_hex(8), redactor.plan(source, edits.choices(source))
-        self._plans = dict([*self._plans.items(), (key, plan)][-_PLANS_KEPT:])
+        key, plan = secrets.token_hex(8), search.plan(self._searches.choices(source, edits))
+        self._plans = dict([*self._plans.items(), ((key, revision), plan)][-_PLANS_KEPT:])
         return PlanSummary(
             key, float(np.median(plan.searched.seen.durations)), plan.visible, plan.doubts
         )
@@ -73,8 +77,8 @@ class Previews:
         """Return the frames and heads of a plan from `start` to `end`, in seconds."""
         if not 0 <= end - start <= LONGEST_WINDOW:
             raise UsageError(f"end must be up to {LONGEST_WINDOW} seconds after start")
-        if (plan := self._plans.get(key)) is None:
-            raise NotFoundError("that plan is gone; make a new one")
+        if (plan := self._plans.get((key, self._searches.revision()))) is None:
+            raise NotFoundError("that plan is gone or out of date; make a new one")
         first, last = plan.searched.seen.frame_at(np.array([start, end])).tolist()
         frames = range(first, last + 1)
         parts = [

@@ -184,6 +184,7 @@ function download(make) {
     element("a", { href: `${home}/api/redaction/${copy.id}`, download: copyName }).click();
     const isChecked = plan && JSON.stringify(copy.doubts) !== JSON.stringify(plan.doubts);
     showNotice(`Downloaded ${copyName}${isChecked ? ". The check of the copy has added to the doubtful moments, so look at them" : ""}`, { stays: isChecked });
+    if (plan) replan(); // to show the covers that the check has added
   }
   if (copying) return showNotice("The copy is on its way");
   copying = run()

@@ -143,8 +143,9 @@ export class Preview extends Player {
     const { canvas, cells, edits } = this;
     const context = canvas.getContext("2d");
     const [left, top, right, bottom] = edges.map((edge, n) => edge * (n % 2 ? canvas.height : canvas.width));
-    const [x, y] = [Math.max(left, 0), Math.max(top, 0)];
-    const inFrame = [x, y, Math.min(right, canvas.width) - x, Math.min(bottom, canvas.height) - y];
+    // Out to whole pixels, as in the copy.
+    const [x, y] = [left, top].map((edge) => Math.max(Math.floor(edge), 0));
+    const inFrame = [x, y, Math.min(Math.ceil(right), canvas.width) - x, Math.min(Math.ceil(bottom), canvas.height) - y];
     context.save();
     context.beginPath();
     if (shape === "oval") context.ellipse((left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2, 0, 0, 2 * Math.PI);
