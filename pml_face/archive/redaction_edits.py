@@ -42,8 +42,8 @@ class DrawnBox(_Strict):
     With no `end` it lasts to the end of the video. A `path` takes the place of `box`. It has
     keyframes of time, left, top, right and bottom, which are interpolated linearly.
 
-    Only the editor reads the other two. `placed` has the keyframes that the user set. `held` has
-    the time ranges in which the box could not be followed, and is null until that has been tried.
+    `placed` has the keyframes that the user set, for the editor. `held` has the time ranges in
+    which the box could not be followed, and is null until that has been tried.
     """
 
     box: tuple[Fraction, Fraction, Fraction, Fraction]
@@ -97,15 +97,17 @@ class RedactionEdits(_Strict):
         from pml_face.redaction import Added
         from pml_face.redaction.choices import DEFAULT_MARGIN, Choices, Decision
 
+        def added(each: DrawnBox) -> Added:
+            end = math.inf if each.end is None else each.end
+            held = [(each.start, end)] if each.held is None else each.held
+            return Added(source, each.box, each.start, end, each.path, held)
+
         return Choices(
             self.keep,
             self.hide,
             self.shape,
             DEFAULT_MARGIN if self.margin is None else self.margin,
-            add=[
-                Added(source, b.box, b.start, math.inf if b.end is None else b.end, b.path)
-                for b in self.add
-            ],
+            add=list(map(added, self.add)),
             decisions=[Decision(**each.model_dump()) for each in self.decisions],
         )
 

@@ -22,7 +22,8 @@ class Added:
     """An extra box to cover, in fractions of the frame, from `start` to `end` in seconds.
 
     A photo has no times. A box that moves has a `path` in place of `box`: rows of a time and a box,
-    which are interpolated, and held before the first and after the last.
+    which are interpolated, and held before the first and after the last. `held` has the time
+    ranges in which it should have moved and could not be followed, which are doubtful.
     """
 
     video: str | os.PathLike[str]
@@ -30,6 +31,7 @@ class Added:
     start: float = 0.0
     end: float = math.inf
     path: Sequence[Sequence[float]] = ()
+    held: Sequence[tuple[float, float]] = ()
 
     def __post_init__(self) -> None:
         left, top, right, bottom = self.box

@@ -1,7 +1,7 @@
 """Following a box that the user has drawn, forwards or backwards in time, as a few keyframes."""
 
 import math
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -15,7 +15,9 @@ from pml_face.faces import boxes
 from pml_face.media import Clip
 from pml_face.media.deinterlace import progressive
 from pml_face.media.frame_signature import FrameSignature
+from pml_face.redaction.added_boxes import Added
 from pml_face.redaction.optical_flow import grey, moved
+from pml_face.redaction.results import Doubt
 
 _ROUNDING = 1e-3  # seconds
 _MOST_HELD = 200_000_000  # bytes of frames that are kept to be read backwards
@@ -55,6 +57,16 @@ def follow(clip: Clip, box: Sequence[float], time: float, until: float) -> Follo
             raise UnreadableClipError(clip.name, f"there is no frame at {time:g} s")
         rows, is_lost = _path(first, frames, edges)
     return Followed(_thinned(rows[rows[:, 0].argsort()]).round(5).tolist(), is_lost)
+
+
+def held_doubts(added: Iterable[Added], duration: float) -> Iterator[Doubt]:
+    """Yield a doubt for each part of a box's time range in which it could not be followed."""
+    for number, each in enumerate(added, start=1):
+        for first, last in each.held:
+            if (start := max(first, each.start)) < (end := min(last, each.end, duration)):
+                box = tuple(each.at(np.array([(start + end) / 2]))[0].round(4).tolist())
+                reason = f"Box {number} could not be followed here, so it holds still."
+                yield Doubt(round(start, 3), round(end, 3), reason, box)
 
 
 def _path(first: _Frame, frames: Iterable[_Frame], box: Floats) -> tuple[Floats, bool]:

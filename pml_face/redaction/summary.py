@@ -12,6 +12,7 @@ from pml_face.faces import boxes
 from pml_face.identity.visibility import is_doubtful, is_permitted
 from pml_face.redaction.choices import Choices
 from pml_face.redaction.covers import covered_shares
+from pml_face.redaction.drawn_boxes import held_doubts
 from pml_face.redaction.heads import SAME_HEAD, SURE, Head
 from pml_face.redaction.results import Doubt, Visible
 from pml_face.redaction.search import SearchedFile
@@ -35,7 +36,7 @@ def visible(
     shown = [
         part
         for each in stretches
-        if each.state == "visible"
+        if each.state == "visible" or (each.state == "deleted" and each.person)
         for part in _where(each, _shares(each, covers) < _WHOLLY)
     ]
     found = (Visible(own[0].person, *_place(seen, own)) for own in _joined(seen, shown, 0))
@@ -56,6 +57,7 @@ def doubts(
         for reason, own in by_reason.items()
         for start, end, box in (_place(seen, each) for each in _joined(seen, own, _TOGETHER))
     ]
+    found += held_doubts(choices.add, float(seen.ends[-1]))
     damage = [Doubt(0.0, 0.0, f"{text.capitalize()}.") for text in searched.warnings]
     return (*damage, *sorted(found, key=lambda each: each.start))
 

@@ -8,7 +8,7 @@ import { followed, isPending } from "./redact_boxes.js";
 import { Edits } from "./redact_edits.js";
 import { connectInspector, onPress, select, showSelection } from "./redact_inspector.js";
 import { Preview } from "./redact_preview.js";
-import { heldDoubts, listEdits, showReview } from "./redact_review.js";
+import { listEdits, showReview } from "./redact_review.js";
 import { awaitJob, showWork } from "./redact_work.js";
 
 const CONFLICT = 409;
@@ -81,9 +81,7 @@ function showEdits() {
 
 /** Show who is visible and what is doubtful: in the copy if that is of these edits, and otherwise in the plan. */
 function showFindings() {
-  const { visible, doubts } = (copy?.edits === edits.value ? copy : plan) ?? { visible: [], doubts: [] };
-  const { add } = edits.value;
-  showReview(preview, { visible, doubts: [...doubts, ...heldDoubts(add)].sort((a, b) => a.start - b.start) }, add);
+  showReview(preview, (copy?.edits === edits.value ? copy : plan) ?? { visible: [], doubts: [] }, edits.value.add);
 }
 
 /** Follow each box that waits for it, one after another. */
@@ -131,7 +129,8 @@ function search(why = "") {
 async function makePlan() {
   do {
     const asked = edits.value;
-    const made = await api(`${route}/plan`, asked);
+    // A box that is still being followed is not doubtful yet.
+    const made = await api(`${route}/plan`, { ...asked, add: asked.add.map((box) => ({ ...box, held: box.held ?? [] })) });
     if (preview.selected?.state && !isPlanned(asked)) select(null); // its stretch may be another now
     plan = { ...made, edits: asked };
     preview.setPlan(plan);

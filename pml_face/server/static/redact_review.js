@@ -2,7 +2,7 @@
 import { clock, element, home } from "./api.js";
 import { idsByName } from "./changes.js";
 import { colourOf, place } from "./player.js";
-import { edgesAt, heldSpans } from "./redact_boxes.js";
+import { heldSpans } from "./redact_boxes.js";
 
 const AT_ONCE = 12; // pictures, each of which the server decodes
 const [DOUBT, BOX, UNNAMED] = ["#c98a12", "#4350ce", "#5a6272"];
@@ -16,12 +16,6 @@ export function exactClock(seconds) {
 }
 
 export const span = ({ start, end }) => (end === start ? exactClock(start) : `${exactClock(start)} to ${end === null ? "the end" : exactClock(end)}`);
-
-/** Return the doubts of the drawn boxes, which are where they hold still. */
-export const heldDoubts = (boxes) =>
-  boxes.flatMap((box, index) =>
-    heldSpans(box).map((each) => ({ ...each, box: edgesAt(box, (each.start + each.end) / 2), reason: `Box ${index + 1} could not be followed here, so it holds still.` })),
-  );
 
 function goTo(preview, time) {
   preview.seek(time, false);
