@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pml_face.archive import (
@@ -13,6 +14,7 @@ from pml_face.archive import (
     marks,
     metric,
     recordings,
+    redaction_edits,
     settings,
     timelines,
     videos,
@@ -37,6 +39,7 @@ from pml_face.settings import Overrides, Reading
 
 if TYPE_CHECKING:
     from pml_face.archive.archive import Archive
+    from pml_face.redaction.choices import Choices
 
 
 class ArchivePeople(PeopleStore):
@@ -147,6 +150,11 @@ class ArchivePeople(PeopleStore):
             elif track.id in rejected:
                 found.append(CorrectedFace(marks.places_of(track), *labels.said_of(db, track.id)))
         return found
+
+    def saved_choices(self, source: Path) -> "Choices":
+        """Return the choices that the Redact page has saved for the video in this file."""
+        with self._database.reading() as db:
+            return redaction_edits.choices_for(db, self._video_in(db, Clip(source)), source)
 
     def info(self) -> ModelInfo:
         with self._database.reading() as db:

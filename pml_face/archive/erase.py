@@ -4,7 +4,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pml_face.archive import backup, groups, guesses, labels, lines, marks, people, settings
+from pml_face.archive import (
+    backup,
+    groups,
+    guesses,
+    labels,
+    lines,
+    marks,
+    people,
+    redaction_edits,
+    settings,
+)
 from pml_face.archive.client_view import ClientView, check_person, check_view
 from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
@@ -171,7 +181,9 @@ def sweep(database: Database, may_leave: bool = False) -> bool:
 
 def _erase(db: Connection, tracks: Collection[int], speakers: Collection[int]) -> None:
     for track in tracks:
-        marks.note_erased(db, *whole_track(db, track))
+        video, whole = whole_track(db, track)
+        marks.note_erased(db, video, whole)
+        redaction_edits.erase_clicks(db, video, marks.places_of(whole))
     lines.erase_lines(db, tracks, speakers)
     # In a removed video, corrected words may be those of any face that was on screen.
     for line, video, start, end in db.execute(_REMOVED_EDITS).fetchall():

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -13,12 +13,15 @@ from pydantic import BaseModel, Field, model_validator
 from pml_face.archive import ids, people, videos
 from pml_face.archive.sql import Connection, decoding, value
 from pml_face.archive.tracks import turned_boxes
+from pml_face.arrays import Floats
 from pml_face.errors import DataError
+from pml_face.faces import boxes
 
 if TYPE_CHECKING:
     from pml_face.redaction.choices import Choices
 
 MOST_EDITS, MOST_KEYFRAMES = 10_000, 100_000
+_NEAR = 2.0  # seconds by which a cover may outlast the stored track of its face
 
 Seconds = Annotated[float, Field(ge=0, le=10**7)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -135,6 +138,11 @@ def load(db: Connection, video: int) -> SavedEdits:
     return SavedEdits(edits, hashlib.sha256(edits.model_dump_json().encode()).hexdigest()[:16])
 
 
+def choices_for(db: Connection, video: int | None, source: Path) -> "Choices":
+    """Return a video's edits, without its ticked people, for a file that holds it."""
+    return (_without_names(db, video) if video else RedactionEdits()).choices(source)
+
+
 def save(db: Connection, video: int, edits: RedactionEdits, version: str | None) -> SavedEdits:
     """Replace a video's edits. With a `version`, refuse unless that is the stored one's."""
     stored = load(db, video)
@@ -147,6 +155,19 @@ def save(db: Connection, video: int, edits: RedactionEdits, version: str | None)
         [(video, people.number_of(db, n), n not in edits.hide) for n in {*edits.keep, *edits.hide}],
     )
     return load(db, video)
+
+
+def erase_clicks(db: Connection, video: int, places: Floats) -> None:
+    """Delete the clicks that show an erased face, whose `places` are as in a mark."""
+
+    def shows_it(click: FaceClick) -> bool:
+        near = places[(places[:, 0] - _NEAR <= click.time) & (click.time <= places[:, 1] + _NEAR)]
+        is_on_it = boxes.contain(near[:, 2:], np.array([click.x, click.y])).any()
+        return bool(click.action != "hide" and is_on_it)
+
+    edits = _without_names(db, video)
+    if (left := tuple(filterfalse(shows_it, edits.decisions))) != edits.decisions:
+        _write(db, video, edits.model_copy(update={"decisions": left}))
 
 
 def turn(db: Connection, video: int, turns: int) -> None:

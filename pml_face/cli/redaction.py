@@ -38,7 +38,7 @@ def redact(
         The copy of one file, or else a folder for the copies.
     people
         A model or an archive that knows those to keep or to hide. The faces that you have drawn
-        in an archive are covered too.
+        in an archive are covered too, as are the boxes and hidden faces of its Redact page.
     keep
         Leave this person visible, where it is surely them. Give it again for more.
     hide

@@ -1,13 +1,15 @@
 """The `redact` function, which takes files and folders from their search to their copies."""
 
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Protocol, get_args, runtime_checkable
 
 from pml_face import progress
 from pml_face.errors import ClipError, OutputError, UsageError
+from pml_face.names import counted
 from pml_face.people import People
 from pml_face.redaction.added_boxes import Added, by_source, read_boxes
 from pml_face.redaction.choices import DEFAULT_MARGIN, Choices, Shape
@@ -17,7 +19,17 @@ from pml_face.redaction.redactor import Redactor
 from pml_face.redaction.results import Redacted
 from pml_face.settings import not_one_of
 
+log = logging.getLogger(__name__)
+
 PathLike = str | os.PathLike[str]
+
+
+@runtime_checkable
+class EditStore(Protocol):
+    """The `People` of an archive, which also has the edits that were made on the Redact page."""
+
+    def saved_choices(self, source: Path) -> Choices:
+        """Return the choices that are saved for the video in this file."""
 
 
 def redact(
@@ -46,7 +58,8 @@ def redact(
         A file for one file, and otherwise a folder.
     people : People
         A model, or `Archive.recognizer()`. It knows those to `keep` or to `hide`. An archive also
-        knows faces that a search would miss, such as drawn ones, and those are covered too.
+        knows faces that a search would miss, such as drawn ones, and those are covered too. So are
+        the boxes and the hidden faces that its Redact page has saved.
     keep, hide : names
         Cover everybody else, or only whoever might be one of these. With neither, all are covered.
     margin : float
@@ -78,6 +91,8 @@ def redact(
     for source, target in progress.steps(copies.items(), "Writing"):
         own = replace(choices, add=added[source], uncover=uncovered[source])
         try:
+            if isinstance(people, EditStore):
+                own = _with_saved(own, people.saved_choices(source), source)
             done.append(redactor.write(source, target, own, style, mute, force))
         except OSError as error:  # such as a full disk
             done.append(Redacted(str(source), str(target), error=f"{target}: {error.strerror}"))
@@ -85,6 +100,20 @@ def redact(
             reason = getattr(error, "reason", str(error))
             done.append(Redacted(str(source), str(target), error=reason))
     return done
+
+
+def _with_saved(choices: Choices, saved: Choices, source: Path) -> Choices:
+    """Add the saved edits that hide more. Only the arguments of `redact` can show somebody."""
+    hidden = [each for each in saved.decisions if each.action == "hide"]
+    if count := len(saved.add) + len(hidden):
+        log.info("%s: covering as in %s from the Redact page", source, counted(count, "edit"))
+    if count := len(saved.decisions) - len(hidden):
+        log.warning(
+            "%s: left out %s that would show more; the Redact page's Download has them all",
+            source,
+            counted(count, "saved edit"),
+        )
+    return replace(choices, add=[*saved.add, *choices.add], decisions=hidden)
 
 
 def _boxes(given: PathLike | Iterable[Added], sources: Sequence[Path]) -> dict[Path, list[Added]]:
