@@ -69,6 +69,15 @@ def test_forgetting_leaves_no_name_and_shows_nobody_new(named):
     assert b"Annunziata" not in named.path.read_bytes()
 
 
+def test_forgetting_a_face_takes_the_clicks_that_would_show_it(named):
+    video, on_it = track_in(named, f"{ANN}-1").video_id, {"time": 0.2, "x": 0.5, "y": 0.5}
+    shown = [on_it | {"action": action} for action in ("keep", "delete")]
+    others = [on_it | {"action": "hide"}, on_it | {"action": "keep", "x": 0.01}]
+    named.save_redaction_edits(video, RedactionEdits(keep=["Ann"], decisions=shown + others))
+    named.forget("Ann", tracks=True)
+    assert named.redaction_edits(video).edits == RedactionEdits(decisions=others)
+
+
 def test_edits_turn_with_a_video_whose_rotation_is_corrected(archive, footage):
     track = track_in(archive, f"{ANN}-1")
     archive.save_redaction_edits(track.video_id, RedactionEdits(add=[BOX], decisions=[CLICK]))

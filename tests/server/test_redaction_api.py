@@ -4,6 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from pml_face import Clip
+from pml_face.redaction import search
 from pml_face.redaction.face_search import every_frame
 from pml_face.redaction.redactor import Redactor
 from pml_face.server import create_app
@@ -36,6 +37,47 @@ def test_one_request_makes_a_copy_that_lasts_until_the_names_change(archive, cli
     archive.label("Ann", track.track, is_them=False)
     assert client.get(f"redaction/{job['id']}").status_code == 404
     assert client.get("redaction").json()["state"] == "stale"
+    assert "Ann" not in client.get("redaction").text
+
+
+def test_a_plan_takes_names_as_the_archive_does_and_ends_with_them(archive, client):
+    archive.label("Ann", (track := track_in(archive, f"{ANN}-1")).track)
+    route = f"videos/{track.video_id}/redaction"
+    client.post(f"{route}/search")
+    finished(client, "redaction/search")
+    assert client.post(f"{route}/plan", json={"hide": ["Anne"]}).status_code == 404
+    assert client.post(f"{route}/plan", json={"keep": [" Ann "]}).json()["visible"]
+    deleted = {"decisions": [{"action": "delete", "time": 0.2, "x": 0.5, "y": 0.5}]}
+    plan = client.post(f"{route}/plan", json=deleted).json()
+    assert [each["person"] for each in plan["visible"]] == ["Ann"]
+    covers = f"redaction/plans/{plan['id']}?start=0&end=1"
+    assert "Ann" in client.get(covers).text
+    archive.forget("Ann", tracks=False)
+    assert client.get(covers).status_code == 404
+
+
+def test_a_cover_that_the_check_adds_is_planned_from_then_on_and_can_be_deleted(
+    archive, client, monkeypatch
+):
+    monkeypatch.setattr(search, "search", lambda _, frames, __: ((each, []) for each in frames))
+    monkeypatch.setattr(search, "_with", lambda faces, *_: faces)
+    route = f"videos/{track_in(archive, f'{ANN}-1').video_id}/redaction"
+
+    def states(edits):
+        plan = client.post(f"{route}/plan", json=edits).json()["id"]
+        window = client.get(f"redaction/plans/{plan}?start=0&end=1").json()
+        return [each["state"] for each in window["stretches"]]
+
+    client.post(f"{route}/search")
+    finished(client, "redaction/search")
+    assert states({}) == []
+    client.post(route, json={})
+    assert "missed a face" in finished(client, "redaction")["doubts"][0]["reason"]
+    deleted = {"decisions": [{"action": "delete", "time": 0.2, "x": 0.5, "y": 0.5}]}
+    assert (states({}), states(deleted)) == (["covered"], ["deleted"])
+    client.post(route, json=deleted)
+    copy = client.get(f"redaction/{finished(client, 'redaction')['id']}").content
+    assert all(each.image[70:100, 65:95].std() > 4 for each in every_frame(Clip(copy)))
 
 
 def test_one_search_serves_every_plan_and_the_copy(archive, client, monkeypatch):
