@@ -106,7 +106,7 @@ def _with_saved(choices: Choices, saved: Choices, source: Path) -> Choices:
     """Add the saved edits that hide more. Only the arguments of `redact` can show somebody."""
     hidden = [each for each in saved.decisions if each.action == "hide"]
     if count := len(saved.add) + len(hidden):
-        log.info("%s: covering as in %s from the Redact page", source, counted(count, "edit"))
+        log.info("%s: using %s from the Redact page", source, counted(count, "edit"))
     if count := len(saved.decisions) - len(hidden):
         log.warning(
             "%s: left out %s that would show more; the Redact page's Download has them all",

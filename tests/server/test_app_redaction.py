@@ -211,6 +211,18 @@ def test_edits_outlast_a_restart_and_follow_the_archive_and_no_tab_loses_any(
     expect(page.locator("#visible h2")).to_contain_text("Nobody")
 
 
+def test_with_no_connection_download_says_why_and_the_edit_is_saved_later(ann, archive, page):
+    page.allowed += ["INTERNET_DISCONNECTED"]
+    edit(page, ann.video_id)
+    page.context.set_offline(True)
+    does(page, page.get_by_role("checkbox", name=MARKUP).check, "not saved")
+    press(page, "Download", "Nothing was downloaded")
+    page.context.set_offline(False)
+    page.get_by_role("button", name="Try again").click()
+    is_ready(page)
+    assert archive.redaction_edits(ann.video_id).edits.keep == (MARKUP,)
+
+
 def test_a_photo_is_edited_by_keys_alone(archive, footage, page, tmp_path):
     photo(footage / "ann.jpg", ANN)
     edit(page, added(archive, footage, "ann.jpg"))

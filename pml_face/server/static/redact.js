@@ -142,7 +142,7 @@ async function makePlan() {
 /** Plan again. If the archive has changed, load its names and search again. */
 function replan() {
   async function recover({ status, message }) {
-    if (status !== CONFLICT) return showWork("result", { says: `The picture lacks your last edits: ${message}`, isProblem: true, action: ["Try again", replan] });
+    if (status !== CONFLICT) return showWork("result", { says: `The picture lacks your last edits: ${message}`, isProblem: true, action: ["Try again", () => enqueue(catchUp)] });
     plan = null;
     await enqueue(refresh);
     search(`${NAMES_CHANGED}, or pml-face was started anew. `);
@@ -183,7 +183,7 @@ function download(make) {
     element("a", { href: `${home}/api/redaction/${copy.id}`, download: copyName }).click();
     const isChecked = plan && JSON.stringify(copy.doubts) !== JSON.stringify(plan.doubts);
     showNotice(`Downloaded ${copyName}${isChecked ? ". The check of the copy has added to the doubtful moments, so look at them" : ""}`, { stays: isChecked });
-    if (plan) replan(); // to show the covers that the check has added
+    enqueue(catchUp); // which also shows the covers that the check has added
   }
   if (copying) return showNotice("The copy is on its way");
   copying = run()
@@ -210,7 +210,7 @@ function onUndoKey(event) {
   else edits.redo();
 }
 
-/** Catch up with what other tabs and programs have done. */
+/** Save what could not be saved, and catch up with what other tabs and programs have done. */
 async function catchUp() {
   await edits.sync();
   showForm();
