@@ -39,7 +39,7 @@ class _Strict(BaseModel, extra="forbid", frozen=True):
     """A value that refuses unknown fields, as a misspelt one could leave a face bare."""
 
 
-class DrawnBox(_Strict):
+class DrawnBox(_Strict, frozen=True):
     """An extra box to cover, in fractions of the frame, from `start` to `end` in seconds.
 
     With no `end` it lasts to the end of the video. A `path` takes the place of `box`. It has
@@ -63,7 +63,7 @@ class DrawnBox(_Strict):
         return self
 
 
-class FaceClick(_Strict):
+class FaceClick(_Strict, frozen=True):
     """A decision on the face at (x, y), in fractions of the frame, at a time in seconds.
 
     It keeps the face visible, hides it, or deletes its cover.
@@ -75,7 +75,7 @@ class FaceClick(_Strict):
     y: Fraction
 
 
-class RedactionEdits(_Strict):
+class RedactionEdits(_Strict, frozen=True):
     """All that a user has chosen for one file's redacted copy. A null `margin` is the default."""
 
     keep: Names = ()
@@ -130,7 +130,7 @@ def load(db: Connection, video: int) -> SavedEdits:
     query = "SELECT person, is_kept FROM redaction_people WHERE video = ?"
     ticked = [(people.name_after_merges(db, p), kept) for p, kept in db.execute(query, (video,))]
     keep, hide = ({name for name, kept in ticked if kept == wanted} for wanted in (True, False))
-    names = {"keep": tuple(sorted(keep - hide - {None})), "hide": tuple(sorted(hide - {None}))}
+    names = {"keep": _in_order(keep - hide), "hide": _in_order(hide)}
     if None in hide:
         # A forgotten person would pass for a stranger, and hiding only the others shows strangers.
         names["hide"] = ()
@@ -186,6 +186,10 @@ def turn(db: Connection, video: int, turns: int) -> None:
     for each in edits["decisions"]:
         each["x"], each["y"], *_ = turned(*[each["x"], each["y"]] * 2)
     _write(db, video, RedactionEdits(**edits))
+
+
+def _in_order(names: set[str | None]) -> tuple[str, ...]:
+    return tuple(sorted(filter(None, names)))
 
 
 def _without_names(db: Connection, video: int) -> RedactionEdits:
