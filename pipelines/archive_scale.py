@@ -76,7 +76,7 @@ class Trial:
         yield "`find` from a group", self.cpu("find", next(self.unnamed))
         yield "`export --person`, 20 tracks", self.cpu("export", "--person", FIXED_PERSON)
         yield "`people --top 50`", self.cpu("people", "--top", 50)
-        yield "`people`, a row for every ten tracks", self.cpu("people")
+        yield "`people`", self.cpu("people")
         yield "`index` a clip", self.cpu("index", self.clip)
         self.copy(is_w_due=True)
         yield "`index` a clip when W is due", self.cpu("index", self.clip)

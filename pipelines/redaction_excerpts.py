@@ -1,4 +1,4 @@
-"""Regenerate the table in docs/redaction.md of how well corrections hold for copies of videos.
+"""Regenerate the table in docs/accuracy.md of how well corrections hold for copies of videos.
 
 Every other clip of the shows and of GRID is indexed, with the sitcom, and every track is rejected.
 It needs the ffmpeg program, and PML_FACE_MODELS must name the networks' folder.
