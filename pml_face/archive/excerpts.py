@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pml_face.archive import labels, marks, settings, videos
+from pml_face.archive import labels, marks, redaction_edits, settings, videos
 from pml_face.archive.database import Database
 from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import Connection, column
@@ -49,7 +49,7 @@ _ERASED_FROM = "SELECT DISTINCT id FROM marks JOIN videos ON id = video WHERE ma
 
 
 class Corrections:
-    """The faces that the user has rejected, ignored, drawn or erased, to find in other clips."""
+    """The faces that the user has rejected, ignored, drawn, erased or hidden, to find in copies."""
 
     def __init__(self, db: Connection, database: Database) -> None:
         self._database, self._has_warned = database, False
@@ -58,14 +58,17 @@ class Corrections:
         faces = [(video, marks.places_of(track)) for video, track in tracks.values()]
         for video in column(db, _ERASED_FROM):
             faces += ((video, places) for places in marks.erased_places(db, video))
+        faces += redaction_edits.hidden_faces(db)
+        self._first_box = len(faces)
+        faces += redaction_edits.drawn_boxes(db)
         # The first faces are those of `numbers`, in the same order as their thumbnails.
         self._faces, self._with_thumbnails = [places for _, places in faces], len(numbers)
         self._said = dict(enumerate(_said_of(db, numbers)))
         self._faces_in = _by_window((video, p[0, 0], p[-1, 1]) for video, p in faces)
-        # An erased face has no thumbnail, so those of the tracks around it stand in.
-        self._erased = {w for w, own in self._faces_in.items() if own[-1] >= len(numbers)}
+        # The others have no thumbnail, so those of the tracks around them stand in.
+        self._unpictured = {w for w, own in self._faces_in.items() if own[-1] >= len(numbers)}
         query = "SELECT id FROM tracks WHERE video = ? AND end >= ? AND start < ?"
-        for video, number in self._erased:
+        for video, number in self._unpictured:
             around = column(db, query, video, number * _WINDOW, (number + 1) * _WINDOW)
             tracks |= {each: whole_track(db, each) for each in around if each not in tracks}
         self._tracks_in = _by_window((video, t.start, t.end) for video, t in tracks.values())
@@ -86,15 +89,15 @@ class Corrections:
 
         def is_explained(window: Window) -> bool:
             """Whether it is only somewhat like frames that have been matched to other videos."""
-            if has_few or window in self._erased or unread[window] > _CONVINCING:
+            if has_few or window in self._unpictured or unread[window] > _CONVINCING:
                 return False
             others = origins[best[self._tracks_in[window], 1].astype(int)]
             return bool(others.all() and window[0] not in origins)
 
         # Each shot may come from another video.
         most_misses = _MOST_MISSES + sum(frame.cut_at is not None for frame in frames)
-        # Erased faces get a turn of their own, as nothing may make their windows likely.
-        for likely in (self._faces_in, self._erased):
+        # Faces without a thumbnail get their own turn, as nothing may make their windows likely.
+        for likely in (self._faces_in, self._unpictured):
             waiting, misses = sorted(unread.keys() & likely, key=lambda w: (unread[w], w)), 0
             while waiting and misses < most_misses:
                 if (window := waiting.pop()) not in unread or is_explained(window):
@@ -113,7 +116,8 @@ class Corrections:
         for face, own in times.items():
             for run in runs_of(~np.isnan(own)):
                 rows = _rows(self._faces[face], frames, own, run)
-                yield CorrectedFace(rows, *self._said.get(face, (None, None)))
+                is_not, person = self._said.get(face, (None, None))
+                yield CorrectedFace(rows, is_not, person, is_box=face >= self._first_box)
 
     def _by_frames(self, window: Window, frames: list[SmallFrame]) -> dict[int, Floats]:
         """Map each of a window's faces that the frames show to their times in its video."""

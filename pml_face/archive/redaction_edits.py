@@ -2,17 +2,18 @@
 
 import hashlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
-from pml_face.archive import ids, people, videos
+from pml_face.archive import ids, marks, people, videos
 from pml_face.archive.sql import Connection, decoding, value
-from pml_face.archive.tracks import turned_boxes
+from pml_face.archive.tracks import turned_boxes, whole_tracks
 from pml_face.arrays import Floats
 from pml_face.errors import DataError
 from pml_face.faces import boxes
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_EDITS, MOST_KEYFRAMES = 10_000, 100_000
 _NEAR = 2.0  # seconds by which a cover may outlast the stored track of its face
+_BETWEEN_SIGHTINGS, _INSTANT = 0.3, 0.04  # seconds
 
 Seconds = Annotated[float, Field(ge=0, le=10**7)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -73,6 +75,11 @@ class FaceClick(_Strict, frozen=True):
     time: Seconds
     x: Fraction
     y: Fraction
+
+    def is_on(self, places: Floats, slack: float = _NEAR) -> bool:
+        """Return whether it is on a face with these `places`, give or take `slack` seconds."""
+        near = places[(places[:, 0] - slack <= self.time) & (self.time <= places[:, 1] + slack)]
+        return bool(boxes.contain(near[:, 2:], np.array([self.x, self.y])).any())
 
 
 class RedactionEdits(_Strict, frozen=True):
@@ -157,16 +164,30 @@ def save(db: Connection, video: int, edits: RedactionEdits, version: str | None)
     return load(db, video)
 
 
+def hidden_faces(db: Connection) -> Iterator[tuple[int, Floats]]:
+    """Yield the video and the places, as in a mark, of each track that a click has hidden."""
+    for video, _, edits in _of_all_videos(db):
+        if clicks := [each for each in edits.decisions if each.action == "hide"]:
+            for places in map(marks.places_of, whole_tracks(db, video)):
+                if any(each.is_on(places, _BETWEEN_SIGHTINGS) for each in clicks):
+                    yield video, places
+
+
+def drawn_boxes(db: Connection) -> Iterator[tuple[int, Floats]]:
+    """Yield the video and the places, as in a mark, of each drawn box."""
+    for video, duration, edits in _of_all_videos(db):
+        for box in edits.choices(Path()).add:
+            start = min(box.start, duration)
+            end = max(min(box.end, duration), start + _INSTANT)
+            times = np.unique(np.clip([start, *(key[0] for key in box.path), end], start, end))
+            yield video, np.column_stack([times, [*times[1:], end], box.at(times)])
+
+
 def erase_clicks(db: Connection, video: int, places: Floats) -> None:
     """Delete the clicks that show an erased face, whose `places` are as in a mark."""
-
-    def shows_it(click: FaceClick) -> bool:
-        near = places[(places[:, 0] - _NEAR <= click.time) & (click.time <= places[:, 1] + _NEAR)]
-        is_on_it = boxes.contain(near[:, 2:], np.array([click.x, click.y])).any()
-        return bool(click.action != "hide" and is_on_it)
-
     edits = _without_names(db, video)
-    if (left := tuple(filterfalse(shows_it, edits.decisions))) != edits.decisions:
+    left = tuple(c for c in edits.decisions if c.action == "hide" or not c.is_on(places))
+    if left != edits.decisions:
         _write(db, video, edits.model_copy(update={"decisions": left}))
 
 
@@ -190,6 +211,13 @@ def turn(db: Connection, video: int, turns: int) -> None:
 
 def _in_order(names: set[str | None]) -> tuple[str, ...]:
     return tuple(sorted(filter(None, names)))
+
+
+def _of_all_videos(db: Connection) -> Iterator[tuple[int, float, RedactionEdits]]:
+    """Yield the id, duration and edits of each video that has any."""
+    query = "SELECT id, duration FROM redactions JOIN videos ON id = video"
+    for video, duration in db.execute(query).fetchall():
+        yield video, duration, _without_names(db, video)
 
 
 def _without_names(db: Connection, video: int) -> RedactionEdits:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+from pml_face.errors import UsageError
+
 _USUAL_RATE = 0.01
 _ROUGHNESS = 10  # a threshold from a few labels is set for so much less than the wanted rate
 
@@ -93,6 +95,11 @@ class Policy:
             return replace(self, threshold=threshold, needs_likeness=False)
         is_same = false_alarm in (None, self.false_alarm)
         return self if is_same else replace(self, false_alarm=false_alarm or 0)
+
+    def check_closed_set(self) -> None:
+        """Raise if a least confidence is set, as it would leave some faces without a name."""
+        if self.min_confidence:
+            raise UsageError("min_confidence cannot be used where every face must get a name")
 
     def for_use(self, use: Use) -> Self:
         """Return the policy for another use, which is never looser than this one."""

@@ -12,12 +12,14 @@ class CorrectedFace:
     """A face in a clip, with a row of (time, until, left, top, right, bottom) for each sighting.
 
     `is_not` has the names that were rejected for it, or None if it must not be shown under any
-    guess. `person` is its confirmed name.
+    guess. `person` is its confirmed name. If it `is_box`, it was drawn in the editor over anything,
+    and is covered just as it is.
     """
 
     rows: Floats
     is_not: Collection[str] | None = None
     person: str | None = None
+    is_box: bool = False
 
     def must_be_covered(self, keep: Collection[str], hide: Collection[str]) -> bool:
         if self.person:

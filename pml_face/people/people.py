@@ -142,8 +142,8 @@ class People(ABC):
             raise UsageError(f"top must be at least 1, not {top}")
         batch = as_clips(clips)
         is_joint, known = balanced or counts is not None, self.identifier
-        if known.policy.min_confidence and (closed_set or is_joint):
-            raise UsageError("min_confidence cannot be used where every clip must get a name")
+        if closed_set or is_joint:
+            known.policy.check_closed_set()
         quota = quotas(known.gallery.names, counts, len(batch)) if is_joint else None
         outcomes = self._read(batch)
         read = [outcome for outcome in outcomes if isinstance(outcome, ClipFeatures)]

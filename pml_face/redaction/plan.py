@@ -77,12 +77,15 @@ class Plan:
     def covers(self) -> FrameBoxes:
         """The rows that `covers.paint` takes for each frame."""
         is_oval = self.choices.shape == "oval"
-        parts = [(s.frames, s.outlines, is_oval) for s in self.stretches if s.state == "covered"]
-        for each in self.choices.add:
-            frames = _frames_of(self.searched.seen, each)
-            found = with_margin(each.at(self.times[frames]), self.choices.margin, is_face=False)
-            parts.append((frames, found, False))
-        rows = [(np.array(own), np.insert(found, 4, kind, axis=1)) for own, found, kind in parts]
+        covered = (each for each in self.stretches if each.state == "covered")
+        parts = [(np.array(each.frames), each.outlines, is_oval) for each in covered]
+        seen, margin = self.searched.seen, self.choices.margin
+        spans = ((np.array(_frames_of(seen, each), int), each) for each in self.choices.add)
+        added = [(frames, each.at(self.times[frames])) for frames, each in spans]
+        carried = in_frames(seen, [each.rows for each in self.searched.drawn])
+        for frames, found in [*added, (carried.frames, carried.rows)]:
+            parts.append((frames, with_margin(found, margin, is_face=False), False))
+        rows = [(own, np.insert(found, 4, kind, axis=1)) for own, found, kind in parts]
         return FrameBoxes.of_rows(rows, 5)
 
     @cached_property

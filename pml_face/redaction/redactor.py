@@ -73,8 +73,10 @@ class Redactor:
             sampled = [each for each in own if not only or each.person in (None, *only)]
             encoder, warnings = scanner.extractor.encoder if scanner else None, list[str]()
             seen = sightings_in(clip, detector, encoder, sampled, warnings)
-            forced = people.faces_to_cover(clip, bool(scanner)) if people else []
-            return SearchedFile(seen, *heads_in(clip, seen, own, forced), own, forced, warnings)
+            corrected = people.faces_to_cover(clip, bool(scanner)) if people else []
+            forced, drawn = ([c for c in corrected if c.is_box == kind] for kind in (False, True))
+            found = heads_in(clip, seen, own, forced)
+            return SearchedFile(seen, *found, own, forced, drawn, warnings)
 
         files: dict[Path, SearchedFile | ClipError] = {}
         for source in progress.steps(sources, "Searching"):

@@ -35,7 +35,7 @@ class SearchedFile:
     """All that is known of the faces in one file, whoever is to be kept.
 
     `objects` are finds that get no cover unless the user asks. `forced` are the faces that the
-    user has corrected in an archive.
+    user has corrected in an archive, and `drawn` the boxes drawn on a video that this file copies.
     """
 
     seen: Sightings
@@ -43,6 +43,7 @@ class SearchedFile:
     objects: Sequence[heads.Head]
     tracks: Sequence[CandidateTrack] = ()
     forced: Sequence[CorrectedFace] = ()
+    drawn: Sequence[CorrectedFace] = ()
     warnings: Sequence[str] = ()
 
     @cached_property

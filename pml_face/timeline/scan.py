@@ -236,6 +236,8 @@ def scan(
 
     A person's gaps of up to `max_gap` seconds are bridged. `scan_videos` explains the rest.
     """
+    if closed_set:
+        recognizer.for_footage().policy.check_closed_set()
     options = ScanOptions(max_gap, closed_set=closed_set, min_size=min_size)
     yield from Scanner(recognizer).intervals(Clip.of(video), options)
 
@@ -263,6 +265,8 @@ def scan_videos(
     min_size : float
         Keep only the time in which a face's box has this share of the frame's height.
     """
+    if closed_set:
+        recognizer.for_footage().policy.check_closed_set()
     person = person and recognizer.known(person)
     options = ScanOptions(max_gap, person, keep_boxes, closed_set, min_size)
     yield from Scanner(recognizer).timelines(sources, options)

@@ -57,5 +57,12 @@ def test_features_with_no_calibration_have_no_confidence(cli, demo_model, demo):
     assert cli("scan", demo_model, demo.scene, "--min-confidence", 0.9).fails(2, "face network")
 
 
+@pytest.mark.parametrize("command", ["scan", "classify"])
+def test_a_least_confidence_is_refused_where_every_face_gets_a_name(cli, named, command):
+    clip = named.video("v1").path
+    refused = cli(command, named.path, clip, "--closed-set", "--min-confidence", 0.9)
+    assert refused.fails(2, "every face must get a name")
+
+
 def test_a_least_confidence_beyond_1_is_refused(cli, named):
     assert cli("export", named.path, "--min-confidence", 90).fails(2, "min")

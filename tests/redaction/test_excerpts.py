@@ -10,6 +10,7 @@ import pytest
 
 from pml_face import Archive, Clip
 from pml_face.archive import excerpts
+from pml_face.archive.redaction_edits import RedactionEdits
 from pml_face.cli.demo_videos import FPS
 from pml_face.media import read_frames
 from pml_face.redaction import redact
@@ -146,6 +147,44 @@ def test_a_drawn_face_holds_for_a_smaller_photo(tmp_path, sface, is_erased):
     assert row[2:] == pytest.approx(LEFT, abs=0.01)
     assert bool(carried(archive, copy, shown=["Dan"])) == is_erased
     assert not holds([row[None]], RIGHT[0], RIGHT[1])
+
+
+def test_a_face_that_was_hidden_in_the_editor_is_covered_in_an_excerpt(archive, tmp_path):
+    excerpt = encode(tmp_path / "excerpt.mp4", part(1.1, 5))
+    for action, wanted in [("hide", about((0.9, 2.9))), ("keep", []), ("delete", [])]:
+        click = {"action": action, "time": 3, "x": 0.5, "y": 0.6}
+        archive.save_redaction_edits("v1", RedactionEdits(decisions=[click]))
+        assert spans(archive, excerpt) == wanted
+
+
+@pytest.mark.parametrize(("start", "end", "covered"), [(0, None, (0, 3)), (2, 3, (1, 2))])
+def test_a_box_from_the_editor_is_wholly_covered_in_an_excerpt(
+    tmp_path, sface, models, monkeypatch, start, end, covered
+):
+    monkeypatch.setenv("PML_FACE_MODELS", str(models))
+    tagged = np.array(FRAMES)
+    tagged[:, 144:156, 40:120] = 255
+    archive = Archive.create(tmp_path / "a.pmla", **sface)
+    archive.index(encode(tmp_path / "talk.mp4", tagged))
+    box = {"box": (0.25, 0.9, 0.75, 0.975), "start": start, "end": end}
+    archive.save_redaction_edits("v1", RedactionEdits(add=[box]))
+    archive.enroll("Ann", photo(tmp_path / "ann.jpg", ANN))
+    excerpt = encode(tmp_path / "excerpt.mp4", tagged[FPS : 4 * FPS])
+    people = archive.recognizer()
+    (done,) = redact(excerpt, tmp_path / "out.mp4", people=people, keep="Ann", margin=0)
+    frames = list(read_frames(Clip(done.out), FPS))
+    tags = [f.image[145:155, 41:119] for f in frames if covered[0] <= f.time < covered[1]]
+    assert max(each.max() for each in tags) < 128
+    assert "Ann" in {each.person for each in done.visible}
+
+
+def test_a_box_from_the_editor_holds_for_a_smaller_photo(tmp_path, sface):
+    archive = Archive.create(tmp_path / "a.pmla", **sface)
+    archive.index(path := photo(tmp_path / "a.png", STRANGER, ANN))
+    archive.save_redaction_edits("v1", RedactionEdits(add=[{"box": LEFT}]))
+    PIL.Image.open(path).resize((200, 100)).save(copy := tmp_path / "small.jpg")
+    ((row,),) = carried(archive, copy)
+    assert row[2:] == pytest.approx(LEFT, abs=0.01)
 
 
 def test_an_erased_face_is_found_with_no_thumbnail_left(archive, tmp_path):
