@@ -51,7 +51,7 @@ def frames_of(video: str | Path) -> Iterator[tuple[float, bytes]]:
     with av.open(str(video)) as container:
         for frame in container.decode(video=0):
             luma = np.ascontiguousarray(frame.to_ndarray(format="yuv420p")[:HEIGHT])
-            yield frame.time, hashlib.sha256(luma.data).digest()
+            yield frame.time or 0.0, hashlib.sha256(luma.data).digest()
 
 
 def rendered(export: Path) -> list[bytes]:

@@ -50,10 +50,11 @@ def enlarged(clips: Iterable[Path], target: Path, height: int, seconds: float) -
     frames = (frame for clip in clips for frame in _frames_of(clip))
     with av.open(str(target), "w") as output:
         stream = output.add_stream("libx264", _FRAME_RATE, {"preset": "veryfast"})
-        stream.width, stream.height, stream.thread_type = height * 16 // 9, height, "FRAME"
-        stream.codec_context.colorspace = 6  # the clips' BT.601, which HD would not be taken for
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.thread_type = height * 16 // 9, height, "FRAME"
+        encoder.colorspace = 6  # the clips' BT.601, which HD would not be taken for
         for number, frame in enumerate(islice(frames, round(seconds * _FRAME_RATE))):
-            large = frame.reformat(stream.width, stream.height, interpolation="BICUBIC")
+            large = frame.reformat(encoder.width, encoder.height, interpolation="BICUBIC")
             large.pts, large.time_base = number, Fraction(1, _FRAME_RATE)
             large.pict_type = PictureType.NONE
             output.mux(stream.encode(large))

@@ -65,7 +65,8 @@ def joined(copies: Sequence[Copy], path: Path) -> Copy:
     faces, start, inputs = [], 0.0, [word for each in copies for word in ("-i", each.path)]
     for each in copies:
         with Clip(each.path).open_video() as video:
-            share = video.stream.width / video.stream.height / (640 / 360)
+            coded = video.stream.codec_context
+            share = coded.width / coded.height / (640 / 360)
         bar = (1 - share) / 2
         faces += [
             r * [1, 1, share, 1, share, 1] + [start, start, bar, 0, bar, 0] for r in each.faces

@@ -52,7 +52,7 @@ class CutFinder:
         if _is_in_doubt(steps):
             first, last = seen[0], seen[-1]
             again = self._skipper.decode_between(first.stamp, last.stamp)
-            if between := [_Sample(f.time + offset, f.time, _small_luma(f)) for f in again]:
+            if between := [_Sample(stamp + offset, stamp, _small_luma(f)) for stamp, f in again]:
                 steps = self._steps([first, *between, last])
         self._skipper.release_before(seen[-1].stamp)
         return steps[0].time if len(steps) > 1 and _stands_out(steps[0], steps[1].size) else None

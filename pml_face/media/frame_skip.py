@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import av
 from av.video.frame import PictureType
@@ -44,7 +45,7 @@ class FrameSkipper:
         #: From a keyframe on, those that the second decoder has not had.
         self._kept: deque[av.Packet] = deque()
         self._bytes_kept = 0
-        self._second: av.CodecContext | None = None
+        self._second: av.VideoCodecContext | None = None
         self._can_go_back = False
         #: The timestamps of the key packets whose frames have yet to come out.
         self._unproven: deque[float] = deque()
@@ -79,18 +80,18 @@ class FrameSkipper:
         """Return how many frames were skipped between two consecutively decoded ones."""
         return sum(after < stamp < before for stamp in self._skippable)
 
-    def decode_between(self, after: float, before: float) -> Iterator[av.VideoFrame]:
-        """Yield the frames between two timestamps, decoded again from the last keyframe."""
+    def decode_between(self, after: float, before: float) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Yield each timestamp and frame between these two, decoded again from a keyframe."""
         self.release_before(after)
         with suppress(av.FFmpegError):  # damage, for which the first decoder answers
             while self._kept and (self._second or self._kept[0].is_keyframe):
                 packet = self._drop()
-                self._second = self._second or _decoder_like(packet.stream)
-                for frame in self._second.decode(packet):  # type: ignore[attr-defined]
+                self._second = self._second or _decoder_for(packet)
+                for frame in self._second.decode(packet):
                     if frame.time is None or frame.time >= before:
                         return
                     if frame.time > after:
-                        yield frame
+                        yield frame.time, frame
 
     def release_before(self, stamp: float) -> None:
         """Drop the buffered packets that only frames before this timestamp need."""
@@ -143,8 +144,8 @@ def _stamp(packet: av.Packet) -> float:
     return packet.pts * base.numerator / base.denominator
 
 
-def _decoder_like(stream: av.stream.Stream) -> av.CodecContext:
-    decoder = av.CodecContext.create(stream.codec_context.name, "r")
-    decoder.extradata = stream.codec_context.extradata
-    decoder.options = {"max_pixels": str(MAX_PIXELS)}
+def _decoder_for(packet: av.Packet) -> av.VideoCodecContext:
+    first = cast(av.VideoStream, packet.stream).codec_context
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(first.name, "r"))
+    decoder.extradata, decoder.options = first.extradata, {"max_pixels": str(MAX_PIXELS)}
     return decoder

@@ -9,6 +9,7 @@ import av
 from pml_face.errors import UnreadableClipError
 from pml_face.media.audio_reader import sound_tracks
 from pml_face.media.clip import Clip
+from pml_face.media.video import as_fraction
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,11 @@ class MediaInfo:
             container = cast(av.container.InputContainer, video.stream.container)
             played = sound_tracks(container, audio_stream)
             audio = tuple(
-                AudioStream(each.channels, each.sample_rate, each in played)
+                AudioStream(coded.channels, coded.sample_rate, each in played)
                 for each in container.streams.audio
-                if each.codec_context and each.channels
+                if (coded := each.codec_context) and coded.channels
             )
-            aspect = Fraction(video.stream.sample_aspect_ratio or 1)
+            aspect = as_fraction(video.stream.sample_aspect_ratio) or Fraction(1)
             size, turns = (frame.width, frame.height), round(frame.rotation / 90) % 4
             return cls(*size, audio, aspect, turns, video.duration, video.timecode)
 

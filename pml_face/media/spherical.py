@@ -57,7 +57,7 @@ def _one_frame(rate: Fraction | None, size: tuple[int, int], tags: dict[str, str
     """Make an MP4 file of that size and rate, so that it has the copy's H.264 level."""
     with av.open(buffer := io.BytesIO(), "w", "mp4") as container:
         stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         container.mux([*stream.encode(av.VideoFrame(*size, "yuv420p")), *stream.encode(None)])
     text = "".join(f"<GSpherical:{key}>{value}</GSpherical:{key}>" for key, value in tags.items())
     body = b"uuid" + _BOX_ID + f"<rdf:SphericalVideo>{text}</rdf:SphericalVideo>".encode()

@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from pml_face.media.clip import Clip
+from pml_face.media.video import as_fraction
 
 NTSC = Fraction(1000, 1001)
 _USUAL_RATE = Fraction(25)
@@ -37,10 +38,10 @@ class Timebase:
         if clip.file is None or clip.is_stills:
             return cls(Fraction(fps).limit_denominator(1001))
         with clip.open_video() as video:
-            claimed = video.stream.guessed_rate or video.stream.average_rate or _USUAL_RATE
+            claimed = as_fraction(video.stream.guessed_rate or video.stream.average_rate)
             packets = islice(video.packets(), _FRAMES_TIMED)
             stamps = [float(p.pts * p.time_base) for p in packets if p.pts is not None]
-            rate = _measured(_standard(Fraction(claimed)), stamps)
+            rate = _measured(_standard(claimed or _USUAL_RATE), stamps)
             return cls(rate, video.timecode, video.lead, video.has_sound)
 
     @property

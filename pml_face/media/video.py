@@ -2,8 +2,10 @@
 
 import io
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, islice, pairwise, takewhile
 from pathlib import Path
@@ -39,6 +41,9 @@ _LONGEST_STEP_BACK, _BROADCAST_JITTER = 1.0, 0.15
 _SHORTFALL_ALLOWED = 0.5
 _SEEN_WHOLE = 1.0  # seconds before a clip's end, so that its last frame is among those decoded
 _JOIN_LAG = 3  # packets
+
+# Options are given before the format is known, so some are those of other formats.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
 def open_container(
@@ -76,6 +81,11 @@ def open_stream(
         hwaccel=hwaccel,
         **_LENIENT_TAGS,
     )
+
+
+def as_fraction(ratio: Any) -> Fraction | None:
+    """Return one of PyAV's ratios, whose type depends on its version, or None if it is unset."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 
 def holds_video(path: Path) -> bool:
@@ -332,7 +342,7 @@ class Video:
                 if packet.pts is not None and packet.time_base:
                     stamp = (packet.pts + (packet.duration or 0)) * packet.time_base
                     reached = max(reached, float(stamp))
-                if packet.stream.index != self.stream.index:
+                if packet.stream_index != self.stream.index:
                     continue
                 packets += 1
                 if packet.is_keyframe and is_broadcast(self._container):

@@ -14,6 +14,7 @@ from pml_face.media.audio_copy import IN_BROWSERS, IN_MP4, PCM, AudioCopier
 from pml_face.media.clip import Clip
 from pml_face.media.deinterlace import progressive
 from pml_face.media.spherical import is_spherical, spherical_tags
+from pml_face.media.video import as_fraction
 from pml_face.media.video_writer import PictureWriter, Target, new_video
 
 log = logging.getLogger(__name__)
@@ -98,9 +99,8 @@ def write_copy(source: Clip, target: Target, draw: Draw, how: CopyOptions) -> No
             raise UnreadableClipError(source.name, "no frame can be decoded")
         height, width = video.upright(first[0]).shape[:2]
         scale = min(1, how.tallest / height)
-        pictures = PictureWriter(
-            output, video.stream.guessed_rate, scale * width, scale * height, how.crf, spherical
-        )
+        rate = as_fraction(video.stream.guessed_rate)
+        pictures = PictureWriter(output, rate, scale * width, scale * height, how.crf, spherical)
         sounds = (
             []
             if how.sounds is None
