@@ -3,6 +3,7 @@
 import io
 import struct
 from fractions import Fraction
+from typing import Any
 
 import av
 
@@ -49,7 +50,7 @@ def add_spherical_stream(
 
 
 def _first_field(frame: av.VideoFrame, kind: str) -> int | None:
-    data = frame.side_data.get(kind)
+    data: Any = frame.side_data.get(kind)
     return None if data is None else struct.unpack_from("i", bytes(data))[0]
 
 

@@ -268,7 +268,8 @@ class Video:
             width = max(1, round(frame.width * self._aspect))
             check_size(self._name, width, frame.height)
             image = resize(image, width, frame.height)
-        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        matrix: Any = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is not None:
             image = _displayed(image, bytes(matrix))
         return np.ascontiguousarray(image)
 
