@@ -15,7 +15,7 @@ from pml_face.redaction import summary
 from pml_face.redaction.added_boxes import Added
 from pml_face.redaction.candidates import CandidateTrack
 from pml_face.redaction.choices import Choices, Decision
-from pml_face.redaction.heads import Head
+from pml_face.redaction.heads import SURE, Head
 from pml_face.redaction.outlines import clear_of, steadied, with_margin
 from pml_face.redaction.results import Doubt, Visible
 from pml_face.redaction.search import SearchedFile, in_frames
@@ -103,7 +103,8 @@ def _whole(seen: Sightings, head: Head, choices: Choices) -> Stretch:
     steady = steadied(
         head.boxes, head.in_every_frame(SCORE), float(np.median(seen.durations[head.span]))
     )
-    return Stretch(head.span.start, head.boxes, with_margin(steady, choices.margin))
+    outlines = with_margin(steady, choices.margin)
+    return Stretch(head.span.start, head.boxes, outlines, is_sure=head.score >= SURE)
 
 
 def _named(

@@ -20,6 +20,7 @@ class Stretch:
 
     `faces` has its box in each of them, and `outlines` the bounding box of its cover, in fractions
     of the frame. `person` is the name that the head was given there, with its `confidence`.
+    `is_sure` says that the detector has no doubt of the head being a face.
     """
 
     first: int
@@ -29,6 +30,7 @@ class Stretch:
     person: str | None = None
     confidence: float | None = None
     cause: Cause = "search"
+    is_sure: bool = False
 
     @property
     def frames(self) -> range:

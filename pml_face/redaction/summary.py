@@ -32,11 +32,14 @@ _LOST = "A head is lost here, in the middle of a shot, and its cover ends."
 def visible(
     seen: Sightings, stretches: Iterable[Stretch], covers: FrameBoxes
 ) -> tuple[Visible, ...]:
-    """Return the time ranges in which a face that is shown is not wholly under other covers."""
+    """Return the time ranges in which a face that is shown is not wholly under other covers.
+
+    A deleted cover shows a face if that has a name, or if the detector is sure of it.
+    """
     shown = [
         part
         for each in stretches
-        if each.state == "visible" or (each.state == "deleted" and each.person)
+        if each.state == "visible" or (each.state == "deleted" and (each.person or each.is_sure))
         for part in _where(each, _shares(each, covers) < _WHOLLY)
     ]
     found = (Visible(own[0].person, *_place(seen, own)) for own in _joined(seen, shown, 0))

@@ -206,13 +206,22 @@ def test_uncover_drops_only_the_automatic_covers_in_its_box_and_time(search):
 
 @pytest.mark.parametrize(
     ("actions", "is_covered", "visible"),
-    [(["keep"], False, 1), (["delete"], False, 0), (["keep", "hide"], True, 0)],
+    [(["keep"], False, 1), (["delete"], False, 1), (["keep", "hide"], True, 0)],
 )
 def test_the_last_decision_holds_for_the_whole_stretch(search, actions, is_covered, visible):
     decisions = [Decision(action, 1.0, *boxes.centres(FACE)) for action in actions]
     plan = planned(search(EVERY_FRAME, others=[find(OTHER, 0.9)]), decisions=decisions)
     assert (len(covered(plan)), len(plan.visible)) == (FRAMES * is_covered, visible)
     assert covered(plan, lambda n: OTHER) == set(EVERY_FRAME)
+
+
+@pytest.mark.parametrize(("score", "is_listed"), [(0.9, True), (0.7, False)])
+def test_a_sure_face_whose_cover_is_dropped_is_listed_as_visible(search, score, is_listed):
+    searched = search(EVERY_FRAME, score=score)
+    uncovered = planned(searched, uncover=[Added("a.mp4", FACE, 1, 2)]).visible
+    assert [(each.person, each.start, each.end) for each in uncovered] == [(None, 1, 2)] * is_listed
+    deleted = planned(searched, decisions=[Decision("delete", 1.0, *boxes.centres(FACE))])
+    assert len(deleted.visible) == is_listed
 
 
 @pytest.mark.parametrize("style", ["fill", "blur", "pixels"])
