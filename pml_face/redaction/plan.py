@@ -161,9 +161,17 @@ def _marks(
 
 
 def _decide(seen: Sightings, stretches: list[Stretch], decision: Decision) -> None:
-    """Change the state of the stretch whose outline holds the decision's point most centrally."""
+    """Change the state of the stretch that holds the decision's point most centrally.
+
+    To show a face, the point must be on the face itself. One in its margin may have been meant for
+    a neighbour that is not among these stretches, such as a find of a check.
+    """
     frame, point = int(seen.frame_at(decision.time)), np.array([decision.x, decision.y])
-    there = {n: s.outlines[frame - s.first] for n, s in enumerate(stretches) if frame in s.frames}
+    there = {
+        n: (each.outlines if decision.action == "hide" else each.faces)[frame - each.first]
+        for n, each in enumerate(stretches)
+        if frame in each.frames
+    }
     offsets = {
         n: np.abs((point - boxes.centres(b)) / boxes.sizes(b)).max() for n, b in there.items()
     }

@@ -8,6 +8,7 @@ import numpy as np
 
 from pml_face.archive.redaction_edits import RedactionEdits
 from pml_face.errors import DataError, NotFoundError, UsageError
+from pml_face.faces import boxes
 from pml_face.redaction import Doubt, Visible
 from pml_face.redaction.plan import Plan
 from pml_face.redaction.stretch import State, Stretch
@@ -33,6 +34,7 @@ class StretchPart:
     """The part of one head's stretch that lies in a window. The whole is from `start` to `end`.
 
     `outlines` has the bounding box of its cover in each frame, from the window's frame `first` on.
+    `centres` has the centre of its face in each, which is where a decision on it must point.
     """
 
     id: int
@@ -42,6 +44,7 @@ class StretchPart:
     end: float
     first: int
     outlines: list[list[float]]
+    centres: list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,9 @@ class Previews:
 def _part(plan: Plan, number: int, stretch: Stretch, frames: range) -> StretchPart:
     first, last = stretch.frames[0], stretch.frames[-1]
     start, end = np.round([plan.times[first], plan.searched.seen.ends[last]], 3).tolist()
-    outlines = stretch.outlines[max(frames.start - first, 0) : frames.stop - first]
-    where = max(first - frames.start, 0), outlines.astype(float).round(4).tolist()
-    return StretchPart(number, stretch.state, stretch.person, start, end, *where)
+    part = stretch.part(max(frames.start - first, 0), frames.stop - first)
+    outlines, centres = (
+        each.astype(float).round(4).tolist() for each in (part.outlines, boxes.centres(part.faces))
+    )
+    offset = part.first - frames.start
+    return StretchPart(number, part.state, part.person, start, end, offset, outlines, centres)

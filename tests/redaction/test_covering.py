@@ -15,6 +15,7 @@ from pml_face.redaction import Added, lost_heads
 from pml_face.redaction.candidates import CandidateTrack
 from pml_face.redaction.choices import Choices, Decision
 from pml_face.redaction.covers import covered_shares, paint
+from pml_face.redaction.heads import Head
 from pml_face.redaction.plan import Plan
 from pml_face.redaction.search import SearchedFile, heads_in
 from pml_face.redaction.sightings import DRIFT, FrameBoxes, Sightings, placed
@@ -213,6 +214,18 @@ def test_the_last_decision_holds_for_the_whole_stretch(search, actions, is_cover
     plan = planned(search(EVERY_FRAME, others=[find(OTHER, 0.9)]), decisions=decisions)
     assert (len(covered(plan)), len(plan.visible)) == (FRAMES * is_covered, visible)
     assert covered(plan, lambda n: OTHER) == set(EVERY_FRAME)
+
+
+@pytest.mark.parametrize("action", ["keep", "delete"])
+@pytest.mark.parametrize("margin", [0.25, 1])
+def test_a_click_on_a_cover_that_a_check_added_shows_no_face_beside_it(search, action, margin):
+    hand = FACE + 0.1 * RIGHT + [0, 0.13, 0, 0.13]
+    late = [Head(np.array(EVERY_FRAME), placed(np.tile(hand, (FRAMES, 1)), 0.7))]
+    click = Decision(action, 1.0, *boxes.centres(hand))
+    before_the_check = planned(search(EVERY_FRAME), decisions=[click], margin=margin)
+    plan = before_the_check.plus(late, "check")
+    assert covered(before_the_check) == covered(plan) == set(EVERY_FRAME)
+    assert plan.stretches[-1].state != "covered"
 
 
 @pytest.mark.parametrize(("score", "is_listed"), [(0.9, True), (0.7, False)])

@@ -96,6 +96,9 @@ def test_one_search_serves_every_plan_and_the_copy(archive, client, monkeypatch)
     assert part["times"][0] < 0.55 < part["times"][1]
     wanted = whole["stretches"][0]["outlines"][first : first + len(part["times"])]
     assert part["stretches"][0]["outlines"] == wanted
+    x, y = part["stretches"][0]["centres"][0]
+    kept = {"margin": 2, "decisions": [{"action": "keep", "time": 0.55, "x": x, "y": y}]}
+    assert client.post(f"{route}/plan", json=kept).json()["visible"]
     assert client.get(f"{covers}?start=0&end=31").status_code == 400
     client.post(route, json={})
     assert finished(client, "redaction")["state"] == "done"

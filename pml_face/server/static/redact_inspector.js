@@ -59,8 +59,8 @@ export function onPress(subject, event) {
 const pause = () => preview.isPlaying && preview.seek(preview.frame.time, false);
 
 function decide(action) {
-  const { time, edges } = preview.selected;
-  const [x, y] = [0, 1].map((axis) => clamped((edges[axis] + edges[axis + 2]) / 2));
+  const { time, centre } = preview.selected;
+  const [x, y] = centre.map(clamped);
   showNotice(DECIDED[action] + (preview.info.is_photo ? "" : ` from ${span(preview.selected)}`));
   select(null);
   edits.change({ decisions: [...edits.value.decisions, { action, time, x, y }] });

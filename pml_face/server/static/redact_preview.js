@@ -111,7 +111,7 @@ export class Preview extends Player {
     // A converted part begins with the first frame from its offset on.
     if (isInParts) time = mediaTime + (times.find((each) => each >= offset - ROUNDING) ?? offset);
     const number = Math.max(0, times.findLastIndex((each) => each <= time + 3 * ROUNDING));
-    const heads = stretches.map((each) => ({ ...each, edges: each.outlines[number - each.first] })).filter((each) => each.edges);
+    const heads = stretches.map((each) => ({ ...each, edges: each.outlines[number - each.first], centre: each.centres[number - each.first] })).filter((each) => each.edges);
     return { time: times[number], until: times[number + 1] ?? times[number] + this.plan.frame_seconds, heads };
   }
 
