@@ -48,15 +48,16 @@ class Added:
         return np.column_stack([np.interp(times, keys[:, 0], edge) for edge in keys[:, 1:].T])
 
 
-def read_boxes(table: Path, sources: Sequence[Path]) -> list[Added]:
+def read_boxes(table: Path, sources: Sequence[Path], for_namesakes: bool) -> list[Added]:
     """Read the extra boxes for these sources from a CSV file.
 
     With one source, the column `video` may be left out. A box without times covers every frame.
+    `for_namesakes` says whether the rows of another file hold for a source of the same name.
     """
     found, places = [], dict[str, Path | None]()
     for row in read_table(table, _EDGES, ("video", "start", "end")):
         if (text := row.cells.get("video", "")) not in places:
-            places[text] = _source_of(row, sources)
+            places[text] = _source_of(row, sources, for_namesakes)
         if (source := places[text]) is None:
             continue
         start = row.seconds("start") if row.has("start") else 0.0
@@ -83,7 +84,7 @@ def by_source(added: Iterable[Added], sources: Sequence[Path]) -> dict[Path, lis
     return found
 
 
-def _source_of(row: Row, sources: Sequence[Path]) -> Path | None:
+def _source_of(row: Row, sources: Sequence[Path], for_namesakes: bool) -> Path | None:
     """Return the source that a row's `video` names.
 
     It is None for a file that exists and is not being redacted, as in a whole archive's table.
@@ -93,7 +94,7 @@ def _source_of(row: Row, sources: Sequence[Path]) -> Path | None:
     paths = [row.path("video").resolve(), row.path("video", Path()).resolve()]
     exact = [each for each in sources if each.resolve() in paths]
     meant = exact or [each for each in sources if each.name == paths[0].name]
-    if not meant and any(map(Path.is_file, paths)):
+    if not (meant if for_namesakes else exact) and any(map(Path.is_file, paths)):
         return None
     if len(meant) != 1:
         problem = "could be several of" if meant else "is not among"

@@ -77,7 +77,8 @@ def redact(
     copies = places([sources] if isinstance(sources, str | os.PathLike) else sources, Path(out))
     for each in copies.values():
         COPY.check(each, force)
-    added, uncovered = (_boxes(each, list(copies)) for each in (add, uncover))
+    added = _boxes(add, list(copies), for_namesakes=True)
+    uncovered = _boxes(uncover, list(copies), for_namesakes=False)  # as it could show a face
     redactor = Redactor.search(
         list(copies),
         people,
@@ -116,9 +117,12 @@ def _with_saved(choices: Choices, saved: Choices, source: Path) -> Choices:
     return replace(choices, add=[*saved.add, *choices.add], decisions=hidden)
 
 
-def _boxes(given: PathLike | Iterable[Added], sources: Sequence[Path]) -> dict[Path, list[Added]]:
-    found = read_boxes(Path(given), sources) if isinstance(given, str | os.PathLike) else given
-    return by_source(found, sources)
+def _boxes(
+    given: PathLike | Iterable[Added], sources: Sequence[Path], for_namesakes: bool
+) -> dict[Path, list[Added]]:
+    if isinstance(given, str | os.PathLike):
+        given = read_boxes(Path(given), sources, for_namesakes)
+    return by_source(given, sources)
 
 
 def _names(people: People | None, given: str | Iterable[str]) -> list[str]:

@@ -115,6 +115,16 @@ def test_uncover_drops_a_cover(pair, cli):
     assert (set(bare(out, LEFT)), set(bare(out, RIGHT))) == ({True}, {False})
 
 
+def test_the_rows_of_another_file_of_the_same_name_cover_but_never_uncover(pair):
+    (other := pair.parent / "day2" / pair.name).parent.mkdir()
+    other.write_bytes(b"another video")
+    table, out = pair.with_name("boxes.csv"), pair.with_name("out.mp4")
+    table.write_text(f"video,left,top,right,bottom\nday2/{pair.name},0,0,0.5,1\n")
+    with pytest.raises(DataError, match="no box for any"):
+        redact(pair, out, uncover=table)
+    assert redact(pair, out, add=table)[0].error is None
+
+
 def test_a_denial_in_the_archive_hides(pair, sface, tmp_path):
     archive = Archive.create(tmp_path / "a.pmla", **sface)
     archive.index(pair)
