@@ -71,6 +71,8 @@ def _doubtful(
     for each in stretches:
         name = each.person or "a stranger"
         is_wanted = is_permitted(each.person, choices.keep, choices.hide)
+        if each.state != "covered" and each.person in choices.hide:
+            yield f"This seems to be {name}, who is to be hidden, but your edit shows them.", each
         if each.state == "visible":
             if each.cause != "user" and is_doubtful(each.confidence):
                 yield (

@@ -63,12 +63,13 @@ def planned(searched, **choices):
     return Plan.of(searched, Choices(**choices), {})
 
 
-def with_ann(searched, evidence):
+def with_ann(searched, evidence, choices=None):
     """The plan that keeps Ann, whose track lies on `FACE` and has a sample in every tenth frame."""
     times = searched.seen.times
     rows = np.column_stack([times, times + 1 / RATE, np.tile(FACE, (FRAMES, 1))])
     track = CandidateTrack("Ann", 1.0, rows, list(range(0, FRAMES, 10)))
-    return Plan.of(replace(searched, tracks=[track]), Choices(["Ann"]), {track: np.array(evidence)})
+    judged = {track: np.array(evidence)}
+    return Plan.of(replace(searched, tracks=[track]), choices or Choices(["Ann"]), judged)
 
 
 def covered(plan, place=still):
@@ -226,6 +227,13 @@ def test_a_click_on_a_cover_that_a_check_added_shows_no_face_beside_it(search, a
     plan = before_the_check.plus(late, "check")
     assert covered(before_the_check) == covered(plan) == set(EVERY_FRAME)
     assert plan.stretches[-1].state != "covered"
+
+
+@pytest.mark.parametrize("action", ["keep", "delete"])
+def test_a_click_that_shows_somebody_who_is_to_be_hidden_is_doubtful(search, action):
+    choices = Choices(hide=["Ann"], decisions=[Decision(action, 1.0, *boxes.centres(FACE))])
+    (doubt,) = with_ann(search(EVERY_FRAME), [Evidence.AGAINST] * 15, choices).doubts
+    assert "Ann, who is to be hidden" in doubt.reason
 
 
 @pytest.mark.parametrize(("score", "is_listed"), [(0.9, True), (0.7, False)])
