@@ -266,6 +266,8 @@ _JOBS: dict[type[BaseModel], str] = {
 
 def not_one_of(kind: str, name: str, known: list[str]) -> str:
     """Return the message for an unknown name, with the closest match or else the choices."""
+    if not known:
+        return f"unknown {kind} {name!r}; there is none yet"
     close = difflib.get_close_matches(name.lower(), known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known[:30])}"
     return f"unknown {kind} {name!r}; {hint}"

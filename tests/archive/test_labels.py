@@ -246,6 +246,7 @@ def test_a_face_that_is_pointed_at_is_the_one_looked_for(archive, footage):
         ("label A Anne g1 --not", 1, "unknown person"),
         ("find A", 2, "either"),
         ("find A --person Nobody", 1, "unknown person"),
+        ("redact a.mp4 --out b.mp4 --people A --keep Ann", 1, "'Ann'; there is none yet"),
         ("find A nowhere.jpg", 1, "nowhere.jpg"),
         ("undo A", 1, "nothing to undo"),
         ("people A --top 0", 2, "at least 1"),
