@@ -10,7 +10,7 @@ from pml_face.settings import not_one_of
 
 Shape: TypeAlias = Literal["oval", "box"]
 
-#: At 0.21 an oval just holds the face's box. More hides more hair, and more of the picture.
+#: At about 0.23 an oval just holds the face's box. More hides more hair, and more of the picture.
 DEFAULT_MARGIN = 0.25
 WIDEST_MARGIN = 2.0
 
