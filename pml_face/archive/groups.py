@@ -11,7 +11,7 @@ import numpy as np
 from pml_face.archive import naming_queue, settings
 from pml_face.archive.naming_queue import BACKLOG, INDEX
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
-from pml_face.archive.tracks import is_large, load_tracks, members_of, tracks_in
+from pml_face.archive.tracks import is_large, load_tracks, tracks_in
 from pml_face.arrays import Floats, Integers, spread
 from pml_face.identity import Calibration, Template, TrackTable, by_group
 from pml_face.metric.neighbour_codes import GRAPH_BYTES, Codes, codes_of, likeness
@@ -44,7 +44,7 @@ def recompute(db: Connection, numbers: Iterable[int], changed: Collection[int] =
     """
     calibration, is_sampled = settings.base_calibration(db), is_large(db)
     for number in set(numbers):
-        if not (own := members_of(db, number)):
+        if not (own := tracks_in(db, [number])):
             db.execute("DELETE FROM groups WHERE id = ?", (number,))
             continue
         sample = [own[at] for at in spread(len(own), _MOST_AVERAGED)] if is_sampled else own

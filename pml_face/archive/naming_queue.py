@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pml_face.archive import settings
 from pml_face.archive.sql import AMONG, Connection, among, column, value
-from pml_face.archive.tracks import is_large, members_of
+from pml_face.archive.tracks import is_large, tracks_in
 from pml_face.identity import by_group
 from pml_face.names import counted
 
@@ -74,7 +74,7 @@ def add_groups(db: Connection, job: int, groups: Iterable[int] | None) -> None:
 
 def add_tracks(db: Connection, job: int, group: int, tracks: Sequence[int]) -> None:
     """Queue the parts of a group that have these tracks."""
-    own = members_of(db, group)
+    own = tracks_in(db, [group])
     for held in by_group(tracks, (_part_of(own, track) for track in tracks)).values():
         _add(db, job, group, min(held), max(held))
 
@@ -85,7 +85,7 @@ def add_arrivals(db: Connection, job: int, group: int, tracks: Sequence[int]) ->
     In a large archive, the latter are left to the backlog.
     """
     add_tracks(db, job, group, tracks)
-    own = members_of(db, group)
+    own = tracks_in(db, [group])
     first = min(_part_of(own, min(tracks)), _last_part(len(own) - len(tracks)))
     if first < _last_part(len(own)):
         _add(db, BACKLOG if is_large(db) else job, group, own[first * PART], _END)
@@ -105,7 +105,7 @@ def next_parts(db: Connection, job: int) -> list[Part]:
     parts, room = list[Part](), 2 * PART
     query = 'SELECT "group", min(first) FROM naming_queue WHERE job = ? GROUP BY 1 LIMIT ?'
     for group, first in db.execute(query, (job, room)).fetchall():
-        number = _part_of(own := members_of(db, group), first)
+        number = _part_of(own := tracks_in(db, [group]), first)
         is_last = number == _last_part(len(own))
         tracks = own[number * PART :][: None if is_last else PART]
         if (room := room - len(tracks)) <= 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pml_face.archive import ids, settings
 from pml_face.archive.schema import IGNORED
-from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
+from pml_face.archive.sql import AMONG, Connection, among, decoding, plausible, value
 from pml_face.arrays import Features, Floats, Integers
 from pml_face.faces import Track
 from pml_face.faces.track import sharing_frames
@@ -98,15 +98,10 @@ def load_tracks(
     return TrackTable(faces, pair_positions(pairs, numbers), numbers, groups, scenes)
 
 
-def members_of(db: Connection, group: int) -> list[int]:
-    """Return the ids of a group's tracks, in order."""
-    query = 'SELECT json_group_array(id) FROM tracks WHERE "group" = ?'
-    return sorted(json.loads(value(db, query, group)))
-
-
 def tracks_in(db: Connection, groups: Iterable[int]) -> list[int]:
     """Return the ids of these groups' tracks, in order."""
-    return column(db, f'SELECT id FROM tracks WHERE "group" {AMONG} ORDER BY id', among(groups))
+    query = f'SELECT json_group_array(id) FROM tracks WHERE "group" {AMONG}'
+    return sorted(json.loads(value(db, query, among(groups))))
 
 
 def total_evidence(db: Connection) -> float:
