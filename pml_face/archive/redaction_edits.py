@@ -68,13 +68,15 @@ class DrawnBox(_Strict, frozen=True):
 class FaceClick(_Strict, frozen=True):
     """A decision on the face at (x, y), in fractions of the frame, at a time in seconds.
 
-    It keeps the face visible, hides it, or deletes its cover.
+    It keeps the face visible, hides it, or deletes its cover. `span` is the time range for which
+    that was asked, so that it shows no more once other people are ticked.
     """
 
     action: Literal["keep", "hide", "delete"]
     time: Seconds
     x: Fraction
     y: Fraction
+    span: tuple[Seconds, Seconds] | None = None
 
     def is_on(self, places: Floats, slack: float = _NEAR) -> bool:
         """Return whether it is on a face with these `places`, give or take `slack` seconds."""

@@ -20,13 +20,15 @@ class Decision:
     """The user's word on the head that is at a point, in fractions of the frame, at `time`.
 
     `keep` shows it whoever it is, `hide` covers it, and `delete` says that it is no face. It holds
-    for the whole `Stretch`.
+    for the time range `span`, and without one for the whole `Stretch`, whose ends depend on who is
+    kept. To hide holds for both.
     """
 
     action: Literal["keep", "hide", "delete"]
     time: float
     x: float
     y: float
+    span: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Plan:
         )
         stretches = [*_named(searched, choices, judged), *objects]
         for decision in choices.decisions:
-            _decide(seen, stretches, decision)
+            stretches = _decided(seen, stretches, decision)
         shown = faces_of(each for each in stretches if each.state == "visible")
         fitted = (
             replace(each, outlines=clear_of(each.outlines, each.faces, shown, each.first))
@@ -64,8 +64,9 @@ class Plan:
         more = [replace(_whole(seen, each, self.choices), cause=cause) for each in late]
         both = [*self.stretches, *more]  # so that a decision on a nearer head stays with that
         for decision in self.choices.decisions:
-            _decide(seen, both, decision)
-        decided = _uncovered(seen, both[len(self.stretches) :], self.choices.uncover)
+            both = _decided(seen, both, decision)
+        new = set(late)
+        decided = _uncovered(seen, (s for s in both if s.head in new), self.choices.uncover)
         return replace(self, stretches=[*self.stretches, *decided], late=[*self.late, *late])
 
     @property
@@ -104,7 +105,7 @@ def _whole(seen: Sightings, head: Head, choices: Choices) -> Stretch:
         head.boxes, head.in_every_frame(SCORE), float(np.median(seen.durations[head.span]))
     )
     outlines = with_margin(steady, choices.margin)
-    return Stretch(head.span.start, head.boxes, outlines, is_sure=head.score >= SURE)
+    return Stretch(head.span.start, head.boxes, outlines, is_sure=head.score >= SURE, head=head)
 
 
 def _named(
@@ -160,8 +161,27 @@ def _marks(
     return marks
 
 
-def _decide(seen: Sightings, stretches: list[Stretch], decision: Decision) -> None:
-    """Change the state of the stretch that holds the decision's point most centrally.
+def _decided(seen: Sightings, stretches: list[Stretch], decision: Decision) -> list[Stretch]:
+    """Return the stretches, with a decision's head in its new state for the decision's time."""
+    if (clicked := _clicked(seen, stretches, decision)) is None:
+        return stretches
+    frames = seen.during(*decision.span) if decision.span else clicked.frames
+    if decision.action == "hide":
+        frames = range(min(frames.start, clicked.first), max(frames.stop, clicked.frames.stop))
+    found = []
+    for each in stretches:
+        if each.head is not clicked.head:
+            found.append(each)
+            continue
+        length = len(each.faces)
+        start, stop = (min(max(n - each.first, 0), length) for n in (frames.start, frames.stop))
+        within = replace(each.part(start, stop), state=_DECIDED[decision.action], cause="user")
+        found += (s for s in (each.part(0, start), within, each.part(stop, length)) if s.frames)
+    return found
+
+
+def _clicked(seen: Sightings, stretches: Sequence[Stretch], decision: Decision) -> Stretch | None:
+    """Return the stretch that holds the decision's point most centrally, if any does.
 
     To show a face, the point must be on the face itself. One in its margin may have been meant for
     a neighbour that is not among these stretches, such as a find of a check.
@@ -176,7 +196,8 @@ def _decide(seen: Sightings, stretches: list[Stretch], decision: Decision) -> No
         n: np.abs((point - boxes.centres(b)) / boxes.sizes(b)).max() for n, b in there.items()
     }
     if offsets and offsets[at := min(offsets, key=offsets.__getitem__)] <= 0.5:
-        stretches[at] = replace(stretches[at], state=_DECIDED[decision.action], cause="user")
+        return stretches[at]
+    return None
 
 
 def _uncovered(

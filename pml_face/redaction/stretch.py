@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from pml_face.arrays import Floats
+from pml_face.redaction.heads import Head
 from pml_face.redaction.sightings import FrameBoxes
 
 State: TypeAlias = Literal["covered", "visible", "deleted"]
@@ -20,7 +21,7 @@ class Stretch:
 
     `faces` has its box in each of them, and `outlines` the bounding box of its cover, in fractions
     of the frame. `person` is the name that the head was given there, with its `confidence`.
-    `is_sure` says that the detector has no doubt of the head being a face.
+    `is_sure` says that the detector has no doubt of the `head` being a face.
     """
 
     first: int
@@ -31,6 +32,7 @@ class Stretch:
     confidence: float | None = None
     cause: Cause = "search"
     is_sure: bool = False
+    head: Head | None = None
 
     @property
     def frames(self) -> range:

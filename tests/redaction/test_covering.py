@@ -218,6 +218,25 @@ def test_the_last_decision_holds_for_the_whole_stretch(search, actions, is_cover
 
 
 @pytest.mark.parametrize("action", ["keep", "delete"])
+def test_a_click_shows_only_its_span_once_nobody_is_kept(search, action):
+    click = Decision(action, 4.5, *boxes.centres(FACE), span=(4.0, 5.0))
+    plan = planned(search(EVERY_FRAME, others=[find(OTHER, 0.9)]), decisions=[click])
+    assert set(EVERY_FRAME) - covered(plan) == set(range(100, 125))
+    assert [(each.start, each.end) for each in plan.visible] == [(4.0, 5.0)]
+    assert covered(plan, lambda n: OTHER) == set(EVERY_FRAME)
+
+
+@pytest.mark.parametrize("span", [(0.0, 6.0), (0.8, 1.2)])
+def test_a_click_hides_all_of_its_span_and_of_its_stretch(search, span):
+    evidence = [Evidence.FOR] * 7 + [Evidence.AGAINST] + [Evidence.FOR] * 7
+    before, after = with_ann(search(EVERY_FRAME), evidence).visible
+    choices = Choices(["Ann"], decisions=[Decision("hide", 1.0, *boxes.centres(FACE), span)])
+    plan = with_ann(search(EVERY_FRAME), evidence, choices)
+    assert before.end > 1.2
+    assert plan.visible == (() if span[1] == 6 else (after,))
+
+
+@pytest.mark.parametrize("action", ["keep", "delete"])
 @pytest.mark.parametrize("margin", [0.25, 1])
 def test_a_click_on_a_cover_that_a_check_added_shows_no_face_beside_it(search, action, margin):
     hand = FACE + 0.1 * RIGHT + [0, 0.13, 0, 0.13]

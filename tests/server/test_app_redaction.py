@@ -77,7 +77,7 @@ def drag(page, start, end):
         act()
 
 
-def test_a_user_keeps_somebody_overrules_that_by_clicks_and_downloads(ann, page, tmp_path):
+def test_a_user_keeps_somebody_overrules_that_by_clicks_and_downloads(ann, archive, page, tmp_path):
     visit(page, f"/videos/{ann.video_id}")
     choose(page, "More", "Redact a copy")
     is_ready(page)
@@ -98,6 +98,9 @@ def test_a_user_keeps_somebody_overrules_that_by_clicks_and_downloads(ann, page,
     press(page, "Hide", "is hidden")
     expect(page.locator("#visible")).not_to_contain_text("0:00.00")
     expect(face).to_contain_text("covered")
+    is_ready(page)
+    (click,) = archive.redaction_edits(ann.video_id).edits.decisions
+    assert click.span[0] == 0 < click.span[1]
     shown = shown_at(page, 0)
     path, frames = downloaded(page, tmp_path)
     assert path.name == f"{ANN}-1-redacted.mp4"
