@@ -69,7 +69,8 @@ class FaceClick(_Strict, frozen=True):
     """A decision on the face at (x, y), in fractions of the frame, at a time in seconds.
 
     It keeps the face visible, hides it, or deletes its cover. `span` is the time range for which
-    that was asked, so that it shows no more once other people are ticked.
+    that was asked, so that it shows no more once other people are ticked. One that `is_late` is
+    on a cover that the check of a copy has added, and leaves any face under that cover alone.
     """
 
     action: Literal["keep", "hide", "delete"]
@@ -77,6 +78,7 @@ class FaceClick(_Strict, frozen=True):
     x: Fraction
     y: Fraction
     span: tuple[Seconds, Seconds] | None = None
+    is_late: bool = False
 
     def is_on(self, places: Floats, slack: float = _NEAR) -> bool:
         """Return whether it is on a face with these `places`, give or take `slack` seconds."""

@@ -21,7 +21,7 @@ class Decision:
 
     `keep` shows it whoever it is, `hide` covers it, and `delete` says that it is no face. It holds
     for the time range `span`, and without one for the whole `Stretch`, whose ends depend on who is
-    kept. To hide holds for both.
+    kept. To hide holds for both. One that `is_late` is on a head that a check of a copy has added.
     """
 
     action: Literal["keep", "hide", "delete"]
@@ -29,6 +29,7 @@ class Decision:
     x: float
     y: float
     span: tuple[float, float] | None = None
+    is_late: bool = False
 
 
 @dataclass(frozen=True)

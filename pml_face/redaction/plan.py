@@ -48,7 +48,8 @@ class Plan:
         )
         stretches = [*_named(searched, choices, judged), *objects]
         for decision in choices.decisions:
-            stretches = _decided(seen, stretches, decision)
+            if not decision.is_late:
+                stretches = _decided(seen, stretches, decision)
         shown = faces_of(each for each in stretches if each.state == "visible")
         fitted = (
             replace(each, outlines=clear_of(each.outlines, each.faces, shown, each.first))

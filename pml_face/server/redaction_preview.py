@@ -35,6 +35,7 @@ class StretchPart:
 
     `outlines` has the bounding box of its cover in each frame, from the window's frame `first` on.
     `centres` has the centre of its face in each, which is where a decision on it must point.
+    The head `is_late` if the check of a copy has added it, and a decision must then say so too.
     """
 
     id: int
@@ -45,6 +46,7 @@ class StretchPart:
     first: int
     outlines: list[list[float]]
     centres: list[list[float]]
+    is_late: bool
 
 
 @dataclass(frozen=True)
@@ -99,5 +101,7 @@ def _part(plan: Plan, number: int, stretch: Stretch, frames: range) -> StretchPa
     outlines, centres = (
         each.astype(float).round(4).tolist() for each in (part.outlines, boxes.centres(part.faces))
     )
-    offset = part.first - frames.start
-    return StretchPart(number, part.state, part.person, start, end, offset, outlines, centres)
+    offset, is_late = part.first - frames.start, stretch.head in plan.late
+    return StretchPart(
+        number, part.state, part.person, start, end, offset, outlines, centres, is_late
+    )

@@ -255,6 +255,17 @@ def test_a_click_that_shows_somebody_who_is_to_be_hidden_is_doubtful(search, act
     assert "Ann, who is to be hidden" in doubt.reason
 
 
+@pytest.mark.parametrize("action", ["keep", "delete"])
+def test_a_click_on_a_cover_that_a_check_added_shows_no_face_under_it(search, action):
+    body = FACE + np.array([-0.1, -0.1, 0.1, 0.15])
+    late = [Head(np.array(EVERY_FRAME), placed(np.tile(body, (FRAMES, 1)), 0.7))]
+    click = Decision(action, 1.0, *boxes.centres(body), is_late=True)
+    before_the_check = planned(search(EVERY_FRAME), decisions=[click])
+    plan = before_the_check.plus(late, "check")
+    assert covered(before_the_check) == covered(plan) == set(EVERY_FRAME)
+    assert plan.stretches[-1].state != "covered"
+
+
 @pytest.mark.parametrize(("score", "is_listed"), [(0.9, True), (0.7, False)])
 def test_a_sure_face_whose_cover_is_dropped_is_listed_as_visible(search, score, is_listed):
     searched = search(EVERY_FRAME, score=score)

@@ -66,6 +66,7 @@ def test_a_cover_that_the_check_adds_is_planned_from_then_on_and_can_be_deleted(
     def states(edits):
         plan = client.post(f"{route}/plan", json=edits).json()["id"]
         window = client.get(f"redaction/plans/{plan}?start=0&end=1").json()
+        assert all(each["is_late"] for each in window["stretches"])
         return [each["state"] for each in window["stretches"]]
 
     client.post(f"{route}/search")
@@ -75,6 +76,7 @@ def test_a_cover_that_the_check_adds_is_planned_from_then_on_and_can_be_deleted(
     assert "missed a face" in finished(client, "redaction")["doubts"][0]["reason"]
     deleted = {"decisions": [{"action": "delete", "time": 0.2, "x": 0.5, "y": 0.5}]}
     assert (states({}), states(deleted)) == (["covered"], ["deleted"])
+    assert states({"decisions": [deleted["decisions"][0] | {"is_late": True}]}) == ["deleted"]
     client.post(route, json=deleted)
     copy = client.get(f"redaction/{finished(client, 'redaction')['id']}").content
     assert all(each.image[70:100, 65:95].std() > 4 for each in every_frame(Clip(copy)))
@@ -96,6 +98,7 @@ def test_one_search_serves_every_plan_and_the_copy(archive, client, monkeypatch)
     assert part["times"][0] < 0.55 < part["times"][1]
     wanted = whole["stretches"][0]["outlines"][first : first + len(part["times"])]
     assert part["stretches"][0]["outlines"] == wanted
+    assert not part["stretches"][0]["is_late"]
     x, y = part["stretches"][0]["centres"][0]
     kept = {"margin": 2, "decisions": [{"action": "keep", "time": 0.55, "x": x, "y": y}]}
     assert client.post(f"{route}/plan", json=kept).json()["visible"]

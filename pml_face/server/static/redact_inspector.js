@@ -59,11 +59,11 @@ export function onPress(subject, event) {
 const pause = () => preview.isPlaying && preview.seek(preview.frame.time, false);
 
 function decide(action) {
-  const { time, centre, start, end } = preview.selected;
+  const { time, centre, start, end, is_late } = preview.selected;
   const [x, y] = centre.map(clamped);
   showNotice(DECIDED[action] + (preview.info.is_photo ? "" : ` from ${span(preview.selected)}`));
   select(null);
-  edits.change({ decisions: [...edits.value.decisions, { action, time, x, y, span: [start, end] }] });
+  edits.change({ decisions: [...edits.value.decisions, { action, time, x, y, span: [start, end], is_late }] });
 }
 
 /** Return the edges with the `moving` ones shifted by (x, y), as far as the box stays on the picture. */
