@@ -23,8 +23,8 @@ _TOGETHER = 1.0  # seconds within which doubts of one kind at one place are one 
 _PARTLY, _WHOLLY = 0.2, 0.95  # covered shares of a face
 _BY_CAUSE = {
     "stillness": "Something here looks a little like a face. It never moves, so it has no cover.",
-    "check": "The first search missed a face here, which a check then found.",
-    "last check": "The last check found a face here. Its cover was not checked again.",
+    "check": "The first search missed a face here, or something like one, which a check found.",
+    "last check": "The last check found something like a face. Its cover was not checked again.",
 }
 _LOST = "A head is lost here, in the middle of a shot, and its cover ends."
 
