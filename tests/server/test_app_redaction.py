@@ -191,7 +191,7 @@ def test_a_lost_box_holds_still_until_it_is_moved_and_can_be_pinned(archive, foo
 def test_edits_outlast_a_restart_and_follow_the_archive_and_no_tab_loses_any(
     ann, archive, server, page
 ):
-    page.allowed += ["409", "CONNECTION_REFUSED"]
+    page.allowed += ["409"]
     edit(page, ann.video_id)
     page.get_by_role("checkbox", name=MARKUP).check()
     is_ready(page)
@@ -201,6 +201,7 @@ def test_edits_outlast_a_restart_and_follow_the_archive_and_no_tab_loses_any(
     expect(page.get_by_label("Style")).to_have_value("blur")
     assert archive.redaction_edits(ann.video_id).edits == theirs
 
+    page.goto("about:blank")  # so that the restart cuts no request short
     archive.rename(MARKUP, "Anna")
     server.restart()
     edit(page, ann.video_id)
