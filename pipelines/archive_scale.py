@@ -53,7 +53,8 @@ PAGES = {
     "Add": "/add",
     "Archive": "/archive",
 }
-BETWEEN_LABELS, WARM_UP = 1.0, 5.0  # seconds
+BETWEEN_LABELS = 1.0  # seconds
+WARM_UP = 7.0  # seconds. Not 5, which is just when the server closes an idle connection
 MOST_LABELS = 25
 
 
