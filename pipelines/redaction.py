@@ -31,7 +31,7 @@ from pml_face.redaction.redactor import Redactor
 Row = dict[str, object]
 Videos = dict[Path, list[ListedFrame]]
 _FILLS = {"pml-face": 40, "deface": 0}
-_SAMPLE_SECONDS, _SAMPLE_STEP = 30, 12
+_SAMPLE_SECONDS = 30
 _MATCH = 0.3  # EdgeFace's cosine to a person's photos
 
 
@@ -138,9 +138,9 @@ def by_video(frames: Iterable[ListedFrame]) -> Videos:
 
 
 def sample_of(videos: Videos, scratch: Path) -> Videos:
-    """Some of the clips, or the start of the only one, as deface is slow."""
+    """All the clips, or the start of the only one, as deface is slow."""
     if len(videos) > 1:
-        return dict(list(videos.items())[::_SAMPLE_STEP])
+        return videos
     ((video, frames),) = videos.items()
     write_part(Clip(video), part := scratch / "start.mp4", 0, _SAMPLE_SECONDS)
     count = sum(1 for _ in every_frame(Clip(part)))
