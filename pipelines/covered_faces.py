@@ -43,7 +43,7 @@ class ListedFrame:
 
 @dataclass(frozen=True)
 class Covering:
-    """The pixels of a frame that have the covers' colour, and those that did not have it before."""
+    """The pixels of a frame that have the covers' colour, and those of them that were changed."""
 
     frame: ListedFrame
     filled: np.ndarray
@@ -113,8 +113,11 @@ def as_written(copy: Path, fill: int, frames: Sequence[ListedFrame]) -> Iterator
     pairs = (every_frame(Clip(each), wanted=wanted) for each in (frames[0].video, copy))
     for frame, before, after in zip(frames, *pairs, strict=True):
         images = before.image, resize(after.image, *frame.shape[1::-1])  # deface rounds the size
-        was, now = (np.abs(each.astype(np.int16) - fill).max(axis=2) <= _NOISE for each in images)
-        yield Covering(frame, now, now & ~was)
+        source, written = (each.astype(np.int16) for each in images)
+        is_filled = np.abs(written - fill).max(axis=2) <= _NOISE
+        yield Covering(
+            frame, is_filled, is_filled & (np.abs(written - source).max(axis=2) > _NOISE)
+        )
 
 
 def _part(image: np.ndarray, box: np.ndarray) -> np.ndarray:
