@@ -561,14 +561,13 @@ class Archive:
         chosen = self._files(video, since, until) if video or since or until or speaking else None
         with self._database.reading() as db:
             wanted = _listed(person or ()), together, _listed(without), confirmed, speaking
-            people_filter = PeopleFilter.of(db, lister := Lister(db, self.path), *wanted)
-            items = lister.files(people_filter.videos(db)) if chosen is None else chosen
+            people_filter = PeopleFilter.of(db, Lister(db, self.path), *wanted)
             if speaking:
-                lines.warn_of_untranscribed(db, items)
+                lines.warn_of_untranscribed(db, chosen or [])
         gap = (0.0 if together else MAX_GAP) if max_gap is None else max_gap
         request = ScanOptions(gap, keep_boxes=keep_boxes, min_size=min_size)
         return timelines.of_videos(
-            self._database, self._identifier, self._overrides, items, request, people_filter
+            self._database, self._identifier, self._overrides, chosen, request, people_filter
         )
 
     def transcript(self, **query: Any) -> list[TranscriptLine]:

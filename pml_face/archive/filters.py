@@ -98,6 +98,11 @@ class PeopleFilter:
         return tuple(sorted(each for each in self.wanted if isinstance(each, str)))
 
     @property
+    def owners(self) -> set[str | int]:
+        """Return the people and groups whose tracks decide the result. It is empty if all do."""
+        return {*self.wanted, *self.without} if self.wanted else set()
+
+    @property
     def is_excerpt(self) -> bool:
         """Return whether the filter does more than select named people."""
         has_groups = len(self.names) < len(self.wanted)

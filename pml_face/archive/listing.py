@@ -290,9 +290,9 @@ class Lister:
         )
         return [self._video(*row) for row in rows]
 
-    def files(self, only: Collection[int] | None = None) -> list[VideoInfo]:
-        """List these videos and photos or all, once for each file that holds a copy."""
-        items = {each.id: each for each in self.videos(only) if each.state != "replaced"}
+    def files(self) -> list[VideoInfo]:
+        """List the videos and photos, once for each file that holds a copy."""
+        items = {each.id: each for each in self.videos()}
         query = f"SELECT 'v' || video, path FROM files WHERE video {AMONG} ORDER BY path"
         rows = self._db.execute(query, (_numbers(items, "v"),))
         paths = ((key, self._locate(path)) for key, path in rows)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from pml_face import progress
@@ -40,23 +40,24 @@ def of_videos(
     database: Database,
     identifiers: IdentifierCache,
     overrides: Overrides,
-    items: Sequence[VideoInfo],
+    chosen: Sequence[VideoInfo] | None,
     options: ScanOptions,
     wanted: PeopleFilter,
 ) -> Iterator[Timeline]:
-    """Yield the timelines of these items. No transaction stays open between them."""
+    """Yield the timelines of the chosen files or of all, with no transaction open in between."""
     with database.reading() as db:
         likely = wanted.videos(db)
+        paths = videos.paths_by_id(db, database.path, likely) if chosen is None else {}
     identifiers.members.prepare(database)
-    paths: dict[int, str] = {}
-    for each in items:  # of several copies, the first stands for all
+    for each in chosen or ():  # of several copies, the first stands for all
         paths.setdefault(ids.number(each.id, "v"), each.path)
     for video in progress.steps([v for v in paths if likely is None or v in likely], "Videos"):
         with database.reading() as db:
             if not (origin := value(db, "SELECT digest FROM videos WHERE id = ?", video)):
                 continue  # it was removed meanwhile
             known, clip = identifiers(db), Clip(paths[video])
-            stored = stored_video(db, video, clip, known, known and known.overridden(overrides))
+            asked = known and known.overridden(overrides)
+            stored = stored_video(db, video, clip, known, asked, wanted.owners)
             digests = tuple(recordings.digests_of(db, video))
         made = _filtered(stored, clip, options, wanted)
         if made.intervals or not made.is_excerpt:
@@ -64,14 +65,22 @@ def of_videos(
 
 
 def stored_video(
-    db: Connection, video: int, clip: Clip, known: Identifier | None, asked: Identifier | None
+    db: Connection,
+    video: int,
+    clip: Clip,
+    known: Identifier | None,
+    asked: Identifier | None,
+    owners: Set[str | int] = frozenset(),
 ) -> StoredVideo:
-    """Load a video with its stored names, or new ones if `asked` has another policy."""
+    """Load a video with its stored names, or new ones if `asked` has another policy.
+
+    Given `owners`, which are names and groups, the tracks of others may be left out.
+    """
     if not (row := db.execute("SELECT * FROM videos WHERE id = ?", (video,)).fetchone()):
         raise ids.absent("v", video)
     return StoredVideo(
         row["duration"],
-        list(_named_tracks(db, video, known, asked)),
+        list(_named_tracks(db, video, known, asked, owners)),
         [line_of(each, clip.name) for each in load_lines(db, [video])],
         timebase_of(db, row, clip.name),
         videos.date_of(db, video),
@@ -104,13 +113,20 @@ def _filtered(
 
 
 def _named_tracks(
-    db: Connection, video: int, known: Identifier | None, asked: Identifier | None
+    db: Connection,
+    video: int,
+    known: Identifier | None,
+    asked: Identifier | None,
+    owners: Set[str | int],
 ) -> Iterator[NamedTrack]:
     """Yield a video's tracks that are not ignored, each with its identification."""
     rows = {row["id"]: row for row in db.execute(_SHOWN_IN_A_VIDEO, (video,))}
     found: dict[int, Verdict] = {}
     least = asked.policy.min_confidence if asked else 0
     is_stored = not (known and asked) or replace(asked.policy, min_confidence=0) == known.policy
+    if is_stored and owners:  # only a track's own group affects its distance
+        theirs = {row["group"] for row in rows.values() if owners & {row["name"], row["group"]}}
+        rows = {track: row for track, row in rows.items() if row["group"] in theirs}
     if asked:
         elsewhere = [] if is_stored else column(db, _OF_ITS_GROUPS, video)
         tracks = load_tracks(db, "id", [*rows, *elsewhere], asked.calibration)

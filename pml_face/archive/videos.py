@@ -39,6 +39,14 @@ class Locator:
         return moved if exists(moved) else path
 
 
+def paths_by_id(db: Connection, archive: Path, only: Iterable[int] | None) -> dict[int, str]:
+    """Return the paths of these videos or of all that are not replaced, in order of path."""
+    wanted, given = ("1", []) if only is None else (f"id {AMONG}", [among(only)])
+    query = f"SELECT id, path FROM videos WHERE state != 'replaced' AND {wanted} ORDER BY path"
+    locate = Locator(db, archive)
+    return {video: locate(path) for video, path in db.execute(query, given)}
+
+
 def exists(path: str | Path) -> bool:
     """Return whether a path exists. An unresponsive disk or unreadable folder gives False."""
     return os.access(path, os.F_OK)

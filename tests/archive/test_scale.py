@@ -18,6 +18,7 @@ from pml_face.archive import (
     regroup,
     search,
     summaries,
+    timelines,
     tracks,
 )
 from pml_face.archive.database import Database
@@ -180,6 +181,26 @@ def test_new_tracks_rename_only_the_end_of_a_large_group(
     assert 3 < len(named) < 30
     assert archive.person("p1").tracks == 203
     assert sql(archive.path, CLAIMS) == claims_named_anew(archive, tmp_path)
+
+
+def test_one_persons_timeline_compares_only_their_groups_and_is_the_same(
+    made_up_archive, monkeypatch
+):
+    film(archive := made_up_archive, 0, [0, 1, 2, 3] * 5)
+    for person, track in [("Ann", "t1"), ("Bob", "t2")]:
+        archive.label(person, track)
+    (whole,) = archive.timelines(max_gap=0)
+    compared, name = [], timelines.name
+    monkeypatch.setattr(
+        timelines, "name", lambda k, t, *a: compared.extend(t.ids) or name(k, t, *a)
+    )
+    (own,) = archive.timelines(max_gap=0, person="Ann")
+    assert compared == [1, 5, 9, 13, 17]
+    theirs = [each for each in whole.intervals if each.person == "Ann"]
+    assert len(theirs) == 5
+    for found, expected in zip(own.intervals, theirs, strict=True):
+        assert (found.start, found.end) == (expected.start, expected.end)
+        assert found.distance == pytest.approx(expected.distance, abs=1e-4)
 
 
 def test_a_search_compares_a_sample_of_a_large_group_and_its_own_track(
