@@ -216,7 +216,8 @@ class Identifier:
         `slack` is in log odds.
         """
         if self.goes_by_probability:
-            return self.matches(groups).margins >= NEAR_MISS - slack
+            log_odds = self._log_odds(self.calibration.means(groups), len(self.gallery.names))[0]
+            return log_odds - self.policy.log_odds >= NEAR_MISS - slack
         if self.policy.needs_likeness:
             return BY_COSINE.log_odds(self.terms(groups)) >= -slack
         return np.ones((len(groups), len(self.gallery.names)), bool)
