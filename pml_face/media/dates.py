@@ -51,6 +51,8 @@ def file_made(packets: Iterable[Node]) -> str | None:
 
 def in_container(tags: Mapping[str, str]) -> str | None:
     """Return the date in a video's tags, whose keys are in lower case."""
+    # FFmpeg joins the values of a tag that a file has twice, or in older versions keeps the last.
+    tags = {key: text.rpartition(";")[2] for key, text in tags.items()}
     dates = [*(tags.get(key, "") for key in _LOCAL_VIDEO_DATES), _creation_time(tags)]
     return first_date(sorted(dates, key=lambda date: len(date) < len("2019-07-04")))
 

@@ -38,6 +38,8 @@ def in_tokyo(monkeypatch):
 )
 def test_a_phones_utc_becomes_local_time(tags, date):
     assert dates.in_container(UTC | tags) == date
+    twice = {key: f"{text};{text}" for key, text in (UTC | tags).items()}
+    assert dates.in_container(twice) == date
 
 
 @pytest.mark.parametrize(
