@@ -67,7 +67,7 @@ class GalleryCache:
             if (own := self._members.get(key)) is None:
                 labelled = islice(_labelled(db, *key[:2], calibration), _MOST_SCENE_GROUPS)
                 own = [*_enrolled(db, *key[:2]), *labelled]
-                for member in own:  # it keeps this, so a change need not wait for it
+                for member in own:  # cached now, so that no write transaction computes it
                     member.template(calibration)
             found[key] = own
         return found

@@ -35,7 +35,7 @@ from pml_face.archive.results import (
     VideoInfo,
 )
 from pml_face.archive.schema import GIVEN_LINES, HIDDEN, IGNORED, PRESENT, SHOWN
-from pml_face.archive.sql import AMONG, Connection, among, column, decoding, value
+from pml_face.archive.sql import AMONG, Connection, among, among_or_all, column, decoding, value
 from pml_face.archive.tracks import count_tracks, whole_track
 from pml_face.archive.videos import Locator, exists
 from pml_face.arrays import Floats
@@ -140,7 +140,7 @@ class Lister:
 
     def screen_time(self, only: Iterable[str] | None = None) -> list[ScreenTime]:
         """Return each named person's screen time in these videos or in all, by name and path."""
-        wanted, given = ("1", []) if only is None else (f"video {AMONG}", [_numbers(only, "v")])
+        wanted, given = _in_videos(only)
         rows = self._db.execute(
             "SELECT name, path, round(seconds, 3), tracks, confirmed, date, 'p' || person, "
             "'v' || video, round(ifnull(speaking, 0) + ifnull(given, 0), 3), duration, "
@@ -160,7 +160,7 @@ class Lister:
 
     def by_screen_time(self, only: Iterable[str] | None = None) -> tuple[list[str], list[str]]:
         """Return the names and the ids of videos that `screen_time` has, most time first."""
-        wanted, given = ("1", []) if only is None else (f"video {AMONG}", [_numbers(only, "v")])
+        wanted, given = _in_videos(only)
         own = f"FROM screen_times WHERE NOT is_photo AND {wanted} GROUP BY 1"
         totals = f"(SELECT person, total(seconds) AS seconds {own})"
         totals = totals if given else "(SELECT * FROM person_totals WHERE videos)"
@@ -462,6 +462,10 @@ def has_words(words: str, *texts: str) -> bool:
     """Return whether every word occurs in the texts, whatever its case and accents."""
     whole = with_plain_letters(without_accents(" ".join(texts)))
     return all(word in whole for word in with_plain_letters(without_accents(words)).split())
+
+
+def _in_videos(only: Iterable[str] | None) -> tuple[str, list[str]]:
+    return among_or_all("video", None if only is None else (ids.number(v, "v") for v in only))
 
 
 def _numbers(given: Iterable[str], kind: ids.Kind) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from pml_face.archive import settings
-from pml_face.archive.sql import AMONG, Connection, among, column, value
+from pml_face.archive.sql import AMONG, Connection, among, among_or_all, column, value
 from pml_face.archive.tracks import is_large, tracks_in
 from pml_face.identity import by_group
 from pml_face.names import counted
@@ -64,7 +64,7 @@ def report(db: Connection) -> None:
 
 def add_groups(db: Connection, job: int, groups: Iterable[int] | None) -> None:
     """Queue all the tracks of these groups. `None` means all groups."""
-    wanted, given = ("1", []) if groups is None else (f'"group" {AMONG}', [among(groups)])
+    wanted, given = among_or_all('"group"', groups)
     db.execute(f"DELETE FROM naming_queue WHERE job = ? AND {wanted}", (job, *given))
     chosen = f'(SELECT id AS "group" FROM groups) WHERE {wanted} ORDER BY +"group"'
     db.execute(

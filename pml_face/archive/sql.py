@@ -124,3 +124,11 @@ def as_cell(text: str) -> str | bytes:
     `os.fsdecode` reads both back.
     """
     return text if text.encode(errors="ignore").decode() == text else os.fsencode(text)
+
+
+def among_or_all(key: str, numbers: Iterable[int] | None) -> tuple[str, list[str]]:
+    """Return the condition that a column has one of these numbers, and its parameters.
+
+    With None, every row meets it.
+    """
+    return ("1", []) if numbers is None else (f"{key} {AMONG}", [among(numbers)])

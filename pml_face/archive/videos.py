@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 from pml_face.archive import recordings, settings
-from pml_face.archive.sql import AMONG, Connection, among, as_cell, column, decoding, value
+from pml_face.archive.sql import Connection, among_or_all, as_cell, column, decoding, value
 from pml_face.errors import ClipError, NotFoundError
 from pml_face.files.digests import signs_of_change
 from pml_face.media import Clip
@@ -41,7 +41,7 @@ class Locator:
 
 def paths_by_id(db: Connection, archive: Path, only: Iterable[int] | None) -> dict[int, str]:
     """Return the paths of these videos or of all that are not replaced, in order of path."""
-    wanted, given = ("1", []) if only is None else (f"id {AMONG}", [among(only)])
+    wanted, given = among_or_all("id", only)
     query = f"SELECT id, path FROM videos WHERE state != 'replaced' AND {wanted} ORDER BY path"
     locate = Locator(db, archive)
     return {video: locate(path) for video, path in db.execute(query, given)}
@@ -173,7 +173,7 @@ class Stock:
     """A `Stock` holds the stored paths and states of videos, to compare them with the disks."""
 
     def __init__(self, db: Connection, archive: Path, only: Iterable[int] | None = None) -> None:
-        wanted, given = ("1", []) if only is None else (f"id {AMONG}", [among(only)])
+        wanted, given = among_or_all("id", only)
         self._locate = Locator(db, archive)
         self._rows = db.execute(
             "SELECT id, videos.path, state, files.path FROM videos LEFT JOIN files ON video = id "
