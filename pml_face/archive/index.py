@@ -359,19 +359,18 @@ def add_photos(
             with database.writing() as db:
                 new = {file.clip: file for file in files if not _link_if_known_photo(db, file)}
             outcomes += [False] * (len(files) - len(new))
-            read: dict[Clip, Photo] = {}
+            ended: dict[Clip, Photo | ClipError] = {}
             try:
-                for clip, photo in get_extractor().each(read_photo, list(new)) if new else ():
-                    if isinstance(photo, ClipError):
-                        outcomes.append(photo)
-                    else:
-                        read[clip] = photo
-                    update(first + len(outcomes) + len(read))
+                for clip, outcome in get_extractor().each(read_photo, list(new)) if new else ():
+                    ended[clip] = outcome
+                    update(first + len(outcomes) + len(ended))
             finally:  # those that are finished are kept, also when the run is cancelled
-                if read:
+                in_order = [(file, ended[clip]) for clip, file in new.items() if clip in ended]
+                outcomes += (each for _, each in in_order if isinstance(each, ClipError))
+                if read := [(file, each) for file, each in in_order if isinstance(each, Photo)]:
                     with database.writing() as db:
                         settings.record_networks(db, get_extractor())
-                        outcomes += (_store_photo(db, new[c], read[c]) for c in new if c in read)
+                        outcomes += (_store_photo(db, *each) for each in read)
             yield outcomes
 
 

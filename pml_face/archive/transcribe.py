@@ -1,7 +1,7 @@
 """This module transcribes the archive's videos, with one transaction per minute of video."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -70,6 +70,7 @@ class TranscriptionRun:
     language: str | None = None
     audio_stream: int | None = None
     _failures: dict[str, ClipError] = field(default_factory=dict)
+    _heard: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.language = self.language and whisper_code(self.language)
@@ -86,19 +87,34 @@ class TranscriptionRun:
         with self.database.reading() as db:
             files = Lister(db, self.database.path).files()
         wanted = {each.id for each in files if among is None or Path(each.path) in among}
-        heard, tasks = set[int](), self._tasks([each for each in files if each.id in wanted])
+        tasks = self._tasks([each for each in files if each.id in wanted])
         while batch := list(islice(tasks, _TASK_BATCH_SIZE)):
-            for task, outcome in progress.steps(self._outcomes(batch), SPEECH_STEP, len(batch)):
-                if isinstance(outcome, ClipError):
-                    self._fail(task.passage.clip.name, outcome.reason)
-                    continue
-                with self.database.writing() as db:
-                    _store(db, task, outcome)
-                heard.add(task.video)
+            self._run(batch)
         with self.database.reading() as db:
             lines = value(db, f"SELECT count(*) FROM lines WHERE {PRESENT}")
         failures = (*done.failures, *self._failures.values())
-        return replace(done, heard=len(heard), lines=lines, failures=failures)
+        return replace(done, heard=len(self._heard), lines=lines, failures=failures)
+
+    def _run(self, tasks: list[_Task]) -> None:
+        """Run tasks and store them in order, so that ids do not depend on which ends first."""
+        waiting, ended = deque(tasks), dict[_Task, list[Utterance] | ClipError]()
+        try:
+            for task, outcome in progress.steps(self._outcomes(tasks), SPEECH_STEP, len(tasks)):
+                ended[task] = outcome
+                while waiting and waiting[0] in ended:
+                    first = waiting.popleft()
+                    self._record(first, ended.pop(first))
+        finally:  # an interrupted run keeps those that ended early
+            for task in filter(ended.__contains__, waiting):
+                self._record(task, ended[task])
+
+    def _record(self, task: _Task, outcome: list[Utterance] | ClipError) -> None:
+        if isinstance(outcome, ClipError):
+            self._fail(task.passage.clip.name, outcome.reason)
+            return
+        with self.database.writing() as db:
+            _store(db, task, outcome)
+        self._heard.add(task.video)
 
     def _tasks(self, files: Sequence[VideoInfo]) -> Iterator[_Task]:
         copies: dict[int, list[Path]] = {}

@@ -2,11 +2,12 @@
 
 import shutil
 import sys
+from contextlib import nullcontext, suppress
 
 import pytest
 from pympi import Elan
 
-from pml_face import Archive
+from pml_face import Archive, progress
 from pml_face.archive import transcribe
 from pml_face.errors import UnreadableClipError
 from pml_face.speech import transcriber
@@ -14,6 +15,7 @@ from pml_face.speech.speakers import Utterance
 from pml_face.speech.transcriber import Transcriber
 from tests.speech.script import ANNS, BOBS, NOBODYS, SUBRIP
 from tests.support.archives import is_whole, sql
+from tests.support.commands import wait_until
 from tests.support.videos import blank, encode
 
 
@@ -171,6 +173,35 @@ def test_a_run_goes_on_from_the_minute_that_failed_as_it_was_begun(tmp_path, mon
     assert [archive.index(video, speech=True).heard for _ in range(2)] == [1, 0]
     assert [line.text for line in archive.transcript()] == ["de"] * 3
     assert len(asked) == 3 + 3 + 1
+
+
+def run_with_a_slow_first_minute(tmp_path, monkeypatch, fault=None):
+    """Transcribe three minutes, of which the first ends after the others have been reported."""
+    video = encode(tmp_path / "long.mp4", blank(0.1) * 140, times=list(range(140)), sound="aac")
+    archive, reported = Archive.create(tmp_path / "a.pmla", embedder="hog", jobs=2), []
+
+    def hear(ears, passage):
+        if (minute := passage.minutes.start) == 0:
+            wait_until(lambda: 2 in reported)
+            if fault:
+                raise fault
+        return [Utterance(60 * minute, 60 * minute + 1, f"minute {minute}")]
+
+    monkeypatch.setattr(Transcriber, "hear", hear)
+    archive.index(video)
+    with progress.shown_by(lambda *_: nullcontext(reported.append)), suppress(KeyboardInterrupt):
+        archive.index([], speech=True)
+    return {line.text: line.line for line in archive.transcript()}
+
+
+def test_lines_get_the_same_ids_whichever_minute_ends_first(tmp_path, monkeypatch):
+    found = run_with_a_slow_first_minute(tmp_path, monkeypatch)
+    assert found == {"minute 0": "l1", "minute 1": "l2", "minute 2": "l3"}
+
+
+def test_an_interrupted_run_keeps_the_minutes_that_ended_early(tmp_path, monkeypatch):
+    found = run_with_a_slow_first_minute(tmp_path, monkeypatch, KeyboardInterrupt)
+    assert list(found) == ["minute 1", "minute 2"]
 
 
 def test_a_video_that_is_removed_meanwhile_keeps_no_lines(archive, footage, monkeypatch):
