@@ -216,8 +216,7 @@ class Archive:
             raise UsageError(f"top must be at least 1, not {top}")
         known = Gallery(self._members([Entry(clip, "wanted") for clip in wanted]) if wanted else [])
         with self._database.reading() as db:
-            lister = Lister(db, self.path)
-            known, own = (known, []) if like is None else search.query_from_id(db, lister, like)
+            known, own = (known, []) if like is None else search.query_from_id(db, like)
             known = (
                 search.recognisable_query(db, known)
                 if person is None
@@ -233,17 +232,17 @@ class Archive:
         if limit is not None and limit < 1:
             raise UsageError(f"the number to list must be at least 1, not {limit}")
         with self.browsing() as lister:
-            return lister.people(named, limit, offset)
+            return lister.people.by_time(named, limit, offset)
 
     def ignored(self, limit: int | None = None) -> list[Person]:
         """List the groups that have ignored tracks, by those tracks' screen time."""
         with self.browsing() as lister:
-            return lister.ignored(limit)
+            return lister.people.ignored(limit)
 
     def person(self, of: str) -> Person:
         """Return the named person or the group with this id."""
         with self.browsing() as lister:
-            return lister.person(of)
+            return lister.people.one(of)
 
     def names(self) -> list[str]:
         """Return the names of all people, sorted."""
@@ -260,7 +259,7 @@ class Archive:
     ) -> list[TrackInfo]:
         """List the tracks of the person, group or video with this id."""
         with self.browsing() as lister:
-            return lister.tracks_of(of, confirmed, limit, offset)
+            return lister.tracks.of(of, confirmed, limit, offset)
 
     def screen_time(
         self, *, video: Several = (), since: str | None = None, until: str | None = None
@@ -268,7 +267,7 @@ class Archive:
         """Return each named person's screen time in each video, filtered as in `timelines`."""
         kept = self.video_ids(video=video, since=since, until=until)
         with self.browsing() as lister:
-            return lister.screen_time(kept)
+            return lister.people.screen_time(kept)
 
     def video_ids(self, **query: Any) -> set[str] | None:
         """Return the ids of the files that `video`, `since` and `until` choose, or None for all."""
@@ -278,17 +277,17 @@ class Archive:
     def companions(self, person: str) -> list[Companion]:
         """List the named people who appear together with this person, most shared time first."""
         with self._database.reading() as db:
-            return Lister(db, self.path).companions(people.number_of(db, person))
+            return Lister(db, self.path).people.companions(people.number_of(db, person))
 
     def videos(self) -> list[VideoInfo]:
         """List the archive's videos and photos."""
         with self.browsing() as lister:
-            return lister.videos()
+            return lister.files.by_path()
 
     def paths(self) -> list[str]:
         """Return the last known paths of all videos and photos, including replaced ones."""
         with self.browsing() as lister:
-            return lister.paths()
+            return lister.files.paths()
 
     def never_indexed(self, paths: Iterable[str]) -> list[str]:
         """Return those of the paths at which this archive has never had a video or a photo."""
@@ -299,7 +298,7 @@ class Archive:
     def video(self, video: str) -> VideoInfo:
         """Return the video or photo with this id."""
         with self.browsing() as lister:
-            if not (found := lister.videos([number := ids.number(video, "v")])):
+            if not (found := lister.files.by_path([number := ids.number(video, "v")])):
                 raise ids.absent("v", number)
             return found[0]
 
@@ -312,7 +311,7 @@ class Archive:
     def questions(self, count: int = 10) -> list[Question]:
         """Return the guesses and near misses that are most useful for the user to review."""
         with self.browsing() as lister:
-            return lister.review(count).questions
+            return lister.tracks.review(count).questions
 
     def look_alikes(
         self, count: int = 10, of: str | None = None, skipped: Iterable[str] = ()
@@ -632,7 +631,7 @@ class Archive:
         self, video: Several = (), since: Any = None, until: Any = None, **_: Any
     ) -> list[VideoInfo]:
         with self.browsing() as lister:
-            return FileFilter(_listed(video), since, until).among(lister.files())
+            return FileFilter(_listed(video), since, until).among(lister.files.with_copies())
 
     def _sidecar_writer(self, with_guesses: bool, query: dict[str, Any]) -> xmp_export.Writer:
         """Return a sidecar writer for the files that match `query`, except folders of frames."""

@@ -37,12 +37,12 @@ def cards_of(archive: Archive, people: Sequence[Person], are_ignored: bool = Fal
     `are_ignored` is for the groups that `Archive.ignored` lists.
     """
     with archive.browsing() as view:
-        samples = view.samples((each.id for each in people if not each.person), are_ignored)
+        samples = view.tracks.samples((each.id for each in people if not each.person), are_ignored)
         cards = []
         for each in people:
             others = _spread(view, each) if each.person else samples[each.id]
             chosen = list(dict.fromkeys(filter(None, [each.face, *others])))[:_FACES]
-            tracks, thumbnails = _tracks(view, chosen), view.thumbnails(chosen)
+            tracks, thumbnails = _tracks(view, chosen), view.tracks.thumbnails(chosen)
             cards.append(Card(each, [(tracks[t], thumbnails[t]) for t in chosen if t in tracks]))
         return cards
 
@@ -54,7 +54,7 @@ def clearest_places(archive: Archive, people: Sequence[Person]) -> dict[str, Pla
         tracks = _tracks(view, (each.face for each in people if each.face))
         for each in people:
             if track := tracks.get(each.face or ""):
-                _, time, (left, _, right, _) = view.clearest_view(track.track)
+                _, time, (left, _, right, _) = view.tracks.clearest_view(track.track)
                 side = ("left", "centre", "right")[bisect((0.4, 0.6), (left + right) / 2)]
                 places[each.id] = Place(track.video, None if track.is_photo else time, side)
     return places
@@ -68,9 +68,9 @@ def with_largest_groups(people: Sequence[Person], groups: int) -> list[Person]:
 
 def _spread(view: Lister, person: Person) -> list[str]:
     offsets = sorted({person.tracks * (2 * at + 1) // (2 * _FACES) for at in range(_FACES)})
-    return [each.track for at in offsets for each in view.tracks_of(person.id, None, 1, at)]
+    return [each.track for at in offsets for each in view.tracks.of(person.id, None, 1, at)]
 
 
 def _tracks(view: Lister, tracks: Iterable[str]) -> dict[str, TrackInfo]:
-    found = view.tracks_by_id(ids.number(each, "t") for each in tracks)
+    found = view.tracks.by_id(ids.number(each, "t") for each in tracks)
     return {each.track: each for each in found.values()}

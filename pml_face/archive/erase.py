@@ -228,8 +228,8 @@ def of_person(db: Connection, person: int, known: Identifier | None) -> Erasure:
 
 def _describe(lister: Lister, name: str | None, chosen: Erasure, dry_run: bool) -> Forgotten:
     """Return the report of an erasure of tracks, and with them of the person of this `name`."""
-    erased = tuple(lister.tracks_by_id(chosen.sure).values())
-    near = lister.tracks_by_id(chosen.near_misses)
+    erased = tuple(lister.tracks.by_id(chosen.sure).values())
+    near = lister.tracks.by_id(chosen.near_misses)
     are_photos = list({track.video_id: track.is_photo for track in erased}.values())
     items = counted_items(are_photos.count(False), are_photos.count(True))
     summary = f"{counted(len(erased), 'track')} in {items}"

@@ -155,7 +155,7 @@ def _owner(db: Connection, lister: Lister, text: str) -> str | int:
     is_id = re.fullmatch(r"[gpGP][0-9]+", text.strip())
     if not is_id or person_name(text) in people.numbers_by_name(db):
         return people.name_of(db, people.number_of(db, text))
-    owner = lister.person(text)
+    owner = lister.people.one(text)
     return owner.person or ids.number(owner.id, "g")
 
 

@@ -1,8 +1,10 @@
 """A public id is a letter for the kind of object and a number that is never reused."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
+from pml_face.archive.sql import among
 from pml_face.errors import NotFoundError, UsageError
 
 Kind = Literal["t", "g", "p", "v", "l"]
@@ -20,6 +22,11 @@ def parse(text: str, kinds: str) -> tuple[str, int]:
 def number(text: str, kind: Kind) -> int:
     """Return the number in an id of this kind, such as 12 for `t12`."""
     return parse(text, kind)[1]
+
+
+def among_numbers(texts: Iterable[str], kind: Kind) -> str:
+    """Return the numbers in these ids as the parameter of `sql.AMONG`."""
+    return among(number(each, kind) for each in texts)
 
 
 def absent(kind: str, number: int) -> NotFoundError:

@@ -56,11 +56,11 @@ def likeliest(
 
     def pairs() -> Iterator[LookAlike]:
         for keys in _by_likeness(db, lister, known, of):
-            person, other = map(lister.person, keys)
+            person, other = map(lister.people.one, keys)
             if other.person and _rank(other) > _rank(person):
                 person, other = other, person
             if not (_are_told_apart(db, person, other) or _are_told_apart(db, other, person)):
-                own = lister.tracks_of(other.id, other.person is not None, _FACES, 0)
+                own = lister.tracks.of(other.id, other.person is not None, _FACES, 0)
                 tracks = [each.track for each in own]
                 if tracks and set(tracks).isdisjoint(skipped):
                     yield LookAlike(person, other, tracks)
@@ -78,7 +78,7 @@ def _by_likeness(
 ) -> Iterator[tuple[str, str]]:
     """Yield the ids of a person and of another person or a group, the most alike first."""
     numbers = people.numbers_by_name(db)
-    largest = (ids.number(each.id, "g") for each in lister.people(False, _MOST_GROUPS, 0))
+    largest = (ids.number(each.id, "g") for each in lister.people.by_time(False, _MOST_GROUPS, 0))
     means = {n: each for n, each in groups.stored(db, largest).items() if each.is_recognisable}
     named = [f"p{numbers[name]}" for name in known.gallery.names]
     keys = [*named, *(f"g{number}" for number in means)]

@@ -7,6 +7,7 @@ import numpy as np
 from pml_face.archive import groups, guesses, settings
 from pml_face.archive.database import Database
 from pml_face.archive.listing import Lister
+from pml_face.archive.listing.tracks import existing
 from pml_face.archive.results import Found
 from pml_face.archive.schema import SHOWN
 from pml_face.archive.sql import AMONG, Connection, among, column
@@ -46,7 +47,7 @@ def find_tracks(
     clarity = np.array([face.evidence for face in tracks.faces])
     ranked = np.lexsort((-clarity, distances, ~is_match))[:top].tolist()
     with database.reading() as db:
-        described = Lister(db, database.path).tracks_by_id(tracks.ids[at] for at in ranked)
+        described = Lister(db, database.path).tracks.by_id(tracks.ids[at] for at in ranked)
     return [
         Found(
             **vars(described[tracks.ids[at]]),
@@ -59,9 +60,9 @@ def find_tracks(
     ]
 
 
-def query_from_id(db: Connection, lister: Lister, owner: str) -> tuple[Gallery, list[int]]:
+def query_from_id(db: Connection, owner: str) -> tuple[Gallery, list[int]]:
     """Build a search query from a track's id, or from the best tracks of a group or a person."""
-    kind, number = lister.existing(owner, "tgp")
+    kind, number = existing(db, owner, "tgp")
     own = {"t": "id", "g": '"group"', "p": "person"}[kind]
     query = (
         f"SELECT id FROM tracks WHERE {own} = ? ORDER BY is_confirmed DESC, quality DESC LIMIT ?"

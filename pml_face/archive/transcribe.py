@@ -31,7 +31,7 @@ from pml_face.errors import ClipError, NotFoundError, UnreadableClipError, confi
 from pml_face.extraction import workers
 from pml_face.media import Clip
 from pml_face.media.audio_reader import sound_tracks
-from pml_face.media.video import open_container
+from pml_face.media.containers import open_container
 from pml_face.names import counted
 from pml_face.networks.device import choose_device, usable_cores
 from pml_face.networks.hub import WHISPER
@@ -85,7 +85,7 @@ class TranscriptionRun:
         Return `done`, the summary of the indexing run, with the transcription's results added.
         """
         with self.database.reading() as db:
-            files = Lister(db, self.database.path).files()
+            files = Lister(db, self.database.path).files.with_copies()
         wanted = {each.id for each in files if among is None or Path(each.path) in among}
         tasks = self._tasks([each for each in files if each.id in wanted])
         while batch := list(islice(tasks, _TASK_BATCH_SIZE)):

@@ -145,7 +145,7 @@ class Writer:
         with self.database.reading() as db:
             indexed, everything = (
                 settings.indexed_folders(db),
-                Lister(db, self.database.path).files(),
+                Lister(db, self.database.path).files.with_copies(),
             )
         paths, outside = (
             [Path(each.path) for each in everything],

@@ -22,7 +22,8 @@ import urllib3
 from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError, UsageError
 from pml_face.limits import MAX_PIXELS
-from pml_face.media.video import CONTAINERS, Video
+from pml_face.media.containers import CONTAINERS
+from pml_face.media.video import Video
 from pml_face.names import without_secrets
 
 #: A frame's time in seconds, and a function that converts it to an image. Most frames are dropped

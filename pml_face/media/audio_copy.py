@@ -11,7 +11,7 @@ from typing import Any
 import av
 import numpy as np
 
-from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, is_join, open_container
+from pml_face.media.containers import LONGEST_BROADCAST_GAP, is_broadcast, is_join, open_container
 
 IN_MP4 = ("aac", "opus", "flac", "alac", "ac3", "eac3")
 IN_BROWSERS = ("aac", "opus", "flac", "mp3", "vorbis")

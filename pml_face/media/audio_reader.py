@@ -11,7 +11,7 @@ from av.stream import Disposition
 
 from pml_face.arrays import Floats
 from pml_face.media.audio_copy import timed_packets
-from pml_face.media.video import LONGEST_BROADCAST_GAP, is_broadcast, open_container
+from pml_face.media.containers import LONGEST_BROADCAST_GAP, is_broadcast, open_container
 
 _UNTAGGED = (None, "und")
 _PREROLL = 0.5  # seconds that a decoder needs to settle after a seek

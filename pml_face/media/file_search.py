@@ -12,8 +12,9 @@ from pathlib import Path
 import av
 
 from pml_face.errors import NoPictureError, UnreadableClipError
+from pml_face.media.containers import open_container
 from pml_face.media.files import ANNOTATED, folders_under, is_picture, is_video, visible
-from pml_face.media.video import Video, open_container
+from pml_face.media.video import Video
 from pml_face.media.video_writer import MARK, REEL_MARK
 from pml_face.names import counted, listing
 from pml_face.threads import threaded_map

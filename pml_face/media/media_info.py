@@ -9,7 +9,7 @@ import av
 from pml_face.errors import UnreadableClipError
 from pml_face.media.audio_reader import sound_tracks
 from pml_face.media.clip import Clip
-from pml_face.media.video import as_fraction
+from pml_face.media.containers import as_fraction
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from pathlib import Path
 from pml_face.errors import ClipError, DataError
 from pml_face.limits import MAX_FACES_PER_FRAME
 from pml_face.media import dates
+from pml_face.media.containers import open_container
 from pml_face.media.files import PICTURE_SUFFIXES
 from pml_face.media.frame import Warn
 from pml_face.media.pictures import read_header
-from pml_face.media.video import open_container
 from pml_face.media.xmp import edits, packet, regions
 from pml_face.media.xmp.packet import Node
 from pml_face.media.xmp.regions import Region

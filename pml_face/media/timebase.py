@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from pml_face.media.clip import Clip
-from pml_face.media.video import as_fraction
+from pml_face.media.containers import as_fraction
 
 NTSC = Fraction(1000, 1001)
 _USUAL_RATE = Fraction(25)

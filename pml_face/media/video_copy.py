@@ -12,9 +12,9 @@ from pml_face.arrays import Image
 from pml_face.errors import UnreadableClipError
 from pml_face.media.audio_copy import IN_BROWSERS, IN_MP4, PCM, AudioCopier
 from pml_face.media.clip import Clip
+from pml_face.media.containers import as_fraction
 from pml_face.media.deinterlace import progressive
 from pml_face.media.spherical import is_spherical, spherical_tags
-from pml_face.media.video import as_fraction
 from pml_face.media.video_writer import PictureWriter, Target, new_video
 
 log = logging.getLogger(__name__)

@@ -22,8 +22,8 @@ from pml_face.faces.boxes import squared
 from pml_face.faces.crops import cut_box
 from pml_face.media import Clip, read_frames
 from pml_face.media.audio_copy import is_heard_in_browsers
+from pml_face.media.containers import open_container
 from pml_face.media.pictures import encode_jpeg, resize
-from pml_face.media.video import open_container
 from pml_face.media.video_copy import write_part
 from pml_face.server.downloads import openapi_file
 
@@ -117,7 +117,7 @@ def media_routes(archive: Archive) -> APIRouter:
         """Return a larger picture of that face from its file, or failing that the thumbnail."""
         try:
             with archive.browsing() as view:
-                video, time, box = view.clearest_view(of)
+                video, time, box = view.tracks.clearest_view(of)
             image = frame_at(video, max(time - 1e-3, 0))
         except (ClipError, NotFoundError):
             return thumbnail(of)

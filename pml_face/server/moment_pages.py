@@ -57,7 +57,9 @@ def moment_pages(archive: Archive, show: Renderer) -> APIRouter:
         values = dict(asked=asked, moments=shown, problem=problem, notes=notes)
 
         def read(view: Lister) -> dict[str, Any]:
-            places = {m.timeline.video: view.id_of(m.timeline.origin or "") for m in shown.items}
+            places = {
+                m.timeline.video: view.files.id_of(m.timeline.origin or "") for m in shown.items
+            }
             return dict(values, places=places, query=urlencode(options, doseq=True))
 
         return show(request, "moments", read)
@@ -70,8 +72,8 @@ def moment_pages(archive: Archive, show: Renderer) -> APIRouter:
             files, problem = set(), str(error)
 
         def read(view: Lister) -> dict[str, Any]:
-            people, videos = view.by_screen_time(files)
-            rows = view.screen_time(videos[:_VIDEOS])
+            people, videos = view.people.by_screen_time(files)
+            rows = view.people.screen_time(videos[:_VIDEOS])
             paths = {row.video_id: row.video for row in rows}
             return dict(
                 asked=asked,

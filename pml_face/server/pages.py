@@ -59,7 +59,7 @@ class Renderer:
         """Render a template with the values that `read` takes from one snapshot."""
         shared = dict(undone=self.archive.undone(), max_upload=self.max_upload, formats=FORMATS)
         with self.archive.browsing() as view:
-            shared |= dict(history=view.history(_CHANGES), names=view.ids_by_name())
+            shared |= dict(history=view.history(_CHANGES), names=view.people.ids_by_name())
             shared |= dict(last_restore=view.last_restore(), has_speech=view.has_speech())
             values: dict[str, Any] = shared | read(view)
         return render(request, f"{name}.html", **values)
@@ -75,23 +75,25 @@ def file_pages(archive: Archive, show: Renderer) -> APIRouter:
         are_photos = request.scope["path"] == "/photos"
 
         def read(view: Lister) -> dict[str, Any]:
-            fetch = view.page_of_photos if are_photos else view.page_of_videos
+            fetch = view.files.page_of_photos if are_photos else view.files.page_of_videos
             shown = Page.read(fetch, page, FACES if are_photos else CARDS)
-            return dict(files=shown, casts=view.casts(each.id for each in shown.items))
+            return dict(files=shown, casts=view.people.casts(each.id for each in shown.items))
 
         return show(request, "photos" if are_photos else "videos", read)
 
     @routes.get("/videos/{video}")
     def video(request: Request, video: str) -> HTMLResponse:
         shown = archive.video(video)
-        return show(request, "video", lambda view: dict(video=shown, lines=view.lines_of(shown)))
+        return show(
+            request, "video", lambda view: dict(video=shown, lines=view.files.lines_of(shown))
+        )
 
     @routes.get("/redact/{video}")
     def redact(request: Request, video: str) -> HTMLResponse:
         shown, edits = archive.video(video), archive.redaction_edits(video).edits
 
         def read(view: Lister) -> dict[str, Any]:
-            seen = (each.person for each in view.casts([shown.id])[shown.id])
+            seen = (each.person for each in view.people.casts([shown.id])[shown.id])
             cast = list(dict.fromkeys([*seen, *edits.keep, *edits.hide]))
             return dict(video=shown, cast=cast, margin=DEFAULT_MARGIN)
 
@@ -112,14 +114,16 @@ def upkeep_pages(archive: Archive, show: Renderer, index_job: IndexJob) -> APIRo
     @routes.get("/archive")
     def upkeep(request: Request) -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
-            ignored, enrolled = view.ignored(CARDS), view.enrolled()
+            ignored, enrolled = view.people.ignored(CARDS), view.people.enrolled()
             return dict(
                 title=archive.path.name,
                 counts=view.counts(),
                 ignored=ignored,
-                samples=view.samples((each.id for each in ignored), are_ignored=True),
+                samples=view.tracks.samples((each.id for each in ignored), are_ignored=True),
                 emptied=[
-                    p for p in view.people(True, None, 0) if not (p.tracks or p.id in enrolled)
+                    p
+                    for p in view.people.by_time(True, None, 0)
+                    if not (p.tracks or p.id in enrolled)
                 ],
             )
 

@@ -24,14 +24,14 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
     @routes.get("/")
     def overview(request: Request, page: PageNumber = 1) -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
-            known, nameless = _with_faces(view), view.count_groups()
-            groups = Page.read(partial(view.people, False), page, CARDS)
+            known, nameless = _with_faces(view), view.people.count_groups()
+            groups = Page.read(partial(view.people.by_time, False), page, CARDS)
             return dict(
                 named=Page.of(known, 1, _FIRST_PEOPLE if nameless else FACES),
                 known=len(known),
                 nameless=nameless,
                 groups=groups,
-                samples=view.samples(each.id for each in groups.items),
+                samples=view.tracks.samples(each.id for each in groups.items),
             )
 
         return show(request, "people", read)
@@ -54,20 +54,22 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
         said: PageNumber = 1,
     ) -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
-            whose = view.person(owner)
-            unsure = Page.read(partial(view.tracks_of, owner, False), guesses, FACES)
+            whose = view.people.one(owner)
+            unsure = Page.read(partial(view.tracks.of, owner, False), guesses, FACES)
             if whose.person is None:
                 return dict(owner=whose, faces=unsure)
             is_only_heard = whose.speaking_seconds and not whose.tracks
             return dict(
                 owner=whose,
-                lines=Page.of(view.lines_given_to(owner) if is_only_heard else [], said, LINES),
-                has_portrait=bool(whose.tracks) or whose.id in view.enrolled(),
+                lines=Page.of(
+                    view.files.lines_given_to(owner) if is_only_heard else [], said, LINES
+                ),
+                has_portrait=bool(whose.tracks) or whose.id in view.people.enrolled(),
                 guesses=unsure,
-                confirmed=Page.read(partial(view.tracks_of, owner, True), confirmed, FACES),
-                rejected=Page.read(partial(view.rejected, owner), rejected, FACES),
+                confirmed=Page.read(partial(view.tracks.of, owner, True), confirmed, FACES),
+                rejected=Page.read(partial(view.tracks.rejected, owner), rejected, FACES),
                 appearances=Page.read(partial(view.appearances, owner), videos, _VIDEOS),
-                companions=view.companions(ids.number(owner, "p"))[:_COMPANIONS],
+                companions=view.people.companions(ids.number(owner, "p"))[:_COMPANIONS],
             )
 
         return show(request, "person" if ids.parse(owner, "pg")[0] == "p" else "group", read)
@@ -76,7 +78,7 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
     def forget(request: Request, owner: str) -> HTMLResponse:
         with archive.browsing() as view:
             # The history is read first, so that a change during the preview makes it stale.
-            whose, history = view.person(f"p{ids.number(owner, 'p')}"), view.history(1)
+            whose, history = view.people.one(f"p{ids.number(owner, 'p')}"), view.history(1)
         preview = archive.forget(whose.person or "", tracks=True, dry_run=True)
         values = dict(owner=whose, preview=preview, seen=history[0].id if history else 0)
         return show(request, "forget", lambda _: values)
@@ -84,7 +86,7 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
     @routes.get("/review")
     def review(request: Request, skip: Tracks = "") -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
-            found = view.review(_QUESTIONS_AHEAD, skip.split())
+            found = view.tracks.review(_QUESTIONS_AHEAD, skip.split())
             asked = [track.track for each in found.questions for track in each.tracks]
             faces = _faces_to_compare(view, asked, {each.person_id for each in found.questions})
             return dict(faces, questions=found.questions, left=found.faces, skip=skip.split())
@@ -106,8 +108,10 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
 
 
 def _with_faces(view: Lister) -> list[Person]:
-    enrolled = view.enrolled()
-    return [each for each in view.people(True, None, 0) if each.tracks or each.id in enrolled]
+    enrolled = view.people.enrolled()
+    return [
+        each for each in view.people.by_time(True, None, 0) if each.tracks or each.id in enrolled
+    ]
 
 
 def _faces_to_compare(view: Lister, asked: list[str], people: set[str]) -> dict[str, Any]:
@@ -115,6 +119,6 @@ def _faces_to_compare(view: Lister, asked: list[str], people: set[str]) -> dict[
 
     The pictures go into the page, so that a question never shows before its faces do.
     """
-    known = {p: [t.track for t in view.tracks_of(p, True, _KNOWN_FACES, 0)] for p in people}
-    pictures = view.thumbnails([*asked, *(track for own in known.values() for track in own)])
+    known = {p: [t.track for t in view.tracks.of(p, True, _KNOWN_FACES, 0)] for p in people}
+    pictures = view.tracks.thumbnails([*asked, *(track for own in known.values() for track in own)])
     return dict(known=known, pictures={track: data_url(jpeg) for track, jpeg in pictures.items()})

@@ -89,8 +89,8 @@ def query_routes(archive: Archive) -> APIRouter:
         else:
             files = archive.video_ids(**asked.options())
             with archive.browsing() as view:
-                people, videos = view.by_screen_time(files)
-                rows = view.screen_time(videos[: screen_time.MOST_VIDEOS])
+                people, videos = view.people.by_screen_time(files)
+                rows = view.people.screen_time(videos[: screen_time.MOST_VIDEOS])
             make = partial(screen_time.chart, rows, asked.form, people, len(videos))
         if not rows:
             raise DataError("there is nothing to export: nobody with a name is in such a video")

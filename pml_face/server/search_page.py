@@ -111,8 +111,8 @@ def search_page(archive: Archive, show: Renderer, searches: FaceSearches) -> API
             shown = Page.of(matches, page, FACES)
             return dict(
                 ranking=ranking,
-                matches=Page(view.in_order(shown.items), page, shown.has_more),
-                others=Page(view.in_order([] if shown.has_more else others), 1, False),
+                matches=Page(view.tracks.in_order(shown.items), page, shown.has_more),
+                others=Page(view.tracks.in_order([] if shown.has_more else others), 1, False),
             )
 
         if found:
@@ -121,17 +121,20 @@ def search_page(archive: Archive, show: Renderer, searches: FaceSearches) -> API
             lines = archive.transcript(says=q) if q.strip() else []
 
         def by_words(view: Lister) -> dict[str, Any]:
-            everybody, enrolled = view.people(True, None, 0) if q.strip() else [], view.enrolled()
+            everybody, enrolled = (
+                view.people.by_time(True, None, 0) if q.strip() else [],
+                view.people.enrolled(),
+            )
             named = [each for each in everybody if has_words(q, each.person or "")]
-            numbers = view.files_with(q) if q.strip() else []
-            shown = Page.read(lambda n, at: view.videos(numbers[at : at + n]), files, CARDS)
+            numbers = view.files.with_words(q) if q.strip() else []
+            shown = Page.read(lambda n, at: view.files.by_path(numbers[at : at + n]), files, CARDS)
             return dict(
                 q=q.strip(),
                 people=Page.of(named, people, CARDS),
                 faceless={p.id for p in named if not p.tracks} - enrolled,
                 lines=Page.of(lines, said, LINES),
                 files=shown,
-                casts=view.casts(each.id for each in shown.items),
+                casts=view.people.casts(each.id for each in shown.items),
                 counts=dict(people=len(named), lines=len(lines), files=len(numbers)),
                 notes=notes,
             )

@@ -12,8 +12,8 @@ from starlette.requests import Request
 
 from pml_face.errors import UnreadableClipError
 from pml_face.limits import MAX_PIXELS
+from pml_face.media.containers import open_stream
 from pml_face.media.pictures import pixels_of
-from pml_face.media.video import open_stream
 from pml_face.names import printable
 
 MOST_WAITING, MOST_VIDEO_PIXELS = 64, 9_500_000  # 4K fits

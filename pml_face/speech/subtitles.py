@@ -16,8 +16,8 @@ from pml_face.files.digests import file_digest
 from pml_face.limits import MAX_SUBTITLE_BYTES
 from pml_face.media import Clip
 from pml_face.media.audio_reader import sound_tracks
+from pml_face.media.containers import open_container
 from pml_face.media.files import OUR_SUBTITLES, visible
-from pml_face.media.video import open_container
 from pml_face.speech.cues import Cue, is_telemetry, parse_timed_text, spoken_lines, text_of_event
 from pml_face.speech.languages import language_of
 from pml_face.speech.speakers import Utterance
