@@ -223,6 +223,7 @@ def clear_lines(db: Connection, video: int) -> None:
 
 def purge_words(db: Connection) -> None:
     """Rebuild the full-text index, which otherwise keeps the words of deleted lines."""
+    # 'optimize' is faster, but in SQLite 3.40 its thousandth call leaves the index unreadable.
     db.execute("INSERT INTO words (words) VALUES ('rebuild')")
 
 

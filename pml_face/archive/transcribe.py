@@ -1,12 +1,12 @@
 """This module transcribes the archive's videos, with one transaction per minute of video."""
 
 import logging
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from pml_face import progress
@@ -48,6 +48,7 @@ log = logging.getLogger(__name__)
 
 _MOST_JOBS = 8  # by default. More cores then go to each job, which takes less memory
 _TASK_BATCH_SIZE = 2000  # limits memory, as each task holds its minute's boxes
+_MOST_HELD = 32  # ended tasks that wait for an earlier one, and that a killed run would lose
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,16 +98,19 @@ class TranscriptionRun:
 
     def _run(self, tasks: list[_Task]) -> None:
         """Run tasks and store them in order, so that ids do not depend on which ends first."""
-        waiting, ended = deque(tasks), dict[_Task, list[Utterance] | ClipError]()
+        waiting, ended = dict.fromkeys(tasks), dict[_Task, list[Utterance] | ClipError]()
+
+        def store(may_overtake: bool) -> None:
+            for task in list((filter if may_overtake else takewhile)(ended.__contains__, waiting)):
+                del waiting[task]
+                self._record(task, ended.pop(task))
+
         try:
             for task, outcome in progress.steps(self._outcomes(tasks), SPEECH_STEP, len(tasks)):
                 ended[task] = outcome
-                while waiting and waiting[0] in ended:
-                    first = waiting.popleft()
-                    self._record(first, ended.pop(first))
+                store(may_overtake=len(ended) > _MOST_HELD)
         finally:  # an interrupted run keeps those that ended early
-            for task in filter(ended.__contains__, waiting):
-                self._record(task, ended[task])
+            store(may_overtake=True)
 
     def _record(self, task: _Task, outcome: list[Utterance] | ClipError) -> None:
         if isinstance(outcome, ClipError):

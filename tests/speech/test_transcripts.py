@@ -9,6 +9,8 @@ from pympi import Elan
 
 from pml_face import Archive, progress
 from pml_face.archive import transcribe
+from pml_face.archive.database import Database
+from pml_face.archive.lines import purge_words
 from pml_face.errors import UnreadableClipError
 from pml_face.speech import transcriber
 from pml_face.speech.speakers import Utterance
@@ -134,6 +136,26 @@ def test_subtitles_beyond_the_video_give_way_to_whisper(archive, footage, monkey
     assert "no words within its length" in caplog.text
 
 
+def test_a_removed_videos_words_leave_the_search_index(archive, footage):
+    encode(footage / "other.mp4", blank(3), sound="aac")
+    (footage / "other.srt").write_text("1\n00:00:00,500 --> 00:00:02,000\nXylophones\n", "utf-8")
+    archive.index(footage, speech=True)
+    assert b"ylophone" in archive.path.read_bytes()
+    archive.remove(footage / "other.mp4")
+    assert not any(b"ylophone" in each.read_bytes() for each in archive.path.parent.glob("*.pmla*"))
+    assert len(archive.transcript(says=BOBS)) == 1
+
+
+def test_the_search_index_outlasts_a_thousand_purges(archive):
+    filler = [(100 + n, " ".join(f"w{n}x{each}" for each in range(20))) for n in range(100)]
+    with Database(archive.path).writing() as db:  # enough for several pages
+        db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", filler)
+        for _ in range(1100):
+            db.execute("REPLACE INTO words (rowid, text) VALUES (?, ?)", filler[0])
+            purge_words(db)
+    assert len(archive.transcript(says=BOBS)) == 1
+
+
 def test_a_backup_can_be_searched(archive, tmp_path):
     archive.backup(tmp_path / "backup.pmla")
     restored = Archive.restore(tmp_path / "backup.pmla", tmp_path / "restored.pmla")
@@ -202,6 +224,12 @@ def test_lines_get_the_same_ids_whichever_minute_ends_first(tmp_path, monkeypatc
 def test_an_interrupted_run_keeps_the_minutes_that_ended_early(tmp_path, monkeypatch):
     found = run_with_a_slow_first_minute(tmp_path, monkeypatch, KeyboardInterrupt)
     assert list(found) == ["minute 1", "minute 2"]
+
+
+def test_only_a_few_minutes_wait_in_memory_for_a_slow_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(transcribe, "_MOST_HELD", 1)
+    found = run_with_a_slow_first_minute(tmp_path, monkeypatch)
+    assert found == {"minute 0": "l3", "minute 1": "l1", "minute 2": "l2"}
 
 
 def test_a_video_that_is_removed_meanwhile_keeps_no_lines(archive, footage, monkeypatch):
