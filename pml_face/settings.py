@@ -241,7 +241,7 @@ class Settings(Extraction, Reading, Training, Protocol, Adaptation):
             cls._checked(from_file, "" if isinstance(config, Mapping) else f"{config}: ")
         overrides = {key: value for key, value in given.items() if value is not None}
         usable = {key for group in groups for key in group.model_fields} or set(cls.model_fields)
-        for key in overrides.keys() & cls.model_fields.keys() - usable:
+        for key in sorted(overrides.keys() & cls.model_fields.keys() - usable):
             job = next(job for group, job in _JOBS.items() if key in group.model_fields)
             hint = "; the descent's are cg_steps" if key == "steps" else ""
             raise UsageError(f"{key} is a setting for {job}, and has no effect here{hint}")

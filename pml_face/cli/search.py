@@ -88,7 +88,7 @@ def find(
         min_confidence=min_confidence,
         **given(reading),
     )
-    for name in set(clips) & set(opened.names()):
+    for name in sorted(set(clips) & set(opened.names())):
         if not Path(name).exists():
             raise UsageError(f"{name} is no file; for the person of that name, use --person")
     ids = [

@@ -177,13 +177,13 @@ class Outputs:
         self._failed_cuts = {
             f.path: f.origin for f in planned if f.form == "cuts" and not f.path.exists()
         }
-        for form in _VARYING.keys() & self._folders.keys():
+        for form in sorted(_VARYING.keys() & self._folders.keys()):
             if form == "edl" and "reel" in self._files:
                 continue
             # An excerpt's clips lie beside the others, while its lists replace the earlier ones.
             whole = [t for t in timelines if not (t.error or t.is_photo)]
             whole = [t for t in whole if not (t.is_excerpt and form == "cuts")]
-            for only in {each.only for each in whole}:
+            for only in dict.fromkeys(each.only for each in whole):
                 origins = [_origin(t) for t in whole if t.only == only]
                 stale = self._stale(form, {output.path for output in planned}, only)
                 failed = self._failed_cuts if form == "cuts" else {}
