@@ -55,7 +55,7 @@ def build_archive(path: Path, tracks: int) -> None:
 def name_groups(path: Path, people: int) -> None:
     """As if so many cards had been named in the app."""
     with (archive := Archive(path)).browsing() as view:
-        cards = view.tracks.samples(each.id for each in view.people.by_time(False, people, 0))
+        cards = view.tracks.samples(each.id for each in view.people.largest(False, people, 0))
     with Database(archive.path).writing() as db:
         for group, tracks in cards.items():
             labels.label(db, f"Name {group}", tracks, is_them=True)

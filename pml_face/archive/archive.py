@@ -232,7 +232,7 @@ class Archive:
         if limit is not None and limit < 1:
             raise UsageError(f"the number to list must be at least 1, not {limit}")
         with self.browsing() as lister:
-            return lister.people.by_time(named, limit, offset)
+            return lister.people.largest(named, limit, offset)
 
     def ignored(self, limit: int | None = None) -> list[Person]:
         """List the groups that have ignored tracks, by those tracks' screen time."""
@@ -282,7 +282,7 @@ class Archive:
     def videos(self) -> list[VideoInfo]:
         """List the archive's videos and photos."""
         with self.browsing() as lister:
-            return lister.files.by_path()
+            return lister.files.listed()
 
     def paths(self) -> list[str]:
         """Return the last known paths of all videos and photos, including replaced ones."""
@@ -298,7 +298,7 @@ class Archive:
     def video(self, video: str) -> VideoInfo:
         """Return the video or photo with this id."""
         with self.browsing() as lister:
-            if not (found := lister.files.by_path([number := ids.number(video, "v")])):
+            if not (found := lister.files.listed([number := ids.number(video, "v")])):
                 raise ids.absent("v", number)
             return found[0]
 

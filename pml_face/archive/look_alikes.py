@@ -78,7 +78,7 @@ def _by_likeness(
 ) -> Iterator[tuple[str, str]]:
     """Yield the ids of a person and of another person or a group, the most alike first."""
     numbers = people.numbers_by_name(db)
-    largest = (ids.number(each.id, "g") for each in lister.people.by_time(False, _MOST_GROUPS, 0))
+    largest = (ids.number(each.id, "g") for each in lister.people.largest(False, _MOST_GROUPS, 0))
     means = {n: each for n, each in groups.stored(db, largest).items() if each.is_recognisable}
     named = [f"p{numbers[name]}" for name in known.gallery.names]
     keys = [*named, *(f"g{number}" for number in means)]

@@ -72,7 +72,7 @@ def moment_pages(archive: Archive, show: Renderer) -> APIRouter:
             files, problem = set(), str(error)
 
         def read(view: Lister) -> dict[str, Any]:
-            people, videos = view.people.by_screen_time(files)
+            people, videos = view.people.screen_time_order(files)
             rows = view.people.screen_time(videos[:_VIDEOS])
             paths = {row.video_id: row.video for row in rows}
             return dict(

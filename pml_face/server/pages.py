@@ -122,7 +122,7 @@ def upkeep_pages(archive: Archive, show: Renderer, index_job: IndexJob) -> APIRo
                 samples=view.tracks.samples((each.id for each in ignored), are_ignored=True),
                 emptied=[
                     p
-                    for p in view.people.by_time(True, None, 0)
+                    for p in view.people.largest(True, None, 0)
                     if not (p.tracks or p.id in enrolled)
                 ],
             )

@@ -25,7 +25,7 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
     def overview(request: Request, page: PageNumber = 1) -> HTMLResponse:
         def read(view: Lister) -> dict[str, Any]:
             known, nameless = _with_faces(view), view.people.count_groups()
-            groups = Page.read(partial(view.people.by_time, False), page, CARDS)
+            groups = Page.read(partial(view.people.largest, False), page, CARDS)
             return dict(
                 named=Page.of(known, 1, _FIRST_PEOPLE if nameless else FACES),
                 known=len(known),
@@ -110,7 +110,7 @@ def people_pages(archive: Archive, show: Renderer) -> APIRouter:
 def _with_faces(view: Lister) -> list[Person]:
     enrolled = view.people.enrolled()
     return [
-        each for each in view.people.by_time(True, None, 0) if each.tracks or each.id in enrolled
+        each for each in view.people.largest(True, None, 0) if each.tracks or each.id in enrolled
     ]
 
 

@@ -89,7 +89,7 @@ def query_routes(archive: Archive) -> APIRouter:
         else:
             files = archive.video_ids(**asked.options())
             with archive.browsing() as view:
-                people, videos = view.people.by_screen_time(files)
+                people, videos = view.people.screen_time_order(files)
                 rows = view.people.screen_time(videos[: screen_time.MOST_VIDEOS])
             make = partial(screen_time.chart, rows, asked.form, people, len(videos))
         if not rows:

@@ -122,12 +122,12 @@ def search_page(archive: Archive, show: Renderer, searches: FaceSearches) -> API
 
         def by_words(view: Lister) -> dict[str, Any]:
             everybody, enrolled = (
-                view.people.by_time(True, None, 0) if q.strip() else [],
+                view.people.largest(True, None, 0) if q.strip() else [],
                 view.people.enrolled(),
             )
             named = [each for each in everybody if has_words(q, each.person or "")]
             numbers = view.files.with_words(q) if q.strip() else []
-            shown = Page.read(lambda n, at: view.files.by_path(numbers[at : at + n]), files, CARDS)
+            shown = Page.read(lambda n, at: view.files.listed(numbers[at : at + n]), files, CARDS)
             return dict(
                 q=q.strip(),
                 people=Page.of(named, people, CARDS),

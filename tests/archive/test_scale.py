@@ -138,14 +138,9 @@ def test_summaries_and_names_stay_as_if_computed_anew(
 
 def browse(archive):
     with archive.browsing() as view:
-        view.tracks.samples(each.id for each in view.people.by_time(False, 5, 0))
-        (
-            view.people.one("p1"),
-            view.people.one("g2"),
-            view.people.companions(1),
-            view.tracks.review(3),
-            view.counts(),
-        )
+        view.tracks.samples(each.id for each in view.people.largest(False, 5, 0))
+        view.people.one("p1"), view.people.one("g2"), view.people.companions(1)
+        view.tracks.review(3), view.counts()
         view.tracks.of("p1", True, 5, 0), view.tracks.of("p1", False, 5, 0)
         view.people.casts(each.id for each in view.files.page_of_videos(1, 0))
     archive.thumbnail("p1")

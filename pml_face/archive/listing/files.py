@@ -19,7 +19,7 @@ class FileLister:
     def __init__(self, db: Connection, locate: Locator) -> None:
         self._db, self._locate = db, locate
 
-    def by_path(self, only: Collection[int] | None = None) -> list[VideoInfo]:
+    def listed(self, only: Collection[int] | None = None) -> list[VideoInfo]:
         """List the videos and photos that are not replaced, or just those numbered in `only`."""
         if only is None:
             return self._videos("state != 'replaced' ORDER BY path")
@@ -41,7 +41,7 @@ class FileLister:
 
     def with_copies(self) -> list[VideoInfo]:
         """List the videos and photos, once for each file that holds a copy."""
-        items = {each.id: each for each in self.by_path()}
+        items = {each.id: each for each in self.listed()}
         query = f"SELECT 'v' || video, path FROM files WHERE video {AMONG} ORDER BY path"
         rows = self._db.execute(query, (ids.among_numbers(items, "v"),))
         paths = ((key, self._locate(path)) for key, path in rows)
@@ -75,7 +75,7 @@ class FileLister:
         given = line_edits.given_to(self._db, [ids.number(person, "p")])
         query = f"SELECT DISTINCT video FROM lines WHERE id {AMONG} AND {PRESENT} ORDER BY video"
         wanted = {f"l{line}" for line in given}
-        videos = self.by_path(column(self._db, query, among(given)))
+        videos = self.listed(column(self._db, query, among(given)))
         return [line for video in videos for line in self.lines_of(video) if line.line in wanted]
 
     def _videos(self, condition: str, *parameters: object) -> list[VideoInfo]:

@@ -50,7 +50,7 @@ class Lister:
         number, found = ids.number(person, "p"), []
         for video in column(self._db, page, number, limit, offset):
             tracks = self.tracks.by_id(column(self._db, own, number, video))
-            found.append((self.files.by_path([video])[0], list(tracks.values())))
+            found.append((self.files.listed([video])[0], list(tracks.values())))
         return found
 
     def counts(self) -> Counts:
@@ -79,7 +79,7 @@ class Lister:
             missing=value(db, "SELECT count(*) FROM videos WHERE state = 'missing'"),
             replaced=value(db, "SELECT count(*) FROM videos WHERE state = 'replaced'"),
             groups=self.people.count_groups(),
-            people={each.person or "": each.tracks for each in self.people.by_time(True, None, 0)},
+            people={each.person or "": each.tracks for each in self.people.largest(True, None, 0)},
             labels=value(db, "SELECT count(*) FROM current_labels"),
             clips=value(db, "SELECT count(*) FROM clips WHERE ended IS NULL"),
             undo=value(db, "SELECT summary FROM changes ORDER BY id DESC"),

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from pml_face.archive import ids, summaries
-from pml_face.archive.listing.tracks import IS_IGNORED, existing
+from pml_face.archive.listing.owners import existing
+from pml_face.archive.listing.tracks import IS_IGNORED
 from pml_face.archive.people import numbers_by_name
 from pml_face.archive.results import Companion, Person, ScreenTime
 from pml_face.archive.schema import GIVEN_LINES, PRESENT
@@ -44,7 +45,7 @@ class PeopleLister:
     def __init__(self, db: Connection, locate: Locator) -> None:
         self._db, self._locate = db, locate
 
-    def by_time(self, named: bool | None, limit: int | None, offset: int) -> list[Person]:
+    def largest(self, named: bool | None, limit: int | None, offset: int) -> list[Person]:
         """List named people and unnamed groups by screen time. `named` selects one kind."""
         reach = -1 if limit is None else limit + offset
         kinds = [
@@ -118,7 +119,7 @@ class PeopleLister:
             for name, path, *rest, spoken, duration, heard in rows
         ]
 
-    def by_screen_time(self, only: Iterable[str] | None = None) -> tuple[list[str], list[str]]:
+    def screen_time_order(self, only: Iterable[str] | None = None) -> tuple[list[str], list[str]]:
         """Return the names and the ids of videos that `screen_time` has, most time first."""
         wanted, given = _in_videos(only)
         own = f"FROM screen_times WHERE NOT is_photo AND {wanted} GROUP BY 1"

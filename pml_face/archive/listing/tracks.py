@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pml_face.archive import ids, schema, summaries
-from pml_face.archive.groups import current_group
+from pml_face.archive.listing.owners import OWNERS, existing
 from pml_face.archive.people import name_of
 from pml_face.archive.results import Question, TrackInfo
 from pml_face.archive.schema import IGNORED, PRESENT, SHOWN
@@ -18,13 +18,6 @@ from pml_face.arrays import Floats
 from pml_face.errors import NotFoundError
 
 IS_IGNORED = f"{PRESENT} AND id IN {IGNORED}"
-#: For each kind of id: where it is listed, and which tracks are its own.
-_OWNERS = {
-    "t": ("tracks WHERE id = ?", "id = ?1"),
-    "g": ("groups WHERE id = ?", '"group" = ?1 AND person IS NULL'),
-    "p": ("current_names WHERE person = ?", "person = ?1"),
-    "v": ("videos WHERE id = ?", "video = ?1"),
-}
 # The questions about these groups are asked anew without some tracks, and the rest are as stored.
 _QUESTIONS = f"""(
     SELECT * FROM questions WHERE "group" NOT {AMONG}
@@ -58,7 +51,7 @@ class TrackLister:
         if kind == "g" and confirmed:  # an unnamed track is never confirmed
             return []
         rows = self._db.execute(
-            f"SELECT * FROM appearances WHERE {_OWNERS[kind][1]} AND {status} "
+            f"SELECT * FROM appearances WHERE {OWNERS[kind][1]} AND {status} "
             f"AND (?5 OR id NOT IN {schema.IGNORED}) ORDER BY id LIMIT ?3 OFFSET ?4",
             (number, confirmed, -1 if limit is None else limit, offset, kind == "t"),
         )
@@ -146,12 +139,3 @@ class TrackLister:
             video_id=f"v{row['video']}",
             is_photo=row["end"] == 0,
         )
-
-
-def existing(db: Connection, owner: str, kinds: str) -> tuple[str, int]:
-    """Parse an id into (kind, number), following group merges. Raise if it does not exist."""
-    kind, number = ids.parse(owner, kinds)
-    number = current_group(db, number) if kind == "g" else number
-    if not value(db, f"SELECT 1 FROM {_OWNERS[kind][0]}", number):
-        raise ids.absent(kind, number)
-    return kind, number
