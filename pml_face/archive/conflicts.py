@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from pml_face.archive.schema import IGNORED
+from pml_face.archive.expressions import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import pair_positions
 from pml_face.identity import Verdict, decide_name

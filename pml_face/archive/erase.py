@@ -17,9 +17,9 @@ from pml_face.archive import (
 )
 from pml_face.archive.client_view import ClientView, check_person, check_view
 from pml_face.archive.database import Database
+from pml_face.archive.expressions import GIVEN_LINES, IGNORED
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Forgotten
-from pml_face.archive.schema import GIVEN_LINES, IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks, whole_track
 from pml_face.errors import ArchiveError, DataError, NotFoundError, UsageError

@@ -17,7 +17,7 @@ import numpy as np
 
 from pml_face.archive import labels, marks, redaction_edits, settings, videos
 from pml_face.archive.database import Database
-from pml_face.archive.schema import IGNORED
+from pml_face.archive.expressions import IGNORED
 from pml_face.archive.sql import Connection, column
 from pml_face.archive.thumbnail_search import ThumbnailSearch
 from pml_face.archive.tracks import whole_track

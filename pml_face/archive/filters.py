@@ -9,9 +9,9 @@ from itertools import compress
 from pathlib import Path
 
 from pml_face.archive import ids, people
+from pml_face.archive.expressions import GIVEN_LINES
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import VideoInfo
-from pml_face.archive.schema import GIVEN_LINES
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.errors import NotFoundError, UsageError
 from pml_face.media.dates import iso_date

@@ -23,13 +23,13 @@ from pml_face.archive import (
     xmp_import,
 )
 from pml_face.archive.database import Database
+from pml_face.archive.expressions import REPLACED
 from pml_face.archive.groups import pending
 from pml_face.archive.naming_queue import BACKLOG, INDEX, own_job
 from pml_face.archive.recordings import Recording
 from pml_face.archive.regroup import merge
 from pml_face.archive.relink import relink
 from pml_face.archive.results import Indexed
-from pml_face.archive.schema import REPLACED
 from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.store import Footage, VideoFile
 from pml_face.archive.tracks import count_tracks, is_large, tracks_in

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from pml_face.archive import groups, history, ids, people
 from pml_face.archive.client_view import ClientView, check_effects, check_view
-from pml_face.archive.schema import IGNORED
+from pml_face.archive.expressions import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.errors import DataError, UsageError
 from pml_face.identity.label_rules import GroupMember, Label, covered_by_group_label

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pml_face.archive import history, ids, people
 from pml_face.archive.client_view import ClientView, check_lines, check_view
-from pml_face.archive.schema import GIVEN_LINES, LINE_TEXT
+from pml_face.archive.expressions import GIVEN_LINES, LINE_TEXT
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.word_index import checksum, searchable
 from pml_face.errors import UsageError

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pml_face.archive import ids, line_edits, settings
+from pml_face.archive.expressions import GIVEN_LINES, IGNORED, LINE_TEXT, OVERRULED, PRESENT
 from pml_face.archive.results import TranscriptLine, VideoInfo
-from pml_face.archive.schema import GIVEN_LINES, IGNORED, LINE_TEXT, OVERRULED, PRESENT
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.archive.videos import timebase_of
 from pml_face.archive.word_index import checksum, fts_query

@@ -17,9 +17,9 @@ import safetensors.numpy
 from pml_face.archive import history
 from pml_face.archive.clothes import with_clothes
 from pml_face.archive.database import Database
+from pml_face.archive.expressions import HIDDEN, SHOWN
 from pml_face.archive.gallery import gallery_for
 from pml_face.archive.people import numbers_by_name
-from pml_face.archive.schema import HIDDEN, SHOWN
 from pml_face.archive.settings import base_calibration, read_setting, source_of, write_setting
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, plausible, value
 from pml_face.archive.tracks import count_tracks, load_tracks, total_evidence

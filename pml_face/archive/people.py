@@ -9,7 +9,7 @@ import secrets
 
 from pml_face.archive import history, settings
 from pml_face.archive.client_view import ClientView, check_effects, check_person, check_view
-from pml_face.archive.schema import GIVEN_LINES
+from pml_face.archive.expressions import GIVEN_LINES
 from pml_face.archive.sql import AMONG, Connection, among, column, value
 from pml_face.errors import NotFoundError
 from pml_face.names import spelling_among

@@ -8,7 +8,7 @@ import numpy as np
 from pml_face import progress
 from pml_face.archive import groups, metric, settings
 from pml_face.archive.database import Database
-from pml_face.archive.schema import IGNORED
+from pml_face.archive.expressions import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks, pair_positions, total_evidence, tracks_in
 from pml_face.arrays import Floats, Integers

@@ -6,10 +6,10 @@ import numpy as np
 
 from pml_face.archive import groups, guesses, settings
 from pml_face.archive.database import Database
+from pml_face.archive.expressions import SHOWN
 from pml_face.archive.listing import Lister
 from pml_face.archive.listing.owners import existing
 from pml_face.archive.results import Found
-from pml_face.archive.schema import SHOWN
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.tracks import load_tracks
 from pml_face.arrays import spread

@@ -6,7 +6,7 @@ recomputes those before it commits.
 
 from typing import NamedTuple
 
-from pml_face.archive.schema import EXTENT, FITNESS, OVERRULED, SHOWN
+from pml_face.archive.expressions import EXTENT, FITNESS, OVERRULED, SHOWN
 from pml_face.archive.sql import Connection, column, value
 
 MOST_FACES = 12  # in one question, so that all can be seen at once

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pml_face import progress
 from pml_face.archive import ids, recordings, videos
 from pml_face.archive.database import Database
+from pml_face.archive.expressions import IGNORED
 from pml_face.archive.filters import PeopleFilter
 from pml_face.archive.guesses import IdentifierCache, labels_on
 from pml_face.archive.lines import audio_stream_of, line_of, load_lines
 from pml_face.archive.results import VideoInfo
-from pml_face.archive.schema import IGNORED
 from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.tracks import load_tracks, whole_tracks
 from pml_face.archive.videos import timebase_of

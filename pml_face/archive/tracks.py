@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pml_face.archive import ids, settings
-from pml_face.archive.schema import IGNORED
+from pml_face.archive.expressions import IGNORED
 from pml_face.archive.sql import AMONG, Connection, among, decoding, plausible, value
 from pml_face.arrays import Features, Floats, Integers
 from pml_face.faces import Track

@@ -13,6 +13,7 @@ from pml_face import progress
 from pml_face.archive import ids, marks, videos
 from pml_face.archive.database import Database
 from pml_face.archive.drawn_faces import drawn_in
+from pml_face.archive.expressions import PRESENT
 from pml_face.archive.index import SPEECH_STEP
 from pml_face.archive.lines import (
     StoredLine,
@@ -23,7 +24,6 @@ from pml_face.archive.lines import (
 )
 from pml_face.archive.listing import Lister
 from pml_face.archive.results import Indexed, VideoInfo
-from pml_face.archive.schema import PRESENT
 from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.tracks import whole_tracks
 from pml_face.arrays import Floats

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Literal
 
 from pml_face.archive import ids, line_edits, lines, recordings, videos
+from pml_face.archive.expressions import PRESENT
 from pml_face.archive.results import TranscriptLine, VideoInfo
-from pml_face.archive.schema import PRESENT
 from pml_face.archive.sql import AMONG, Connection, among, column
 from pml_face.archive.videos import Locator, exists
 from pml_face.names import with_plain_letters, without_accents

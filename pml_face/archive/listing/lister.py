@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pml_face.archive import exclusions, history, ids, lines, schema, settings, videos
+from pml_face.archive.expressions import HIDDEN, IGNORED, SHOWN
 from pml_face.archive.listing.files import FileLister
 from pml_face.archive.listing.people import PeopleLister
 from pml_face.archive.listing.tracks import TrackLister
 from pml_face.archive.metric import training_of
 from pml_face.archive.results import ArchiveInfo, TrackInfo, VideoInfo
-from pml_face.archive.schema import HIDDEN, IGNORED, SHOWN
 from pml_face.archive.sql import Connection, column, value
 from pml_face.archive.tracks import count_tracks
 from pml_face.archive.videos import Locator

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from pml_face.archive import ids, summaries
+from pml_face.archive.expressions import GIVEN_LINES, PRESENT
 from pml_face.archive.listing.owners import existing
 from pml_face.archive.listing.tracks import IS_IGNORED
 from pml_face.archive.people import numbers_by_name
 from pml_face.archive.results import Companion, Person, ScreenTime
-from pml_face.archive.schema import GIVEN_LINES, PRESENT
 from pml_face.archive.sql import AMONG, Connection, among_or_all, column, value
 from pml_face.archive.videos import Locator
 from pml_face.timeline.lines import minutes_in

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pml_face.archive import ids, schema, summaries
+from pml_face.archive import ids, summaries
+from pml_face.archive.expressions import IGNORED, PRESENT, SHOWN
 from pml_face.archive.listing.owners import OWNERS, existing
 from pml_face.archive.people import name_of
 from pml_face.archive.results import Question, TrackInfo
-from pml_face.archive.schema import IGNORED, PRESENT, SHOWN
 from pml_face.archive.sql import AMONG, Connection, among, column, decoding, value
 from pml_face.archive.tracks import whole_track
 from pml_face.archive.videos import Locator
@@ -52,7 +52,7 @@ class TrackLister:
             return []
         rows = self._db.execute(
             f"SELECT * FROM appearances WHERE {OWNERS[kind][1]} AND {status} "
-            f"AND (?5 OR id NOT IN {schema.IGNORED}) ORDER BY id LIMIT ?3 OFFSET ?4",
+            f"AND (?5 OR id NOT IN {IGNORED}) ORDER BY id LIMIT ?3 OFFSET ?4",
             (number, confirmed, -1 if limit is None else limit, offset, kind == "t"),
         )
         return list(map(self._track, rows))
