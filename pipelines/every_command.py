@@ -1,4 +1,4 @@
-"""Time every command that ends by itself, on a small and a large input, with no cached features.
+"""Time the commands as whole processes, on a small and a large input, with no cached features.
 
 PML_FACE_MODELS must name the networks' folder. Run it on an idle Linux machine.
 """
@@ -22,7 +22,7 @@ from pml_face.timeline.lines import minutes_in
 
 #: A job's title, whose first word is its command, and that command's arguments.
 Jobs = Iterator[tuple[str, list[object]]]
-# `serve` and `watch` have their own tables, and the time of the others is not ours to set.
+# `serve`, `watch` and `adapt` have their own tables. The other two have no input to vary.
 _LEFT_OUT = {"serve", "watch", "download", "adapt", "demo"}
 _SMALL, _LARGE = "Small", "Large"
 _LONG_SECONDS = 500

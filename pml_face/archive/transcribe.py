@@ -101,7 +101,8 @@ class TranscriptionRun:
         waiting, ended = dict.fromkeys(tasks), dict[_Task, list[Utterance] | ClipError]()
 
         def store(may_overtake: bool) -> None:
-            for task in list((filter if may_overtake else takewhile)(ended.__contains__, waiting)):
+            candidates = waiting if may_overtake else takewhile(ended.__contains__, waiting)
+            for task in [each for each in candidates if each in ended]:
                 del waiting[task]
                 self._record(task, ended.pop(task))
 

@@ -121,17 +121,14 @@ def search_page(archive: Archive, show: Renderer, searches: FaceSearches) -> API
             lines = archive.transcript(says=q) if q.strip() else []
 
         def by_words(view: Lister) -> dict[str, Any]:
-            everybody, enrolled = (
-                view.people.largest(True, None, 0) if q.strip() else [],
-                view.people.enrolled(),
-            )
+            everybody = view.people.largest(True, None, 0) if q.strip() else []
             named = [each for each in everybody if has_words(q, each.person or "")]
             numbers = view.files.with_words(q) if q.strip() else []
             shown = Page.read(lambda n, at: view.files.listed(numbers[at : at + n]), files, CARDS)
             return dict(
                 q=q.strip(),
                 people=Page.of(named, people, CARDS),
-                faceless={p.id for p in named if not p.tracks} - enrolled,
+                faceless={p.id for p in named if not p.tracks} - view.people.enrolled(),
                 lines=Page.of(lines, said, LINES),
                 files=shown,
                 casts=view.people.casts(each.id for each in shown.items),

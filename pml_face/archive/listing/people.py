@@ -40,7 +40,7 @@ class Presence:
 
 
 class PeopleLister:
-    """Lists people and groups from the stored totals, without reading their tracks."""
+    """Lists named people and unnamed groups, with their totals."""
 
     def __init__(self, db: Connection, locate: Locator) -> None:
         self._db, self._locate = db, locate
